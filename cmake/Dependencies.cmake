@@ -1,0 +1,31 @@
+find_package(MLIR 22.1 CONFIG)
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR "Tensorlathe needs MLIR 22. On Debian 12, run scripts/install-packages.")
+endif()
+
+# Debian's MLIR archives name the shared libLLVM, of which they use only LLVMSupport.
+set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES LLVMDemangle)
+foreach(target IN LISTS MLIR_EXPORTED_TARGETS)
+  get_target_property(needs ${target} INTERFACE_LINK_LIBRARIES)
+  if(needs)
+    list(TRANSFORM needs REPLACE "^(LLVM|\\$<LINK_ONLY:LLVM>)$" LLVMSupport)
+    set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "${needs}")
+  endif()
+endforeach()
+
+set(Protobuf_USE_STATIC_LIBS ON)
+set(ZLIB_USE_STATIC_LIBS ON)
+find_package(Protobuf REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(CLI11 REQUIRED)
+find_library(MINIZIP_LIBRARY libminizip.a REQUIRED)
+find_program(FLATC flatc REQUIRED)
+find_program(MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
+endif()

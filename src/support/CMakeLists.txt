@@ -1,0 +1,1 @@
+lathe_library(support MLIRSupport LLVMSupport Threads::Threads)

@@ -1,0 +1,131 @@
+#include "tensor/Loops.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/Parallel.h"
+
+#include <cstring>
+
+namespace lathe {
+namespace {
+
+/// Elements that are worth a task of their own.
+constexpr int64_t kGrain = 1 << 16;
+
+/// Tensors of one shape, without axes of size 1, and with neighbouring axes merged where every
+/// tensor allows it.
+struct Nest {
+  explicit Nest(ArrayRef<Tensor> tensors) : strides(tensors.size()) {
+    for (auto [axis, size] : llvm::enumerate(tensors[0].shape())) {
+      if (size == 1)
+        continue;
+      bool merges = !shape.empty();
+      for (auto [tensor, steps] : llvm::zip(tensors, strides))
+        merges = merges && steps.back() == tensor.strides()[axis] * size;
+      if (!merges) {
+        shape.push_back(1);
+        for (Ints &steps : strides)
+          steps.push_back(0);
+      }
+      shape.back() *= size;
+      for (auto [tensor, steps] : llvm::zip(tensors, strides))
+        steps.back() = tensor.strides()[axis];
+    }
+    if (shape.empty()) {
+      shape.push_back(1);
+      for (Ints &steps : strides)
+        steps.push_back(1);
+    }
+  }
+
+  /// Where tensor `which` is after `position` steps over `axes`.
+  int64_t offset(size_t which, IntsRef axes, int64_t position) const {
+    int64_t total = 0;
+    for (int64_t axis : llvm::reverse(axes)) {
+      total += position % shape[axis] * strides[which][axis];
+      position /= shape[axis];
+    }
+    return total;
+  }
+
+  Ints shape;
+  SmallVector<Ints, 4> strides;
+};
+
+template <int64_t Width> void copyAs(const Tensor &to, const Tensor &from) {
+  Nest nest({to, from});
+  IntsRef outSteps = nest.strides[0], inSteps = nest.strides[1];
+  int64_t inner = nest.shape.size() - 1, across = llvm::find(inSteps, 1) - inSteps.begin();
+  if (across >= inner) {
+    forEachRow({to, from}, [](ArrayRef<Row> rows, int64_t count) {
+      if (rows[0].stride == 1 && rows[1].stride == 1)
+        return void(std::memcpy(rows[0].data, rows[1].data, count * Width));
+      for (int64_t i = 0; i < count; ++i)
+        std::memcpy(rows[0].data + i * rows[0].stride * Width,
+                    rows[1].data + i * rows[1].stride * Width, Width);
+    });
+    return;
+  }
+
+  // A transposition. Going by tiles uses each cache line of both tensors whole.
+  constexpr int64_t kTile = 32;
+  Ints outer = otherAxes({across, inner}, nest.shape.size());
+  int64_t height = nest.shape[across], width = nest.shape[inner];
+  int64_t bands = llvm::divideCeil(height, kTile);
+  int64_t outDown = outSteps[across] * Width, outRight = outSteps[inner] * Width;
+  int64_t inRight = inSteps[inner] * Width;
+  char *outBase = to.data(), *inBase = from.data();
+  parallelRanges(
+      to.size() / height / width * bands, kTile * width, [&](int64_t begin, int64_t end) {
+        for (int64_t task = begin; task < end; ++task) {
+          char *out = outBase + nest.offset(0, outer, task / bands) * Width;
+          const char *in = inBase + nest.offset(1, outer, task / bands) * Width;
+          int64_t top = task % bands * kTile, bottom = std::min(top + kTile, height);
+          for (int64_t left = 0; left < width; left += kTile)
+            for (int64_t i = top; i < bottom; ++i)
+              for (int64_t j = left, right = std::min(left + kTile, width); j < right; ++j)
+                std::memcpy(out + i * outDown + j * outRight, in + i * Width + j * inRight, Width);
+        }
+      });
+}
+
+} // namespace
+
+void parallelRanges(int64_t count, int64_t costPerItem,
+                    function_ref<void(int64_t, int64_t)> visit) {
+  int64_t step = std::max<int64_t>(1, kGrain / std::max<int64_t>(costPerItem, 1));
+  if (count <= 4 * step && costPerItem < 4 * kGrain)
+    return count > 0 ? visit(0, count) : void();
+  llvm::parallelFor(0, llvm::divideCeil(count, step),
+                    [&](int64_t task) { visit(task * step, std::min(count, (task + 1) * step)); });
+}
+
+void forEachRow(ArrayRef<Tensor> tensors, function_ref<void(ArrayRef<Row>, int64_t)> visit) {
+  int64_t total = tensors[0].size();
+  if (total == 0)
+    return;
+  Nest nest(tensors);
+  Ints outer = range(nest.shape.size() - 1);
+  int64_t length = nest.shape.back(), pieces = llvm::divideCeil(length, kGrain);
+  auto bases = llvm::map_to_vector<4>(tensors, [](const Tensor &t) { return t.data(); });
+  auto widths = llvm::map_to_vector<4>(tensors, [](auto &t) { return byteWidth(t.dtype()); });
+  parallelRanges(total / length * pieces, std::min(length, kGrain),
+                 [&](int64_t begin, int64_t end) {
+                   SmallVector<Row, 4> rows(tensors.size());
+                   for (int64_t task = begin; task < end; ++task) {
+                     int64_t start = task % pieces * kGrain;
+                     for (size_t i = 0; i < rows.size(); ++i) {
+                       int64_t stride = nest.strides[i].back();
+                       int64_t offset = nest.offset(i, outer, task / pieces) + start * stride;
+                       rows[i] = {bases[i] + offset * widths[i], stride};
+                     }
+                     visit(rows, std::min(kGrain, length - start));
+                   }
+                 });
+}
+
+void copyElements(const Tensor &to, const Tensor &from) {
+  if (to.size() != 0)
+    visitType(to.dtype(), [&]<typename T>() { copyAs<sizeof(T)>(to, from); });
+}
+
+} // namespace lathe

@@ -1,0 +1,17 @@
+// NumPy's .npy and .npz files.
+#pragma once
+
+#include "tensor/Tensor.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace lathe {
+
+Tensor readNpy(StringRef path);
+
+/// The arrays in the file's order. Stored arrays are mapped, and compressed ones inflated.
+std::vector<NamedTensor> readNpz(StringRef path);
+
+/// NumPy has no bfloat16, so such arrays are written as float32.
+void writeNpz(ArrayRef<NamedTensor> arrays, llvm::raw_pwrite_stream &out);
+
+} // namespace lathe
