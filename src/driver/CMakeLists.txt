@@ -1,0 +1,1 @@
+lathe_library(driver lathe-tf lathe-hlo lathe-tflite MLIROptLib)

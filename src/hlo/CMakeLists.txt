@@ -1,0 +1,1 @@
+lathe_library(hlo lathe-passes MLIRParser)

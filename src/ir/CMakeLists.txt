@@ -1,0 +1,30 @@
+file(CONFIGURE OUTPUT ${LATHE_GENERATED}/Precompiled.cpp CONTENT "")
+add_library(lathe-precompiled OBJECT ${LATHE_GENERATED}/Precompiled.cpp)
+target_precompile_headers(lathe-precompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+
+lathe_library(ir lathe-tensor MLIRIR MLIRFuncDialect MLIRSideEffectInterfaces MLIRTransformUtils)
+
+# The generated op classes are compiled in parts, each of which takes a few seconds.
+set(parts 8)
+math(EXPR last "${parts} - 1")
+foreach(part RANGE ${last})
+  file(CONFIGURE OUTPUT ${LATHE_GENERATED}/ir/Ops${part}.cpp
+       CONTENT "#include \"ir/Ops.h\"\n#define GET_OP_DEFS_${part}\n#include \"ir/Ops.cpp.inc\"\n")
+  target_sources(lathe-ir PRIVATE ${LATHE_GENERATED}/ir/Ops${part}.cpp)
+endforeach()
+
+add_custom_target(lathe-ir-generated)
+add_dependencies(lathe-precompiled lathe-ir-generated)
+function(generate source output)
+  lathe_tablegen(ir ${source} ${output} ${ARGN} TARGET lathe-ir-generated)
+endfunction()
+generate(Base.td Dialect.h.inc -gen-dialect-decls)
+generate(Base.td Dialect.cpp.inc -gen-dialect-defs)
+generate(Base.td Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=lathe)
+generate(Base.td Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=lathe)
+generate(Base.td Enums.h.inc -gen-enum-decls)
+generate(Base.td Enums.cpp.inc -gen-enum-defs)
+generate(Computation.td Computation.h.inc -gen-op-interface-decls)
+generate(Computation.td Computation.cpp.inc -gen-op-interface-defs)
+generate(Ops.td Ops.h.inc -gen-op-decls -op-shard-count=${parts})
+generate(Ops.td Ops.cpp.inc -gen-op-defs -op-shard-count=${parts})

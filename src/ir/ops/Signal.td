@@ -1,0 +1,6 @@
+include "ir/OpBase.td"
+
+def FftOp : ComputationOp<"fft", ["getFactors", "decompose"], [], "$kind"> {
+  let summary = "NumPy's transform of `length` points along the last axis, which it never pads";
+  let arguments = (ins AnyData:$input, FftKind:$kind, IntAttr:$length);
+}

@@ -1,0 +1,1 @@
+lathe_library(passes lathe-run MLIRPass MLIRTransforms)

@@ -1,0 +1,17 @@
+// The passes over the lathe dialect, which know no format.
+#pragma once
+
+#include "mlir/Pass/PassManager.h"
+
+namespace lathe {
+
+/// Adds the passes that every route runs between reading and legalizing.
+void buildOptimizer(mlir::OpPassManager &passes);
+
+/// Merges equal ops and drops dead ones, with no rewrite that could make a legal op illegal.
+void mergeEqualOps(mlir::Operation *root);
+
+/// Makes each pass known to `lathe opt`.
+void registerPasses();
+
+} // namespace lathe

@@ -1,0 +1,1 @@
+#include "run/Interpreter.h"

@@ -1,0 +1,1 @@
+lathe_library(tf lathe-hlo lathe-passes MLIRParser)

@@ -1,0 +1,11 @@
+#include "tf/Format.h"
+
+namespace lathe::tf {
+
+// TODO: no TensorFlow reader is built yet.
+std::unique_ptr<Source> open(StringRef path) { return nullptr; }
+void registerDialects(mlir::DialectRegistry &registry) {}
+void registerPasses() {}
+std::string modernizeText(StringRef text) { return text.str(); }
+
+} // namespace lathe::tf

@@ -1,0 +1,1 @@
+"""What the tests share: the command, the real runtimes, and the comparison of results."""

@@ -1,0 +1,32 @@
+"""Runs the lathe command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("LATHE", ROOT / "build/bin/lathe"))
+
+
+def attempt(*words):
+    """The finished process. Ending by a signal is never right."""
+    done = subprocess.run(
+        [BINARY, *map(str, words)], capture_output=True, text=True, errors="replace", timeout=300
+    )
+    assert done.returncode in (0, 1, 2), f"status {done.returncode}: {done.stderr}"
+    assert "internal error" not in done.stderr, done.stderr
+    return done
+
+
+def lathe(*words):
+    """The standard output of a command that must succeed."""
+    done = attempt(*words)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def refused(*words, status=1):
+    """The message of a command that must fail."""
+    done = attempt(*words)
+    assert done.returncode == status, f"status {done.returncode}: {done.stdout}{done.stderr}"
+    return done.stderr

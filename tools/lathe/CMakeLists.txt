@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(lathe ${sources})
+target_compile_definitions(lathe PRIVATE LATHE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lathe PRIVATE lathe-driver CLI11::CLI11)
+target_link_options(lathe PRIVATE -static -Wl,--gc-sections)
