@@ -1,1 +1,2 @@
 lathe_library(tflite lathe-passes)
+lathe_flatbuffers(tflite Schema.fbs)
