@@ -1,0 +1,19 @@
+// Writes a module of the form in form/Form.h. Constants are streamed, one at a time.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace lathe::hlo {
+
+/// StableHLO text. An argument whose location is a name gets `loc("name")`.
+void encodeText(mlir::ModuleOp module, llvm::raw_ostream &out);
+
+/// A portable artifact. It refuses ops outside StableHLO, CHLO's among them.
+void encodeBytecode(mlir::ModuleOp module, llvm::raw_ostream &out);
+
+/// An HloModuleProto. It refuses ops outside StableHLO, unknown sizes, and a module past 2 GB.
+/// Values that a region uses from outside become its parameters, or copies if they are constants.
+void encodeProto(mlir::ModuleOp module, llvm::raw_ostream &out);
+
+} // namespace lathe::hlo
