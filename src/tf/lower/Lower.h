@@ -1,0 +1,20 @@
+// From the tf dialect to the lathe dialect.
+#pragma once
+
+#include "ir/Program.h"
+#include "ir/Selection.h"
+
+namespace lathe::tf {
+
+/// A program with a function for each public function of `module`, whose arguments are ranked and
+/// whose control flow is functional or in regions. Refuses, listing them all, the ops that cannot
+/// be lowered and that an output needs. Of `selection` it heeds only `allowCustomOps`.
+Program lowerToLathe(mlir::ModuleOp module, const Selection &selection);
+
+/// Makes --lower-tf and --tf-hoist-loop-invariants known to `lathe opt`.
+void registerLoweringPasses();
+
+/// TensorFlow's name for each op that can be lowered, sorted.
+std::vector<std::string> supportedOps();
+
+} // namespace lathe::tf
