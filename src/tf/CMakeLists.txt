@@ -1,1 +1,13 @@
 lathe_library(tf lathe-hlo lathe-passes MLIRParser)
+
+function(generate source stem kind)
+  lathe_tablegen(tf dialect/${source} ${stem}.h.inc -gen-${kind}-decls ${ARGN})
+  lathe_tablegen(tf dialect/${source} ${stem}.cpp.inc -gen-${kind}-defs ${ARGN})
+endfunction()
+generate(Types.td TypeDialect dialect -dialect=tf_type)
+generate(Types.td Types typedef -typedefs-dialect=tf_type)
+generate(Types.td Attributes attrdef -attrdefs-dialect=tf_type)
+generate(Types.td DTensorDialect dialect -dialect=dtensor)
+generate(Types.td DTensorAttributes attrdef -attrdefs-dialect=dtensor)
+generate(Ops.td TfDialect dialect -dialect=tf)
+generate(Ops.td Ops op)
