@@ -1,15 +1,74 @@
 #include "hlo/Format.h"
 
+#include "hlo/Decode.h"
+#include "hlo/EncodingPasses.h"
+#include "hlo/form/Dialects.h"
+#include "hlo/jax/CallingConvention.h"
+#include "hlo/lower/Lower.h"
+#include "ir/Emitter.h"
+#include "support/Names.h"
 #include "support/Refusal.h"
 
 namespace lathe::hlo {
+namespace {
 
-// TODO: no StableHLO reader is built yet.
-std::unique_ptr<Source> open(StringRef path) { return nullptr; }
-Vals emitModuleCall(StringRef artifact, ArrayRef<Val> operands, ArrayRef<StringRef> platforms) {
-  refuse("the StableHLO reader is not built yet");
+class HloSource : public Source {
+public:
+  HloSource(FileRef file, const Decoder &decoder) : file(std::move(file)), decoder(decoder) {}
+
+  std::string kind() const override { return decoder.kind.str(); }
+
+  Program read(const Selection &selection, mlir::MLIRContext *context) override {
+    selection.chooseSignatures(signatures());
+    Module module = decoder.decode({file->bytes(), file}, context);
+    recoverArgumentNames(*module);
+    return lowerToLathe(*module, selection);
+  }
+
+private:
+  FileRef file;
+  const Decoder &decoder;
+};
+
+} // namespace
+
+const Decoder *findDecoder(StringRef bytes) {
+  static constexpr Decoder kDecoders[] = {
+      {"StableHLO artifact", isBytecode, decodeBytecode},
+      {"StableHLO text", isText, decodeText},
+      {"jax.export file", isExport, decodeExport},
+      {"HLO proto", isProto, decodeProto},
+  };
+  for (const Decoder &decoder : kDecoders)
+    if (decoder.recognizes(bytes))
+      return &decoder;
+  return nullptr;
 }
-void registerDialects(mlir::DialectRegistry &registry) {}
-void registerPasses() {}
+
+std::unique_ptr<Source> open(StringRef path) {
+  if (llvm::sys::fs::is_directory(path))
+    return nullptr;
+  FileRef file = MappedFile::open(path);
+  LATHE_REQUIRE(!file->bytes().starts_with("HloModule "),
+                "{0} is HLO text, which is not read\n"
+                "note: save the program as StableHLO, or with as_serialized_hlo_module_proto()",
+                quoted(path));
+  const Decoder *decoder = findDecoder(file->bytes());
+  return decoder ? std::make_unique<HloSource>(file, *decoder) : nullptr;
+}
+
+Vals emitModuleCall(StringRef artifact, ArrayRef<Val> operands, ArrayRef<StringRef> platforms) {
+  auto *decode = isBytecode(artifact) ? decodeBytecode : decodeText;
+  Module module = decode({artifact}, Emitter::current().context());
+  choosePlatform(*module, platforms);
+  return emitMain(*module, operands);
+}
+
+void registerDialects(mlir::DialectRegistry &registry) { addDialects(registry); }
+
+void registerPasses() {
+  registerEncodingPasses();
+  registerLoweringPasses();
+}
 
 } // namespace lathe::hlo

@@ -62,6 +62,17 @@ mlir::ArrayAttr tableAttribute(ArrayRef<Ints> rows, mlir::MLIRContext *context) 
   return mlir::ArrayAttr::get(context, attributes);
 }
 
+Grid toGrid(ArrayRef<Ints> table, StringRef name) {
+  Grid grid{static_cast<int64_t>(table.size()), name == "replica_groups" ? 0 : 2};
+  for (const Ints &row : table)
+    grid.columns = std::max<int64_t>(grid.columns, row.size());
+  for (const Ints &row : table) {
+    grid.elements.append(row);
+    grid.elements.append(grid.columns - row.size(), -1);
+  }
+  return grid;
+}
+
 int64_t Fields::integer(StringRef name, std::optional<int64_t> otherwise) const {
   if (otherwise && !has(name))
     return *otherwise;

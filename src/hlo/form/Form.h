@@ -37,6 +37,14 @@ bool isToken(mlir::Type type);
 
 mlir::ArrayAttr tableAttribute(ArrayRef<Ints> rows, mlir::MLIRContext *context);
 
+/// A table as text and bytecode hold it: a matrix, in which -1 fills the shorter rows.
+struct Grid {
+  int64_t rows, columns;
+  Ints elements;
+};
+/// `name` is the attribute's, which decides how wide a table of no rows is.
+Grid toGrid(ArrayRef<Ints> table, StringRef name);
+
 /// The attributes of an op, or the fields of a struct. Each accessor refuses one of another kind,
 /// and one that is absent and has no `otherwise`.
 class Fields {

@@ -1,0 +1,19 @@
+// What JAX adds to the main function of a module that it exports.
+#pragma once
+
+#include "ir/Program.h"
+
+namespace lathe::hlo {
+
+/// Refuses a module that has none.
+Function exportedMain(mlir::ModuleOp module);
+
+/// A module for several platforms takes the index of one first. This makes it a constant: the
+/// CPU's, whose branches use no vendor's kernels, or else the first.
+void choosePlatform(mlir::ModuleOp module, ArrayRef<StringRef> platforms);
+
+/// With symbolic shapes, main is a wrapper whose arguments have no names. This gives them those of
+/// the function that it wraps.
+void recoverArgumentNames(mlir::ModuleOp module);
+
+} // namespace lathe::hlo

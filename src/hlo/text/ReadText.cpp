@@ -1,0 +1,185 @@
+#include "hlo/Decode.h"
+#include "hlo/form/Diagnostics.h"
+#include "hlo/form/Dialects.h"
+#include "hlo/form/Elements.h"
+#include "hlo/form/Normalize.h"
+#include "ir/Dialect.h"
+#include "mlir/Parser/Parser.h"
+#include "support/Limits.h"
+#include "support/Refusal.h"
+
+namespace lathe::hlo {
+namespace {
+
+constexpr StringRef kByteOrderMark = "\xef\xbb\xbf";
+/// Constants of this many digits stay in the file.
+constexpr size_t kLargeConstant = 4096;
+
+bool isWordPart(char c) { return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$'; }
+
+/// Takes a comment, a string, a word with any sigil, or one character.
+StringRef takeToken(StringRef &text) {
+  size_t length = 1;
+  if (text.starts_with("//")) {
+    length = text.find('\n');
+  } else if (text.front() == '"') {
+    auto isEscaped = [&](size_t at) { return (at - text.take_front(at).rtrim('\\').size()) % 2; };
+    length = text.find('"', 1);
+    while (length != StringRef::npos && isEscaped(length))
+      length = text.find('"', length + 1);
+    length += length != StringRef::npos;
+  } else if (text.starts_with("->")) {
+    length = 2;
+  } else if (isWordPart(text.front()) || StringRef("%@#!^").contains(text.front())) {
+    length += text.drop_front().take_while(isWordPart).size();
+  }
+  StringRef token = text.take_front(length);
+  text = text.drop_front(token.size());
+  return token;
+}
+
+/// The next token that is no space and no comment.
+StringRef takeSignificant(StringRef &text) {
+  while (!(text = text.ltrim()).empty())
+    if (StringRef token = takeToken(text); !token.starts_with("//"))
+      return token;
+  return {};
+}
+
+/// Today's spelling of `word`, which `rest` follows.
+StringRef modernize(StringRef word, StringRef rest) {
+  if (word == "func" || word == "builtin.func") {
+    StringRef next = takeSignificant(rest);
+    if (next.starts_with("@") || next == "private" || next == "public")
+      return "func.func";
+  }
+  if (word == "constant" || word == "std.constant" || word == "arith.constant")
+    if (rest.starts_with(" dense"))
+      return "stablehlo.constant";
+  if (word == "\"std.return\"" && rest.starts_with("("))
+    return "\"func.return\"";
+  return word;
+}
+
+/// Text that MLIR's parser can take, line for line: old spellings are replaced, brackets are not
+/// nested so deep as to overflow its stack, and large constants are references into `digits`.
+struct PreparedText {
+  PreparedText(StringRef rest, bool setsConstantsAside) {
+    rest.consume_front(kByteOrderMark);
+    int64_t depth = 0;
+    while (!rest.empty()) {
+      StringRef token = takeToken(rest);
+      if (token == "dense" && setsConstantsAside && setAside(rest))
+        continue;
+      if (StringRef("([{<").contains(token.front()))
+        LATHE_REQUIRE(++depth <= 4 * limits::kNesting, "brackets are nested more than {0} deep",
+                      4 * limits::kNesting);
+      else if (StringRef(")]}>").contains(token.front()) && depth > 0)
+        --depth;
+      text += modernize(token, rest);
+    }
+  }
+
+  /// Takes the `<"0x...">` of a large constant op.
+  bool setAside(StringRef &rest) {
+    StringRef before = text, after = rest;
+    bool isValue = before.ends_with("constant ") || before.ends_with("constant\"() <{value = ") ||
+                   before.ends_with("constant\"() {value = ");
+    if (!isValue || !after.consume_front("<\"0x"))
+      return false;
+    StringRef hex = after.take_front(after.find('"'));
+    after = after.drop_front(hex.size());
+    if (hex.size() < kLargeConstant || hex.size() % 2 != 0 || !after.consume_front("\">"))
+      return false;
+    text += format("#stablehlo<digits {0}>", digits.size());
+    digits.push_back(hex);
+    rest = after;
+    return true;
+  }
+
+  std::string text;
+  std::vector<StringRef> digits;
+};
+
+void decodeHex(StringRef digits, char *out) {
+  unsigned invalid = 0;
+  for (const char *at = digits.begin(), *end = digits.end(); at != end; at += 2) {
+    unsigned byte = llvm::hexDigitValue(at[0]) << 4 | llvm::hexDigitValue(at[1]);
+    invalid |= byte >> 8;
+    *out++ = static_cast<char>(byte);
+  }
+  LATHE_REQUIRE(!invalid, "a constant holds a character that is no hexadecimal digit");
+}
+
+/// A constant that is decoded from the file whenever its elements are wanted.
+mlir::Attribute hexAttribute(mlir::Type type, StringRef digits, const FileRef &file) {
+  auto tensor = dyn_cast<mlir::RankedTensorType>(type);
+  std::optional<DType> dtype = tensor ? toDType(tensor.getElementType()) : std::nullopt;
+  if (!dtype || dtype == DType::Bool || !tensor.hasStaticShape()) {
+    std::string bytes(digits.size() / 2, 0);
+    decodeHex(digits, bytes.data());
+    return elementsAttribute(type, bytes, nullptr);
+  }
+  Ints shape(tensor.getShape());
+  LATHE_REQUIRE(digits.size() == 2 * elementCount(shape) * byteWidth(*dtype),
+                "{0} hexadecimal digits cannot hold a {1}", digits.size(), type);
+  Tensor source = Tensor::mapped(DType::U8, static_cast<int64_t>(digits.size()), file, digits);
+  auto decode = [dtype, shape](ArrayRef<Tensor> sources) {
+    Tensor decoded = Tensor::empty(*dtype, shape);
+    sources[0].withBytes([&](StringRef hex) { decodeHex(hex, decoded.data()); });
+    return decoded;
+  };
+  return toAttribute(Tensor::deferred(*dtype, shape, source, decode), type.getContext());
+}
+
+} // namespace
+
+bool isText(StringRef bytes) {
+  bytes.consume_front(kByteOrderMark);
+  StringRef rest = bytes, first = takeSignificant(rest).trim('"');
+  bool isAlias = first.size() > 1 && (first[0] == '#' || first[0] == '!');
+  if (isAlias ? takeSignificant(rest) != "="
+              : !llvm::is_contained({"module", "func", "builtin", "sdy"}, first.split('.').first))
+    return false;
+  // Other dialects are written in the same syntax. The first op that has a dialect decides.
+  bool isResult = false;
+  while (!rest.empty()) {
+    StringRef token = takeSignificant(rest);
+    if (token == "=" && isResult) {
+      auto [dialect, op] = takeSignificant(rest).trim('"').split('.');
+      if (llvm::is_contained({"stablehlo", "mhlo", "chlo", "sdy"}, dialect))
+        return true;
+      if (!op.empty() && (dialect.starts_with("tf") || dialect == "lathe"))
+        return false;
+    }
+    isResult = token.starts_with("%") ||
+               (isResult && !token.empty() && (token == ":" || llvm::isDigit(token.front())));
+  }
+  return !bytes.contains("tf.entry_function") && !bytes.contains("\"tf.") &&
+         !bytes.contains("tf_executor.") && !bytes.contains("lathe.");
+}
+
+Module decodeText(const Encoded &encoded, mlir::MLIRContext *context) {
+  loadDialects(context);
+  PreparedText prepared(encoded.bytes, encoded.file != nullptr);
+  if (encoded.file)
+    encoded.file->evict(encoded.bytes);
+  Module module;
+  refuseOnFailure(context, [&] {
+    module = mlir::parseSourceString<mlir::ModuleOp>(
+        prepared.text, mlir::ParserConfig(context), encoded.file ? encoded.file->path() : "module");
+    return mlir::success(module.get() != nullptr);
+  });
+  normalize(*module);
+  module->walk([&](mlir::Operation *op) {
+    auto reference = op->getAttrOfType<mlir::OpaqueAttr>("value");
+    StringRef data = reference ? reference.getAttrData() : "";
+    size_t index = 0;
+    if (data.consume_front("digits ") && !data.getAsInteger(10, index) &&
+        index < prepared.digits.size())
+      op->setAttr("value", hexAttribute(reference.getType(), prepared.digits[index], encoded.file));
+  });
+  return module;
+}
+
+} // namespace lathe::hlo
