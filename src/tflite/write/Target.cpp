@@ -1,6 +1,70 @@
-#include "support/Refusal.h"
-#include "tflite/Format.h"
+#include "ir/Rewrite.h"
+#include "passes/Passes.h"
+#include "passes/types/ComputeInFloat32.h"
+#include "passes/types/SplitComplex.h"
+#include "tflite/write/File.h"
+#include "tflite/write/Fusions.h"
+#include "tflite/write/Routes.h"
+#include "tflite/write/Translator.h"
 
-std::unique_ptr<lathe::Target> lathe::tflite::createTarget(const Options &options) {
-  refuse("the TFLite writer is not built yet");
+namespace lathe::tflite {
+namespace {
+
+/// On a program, lets kernels quantize their activations as they run, to suit int8 weights.
+constexpr StringRef kDynamicRange = "lathe.dynamic_range";
+
+void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRef<Id> ids) {
+  if (!ports)
+    return;
+  for (auto [port, id] : llvm::zip(*ports, ids))
+    if (const Quantization &quantization = graph[id].quantization) {
+      (*port.getAsObject())["scale"] = quantization.scales[0];
+      (*port.getAsObject())["zero_point"] = quantization.zeroPoints[0];
+    }
 }
+
+class LiteTarget : public Target {
+public:
+  explicit LiteTarget(const Options &options) : options(options) {}
+
+  std::string name() const override { return "TFLite"; }
+  bool keepsState() const override { return true; }
+
+  Unsupported legalize(mlir::ModuleOp program) override {
+    splitComplex(program, [](mlir::Operation *op) {
+      return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
+    });
+    computeInFloat32(program);
+    return lathe::legalize(program, judge);
+  }
+
+  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
+                                 llvm::json::Object &report) override {
+    Graph graph = translate(program, options);
+    size_t count = 0;
+    for (Subgraph &subgraph : graph.subgraphs) {
+      foldWeightMoves(subgraph);
+      fuseActivations(subgraph);
+      fuseQuantized(subgraph);
+      if (program->hasAttr(kDynamicRange))
+        fuseHybrid(subgraph);
+      count += subgraph.operators.size();
+    }
+    writeFile(graph, files.create(path));
+    const Subgraph &first = graph.subgraphs.front();
+    reportQuantization(report.getArray("inputs"), first, first.inputs);
+    reportQuantization(report.getArray("outputs"), first, first.outputs);
+    return {format("{0} operator{1}", count, count == 1 ? "" : "s")};
+  }
+
+private:
+  Options options;
+};
+
+} // namespace
+
+std::unique_ptr<Target> createTarget(const Options &options) {
+  return std::make_unique<LiteTarget>(options);
+}
+
+} // namespace lathe::tflite

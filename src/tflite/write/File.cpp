@@ -1,0 +1,221 @@
+// The file is the tables, and then the constants, each behind its length like a flatbuffer vector.
+// The constants are written first, since only their bytes show which are equal. The tables then
+// point forward to them, as they would to vectors of their own.
+#include "tflite/write/File.h"
+
+#include "support/Refusal.h"
+#include "tflite/write/Versions.h"
+#include "llvm/Support/EndianStream.h"
+#include "llvm/Support/xxhash.h"
+
+namespace lathe::tflite {
+namespace {
+
+using flatbuffers::FlatBufferBuilder;
+using flatbuffers::Offset;
+
+constexpr uint64_t kAlignment = 16, kLengthBytes = 4, kLargestFlatbuffer = INT32_MAX;
+constexpr uint32_t kSchemaVersion = 3;
+
+/// Where the constants are. Buffer 0 is the empty one, so `extents[i]` is buffer `i + 1`.
+struct Layout {
+  struct Extent {
+    uint64_t offset, size;
+  };
+  std::vector<Extent> extents;
+  llvm::DenseMap<const Slot *, uint32_t> buffers;
+  /// A flatbuffer's offsets reach 2 GB. Past that, buffers give a place in the file.
+  bool isByPlace = false;
+};
+
+/// Unique names, with those of a subgraph's inputs and outputs left as they are if they can be.
+std::vector<std::string> uniqueNames(const Subgraph &graph, llvm::StringMap<int> &taken) {
+  std::vector<std::string> names(graph.slots.size());
+  Ids order = llvm::to_vector<4>(llvm::concat<const Id>(graph.inputs, graph.outputs));
+  llvm::append_range(order, llvm::seq<Id>(static_cast<Id>(names.size())));
+  for (Id id : order) {
+    if (!names[id].empty())
+      continue;
+    std::string stem = graph[id].name.empty() ? "tensor" : graph[id].name;
+    names[id] = stem;
+    while (!taken.try_emplace(names[id]).second)
+      names[id] = stem + "_" + std::to_string(++taken[stem]);
+  }
+  return names;
+}
+
+class Tables {
+public:
+  Tables(const Graph &graph, const Layout &layout) : layout(layout) {
+    std::vector<Offset<schema::SubGraph>> subgraphs;
+    for (const Subgraph &subgraph : graph.subgraphs)
+      subgraphs.push_back(write(subgraph));
+    std::vector<Offset<schema::SignatureDef>> signatures;
+    for (auto [index, signature] : llvm::enumerate(graph.signatures)) {
+      const Subgraph &subgraph = graph.subgraphs[index];
+      auto inputs = write(signature.inputs, subgraph.inputs);
+      auto outputs = write(signature.outputs, subgraph.outputs);
+      signatures.push_back(schema::CreateSignatureDef(builder, inputs, outputs,
+                                                      builder.CreateString(subgraph.name), index));
+    }
+    std::vector<Offset<schema::Buffer>> buffers{schema::CreateBuffer(builder)};
+    auto placeholder = builder.CreateVector(std::vector<uint8_t>());
+    for (auto [offset, size] : layout.extents)
+      buffers.push_back(layout.isByPlace ? schema::CreateBuffer(builder, 0, offset, size)
+                                         : schema::CreateBuffer(builder, placeholder));
+    schema::FinishModelBuffer(
+        builder, schema::CreateModelDirect(builder, kSchemaVersion, &codes, &subgraphs,
+                                           "Tensorlathe", &buffers, nullptr, nullptr, &signatures));
+    if (!layout.isByPlace)
+      pointAtConstants();
+  }
+
+  StringRef bytes() const {
+    return {reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize()};
+  }
+
+private:
+  void pointAtConstants() {
+    uint8_t *start = builder.GetBufferPointer();
+    const auto *buffers = schema::GetModel(start)->buffers();
+    for (auto [index, extent] : llvm::enumerate(layout.extents)) {
+      const auto *table = reinterpret_cast<const flatbuffers::Table *>(buffers->Get(index + 1));
+      ptrdiff_t field = table->GetAddressOf(schema::Buffer::VT_DATA) - start;
+      llvm::support::endian::write32le(start + field, extent.offset - kLengthBytes - field);
+    }
+  }
+
+  Offset<flatbuffers::Vector<int32_t>> write(ArrayRef<int32_t> values) {
+    return builder.CreateVector(values.data(), values.size());
+  }
+
+  Offset<flatbuffers::Vector<int32_t>> writeShape(IntsRef shape, int32_t unknown) {
+    return write(llvm::map_to_vector(shape, [&](int64_t size) {
+      return size == kUnknown ? unknown : static_cast<int32_t>(size);
+    }));
+  }
+
+  Offset<flatbuffers::Vector<Offset<schema::TensorMap>>> write(ArrayRef<std::string> names,
+                                                               ArrayRef<Id> ids) {
+    std::vector<Offset<schema::TensorMap>> entries;
+    for (auto [name, id] : llvm::zip(names, ids))
+      entries.push_back(schema::CreateTensorMap(builder, builder.CreateString(name), id));
+    return builder.CreateVector(entries);
+  }
+
+  Offset<schema::Tensor> write(const Slot &slot, const std::string &uniqueName) {
+    const Quantization &parameters = slot.quantization;
+    Offset<schema::QuantizationParameters> quantization;
+    if (parameters)
+      quantization = schema::CreateQuantizationParametersDirect(
+          builder, nullptr, nullptr, &parameters.scales, &parameters.zeroPoints,
+          schema::QuantizationDetails::NONE, 0, parameters.axis);
+    auto shape = writeShape(slot.shape, 1);
+    auto signature = llvm::is_contained(slot.shape, kUnknown) ? writeShape(slot.shape, -1) : 0;
+    return schema::CreateTensor(
+        builder, shape, slot.isHandle ? schema::TensorType::RESOURCE : tensorTypeFor(slot.dtype),
+        layout.buffers.lookup(&slot), builder.CreateString(uniqueName), quantization, false, 0,
+        signature, true);
+  }
+
+  uint32_t codeIndexOf(const Operator &op, int32_t version) {
+    auto [entry, isNew] = codeIndices.try_emplace({op.code, version, op.customCode}, codes.size());
+    if (isNew) {
+      auto oldCode = static_cast<int8_t>(std::min(op.code, Code::PLACEHOLDER_FOR_GREATER_OP_CODES));
+      auto custom = op.code == Code::CUSTOM ? builder.CreateString(op.customCode) : 0;
+      codes.push_back(schema::CreateOperatorCode(builder, oldCode, custom, version, op.code));
+    }
+    return entry->second;
+  }
+
+  Offset<schema::Operator> write(const Operator &op, const Subgraph &graph) {
+    uint32_t code = codeIndexOf(op, versionOf(op, graph));
+    auto inputs = write(op.inputs), outputs = write(op.outputs);
+    auto options = op.options.write ? op.options.write(builder, op) : 0;
+    auto custom = op.code == Code::CUSTOM ? builder.CreateVector(op.customOptions) : 0;
+    return schema::CreateOperator(builder, code, inputs, outputs, op.options.type, options, custom);
+  }
+
+  Offset<schema::SubGraph> write(const Subgraph &graph) {
+    llvm::StringMap<int> taken;
+    std::vector<Offset<schema::Tensor>> tensors;
+    for (auto [slot, name] : llvm::zip(graph.slots, uniqueNames(graph, taken)))
+      tensors.push_back(write(slot, name));
+    std::vector<Offset<schema::Operator>> operators;
+    for (const Operator &op : graph.operators)
+      operators.push_back(write(op, graph));
+    auto tensorList = builder.CreateVector(tensors);
+    auto inputs = write(graph.inputs), outputs = write(graph.outputs);
+    auto operatorList = builder.CreateVector(operators);
+    return schema::CreateSubGraph(builder, tensorList, inputs, outputs, operatorList,
+                                  builder.CreateString(graph.name));
+  }
+
+  const Layout &layout;
+  FlatBufferBuilder builder;
+  std::vector<Offset<schema::OperatorCode>> codes;
+  std::map<std::tuple<Code, int32_t, std::string>, uint32_t> codeIndices;
+};
+
+/// No less than the size of the tables: theirs if no two constants are equal.
+uint64_t roomForTables(const Graph &graph, ArrayRef<const Slot *> constants) {
+  Layout apart;
+  uint64_t total = 0;
+  for (const Slot *slot : constants) {
+    apart.extents.push_back({kLargestFlatbuffer, 1});
+    apart.buffers[slot] = apart.extents.size();
+    total += slot->data.byteSize() + kAlignment + kLengthBytes;
+  }
+  uint64_t room = Tables(graph, apart).bytes().size() + kAlignment;
+  if (room + total <= kLargestFlatbuffer)
+    return room;
+  apart.isByPlace = true;
+  return Tables(graph, apart).bytes().size() + kAlignment;
+}
+
+bool hasBytes(const Tensor &tensor, StringRef bytes) {
+  bool same = false;
+  tensor.withBytes([&](StringRef own) { same = own == bytes; });
+  return same;
+}
+
+Layout writeConstants(ArrayRef<const Slot *> constants, llvm::raw_fd_ostream &out) {
+  Layout layout;
+  std::map<uint64_t, const Slot *> byHash;
+  for (const Slot *slot : constants)
+    slot->data.withBytes([&](StringRef bytes) {
+      auto [first, isNew] = byHash.try_emplace(llvm::xxh3_64bits(bytes), slot);
+      const Slot *twin = first->second;
+      if (!isNew && (twin->data.isSameView(slot->data) || hasBytes(twin->data, bytes))) {
+        uint32_t shared = layout.buffers[twin];
+        layout.buffers[slot] = shared;
+        return;
+      }
+      uint64_t offset = llvm::alignTo(out.tell() + kLengthBytes, kAlignment);
+      out.write_zeros(offset - kLengthBytes - out.tell());
+      llvm::support::endian::write<uint32_t>(out, bytes.size(), llvm::endianness::little);
+      out << bytes;
+      layout.extents.push_back({offset, bytes.size()});
+      layout.buffers[slot] = layout.extents.size();
+    });
+  // XNNPACK may read this far past the end of a constant.
+  out.write_zeros(kAlignment);
+  layout.isByPlace = out.tell() > kLargestFlatbuffer;
+  return layout;
+}
+
+} // namespace
+
+void writeFile(const Graph &graph, llvm::raw_fd_ostream &out) {
+  std::vector<const Slot *> constants;
+  for (const Subgraph &subgraph : graph.subgraphs)
+    for (const Slot &slot : subgraph.slots)
+      if (slot.data && slot.data.size() > 0)
+        constants.push_back(&slot);
+  out.write_zeros(roomForTables(graph, constants));
+  Layout layout = writeConstants(constants, out);
+  Tables tables(graph, layout);
+  out.pwrite(tables.bytes().data(), tables.bytes().size(), 0);
+}
+
+} // namespace lathe::tflite

@@ -1,0 +1,78 @@
+#include "tflite/write/Routes.h"
+
+namespace lathe::tflite {
+namespace {
+
+bool isEmpty(Val x) { return llvm::is_contained(x.shape(), 0); }
+
+/// Kernels count elements in int32.
+bool isTooLarge(Val x) {
+  double count = 1;
+  for (int64_t size : x.shape())
+    count *= size == kUnknown ? 1 : static_cast<double>(std::max<int64_t>(size, 1));
+  return count > std::numeric_limits<int32_t>::max();
+}
+
+bool exceedsRank(mlir::Operation *op, int64_t maxRank) {
+  Vals tensors(op->getOperands());
+  if (op->hasTrait<Pointwise>() &&
+      llvm::all_of(tensors, [&](Val x) { return x.dims() == tensors.front().dims(); }))
+    return false;
+  tensors.append(Vals(op->getResults()));
+  return llvm::any_of(tensors, [&](Val x) { return x.rank() > maxRank; });
+}
+
+} // namespace
+
+Route routeEmpty(mlir::Operation *op) {
+  Vals results(op->getResults()), operands(op->getOperands());
+  if (llvm::all_of(results, [](Val y) { return y.isStatic() && isEmpty(y); })) {
+    for (Val &y : results)
+      y = constant(Tensor::zeros(y.dtype(), y.shape()));
+    return Verdict::replace(results);
+  }
+  if (isa<ConcatOp>(op)) {
+    int64_t axis = llvm::cast<ConcatOp>(op).getAxis();
+    llvm::erase_if(operands, [&](Val x) { return x.shape()[axis] == 0; });
+    if (operands.empty() || operands.size() == op->getNumOperands())
+      return std::nullopt;
+    return Verdict::replace(concat(operands, axis));
+  }
+  if (isa<ScatterOp, UpdateSliceOp>(op) && isEmpty(operands[1]))
+    return Verdict::replace(operands[0]);
+  Val result = results.front();
+  if (!isEmpty(operands[0]) || !result.isStatic())
+    return std::nullopt;
+
+  Val fill;
+  if (auto reduction = dyn_cast<ReduceOp>(op))
+    fill = reduction.getCombiner() == Combiner::Mean
+               ? scalarOf(result.dtype(), std::nan(""))
+               : constant(identityOf(reduction.getCombiner(), result.dtype()));
+  else if (isa<PadOp>(op))
+    fill = operands[1];
+  else if (isa<MatMulOp, DenseOp, ConvOp, ConvTransposeOp>(op))
+    fill = operands.size() > 2 ? operands[2] : scalarOf(result.dtype(), 0);
+  return replaceWith(fill ? broadcast(fill, result.shape()) : fill);
+}
+
+Verdict judge(mlir::Operation *op) {
+  if (llvm::any_of(Vals(op->getResults()), isTooLarge))
+    return Verdict::refuse("LiteRT's tensors hold fewer than 2^31 elements");
+  if (!isa<Computation>(op) || isa<RandomOp>(op))
+    return Verdict::legal();
+  if (Route route = routeEmpty(op))
+    return *route;
+
+  std::optional<BuiltinKernel> kernel = kernelFor(op);
+  if (kernel && exceedsRank(op, kernel->maxRank))
+    return Verdict::limitRank(kernel->maxRank);
+  if (Route route = kernel ? std::nullopt : routeType(op))
+    return *route;
+  for (auto *family : {routeIntegerMath, routeFloatMath, routeImage, routeIndexing})
+    if (Route route = family(op))
+      return *route;
+  return kernel ? Verdict::legal() : Verdict::decompose("LiteRT has no kernel for it");
+}
+
+} // namespace lathe::tflite

@@ -1,0 +1,283 @@
+#include "tflite/write/Translator.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace lathe::tflite {
+namespace {
+
+/// Constants, and those stored in a smaller type, are written in each subgraph that reads them.
+bool isWeight(mlir::Operation *op) {
+  if (!op || !isa<ConstantOp, CastOp, DequantizeOp>(op))
+    return false;
+  return llvm::all_of(op->getOperands(), [](Val x) { return bool(x.getDefiningOp<ConstantOp>()); });
+}
+
+Vals capturedBy(mlir::Operation *op) {
+  llvm::SetVector<mlir::Value> outside;
+  mlir::getUsedValuesDefinedAbove(op->getRegions(), outside);
+  Vals captured;
+  for (Val value : outside)
+    if (!isWeight(value.getDefiningOp()))
+      captured.push_back(value);
+  return captured;
+}
+
+/// The quantization with which all readers of an input take it.
+Quantization sharedQuantization(Val input) {
+  Quantization shared;
+  for (mlir::Operation *user : input.getUsers()) {
+    if (isa<ShapeOp>(user))
+      continue;
+    if (!isa<DequantizeOp>(user) || (shared && shared != quantizationOf(user)))
+      return {};
+    shared = quantizationOf(user);
+  }
+  return shared;
+}
+
+bool mayChangeLength(WhileOp op) {
+  mlir::Block &body = op.getBody().front();
+  for (auto [before, after] : llvm::zip(Vals(body.getArguments()), Vals(body.back().getOperands())))
+    if (before.rank() > 0 && before.dim(0) != after.dim(0))
+      return true;
+  return false;
+}
+
+} // namespace
+
+Id Translator::temporary(DType dtype, IntsRef shape) {
+  return subgraph.add({name, dtype, Ints(shape)});
+}
+
+Id Translator::declare(Val value) { return slots[value] = temporary(value.dtype(), value.shape()); }
+
+Id Translator::slotOf(Val value) {
+  if (!slots.contains(value)) {
+    std::string reader = name;
+    translateOp(value.getDefiningOp());
+    name = reader;
+  }
+  return slots[value];
+}
+
+Id Translator::read(Val value, const Quantization &quantization) {
+  Id id = slotOf(value);
+  if (subgraph[id].quantization == quantization)
+    return id;
+  if (Tensor data = subgraph[id].data)
+    return subgraph.addConstant(data, subgraph[id].name, quantization);
+  return copy(id, quantization);
+}
+
+Ids Translator::readAll(mlir::ValueRange values) {
+  return llvm::map_to_vector<4>(values, [&](Val value) { return read(value); });
+}
+
+Operator &Translator::add(Code code, Ids inputs, Ids outputs, OptionTable table) {
+  return subgraph.operators.emplace_back(
+      Operator{code, std::move(inputs), std::move(outputs), std::move(table)});
+}
+
+Operator &Translator::finish(mlir::Operation *op, Code code, Ids inputs, OptionTable table) {
+  Ids outputs = llvm::map_to_vector<4>(op->getResults(), [&](Val y) { return declare(y); });
+  return add(code, std::move(inputs), std::move(outputs), std::move(table));
+}
+
+/// `shape` may have one unknown size.
+Id Translator::reshaped(Id source, IntsRef shape, Id result) {
+  // A vector without elements has no buffer, so the runtime would not take it for a constant.
+  if (shape.empty()) {
+    add(Code::RESHAPE, {source}, {result},
+        {schema::BuiltinOptions::ReshapeOptions, [](auto &builder, const Operator &) {
+           std::vector<int32_t> scalar;
+           return schema::CreateReshapeOptionsDirect(builder, &scalar).Union();
+         }});
+    return result;
+  }
+  Ints sizes(shape);
+  llvm::replace(sizes, kUnknown, int64_t{-1});
+  add(Code::RESHAPE, {source, ints(sizes)}, {result});
+  return result;
+}
+
+Id Translator::copy(Id source, const Quantization &quantization) {
+  Ints shape = subgraph[source].shape;
+  Id result =
+      subgraph.add({subgraph[source].name, subgraph[source].dtype, shape, {}, quantization});
+  if (isSpeltByConstant(shape))
+    return reshaped(source, shape, result);
+  Id sizes = temporary(DType::I32, static_cast<int64_t>(shape.size()));
+  add(Code::SHAPE, {source}, {sizes},
+      optionsOf(schema::CreateShapeOptions, schema::TensorType::INT32));
+  add(Code::RESHAPE, {source, sizes}, {result});
+  return result;
+}
+
+Id Translator::handleOf(StringRef variable) {
+  auto [entry, isNew] = handles.try_emplace(variable);
+  if (isNew) {
+    entry->second = subgraph.add({.name = variable.str(), .isHandle = true});
+    add(Code::VAR_HANDLE, {}, {entry->second},
+        {schema::BuiltinOptions::VarHandleOptions,
+         [shared = variable.str()](auto &builder, const Operator &) {
+           auto container = builder.CreateString("");
+           return schema::CreateVarHandleOptions(builder, container, builder.CreateString(shared))
+               .Union();
+         }});
+  }
+  return entry->second;
+}
+
+void Translator::translateOp(mlir::Operation *op) {
+  name = sourceName(op->getLoc());
+  if (name.empty())
+    name = kindOf(op);
+  llvm::TypeSwitch<mlir::Operation *>(op)
+      .Case([&](ConstantOp op) {
+        slots[op.getResult()] = subgraph.addConstant(Val(op.getResult()).constant(), name);
+      })
+      .Case([&](WhileOp op) { translateWhile(op); })
+      .Case([&](IfOp op) { translateIf(op); })
+      .Case([&](CustomOp op) { translateCustom(op); })
+      .Case([&](ReadOp op) {
+        Val value = op.getResult();
+        Id handle = handleOf(op.getVariable());
+        if (value.isStatic()) {
+          finish(op, Code::READ_VARIABLE, {handle});
+          return;
+        }
+        // The kernel takes the variable's shape only into a tensor that is declared without one.
+        Id shapeless = temporary(value.dtype(), {}), sizes = temporary(DType::I32, value.rank());
+        add(Code::READ_VARIABLE, {handle}, {shapeless});
+        add(Code::SHAPE, {shapeless}, {sizes},
+            optionsOf(schema::CreateShapeOptions, schema::TensorType::INT32));
+        finish(op, Code::RESHAPE, {shapeless, sizes});
+      })
+      .Case([&](AssignOp op) {
+        Id handle = handleOf(op.getVariable());
+        add(Code::ASSIGN_VARIABLE, {handle, read(op.getValue())}, {}).hasEffect = true;
+      })
+      .Default([&](mlir::Operation *) { translateComputation(op); });
+}
+
+void Translator::translateOps(mlir::Block &block) {
+  for (mlir::Operation &op : block.without_terminator())
+    if (!isWeight(&op))
+      translateOp(&op);
+}
+
+void Translator::separateOutputs(bool passesInputs) {
+  llvm::DenseSet<Id> taken(subgraph.inputs.begin(), subgraph.inputs.end());
+  for (auto [position, id] : llvm::enumerate(subgraph.outputs)) {
+    if (passesInputs && id == subgraph.inputs[position])
+      continue;
+    if (subgraph[id].data || !taken.insert(id).second)
+      id = copy(id, subgraph[id].quantization);
+  }
+}
+
+/// The region's arguments and then `captured` are the inputs. A loop's body gives all of them back.
+int32_t Translator::translateRegion(mlir::Region &region, ArrayRef<Val> captured, StringRef role) {
+  auto index = static_cast<int32_t>(graph.subgraphs.size());
+  Subgraph &inner = graph.subgraphs.emplace_back();
+  inner.name = format("{0}/{1}_{2}", name, role, index);
+  Translator translator(graph, inner, options);
+  translator.name = inner.name;
+  for (Val input : join(Vals(region.getArguments()), captured))
+    inner.inputs.push_back(translator.declare(input));
+  translator.translateOps(region.front());
+  inner.outputs = translator.readAll(region.front().back().getOperands());
+  bool isBody = role == "body";
+  if (isBody)
+    llvm::append_range(inner.outputs, ArrayRef(inner.inputs).take_back(captured.size()));
+  translator.separateOutputs(isBody);
+  return index;
+}
+
+void Translator::translateWhile(WhileOp op) {
+  Vals captured = capturedBy(op);
+  int32_t conditionIndex = translateRegion(op.getCondition(), captured, "condition");
+  int32_t bodyIndex = translateRegion(op.getBody(), captured, "body");
+  Ids inputs = readAll(op.getInits()), outputs;
+  inputs.append(readAll(captured.values()));
+  for (Val result : op.getResults())
+    outputs.push_back(declare(result));
+  for (Val value : captured)
+    outputs.push_back(temporary(value.dtype(), value.shape()));
+
+  // The kernel misses a first size that goes from 0 to 1 or back, unless the body holds a tensor
+  // whose shape is known only at run time. A FILL of a carried size is one.
+  if (mayChangeLength(op)) {
+    Subgraph &body = graph.subgraphs[bodyIndex], &condition = graph.subgraphs[conditionIndex];
+    Slot size{name + "/one", DType::I32, {1}};
+    inputs.push_back(ints(1));
+    outputs.push_back(subgraph.add(size));
+    condition.inputs.push_back(condition.add(size));
+    body.inputs.push_back(body.add(size));
+    body.outputs.push_back(body.inputs.back());
+    Id zero = body.addConstant(Tensor::scalar(DType::I32, 0), name + "/zero");
+    Id filled = body.add({name + "/resizable", DType::I32, {kUnknown}});
+    body.operators.push_back({.code = Code::FILL,
+                              .inputs = {body.inputs.back(), zero},
+                              .outputs = {filled},
+                              .hasEffect = true});
+  }
+  add(Code::WHILE, inputs, outputs,
+      optionsOf(schema::CreateWhileOptions, conditionIndex, bodyIndex))
+      .hasEffect = true;
+}
+
+void Translator::translateIf(IfOp op) {
+  Vals captured = capturedBy(op);
+  int32_t whenTrue = translateRegion(op.getWhenTrue(), captured, "then");
+  int32_t whenFalse = translateRegion(op.getWhenFalse(), captured, "else");
+  Ids inputs{read(op.getPredicate())};
+  inputs.append(readAll(captured.values()));
+  finish(op, Code::IF, inputs, optionsOf(schema::CreateIfOptions, whenTrue, whenFalse)).hasEffect =
+      true;
+}
+
+void Translator::translateFunction(Function function) {
+  subgraph.name = function.getName();
+  Signature &signature = graph.signatures.emplace_back();
+  for (auto [port, argument] : llvm::zip(inputsOf(function), function.getArguments())) {
+    name = signature.inputs.emplace_back(port.name);
+    subgraph.inputs.push_back(declare(argument));
+    subgraph.slots.back().quantization = sharedQuantization(argument);
+  }
+  translateOps(function.front());
+  for (Val result : function.front().back().getOperands())
+    subgraph.outputs.push_back(slotOf(result));
+  separateOutputs(false);
+  for (auto [port, id] : llvm::zip(outputsOf(function), subgraph.outputs))
+    subgraph[id].name = signature.outputs.emplace_back(port.name);
+}
+
+void Translator::translateInitializer(mlir::ModuleOp program) {
+  subgraph.name = "initialize_variables";
+  for (VariableOp variable : program.getOps<VariableOp>()) {
+    Id handle = handleOf(variable.getName());
+    Id initial = subgraph.addConstant(toTensor(variable.getInitial()),
+                                      (variable.getName() + "/initial").str());
+    add(Code::ASSIGN_VARIABLE, {handle, initial}, {}).hasEffect = true;
+  }
+}
+
+Graph translate(mlir::ModuleOp program, const Options &options) {
+  Graph graph;
+  auto functions = llvm::to_vector(program.getOps<Function>());
+  graph.subgraphs.resize(functions.size());
+  if (!program.getOps<VariableOp>().empty()) {
+    for (Subgraph &entry : graph.subgraphs)
+      entry.operators.push_back(
+          {.code = Code::CALL_ONCE,
+           .options = optionsOf(schema::CreateCallOnceOptions, functions.size()),
+           .hasEffect = true});
+    Translator(graph, graph.subgraphs.emplace_back(), options).translateInitializer(program);
+  }
+  for (auto [index, function] : llvm::enumerate(functions))
+    Translator(graph, graph.subgraphs[index], options).translateFunction(function);
+  return graph;
+}
+
+} // namespace lathe::tflite

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tflite/write/Graph.h"
+
+namespace lathe::tflite {
+
+/// The lowest version of the operator's kernel that has all that it uses.
+int32_t versionOf(const Operator &op, const Subgraph &graph);
+
+} // namespace lathe::tflite
