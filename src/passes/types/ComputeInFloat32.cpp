@@ -58,10 +58,12 @@ Replacement inFloat32(mlir::Operation *op) {
   if (onlyMoves && llvm::none_of(operands, [](Val x) { return bool(standIn(x)); }))
     return {};
 
-  bool rounds = isDiscontinuous(op);
+  bool rounds = type != DType::F64 && isDiscontinuous(op);
   for (Val &x : operands)
-    if (isOtherFloat(x))
-      x = standIn(x) && (!rounds || type == DType::F64) ? standIn(x) : cast(x, DType::F32);
+    if (Val wide = standIn(x))
+      x = rounds ? cast(cast(wide, type), DType::F32) : wide;
+    else if (isOtherFloat(x))
+      x = cast(x, DType::F32);
   assume(op,
          type == DType::F64
              ? "float64 arithmetic is done in float32"

@@ -1,0 +1,167 @@
+"""Writes programs in the lathe dialect, and compares LiteRT with the interpreter on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness import litert, targets
+from harness.compare import TOLERANCE, assert_close
+
+ELEMENTS = {
+    "bool": "i1",
+    "bfloat16": "bf16",
+    "complex64": "complex<f32>",
+    "complex128": "complex<f64>",
+    **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": f"ui{bits}" for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    """A size of None is unknown, or left to shape inference."""
+
+    name: str
+    dtype: str
+    shape: tuple
+
+    @property
+    def rank(self):
+        return len(self.shape)
+
+    @property
+    def type(self):
+        sizes = "".join(f"{'?' if size is None else size}x" for size in self.shape)
+        return f"tensor<{sizes}{ELEMENTS[self.dtype]}>"
+
+
+def attribute(name, value):
+    if value is True:
+        return name
+    if isinstance(value, list | tuple):
+        return f"{name} = array<i64{': ' if value else ''}{', '.join(map(str, value))}>"
+    if isinstance(value, float):
+        return f"{name} = 0x{np.float64(value).view('uint64'):016X} : f64"
+    return f"{name} = {value}"
+
+
+class Program:
+    """One function with many results, so that one conversion tests many ops."""
+
+    def __init__(self):
+        self.arguments, self.inputs, self.lines, self.results = [], {}, [], []
+        self.attributes = ""
+
+    def input(self, array, unknown=()):
+        array = np.asarray(array)
+        shape = tuple(None if axis in unknown else size for axis, size in enumerate(array.shape))
+        self.arguments.append(Value(f"%arg{len(self.arguments)}", array.dtype.name, shape))
+        self.inputs[self.arguments[-1].name[1:]] = array
+        return self.arguments[-1]
+
+    def constant(self, array, dtype=None):
+        array = np.asarray(array, dtype)
+        value = Value(f"%v{len(self.lines)}", array.dtype.name, array.shape)
+        is_listed = array.dtype == bool
+        data = str(array.tolist()).lower() if is_listed else f'"0x{array.tobytes().hex()}"'
+        data = data if array.size else ""
+        self.lines.append(f"{value.name} = lathe.constant dense<{data}> : {value.type}")
+        return value
+
+    def op(self, head, *operands, dtype=None, rank=None, dtypes=None, **attributes):
+        """Lists become int32 constants. The result is like the first operand unless told.
+        With `dtypes` there is a list of results."""
+        operands = [self.constant(x, "int32") if isinstance(x, list) else x for x in operands]
+        shape = (None,) * (operands[0].rank if rank is None else rank)
+        wanted = dtypes or [dtype or operands[0].dtype]
+        results = [Value(f"%v{len(self.lines)}_{i}", t, shape) for i, t in enumerate(wanted)]
+        given = ", ".join(attribute(k, v) for k, v in attributes.items() if v is not False)
+        self.lines.append(
+            f"{names(results)} = lathe.{head} {names(operands)} {{{given}}}"
+            f" : ({types(operands)}) -> ({types(results)})"
+        )
+        return results if dtypes else results[0]
+
+    def unary(self, function, x, dtype=None):
+        return self.op(f'unary "{function}"', x, dtype=dtype)
+
+    def binary(self, function, x, y, dtype=None):
+        return self.op(f'binary "{function}"', x, y, dtype=dtype, rank=max(x.rank, y.rank))
+
+    def cast(self, x, dtype):
+        return self.op(f'cast "{dtype}"', x, dtype=dtype)
+
+    def output(self, values):
+        self.results += values if isinstance(values, list) else [values]
+
+    def save(self, folder):
+        arguments = ", ".join(f"{x.name}: {x.type}" for x in self.arguments)
+        lines = [
+            f"module attributes {{{self.attributes}}} {{",
+            f"func.func @serving_default({arguments}) -> ({types(self.results)}) {{",
+            *self.lines,
+            f"return {names(self.results)} : {types(self.results)}",
+            "}}",
+        ]
+        (folder / "model.mlir").write_text("\n".join(lines))
+        return folder / "model.mlir"
+
+    def check(self, folder, tolerance=TOLERANCE, steps=0, also=()):
+        """Runs with and without XNNPACK, and returns the file. Integers may be `steps` off."""
+        model = self.save(folder)
+        file, _ = targets.convert(model, "tflite", folder)
+        interpret = targets.load(model, "run", folder)
+        runtimes = {xnnpack: litert.load(file, xnnpack=xnnpack) for xnnpack in (True, False)}
+        faults = []
+        for inputs in (self.inputs, *also):
+            wanted = interpret(inputs)
+            for xnnpack, run in runtimes.items():
+                outputs = run(inputs)
+                for index, result in enumerate(self.results):
+                    got, want = outputs[f"result{index}"], wanted[f"result{index}"]
+                    try:
+                        compare(got, want, tolerance, steps, xnnpack)
+                    except AssertionError as error:
+                        faults.append(f"{self.source_of(result)}, {xnnpack=}: {error}")
+        assert not faults, "\n".join(faults)
+        return file
+
+    def source_of(self, value):
+        return next((x for x in self.lines if value.name in x.split(" = ")[0].split(", ")), value)
+
+
+def names(values):
+    return ", ".join(value.name for value in values)
+
+
+def types(values):
+    return ", ".join(value.type for value in values)
+
+
+def compare(got, want, tolerance, steps, xnnpack):
+    if steps and want.dtype.kind in "iu":
+        assert (got.dtype, got.shape) == (want.dtype, want.shape)
+        np.testing.assert_allclose(got.astype(int), want.astype(int), 0, steps)
+        return
+    if not xnnpack and want.dtype.kind == "f":
+        # The plain kernels of arithmetic give the greatest finite float32 for an infinity.
+        got = np.where(np.abs(got) == np.finfo("float32").max, got * np.inf, got)
+    assert_close(got, want, tolerance)
+
+
+def sample(dtype, *shape, seed=0):
+    """Floats near 0, or integers: some small, some of any size, and the type's extremes."""
+    rng = np.random.default_rng([seed, *shape])
+    kind = np.dtype(dtype).kind
+    if kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if kind in "fc":
+        parts = rng.normal(size=(2, *shape))
+        return np.asarray(parts[0] + 1j * parts[1] if kind == "c" else parts[0], dtype)
+    limits = np.iinfo(dtype)
+    large = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    small = np.asarray(rng.integers(-3, limits.bits + 3, shape)).astype(dtype)
+    extreme = rng.choice(np.array([limits.min, limits.max, 0, 1], dtype), shape)
+    middle = large >> np.asarray(rng.integers(0, limits.bits, shape)).astype(dtype)
+    return np.asarray(np.choose(rng.integers(0, 4, shape), [large, small, extreme, middle]), dtype)

@@ -1,0 +1,134 @@
+"""Each elementwise function, on each type that it takes, against the interpreter."""
+
+import re
+
+import numpy as np
+import pytest
+
+from harness.command import ROOT
+from harness.programs import Program, sample
+
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+REALS = ["bool", *INTEGERS, "float16", "float32", "float64"]
+TYPES = [*REALS, "complex64", "complex128"]
+KINDS = {
+    "kBool": "b",
+    "kInteger": "iu",
+    "kFloat": "f",
+    "kComplex": "c",
+    "kOrdered": "biuf",
+    "kNumber": "iufc",
+    "kAny": "biufc",
+}
+ROWS = re.findall(
+    r"^LATHE_(\w+)\(\w+, +(\w+), +([\w |]+),",
+    (ROOT / "src/ir/ops/Functions.def").read_text(),
+    re.MULTILINE,
+)
+TESTS = "isNan isInf isFinite equal notEqual less lessEqual greater greaterEqual".split()
+
+
+def functions(arity, dtype):
+    kind = np.dtype(dtype).kind
+    for row_arity, name, classes in ROWS:
+        if row_arity == arity and any(kind in KINDS[c] for c in classes.split(" | ")):
+            yield name
+
+
+def result_type(function, dtype):
+    if function in TESTS:
+        return "bool"
+    if function == "makeComplex":
+        return np.result_type(dtype, "complex64").name
+    return np.zeros(0, dtype).real.dtype.name if function in ("abs", "real", "imag") else dtype
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_unary_functions(tmp_path, dtype):
+    p = Program()
+    x = p.input(sample(dtype, 3, 40))
+    for function in functions("UNARY", dtype):
+        p.output(p.unary(function, x, result_type(function, dtype)))
+    p.check(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_binary_functions(tmp_path, dtype):
+    p = Program()
+    x, y = p.input(sample(dtype, 30, 1)), p.input(sample(dtype, 31))
+    fixed = [p.constant(sample(dtype, 8)), p.constant(np.array(7, dtype))]
+    for function in functions("BINARY", dtype):
+        for right in (y, *fixed):
+            p.output(p.binary(function, x, right, result_type(function, dtype)))
+    p.check(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32", "uint64", "float32"])
+@pytest.mark.parametrize(
+    "left, right", [((), ()), ((2, 1, 2, 1, 2), (3, 1, 2, 1)), ((2, 1, 2, 1, 2, 1, 2), (2, 1) * 3)]
+)
+def test_broadcasting_at_any_rank(tmp_path, dtype, left, right):
+    p = Program()
+    x, y = p.input(sample(dtype, *left)), p.input(sample(dtype, *right, seed=1))
+    for function in functions("BINARY", dtype):
+        p.output(p.binary(function, x, y, result_type(function, dtype)))
+    p.output(p.op("select", p.input(sample("bool", *right)), x, y, dtype=dtype, rank=len(left)))
+    p.check(tmp_path)
+
+
+def test_casts_between_all_types(tmp_path):
+    p = Program()
+    for source in TYPES:
+        x = p.input(sample(source, 50))
+        p.output([p.cast(x, dtype) for dtype in TYPES if dtype != source])
+    p.check(tmp_path)
+
+
+def test_casts_to_integers_saturate_and_take_nan_to_zero(tmp_path):
+    p = Program()
+    x = p.input(np.array([np.nan, np.inf, -np.inf, 300.7, -300.7, 3e9, 1e19, -1e19, 1e30], "f4"))
+    p.output([p.cast(x, dtype) for dtype in INTEGERS])
+    p.check(tmp_path)
+
+
+def test_extremes_keep_nan(tmp_path):
+    p = Program()
+    values = np.array([np.nan, -np.inf, -1, 0, 2, np.inf], "float32")
+    x, y = p.input(values[:, None]), p.input(values)
+    rows = p.input(np.array([[np.nan, 1, 2], [1, np.nan, 2], [1, 2, np.nan], [3, 1, 2]], "float32"))
+    for function in ("min", "max"):
+        p.output([p.binary(function, x, other) for other in (y, p.constant(1, "float32"))])
+        p.output(p.op(f"reduce {function}", rows, axes=[1], rank=1))
+        p.output(p.op(f"scan {function}", rows, axis=1))
+    p.check(tmp_path)
+
+
+def test_reciprocal_root_of_zero_is_infinite(tmp_path):
+    p = Program()
+    p.output(p.unary("rsqrt", p.input(np.array([0, 4, np.inf], "float32"))))
+    p.check(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_precision_rounds_at_casts_and_before_comparisons(tmp_path, dtype):
+    p = Program()
+    x = p.cast(p.input(np.linspace(1, 1.1, 200, dtype="float32")), dtype)
+    nudged = p.binary("add", x, p.cast(p.constant(1e-4, "float32"), dtype))
+    p.output([p.cast(x, "float32"), p.binary("equal", nudged, x, "bool")])
+    p.check(tmp_path, tolerance=0)
+
+
+def test_clamps(tmp_path):
+    p = Program()
+    x = p.input(sample("float32", 100) * 4)
+    for low, high in [(0, np.inf), (0, 6), (-1, 1), (0, 1), (-2, 3), (-np.inf, 0)]:
+        p.output(p.op("clamp", x, min=float(low), max=float(high)))
+        p.output(
+            p.op(
+                "clamp",
+                p.binary("mul", x, p.input(sample("float32", 100, seed=1))),
+                min=float(low),
+                max=float(high),
+            )
+        )
+    p.check(tmp_path)

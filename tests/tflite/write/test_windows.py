@@ -1,0 +1,97 @@
+"""Convolutions, pooling and resizing with seeded attributes, against the interpreter."""
+
+import numpy as np
+import pytest
+
+from harness import litert
+from harness.programs import Program, sample
+
+
+def window(rng, rank):
+    """An extent, and attributes with no padding, SAME's, or any."""
+    extent = rng.integers(1, 5, rank)
+    strides = rng.integers(1, 4, rank)
+    dilations = rng.integers(1, 3, rank) if rng.random() < 0.3 else np.ones(rank, int)
+    total = np.maximum((extent - 1) * dilations + 1 - rng.integers(1, strides + 1), 0)
+    low, high = [
+        (0 * total,) * 2,
+        (total // 2, total - total // 2),
+        rng.integers(0, extent, (2, rank)),
+    ][rng.integers(3)]
+    lists = {"strides": strides, "dilations": dilations, "low": low, "high": high}
+    return extent.tolist(), {name: values.tolist() for name, values in lists.items()}
+
+
+def image(p, rng, rank, dtype="float32"):
+    unknown = range(rank + 1) if rng.random() < 0.3 else ()
+    return p.input(sample(dtype, 2, *rng.integers(7, 10, rank), 4), unknown)
+
+
+@pytest.mark.parametrize("op", ["conv", "conv_transpose"])
+@pytest.mark.parametrize("rank, count", [(1, 15), (2, 60), (3, 8)])
+def test_convolutions(tmp_path, op, rank, count):
+    p, rng = Program(), np.random.default_rng(rank)
+    for _ in range(count):
+        extent, attributes = window(rng, rank)
+        groups = int(rng.choice([1, 1, 2, 4]))
+        if op == "conv_transpose" and rng.random() < 0.3:
+            attributes["high"][0] = -int(rng.integers(1, 4))
+        make = p.input if rng.random() < 0.2 else p.constant
+        weights = [make(sample("float32", 8, *extent, 4 // groups)), make(sample("float32", 8))]
+        y = p.op(
+            op, image(p, rng, rank), *weights[: rng.integers(1, 3)], groups=groups, **attributes
+        )
+        p.output(p.op("clamp", y, min=0.0, max=6.0) if rng.random() < 0.3 else y)
+    p.check(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint32"])
+@pytest.mark.parametrize("rank, count", [(1, 10), (2, 30), (3, 4)])
+def test_pooling(tmp_path, dtype, rank, count):
+    p, rng = Program(), np.random.default_rng(rank)
+    for _ in range(count if dtype == "float32" else 3):
+        extent, attributes = window(rng, rank)
+        combiner = rng.choice(["max", "min", "sum", "mean"][: 4 if dtype == "float32" else 3])
+        p.output(p.op(f"pool {combiner}", image(p, rng, rank, dtype), extent=extent, **attributes))
+    p.check(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "int64"])
+def test_resizing_and_blocks(tmp_path, dtype):
+    p = Program()
+    x = p.input(sample(dtype, 4, 6, 4, 8))
+    for how in ["nearest", "linear"][: 2 if dtype == "float32" else 1]:
+        for coordinates in ("asymmetric", "halfpixel", "aligncorners"):
+            for size in ([12, 8], [5, 7], [1, 3], p.input(np.array([9, 2], "int32"))):
+                p.output(p.op(f"resize {how} {coordinates}", x, size))
+    p.output([p.op(op, x, block=2) for op in ("depth_to_space", "space_to_depth")])
+    for block in ([2], [2, 2], [2, 1, 2]):
+        p.output([p.op(op, x, block=block) for op in ("space_to_batch", "batch_to_space")])
+    p.check(tmp_path)
+
+
+def test_a_separable_block_is_two_operators(tmp_path):
+    p = Program()
+    steps = {"strides": [1, 1], "dilations": [1, 1]}
+    x = p.input(sample("float32", 1, 8, 8, 4))
+    x = p.op(
+        "conv",
+        x,
+        p.constant(sample("float32", 4, 3, 3, 1)),
+        groups=4,
+        low=[1, 1],
+        high=[1, 1],
+        **steps,
+    )
+    x = p.op("clamp", x, min=0.0, max=6.0)
+    x = p.op(
+        "conv",
+        x,
+        p.constant(sample("float32", 6, 1, 1, 4)),
+        groups=1,
+        low=[0, 0],
+        high=[0, 0],
+        **steps,
+    )
+    p.output(p.op("clamp", x, min=0.0, max=np.inf))
+    assert litert.operators(p.check(tmp_path)) == ["DEPTHWISE_CONV_2D", "CONV_2D"]
