@@ -118,10 +118,10 @@ Route routeNonzero(NonzeroOp op) {
 }
 
 /// The kernel pads its results, drops a box whose overlap equals the bound, and keeps to that bound
-/// in soft suppression too.
+/// in soft suppression too, where it needs a bound of 1 so as not to pick a box twice.
 Route routeSuppression(SuppressBoxesOp op) {
   Val bound = op.getMaxOverlap(), sigma = op.getSigma(), scores = op.getScores();
-  Val justAbove = select(greater(sigma, 0), 2.0, bound + looseMax(bound * 0x1p-23, 1e-30));
+  Val justAbove = select(greater(sigma, 0), 1.0, bound + looseMax(bound * 0x1p-23, 1e-30));
   Size most = smaller(larger(Size(Val(op.getMaxCount())), 0), scores.size(0));
   Vals padded = builtin(Code::NON_MAX_SUPPRESSION_V5,
                         {op.getBoxes(), scores, most.val(), justAbove, op.getMinScore(), sigma},

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-
 from harness.command import ROOT
 from harness.programs import Program, sample
 
@@ -25,7 +24,17 @@ ROWS = re.findall(
     (ROOT / "src/ir/ops/Functions.def").read_text(),
     re.MULTILINE,
 )
-TESTS = "isNan isInf isFinite equal notEqual less lessEqual greater greaterEqual".split()
+TESTS = [
+    "isNan",
+    "isInf",
+    "isFinite",
+    "equal",
+    "notEqual",
+    "less",
+    "lessEqual",
+    "greater",
+    "greaterEqual",
+]
 
 
 def functions(arity, dtype):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
-
 from harness import litert, targets
 from harness.command import refused
 from harness.programs import Program, sample

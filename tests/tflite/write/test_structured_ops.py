@@ -2,12 +2,24 @@
 
 import numpy as np
 import pytest
-
 from harness import litert
 from harness.programs import Program, sample
 from harness.values import ints
 
-ORDERED = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+ORDERED = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
 TYPES = [*ORDERED, "complex64"]
 SHAPES = [(5,), (3, 4, 5), (3, 2, 2, 3, 2, 2, 3)]
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from harness import litert
 from harness.programs import Program, sample
 
