@@ -169,6 +169,22 @@ Val polygamma(Val n, Val x) {
 Val besselI0e(Val x) { return scaledBessel(x, 0); }
 Val besselI1e(Val x) { return sign(x) * scaledBessel(x, 1); }
 
+Val normalQuantile(Val p) {
+  // 2 p - 1 loses a small p. There, Newton's method solves log(Phi(-z)) = log(p) instead, with
+  // Laplace's continued fraction for Mills' ratio Phi(-z) / phi(z).
+  constexpr int kSteps = 4, kDepth = 20;
+  Val wide = widened(p), target = log(wide) + std::log(2 * std::numbers::pi) / 2;
+  Val z = sqrt(-2 * target);
+  for (int step = 0; step < kSteps; ++step) {
+    Val inverseRatio = z;
+    for (int k = kDepth; k > 0; --k)
+      inverseRatio = z + k / inverseRatio;
+    z = z - (square(z) / 2 + log(inverseRatio) + target) / inverseRatio;
+  }
+  Val central = std::numbers::sqrt2 * erfInv(2 * wide - 1);
+  return cast(select(greater(wide, 0) & less(wide, 1e-4), -z, central), p.dtype());
+}
+
 Val nextAfter(Val from, Val to) {
   DType word = integerType(bitWidth(from.dtype()), true);
   // Floats of one sign are ordered by magnitude as their bits are.

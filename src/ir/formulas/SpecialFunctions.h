@@ -17,6 +17,8 @@ Val polygamma(Val n, Val x);
 /// The modified Bessel functions of the first kind, times exp(-|x|).
 Val besselI0e(Val x);
 Val besselI1e(Val x);
+/// The inverse of the standard normal distribution function.
+Val normalQuantile(Val p);
 /// The float next to `from` in the direction of `to`.
 Val nextAfter(Val from, Val to);
 

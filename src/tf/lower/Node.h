@@ -27,6 +27,10 @@ public:
   Tensor constantOperand(int64_t index) const;
   Ints intsOperand(int64_t index) const;
   int64_t intOperand(int64_t index) const;
+  /// An operand that must have this rank.
+  Val ranked(int64_t index, int64_t rank) const;
+  /// The elements of an operand that must hold `count` integers.
+  Sizes sizesOperand(int64_t index, int64_t count) const;
 
   bool has(StringRef name) const;
   bool flag(StringRef name, bool fallback = false) const;
@@ -34,6 +38,10 @@ public:
   double real(StringRef name, std::optional<double> fallback = {}) const;
   StringRef text(StringRef name, std::optional<StringRef> fallback = {}) const;
   Ints integers(StringRef name, std::optional<Ints> fallback = {}) const;
+  /// The position in `options` of a string attribute.
+  int64_t choice(StringRef name, ArrayRef<StringRef> options,
+                 std::optional<StringRef> fallback = {}) const;
+  /// A list that is absent is empty.
   SmallVector<double> reals(StringRef name) const;
   SmallVector<StringRef> texts(StringRef name) const;
   /// A shape attribute, with kUnknown for an unknown size. It is absent for an unknown rank.

@@ -1,0 +1,17 @@
+#include "tf/lower/ops/Rows.h"
+
+namespace lathe::tf {
+
+const llvm::StringMap<Lowering> &tensorLowerings() {
+  static const llvm::StringMap<Lowering> table = [] {
+    llvm::StringMap<Lowering> byName;
+    for (auto family : {convolutionRows, einsumRows, elementwiseRows, movementRows, networkRows, poolingRows, reductionRows, shapeRows})
+      for (const Row &row : family())
+        for (StringRef name : llvm::split(row.names, ' '))
+          byName[name] = row.lower;
+    return byName;
+  }();
+  return table;
+}
+
+} // namespace lathe::tf

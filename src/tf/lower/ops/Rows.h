@@ -1,0 +1,28 @@
+// Each file of this folder lowers one family of ops, and lists them as rows.
+#pragma once
+
+#include "ir/formulas/Arrays.h"
+#include "tf/lower/Node.h"
+
+namespace lathe::tf {
+
+/// `names` are TensorFlow's names, with spaces between, for the ops that share a lowering.
+struct Row {
+  Row(StringRef names, Val (*lower)(const Node &)) : names(names), lower(lower) {}
+  Row(StringRef names, Vals (*lower)(const Node &)) : names(names), lower(lower) {}
+
+  StringRef names;
+  Lowering lower;
+};
+using Rows = std::vector<Row>;
+
+Rows convolutionRows();
+Rows einsumRows();
+Rows elementwiseRows();
+Rows movementRows();
+Rows networkRows();
+Rows poolingRows();
+Rows reductionRows();
+Rows shapeRows();
+
+} // namespace lathe::tf
