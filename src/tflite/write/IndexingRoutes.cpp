@@ -117,15 +117,26 @@ Route routeNonzero(NonzeroOp op) {
   return Verdict::replace(zeros(I64, {Size(cast(x, I32)), 0}));
 }
 
-/// The kernel pads its results, drops a box whose overlap equals the bound, and keeps to that bound
-/// in soft suppression too, where it needs a bound of 1 so as not to pick a box twice.
+/// `boxes`, with each that has no area replaced by one that lies apart from all others.
+Val withAreas(Val boxes) {
+  Val sides = sliceAxis(boxes, 1, 2, 2) - sliceAxis(boxes, 1, 0, 2);
+  Val isFlat = equal(sliceAxis(sides, 1, 0, 1) * sliceAxis(sides, 1, 1, 1), 0);
+  Val reach = looseMax(reduce(Combiner::Max, clamp(abs(boxes), 0, 1e9), {0, 1}), 1);
+  Val place = cast(iota(boxes.size(0), 0, 2), F32) + constant(Tensor::of<float>({2, 2, 2.5, 2.5}));
+  return select(isFlat, place * reach, boxes);
+}
+
+/// The kernel pads its results, and drops a box whose overlap equals the bound. It would pick a
+/// box again unless the box's overlap with itself reaches the bound.
 Route routeSuppression(SuppressBoxesOp op) {
   Val bound = op.getMaxOverlap(), sigma = op.getSigma(), scores = op.getScores();
-  Val justAbove = select(greater(sigma, 0), 1.0, bound + looseMax(bound * 0x1p-23, 1e-30));
+  Val justAbove = looseMin(bound + looseMax(bound * 0x1p-23, 1e-30), 1);
+  Val overlap = select(greater(sigma, 0), 1, justAbove);
   Size most = smaller(larger(Size(Val(op.getMaxCount())), 0), scores.size(0));
-  Vals padded = builtin(Code::NON_MAX_SUPPRESSION_V5,
-                        {op.getBoxes(), scores, most.val(), justAbove, op.getMinScore(), sigma},
-                        {Spec(I32, {most.dim()}), Spec(F32, {most.dim()}), Spec(I32, {})});
+  Vals padded =
+      builtin(Code::NON_MAX_SUPPRESSION_V5,
+              {withAreas(op.getBoxes()), scores, most.val(), overlap, op.getMinScore(), sigma},
+              {Spec(I32, {most.dim()}), Spec(F32, {most.dim()}), Spec(I32, {})});
   Size count(padded[2]);
   return Verdict::replace({sliceAxis(padded[0], 0, 0, count), sliceAxis(padded[1], 0, 0, count)});
 }

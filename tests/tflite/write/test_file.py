@@ -165,11 +165,11 @@ def test_random_ops_can_be_custom(tmp_path):
 
 def test_a_custom_op_has_its_attributes_in_a_flexbuffer(tmp_path):
     text = """func.func @serving_default(%x: tensor<2xf32>) -> tensor<2xf32> {
-      %y = lathe.custom "Warp"(%x) {options = {gain = 0.5, mode = "fast", sizes = [1, -2], on = true}}
+      %y = lathe.custom "Warp"(%x) {options = {gain = 0.5, by = "row", at = [1, -2], on = true}}
           : (tensor<2xf32>) -> tensor<2xf32>
       return %y : tensor<2xf32>
     }"""
     tables = litert.tables(convert(tmp_path, text))
     assert tables.operatorCodes[0].customCode == b"Warp"
     options = flexbuffers.Loads(tables.subgraphs[0].operators[0].customOptions.tobytes())
-    assert options == {"gain": 0.5, "mode": "fast", "sizes": [1, -2], "on": True}
+    assert options == {"gain": 0.5, "by": "row", "at": [1, -2], "on": True}

@@ -170,10 +170,10 @@ def test_tensors_without_elements(tmp_path, unknown):
 
 
 @pytest.mark.parametrize("sigma", [0, 0.5])
-@pytest.mark.parametrize("overlap", [0, 0.25])
-def test_box_suppression_keeps_a_box_whose_overlap_equals_the_bound(tmp_path, sigma, overlap):
+@pytest.mark.parametrize("overlap", [0, 0.25, 1])
+def test_suppression_with_an_overlap_at_the_bound_and_a_flat_box(tmp_path, sigma, overlap):
     p = Program()
-    boxes = np.array([[0, 0, 2, 2], [0, 0, 1, 1], [0, 0, 2, 1.5], [5, 5, 6, 6]], "float32")
+    boxes = np.array([[0, 0, 2, 2], [0, 0, 1, 1], [0, 0, 2, 1.5], [5, 5, 5, 6]], "float32")
     operands = [p.input(boxes), p.input(np.array([0.9, 0.8, 0.7, 0.6], "float32"))]
     operands += [
         p.constant(10, "int32"),
