@@ -44,7 +44,7 @@ bool Node::isResultUsed(int64_t index) const {
 
 DType Node::resultType(int64_t index) const {
   LATHE_REQUIRE(index < numResults(), "result {0} is missing", index);
-  std::optional<DType> dtype = plainElementType(op->getResult(index).getType());
+  std::optional<DType> dtype = toDType(plainElementType(op->getResult(index).getType()));
   LATHE_REQUIRE(dtype, "result {0} is not a tensor of numbers", index);
   return *dtype;
 }
