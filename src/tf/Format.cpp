@@ -1,15 +1,27 @@
 #include "tf/Format.h"
 
-#include "tf/dialect/Dialect.h"
+#include "tf/dialect/Executor.h"
+#include "tf/lower/Lower.h"
+#include "tf/read/Sources.h"
 
 namespace lathe::tf {
 
-// TODO: no TensorFlow reader is built yet.
-std::unique_ptr<Source> open(StringRef path) { return nullptr; }
-void registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<TfDialect, TypeDialect, DTensorDialect>();
+std::unique_ptr<Source> open(StringRef path) {
+  std::unique_ptr<Source> source = openSavedModel(path);
+  if (source || llvm::sys::fs::is_directory(path))
+    return source;
+  FileRef file = MappedFile::open(path);
+  source = openGraphDef(file);
+  return source ? std::move(source) : openText(file);
 }
-void registerPasses() {}
-std::string modernizeText(StringRef text) { return text.str(); }
+
+void registerDialects(mlir::DialectRegistry &registry) {
+  registry.insert<TfDialect, TypeDialect, DTensorDialect, ExecutorDialect, SavedModelDialect>();
+}
+
+void registerPasses() {
+  registerFlattenIslands();
+  registerLoweringPasses();
+}
 
 } // namespace lathe::tf
