@@ -1,27 +1,15 @@
 #include "tf/Format.h"
 
-#include "tf/dialect/Executor.h"
-#include "tf/lower/Lower.h"
-#include "tf/read/Sources.h"
+#include "tf/dialect/Dialect.h"
 
 namespace lathe::tf {
 
-std::unique_ptr<Source> open(StringRef path) {
-  std::unique_ptr<Source> source = openSavedModel(path);
-  if (source || llvm::sys::fs::is_directory(path))
-    return source;
-  FileRef file = MappedFile::open(path);
-  source = openGraphDef(file);
-  return source ? std::move(source) : openText(file);
-}
-
+// TODO: no TensorFlow reader is built yet.
+std::unique_ptr<Source> open(StringRef path) { return nullptr; }
 void registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<TfDialect, TypeDialect, DTensorDialect, ExecutorDialect, SavedModelDialect>();
+  registry.insert<TfDialect, TypeDialect, DTensorDialect>();
 }
-
-void registerPasses() {
-  registerFlattenIslands();
-  registerLoweringPasses();
-}
+void registerPasses() {}
+std::string modernizeText(StringRef text) { return text.str(); }
 
 } // namespace lathe::tf
