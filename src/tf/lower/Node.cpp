@@ -129,8 +129,8 @@ int64_t Node::choice(StringRef name, ArrayRef<StringRef> options,
                      std::optional<StringRef> fallback) const {
   StringRef given = text(name, fallback);
   const StringRef *found = llvm::find(options, given);
-  LATHE_REQUIRE(found != options.end(), "the attribute '{0}' is '{1}', but must be one of {2}", name,
-                given, llvm::join(options, ", "));
+  LATHE_REQUIRE(found != options.end(), "the attribute '{0}' is '{1}', but must be one of {2}",
+                name, given, llvm::join(options, ", "));
   return found - options.begin();
 }
 

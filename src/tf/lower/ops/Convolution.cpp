@@ -94,7 +94,8 @@ Val inputGradient(const Node &n) {
   Sizes starts(Ints(rank, 0)), sizes(Ints(rank, -1));
   for (int64_t i : range(rank - 2)) {
     int64_t stride = window.strides[i], reach = window.reach(i, extent[i]);
-    Size excess = isSame && stride == 1 ? reach - 1 : (x.size(i + 1) - 1) * stride + reach - wanted[i];
+    Size excess =
+        isSame && stride == 1 ? reach - 1 : (x.size(i + 1) - 1) * stride + reach - wanted[i];
     Size low = isSame ? larger(excess, 0) / 2 : window.low[i];
     if (excess.isStatic()) {
       window.low[i] = low.value();

@@ -62,7 +62,9 @@ void matchEllipses(Term &a, Term &b) {
     } else if (n == 1) {
       b.replace(squeeze(b.value, {j}), j);
     } else {
-      Size both = m.isStatic() ? m : n.isStatic() ? n : Size(broadcastShapes(m.vector(), n.vector()));
+      Size both = m.isStatic()   ? m
+                  : n.isStatic() ? n
+                                 : Size(broadcastShapes(m.vector(), n.vector()));
       a.value = broadcast(a.value, a.value.sizes().with(i, both));
       b.value = broadcast(b.value, b.value.sizes().with(j, both));
     }

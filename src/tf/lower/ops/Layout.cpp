@@ -62,7 +62,8 @@ Window Layout::window(Val image, IntsRef extent, IntsRef strides, IntsRef dilati
 Ints extentOf(Val filter, int64_t count) {
   IntsRef extent = filter.shape().take_front(count);
   LATHE_REQUIRE(!llvm::is_contained(extent, kUnknown),
-                "the size of the filter {0} must be known at compile time", typeText(filter.spec()));
+                "the size of the filter {0} must be known at compile time",
+                typeText(filter.spec()));
   return Ints(extent);
 }
 

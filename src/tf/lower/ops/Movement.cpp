@@ -92,8 +92,14 @@ Val mirrored(const Node &n) {
 
 StridedSlice sliceOf(const Node &n) {
   auto mask = [&](StringRef name) { return n.integer(name, 0); };
-  return {n[1], n[2], n[3], mask("begin_mask"), mask("end_mask"), mask("ellipsis_mask"),
-          mask("new_axis_mask"), mask("shrink_axis_mask")};
+  return {n[1],
+          n[2],
+          n[3],
+          mask("begin_mask"),
+          mask("end_mask"),
+          mask("ellipsis_mask"),
+          mask("new_axis_mask"),
+          mask("shrink_axis_mask")};
 }
 
 Val clampedSlice(const Node &n) {

@@ -5,7 +5,11 @@ namespace lathe::tf {
 const llvm::StringMap<Lowering> &tensorLowerings() {
   static const llvm::StringMap<Lowering> table = [] {
     llvm::StringMap<Lowering> byName;
-    for (auto family : {convolutionRows, einsumRows, elementwiseRows, movementRows, networkRows, poolingRows, reductionRows, shapeRows})
+    for (auto family :
+         {colorRows,   convolutionRows, einsumRows,    elementwiseRows,     indexingRows,
+          matrixRows,  movementRows,    networkRows,   poolingRows,         quantizationRows,
+          randomRows,  recurrentRows,   reductionRows, resizeRows,          searchRows,
+          segmentRows, shapeRows,       signalRows,    statelessRandomRows, warpRows})
       for (const Row &row : family())
         for (StringRef name : llvm::split(row.names, ' '))
           byName[name] = row.lower;

@@ -16,13 +16,25 @@ struct Row {
 };
 using Rows = std::vector<Row>;
 
+Rows colorRows();
 Rows convolutionRows();
 Rows einsumRows();
 Rows elementwiseRows();
+Rows indexingRows();
+Rows matrixRows();
 Rows movementRows();
 Rows networkRows();
 Rows poolingRows();
+Rows quantizationRows();
+Rows randomRows();
+Rows recurrentRows();
 Rows reductionRows();
+Rows resizeRows();
+Rows searchRows();
+Rows segmentRows();
 Rows shapeRows();
+Rows signalRows();
+Rows statelessRandomRows();
+Rows warpRows();
 
 } // namespace lathe::tf

@@ -46,8 +46,8 @@ Vals broadcastAxes(const Node &n) {
   Size rank = larger(n[0].size(0), n[1].size(0));
   auto extended = [&](Val shape) { return padAxis(shape, 0, rank - shape.size(0), 0, 1); };
   Val a = extended(n[0]), b = extended(n[1]);
-  Val differ = reduce(Combiner::Max, notEqual(a, b), {0}) |
-               notEqual(n[0].size(0).val(), n[1].size(0).val());
+  Val differ =
+      reduce(Combiner::Max, notEqual(a, b), {0}) | notEqual(n[0].size(0).val(), n[1].size(0).val());
   auto ones = [&](Val shape) {
     return cast(flatten(nonzero(equal(shape, 1) & differ)), n[0].dtype());
   };
