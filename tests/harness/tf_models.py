@@ -2,9 +2,18 @@
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import op_def_library
 
 from harness import targets
-from harness.compare import TOLERANCE, assert_outputs
+from harness.command import refused
+from harness.compare import TOLERANCE, assert_close
+
+# Where a model is checked, unless a test says otherwise. The second list needs static shapes.
+ANY_SHAPE = ("run", "tflite")
+STATIC_SHAPE = ()
+
+# The op types of every graph that has been compared with TensorFlow in this run.
+COMPARED = set()
 
 
 def name_inputs(arrays):
@@ -45,13 +54,68 @@ def expected(function, inputs):
     return {name: np.asarray(result) for name, result in results.items()}
 
 
-def check(folder, function, *arrays, on=("run", "tflite"), shapes=None, also=(), **options):
-    """Compares each target in `on` with TensorFlow, on `arrays` and on each list in `also`."""
+def record(graph_def):
+    """Counts the ops of a graph as compared with TensorFlow."""
+    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+    COMPARED.update(node.op for body in bodies for node in body)
+
+
+def differences(concrete, got, want, tolerance):
+    """A message for each wrong output, which names the op that computes it."""
+    assert sorted(got) == sorted(want)
+    for name, value in want.items():
+        producer = concrete.graph.get_operation_by_name(name).inputs[0].name
+        try:
+            assert_close(got[name], value, tolerance)
+        except AssertionError as error:
+            yield f"{name} ({producer}): {error}"
+
+
+def check(folder, function, *arrays, on=None, shapes=None, also=(), **options):
+    """Compares each target in `on` with TensorFlow, on `arrays` and on each list in `also`.
+
+    The options are `flags`, `tolerance`, and `reference`: the function for TensorFlow to run, where
+    it has no CPU kernel for `function`.
+    """
     concrete = trace(function, name_inputs(arrays), shapes)
+    record(concrete.graph.as_graph_def())
     model, flags = (save_model if concrete.variables else save_graph)(concrete, folder)
     samples = [name_inputs(sample) for sample in (arrays, *also)]
-    wanted = [expected(function, inputs) for inputs in samples]
-    for target in on:
+    wanted = [expected(options.get("reference", function), inputs) for inputs in samples]
+    is_static = all(x.shape.is_fully_defined() for x in concrete.inputs + concrete.outputs)
+    tolerance = options.get("tolerance", TOLERANCE)
+    for target in on or ANY_SHAPE + (STATIC_SHAPE if is_static else ()):
         run = targets.load(model, target, folder, *flags, *options.get("flags", ()))
         for inputs, want in zip(samples, wanted, strict=True):
-            assert_outputs(run(inputs), want, options.get("tolerance", TOLERANCE), target)
+            wrong = list(differences(concrete, run(inputs), want, tolerance))
+            sizes = [x.shape for x in inputs.values()]
+            assert not wrong, "\n".join([f"on {target}, for inputs of {sizes}:", *wrong])
+
+
+def check_sizes(folder, function, *samples, **options):
+    """Checks the first sample with static shapes, then all with the sizes that differ unknown."""
+    check(folder, function, *samples[0], **options)
+    shapes = {}
+    for name, arrays in zip(name_inputs(samples[0]), zip(*samples, strict=True), strict=True):
+        axes = zip(*map(np.shape, arrays), strict=True)
+        shapes[name] = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
+    check(folder, function, *samples[0], shapes=shapes, also=samples[1:], **options)
+
+
+def node(kind, inputs, results=("float32",), **attributes):
+    """An op that has no Python wrapper. It can be made only while a function is traced."""
+    graph = tf.compat.v1.get_default_graph()
+    definition = graph.op_def_for_type(kind)
+    types = {attribute.name: attribute.type for attribute in definition.attr}
+    values = {
+        name: op_def_library.value_to_attr_value(value, types[name], name)
+        for name, value in attributes.items()
+    }
+    operands = [tf.convert_to_tensor(x) for x in inputs]
+    return graph.create_op(kind, operands, list(map(tf.as_dtype, results)), attrs=values).outputs[0]
+
+
+def refusal(folder, function, *arrays, shapes=None):
+    """The message with which lathe refuses a function."""
+    model, flags = save_graph(trace(function, name_inputs(arrays), shapes), folder)
+    return refused("convert", model, *flags, "-o", folder / "refused.tflite")
