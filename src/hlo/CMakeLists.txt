@@ -1,1 +1,3 @@
 lathe_library(hlo lathe-passes MLIRParser)
+lathe_protobuf(hlo proto/Hlo.proto)
+lathe_flatbuffers(hlo jax/Exported.fbs)

@@ -1,0 +1,304 @@
+// Each computation becomes a function. Where StableHLO has a region, the region calls or repeats
+// that function.
+#include "hlo/Decode.h"
+#include "hlo/form/Diagnostics.h"
+#include "hlo/form/Form.h"
+#include "hlo/form/Normalize.h"
+#include "hlo/proto/Attributes.h"
+#include "hlo/proto/Literals.h"
+#include "ir/Dialect.h"
+#include "ir/Program.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/IR/Verifier.h"
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "llvm/Support/LEB128.h"
+
+namespace lathe::hlo {
+namespace {
+
+using Values = SmallVector<mlir::Value>;
+
+/// The first field `wanted` of a message, as much of it as there is. It gives up at a field that no
+/// module has.
+StringRef wireField(StringRef message, uint64_t wanted) {
+  auto varint = [&] {
+    unsigned size = 0;
+    const char *error = nullptr;
+    uint64_t value = llvm::decodeULEB128(message.bytes_begin(), &size, message.bytes_end(), &error);
+    message = error ? "" : message.drop_front(size);
+    return value;
+  };
+  constexpr int kFieldsBeforeComputations = 16, kVarint = 0, kDelimited = 2;
+  for (int seen = 0; seen < kFieldsBeforeComputations && !message.empty(); ++seen) {
+    uint64_t tag = varint(), size = varint();
+    if ((tag & 7) == kVarint)
+      continue;
+    if ((tag & 7) != kDelimited)
+      break;
+    if (tag >> 3 == wanted)
+      return message.take_front(size);
+    message = message.substr(size);
+  }
+  return {};
+}
+
+/// A TensorFlow node has fields of the same numbers, but its third is a name and no message.
+bool isModule(StringRef message) {
+  StringRef computation = wireField(message, proto::Module::kComputationsFieldNumber);
+  return message.starts_with("\n") && computation.starts_with("\n") &&
+         wireField(computation, proto::Computation::kInstructionsFieldNumber).starts_with("\n");
+}
+
+class ProtoReader {
+public:
+  explicit ProtoReader(mlir::ModuleOp module) : module(module), builder(module.getContext()) {}
+
+  void read(proto::Module &source) {
+    names.insert("main");
+    for (proto::Computation &computation : *source.mutable_computations())
+      readComputation(computation, computation.id() == source.entry_computation_id());
+    auto main = module.lookupSymbol<Function>("main");
+    LATHE_REQUIRE(main, "the HLO proto has no entry computation");
+    for (const proto::Annotations::Entry &entry : source.annotations().entries()) {
+      StringRef key = entry.key();
+      unsigned index = 0;
+      if (key.consume_front(kResultNameKey) && !key.getAsInteger(10, index) &&
+          index < main.getNumResults())
+        main.setResultAttr(index, "jax.result_info", builder.getStringAttr(entry.value()));
+    }
+  }
+
+private:
+  void readComputation(proto::Computation &computation, bool isEntry) {
+    std::string name = isEntry ? "main" : computation.name();
+    while (!isEntry && (name.empty() || !names.insert(name).second))
+      name += format(".{0}", names.size());
+    builder.setInsertionPointToEnd(module.getBody());
+    auto function =
+        Function::create(builder, builder.getUnknownLoc(), name, builder.getFunctionType({}, {}));
+    if (!isEntry)
+      function.setPrivate();
+    mlir::Block *body = function.addEntryBlock();
+    builder.setInsertionPointToEnd(body);
+    values.clear();
+    readParameters(computation, function);
+    for (proto::Instruction &instruction : *computation.mutable_instructions())
+      if (instruction.opcode() != "parameter")
+        values[localId(instruction.id())] = readInstruction(instruction);
+    mlir::Value root = valueOf(computation.root_id());
+    Values results = isEntry ? untuple(root) : Values{root};
+    create("func.return", results, {});
+    function.setType(
+        builder.getFunctionType(body->getArgumentTypes(), mlir::ValueRange(results).getTypes()));
+    for (auto [index, sharding] : std::exchange(shardings, {}))
+      function.setArgAttr(index, "mhlo.sharding", builder.getStringAttr(sharding));
+    functions[computation.id()] = function;
+  }
+
+  void readParameters(const proto::Computation &computation, Function function) {
+    std::multimap<int64_t, const proto::Instruction *> parameters;
+    for (const proto::Instruction &instruction : computation.instructions())
+      if (instruction.opcode() == "parameter")
+        parameters.emplace(instruction.parameter_number(), &instruction);
+    for (auto [number, parameter] : parameters) {
+      LATHE_REQUIRE(number == function.front().getNumArguments(),
+                    "the parameters of {0} are not numbered from 0", quoted(computation.name()));
+      const std::string &name = parameter->metadata().op_name();
+      values[localId(parameter->id())] = function.front().addArgument(
+          readShape(parameter->shape(), context()),
+          name.empty() ? builder.getUnknownLoc() : nameLocation(context(), name));
+      if (parameter->has_sharding())
+        shardings.emplace_back(number, shardingText(parameter->sharding()));
+    }
+  }
+
+  mlir::Value readInstruction(proto::Instruction &instruction) {
+    StringRef opcode = instruction.opcode();
+    const std::string &scope = instruction.metadata().op_name();
+    location = nameLocation(context(), scope.empty() ? instruction.name() : scope);
+    mlir::Type type = readShape(instruction.shape(), context());
+    Values operands;
+    for (int64_t id : instruction.operand_ids())
+      operands.push_back(valueOf(id));
+    SmallVector<Function> callees;
+    for (int64_t id : instruction.called_computation_ids()) {
+      LATHE_REQUIRE(functions.contains(id), "{0} calls a computation that does not precede it",
+                    quoted(instruction.name()));
+      callees.push_back(functions[id]);
+    }
+
+    if (opcode == "constant")
+      return readLiteral(*instruction.mutable_literal());
+    if (llvm::is_contained({"copy", "domain", "add-dependency"}, opcode) && !operands.empty())
+      return operands.front();
+    if ((opcode == "call" || opcode == "fusion") && callees.size() == 1)
+      return mlir::func::CallOp::create(builder, *location, callees.front(), operands).getResult(0);
+    if (opcode == "conditional")
+      return readConditional(type, operands, callees);
+    return readPlain(instruction, type, operands, callees);
+  }
+
+  mlir::Value readPlain(const proto::Instruction &instruction, mlir::Type type, Values operands,
+                        SmallVector<Function> callees) {
+    StringRef opcode = instruction.opcode();
+    std::string name =
+        opcode == "topk" && !instruction.largest() ? "stablehlo.bottomk" : opNameOf(opcode);
+    mlir::NamedAttrList attributes = readAttributes(instruction, name, builder);
+    if (auto tensor = dyn_cast<mlir::RankedTensorType>(type); tensor && opcode == "rng")
+      operands.push_back(constant(Tensor::of<int64_t>(tensor.getShape())));
+    if (opcode == "while") // HLO has the body first.
+      std::ranges::reverse(callees);
+    if (opcode == "custom-call") {
+      SmallVector<mlir::Attribute> symbols;
+      for (Function callee : std::exchange(callees, {}))
+        symbols.push_back(callee.getSymNameAttr());
+      attributes.set("called_computations", builder.getArrayAttr(symbols));
+    }
+
+    // HLO has a tuple wherever StableHLO has several results.
+    auto tuple = dyn_cast<mlir::TupleType>(type);
+    bool isSpread = tuple && !llvm::is_contained(
+                                 {"tuple", "get-tuple-element", "while", "opt-barrier"}, opcode);
+    mlir::Operation *op = create(name, operands, isSpread ? tuple.getTypes() : ArrayRef(type),
+                                 attributes, callees.size());
+    for (auto [region, callee] : llvm::zip(op->getRegions(), callees)) {
+      mlir::Block &block = region.emplaceBlock();
+      for (mlir::Type argument : callee.getArgumentTypes())
+        block.addArgument(argument, *location);
+      fill(block, callee, block.getArguments(), isSpread);
+    }
+    return (isSpread ? create("stablehlo.tuple", op->getResults(), type) : op)->getResult(0);
+  }
+
+  /// The operands are the selector, and then the argument of each branch.
+  mlir::Value readConditional(mlir::Type type, const Values &operands,
+                              ArrayRef<Function> branches) {
+    LATHE_REQUIRE(operands.size() == branches.size() + 1, "a conditional lacks an operand");
+    bool isIf = mlir::getElementTypeOrSelf(operands.front()).isInteger(1);
+    mlir::Operation *op = create(isIf ? "stablehlo.if" : "stablehlo.case", operands.front(), type,
+                                 {}, branches.size());
+    for (auto [index, region] : llvm::enumerate(op->getRegions()))
+      fill(region.emplaceBlock(), branches[index], operands[index + 1], false);
+    return op->getResult(0);
+  }
+
+  /// A small computation, as a reduction's is, is repeated in the region so that it can be matched.
+  void fill(mlir::Block &block, Function callee, mlir::ValueRange arguments, bool isSpread) {
+    constexpr unsigned kRepeatedOps = 64;
+    LATHE_REQUIRE(llvm::equal(arguments.getTypes(), callee.getArgumentTypes()) &&
+                      callee.getNumResults() == 1,
+                  "{0} is called with the wrong types", quoted(callee.getName()));
+    mlir::OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToEnd(&block);
+    mlir::Block &body = callee.front();
+    mlir::Value result;
+    if (llvm::hasNItemsOrLess(body, kRepeatedOps) &&
+        llvm::none_of(body, [](mlir::Operation &op) { return op.getNumRegions(); })) {
+      mlir::IRMapping mapping;
+      mapping.map(body.getArguments(), arguments);
+      for (mlir::Operation &op : body.without_terminator())
+        builder.clone(op, mapping);
+      result = mapping.lookup(body.back().getOperand(0));
+    } else {
+      result = mlir::func::CallOp::create(builder, *location, callee, arguments).getResult(0);
+    }
+    create("stablehlo.return", isSpread ? untuple(result) : Values{result}, {});
+  }
+
+  mlir::Value readLiteral(proto::Literal &literal) {
+    mlir::Type type = readShape(literal.shape(), context());
+    if (!isa<mlir::TupleType>(type))
+      return constant(takeElements(literal));
+    Values elements;
+    for (proto::Literal &element : *literal.mutable_elements())
+      elements.push_back(readLiteral(element));
+    return create("stablehlo.tuple", elements, type)->getResult(0);
+  }
+
+  mlir::Value constant(const Tensor &tensor) {
+    mlir::NamedAttrList attributes;
+    attributes.set("value", toAttribute(tensor, context()));
+    return create("stablehlo.constant", {}, Spec::of(tensor).toPlainType(context()), attributes)
+        ->getResult(0);
+  }
+
+  /// The elements of a tuple, or a value that is none.
+  Values untuple(mlir::Value value) {
+    auto tuple = dyn_cast<mlir::TupleType>(value.getType());
+    if (!tuple)
+      return {value};
+    mlir::Operation *maker = value.getDefiningOp();
+    if (maker && maker->getName().getStringRef() == "stablehlo.tuple") {
+      Values elements = maker->getOperands();
+      if (maker->use_empty())
+        maker->erase();
+      return elements;
+    }
+    Values elements;
+    for (auto [index, type] : llvm::enumerate(tuple)) {
+      mlir::NamedAttrList attributes;
+      attributes.set("index", builder.getI32IntegerAttr(static_cast<int32_t>(index)));
+      elements.push_back(
+          create("stablehlo.get_tuple_element", value, type, attributes)->getResult(0));
+    }
+    return elements;
+  }
+
+  mlir::Operation *create(StringRef name, mlir::ValueRange operands, mlir::TypeRange types,
+                          ArrayRef<mlir::NamedAttribute> attributes = {}, size_t regions = 0) {
+    mlir::OperationState state(location.value_or(builder.getUnknownLoc()), name, operands, types,
+                               attributes);
+    for (; regions > 0; --regions)
+      state.addRegion();
+    return builder.create(state);
+  }
+
+  /// Newer releases put the computation's number in the upper half of some ids.
+  static uint32_t localId(int64_t id) { return static_cast<uint32_t>(id); }
+
+  mlir::Value valueOf(int64_t id) const {
+    auto found = values.find(localId(id));
+    LATHE_REQUIRE(found != values.end(), "instruction {0} is used before it is defined", id);
+    return found->second;
+  }
+
+  mlir::MLIRContext *context() const { return builder.getContext(); }
+
+  mlir::ModuleOp module;
+  mlir::OpBuilder builder;
+  std::optional<mlir::Location> location;
+  llvm::StringSet<> names;
+  std::unordered_map<int64_t, Function> functions;
+  std::unordered_map<uint32_t, mlir::Value> values;
+  /// Those of the current computation's parameters.
+  std::vector<std::pair<unsigned, std::string>> shardings;
+};
+
+StringRef moduleIn(StringRef bytes) {
+  return isModule(bytes) ? bytes : wireField(bytes, proto::Snapshot::kModuleFieldNumber);
+}
+
+} // namespace
+
+bool isProto(StringRef bytes) { return bytes.starts_with("\n") && isModule(moduleIn(bytes)); }
+
+Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
+  proto::Snapshot snapshot;
+  google::protobuf::Message &root = isModule(encoded.bytes)
+                                        ? *snapshot.mutable_module()
+                                        : static_cast<google::protobuf::Message &>(snapshot);
+  LATHE_REQUIRE(
+      encoded.bytes.size() <= INT32_MAX &&
+          root.ParseFromArray(encoded.bytes.data(), static_cast<int>(encoded.bytes.size())),
+      "the HLO proto is damaged or cut short\nnote: copy or export it again");
+  if (encoded.file)
+    encoded.file->evict(encoded.bytes);
+  Module module = createModule(context);
+  ProtoReader(*module).read(*snapshot.mutable_module());
+  normalize(*module);
+  refuseOnFailure(context, [&] { return mlir::verify(*module); });
+  return module;
+}
+
+} // namespace lathe::hlo
