@@ -112,7 +112,8 @@ def node(kind, inputs, results=("float32",), **attributes):
         for name, value in attributes.items()
     }
     operands = [tf.convert_to_tensor(x) for x in inputs]
-    return graph.create_op(kind, operands, list(map(tf.as_dtype, results)), attrs=values).outputs[0]
+    dtypes = [tf.as_dtype(result) for result in results]
+    return graph.create_op(kind, operands, dtypes, name=kind.strip("_"), attrs=values).outputs[0]
 
 
 def refusal(folder, function, *arrays, shapes=None):

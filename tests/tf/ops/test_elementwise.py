@@ -92,7 +92,7 @@ def test_comparisons_and_choices(tmp_path):
         )
 
     a, b = (ints(3, 3, high=4, dtype="float32", seed=seed) for seed in (0, 1))
-    check(tmp_path, model, a, b)
+    check(tmp_path, model, a, b, reference=tf.function(model))
 
 
 def test_casts(tmp_path):

@@ -103,3 +103,12 @@ def test_sparse_tensors(tmp_path):
         )
 
     check(tmp_path, model, np.int64([[0, 1], [0, 2], [2, 0]]), floats(3), floats(4, 3))
+
+
+def test_sorted_segments_of_a_given_count(tmp_path):
+    def by(pattern):
+        ops = [getattr(raw, pattern.format(name)) for name in ("Sum", "Prod", "Max", "Min")]
+        return lambda a, ids: [op(data=a, segment_ids=ids, num_segments=3) for op in ops]
+
+    model, reference = by("Segment{}V2"), by("UnsortedSegment{}")
+    check(tmp_path, model, floats(5, 2), np.int32([0, 0, 1, 2, 2]), reference=reference)

@@ -80,7 +80,8 @@ def test_bands_of_diagonals(tmp_path, k):
             ]
         return results
 
-    check_sizes(tmp_path, model, [floats(2, 4, 5)], [floats(1, 5, 3)])
+    check(tmp_path, model, floats(2, 4, 5))
+    check(tmp_path, model, floats(5, 3))
 
 
 def test_solving(tmp_path):

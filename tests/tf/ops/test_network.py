@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.tf_models import check, check_sizes, node
+from harness import targets
+from harness.compare import assert_outputs
+from harness.tf_models import ANY_SHAPE, check, check_sizes, expected, node, record
 from harness.values import floats, ints, weight
 
 raw = tf.raw_ops
@@ -197,18 +199,43 @@ def test_grapplers_fused_ops_equal_their_parts(tmp_path):
 
 def test_ops_that_only_old_graphs_have(tmp_path):
     stats = [weight(4, seed=seed) ** 2 for seed in range(4)]
-
-    def old(a):
-        tf.compat.v1.get_default_graph().graph_def_versions.producer = 6
-        return (
-            raw.BatchNormWithGlobalNormalization.__wrapped__(a, *stats, 0.1, True),
-            list(raw.TopK(input=a, k=2)),
-        )
+    inputs = {"a": IMAGES[0][0]}
 
     def today(a):
         return tf.nn.batch_normalization(a, *stats, 0.1), list(tf.math.top_k(a, 2))
 
-    check(tmp_path, old, *IMAGES[0], reference=today)
+    with tf.Graph().as_default() as old:
+        tf.compat.v1.placeholder("float32", inputs["a"].shape, "a")
+        names = [tf.constant(x).op.name for x in stats]
+        graph = old.as_graph_def()
+    normalized = graph.node.add(
+        name="y0", op="BatchNormWithGlobalNormalization", input=["a", *names]
+    )
+    normalized.attr["variance_epsilon"].f = 0.1
+    normalized.attr["scale_after_normalization"].b = True
+    graph.node.add(name="y1", op="TopK", input=["a"]).attr["k"].i = 2
+    graph.node.add(name="y2", op="Identity", input=["y1:1"]).attr[
+        "T"
+    ].type = tf.int32.as_datatype_enum
+    for each in graph.node[-3:-1]:
+        each.attr["T"].type = tf.float32.as_datatype_enum
+    record(graph)
+    (tmp_path / "old.pb").write_bytes(graph.SerializeToString())
+    flags = [word for name in ("y0", "y1", "y2") for word in ("--output", name)]
+    for target in ANY_SHAPE:
+        run = targets.load(tmp_path / "old.pb", target, tmp_path, *flags)
+        assert_outputs(run(inputs), expected(today, inputs))
+
+
+def test_gradients_of_pooling(tmp_path):
+    def model(a):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(a)
+            ways = (3, 2, "SAME"), (2, [3, 2], "VALID")
+            ys = [op(a, *way) for op in (tf.nn.max_pool2d, tf.nn.avg_pool2d) for way in ways]
+        return [tape.gradient(y, a, y) for y in ys]
+
+    check_sizes(tmp_path, model, *IMAGES)
 
 
 def test_convolutions_with_mirrored_padding(tmp_path):

@@ -45,7 +45,7 @@ def test_quantize_and_dequantize(tmp_path):
 @pytest.mark.parametrize("dtype", [tf.quint8, tf.qint8], ids=["quint8", "qint8"])
 def test_stored_weights_are_dequantized(tmp_path, dtype):
     def model(a):
-        stored = tf.constant(ints(12, low=dtype.min, high=dtype.max), dtype)
+        stored = tf.constant((ints(12, high=256) - 128 * (dtype == tf.qint8)).tolist(), dtype)
         modes = "MIN_COMBINED", "MIN_FIRST", "SCALED"
         return [a * fake.dequantize(stored, -1.3, 2.1, mode) for mode in modes]
 

@@ -26,19 +26,46 @@ template <Combiner combiner, int64_t rank> Val pooledByAttributes(const Node &n)
   return pooled(n, combiner, rank, n.integers("ksize"), n.integers("strides"));
 }
 
-/// The position is that of the first greatest element, in the flattened image or batch.
-Vals maximaAndPositions(const Node &n) {
+/// The greatest element of each window, and where it first is in the flattened image or batch.
+Vals maximaAndPlaces(const Layout &layout, Val x, bool countsBatch) {
   constexpr int64_t kNowhere = std::numeric_limits<int32_t>::max();
-  Layout layout(n, 4);
-  Val x = n.ranked(0, 4);
   Ints extent = layout.spatial("ksize");
   Window window = layout.window(x, extent, layout.spatial("strides"), {1, 1});
-  Sizes counted = n.flag("include_batch_in_index") ? x.sizes() : x.sizes().with(0, 1);
+  Sizes counted = countsBatch ? x.sizes() : x.sizes().with(0, 1);
   Vals places = windowTaps(reshape(iota(counted.product()), counted), extent, window, kNowhere);
   Val best = pool(Combiner::Max, x, extent, window), first = scalarOf(DType::I32, kNowhere);
   for (auto [tap, place] : llvm::zip(windowTaps(x, extent, window), places))
     first = min(first, select(less(tap, best), kNowhere, place));
-  return {best, cast(first, n.resultType(1))};
+  return {best, first};
+}
+
+Vals maxPoolWithPlaces(const Node &n) {
+  Vals found = maximaAndPlaces(Layout(n, 4), n.ranked(0, 4), n.flag("include_batch_in_index"));
+  return {found[0], cast(found[1], n.resultType(1))};
+}
+
+Val maxPoolGradient(const Node &n) {
+  Layout layout(n, 4);
+  Val x = layout.toChannelsLast(n[0]);
+  Val sums = combineSegments(Combiner::Sum, layout.toChannelsLast(n[2]),
+                             maximaAndPlaces(layout, x, true)[1], x.sizes().product());
+  return layout.restore(reshape(sums, x.sizes()));
+}
+
+/// Shares each gradient among the pixels of its window. Padding has the place -1, and so drops out.
+Val averagePoolGradient(const Node &n) {
+  Layout layout(n, 4);
+  Sizes shape = pick(n.sizesOperand(0, 4), layout.ordered(range(4), "axes"));
+  Size count = shape[1] * shape[2];
+  Val dy = moveAxis(layout.toChannelsLast(n[1]), 0, 2);
+  Val pixels = reshape(iota(count), {1, shape[1], shape[2], 1});
+  Ints extent = layout.spatial("ksize");
+  Window window = layout.window(pixels, extent, layout.spatial("strides"), {1, 1});
+  Val places = squeeze(concat(windowTaps(pixels, extent, window, -1), 0), {3});
+  Val sizes = reduce(Combiner::Sum, cast(greaterEqual(places, 0), dy.dtype()), {0});
+  Val shares = broadcast(dy / expandAxes(sizes, {2, 3}), join(places.sizes(), dy.sizes().sub(2)));
+  Val sums = combineSegments(Combiner::Sum, shares, places, count);
+  return layout.restore(reshape(moveAxis(sums, 1, 0), shape));
 }
 
 Val dilated(const Node &n) {
@@ -78,7 +105,9 @@ Rows poolingRows() {
        [](const Node &n) {
          return pooled(n, Combiner::Max, 4, n.intsOperand(1), n.intsOperand(2));
        }},
-      {"MaxPoolWithArgmax", maximaAndPositions},
+      {"MaxPoolWithArgmax", maxPoolWithPlaces},
+      {"MaxPoolGrad", maxPoolGradient},
+      {"AvgPoolGrad", averagePoolGradient},
       {"Dilation2D", dilated},
       {"ExtractImagePatches", patches<4>},
       {"ExtractVolumePatches", patches<5>},

@@ -108,10 +108,10 @@ Vals emptyRowsFilled(const Node &n) {
 
 Rows segmentRows() {
   return {
-      {"UnsortedSegmentSum", unsorted<Combiner::Sum>},
-      {"UnsortedSegmentProd", unsorted<Combiner::Prod>},
-      {"UnsortedSegmentMax", unsorted<Combiner::Max>},
-      {"UnsortedSegmentMin", unsorted<Combiner::Min>},
+      {"UnsortedSegmentSum SegmentSumV2", unsorted<Combiner::Sum>},
+      {"UnsortedSegmentProd SegmentProdV2", unsorted<Combiner::Prod>},
+      {"UnsortedSegmentMax SegmentMaxV2", unsorted<Combiner::Max>},
+      {"UnsortedSegmentMin SegmentMinV2", unsorted<Combiner::Min>},
       {"SegmentSum", sorted<Combiner::Sum>},
       {"SegmentProd", sorted<Combiner::Prod>},
       {"SegmentMax", sortedExtremes<Combiner::Max>},
