@@ -5,7 +5,13 @@
 
 namespace lathe::tflite {
 
+/// On a program, lets kernels quantize their activations as they run, to suit int8 weights.
+constexpr StringRef kDynamicRange = "lathe.dynamic_range";
+
 std::unique_ptr<Source> open(StringRef path);
+
+/// The builtin and custom operators that `open` reads, sorted.
+std::vector<std::string> supportedOps();
 
 struct Options {
   /// Write random ops as the custom ops RandomUniform and RandomStandardNormal.

@@ -1,4 +1,84 @@
+#include "support/Names.h"
 #include "tflite/Format.h"
+#include "tflite/read/Boundary.h"
+#include "tflite/read/Reader.h"
 
-// TODO: the TFLite reader is not built yet.
-std::unique_ptr<lathe::Source> lathe::tflite::open(StringRef path) { return nullptr; }
+namespace lathe::tflite {
+
+namespace {
+
+void emitFunction(Reader &reader, mlir::ModuleOp program, const Boundary &boundary,
+                  ArrayRef<const schema::Operator *> initializers) {
+  Function function = addFunction(program, boundary.signature, boundary.inputs);
+  Emitter emitter(&function.front(), nameLocation(program.getContext(), boundary.signature));
+  for (const schema::Operator *op : initializers)
+    reader.initialize(*op);
+
+  Slots inputs;
+  for (mlir::Value argument : function.getArguments())
+    inputs.push_back({argument});
+  Vals outputs;
+  for (auto [name, slot] : llvm::zip(boundary.outputs, reader.emit(boundary.part, inputs))) {
+    LATHE_REQUIRE(slot.value, "the output {0} is the handle of a variable, and not a tensor",
+                  quoted(name));
+    outputs.push_back(slot.value);
+  }
+  setOutputs(function, boundary.outputs, outputs);
+}
+
+class LiteSource : public Source {
+public:
+  explicit LiteSource(FileRef mapped) : file(std::move(mapped)) {}
+
+  std::string kind() const override { return "TFLite model"; }
+  std::vector<std::string> signatures() const override { return signatureKeys(file); }
+
+  Program read(const Selection &selection, mlir::MLIRContext *context) override {
+    std::vector<Boundary> boundaries = chooseBoundaries(file, selection);
+    SmallVector<Part> parts;
+    // Signatures share variables, so all initial values must be known before the first is read.
+    Operators initializers;
+    for (const Boundary &boundary : boundaries) {
+      parts.push_back(boundary.part);
+      for (const schema::Operator *op : neededOperators(file, boundary.part))
+        if (file.codeOf(*op) == schema::BuiltinOperator::CALL_ONCE)
+          initializers.push_back(op);
+    }
+    Reader reader(file, selection.allowCustomOps);
+    reader.requireSupported(parts);
+
+    while (true) {
+      Program program = createProgram(context);
+      reader.variables.start(*program);
+      try {
+        for (const Boundary &boundary : boundaries)
+          emitFunction(reader, *program, boundary, initializers);
+      } catch (const Refusal &) {
+        if (!reader.variables.haveWidened())
+          throw;
+      }
+      if (reader.hasHybridOps)
+        (*program)->setAttr(kDynamicRange, mlir::UnitAttr::get(context));
+      if (!reader.variables.haveWidened())
+        return program;
+    }
+  }
+
+private:
+  ModelFile file;
+};
+
+} // namespace
+
+std::unique_ptr<Source> open(StringRef path) {
+  if (!llvm::sys::fs::is_regular_file(path))
+    return nullptr;
+  FileRef file = MappedFile::open(path);
+  if (file->bytes().substr(4, 4) == schema::ModelIdentifier())
+    return std::make_unique<LiteSource>(file);
+  LATHE_REQUIRE(!path.ends_with(".tflite"), "{0} is not a TFLite file: it lacks the mark 'TFL3'",
+                quoted(path));
+  return nullptr;
+}
+
+} // namespace lathe::tflite

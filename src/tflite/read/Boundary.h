@@ -1,0 +1,23 @@
+// The inputs and outputs of what is read: a signature's, or those that the user chose.
+#pragma once
+
+#include "ir/Program.h"
+#include "ir/Selection.h"
+#include "tflite/read/Pruning.h"
+
+namespace lathe::tflite {
+
+struct Boundary {
+  std::string signature;
+  Part part;
+  std::vector<Port> inputs;
+  std::vector<std::string> outputs;
+};
+
+/// A file without signatures has one, for its first subgraph and with its tensors' names.
+std::vector<std::string> signatureKeys(const ModelFile &file);
+
+/// One for each chosen signature. Refuses a name that none of them has.
+std::vector<Boundary> chooseBoundaries(const ModelFile &file, const Selection &selection);
+
+} // namespace lathe::tflite

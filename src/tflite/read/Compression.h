@@ -1,0 +1,25 @@
+// Weights that are stored packed or sparse. They are expanded only when their bytes are wanted.
+#pragma once
+
+#include "tensor/Tensor.h"
+#include "tflite/Schema.h"
+
+namespace lathe::tflite {
+
+/// Integers of `bits` bits, the first in the low end of a byte, that `dtype` holds when unpacked.
+struct Packing {
+  int64_t bits;
+  DType dtype;
+};
+
+std::optional<Packing> packingOf(schema::TensorType type);
+
+/// All the integers in a vector of bytes.
+Tensor unpack(const Tensor &bytes, Packing packing);
+
+/// The tensor of `shape` that has `values` at the places that `sparsity` lists, and zeros
+/// elsewhere. `sparsity` lies in `file`.
+Tensor densify(const Tensor &values, IntsRef shape, const schema::SparsityParameters &sparsity,
+               const FileRef &file);
+
+} // namespace lathe::tflite

@@ -1,0 +1,38 @@
+#include "ir/formulas/Arrays.h"
+#include "tflite/read/ops/CustomOptions.h"
+#include "tflite/read/ops/Families.h"
+
+namespace lathe::tflite {
+
+namespace {
+
+Val draw(Node &n, Distribution distribution, const Sizes &shape) {
+  const auto &options = n.options<schema::RandomOptions>();
+  return random(distribution, shape, options.seed(), options.seed2());
+}
+
+template <Distribution distribution> Vals drawCustom(Node &n) {
+  CustomOptions options(n);
+  LATHE_REQUIRE(isFloat(n.resultType()), "its result must be a float");
+  return cast(random(distribution, n[0], options.integer("seed", 0), options.integer("seed2", 0)),
+              n.resultType());
+}
+
+} // namespace
+
+void addRandom(Lowerings &table) {
+  table.builtin.insert({
+      {Code::RANDOM_UNIFORM, [](Node &n) { return draw(n, Distribution::Uniform, n[0]); }},
+      {Code::RANDOM_STANDARD_NORMAL, [](Node &n) { return draw(n, Distribution::Normal, n[0]); }},
+      {Code::MULTINOMIAL,
+       [](Node &n) {
+         Val logits = ofRank(n[0], 2, "input");
+         Val uniform = draw(n, Distribution::Uniform, {logits.size(0), Size(n[1])});
+         return cast(sampleClasses(logits, uniform), n.resultType());
+       }},
+  });
+  table.custom["RandomUniform"] = drawCustom<Distribution::Uniform>;
+  table.custom["RandomStandardNormal"] = drawCustom<Distribution::Normal>;
+}
+
+} // namespace lathe::tflite
