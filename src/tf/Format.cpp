@@ -1,15 +1,16 @@
 #include "tf/Format.h"
 
-#include "tf/dialect/Dialect.h"
+#include "tf/dialect/Executor.h"
 
 namespace lathe::tf {
 
-// TODO: no TensorFlow reader is built yet.
+// TODO: open the sources of read/, which need lowerToLathe.
 std::unique_ptr<Source> open(StringRef path) { return nullptr; }
+
 void registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<TfDialect, TypeDialect, DTensorDialect>();
+  registry.insert<TfDialect, TypeDialect, DTensorDialect, ExecutorDialect, SavedModelDialect>();
 }
-void registerPasses() {}
-std::string modernizeText(StringRef text) { return text.str(); }
+
+void registerPasses() { registerFlattenIslands(); }
 
 } // namespace lathe::tf

@@ -1,5 +1,6 @@
 // The tf dialect's constants, region control flow and layouts.
 #include "tf/dialect/Dialect.h"
+#include "tf/dialect/Signature.h"
 
 #include "tf/TfDialect.cpp.inc"
 #define GET_OP_CLASSES
@@ -58,6 +59,7 @@ void TfDialect::initialize() {
 #define GET_OP_LIST
 #include "tf/Ops.cpp.inc"
       >();
+  addKnownOps(*this);
   allowUnknownOperations();
 }
 
@@ -87,6 +89,11 @@ LogicalResult ConstOp::verify() {
   mlir::Type type = typeOf(getValue());
   if (!type)
     return emitOpError("needs a tensor as its value");
+  // A quantized constant may hold the integers that store it.
+  mlir::Type element = plainElementType(getType());
+  if (isa<Qint8Type, Qint16Type, Qint32Type, Quint8Type, Quint16Type>(element) &&
+      plainElementType(type).isInteger())
+    type = llvm::cast<mlir::TensorType>(type).clone(element);
   if (!areCompatible(type, getType()))
     return emitOpError() << "has a value of type " << type << " and a result of type " << getType();
   return mlir::success();

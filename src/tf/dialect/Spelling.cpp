@@ -1,0 +1,150 @@
+// Rewrites the spellings of earlier years, outside strings and comments.
+#include "support/Limits.h"
+#include "support/Refusal.h"
+#include "tf/Format.h"
+
+namespace lathe::tf {
+namespace {
+
+bool isWordPart(char c) { return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$'; }
+
+class Modernizer {
+public:
+  explicit Modernizer(StringRef text) : rest(text) {
+    rest.consume_front("\xEF\xBB\xBF");
+    out.reserve(rest.size() + rest.size() / 64);
+  }
+
+  std::string run() {
+    while (!rest.empty())
+      step();
+    return std::move(out);
+  }
+
+private:
+  StringRef take(size_t size) {
+    StringRef taken = rest.take_front(size);
+    rest = rest.drop_front(taken.size());
+    return taken;
+  }
+  StringRef takeSpace() { return take(rest.size() - rest.ltrim().size()); }
+
+  StringRef takeString() {
+    size_t end = rest.find('"', 1);
+    auto isEscaped = [&] { return (end - rest.take_front(end).rtrim('\\').size()) % 2 == 1; };
+    while (end != StringRef::npos && isEscaped())
+      end = rest.find('"', end + 1);
+    return take(end == StringRef::npos ? end : end + 1);
+  }
+
+  void step() {
+    char c = rest.front();
+    if (c == '"') {
+      StringRef text = takeString();
+      out += text == "\"std.return\"" ? "\"func.return\"" : text;
+      if (text.starts_with("\"tf") && rest.starts_with("("))
+        operandDepth = brackets.size();
+    } else if (rest.starts_with("//")) {
+      out += take(rest.find('\n'));
+    } else if (rest.starts_with("!tf.") || rest.starts_with("#tf.")) {
+      out += take(3);
+      out += "_type";
+    } else if (isWordPart(c) || StringRef("%@^#!").contains(c)) {
+      word(take(1 + rest.drop_front().take_while(isWordPart).size()));
+    } else if (rest.starts_with("->") || rest.starts_with(">=")) {
+      out += take(2);
+    } else if (StringRef("([{<").contains(c)) {
+      open(take(1)[0]);
+    } else if (StringRef(")]}>").contains(c) && !brackets.empty()) {
+      close();
+    } else {
+      out += take(1);
+    }
+  }
+
+  void word(StringRef text) {
+    StringRef next = rest.ltrim();
+    if ((text == "func" || text == "builtin.func") &&
+        (next.starts_with("@") || next.starts_with("private") || next.starts_with("public"))) {
+      out += "func.func";
+    } else if ((text == "constant" || text == "std.constant" || text == "arith.constant") &&
+               StringRef(out).rtrim().ends_with("=") && next.starts_with("dense")) {
+      constant();
+    } else if (text == "opaque" && rest.consume_front("<\"tf\",")) {
+      out += takeSpace();
+      out += "#tf_type<tensor_proto : ";
+      open('<');
+      out.pop_back();
+    } else {
+      out += text == "std.return" ? "func.return" : text;
+    }
+  }
+
+  /// `constant dense<1> : tensor<i32>` is the same as a tf.Const.
+  void constant() {
+    StringRef line = rest.take_front(rest.find('\n'));
+    size_t start = line.rfind("tensor<");
+    size_t end = line.find('>', start);
+    if (end == StringRef::npos) {
+      out += "constant";
+      return;
+    }
+    out += "\"tf.Const\"() {value =";
+    const char *stop = line.data() + end;
+    while (!rest.empty() && rest.data() <= stop)
+      isWordPart(rest.front()) ? void(out += take(1)) : step();
+    out += ("} : () -> " + line.slice(start, end + 1)).str();
+  }
+
+  void open(char bracket) {
+    // MLIR's parser recurses on each level, and each region takes two.
+    LATHE_REQUIRE(brackets.size() < 4 * limits::kNesting, "the text is nested too deeply");
+    brackets.push_back({bracket, out.size()});
+    out += bracket;
+  }
+
+  /// Properties, as in `"tf.Op"(%x) <{a = 1}> {b = 2}`, become attributes.
+  void close() {
+    Bracket opened = brackets.pop_back_val();
+    out += take(1);
+    if (opened.kind == '(' && operandDepth == brackets.size()) {
+      operandDepth.reset();
+      out += takeSpace();
+      if (rest.consume_front("<{")) {
+        out += '<';
+        open('{');
+        brackets.back().isProperties = true;
+      }
+    } else if (opened.isProperties && rest.consume_front(">")) {
+      StringRef space = takeSpace();
+      if (rest.starts_with("(")) {
+        out += '>';
+      } else {
+        out[opened.position - 1] = ' ';
+        bool isEmpty = StringRef(out).slice(opened.position + 1, out.size() - 1).trim().empty();
+        if (rest.consume_front("{")) {
+          out.back() = isEmpty || rest.ltrim().starts_with("}") ? ' ' : ',';
+          brackets.push_back({'{', opened.position});
+        }
+      }
+      out += space;
+    }
+  }
+
+  struct Bracket {
+    char kind;
+    size_t position;
+    bool isProperties = false;
+  };
+  StringRef rest;
+  std::string out;
+  SmallVector<Bracket> brackets;
+  /// The depth around the operands of a tf op, while they are read.
+  std::optional<size_t> operandDepth;
+};
+
+} // namespace
+
+std::string modernizeText(StringRef text) { return Modernizer(text).run(); }
+
+} // namespace lathe::tf

@@ -1,0 +1,190 @@
+#include "tf/read/Checkpoint.h"
+
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "tf/read/Checksum.h"
+#include "tf/read/SavedModel.pb.h"
+#include "tf/read/SortedTable.h"
+#include "tf/read/Values.h"
+
+namespace lathe::tf {
+namespace {
+
+/// The length of an extent that takes a whole axis.
+constexpr int64_t kWholeAxis = -1;
+
+struct Box {
+  Ints starts, sizes;
+  bool operator==(const Box &) const = default;
+
+  /// Gives whole axes their sizes, and says whether the box lies within `shape`.
+  bool fit(IntsRef shape) {
+    if (starts.size() != shape.size())
+      return false;
+    for (auto [start, size, whole] : llvm::zip(starts, sizes, shape)) {
+      size = size == kWholeAxis ? whole : size;
+      if (start < 0 || size < 0 || start > whole - size)
+        return false;
+    }
+    return true;
+  }
+
+  bool overlaps(const Box &other) const {
+    return llvm::all_of(llvm::seq(starts.size()), [&](size_t axis) {
+      return std::max(starts[axis], other.starts[axis]) <
+             std::min(starts[axis] + sizes[axis], other.starts[axis] + other.sizes[axis]);
+    });
+  }
+};
+
+/// An order-preserving code: n one bits, then the number in the 7n bits that are left of n bytes.
+void appendOrdered(std::string &key, int64_t value) {
+  llvm::APInt number(80, value, /*isSigned=*/true);
+  unsigned bytes = llvm::divideCeil(number.getSignificantBits(), 7);
+  number ^= llvm::APInt::getBitsSet(80, 7 * bytes, 8 * bytes);
+  while (bytes-- > 0)
+    key += static_cast<char>(number.extractBitsAsZExtValue(8, 8 * bytes));
+}
+
+/// The key under which one slice of a tensor is stored.
+std::string sliceKey(StringRef name, const Box &box) {
+  std::string key(1, '\0');
+  for (char c : name) {
+    key += c;
+    if (c == '\0' || c == '\xff')
+      key += static_cast<char>(~c);
+  }
+  key += {'\0', '\1'};
+  key += box.starts.empty() ? std::string(1, '\0')
+                            : std::string{'\1', static_cast<char>(box.starts.size())};
+  for (auto [start, size] : llvm::zip(box.starts, box.sizes)) {
+    appendOrdered(key, start);
+    appendOrdered(key, size);
+  }
+  return key;
+}
+
+Box boxOf(const proto::BundleEntry::Slice &slice) {
+  Box box;
+  for (const auto &extent : slice.extent()) {
+    box.starts.push_back(extent.start());
+    box.sizes.push_back(extent.has_length() ? extent.length() : kWholeAxis);
+  }
+  return box;
+}
+
+Box parseBox(StringRef part, IntsRef shape, StringRef name) {
+  if (part.empty())
+    return {Ints(shape.size(), 0), Ints(shape)};
+  Box box;
+  bool isValid = true;
+  for (StringRef extent : llvm::split(part.rsplit(' ').second, ':')) {
+    auto [start, size] = extent.split(',');
+    box.starts.push_back(0);
+    box.sizes.push_back(kWholeAxis);
+    isValid &= extent == "-" || (llvm::to_integer(start, box.starts.back()) &&
+                                 llvm::to_integer(size, box.sizes.back()));
+  }
+  LATHE_REQUIRE(isValid && box.fit(shape), "the checkpoint's {0} is {1}, and has no slice {2}",
+                quoted(name), shapeText(shape), quoted(part));
+  return box;
+}
+
+Ints shapeOf(const proto::BundleEntry &entry) {
+  Ints shape = decodeShape(entry.shape()).value_or(Ints{kUnknown});
+  elementCount(shape);
+  return shape;
+}
+
+FileRef openPart(const std::string &path, StringRef what) {
+  LATHE_REQUIRE(llvm::sys::fs::exists(path),
+                "the checkpoint {0} {1} is missing\n"
+                "note: a SavedModel needs its whole variables folder",
+                what, quoted(path));
+  return MappedFile::open(path);
+}
+
+} // namespace
+
+Checkpoint::Checkpoint(std::string path)
+    : prefix(std::move(path)), index(openPart(prefix + ".index", "index")),
+      entries(readSortedTable(*index)) {
+  proto::BundleHeader header;
+  LATHE_REQUIRE(entries.contains("") && header.ParseFromString(entries[""].str()),
+                "the checkpoint index {0} has no header", quoted(index->path()));
+  LATHE_REQUIRE(header.endianness() == 0,
+                "the checkpoint {0} is big-endian, which is not supported", quoted(prefix));
+  shardCount = header.num_shards();
+}
+
+proto::BundleEntry Checkpoint::entry(StringRef key, StringRef name) const {
+  proto::BundleEntry found;
+  LATHE_REQUIRE(entries.contains(key) && found.ParseFromString(entries.lookup(key).str()),
+                "the checkpoint {0} has no value for {1}\nnote: it may belong to another model",
+                quoted(prefix), quoted(name));
+  return found;
+}
+
+Tensor Checkpoint::stored(const proto::BundleEntry &entry, StringRef name) {
+  std::optional<DType> dtype = storageType(entry.dtype());
+  LATHE_REQUIRE(dtype, "the checkpoint's {0} holds {1}, not numbers", quoted(name),
+                typeName(entry.dtype()));
+  Ints shape = shapeOf(entry);
+  LATHE_REQUIRE(entry.size() == elementCount(shape) * byteWidth(*dtype) && entry.offset() >= 0,
+                "the checkpoint index {0} is damaged at {1}", quoted(index->path()), quoted(name));
+  FileRef &shard = shards[entry.shard_id()];
+  if (!shard)
+    shard = openPart(format("{0}.data-{1:d5}-of-{2:d5}", prefix, entry.shard_id(), shardCount),
+                     "shard");
+  LATHE_REQUIRE(!shard->bytes().starts_with("version https://git-lfs"),
+                "the checkpoint shard {0} is a Git LFS pointer\nnote: run git lfs pull",
+                quoted(shard->path()));
+  StringRef bytes = shard->bytes().substr(entry.offset(), entry.size());
+  LATHE_REQUIRE(bytes.size() == entry.size(),
+                "the checkpoint shard {0} is truncated: it ends before {1} does",
+                quoted(shard->path()), quoted(name));
+  LATHE_REQUIRE(maskedChecksum(*shard, bytes) == entry.crc32c(),
+                "the checkpoint shard {0} is damaged: {1} fails its checksum",
+                quoted(shard->path()), quoted(name));
+  return Tensor::mapped(*dtype, shape, shard, bytes);
+}
+
+Tensor Checkpoint::read(StringRef key, StringRef part) {
+  proto::BundleEntry whole = entry(key, key);
+  Ints shape = shapeOf(whole);
+  Box wanted = parseBox(part, shape, key);
+  if (whole.slices().empty())
+    return stored(whole, key).slice(wanted.starts, wanted.sizes);
+
+  auto require = [&](bool holds) {
+    LATHE_REQUIRE(holds, "the checkpoint's slices of {0} do not make up the tensor", quoted(key));
+  };
+  std::vector<Box> boxes;
+  std::vector<Tensor> pieces;
+  int64_t covered = 0;
+  for (const proto::BundleEntry::Slice &slice : whole.slices()) {
+    Box box = boxOf(slice);
+    std::string pieceKey = sliceKey(key, box);
+    require(box.fit(shape));
+    covered += elementCount(box.sizes);
+    if (box != wanted && !box.overlaps(wanted))
+      continue;
+    Tensor piece = stored(entry(pieceKey, key), key);
+    require(piece.shape() == IntsRef(box.sizes) && piece.dtype() == storageType(whole.dtype()));
+    if (box == wanted)
+      return piece;
+    boxes.push_back(box);
+    pieces.push_back(piece);
+  }
+  require(covered == elementCount(shape) && !pieces.empty());
+  auto assemble = [shape, boxes](ArrayRef<Tensor> sources) {
+    Tensor all = Tensor::zeros(sources[0].dtype(), shape);
+    for (auto [box, piece] : llvm::zip(boxes, sources))
+      all.slice(box.starts, box.sizes).assign(piece);
+    return all;
+  };
+  return Tensor::deferred(pieces[0].dtype(), shape, pieces, assemble)
+      .slice(wanted.starts, wanted.sizes);
+}
+
+} // namespace lathe::tf

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tensor/Tensor.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace lathe::tf {
+
+namespace proto {
+class BundleEntry;
+}
+
+/// A tensor bundle: PREFIX.index, and shards named as in PREFIX.data-00000-of-00002.
+class Checkpoint {
+public:
+  explicit Checkpoint(std::string prefix);
+
+  /// A tensor, mapped from its shard once its checksum holds. `part` is empty, or names a slice as
+  /// RestoreV2 does: the whole shape, and then "start,length" or "-" for each axis, joined by ":".
+  Tensor read(StringRef key, StringRef part);
+
+private:
+  proto::BundleEntry entry(StringRef key, StringRef name) const;
+  Tensor stored(const proto::BundleEntry &entry, StringRef name);
+
+  std::string prefix;
+  FileRef index;
+  llvm::StringMap<StringRef> entries;
+  int shardCount = 0;
+  std::map<int, FileRef> shards;
+};
+
+} // namespace lathe::tf

@@ -1,0 +1,20 @@
+// Protocol buffers in files, binary or text.
+#pragma once
+
+#include "support/MappedFile.h"
+
+#include <google/protobuf/message.h>
+
+namespace lathe::tf {
+
+/// The name of the first field if `bytes` looks like a text message, or else nothing.
+StringRef firstTextField(StringRef bytes);
+
+/// Fills `message` from a file, or refuses with `kind` as the file's description. In a binary file,
+/// the content of large tensors stays where it is, and only its position is noted.
+void parseMessage(const MappedFile &file, StringRef kind, google::protobuf::Message &message);
+
+/// Fills `message` from text, and gives the first error, if any.
+std::optional<std::string> parseTextMessage(StringRef text, google::protobuf::Message &message);
+
+} // namespace lathe::tf

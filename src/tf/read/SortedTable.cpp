@@ -1,0 +1,68 @@
+// A table is data blocks, an index block that lists them, and a footer that points to the index.
+#include "tf/read/SortedTable.h"
+
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "tf/read/Checksum.h"
+#include "tf/read/Cursor.h"
+#include "llvm/Support/Endian.h"
+
+namespace lathe::tf {
+namespace {
+
+using llvm::support::endian::read32le;
+
+constexpr StringRef kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
+constexpr size_t kFooterSize = 48, kLongestKey = 1 << 16;
+
+void require(bool holds, const MappedFile &file, StringRef fault) {
+  LATHE_REQUIRE(holds, "the checkpoint index {0} {1}\nnote: copy or export the model again",
+                quoted(file.path()), fault);
+}
+
+/// Visits the block whose offset and size `handle` reads next, and gives the offset of its end.
+uint64_t visitBlock(const MappedFile &file, Cursor handle, uint64_t earliest,
+                    function_ref<void(StringRef key, StringRef value)> visit) {
+  uint64_t offset = handle.varint(), size = handle.varint();
+  Cursor in{file.bytes()};
+  in.take(offset);
+  StringRef block = in.take(size), compression = in.take(1), checksum = in.take(4);
+  require(handle.ok && in.ok && size >= 4 && offset >= earliest, file, "is damaged");
+  require(maskedChecksum(file, {block.data(), size + 1}) == read32le(checksum.data()), file,
+          "is damaged: it fails its checksum");
+  require(compression[0] == 0, file, "is compressed, which is not supported");
+
+  // Restart points and their number end the block. Each key shares a prefix with the one before.
+  uint64_t trailer = 4 * (uint64_t{read32le(block.end() - 4)} + 1);
+  require(trailer <= size, file, "is damaged");
+  Cursor entries{block.drop_back(trailer)};
+  for (std::string key; entries.hasMore();) {
+    uint64_t shared = entries.varint(), own = entries.varint(), valueSize = entries.varint();
+    StringRef suffix = entries.take(own), value = entries.take(valueSize);
+    require(entries.ok && shared <= key.size() && shared + own <= kLongestKey, file, "is damaged");
+    visit(key.erase(shared).append(suffix), value);
+  }
+  return offset + size;
+}
+
+} // namespace
+
+llvm::StringMap<StringRef> readSortedTable(const MappedFile &file) {
+  require(!file.bytes().starts_with("version https://git-lfs"), file,
+          "is a Git LFS pointer: run git lfs pull");
+  require(file.bytes().size() >= kFooterSize && file.bytes().ends_with(kMagic), file,
+          "is truncated");
+  Cursor footer{file.bytes().take_back(kFooterSize)};
+  // The first handle is that of filters, which a full scan has no use for.
+  footer.varint();
+  footer.varint();
+  llvm::StringMap<StringRef> entries;
+  uint64_t end = 0;
+  visitBlock(file, footer, 0, [&](StringRef, StringRef handle) {
+    end = visitBlock(file, {handle}, end,
+                     [&](StringRef key, StringRef value) { entries[key] = value; });
+  });
+  return entries;
+}
+
+} // namespace lathe::tf
