@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import pytest
-
 from harness.command import lathe
 from harness.tf_models import COMPARED
 

@@ -42,10 +42,10 @@ def test_quantize_and_dequantize(tmp_path):
     check(tmp_path, model, floats(9, 2))
 
 
-@pytest.mark.parametrize("dtype", [tf.quint8, tf.qint8], ids=["quint8", "qint8"])
-def test_stored_weights_are_dequantized(tmp_path, dtype):
+@pytest.mark.parametrize(("dtype", "storage"), [("quint8", "uint8"), ("qint8", "int8")])
+def test_stored_weights_are_dequantized(tmp_path, dtype, storage):
     def model(a):
-        stored = tf.constant((ints(12, high=256) - 128 * (dtype == tf.qint8)).tolist(), dtype)
+        stored = tf.constant(ints(12, high=256).astype(storage), dtype)
         modes = "MIN_COMBINED", "MIN_FIRST", "SCALED"
         return [a * fake.dequantize(stored, -1.3, 2.1, mode) for mode in modes]
 

@@ -23,6 +23,14 @@ def test_order_statistics(tmp_path):
     check_sizes(tmp_path, model, *samples)
 
 
+def test_long_rows_are_searched(tmp_path):
+    def model(a, b):
+        return [tf.searchsorted(a, b, side, "int64") for side in ("left", "right")]
+
+    values = ints(2, 300, low=-2, high=99)
+    check_sizes(tmp_path, model, *[[np.sort(ints(2, n, high=97)), values] for n in (129, 64, 1)])
+
+
 def test_results_whose_size_depends_on_the_data(tmp_path):
     def model(a):
         pairs = tf.reshape(a % 2, [-1, 2])

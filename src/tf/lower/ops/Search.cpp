@@ -18,9 +18,24 @@ Val isInTop(const Node &n, const Operand &count) {
          reduce(Combiner::Max, isTarget, {1}) & reduce(Combiner::Min, isFinite(scores), {1});
 }
 
+/// Short rows are compared whole, and others halved by a binary search.
 template <Binary comesBefore> Val insertionPoints(const Node &n) {
-  Val isBefore = binary(comesBefore, expandAxes(n.ranked(0, 2), {1}), expandAxes(n[1], {2}));
-  return cast(countTrue(isBefore), n.resultType());
+  constexpr int64_t kLongestScan = 64;
+  Val rows = n.ranked(0, 2), values = n.ranked(1, 2);
+  Size length = rows.size(1);
+  if (length.isStatic() && length.value() <= kLongestScan)
+    return cast(countTrue(binary(comesBefore, expandAxes(rows, {1}), expandAxes(values, {2}))),
+                n.resultType());
+  Val fromOne = padAxis(rows, 1, 1, 0);
+  Vals end = whileLoop(
+      {zeros(DType::I32, values.sizes()), length.val()},
+      [](ArrayRef<Val> now) { return greater(now[1], 0); },
+      [&](ArrayRef<Val> now) -> Vals {
+        Val probe = min(now[0] + (now[1] + 1) / 2, length.val());
+        Val isBefore = binary(comesBefore, gather(fromOne, probe, 1, 1), values);
+        return {select(isBefore, probe, now[0]), now[1] / 2};
+      });
+  return cast(end[0], n.resultType());
 }
 
 /// Like `unique`, for the slices along `axis`.
