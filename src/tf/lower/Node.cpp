@@ -44,7 +44,14 @@ bool Node::isResultUsed(int64_t index) const {
 
 DType Node::resultType(int64_t index) const {
   LATHE_REQUIRE(index < numResults(), "result {0} is missing", index);
-  std::optional<DType> dtype = toDType(plainElementType(op->getResult(index).getType()));
+  std::optional<DType> dtype = llvm::TypeSwitch<mlir::Type, std::optional<DType>>(
+                                   plainElementType(op->getResult(index).getType()))
+                                   .Case([](Qint8Type) { return DType::I8; })
+                                   .Case([](Quint8Type) { return DType::U8; })
+                                   .Case([](Qint16Type) { return DType::I16; })
+                                   .Case([](Quint16Type) { return DType::U16; })
+                                   .Case([](Qint32Type) { return DType::I32; })
+                                   .Default(toDType);
   LATHE_REQUIRE(dtype, "result {0} is not a tensor of numbers", index);
   return *dtype;
 }

@@ -50,3 +50,17 @@ def test_stored_weights_are_dequantized(tmp_path, dtype, storage):
         return [a * fake.dequantize(stored, -1.3, 2.1, mode) for mode in modes]
 
     check(tmp_path, model, floats(12))
+
+
+@pytest.mark.parametrize("dtype", ["quint8", "qint8"])
+def test_quantizing_and_back(tmp_path, dtype):
+    def model(a):
+        def there_and_back(low, high, mode, axis=None):
+            stored = fake.quantize(a, low, high, dtype, mode, axis=axis)
+            return fake.dequantize(*stored, mode, axis=axis), stored[1:]
+
+        modes = "MIN_COMBINED", "MIN_FIRST", "SCALED"
+        columns = there_and_back([-1.0, 0.5], [1.0, 2.0], "SCALED", axis=1)
+        return [there_and_back(-1.3, 2.1, mode) for mode in modes], columns
+
+    check(tmp_path, model, floats(20, 2))

@@ -25,6 +25,11 @@ Val rangeEnd(const Node &n, int64_t operand) {
                                      : expandAxes(n[operand], sharingAxes(n));
 }
 
+/// The scale that takes an end of a range to `step`, or infinity if their signs differ.
+Val scaleReaching(double step, Val end) {
+  return select(greater(step * end, 0), step / end, kInfinity);
+}
+
 /// Scales by as much as both ends of the range allow, which leaves zero where it is.
 Val quantizedAndDequantized(const Node &n) {
   Val x = n[0];
@@ -36,10 +41,8 @@ Val quantizedAndDequantized(const Node &n) {
   Val low = isGiven ? rangeEnd(n, 1) : reduce(Combiner::Min, x, sharingAxes(n), true);
   Val high = isGiven ? rangeEnd(n, 2) : reduce(Combiner::Max, x, sharingAxes(n), true);
 
-  auto allowed = [](double step, Val end) {
-    return select(greater(step * end, 0), step / end, kInfinity);
-  };
-  Val byLow = allowed(least, low), byHigh = allowed(most, high), isLowBound = less(byLow, byHigh);
+  Val byLow = scaleReaching(least, low), byHigh = scaleReaching(most, high),
+      isLowBound = less(byLow, byHigh);
   Val step = select(isLowBound, low / least, high / most), scale = looseMin(byLow, byHigh);
   if (isGiven)
     x = looseMax(looseMin(x, select(isLowBound, most * step, high)),
@@ -49,21 +52,54 @@ Val quantizedAndDequantized(const Node &n) {
   return (halvesUp ? floor(x + 0.5) : round(x)) * step;
 }
 
+enum class Mode { Scaled, MinCombined, MinFirst };
+
+Mode modeOf(const Node &n) {
+  return Mode(n.choice("mode", {"SCALED", "MIN_COMBINED", "MIN_FIRST"}, "MIN_COMBINED"));
+}
+
+std::pair<double, double> limitsOf(DType stored) {
+  LATHE_REQUIRE(isInteger(stored), "{0} is not a quantized type", nameOf(stored));
+  return {Tensor::lowest(stored).toVector<double>()[0],
+          Tensor::highest(stored).toVector<double>()[0]};
+}
+
+/// The integers, and the range that they stand for, which holds zero and is not too narrow.
+Vals quantized(const Node &n) {
+  auto [least, most] = limitsOf(n.resultType());
+  Val x = n[0], low = looseMin(rangeEnd(n, 1), 0), high = rangeEnd(n, 2);
+  Val narrowest =
+      looseMax(looseMax(abs(rangeEnd(n, 1)), abs(high)), 1) * n.real("ensure_minimum_range", 0.01);
+  high = relu(looseMax(high, low + narrowest));
+  Val scale = (most - least) / (high - low), steps;
+  if (modeOf(n) == Mode::Scaled) {
+    least += n.flag("narrow_range");
+    scale = looseMin(scaleReaching(least, low), scaleReaching(most, high));
+    low = least / scale;
+    high = most / scale;
+    bool toEven = n.text("round_mode", "") == "HALF_TO_EVEN";
+    steps = toEven ? round(x * scale) : roundAway(x * scale);
+  } else if (modeOf(n) == Mode::MinFirst) {
+    steps = roundAway(x * scale) - (roundAway(low * scale) - least);
+  } else {
+    steps = roundAway((x - low) * scale + least);
+  }
+  return {cast(clamp(steps, least, most), n.resultType()), reshape(low, n[1].sizes()),
+          reshape(high, n[2].sizes())};
+}
+
 Val dequantized(const Node &n) {
   DType stored = n[0].dtype();
-  LATHE_REQUIRE(isInteger(stored), "cannot dequantize {0}", nameOf(stored));
-  double least = Tensor::lowest(stored).toVector<double>()[0];
-  double most = Tensor::highest(stored).toVector<double>()[0];
+  auto [least, most] = limitsOf(stored);
   Val low = rangeEnd(n, 1), high = rangeEnd(n, 2), step = (high - low) / (most - least);
   auto scaled = [&](Val scale, double zero) {
     return dequantize(n[0], scale, scalarOf(stored, zero));
   };
-  int64_t mode = n.choice("mode", {"SCALED", "MIN_COMBINED", "MIN_FIRST"}, "MIN_COMBINED");
-  if (mode == 0) {
+  if (modeOf(n) == Mode::Scaled) {
     Val byLow = least == 0 ? high / most : low / (least + n.flag("narrow_range"));
     return cast(scaled(looseMax(byLow, high / most), 0), n.resultType());
   }
-  if (mode == 2)
+  if (modeOf(n) == Mode::MinFirst)
     low = select(equal(step, 0), low, roundAway(low / step) * step);
   return cast(scaled(select(equal(step, 0), 1e-30, step), least) + low, n.resultType());
 }
@@ -77,6 +113,7 @@ Rows quantizationRows() {
        [](const Node &n) { return fakeQuantized(n, n[1], n[2]); }},
       {"QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",
        quantizedAndDequantized},
+      {"QuantizeV2", quantized},
       {"Dequantize", dequantized},
   };
 }
