@@ -1,12 +1,10 @@
 #include "hlo/Decode.h"
 #include "hlo/bytecode/EntryReader.h"
 #include "hlo/bytecode/VhloOps.h"
-#include "hlo/form/Diagnostics.h"
 #include "hlo/form/Dialects.h"
 #include "hlo/form/Normalize.h"
 #include "ir/Dialect.h"
 #include "mlir/Bytecode/Encoding.h"
-#include "mlir/IR/Verifier.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 
@@ -98,7 +96,10 @@ private:
 
   void readRegion(Cursor &cursor, mlir::Region &region, Scope &scope, int64_t depth) {
     LATHE_REQUIRE(depth < limits::kNesting, "regions are nested more than {0} deep", depth);
-    LATHE_REQUIRE(cursor.varint() == 1, "a body is not one block");
+    uint64_t blocks = cursor.varint();
+    if (blocks == 0)
+      return;
+    LATHE_REQUIRE(blocks == 1, "a body has {0} blocks", blocks);
     size_t first = scope.size();
     scope.resize(first + cursor.count());
     readBlock(cursor, region.emplaceBlock(), scope, first, depth);
@@ -237,7 +238,6 @@ Module decodeBytecode(const Encoded &encoded, mlir::MLIRContext *context) {
     requirePortable(container);
     Module module = OpReader(container, encoded.file, context).read();
     normalize(*module);
-    refuseOnFailure(context, [&] { return mlir::verify(*module); });
     return module;
   } catch (const Refusal &refusal) {
     std::string note;

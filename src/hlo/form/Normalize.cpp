@@ -1,10 +1,12 @@
 #include "hlo/form/Normalize.h"
 
+#include "hlo/form/Diagnostics.h"
 #include "hlo/form/Dialects.h"
 #include "hlo/form/Form.h"
 #include "hlo/form/OpTable.h"
 #include "ir/Program.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Verifier.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -125,6 +127,10 @@ mlir::Operation *respell(mlir::Operation *op) {
     name = "func.return";
   if (const OpRow *row = findOp(name))
     all = normalizeFields(attributes, row->fields);
+  if (all.get("operand_layouts") || all.get("result_layouts")) // They come as a pair.
+    for (StringRef layouts : {"operand_layouts", "result_layouts"})
+      if (!all.get(layouts))
+        all.set(layouts, mlir::ArrayAttr::get(op->getContext(), {}));
   if (properties || name != old)
     return replace(op, name, all);
   op->setAttrs(all.getDictionary(op->getContext()));
@@ -197,7 +203,12 @@ private:
 
 void normalize(mlir::ModuleOp module) {
   loadDialects(module.getContext());
+  // A declaration is of no use. The verifier then refuses any call of one.
+  for (Function function : llvm::make_early_inc_range(module.getOps<Function>()))
+    if (function->getNumRegions() == 1 && function.isExternal())
+      function.erase();
   Normalizer().visit(module.getBodyRegion(), 0);
+  refuseOnFailure(module.getContext(), [&] { return mlir::verify(module); });
 }
 
 } // namespace lathe::hlo

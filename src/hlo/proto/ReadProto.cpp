@@ -1,7 +1,6 @@
 // Each computation becomes a function. Where StableHLO has a region, the region calls or repeats
 // that function.
 #include "hlo/Decode.h"
-#include "hlo/form/Diagnostics.h"
 #include "hlo/form/Form.h"
 #include "hlo/form/Normalize.h"
 #include "hlo/proto/Attributes.h"
@@ -9,7 +8,6 @@
 #include "ir/Dialect.h"
 #include "ir/Program.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/Support/LEB128.h"
@@ -219,8 +217,9 @@ private:
   mlir::Value constant(const Tensor &tensor) {
     mlir::NamedAttrList attributes;
     attributes.set("value", toAttribute(tensor, context()));
-    return create("stablehlo.constant", {}, Spec::of(tensor).toPlainType(context()), attributes)
-        ->getResult(0);
+    mlir::Type type =
+        mlir::RankedTensorType::get(tensor.shape(), toElementType(tensor.dtype(), context()));
+    return create("stablehlo.constant", {}, type, attributes)->getResult(0);
   }
 
   /// The elements of a tuple, or a value that is none.
@@ -297,7 +296,6 @@ Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
   Module module = createModule(context);
   ProtoReader(*module).read(*snapshot.mutable_module());
   normalize(*module);
-  refuseOnFailure(context, [&] { return mlir::verify(*module); });
   return module;
 }
 

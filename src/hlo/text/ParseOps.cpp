@@ -203,8 +203,11 @@ private:
 
   ParseResult parsePassThrough() {
     SmallVector<mlir::Type> types;
-    if (parseAttributes() || (!parser.parseOptionalLParen() && parser.parseRParen()) ||
-        parser.parseOperandList(operands) || parseAttributes() ||
+    if (parseAttributes())
+      return failure();
+    if (succeeded(parser.parseOptionalLParen()))
+      return parser.parseRParen();
+    if (parser.parseOperandList(operands) || parseAttributes() ||
         parser.parseOptionalColonTypeList(types))
       return failure();
     if (name != "return")

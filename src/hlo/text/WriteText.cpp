@@ -61,8 +61,10 @@ private:
 
   void printFunction(Function function) {
     numbers.clear();
-    printSymbol(function.getName(),
-                out << "func.func " << (function.isPublic() ? "public " : "private "));
+    out << "func.func ";
+    if (std::optional<StringRef> visibility = function.getSymVisibility())
+      out << *visibility << ' ';
+    printSymbol(function.getName(), out);
     llvm::interleaveComma(function.getArguments(), out << '(', [&](mlir::BlockArgument argument) {
       declare(argument);
       if (mlir::DictionaryAttr attributes = function.getArgAttrDict(argument.getArgNumber()))
