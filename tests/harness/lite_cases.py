@@ -245,7 +245,7 @@ for regular in (False, True):
 
 slices = {"offsetDims": [1, 2], "collapsedSliceDims": [0], "startIndexMap": [0, 2]}
 slices = options("StablehloGather", indexVectorDim=1, sliceSizes=[1, 3, 2], **slices)
-case("STABLEHLO_GATHER", X, np.int32([[1, 3], [0, 1]]), options=slices)
+case("STABLEHLO_GATHER", X, np.int32([[1, 3], [0, 1]]), to=result(shape=[2, 3, 2]), options=slices)
 edges = {"edgePaddingLow": [1, -1, 0], "edgePaddingHigh": [0, 2, -1], "interiorPadding": [0, 1, 2]}
 case("STABLEHLO_PAD", X, const(0.5), options=options("StablehloPad", **edges))
 window = [const(sizes, "int64") for sizes in ([1, 2, 2], [1, 1, 2], [1, 2, 1])]

@@ -98,6 +98,7 @@ class Graph:
         """Adds an operator. `to` describes its results; by default there is one, of float32."""
         code = getattr(schema.BuiltinOperator, kind, schema.BuiltinOperator.CUSTOM)
         entry = table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127))
+        entry.version = 2 if kind == "BROADCAST_TO" else 1
         made = table("Operator", opcodeIndex=len(self.model.root.operatorCodes), **fields)
         self.model.root.operatorCodes.append(entry)
         made.inputs = [self.add(operand) for operand in operands]
