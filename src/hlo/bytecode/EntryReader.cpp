@@ -5,19 +5,14 @@
 #include "hlo/form/Elements.h"
 #include "hlo/form/OpTable.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "support/Limits.h"
-#include "support/Names.h"
 
 namespace lathe::hlo {
 namespace {
 
-/// A traceback is a chain of locations, and deeper than other syntax.
-constexpr int64_t kDeepest = 8 * limits::kNesting;
-
 template <typename T>
 T fromText(StringRef text, mlir::MLIRContext *context, function_ref<T(StringRef)> parse) {
   LATHE_REQUIRE(llvm::count_if(text, [](char c) { return StringRef("([{<").contains(c); }) <=
-                    kDeepest,
+                    Extent::kDeepest,
                 "the text of an attribute or a type is too complex");
   T parsed;
   refuseOnFailure(context, [&] { return mlir::success((parsed = parse(text)) != nullptr); });
@@ -41,19 +36,16 @@ EntryReader::EntryReader(const Container &container, FileRef file, mlir::MLIRCon
       decodedAttributes(container.attributes.size()), decodedTypes(container.types.size()) {}
 
 template <typename T> T EntryReader::memoized(Decoded<T> &decoded, function_ref<T()> decode) {
-  constexpr const char *kTooComplex = "an attribute or a type is too complex, or contains itself";
   if (!decoded.value) {
-    LATHE_REQUIRE(open.size() < kDeepest, kTooComplex);
-    open.push_back({1, 1});
+    LATHE_REQUIRE(open.size() < Extent::kDeepest,
+                  "an attribute or a type is too deep, or contains itself");
+    open.emplace_back();
     decoded.value = decode();
     decoded.extent = open.back();
     open.pop_back();
   }
-  if (!open.empty()) {
-    Extent &outer = open.back();
-    outer = {std::max(outer.depth, decoded.extent.depth + 1), outer.size + decoded.extent.size};
-    LATHE_REQUIRE(outer.depth <= kDeepest && outer.size <= limits::kOperations, kTooComplex);
-  }
+  if (!open.empty())
+    open.back().include(decoded.extent);
   return decoded.value;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hlo/bytecode/Container.h"
+#include "hlo/form/Extent.h"
 #include "mlir/IR/Builders.h"
 #include "support/MappedFile.h"
 
@@ -28,11 +29,6 @@ public:
   StringRef string(Cursor &cursor) const { return container.string(cursor.varint()); }
 
 private:
-  /// How deep and how large an entry is as a tree. Whatever walks one later pays for that, and a
-  /// few entries that share their parts can make it huge.
-  struct Extent {
-    int64_t depth = 0, size = 0;
-  };
   template <typename T> struct Decoded {
     T value;
     Extent extent;

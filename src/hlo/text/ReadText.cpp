@@ -2,6 +2,7 @@
 #include "hlo/form/Diagnostics.h"
 #include "hlo/form/Dialects.h"
 #include "hlo/form/Elements.h"
+#include "hlo/form/Extent.h"
 #include "hlo/form/Normalize.h"
 #include "ir/Dialect.h"
 #include "mlir/Parser/Parser.h"
@@ -76,7 +77,20 @@ struct PreparedText {
                       4 * limits::kNesting);
       else if (StringRef(")]}>").contains(token.front()) && depth > 0)
         --depth;
+      measureAliases(token, rest, depth);
       text += modernize(token, rest);
+    }
+  }
+
+  /// Follows `#name = ...` and `!name = ...`, whose definitions may use earlier ones.
+  void measureAliases(StringRef token, StringRef rest, int64_t depth) {
+    if (token.front() != '#' && token.front() != '!') {
+      if (depth == 0 && (token.contains("module") || token.contains("func")))
+        alias = nullptr;
+    } else if (depth == 0 && takeSignificant(rest) == "=") {
+      alias = &aliases[token];
+    } else if (alias && aliases.contains(token)) {
+      alias->include(aliases.lookup(token));
     }
   }
 
@@ -99,6 +113,9 @@ struct PreparedText {
 
   std::string text;
   std::vector<StringRef> digits;
+  llvm::StringMap<Extent> aliases;
+  /// The one that is being defined.
+  Extent *alias = nullptr;
 };
 
 void decodeHex(StringRef digits, char *out) {
