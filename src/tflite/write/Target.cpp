@@ -10,9 +10,6 @@
 namespace lathe::tflite {
 namespace {
 
-/// On a program, lets kernels quantize their activations as they run, to suit int8 weights.
-constexpr StringRef kDynamicRange = "lathe.dynamic_range";
-
 void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRef<Id> ids) {
   if (!ports)
     return;
