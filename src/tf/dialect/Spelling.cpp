@@ -42,6 +42,8 @@ private:
     if (c == '"') {
       StringRef text = takeString();
       out += text == "\"std.return\"" ? "\"func.return\"" : text;
+      if (rest.starts_with("(") && !StringRef(out).drop_back(text.size()).ends_with("@"))
+        header.reset();
       if (text.starts_with("\"tf") && rest.starts_with("("))
         operandDepth = brackets.size();
     } else if (rest.starts_with("//")) {
@@ -67,6 +69,10 @@ private:
     if ((text == "func" || text == "builtin.func") &&
         (next.starts_with("@") || next.starts_with("private") || next.starts_with("public"))) {
       out += "func.func";
+      header =
+          next.starts_with("@") ? std::optional(Header{out.size(), brackets.size()}) : std::nullopt;
+    } else if (text == "sym_visibility" && header && header->depth + 1 == brackets.size()) {
+      visibility();
     } else if ((text == "constant" || text == "std.constant" || text == "arith.constant") &&
                StringRef(out).rtrim().ends_with("=") && next.starts_with("dense")) {
       constant();
@@ -78,6 +84,18 @@ private:
     } else {
       out += text == "std.return" ? "func.return" : text;
     }
+  }
+
+  /// A function's visibility was once an attribute, and now comes before its name.
+  void visibility() {
+    take(rest.find('"'));
+    out.insert(header->position, " " + takeString().trim('"').str());
+    header.reset();
+    StringRef space = takeSpace();
+    if (StringRef before = StringRef(out).rtrim();
+        !rest.consume_front(",") && before.ends_with(","))
+      out[before.size() - 1] = ' ';
+    out += space;
   }
 
   /// `constant dense<1> : tensor<i32>` is the same as a tf.Const.
@@ -136,6 +154,11 @@ private:
     size_t position;
     bool isProperties = false;
   };
+  /// Where the latest function's keyword ends, until its ops begin.
+  struct Header {
+    size_t position, depth;
+  };
+  std::optional<Header> header;
   StringRef rest;
   std::string out;
   SmallVector<Bracket> brackets;

@@ -3,6 +3,7 @@
 #define LATHE_TF_TYPES
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
 
 def TypeDialect : Dialect {
   let name = "tf_type";
@@ -38,7 +39,8 @@ def RefType : TypeDef<TypeDialect, "Ref"> {
   let parameters = (ins "mlir::Type":$element);
 }
 
-class TfAttr<string name, string word> : AttrDef<TypeDialect, name> { let mnemonic = word; }
+class TfAttr<string name, string word, list<Trait> traits = []>
+    : AttrDef<TypeDialect, name, traits> { let mnemonic = word; }
 
 def ShapeAttr : TfAttr<"Shape", "shape"> {
   let summary = "Sizes, each perhaps kUnknown, or an unknown rank";
@@ -64,7 +66,7 @@ def PlaceholderAttr : TfAttr<"Placeholder", "placeholder"> {
   let assemblyFormat = "`<` $value `>`";
 }
 
-def TensorProtoAttr : TfAttr<"TensorProto", "tensor_proto"> {
+def TensorProtoAttr : TfAttr<"TensorProto", "tensor_proto", [TypedAttrInterface]> {
   let summary = "A constant with no builtin form: a text TensorProto in hexadecimal";
   let parameters = (ins AttributeSelfTypeParameter<"">:$type, StringRefParameter<>:$value);
   let assemblyFormat = "`:` $value";

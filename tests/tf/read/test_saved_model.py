@@ -1,0 +1,101 @@
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from harness.tf_files import HIDDEN, X, assert_close, refusal, run, save_v1, save_v2, v1
+
+SHARD = "variables/variables.data-00000-of-00001"
+INDEX = "variables/variables.index"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return save_v2(tmp_path_factory.mktemp("saved") / "model")
+
+
+def test_by_folder_or_by_file(tmp_path, model):
+    for path in (model, model / "saved_model.pb"):
+        assert_close(run(tmp_path, path, x=X), y=-HIDDEN)
+
+
+def test_a_serving_folder_gives_its_latest_version(tmp_path, model):
+    shutil.copytree(model, tmp_path / "serving/10")
+    (tmp_path / "serving/9").mkdir()
+    (tmp_path / "serving/9/saved_model.pb").write_bytes(b"older")
+    assert_close(run(tmp_path, tmp_path / "serving", x=X), y=-HIDDEN)
+
+
+def test_a_signature_has_its_names_sorted(tmp_path, model):
+    assert_close(run(tmp_path, model, "--signature", "other", x=X), a=X * 2, b=X + 1)
+    assert_close(run(tmp_path, model, "--signature", "other", "--output", "b", x=X), b=X + 1)
+
+
+def test_cuts_reach_inside_functions(tmp_path, model):
+    assert_close(run(tmp_path, model, "--output", "hidden", x=X), hidden=HIDDEN)
+    assert_close(run(tmp_path, model, "--input", "hidden=2x3", hidden=X), y=-X)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"use_resource": False},
+        {"use_resource": True, "as_text": True},
+        {"use_resource": False, "partitioner": v1.fixed_size_partitioner(4, axis=1)},
+        {"tags": ("train", "serve")},
+    ],
+)
+def test_tensorflow_1_restores_its_variables_and_drops_training(tmp_path, options):
+    assert_close(run(tmp_path, save_v1(tmp_path / "model", **options), x=X), y=-HIDDEN)
+
+
+def test_a_variable_may_lie_in_several_shards(tmp_path):
+    policy = tf.train.experimental.MaxShardSizePolicy(500)
+    path = save_v2(tmp_path / "model", experimental_sharding_callback=policy)
+    assert len(list(path.glob("variables/*.data-*"))) > 2
+    assert_close(run(tmp_path, path, x=X), y=-HIDDEN)
+
+
+def test_variables_of_one_name_stay_apart(tmp_path):
+    root = tf.Module()
+    root.a, root.b = tf.Variable(2.0, name="v"), tf.Variable(7.0, name="v")
+    offset = tf.constant(np.arange(3, dtype=np.float32))
+    serve = tf.function(lambda x: {"y": x * root.a + root.b + offset}, autograph=False)
+    tf.saved_model.save(root, tmp_path / "m", serve.get_concrete_function(tf.TensorSpec([2, 3])))
+    assert_close(run(tmp_path, tmp_path / "m", x=X), y=X * 2 + 7 + np.arange(3))
+
+
+def flip(data):
+    return data[:20] + bytes([data[20] ^ 1]) + data[21:]
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "words"),
+    [
+        (SHARD, None, "00001' is missing"),
+        (SHARD, lambda data: data[:100], "truncated"),
+        (SHARD, flip, "checksum"),
+        (SHARD, lambda _: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (INDEX, None, "index' is missing"),
+        (INDEX, lambda data: data[:-9], "truncated"),
+        (INDEX, flip, "checksum"),
+        ("saved_model.pb", lambda data: data[:2000], "truncated"),
+        ("saved_model.pb", lambda _: b"", "empty"),
+    ],
+)
+def test_damage_is_named(tmp_path, model, file, damage, words):
+    copy = shutil.copytree(model, tmp_path / "m")
+    if damage:
+        (copy / file).write_bytes(damage((copy / file).read_bytes()))
+    else:
+        (copy / file).unlink()
+    assert words in refusal(tmp_path, copy).replace(str(tmp_path), "")
+
+
+def test_unknown_names_get_the_nearest(tmp_path, model):
+    assert "'other'" in refusal(tmp_path, model, "--signature", "othr")
+    assert "'hidden'" in refusal(tmp_path, model, "--output", "hiden")
+
+
+def test_unclear_tags_are_listed(tmp_path):
+    assert "'train', 'eval'" in refusal(tmp_path, save_v1(tmp_path / "m", tags=("train", "eval")))
