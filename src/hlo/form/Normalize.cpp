@@ -127,6 +127,8 @@ mlir::Operation *respell(mlir::Operation *op) {
     name = "func.return";
   if (const OpRow *row = findOp(name))
     all = normalizeFields(attributes, row->fields);
+  if (name == "stablehlo.dynamic_conv") // Before 0.20 it had one that its operand overrode.
+    all.erase("padding");
   if (all.get("operand_layouts") || all.get("result_layouts")) // They come as a pair.
     for (StringRef layouts : {"operand_layouts", "result_layouts"})
       if (!all.get(layouts))

@@ -27,6 +27,11 @@ Field withDefault(int64_t otherwise, Field field) {
 Field ones(StringRef name, StringRef keyword = {}) {
   return withDefault(1, keyed(keyword, name, List));
 }
+FieldList inChlo(FieldList fields) {
+  for (Field &field : fields)
+    field.dialect = "chlo";
+  return fields;
+}
 FieldList operator+(FieldList fields, const Field &more) {
   fields.push_back(more);
   return fields;
@@ -175,7 +180,7 @@ std::vector<OpRow> makeRows() {
      "chlo.broadcast_remainder chlo.broadcast_shift_left chlo.broadcast_shift_right_arithmetic "
      "chlo.broadcast_shift_right_logical chlo.broadcast_subtract chlo.broadcast_xor "
      "chlo.broadcast_zeta", 2, 1, Generic, {broadcast}},
-    {"chlo.broadcast_compare", 2, 1, Generic, compare + broadcast},
+    {"chlo.broadcast_compare", 2, 1, Generic, inChlo(compare) + broadcast},
     {"chlo.broadcast_select", 3, 1},
     {"chlo.top_k", 1, 2, Generic, {keyed("k", "k", Integer)}},
 

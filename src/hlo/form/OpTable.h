@@ -40,6 +40,8 @@ struct Field {
   int since = 1;
   /// What an absent integer is, or each element of an absent list about a window.
   int64_t otherwise = 0;
+  /// The dialect that an enum is written in.
+  StringRef dialect = "stablehlo";
 };
 
 /// The pretty syntax that text is written in. More are read.

@@ -100,9 +100,9 @@ void printStruct(Fields owner, StringRef type, llvm::raw_ostream &out) {
   out << '>';
 }
 
-void printEnum(mlir::Attribute value, StringRef type, llvm::raw_ostream &out) {
+void printEnum(mlir::Attribute value, const Field &field, llvm::raw_ostream &out) {
   StringRef name = llvm::cast<mlir::StringAttr>(value);
-  out << "#stablehlo<" << type << ' ' << name << '>';
+  out << '#' << field.dialect << '<' << field.type << ' ' << name << '>';
 }
 
 void printAny(mlir::Attribute value, llvm::raw_ostream &out) {
@@ -141,14 +141,14 @@ void printField(mlir::NamedAttribute entry, const Field &field, llvm::raw_ostrea
   case Kind::Table:
     return isa<mlir::OpaqueAttr>(value) ? printAny(value, out) : printTable(owner, field, out);
   case Kind::Enum:
-    return printEnum(value, field.type, out);
+    return printEnum(value, field, out);
   case Kind::Struct:
     return printStruct(owner.fields(field.name), field.type, out);
   case Kind::Enums:
   case Kind::Array:
     llvm::interleaveComma(llvm::cast<mlir::ArrayAttr>(value), out << '[', [&](mlir::Attribute one) {
       if (field.kind == Kind::Enums)
-        printEnum(one, field.type, out);
+        printEnum(one, field, out);
       else if (auto alias = dyn_cast<mlir::DictionaryAttr>(one))
         printStruct(alias, "output_operand_alias", out);
       else

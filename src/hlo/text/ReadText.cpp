@@ -65,12 +65,13 @@ StringRef modernize(StringRef word, StringRef rest) {
 /// Text that MLIR's parser can take, line for line: old spellings are replaced, brackets are not
 /// nested so deep as to overflow its stack, and large constants are references into `digits`.
 struct PreparedText {
-  PreparedText(StringRef rest, bool setsConstantsAside) {
+  explicit PreparedText(const Encoded &encoded) {
+    StringRef rest = encoded.bytes;
     rest.consume_front(kByteOrderMark);
     int64_t depth = 0;
     while (!rest.empty()) {
       StringRef token = takeToken(rest);
-      if (token == "dense" && setsConstantsAside && setAside(rest))
+      if (token == "dense" && encoded.file && setAside(rest, *encoded.file))
         continue;
       if (StringRef("([{<").contains(token.front()))
         LATHE_REQUIRE(++depth <= 4 * limits::kNesting, "brackets are nested more than {0} deep",
@@ -95,7 +96,7 @@ struct PreparedText {
   }
 
   /// Takes the `<"0x...">` of a large constant op.
-  bool setAside(StringRef &rest) {
+  bool setAside(StringRef &rest, const MappedFile &file) {
     StringRef before = text, after = rest;
     bool isValue = before.ends_with("constant ") || before.ends_with("constant\"() <{value = ") ||
                    before.ends_with("constant\"() {value = ");
@@ -107,6 +108,7 @@ struct PreparedText {
       return false;
     text += format("#stablehlo<digits {0}>", digits.size());
     digits.push_back(hex);
+    file.evict(hex);
     rest = after;
     return true;
   }
@@ -178,7 +180,7 @@ bool isText(StringRef bytes) {
 
 Module decodeText(const Encoded &encoded, mlir::MLIRContext *context) {
   loadDialects(context);
-  PreparedText prepared(encoded.bytes, encoded.file != nullptr);
+  PreparedText prepared(encoded);
   if (encoded.file)
     encoded.file->evict(encoded.bytes);
   Module module;

@@ -135,3 +135,33 @@ def test_shardings_and_collectives_are_kept(sharded, tmp_path, portable):
     written = transcode(saved(tmp_path / "in", content), tmp_path / "out.mlir")
     assert "sdy.manual_computation" in sharded
     assert as_portable(written) == as_portable(original)
+
+
+@pytest.mark.parametrize(("split", "concat", "shape"), [(0, 2, "2x6x16"), (2, 0, "8x6x4")])
+def test_all_to_all_between_axes_is_the_one_that_xla_makes(tmp_path, split, concat, shape):
+    text = f"""func.func @main(%x: tensor<4x6x8xf32>) -> tensor<{shape}xf32> {{
+      %0 = "stablehlo.all_to_all"(%x) {{
+        split_dimension = {split}, concat_dimension = {concat}, split_count = 2,
+        replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>
+      }} : (tensor<4x6x8xf32>) -> tensor<{shape}xf32>
+      return %0 : tensor<{shape}xf32>
+    }}"""
+    ours = printed(transcode(saved(tmp_path / "in.mlir", text), tmp_path / "ours.pb"))
+    theirs = printed(saved(tmp_path / "theirs.pb", proto_of(text)))
+    assert ours.splitlines()[2:] == theirs.splitlines()[2:]
+
+
+def test_if_takes_its_branches_in_order_through_a_proto(tmp_path):
+    text = """func.func @main(%p: tensor<i1>, %x: tensor<f32>) -> tensor<f32> {
+      %0 = "stablehlo.if"(%p) ({
+        stablehlo.return %x : tensor<f32>
+      }, {
+        %1 = stablehlo.negate %x : tensor<f32>
+        stablehlo.return %1 : tensor<f32>
+      }) : (tensor<i1>) -> tensor<f32>
+      return %0 : tensor<f32>
+    }"""
+    written = transcode(saved(tmp_path / "in.mlir", text), tmp_path / "out.pb")
+    for path in (written, transcode(written, tmp_path / "back.mlir")):
+        assert run_on_xla(path, [np.True_, np.float32(2)]) == [2]
+        assert run_on_xla(path, [np.False_, np.float32(2)]) == [-2]
