@@ -173,9 +173,9 @@ void Translator::translate(ConvTransposeOp op, Code code) {
     for (int64_t axis : range(2))
       extra[axis + 1] =
           filter.shape()[axis + 1] - strides[axis] - op.getLow()[axis] - op.getHigh()[axis];
-    Id sizes = temporary(DType::I32, 4), scaled = temporary(DType::I32, 4);
+    Id sizes = sizesOf(x, 4), scaled = temporary(DType::I32, 4);
     shape = temporary(DType::I32, 4);
-    add(Code::SHAPE, {x}, {sizes}, optionsOf(CreateShapeOptions, TensorType::INT32));
+
     add(Code::MUL, {sizes, ints({1, strides[0], strides[1], 0})}, {scaled},
         arithmeticOptions(Code::MUL));
     add(Code::ADD, {scaled, ints(extra)}, {shape}, arithmeticOptions(Code::ADD));

@@ -35,6 +35,26 @@ Quantization sharedQuantization(Val input) {
   return shared;
 }
 
+/// XNNPACK takes over float variables, and crashes if one changes its shape. It leaves integers.
+DType storedTypeOf(VariableOp variable) {
+  Spec type = Spec::of(variable.getType());
+  return isFloat(type.dtype) && !type.isStatic() ? integerType(bitWidth(type.dtype), true)
+                                                 : type.dtype;
+}
+
+/// Whether a kernel may find, only as it runs, that `output` has no elements.
+bool mayComeOutEmpty(Val output, Function function) {
+  if (llvm::isa_and_present<UnaryOp, BinaryOp, ClampOp, ConvOp, DenseOp, PoolOp, SoftmaxOp>(
+          output.getDefiningOp()))
+    return false;
+  Dims given;
+  for (Val input : function.getArguments())
+    given.append(input.dims());
+  return llvm::any_of(output.dims(), [&](const Dim &size) {
+    return !size.isStatic() && !llvm::is_contained(given, size);
+  });
+}
+
 bool mayChangeLength(WhileOp op) {
   mlir::Block &body = op.getBody().front();
   for (auto [before, after] : llvm::zip(Vals(body.getArguments()), Vals(body.back().getOperands())))
@@ -106,11 +126,15 @@ Id Translator::copy(Id source, const Quantization &quantization) {
       subgraph.add({subgraph[source].name, subgraph[source].dtype, shape, {}, quantization});
   if (isSpeltByConstant(shape))
     return reshaped(source, shape, result);
-  Id sizes = temporary(DType::I32, static_cast<int64_t>(shape.size()));
+  add(Code::RESHAPE, {source, sizesOf(source, static_cast<int64_t>(shape.size()))}, {result});
+  return result;
+}
+
+Id Translator::sizesOf(Id source, int64_t rank) {
+  Id sizes = temporary(DType::I32, rank);
   add(Code::SHAPE, {source}, {sizes},
       optionsOf(schema::CreateShapeOptions, schema::TensorType::INT32));
-  add(Code::RESHAPE, {source, sizes}, {result});
-  return result;
+  return sizes;
 }
 
 Id Translator::handleOf(StringRef variable) {
@@ -128,6 +152,34 @@ Id Translator::handleOf(StringRef variable) {
   return entry->second;
 }
 
+void Translator::assign(VariableOp variable, Id value) {
+  if (DType stored = storedTypeOf(variable); stored != subgraph[value].dtype) {
+    Id bits = temporary(stored, subgraph[value].shape);
+    add(Code::BITCAST, {value}, {bits});
+    value = bits;
+  }
+  add(Code::ASSIGN_VARIABLE, {handleOf(variable.getName()), value}, {}).hasEffect = true;
+}
+
+void Translator::translateRead(ReadOp op) {
+  auto variable = mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(op, op.getVariableAttr());
+  Id handle = handleOf(op.getVariable());
+  if (Spec::of(variable.getType()).isStatic()) {
+    finish(op, Code::READ_VARIABLE, {handle});
+    return;
+  }
+  // The kernel takes the variable's shape only into a tensor that is declared without one.
+  Val value = op.getResult();
+  DType stored = storedTypeOf(variable);
+  Id shapeless = temporary(stored, {}), shaped = temporary(stored, value.shape());
+  add(Code::READ_VARIABLE, {handle}, {shapeless});
+  add(Code::RESHAPE, {shapeless, sizesOf(shapeless, value.rank())}, {shaped});
+  if (stored == value.dtype())
+    slots[value] = shaped;
+  else
+    finish(op, Code::BITCAST, {shaped});
+}
+
 void Translator::translateOp(mlir::Operation *op) {
   name = sourceName(op->getLoc());
   if (name.empty())
@@ -139,23 +191,10 @@ void Translator::translateOp(mlir::Operation *op) {
       .Case([&](WhileOp op) { translateWhile(op); })
       .Case([&](IfOp op) { translateIf(op); })
       .Case([&](CustomOp op) { translateCustom(op); })
-      .Case([&](ReadOp op) {
-        Val value = op.getResult();
-        Id handle = handleOf(op.getVariable());
-        if (value.isStatic()) {
-          finish(op, Code::READ_VARIABLE, {handle});
-          return;
-        }
-        // The kernel takes the variable's shape only into a tensor that is declared without one.
-        Id shapeless = temporary(value.dtype(), {}), sizes = temporary(DType::I32, value.rank());
-        add(Code::READ_VARIABLE, {handle}, {shapeless});
-        add(Code::SHAPE, {shapeless}, {sizes},
-            optionsOf(schema::CreateShapeOptions, schema::TensorType::INT32));
-        finish(op, Code::RESHAPE, {shapeless, sizes});
-      })
+      .Case([&](ReadOp op) { translateRead(op); })
       .Case([&](AssignOp op) {
-        Id handle = handleOf(op.getVariable());
-        add(Code::ASSIGN_VARIABLE, {handle, read(op.getValue())}, {}).hasEffect = true;
+        assign(mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(op, op.getVariableAttr()),
+               read(op.getValue()));
       })
       .Default([&](mlir::Operation *) { translateComputation(op); });
 }
@@ -246,8 +285,13 @@ void Translator::translateFunction(Function function) {
     subgraph.slots.back().quantization = sharedQuantization(argument);
   }
   translateOps(function.front());
-  for (Val result : function.front().back().getOperands())
-    subgraph.outputs.push_back(slotOf(result));
+  for (Val result : function.front().back().getOperands()) {
+    // LiteRT's Python interface cannot return an empty tensor that a kernel sized as it ran. A copy
+    // of it is sized beforehand.
+    Id id = slotOf(result);
+    bool isCopied = mayComeOutEmpty(result, function);
+    subgraph.outputs.push_back(isCopied ? copy(id, subgraph[id].quantization) : id);
+  }
   separateOutputs(false);
   for (auto [port, id] : llvm::zip(outputsOf(function), subgraph.outputs))
     subgraph[id].name = signature.outputs.emplace_back(port.name);
@@ -256,10 +300,10 @@ void Translator::translateFunction(Function function) {
 void Translator::translateInitializer(mlir::ModuleOp program) {
   subgraph.name = "initialize_variables";
   for (VariableOp variable : program.getOps<VariableOp>()) {
-    Id handle = handleOf(variable.getName());
-    Id initial = subgraph.addConstant(toTensor(variable.getInitial()),
-                                      (variable.getName() + "/initial").str());
-    add(Code::ASSIGN_VARIABLE, {handle, initial}, {}).hasEffect = true;
+    name = (variable.getName() + "/initial").str();
+    Tensor initial = toTensor(variable.getInitial());
+    assign(variable, subgraph.addConstant(
+                         initial.reinterpret(storedTypeOf(variable), initial.shape()), name));
   }
 }
 

@@ -35,7 +35,9 @@ private:
   Id temporary(DType dtype, IntsRef shape);
   Id ints(IntsRef values) { return subgraph.addInts(values, name + "/ints"); }
   Id copy(Id source, const Quantization &quantization = {});
+  Id sizesOf(Id source, int64_t rank);
   Id handleOf(StringRef variable);
+  void assign(VariableOp variable, Id value);
   Operator &add(Code code, Ids inputs, Ids outputs, OptionTable table = {});
   /// Adds the operator that gives the results of `op`.
   Operator &finish(mlir::Operation *op, Code code, Ids inputs, OptionTable table = {});
@@ -48,6 +50,7 @@ private:
   int32_t translateRegion(mlir::Region &region, ArrayRef<Val> captured, StringRef role);
   void translateWhile(WhileOp op);
   void translateIf(IfOp op);
+  void translateRead(ReadOp op);
 
   // Operators.cpp: computations.
   void translateComputation(mlir::Operation *op);
