@@ -1,16 +1,27 @@
 #include "tf/Format.h"
 
 #include "tf/dialect/Executor.h"
+#include "tf/lower/Lower.h"
+#include "tf/read/Sources.h"
 
 namespace lathe::tf {
 
-// TODO: open the sources of read/, which need lowerToLathe.
-std::unique_ptr<Source> open(StringRef path) { return nullptr; }
+std::unique_ptr<Source> open(StringRef path) {
+  std::unique_ptr<Source> source = openSavedModel(path);
+  if (source || llvm::sys::fs::is_directory(path))
+    return source;
+  FileRef file = MappedFile::open(path);
+  source = openGraphDef(file);
+  return source ? std::move(source) : openText(file);
+}
 
 void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<TfDialect, TypeDialect, DTensorDialect, ExecutorDialect, SavedModelDialect>();
 }
 
-void registerPasses() { registerFlattenIslands(); }
+void registerPasses() {
+  registerFlattenIslands();
+  registerLoweringPasses();
+}
 
 } // namespace lathe::tf

@@ -1,0 +1,173 @@
+// Lowers each signature, and finds out which variables are state: those that some signature
+// changes, and whose value at the start of a call some output depends on.
+#include "tf/lower/Lower.h"
+
+#include "ir/Ops.h"
+#include "passes/loops/Liveness.h"
+#include "support/Names.h"
+#include "tf/dialect/Dialect.h"
+#include "tf/lower/Walk.h"
+
+namespace lathe::tf {
+namespace {
+
+struct Signature {
+  Function function;
+  /// The variables' values before and after a call. `last` has only those that change.
+  Store::Contents first, last;
+  const Failure *failure = nullptr;
+};
+
+std::string portName(mlir::Attribute name, StringRef stem, size_t index) {
+  auto text = llvm::dyn_cast_if_present<mlir::StringAttr>(name);
+  return text ? text.str() : format("{0}{1}", stem, index);
+}
+
+/// Declares the inputs of `source` in `target`. One that holds no numbers is left out.
+Items addInputs(Function source, Function target, Walk &walk) {
+  Items arguments;
+  for (auto [index, type] : llvm::enumerate(source.getArgumentTypes())) {
+    std::string name = portName(source.getArgAttr(index, kPortName), "arg", index);
+    std::optional<DType> dtype = toDType(plainElementType(type));
+    if (!dtype) {
+      arguments.emplace_back(walk.module.failures.add(
+          {.entry = {"Placeholder", name, format("() -> ({0})", declaredText(type)),
+                     "an input must hold numbers"},
+           .isMinor = true}));
+      continue;
+    }
+    auto ranked = dyn_cast<mlir::RankedTensorType>(type);
+    LATHE_REQUIRE(ranked, "the input {0} has an unknown rank; pass --input {1}=SHAPE", quoted(name),
+                  printable(name));
+    walk.inputs.push_back(addInput(target, {name, Spec::of(*dtype, ranked.getShape())}));
+    arguments.emplace_back(walk.inputs.back());
+  }
+  return arguments;
+}
+
+Signature lowerSignature(Function source, mlir::ModuleOp program, ModuleFacts &module) {
+  Function function = addFunction(program, source.getName(), {});
+  Emitter emitter(&function.front(), source.getLoc());
+  Val start = scalarOf(DType::Bool, false);
+  Walk walk(module, start.getDefiningOp());
+  Items results = walk.call(source.getBody(), addInputs(source, function, walk));
+
+  std::vector<std::string> names;
+  Vals outputs;
+  for (auto [index, result] : llvm::enumerate(results)) {
+    names.push_back(portName(source.getResultAttr(index, kPortName), "result", index));
+    if (!result.as<Val>() && !result.failure())
+      result = module.failures.add({.entry = {"Output", names.back(), "(" + describe(result) + ")",
+                                              "an output must be a tensor"}});
+    outputs.push_back(result.failure() ? start : *result.as<Val>());
+  }
+  setOutputs(function, names, outputs);
+
+  Signature signature{function, walk.store.first};
+  for (Cell cell : walk.store.changedSince({}))
+    signature.last[cell] = walk.store.read(cell);
+  walk.lostWrites.push_back(walk.failureIn(results));
+  signature.failure = module.failures.merge(walk.lostWrites);
+  return signature;
+}
+
+bool canHold(const Variable &variable, const Item &item) {
+  const Val *value = item.as<Val>();
+  return value && value->dtype() == variable.initial.dtype() &&
+         value->rank() == variable.initial.rank();
+}
+
+/// Makes `variable` state of a type that `item` has too. Returns whether that is news.
+bool admit(Variable &variable, const Item &item) {
+  if (!variable.initial)
+    return false;
+  bool isNews = !variable.state;
+  if (isNews)
+    variable.state = Spec::of(variable.initial.dtype(), variable.initial.shape());
+  if (canHold(variable, item))
+    for (auto [dim, size] : llvm::zip(variable.state.shape, item.as<Val>()->shape()))
+      if (dim.isStatic() && dim.value() != size) {
+        dim = Dim();
+        isNews = true;
+      }
+  return isNews;
+}
+
+/// Declares `variable`, and ends each signature that changes it with an assignment.
+void keepState(Cell cell, mlir::ModuleOp program, MutableArrayRef<Signature> signatures,
+               ModuleFacts &module, Liveness &live) {
+  const Variable &variable = module.variables.all[cell];
+  addVariable(program, variable.name, variable.state, variable.initial);
+  for (Signature &signature : signatures) {
+    auto last = signature.last.find(cell);
+    if (last == signature.last.end())
+      continue;
+    const Item &item = last->second;
+    if (canHold(variable, item)) {
+      Emitter atEnd(signature.function.front().getTerminator());
+      Emitter named(variable.op->getLoc());
+      assignVariable(variable.name, *item.as<Val>());
+      live.mark(signature.function.front().getTerminator()->getPrevNode());
+      continue;
+    }
+    const Failure *failure = item.failure();
+    if (!failure)
+      failure = module.failures.add(
+          {.entry = {"Variable", variable.name, "(" + typeText(variable.initial) + ")",
+                     "it cannot change its type or rank to " + describe(item)}});
+    signature.failure = module.failures.merge({signature.failure, failure});
+  }
+}
+
+void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatures,
+                      ModuleFacts &module) {
+  Liveness live;
+  for (Signature &signature : signatures)
+    live.mark(signature.function.front().getTerminator());
+  llvm::DenseSet<Cell> kept;
+  size_t known;
+  do {
+    known = kept.size();
+    for (Signature &signature : signatures)
+      for (const auto &[cell, first] : signature.first)
+        if (module.variables.all[cell].state && live.contains(*first.as<Val>()) &&
+            kept.insert(cell).second)
+          keepState(cell, program, signatures, module, live);
+  } while (kept.size() > known);
+  refuseIfAny(
+      module.failures.merge(llvm::map_to_vector(signatures, std::mem_fn(&Signature::failure))));
+  for (Signature &signature : signatures)
+    live.eraseOthers(signature.function.front());
+}
+
+} // namespace
+
+Program lowerToLathe(mlir::ModuleOp source, const Selection &selection) {
+  ModuleFacts module{mlir::SymbolTable(source), selection, Variables(source)};
+  // All variables are first taken to be constant. It starts over for those that are not.
+  while (true) {
+    Program program = createProgram(source.getContext());
+    std::vector<Signature> signatures;
+    for (Function function : source.getOps<Function>())
+      if (function.isPublic())
+        signatures.push_back(lowerSignature(function, *program, module));
+    bool startsOver = false;
+    for (const Signature &signature : signatures)
+      for (const auto &[cell, item] : signature.last)
+        startsOver |= admit(module.variables.all[cell], item);
+    if (startsOver)
+      continue;
+    keepWhatIsNeeded(*program, signatures, module);
+    return program;
+  }
+}
+
+std::vector<std::string> supportedOps() {
+  std::set<std::string> kinds(tensorLowerings().keys().begin(), tensorLowerings().keys().end());
+  for (StringRef kind : handlers().keys())
+    if (!kind.contains('.'))
+      kinds.insert(kind.str());
+  return {kinds.begin(), kinds.end()};
+}
+
+} // namespace lathe::tf

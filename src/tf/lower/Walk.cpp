@@ -1,0 +1,230 @@
+#include "tf/lower/Walk.h"
+
+#include "ir/Program.h"
+#include "support/Limits.h"
+#include "support/Names.h"
+#include "tf/dialect/Dialect.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace lathe::tf {
+
+const Item &Step::item(size_t index) const {
+  LATHE_REQUIRE(index < operands.size(), "operand {0} is missing", index);
+  return operands[index];
+}
+
+template <typename T> static const T &require(const Item &item, size_t index, StringRef what) {
+  LATHE_REQUIRE(item.as<T>(), "operand {0} must be a {1}, not {2}", index, what, describe(item));
+  return *item.as<T>();
+}
+
+Val Step::tensor(size_t index) const {
+  return require<Val>(walk.valueOf(item(index)), index, "tensor");
+}
+Vals Step::tensors() const {
+  return llvm::map_to_vector<2>(range(operands.size()), [&](size_t i) { return tensor(i); });
+}
+const List &Step::list(size_t index) const { return require<List>(item(index), index, "list"); }
+Cell Step::cell(size_t index) const { return require<Handle>(item(index), index, "resource").cell; }
+
+const Handlers &handlers() {
+  static const Handlers all = [] {
+    Handlers table;
+    for (auto add : {addForwardingOps, addCallOps, addBranchOps, addLoopOps, addListOps,
+                     addArrayOps, addVariableOps})
+      add(table);
+    return table;
+  }();
+  return all;
+}
+
+/// TensorFlow's name for an op. Those of other dialects keep their prefix.
+static StringRef kindName(mlir::Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  name.consume_front("tf.");
+  return name;
+}
+
+Items Walk::call(mlir::Attribute callee, const Items &arguments) {
+  mlir::FlatSymbolRefAttr name = callee ? calleeOf(callee) : nullptr;
+  LATHE_REQUIRE(name, "an op does not name the function that it calls");
+  auto function = module.functions.lookup<Function>(name.getAttr());
+  LATHE_REQUIRE(function, "the function {0} is called but not defined", quoted(name.getValue()));
+  return call(function.getBody(), arguments);
+}
+
+Items Walk::call(mlir::Region &function, const Items &arguments) {
+  Frame own;
+  llvm::SaveAndRestore entered(frame, &own);
+  return run(function, arguments);
+}
+
+Items Walk::run(mlir::Region &region, const Items &arguments) {
+  auto owner = [&] {
+    auto function = dyn_cast<Function>(region.getParentOp());
+    return quoted(function ? function.getName().str() : sourceName(region.getLoc()));
+  };
+  LATHE_REQUIRE(region.hasOneBlock() && !region.front().empty(),
+                "{0} must have a body of one block", owner());
+  mlir::Block &block = region.front();
+  LATHE_REQUIRE(block.getNumArguments() == arguments.size(),
+                "{0} takes {1} values, but is given {2}", owner(), block.getNumArguments(),
+                arguments.size());
+  llvm::SaveAndRestore nested(depth, depth + 1);
+  LATHE_REQUIRE(depth <= limits::kNesting,
+                "calls and control flow nest more than {0} deep at {1}; a recursive function must "
+                "be written as a loop",
+                limits::kNesting, owner());
+
+  auto bind = [&](mlir::ValueRange values, const Items &items) {
+    for (auto [value, item] : llvm::zip(values, items))
+      (*frame)[value] = item;
+  };
+  auto operandsOf = [&](mlir::Operation &op) {
+    Items items;
+    for (mlir::Value operand : op.getOperands()) {
+      auto found = frame->find(operand);
+      LATHE_REQUIRE(found != frame->end(), "{0} uses a value before it is computed",
+                    quoted(sourceName(op.getLoc())));
+      items.push_back(found->second);
+    }
+    return items;
+  };
+  bind(block.getArguments(), arguments);
+  for (mlir::Operation &op : llvm::make_range(block.begin(), std::prev(block.end()))) {
+    LATHE_REQUIRE(++steps <= limits::kOperations,
+                  "the model has more than {0} operations once its calls are inlined",
+                  limits::kOperations);
+    Emitter located(op.getLoc());
+    Step step{*this, &op, operandsOf(op)};
+    bind(op.getResults(), lower(step));
+  }
+  Items results = operandsOf(block.back());
+  for (Item &result : results)
+    result = valueOf(result);
+  return results;
+}
+
+Item Walk::valueOf(const Item &item) {
+  const Handle *handle = item.as<Handle>();
+  return handle && handle->isReference ? store.read(handle->cell) : item;
+}
+
+Val Walk::constantOf(mlir::Operation *op, const Tensor &tensor) {
+  Emitter atStart(start);
+  Emitter named(op->getLoc());
+  Val &value = constants[op];
+  return value = value ? value : constant(tensor);
+}
+
+const Failure *Walk::failureIn(ArrayRef<Item> items) {
+  return module.failures.merge(llvm::map_to_vector(items, std::mem_fn(&Item::failure)));
+}
+
+const Failure *Walk::fail(const Step &step, std::string reason, bool isMinor) {
+  mlir::Operation *op = step.op;
+  SmallVector<std::string> operands;
+  for (auto [item, type] : llvm::zip(step.operands, op->getOperandTypes()))
+    operands.push_back(item.failure() ? declaredText(type) : describe(item));
+  std::string types = format("({0}) -> ({1})", llvm::join(operands, ", "),
+                             llvm::join(llvm::map_range(op->getResultTypes(), declaredText), ", "));
+  Failure failure{op,
+                  {kindName(op).str(), sourceName(op->getLoc()), types, std::move(reason)},
+                  depth == 1 ? cutAt(op) : "",
+                  isMinor};
+  if (const Failure *cause = failureIn(step.operands))
+    failure.causes.push_back(cause);
+  return module.failures.add(std::move(failure));
+}
+
+Items Walk::lower(Step &step) {
+  StringRef kind = kindName(step.op);
+  if (auto found = handlers().find(kind); found != handlers().end()) {
+    const Handler &handler = found->second;
+    if (handler.kind != Handler::Kind::Routes)
+      return compute(step, handler.lower, handler.kind == Handler::Kind::Writes);
+    Items results = handler.lower(step);
+    LATHE_REQUIRE(results.size() == step.op->getNumResults(),
+                  "{0} {1} has {2} results, but gets {3}", kind,
+                  quoted(sourceName(step.op->getLoc())), step.op->getNumResults(), results.size());
+    return results;
+  }
+  auto found = tensorLowerings().find(kind);
+  if (found == tensorLowerings().end())
+    return lowerUnknown(step);
+  auto onTensors = [&](Step &) {
+    Vals results = found->second(Node(step.op, step.tensors()));
+    return Items(results.begin(), results.end());
+  };
+  return compute(step, onTensors, false);
+}
+
+Items Walk::compute(Step &step, function_ref<Items(Step &)> lowering, bool writes) {
+  const Handle *target = writes && !step.operands.empty() ? step.operands[0].as<Handle>() : nullptr;
+  Items needed;
+  for (const Item &operand : step.operands)
+    needed.push_back(target && needed.empty() ? operand : valueOf(operand));
+  const Failure *failure = failureIn(needed);
+  Items results;
+  try {
+    if (!failure)
+      results = lowering(step);
+  } catch (const Refusal &refusal) {
+    failure = fail(step, refusal.what());
+  }
+  if (failure && target)
+    store.write(target->cell, failure);
+  else if (failure && writes && step.op->getNumResults() == 0)
+    lostWrites.push_back(failure);
+
+  results.resize(step.op->getNumResults());
+  for (auto [index, result] : llvm::enumerate(results))
+    if (result == Item() && !step.op->getResult(index).use_empty())
+      result = failure ? failure : fail(step, format("result {0} cannot be computed", index));
+  return results;
+}
+
+static Items lowerAsCustom(Step &step) {
+  SmallVector<Spec> specs;
+  for (mlir::Type type : step.op->getResultTypes()) {
+    std::optional<DType> dtype = toDType(plainElementType(type));
+    auto ranked = dyn_cast<mlir::RankedTensorType>(type);
+    LATHE_REQUIRE(dtype && ranked,
+                  "a custom op must give numbers, and the model must declare their "
+                  "rank, as as_graph_def(add_shapes=True) does");
+    specs.push_back(Spec::of(*dtype, ranked.getShape()));
+  }
+  mlir::NamedAttrList options;
+  for (mlir::NamedAttribute attribute : step.op->getAttrDictionary())
+    if (!attribute.getName().strref().starts_with("_") && attribute.getName() != "device")
+      options.push_back(attribute);
+  Vals results = custom(kindName(step.op), step.tensors(), specs,
+                        options.getDictionary(step.op->getContext()));
+  return {results.begin(), results.end()};
+}
+
+/// Whether an op that we cannot lower may change what `handle` holds.
+static bool mayWrite(StringRef kind, const Handle &handle) {
+  auto isPrefix = [&](StringRef prefix) { return kind.starts_with(prefix); };
+  return !handle.isReference ||
+         llvm::any_of(std::array{"Apply", "SparseApply", "Scatter", "CountUpTo"}, isPrefix);
+}
+
+Items Walk::lowerUnknown(Step &step) {
+  SmallVector<Cell> written;
+  step.op->walk([&](mlir::Operation *user) {
+    for (mlir::Value operand : user->getOperands())
+      if (auto found = frame->find(operand); found != frame->end())
+        if (const Handle *handle = found->second.as<Handle>())
+          if (mayWrite(kindName(step.op), *handle))
+            written.push_back(handle->cell);
+  });
+  if (module.selection.allowCustomOps && written.empty() && step.op->getNumRegions() == 0)
+    return compute(step, lowerAsCustom, false);
+  const Failure *failure = fail(step, "");
+  for (Cell cell : written)
+    store.write(cell, failure);
+  return Items(step.op->getNumResults(), failure);
+}
+
+} // namespace lathe::tf

@@ -1,0 +1,111 @@
+// The walk through a function of the tf dialect, which emits its ops in order and inlines its
+// calls.
+#pragma once
+
+#include "ir/Selection.h"
+#include "mlir/IR/SymbolTable.h"
+#include "tf/lower/Node.h"
+#include "tf/lower/Store.h"
+
+namespace lathe::tf {
+
+class Walk;
+
+/// An op that is being lowered. Each accessor refuses an operand that is missing or of another
+/// kind.
+struct Step {
+  const Item &item(size_t index) const;
+  Val tensor(size_t index) const;
+  Vals tensors() const;
+  Size size(size_t index) const { return Size(tensor(index)); }
+  const List &list(size_t index) const;
+  Cell cell(size_t index) const;
+  /// A shape attribute. It is absent for an unknown rank, which is the default.
+  std::optional<Ints> shape(StringRef name) const {
+    return node().has(name) ? node().shape(name) : std::nullopt;
+  }
+  /// For the op's attributes and types.
+  Node node() const { return {op, {}}; }
+
+  Walk &walk;
+  mlir::Operation *op;
+  Items operands;
+};
+
+/// How to lower an op that needs more than plain tensors.
+struct Handler {
+  enum class Kind : uint8_t {
+    /// It fails if an operand has failed, or if it refuses.
+    Computes,
+    /// The same, and then the cell of its first operand fails too.
+    Writes,
+    /// It deals with failed operands itself, and a refusal means that the model is malformed.
+    Routes
+  };
+
+  Kind kind;
+  std::function<Items(Step &)> lower;
+};
+
+using Handlers = llvm::StringMap<Handler>;
+
+void addForwardingOps(Handlers &table);
+void addCallOps(Handlers &table);
+void addBranchOps(Handlers &table);
+void addLoopOps(Handlers &table);
+void addListOps(Handlers &table);
+void addArrayOps(Handlers &table);
+void addVariableOps(Handlers &table);
+/// All of them, by TensorFlow's name.
+const Handlers &handlers();
+
+/// What the walks of a module's functions share.
+struct ModuleFacts {
+  mlir::SymbolTable functions;
+  const Selection &selection;
+  Variables variables;
+  Failures failures;
+};
+
+class Walk {
+public:
+  /// Emits with the current Emitter. Constants go before `start`, where all regions see them.
+  Walk(ModuleFacts &module, mlir::Operation *start)
+      : module(module), store(module.variables, module.failures, start), start(start) {}
+
+  /// Inlines a function, or the one that the attribute `callee` names.
+  Items call(mlir::Region &function, const Items &arguments);
+  Items call(mlir::Attribute callee, const Items &arguments);
+  /// Inlines a region of an op in the current function.
+  Items run(mlir::Region &region, const Items &arguments);
+
+  /// The value of a reference variable, or any other item itself.
+  Item valueOf(const Item &item);
+  /// The value of a Const op.
+  Val constantOf(mlir::Operation *op, const Tensor &tensor);
+  /// The failure of the step's own op.
+  const Failure *fail(const Step &step, std::string reason, bool isMinor = false);
+  /// The failures among `items` as one, or null.
+  const Failure *failureIn(ArrayRef<Item> items);
+
+  ModuleFacts &module;
+  Store store;
+  /// The function's inputs.
+  Vals inputs;
+  /// Writes to variables that could not be told.
+  SmallVector<const Failure *> lostWrites;
+
+private:
+  using Frame = llvm::DenseMap<mlir::Value, Item>;
+
+  Items lower(Step &step);
+  Items compute(Step &step, function_ref<Items(Step &)> lowering, bool writes);
+  Items lowerUnknown(Step &step);
+
+  mlir::Operation *start;
+  Frame *frame = nullptr;
+  llvm::DenseMap<mlir::Operation *, Val> constants;
+  int64_t depth = 0, steps = 0;
+};
+
+} // namespace lathe::tf

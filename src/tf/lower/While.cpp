@@ -1,0 +1,240 @@
+// While. A loop is lowered on the guess that its body changes nothing, and again with whatever
+// turned out to change, until the guess holds. So weights and sizes that merely pass through stay
+// constants, and a list learns the shape of its elements from the first write.
+#include "tf/lower/Carrier.h"
+
+namespace lathe::tf {
+namespace {
+
+using Condition = function_ref<Item(const Items &)>;
+using Body = function_ref<Items(const Items &)>;
+
+/// Iterations that may be emitted one by one, where only that lets the body be lowered.
+constexpr int64_t kMaxPeeled = 256;
+
+/// One of the loop's values, or a cell that it writes. With neither a carrier nor a failure, it is
+/// taken not to change.
+struct Slot {
+  Item init;
+  std::optional<Carrier> carrier;
+  const Failure *failure = nullptr;
+  bool failsAtOnce = false;
+};
+
+class Loop {
+public:
+  Loop(const Step &step, const Items &inits, Condition condition, Body body)
+      : step(step), walk(step.walk), condition(condition), body(body), count(inits.size()),
+        before(walk.store.contents), outside(tensorsAround(walk, inits)) {
+    for (const Item &init : inits)
+      slots.push_back({init});
+  }
+
+  /// The results. The store is left as the loop leaves it.
+  Items emit() {
+    while (true) {
+      Bookmark start;
+      Vals results = attempt();
+      isFirstAttempt = false;
+      // A failure may be due to a wrong guess, so it counts only once all guesses hold.
+      if (!guessedWrong && newFailures.empty())
+        return enter(results, conditionFailure);
+      start.cut();
+      if (!guessedWrong)
+        for (auto [place, failure] : newFailures)
+          slots[place] = {slots[place].init, {}, failure, slots[place].failsAtOnce};
+    }
+  }
+
+  /// Whether something fails in the loop that does not in its first iteration.
+  bool failsOnlyAsLoop() const {
+    return conditionFailure ||
+           llvm::any_of(slots, [](const Slot &slot) { return slot.failure && !slot.failsAtOnce; });
+  }
+
+  bool conditionWrites = false;
+
+private:
+  Vals attempt() {
+    guessedWrong = false;
+    Vals inits;
+    for (const Slot &slot : slots)
+      if (slot.carrier)
+        slot.carrier->pack(slot.init, inits);
+    entering = slots;
+    return whileLoop(
+        inits, [&](ArrayRef<Val> arguments) { return emitCondition(arguments); },
+        [&](ArrayRef<Val> arguments) { return emitBody(arguments); });
+  }
+
+  /// Sets the store from the carried `tensors`, and returns the loop's values.
+  Items enter(ArrayRef<Val> tensors, const Failure *alsoFailed = nullptr) {
+    walk.store.contents = before;
+    Items current;
+    for (auto [slot, latest] : llvm::zip(entering, slots)) {
+      Item item = slot.carrier ? slot.carrier->unpack(tensors) : slot.init;
+      const Failure *failure = walk.module.failures.merge({latest.failure, alsoFailed});
+      current.push_back(failure && (slot.carrier || slot.failure) ? failure : item);
+    }
+    for (auto [cell, item] : llvm::zip(cells, llvm::drop_begin(current, count)))
+      walk.store.write(cell, item);
+    return {current.begin(), current.begin() + count};
+  }
+
+  Val emitCondition(ArrayRef<Val> arguments) {
+    Items values = enter(arguments);
+    Store::Contents entered = walk.store.contents;
+    Item goesOn = condition(values);
+    conditionWrites |= !walk.store.changedSince(entered).empty();
+    conditionFailure = goesOn.failure();
+    return conditionFailure ? scalarOf(DType::Bool, true) : *goesOn.as<Val>();
+  }
+
+  Vals emitBody(ArrayRef<Val> arguments) {
+    if (guessedWrong)
+      return Vals(arguments);
+    Items next = body(enter(arguments));
+    LATHE_REQUIRE(next.size() == count, "a loop over {0} values has a body that gives {1}", count,
+                  next.size());
+    addCells();
+    for (Cell cell : cells)
+      next.push_back(walk.store.read(cell));
+    newFailures.clear();
+    for (auto [place, item] : llvm::enumerate(next))
+      observe(place, item);
+    if (guessedWrong || !newFailures.empty())
+      return Vals(arguments);
+    Vals tensors;
+    for (auto [slot, item] : llvm::zip(slots, next))
+      if (slot.carrier)
+        slot.carrier->pack(item, tensors);
+    return tensors;
+  }
+
+  /// Gives a slot to each cell that the body has just written for the first time.
+  void addCells() {
+    Store &store = walk.store;
+    SmallVector<Cell> changed = store.changedSince(before);
+    Store::Contents after = std::exchange(store.contents, before);
+    for (Cell cell : changed)
+      if (cells.insert(cell))
+        slots.push_back({store.read(cell)});
+    store.contents = std::move(after);
+  }
+
+  void observe(size_t place, const Item &next) {
+    Slot &slot = slots[place];
+    slot.failsAtOnce |= isFirstAttempt && next.failure();
+    if (slot.failure) {
+      slot.failure = walk.module.failures.merge({slot.failure, next.failure()});
+    } else if (slot.carrier) {
+      Carrier::Fit fit = slot.carrier->admit(next);
+      guessedWrong |= fit == Carrier::Fit::Widened;
+      if (fit == Carrier::Fit::Impossible)
+        newFailures.emplace_back(place, cannotBecome(slot.init, next));
+    } else if (next != slot.init) {
+      guessedWrong = true;
+      if (Carrier::canCarry(slot.init))
+        slot.carrier.emplace(slot.init, outside).admit(next);
+      else
+        slot.failure = cannotBecome(slot.init, next);
+    }
+  }
+
+  const Failure *cannotBecome(const Item &init, const Item &next) {
+    if (const Failure *failure = walk.failureIn({init, next}))
+      return failure;
+    return walk.fail(step, format("a value of the loop cannot change from {0} to another {1}",
+                                  describe(init), describe(next)));
+  }
+
+  const Step &step;
+  Walk &walk;
+  Condition condition;
+  Body body;
+  size_t count;
+  const Store::Contents before;
+  const Vals outside;
+
+  /// The loop's values, and then `cells`. `entering` is how they stood when the attempt began.
+  std::vector<Slot> slots, entering;
+  llvm::SetVector<Cell> cells;
+  SmallVector<std::pair<size_t, const Failure *>> newFailures;
+  const Failure *conditionFailure = nullptr;
+  bool guessedWrong = false, isFirstAttempt = true;
+};
+
+Items lowerLoop(const Step &step, Items values, Condition condition, Body body);
+
+/// For a condition with effects: it runs once before the loop, and then at the end of the body.
+Items lowerRotated(const Step &step, Items values, Condition condition, Body body) {
+  auto withCondition = [&](Items items) {
+    items.push_back(condition(items));
+    return items;
+  };
+  Items results = lowerLoop(
+      step, withCondition(std::move(values)), [](const Items &items) { return items.back(); },
+      [&](const Items &items) { return withCondition(body({items.begin(), items.end() - 1})); });
+  results.pop_back();
+  return results;
+}
+
+Items lowerLoop(const Step &step, Items values, Condition condition, Body body) {
+  Store &store = step.walk.store;
+  for (int64_t peeled = 0;; ++peeled) {
+    const Store::Contents before = store.contents;
+    Bookmark start;
+    std::optional<int64_t> runs = knownScalar(condition(values));
+    bool conditionWrites = !store.changedSince(before).empty();
+    if (runs == 0)
+      return values;
+    if (!conditionWrites) {
+      Loop loop(step, values, condition, body);
+      Items results = loop.emit();
+      conditionWrites = loop.conditionWrites;
+      if (!conditionWrites && (!loop.failsOnlyAsLoop() || !runs || peeled == kMaxPeeled))
+        return results;
+    }
+    start.cut();
+    store.contents = before;
+    if (conditionWrites)
+      return lowerRotated(step, std::move(values), condition, body);
+    values = body(values);
+  }
+}
+
+/// `run` inlines the condition for part 0, and the body for part 1.
+Items lowerWhile(Step &step, function_ref<Items(int64_t, const Items &)> run) {
+  Items inits;
+  for (const Item &operand : step.operands)
+    inits.push_back(step.walk.valueOf(operand));
+  auto condition = [&](const Items &values) {
+    Items results = run(0, values);
+    LATHE_REQUIRE(results.size() == 1 ||
+                      (!results.empty() && llvm::equal(llvm::drop_begin(results), values)),
+                  "a loop's condition must give one value");
+    return truthOf(step, results.front());
+  };
+  return lowerLoop(step, inits, condition, [&](const Items &values) { return run(1, values); });
+}
+
+Items lowerFunctionalWhile(Step &step) {
+  return lowerWhile(step, [&](int64_t part, const Items &values) {
+    return step.walk.call(step.op->getAttr(part == 0 ? "cond" : "body"), values);
+  });
+}
+
+Items lowerRegionWhile(Step &step) {
+  return lowerWhile(step, [&](int64_t part, const Items &values) {
+    return step.walk.run(step.op->getRegion(part), values);
+  });
+}
+
+} // namespace
+
+void addLoopOps(Handlers &table) {
+  table["While"] = table["StatelessWhile"] = {Handler::Kind::Routes, lowerFunctionalWhile};
+  table["WhileRegion"] = {Handler::Kind::Routes, lowerRegionWhile};
+}
+
+} // namespace lathe::tf
