@@ -123,6 +123,15 @@ void forEachRow(ArrayRef<Tensor> tensors, function_ref<void(ArrayRef<Row>, int64
                  });
 }
 
+Tensor mapRows(DType result, IntsRef shape, DType compute, ArrayRef<Tensor> inputs,
+               function_ref<void(ArrayRef<Row>, int64_t)> visit) {
+  SmallVector<Tensor, 4> tensors{Tensor::empty(result, shape)};
+  for (const Tensor &input : inputs)
+    tensors.push_back(input.cast(compute).dense().broadcast(shape));
+  forEachRow(tensors, visit);
+  return tensors.front();
+}
+
 void copyElements(const Tensor &to, const Tensor &from) {
   if (to.size() != 0)
     visitType(to.dtype(), [&]<typename T>() { copyAs<sizeof(T)>(to, from); });

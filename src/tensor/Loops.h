@@ -24,29 +24,27 @@ void parallelRanges(int64_t count, int64_t costPerItem, function_ref<void(int64_
 /// Copies between computed tensors of one type and shape, which need not be aligned.
 void copyElements(const Tensor &to, const Tensor &from);
 
+/// A new `result` tensor of `shape`, whose rows `visit` fills from those of `inputs`, which are
+/// cast to `compute` and broadcast. The result's rows come first, and have a stride of 1.
+Tensor mapRows(DType result, IntsRef shape, DType compute, ArrayRef<Tensor> inputs,
+               function_ref<void(ArrayRef<Row>, int64_t)> visit);
+
 /// `function` of each element of `x`, which is cast to T.
 template <typename T, typename Function> Tensor mapElements(const Tensor &x, Function function) {
   using R = decltype(function(T()));
-  Tensor result = Tensor::empty(dtypeOf<R>, x.shape());
-  forEachRow({result, x.cast(dtypeOf<T>).dense()}, [&](ArrayRef<Row> rows, int64_t count) {
-    R *out = rows[0].as<R>();
-    const T *in = rows[1].as<T>();
-    for (int64_t i = 0; i < count; ++i)
-      out[i] = function(in[i]);
+  return mapRows(dtypeOf<R>, x.shape(), dtypeOf<T>, x, [&](ArrayRef<Row> rows, int64_t count) {
+    std::transform(rows[1].as<T>(), rows[1].as<T>() + count, rows[0].as<R>(), function);
   });
-  return result;
 }
 
-/// `function` of the elements of `a` and `b`, which are cast to T and broadcast to `shape`.
+/// `function` of the elements of a pair of tensors, which are cast to T and broadcast to `shape`.
 template <typename T, typename Function>
-Tensor mapElements(const Tensor &a, const Tensor &b, IntsRef shape, Function function) {
+Tensor mapElements(ArrayRef<Tensor> pair, IntsRef shape, Function function) {
   using R = decltype(function(T(), T()));
-  Tensor result = Tensor::empty(dtypeOf<R>, shape);
-  auto spread = [&](const Tensor &x) { return x.cast(dtypeOf<T>).dense().broadcast(shape); };
-  forEachRow({result, spread(a), spread(b)}, [&](ArrayRef<Row> rows, int64_t count) {
+  return mapRows(dtypeOf<R>, shape, dtypeOf<T>, pair, [&](ArrayRef<Row> rows, int64_t count) {
     R *out = rows[0].as<R>();
     const T *x = rows[1].as<T>(), *y = rows[2].as<T>();
-    // The compiler vectorizes this for strides of 1, and the other loop for a repeated value.
+    // The compiler vectorizes the first loop for strides of 1, and the second for a repeated value.
     if (int64_t xStep = rows[1].stride, yStep = rows[2].stride; yStep != 0) {
       for (int64_t i = 0; i < count; ++i)
         out[i] = function(x[i * xStep], y[i * yStep]);
@@ -56,7 +54,6 @@ Tensor mapElements(const Tensor &a, const Tensor &b, IntsRef shape, Function fun
         out[i] = function(x[i * xStep], same);
     }
   });
-  return result;
 }
 
 } // namespace lathe

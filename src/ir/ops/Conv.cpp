@@ -1,0 +1,199 @@
+// Convolution and its transpose.
+#include "ir/ops/Kernels.h"
+#include "tensor/MatrixProduct.h"
+
+namespace lathe {
+namespace {
+
+/// The result's shape for these spatial sizes, after the checks that both ops share.
+template <typename Shapes>
+Spec inferImage(Shapes op, function_ref<Dims(ArrayRef<Dim>, IntsRef)> slide) {
+  Spec x = op.getInput(), filter = op.getFilter();
+  requireMinRank(x, 2, "the image");
+  requireRank(filter, x.rank(), "the filter");
+  Dim channels = inferBiasedChannels(x, filter, op.getBias());
+  LATHE_REQUIRE(op.getGroups() > 0 && !differs(channels % op.getGroups(), 0),
+                "{0} output channels do not make {1} groups", channels.value(), op.getGroups());
+  unify(x.dim(-1), filter.dim(-1) * op.getGroups(), "the channels of the image and of the filter");
+  return Spec(x.dtype,
+              join(Dims{x.dim(0)}, slide(spatial(x), valuesOf(spatial(filter))), Dims{channels}));
+}
+
+/// For each group, a matrix of patches times a matrix of filters.
+Tensor convolve(const Tensor &x, const Tensor &filter, const Tensor &bias, const Window &window,
+                int64_t groups, IntsRef shape) {
+  IntsRef extent = spatial(filter.shape()), places = shape.drop_back();
+  int64_t taps = elementCount(extent), depth = filter.dim(-1), count = elementCount(places);
+  Tensor patches = Tensor::empty(x.dtype(), {count, taps, groups * depth});
+  Tensor byTap = patches.reshape(join(places, Ints{taps, groups * depth}));
+  forEachTap(x, extent, window, Tensor::zeros(x.dtype(), {}),
+             [&](int64_t number, const Tensor &tap) {
+               byTap.slice(places.size(), number, 1).reshape(tap.shape()).assign(tap);
+             });
+  Tensor rows = patches.reshape({count, taps, groups, depth}).transpose({2, 0, 1, 3});
+  Tensor filters = filter.reshape({groups, filter.dim(0) / groups, taps * depth});
+  Tensor result =
+      matrixProduct(rows.reshape({groups, count, taps * depth}), filters.transpose({0, 2, 1}))
+          .transpose({1, 0, 2})
+          .dense()
+          .reshape(shape);
+  return bias ? evaluateBinary(Binary::Add, result, bias) : result;
+}
+
+template <typename Op> Factors filterFactors(Op op, Factors::Kind space) {
+  bool isGrouped = op.getGroups() > 1;
+  Factors factors =
+      imageFactors(op, space, isGrouped ? Factors::Kind::Whole : Factors::Kind::Parallel);
+  factors.operands[1].front() = factors.results[0].back();
+  if (!isGrouped)
+    factors.operands[0].back() = factors.operands[1].back() =
+        factors.add(Val(op.getInput()).dim(-1), Factors::Kind::Reduced);
+  if (op.getBias())
+    factors.operands[2] = {factors.results[0].back()};
+  return factors;
+}
+
+/// The window for an image with a height of 1 before its one axis.
+Window withUnitHeight(const Window &line) {
+  return {
+      {1, line.strides[0]}, {1, line.dilations[0]}, {0, line.low[0]}, {0, line.high[0]}, line.same};
+}
+
+/// The window with which a convolution of the spread input is the transposed one.
+Window overSpreadInput(const Window &window, IntsRef extent) {
+  Window plain = Window::plain(window.rank());
+  plain.dilations = window.dilations;
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    plain.low[axis] = window.reach(axis, extent[axis]) - 1 - window.low[axis];
+    plain.high[axis] = window.reach(axis, extent[axis]) - 1 - window.high[axis];
+  }
+  return plain;
+}
+
+/// A sum over the taps of the first spatial axis, whose places join the batch.
+Val convolveAxisByAxis(Val x, Val filter, const Window &window, int64_t groups) {
+  IntsRef extent = spatial(filter.shape());
+  x = padFor(x, extent, window);
+  Sizes sizes = x.sizes();
+  Size depth = ceilDiv(sizes[1] - (window.reach(0, extent[0]) - 1), window.strides[0]);
+  Window inner = Window::plain(window.rank() - 1);
+  inner.strides.assign(IntsRef(window.strides).drop_front());
+  inner.dilations.assign(IntsRef(window.dilations).drop_front());
+  Val sum;
+  for (int64_t tap = 0; tap < extent[0]; ++tap) {
+    Val planes = sliceAxis(x, 1, tap * window.dilations[0], depth, window.strides[0]);
+    planes = reshape(planes, sizes.sub(1).with(0, sizes[0] * depth));
+    Val part = conv(planes, pickAt(filter, 1, tap), inner, groups);
+    sum = sum ? sum + part : part;
+  }
+  return reshape(sum, join(Sizes{sizes[0], depth}, sum.sizes().sub(1)));
+}
+
+Val convolveGroupByGroup(Val x, Val filter, const Window &window, int64_t groups) {
+  Size depth = filter.size(-1), width = filter.size(0) / groups;
+  Vals parts;
+  for (int64_t group = 0; group < groups; ++group) {
+    Val channels = sliceAxis(x, -1, depth * group, depth);
+    parts.push_back(conv(channels, sliceAxis(filter, 0, width * group, width), window));
+  }
+  return concat(parts, -1);
+}
+
+} // namespace
+
+Val conv(Val x, Val filter, const Window &window, int64_t groups, Val bias) {
+  return emit<ConvOp>(x, filter, bias, window.strides, window.dilations, window.low, window.high,
+                      window.same, groups);
+}
+
+Specs ConvOp::infer(Shapes op) {
+  return inferImage(
+      op, [&](ArrayRef<Dim> sizes, IntsRef extent) { return Window::of(op).slide(sizes, extent); });
+}
+
+Tensor ConvOp::evaluate(Args op, const Spec &result) {
+  return convolve(op.getInput(), op.getFilter(), op.getBias(), Window::of(op), op.getGroups(),
+                  result.sizes());
+}
+
+Replacement ConvOp::simplify() {
+  if (!getSame())
+    return {};
+  Val x = getInput(), filter = getFilter();
+  Window window = Window::of(*this).withSamePadding(spatial(x.spec()), spatial(filter.shape()));
+  return window.same ? Val() : conv(x, filter, window, getGroups(), getBias());
+}
+
+Factors ConvOp::getFactors() { return filterFactors(*this, Factors::Kind::Windowed); }
+
+/// Convolutions over two axes, then of one group, and at last a dense layer over patches.
+Replacement ConvOp::decompose() {
+  Val x = getInput(), filter = getFilter(), y;
+  Window window = Window::of(*this);
+  if (window.rank() == 1) {
+    x = expandAxes(x, 1);
+    return squeeze(conv(x, expandAxes(filter, 1), withUnitHeight(window), getGroups(), getBias()),
+                   1);
+  }
+  if (window.rank() > 2) {
+    y = convolveAxisByAxis(x, filter, window, getGroups());
+  } else if (getGroups() > 1) {
+    y = convolveGroupByGroup(x, filter, window, getGroups());
+  } else {
+    Val patches = concat(windowTaps(x, spatial(filter.shape()), window), -1);
+    return dense(patches, reshape(filter, {filter.size(0), filter.sizes().sub(1).product()}),
+                 getBias());
+  }
+  return getBias() ? y + getBias() : y;
+}
+
+Val convTranspose(Val x, Val filter, const Window &window, int64_t groups, Val bias) {
+  return emit<ConvTransposeOp>(x, filter, bias, window.strides, window.dilations, window.low,
+                               window.high, window.same, groups);
+}
+
+Specs ConvTransposeOp::infer(Shapes op) {
+  Window window = Window::of(op);
+  LATHE_REQUIRE(!window.same, "a transposed convolution needs its padding spelled out");
+  return inferImage(op, [&](ArrayRef<Dim> sizes, IntsRef extent) {
+    Dims result = window.slide(sizes, extent);
+    for (auto [axis, size] : llvm::enumerate(result))
+      size = sizes[axis] * window.strides[axis] +
+             (window.reach(axis, extent[axis]) - window.strides[axis] - window.low[axis] -
+              window.high[axis]);
+    return result;
+  });
+}
+
+Tensor ConvTransposeOp::evaluate(Args op, const Spec &result) {
+  Tensor x = op.getInput(), filter = op.getFilter();
+  Ints strides = join(Ints{1}, op.getStrides(), Ints{1}), shape(x.shape());
+  for (auto [size, stride] : llvm::zip(shape, strides))
+    size = std::max<int64_t>((size - 1) * stride + 1, 0);
+  Tensor apart = Tensor::zeros(x.dtype(), shape);
+  if (x.size() == 0)
+    return evaluateBinary(Binary::Add, Tensor::zeros(x.dtype(), result.sizes()),
+                          op.getBias() ? op.getBias() : Tensor::zeros(x.dtype(), {}));
+  apart.slice(Ints(x.rank()), x.shape(), strides).assign(x);
+  return convolve(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
+                  overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),
+                  result.sizes());
+}
+
+Factors ConvTransposeOp::getFactors() { return filterFactors(*this, Factors::Kind::Whole); }
+
+Replacement ConvTransposeOp::decompose() {
+  Val x = getInput(), filter = getFilter();
+  Window window = Window::of(*this);
+  if (window.rank() == 1) {
+    x = expandAxes(x, 1);
+    return squeeze(
+        convTranspose(x, expandAxes(filter, 1), withUnitHeight(window), getGroups(), getBias()), 1);
+  }
+  for (int64_t axis = 0; axis < window.rank(); ++axis)
+    x = spread(x, axis + 1, window.strides[axis] - 1);
+  return conv(x, reverse(filter, range(1, x.rank() - 1)),
+              overSpreadInput(window, spatial(filter.shape())), getGroups(), getBias());
+}
+
+} // namespace lathe

@@ -1,0 +1,110 @@
+// Ops that change the element type: cast, bitcast, quantize and dequantize.
+#include "ir/ops/Kernels.h"
+
+namespace lathe {
+
+Val cast(Val x, DType to) { return x.dtype() == to ? x : emit<CastOp>(x, to); }
+
+Specs CastOp::infer(Shapes op) {
+  Spec result(op.getTo(), op.getInput().shape);
+  if (result.isTrackable())
+    result.values = op.getInput().values;
+  return result;
+}
+
+Tensor CastOp::evaluate(Args op, const Spec &) { return op.getInput().cast(op.getTo()); }
+
+Replacement CastOp::simplify() {
+  Val x = getInput();
+  if (x.dtype() == getTo())
+    return x;
+  // Only a round trip goes: a target may have put a type between two that it cannot convert.
+  auto inner = x.getDefiningOp<CastOp>();
+  if (inner && Val(inner.getInput()).dtype() == getTo() && holdsAllOf(x.dtype(), getTo()))
+    return inner.getInput();
+  return {};
+}
+
+Val bitcast(Val x, DType to) { return emit<BitcastOp>(x, to); }
+
+Specs BitcastOp::infer(Shapes op) {
+  Spec x = op.getInput(), result(op.getTo(), x.shape);
+  requireType(result, x.dtype == DType::Bool ? kAny : kNumber, "the result of a bitcast");
+  int64_t from = byteWidth(x.dtype), to = byteWidth(result.dtype);
+  if (from > to)
+    result.shape.push_back(from / to);
+  if (from < to) {
+    requireMinRank(x, 1, "the operand of a widening bitcast");
+    unify(result.shape.pop_back_val(), to / from, "the last size and the ratio of the widths");
+  }
+  return result;
+}
+
+Tensor BitcastOp::evaluate(Args op, const Spec &result) {
+  return op.getInput().reinterpret(result.dtype, result.sizes());
+}
+
+Factors BitcastOp::getFactors() {
+  Factors factors(*this);
+  for (auto [from, to, size] :
+       llvm::zip(factors.operands[0], factors.results[0], Val(getInput()).dims()))
+    from = to = factors.add(size);
+  return factors;
+}
+
+Replacement BitcastOp::simplify() {
+  auto inner = getInput().getDefiningOp<BitcastOp>();
+  Val source = inner ? inner.getInput() : getInput();
+  return source.dtype() == getTo() ? source : Val();
+}
+
+static Dims inferQuantized(const Spec &x, const Spec &scale, const Spec &zeroPoint) {
+  LATHE_REQUIRE(scale.dtype == DType::F32, "a scale must be float32, not {0}", nameOf(scale.dtype));
+  requireType(zeroPoint, kInteger, "a zero point");
+  return broadcastDims(x.shape, broadcastDims(scale.shape, zeroPoint.shape));
+}
+
+Val quantize(Val x, Val scale, Val zeroPoint, int64_t min, int64_t max) {
+  return emit<QuantizeOp>(x, scale, zeroPoint, min, max);
+}
+
+Specs QuantizeOp::infer(Shapes op) {
+  requireSameType(op.getInput(), op.getScale());
+  LATHE_REQUIRE(op.getMin() <= op.getMax(), "the quantized range is empty");
+  return Spec(op.getZeroPoint().dtype,
+              inferQuantized(op.getInput(), op.getScale(), op.getZeroPoint()));
+}
+
+Tensor QuantizeOp::evaluate(Args op, const Spec &result) {
+  Tensor steps = evaluateBinary(Binary::Div, op.getInput(), op.getScale());
+  Tensor whole = evaluateUnary(Unary::RoundAway, steps).cast(DType::F64);
+  Tensor level = evaluateBinary(Binary::Add, whole, op.getZeroPoint());
+  level = evaluateBinary(Binary::Max, level, Tensor::scalar(DType::F64, op.getMin()));
+  return evaluateBinary(Binary::Min, level, Tensor::scalar(DType::F64, op.getMax()))
+      .cast(result.dtype);
+}
+
+Replacement QuantizeOp::decompose() {
+  Val zeroPoint = getZeroPoint();
+  Val level = roundAway(Val(getInput()) / getScale()) + lathe::cast(zeroPoint, DType::F32);
+  return lathe::cast(clamp(level, getMin(), getMax()), zeroPoint.dtype());
+}
+
+Val dequantize(Val x, Val scale, Val zeroPoint) { return emit<DequantizeOp>(x, scale, zeroPoint); }
+
+Specs DequantizeOp::infer(Shapes op) {
+  requireSameType(op.getInput(), op.getZeroPoint());
+  return Spec(DType::F32, inferQuantized(op.getInput(), op.getScale(), op.getZeroPoint()));
+}
+
+Tensor DequantizeOp::evaluate(Args op, const Spec &) {
+  Tensor steps = evaluateBinary(Binary::Sub, op.getInput().cast(DType::F32), op.getZeroPoint());
+  return evaluateBinary(Binary::Mul, steps, op.getScale());
+}
+
+Replacement DequantizeOp::decompose() {
+  return (lathe::cast(getInput(), DType::F32) - lathe::cast(getZeroPoint(), DType::F32)) *
+         getScale();
+}
+
+} // namespace lathe

@@ -1,0 +1,86 @@
+#include "ir/ops/Kernels.h"
+#include "ir/ops/Scalars.h"
+#include "tensor/Loops.h"
+
+namespace lathe {
+namespace {
+
+struct Definition {
+  StringRef name;
+  unsigned types;
+};
+constexpr Definition kDefinitions[] = {
+#define LATHE_UNARY(Name, name, types, formula) {#name, types},
+#include "ir/ops/Functions.def"
+};
+
+DType resultType(Unary function, DType dtype) {
+  using enum Unary;
+  if (llvm::is_contained({IsNan, IsInf, IsFinite}, function))
+    return DType::Bool;
+  return llvm::is_contained({Abs, Real, Imag}, function) ? partOf(dtype) : dtype;
+}
+
+} // namespace
+
+StringRef nameOf(Unary function) { return kDefinitions[static_cast<int>(function)].name; }
+
+std::optional<Unary> unaryNamed(StringRef name) {
+  const Definition *row =
+      llvm::find_if(kDefinitions, [&](const Definition &row) { return row.name == name; });
+  return row == std::end(kDefinitions) ? std::nullopt
+                                       : std::optional(static_cast<Unary>(row - kDefinitions));
+}
+
+Val unary(Unary function, Val x) { return emit<UnaryOp>(x, function); }
+
+UnaryOp definedBy(mlir::Value value, Unary function) {
+  auto op = value.getDefiningOp<UnaryOp>();
+  return op && op.getFunction() == function ? op : nullptr;
+}
+
+Specs UnaryOp::infer(Shapes op) {
+  Spec x = op.getInput();
+  const Definition &row = kDefinitions[static_cast<int>(op.getFunction())];
+  LATHE_REQUIRE(classOf(x.dtype) & row.types, "{0} does not take {1}", row.name, nameOf(x.dtype));
+  return Spec(resultType(op.getFunction(), x.dtype), x.shape);
+}
+
+Tensor evaluateUnary(Unary function, const Tensor &input) {
+  int bits = input.dtype() == DType::Bool ? 1 : bitWidth(input.dtype());
+  Tensor result = visitComputeType(input.dtype(), [&]<typename T>() -> Tensor {
+    switch (function) {
+#define LATHE_UNARY(Name, name, types, formula)                                                    \
+  case Unary::Name:                                                                                \
+    if constexpr ((classOf(dtypeOf<T>) & (types)) != 0)                                            \
+      return mapElements<T>(input, [=](T x) { return formula; });                                  \
+    break;
+#include "ir/ops/Functions.def"
+    }
+    llvm_unreachable("the shape rule refuses other types");
+  });
+  return result.cast(resultType(function, input.dtype()));
+}
+
+Tensor UnaryOp::evaluate(Args op, const Spec &) {
+  return evaluateUnary(op.getFunction(), op.getInput());
+}
+
+Replacement UnaryOp::simplify() {
+  Val x = getInput();
+  Unary function = getFunction();
+  if (function == Unary::Neg || function == Unary::Not || function == Unary::Conj)
+    if (UnaryOp twin = definedBy(x, function))
+      return twin.getInput();
+  if (function == Unary::Abs && isUnsigned(x.dtype()))
+    return x;
+  if (BinaryOp pair = definedBy(x, Binary::Complex)) {
+    Val part = function == Unary::Real ? pair.getLhs() : pair.getRhs();
+    bool isPart = function == Unary::Real || function == Unary::Imag;
+    if (isPart && part.dims() == x.dims() && part.dtype() == partOf(x.dtype()))
+      return part;
+  }
+  return {};
+}
+
+} // namespace lathe
