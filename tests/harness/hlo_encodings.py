@@ -46,8 +46,24 @@ def printed(path, **options):
         return module.operation.get_asm(**options)
 
 
-def run_on_xla(path, arguments):
+def compiled(path, replicas):
     client = backend.get_backend("cpu")
-    devices = xla_client.DeviceList(tuple(client.devices()[:1]))
-    program = client.compile_and_load(printed(path), devices, xla_client.CompileOptions())
+    options = xla_client.CompileOptions()
+    options.num_replicas = replicas
+    devices = xla_client.DeviceList(tuple(client.devices()[:replicas]))
+    return client.compile_and_load(printed(path), devices, options)
+
+
+def run_on_replicas(path, blocks):
+    """Each replica's first result, for a program whose one argument differs between them."""
+    devices = jax.devices()[: len(blocks)]
+    whole = jax.NamedSharding(jax.sharding.Mesh(devices, "replica"), jax.P())
+    parts = jax.device_put(list(blocks), devices)
+    argument = jax.make_array_from_single_device_arrays(blocks[0].shape, whole, parts)
+    results = compiled(path, len(blocks)).execute_sharded([argument])
+    return results.disassemble_into_single_device_arrays()[0]
+
+
+def run_on_xla(path, arguments):
+    program = compiled(path, 1)
     return [np.asarray(result) for result in program.execute(jax.device_put(list(arguments)))]

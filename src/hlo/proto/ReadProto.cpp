@@ -48,6 +48,23 @@ bool isModule(StringRef message) {
          wireField(computation, proto::Computation::kInstructionsFieldNumber).starts_with("\n");
 }
 
+SmallVector<mlir::Type> flatTypes(mlir::Type type) {
+  SmallVector<mlir::Type> leaves;
+  if (auto tuple = dyn_cast<mlir::TupleType>(type))
+    tuple.getFlattenedTypes(leaves);
+  else
+    leaves.push_back(type);
+  return leaves;
+}
+
+/// The op that makes a tuple of the types of its operands, or null.
+mlir::Operation *tupleOp(mlir::Value value) {
+  mlir::Operation *op = value.getDefiningOp();
+  auto tuple = dyn_cast<mlir::TupleType>(value.getType());
+  bool isTuple = op && tuple && op->getName().getStringRef() == "stablehlo.tuple";
+  return isTuple && llvm::equal(op->getOperandTypes(), tuple.getTypes()) ? op : nullptr;
+}
+
 class ProtoReader {
 public:
   explicit ProtoReader(mlir::ModuleOp module) : module(module), builder(module.getContext()) {}
@@ -85,11 +102,11 @@ private:
       if (instruction.opcode() != "parameter")
         values[localId(instruction.id())] = readInstruction(instruction);
     mlir::Value root = valueOf(computation.root_id());
-    Values results = isEntry ? untuple(root) : Values{root};
+    Values results = isEntry ? flatten(root) : Values{root};
     create("func.return", results, {});
     function.setType(
         builder.getFunctionType(body->getArgumentTypes(), mlir::ValueRange(results).getTypes()));
-    for (auto [index, sharding] : std::exchange(shardings, {}))
+    for (const auto &[index, sharding] : std::exchange(shardings, {}))
       function.setArgAttr(index, "mhlo.sharding", builder.getStringAttr(sharding));
     functions[computation.id()] = function;
   }
@@ -132,6 +149,10 @@ private:
       return operands.front();
     if ((opcode == "call" || opcode == "fusion") && callees.size() == 1)
       return mlir::func::CallOp::create(builder, *location, callees.front(), operands).getResult(0);
+    if (opcode == "tuple" || opcode == "get-tuple-element")
+      return create(opNameOf(opcode), operands, type,
+                    readAttributes(instruction, opNameOf(opcode), builder))
+          ->getResult(0);
     if (opcode == "conditional")
       return readConditional(type, operands, callees);
     return readPlain(instruction, type, operands, callees);
@@ -154,19 +175,23 @@ private:
       attributes.set("called_computations", builder.getArrayAttr(symbols));
     }
 
-    // HLO has a tuple wherever StableHLO has several results.
-    auto tuple = dyn_cast<mlir::TupleType>(type);
-    bool isSpread = tuple && !llvm::is_contained(
-                                 {"tuple", "get-tuple-element", "while", "opt-barrier"}, opcode);
-    mlir::Operation *op = create(name, operands, isSpread ? tuple.getTypes() : ArrayRef(type),
-                                 attributes, callees.size());
+    if (opcode == "while" || opcode == "opt-barrier")
+      operands = flatten(operands);
+
+    mlir::Operation *op = create(name, operands, flatTypes(type), attributes, callees.size());
     for (auto [region, callee] : llvm::zip(op->getRegions(), callees)) {
-      mlir::Block &block = region.emplaceBlock();
-      for (mlir::Type argument : callee.getArgumentTypes())
-        block.addArgument(argument, *location);
-      fill(block, callee, block.getArguments(), isSpread);
+      mlir::OpBuilder::InsertionGuard guard(builder);
+      mlir::Block *block = builder.createBlock(&region);
+      Values arguments;
+      for (mlir::Type argument : callee.getArgumentTypes()) {
+        Values leaves;
+        for (mlir::Type leaf : flatTypes(argument))
+          leaves.push_back(block->addArgument(leaf, *location));
+        arguments.push_back(assemble(argument, leaves));
+      }
+      returnCall(callee, arguments);
     }
-    return (isSpread ? create("stablehlo.tuple", op->getResults(), type) : op)->getResult(0);
+    return assemble(type, op->getResults());
   }
 
   /// The operands are the selector, and then the argument of each branch.
@@ -174,21 +199,23 @@ private:
                               ArrayRef<Function> branches) {
     LATHE_REQUIRE(operands.size() == branches.size() + 1, "a conditional lacks an operand");
     bool isIf = mlir::getElementTypeOrSelf(operands.front()).isInteger(1);
-    mlir::Operation *op = create(isIf ? "stablehlo.if" : "stablehlo.case", operands.front(), type,
-                                 {}, branches.size());
-    for (auto [index, region] : llvm::enumerate(op->getRegions()))
-      fill(region.emplaceBlock(), branches[index], operands[index + 1], false);
-    return op->getResult(0);
+    mlir::Operation *op = create(isIf ? "stablehlo.if" : "stablehlo.case", operands.front(),
+                                 flatTypes(type), {}, branches.size());
+    for (auto [index, region] : llvm::enumerate(op->getRegions())) {
+      mlir::OpBuilder::InsertionGuard guard(builder);
+      builder.createBlock(&region);
+      returnCall(branches[index], operands[index + 1]);
+    }
+    return assemble(type, op->getResults());
   }
 
-  /// A small computation, as a reduction's is, is repeated in the region so that it can be matched.
-  void fill(mlir::Block &block, Function callee, mlir::ValueRange arguments, bool isSpread) {
+  /// Ends a region. A small computation, as a reduction's is, is repeated so that it can be
+  /// matched.
+  void returnCall(Function callee, mlir::ValueRange arguments) {
     constexpr unsigned kRepeatedOps = 64;
     LATHE_REQUIRE(llvm::equal(arguments.getTypes(), callee.getArgumentTypes()) &&
                       callee.getNumResults() == 1,
                   "{0} is called with the wrong types", quoted(callee.getName()));
-    mlir::OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPointToEnd(&block);
     mlir::Block &body = callee.front();
     mlir::Value result;
     if (llvm::hasNItemsOrLess(body, kRepeatedOps) &&
@@ -201,7 +228,10 @@ private:
     } else {
       result = mlir::func::CallOp::create(builder, *location, callee, arguments).getResult(0);
     }
-    create("stablehlo.return", isSpread ? untuple(result) : Values{result}, {});
+    create("stablehlo.return", flatten(result), {});
+    if (mlir::Operation *maker = tupleOp(result);
+        maker && maker->use_empty() && maker->getBlock() == builder.getBlock())
+      maker->erase();
   }
 
   mlir::Value readLiteral(proto::Literal &literal) {
@@ -222,26 +252,34 @@ private:
     return create("stablehlo.constant", {}, type, attributes)->getResult(0);
   }
 
-  /// The elements of a tuple, or a value that is none.
-  Values untuple(mlir::Value value) {
-    auto tuple = dyn_cast<mlir::TupleType>(value.getType());
+  /// The tensors in some values. HLO has a tuple wherever StableHLO has several values.
+  Values flatten(mlir::ValueRange wholes) {
+    Values leaves;
+    for (mlir::Value whole : wholes)
+      if (mlir::Operation *maker = tupleOp(whole))
+        leaves.append(flatten(maker->getOperands()));
+      else if (auto tuple = dyn_cast<mlir::TupleType>(whole.getType()))
+        for (int32_t index = 0; index < tuple.size(); ++index)
+          leaves.append(
+              flatten(create("stablehlo.get_tuple_element", whole, tuple.getType(index),
+                             builder.getNamedAttr("index", builder.getI32IntegerAttr(index)))
+                          ->getResults()));
+      else
+        leaves.push_back(whole);
+    return leaves;
+  }
+
+  /// The inverse of `flatten`.
+  mlir::Value assemble(mlir::Type type, mlir::ValueRange leaves) {
+    auto tuple = dyn_cast<mlir::TupleType>(type);
     if (!tuple)
-      return {value};
-    mlir::Operation *maker = value.getDefiningOp();
-    if (maker && maker->getName().getStringRef() == "stablehlo.tuple") {
-      Values elements = maker->getOperands();
-      if (maker->use_empty())
-        maker->erase();
-      return elements;
-    }
+      return leaves.front();
     Values elements;
-    for (auto [index, type] : llvm::enumerate(tuple)) {
-      mlir::NamedAttrList attributes;
-      attributes.set("index", builder.getI32IntegerAttr(static_cast<int32_t>(index)));
-      elements.push_back(
-          create("stablehlo.get_tuple_element", value, type, attributes)->getResult(0));
+    for (mlir::Type element : tuple) {
+      elements.push_back(assemble(element, leaves));
+      leaves = leaves.drop_front(flatTypes(element).size());
     }
-    return elements;
+    return create("stablehlo.tuple", elements, type)->getResult(0);
   }
 
   mlir::Operation *create(StringRef name, mlir::ValueRange operands, mlir::TypeRange types,

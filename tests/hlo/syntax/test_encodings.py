@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from harness.command import lathe, refused
 from harness.compare import assert_close
-from harness.hlo_encodings import artifact, decoding, printed, run_on_xla, saved, transcode
+from harness.hlo_encodings import (
+    artifact,
+    decoding,
+    printed,
+    run_on_replicas,
+    run_on_xla,
+    saved,
+    transcode,
+)
 from jax.sharding import NamedSharding, PartitionSpec
 from jaxlib.mlir.dialects import stablehlo
 
@@ -86,7 +94,7 @@ def test_output_is_the_same_on_every_run(program, tmp_path, suffix):
 
 def test_proto_from_xla_computes_the_same(program, tmp_path):
     source = saved(tmp_path / "in.pb", proto_of(program.text))
-    assert_computes(transcode(source, tmp_path / "out.pb"), program)
+    assert_computes(transcode(source, tmp_path / "out.mlir"), program)
 
 
 def test_module_inside_an_hlo_proto_is_found(tmp_path):
@@ -138,7 +146,7 @@ def test_shardings_and_collectives_are_kept(sharded, tmp_path, portable):
 
 
 @pytest.mark.parametrize(("split", "concat", "shape"), [(0, 2, "2x6x16"), (2, 0, "8x6x4")])
-def test_all_to_all_between_axes_is_the_one_that_xla_makes(tmp_path, split, concat, shape):
+def test_all_to_all_between_axes_joins_the_pieces_in_order(tmp_path, split, concat, shape):
     text = f"""func.func @main(%x: tensor<4x6x8xf32>) -> tensor<{shape}xf32> {{
       %0 = "stablehlo.all_to_all"(%x) {{
         split_dimension = {split}, concat_dimension = {concat}, split_count = 2,
@@ -146,9 +154,11 @@ def test_all_to_all_between_axes_is_the_one_that_xla_makes(tmp_path, split, conc
       }} : (tensor<4x6x8xf32>) -> tensor<{shape}xf32>
       return %0 : tensor<{shape}xf32>
     }}"""
-    ours = printed(transcode(saved(tmp_path / "in.mlir", text), tmp_path / "ours.pb"))
-    theirs = printed(saved(tmp_path / "theirs.pb", proto_of(text)))
-    assert ours.splitlines()[2:] == theirs.splitlines()[2:]
+    written = transcode(saved(tmp_path / "in.mlir", text), tmp_path / "out.pb")
+    blocks = np.arange(2 * 4 * 6 * 8, dtype="float32").reshape(2, 4, 6, 8)
+    for replica, got in enumerate(run_on_replicas(written, blocks)):
+        pieces = [np.split(block, 2, split)[replica] for block in blocks]
+        assert_close(got, np.concatenate(pieces, concat))
 
 
 def test_if_takes_its_branches_in_order_through_a_proto(tmp_path):
