@@ -1,0 +1,35 @@
+// The passes over loops and branches. Each takes a program or a function, and returns whether it
+// changed anything.
+#pragma once
+
+#include "mlir/Pass/Pass.h"
+
+namespace lathe {
+
+/// Uses a loop's first value where it never changes, and a value that both branches give. Then
+/// drops the values of loops and branches that nothing needs.
+bool dropLoopValues(mlir::Operation *root);
+
+/// Moves work that is the same in each iteration before its loop. Ops with effects stay, and so do
+/// those that could fail, unless the loop is sure to run.
+bool hoistLoopInvariants(mlir::Operation *root);
+
+/// Replaces an `if` on a constant by its branch, and a short loop over constants by its results.
+bool foldControlFlow(mlir::Operation *root);
+
+/// Gives a value that a loop of known trip count only appends to its final size from the start.
+bool preallocateGrowingValues(mlir::Operation *root);
+
+/// Unrolls loops of known trip count that are small, or whose shapes become static that way.
+bool unrollSmallLoops(mlir::Operation *root);
+/// Unrolls every loop of known trip count, for a target that has no loops.
+bool unrollAllLoops(mlir::Operation *root);
+
+/// All of the above but `unrollAllLoops`.
+bool simplifyLoops(mlir::Operation *root);
+std::unique_ptr<mlir::Pass> createSimplifyLoopsPass();
+
+/// Makes each of them known to `lathe opt`.
+void registerLoopPasses();
+
+} // namespace lathe

@@ -1,0 +1,79 @@
+#include "ir/Rewrite.h"
+#include "passes/loops/Loops.h"
+#include "passes/loops/Rehearsal.h"
+#include "support/Limits.h"
+
+namespace lathe {
+
+/// The ops that a loop may become, to save its overhead, and to make its shapes static.
+static constexpr int64_t kMaxOpsForSpeed = 256, kMaxOpsForShapes = 20'000;
+
+/// Whether a size is unknown only because the loop changes it.
+static bool changesShapes(WhileOp loop) {
+  return llvm::all_of(loop.getInits(), [](Val init) { return init.isStatic(); }) &&
+         !llvm::all_of(loop.getResults(), [](Val result) { return result.isStatic(); });
+}
+
+static Replacement unroll(WhileOp loop, int64_t maxOps) {
+  std::optional<int64_t> trips = tripCount(loop);
+  int64_t ops = 0;
+  loop.getBody().walk([&](mlir::Operation *op) { ops += !isa<ConstantOp, YieldOp>(op); });
+  if (!trips || (*trips > 1 && *trips * ops > maxOps))
+    return {};
+  Vals values(loop.getInits());
+  for (int64_t trip = 0; trip < *trips; ++trip)
+    values = reemit(loop.getBody().front(), values);
+  return values;
+}
+
+/// A chain of updates that overwrite all rows, as an unrolled list is, is their concatenation.
+static Replacement joinUpdates(UpdateSliceOp last) {
+  Val whole = last.getResult();
+  auto continuesChain = [](mlir::OpOperand &use) {
+    return isa<UpdateSliceOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  };
+  if (whole.rank() == 0 || !whole.dim(0).isStatic() ||
+      llvm::any_of(whole.getUses(), continuesChain))
+    return {};
+  std::map<int64_t, Val> pieces;
+  for (auto op = last; op; op = op.getInput().getDefiningOp<UpdateSliceOp>()) {
+    Val piece = op.getUpdate();
+    std::optional<Ints> starts = Val(op.getStarts()).ints();
+    if (!starts || !piece.dim(0).isStatic() ||
+        ArrayRef<Dim>(piece.dims()).drop_front() != ArrayRef<Dim>(whole.dims()).drop_front())
+      return {};
+    if (!pieces.try_emplace(starts->front(), piece).second)
+      return {};
+  }
+  int64_t end = 0;
+  for (auto [start, piece] : pieces)
+    if (start != std::exchange(end, end + piece.shape()[0]))
+      return {};
+  if (end != whole.shape()[0])
+    return {};
+  return concat(llvm::to_vector(llvm::make_second_range(pieces)), 0);
+}
+
+static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> maxOps) {
+  bool changed = rewrite(root, [&](mlir::Operation *op) {
+    auto loop = dyn_cast<WhileOp>(op);
+    return loop ? unroll(loop, maxOps(loop)) : Replacement();
+  });
+  if (changed)
+    rewrite(root, [](mlir::Operation *op) {
+      auto update = dyn_cast<UpdateSliceOp>(op);
+      return update ? joinUpdates(update) : Replacement();
+    });
+  return changed;
+}
+
+bool unrollSmallLoops(mlir::Operation *root) {
+  return unrollLoops(
+      root, [](WhileOp loop) { return changesShapes(loop) ? kMaxOpsForShapes : kMaxOpsForSpeed; });
+}
+
+bool unrollAllLoops(mlir::Operation *root) {
+  return unrollLoops(root, [](WhileOp) { return limits::kOperations; });
+}
+
+} // namespace lathe
