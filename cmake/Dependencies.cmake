@@ -1,3 +1,5 @@
+# LLVM's package looks for zlib too, so this comes first.
+set(ZLIB_USE_STATIC_LIBS ON)
 find_package(MLIR 22.1 CONFIG)
 if(NOT MLIR_FOUND)
   message(FATAL_ERROR "Tensorlathe needs MLIR 22. On Debian 12, run scripts/install-packages.")
@@ -14,7 +16,6 @@ foreach(target IN LISTS MLIR_EXPORTED_TARGETS)
 endforeach()
 
 set(Protobuf_USE_STATIC_LIBS ON)
-set(ZLIB_USE_STATIC_LIBS ON)
 find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
