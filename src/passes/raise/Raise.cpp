@@ -1,0 +1,21 @@
+#include "passes/raise/Raise.h"
+
+#include "ir/Ops.h"
+#include "passes/raise/Rules.h"
+
+namespace lathe {
+
+Replacement raise(mlir::Operation *op) {
+  if (!isa<BinaryOp, SelectOp>(op) || !isFloat(Val(op->getResult(0)).dtype()))
+    return {};
+  using namespace raising;
+  Val root = op->getResult(0);
+  for (auto rule : {raiseMean, raiseSoftmax, raiseNorm, raiseGated, raiseSigmoid, raiseSoftplus,
+                    raisePiecewise, raiseClamp})
+    // Rules look through broadcasts, so what they find may be smaller than the op's result.
+    if (Val raised = rule(root); raised && raised.dims() == root.dims())
+      return raised;
+  return {};
+}
+
+} // namespace lathe
