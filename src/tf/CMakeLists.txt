@@ -1,4 +1,5 @@
-lathe_library(tf lathe-hlo lathe-passes MLIRParser)
+find_library(SNAPPY_LIBRARY libsnappy.a REQUIRED)
+lathe_library(tf lathe-hlo lathe-passes MLIRParser ${SNAPPY_LIBRARY})
 
 function(generate source stem kind)
   lathe_tablegen(tf dialect/${source} ${stem}.h.inc -gen-${kind}-decls ${ARGN})

@@ -110,7 +110,7 @@ Checkpoint::Checkpoint(std::string path)
     : prefix(std::move(path)), index(openPart(prefix + ".index", "index")),
       entries(readSortedTable(*index)) {
   proto::BundleHeader header;
-  LATHE_REQUIRE(entries.contains("") && header.ParseFromString(entries[""].str()),
+  LATHE_REQUIRE(entries.contains("") && header.ParseFromString(entries[""]),
                 "the checkpoint index {0} has no header", quoted(index->path()));
   LATHE_REQUIRE(header.endianness() == 0,
                 "the checkpoint {0} is big-endian, which is not supported", quoted(prefix));
@@ -119,7 +119,7 @@ Checkpoint::Checkpoint(std::string path)
 
 proto::BundleEntry Checkpoint::entry(StringRef key, StringRef name) const {
   proto::BundleEntry found;
-  LATHE_REQUIRE(entries.contains(key) && found.ParseFromString(entries.lookup(key).str()),
+  LATHE_REQUIRE(entries.contains(key) && found.ParseFromString(entries.lookup(key)),
                 "the checkpoint {0} has no value for {1}\nnote: it may belong to another model",
                 quoted(prefix), quoted(name));
   return found;

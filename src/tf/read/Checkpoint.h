@@ -24,7 +24,7 @@ private:
 
   std::string prefix;
   FileRef index;
-  llvm::StringMap<StringRef> entries;
+  llvm::StringMap<std::string> entries;
   int shardCount = 0;
   std::map<int, FileRef> shards;
 };

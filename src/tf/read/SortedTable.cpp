@@ -7,12 +7,15 @@
 #include "tf/read/Cursor.h"
 #include "llvm/Support/Endian.h"
 
+#include <snappy.h>
+
 namespace lathe::tf {
 namespace {
 
 using llvm::support::endian::read32le;
 
 constexpr StringRef kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
+constexpr char kSnappy = 1;
 constexpr size_t kFooterSize = 48, kLongestKey = 1 << 16;
 
 void require(bool holds, const MappedFile &file, StringRef fault) {
@@ -27,14 +30,22 @@ uint64_t visitBlock(const MappedFile &file, Cursor handle, uint64_t earliest,
   Cursor in{file.bytes()};
   in.take(offset);
   StringRef block = in.take(size), compression = in.take(1), checksum = in.take(4);
-  require(handle.ok && in.ok && size >= 4 && offset >= earliest, file, "is damaged");
+  require(handle.ok && in.ok && offset >= earliest, file, "is damaged");
   require(maskedChecksum(file, {block.data(), size + 1}) == read32le(checksum.data()), file,
           "is damaged: it fails its checksum");
-  require(compression[0] == 0, file, "is compressed, which is not supported");
+  std::string expanded;
+  if (compression[0] != 0) {
+    // Validating first keeps a false length from being allocated.
+    require(compression[0] == kSnappy && snappy::IsValidCompressedBuffer(block.data(), size) &&
+                snappy::Uncompress(block.data(), size, &expanded),
+            file, "has a block that cannot be decompressed");
+    block = expanded;
+  }
+  require(block.size() >= 4, file, "is damaged");
 
   // Restart points and their number end the block. Each key shares a prefix with the one before.
   uint64_t trailer = 4 * (uint64_t{read32le(block.end() - 4)} + 1);
-  require(trailer <= size, file, "is damaged");
+  require(trailer <= block.size(), file, "is damaged");
   Cursor entries{block.drop_back(trailer)};
   for (std::string key; entries.hasMore();) {
     uint64_t shared = entries.varint(), own = entries.varint(), valueSize = entries.varint();
@@ -47,7 +58,7 @@ uint64_t visitBlock(const MappedFile &file, Cursor handle, uint64_t earliest,
 
 } // namespace
 
-llvm::StringMap<StringRef> readSortedTable(const MappedFile &file) {
+llvm::StringMap<std::string> readSortedTable(const MappedFile &file) {
   require(!file.bytes().starts_with("version https://git-lfs"), file,
           "is a Git LFS pointer: run git lfs pull");
   require(file.bytes().size() >= kFooterSize && file.bytes().ends_with(kMagic), file,
@@ -56,11 +67,11 @@ llvm::StringMap<StringRef> readSortedTable(const MappedFile &file) {
   // The first handle is that of filters, which a full scan has no use for.
   footer.varint();
   footer.varint();
-  llvm::StringMap<StringRef> entries;
+  llvm::StringMap<std::string> entries;
   uint64_t end = 0;
   visitBlock(file, footer, 0, [&](StringRef, StringRef handle) {
     end = visitBlock(file, {handle}, end,
-                     [&](StringRef key, StringRef value) { entries[key] = value; });
+                     [&](StringRef key, StringRef value) { entries[key] = value.str(); });
   });
   return entries;
 }

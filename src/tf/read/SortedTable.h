@@ -5,7 +5,7 @@
 
 namespace lathe::tf {
 
-/// The entries of a LevelDB table, as a checkpoint's index is. The values lie in `file`.
-llvm::StringMap<StringRef> readSortedTable(const MappedFile &file);
+/// The entries of a LevelDB table, as a checkpoint's index is.
+llvm::StringMap<std::string> readSortedTable(const MappedFile &file);
 
 } // namespace lathe::tf

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf.internal.decoder import _DecodeVarint
 from harness.tf_files import HIDDEN, X, assert_close, refusal, run, save_v1, save_v2, v1
 
 SHARD = "variables/variables.data-00000-of-00001"
@@ -63,6 +64,32 @@ def test_variables_of_one_name_stay_apart(tmp_path):
     serve = tf.function(lambda x: {"y": x * root.a + root.b + offset}, autograph=False)
     tf.saved_model.save(root, tmp_path / "m", serve.get_concrete_function(tf.TensorSpec([2, 3])))
     assert_close(run(tmp_path, tmp_path / "m", x=X), y=X * 2 + 7 + np.arange(3))
+
+
+def masked_crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    crc ^= 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def test_an_index_may_be_compressed(tmp_path, model):
+    """Rewrites the index block as one Snappy literal. It is the last before the 48-byte footer."""
+    copy = shutil.copytree(model, tmp_path / "m")
+    data = (copy / INDEX).read_bytes()
+    footer, place = bytearray(data[-48:]), 0
+    for _ in range(3):
+        _, place = _DecodeVarint(footer, place)
+    size = footer[place]
+    start = len(data) - 48 - 5 - size
+    block = bytes([size, (size - 1) << 2]) + data[start : start + size] + b"\1"
+    footer[place] += 2
+    checksum = masked_crc32c(block).to_bytes(4, "little")
+    (copy / INDEX).write_bytes(data[:start] + block + checksum + footer)
+    assert_close(run(tmp_path, copy, x=X), y=-HIDDEN)
 
 
 def flip(data):
