@@ -1,0 +1,46 @@
+BIN := .venv/bin
+PYTHON_READY := .venv/requirements.txt
+DEMO := build/demo
+
+# Files that git tracks, or would.
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: build setup test demo lint format
+
+build: build/build.ninja
+	cmake --build build
+
+build/build.ninja:
+	cmake --preset default
+
+# Debian's packages, and then Python's in .venv. lathe itself needs no Python.
+setup:
+	scripts/install-packages
+	$(MAKE) $(PYTHON_READY)
+
+$(PYTHON_READY): requirements.txt
+	test -x $(BIN)/pip || python3 -m venv .venv
+	$(BIN)/pip install --no-deps --disable-pip-version-check -r requirements.txt
+	cp requirements.txt $@
+
+test: build $(PYTHON_READY)
+	$(BIN)/lit -sv tests
+	$(BIN)/pytest -q
+
+demo: export TF_CPP_MIN_LOG_LEVEL = 3
+demo: build $(PYTHON_READY)
+	$(BIN)/python examples/train_shapes.py $(DEMO)
+	build/bin/lathe convert $(DEMO)/saved_model -o $(DEMO)/shapes.tflite
+	$(BIN)/python examples/classify_shapes.py $(DEMO)
+
+# clang-tidy reads the headers that the build generates.
+lint: build $(PYTHON_READY)
+	@echo clang-format; clang-format-22 --dry-run --Werror $(call files,'*.cpp' '*.h')
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy $(call files,'*.py' ':!tests')
+	@echo clang-tidy; echo $(call files,'*.cpp') | xargs -n 4 -P $$(nproc) clang-tidy-22 --quiet -p build
+
+format: $(PYTHON_READY)
+	@clang-format-22 -i $(call files,'*.cpp' '*.h')
+	$(BIN)/ruff format
