@@ -1,10 +1,52 @@
 #include "passes/Passes.h"
 
-#include "ir/Rewrite.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
+#include "passes/AbsorbReshapes.h"
+#include "passes/FoldIntoWeights.h"
+#include "passes/FormProducts.h"
+#include "passes/FuseWindows.h"
+#include "passes/ProgramPass.h"
+#include "passes/SinkBroadcasts.h"
+#include "passes/SinkTransposes.h"
+#include "passes/loops/Loops.h"
 
 namespace lathe {
+namespace {
+
+struct RulePass {
+  StringRef flag, description;
+  Replacement (*rule)(mlir::Operation *);
+};
+
+constexpr RulePass kRulePasses[] = {
+    {"sink-broadcasts", "Drops broadcasts, or moves them behind other ops", sinkBroadcasts},
+    {"absorb-reshapes", "Takes reshapes into reductions and past activations", absorbReshapes},
+    {"form-products", "Makes contractions into matmuls and dense layers", formProducts},
+    {"fuse-windows", "Takes padding and dilation into convolutions", fuseWindows},
+    {"sink-transposes", "Moves transposes to where they cancel", sinkTransposes},
+    {"fold-into-weights", "Folds scales and biases into weights", foldIntoWeights},
+};
+
+/// A sweep folds whatever its rule is.
+constexpr RulePass kFold = {"fold-constants", "Infers shapes, folds constants and drops dead ops",
+                            [](mlir::Operation *) { return Replacement(); }};
+
+constexpr RulePass kSimplify = {"simplify", "Applies the rules of all passes together",
+                                [](mlir::Operation *op) {
+                                  for (const RulePass &pass : kRulePasses)
+                                    if (Replacement replacement = pass.rule(op))
+                                      return replacement;
+                                  return Replacement();
+                                }};
+
+std::unique_ptr<mlir::Pass> create(const RulePass &pass) {
+  return createProgramPass(pass.flag, pass.description, [&pass](mlir::Operation *root) {
+    rewriteUntilSettled(root, pass.rule);
+  });
+}
+
+} // namespace
 
 void mergeEqualOps(mlir::Operation *root) {
   forgetSymbols(root);
@@ -15,7 +57,22 @@ void mergeEqualOps(mlir::Operation *root) {
   inferShapes(root);
 }
 
-void buildOptimizer(mlir::OpPassManager &passes) {}
-void registerPasses() {}
+void buildOptimizer(mlir::OpPassManager &passes) {
+  passes.addPass(create(kFold));
+  passes.addPass(createSimplifyLoopsPass());
+  for (const RulePass &pass : kRulePasses)
+    passes.addPass(create(pass));
+  passes.addPass(create(kSimplify));
+}
+
+void registerPasses() {
+  for (const RulePass &pass : kRulePasses)
+    mlir::registerPass([&pass] { return create(pass); });
+  for (const RulePass *pass : {&kFold, &kSimplify})
+    mlir::registerPass([pass] { return create(*pass); });
+  registerLoopPasses();
+  mlir::PassPipelineRegistration<>("optimize", "All that convert runs before legalizing",
+                                   buildOptimizer);
+}
 
 } // namespace lathe

@@ -15,10 +15,11 @@ static Tensors sortRows(const Tensor &x, bool descending, int64_t count) {
       const T *row = rows.values<T>().data();
       for (int64_t at = 0, end = values.size(); at < end; at += count, row += x.dim(-1)) {
         Ints order = range(x.dim(-1));
-        std::partial_sort(order.begin(), order.begin() + count, order.end(), [&](int64_t i, int64_t j) {
-          T first = row[descending ? j : i], second = row[descending ? i : j];
-return isBelow(first, second) || (i < j && !isBelow(second, first));
-        });
+        std::partial_sort(order.begin(), order.begin() + count, order.end(),
+                          [&](int64_t i, int64_t j) {
+                            T first = row[descending ? j : i], second = row[descending ? i : j];
+                            return isBelow(first, second) || (i < j && !isBelow(second, first));
+                          });
         order.truncate(count);
         llvm::copy(order, &indices.values<int32_t>()[at]);
         llvm::copy(pick(row, order), &values.values<T>()[at]);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/Rewrite.h"
+#include "mlir/Pass/Pass.h"
+
+namespace lathe {
+
+/// A pass that calls `run` on the program, and turns a Refusal into a diagnostic. `flag` names it
+/// in `lathe opt` and in what --verify reports.
+std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef description,
+                                              std::function<void(mlir::Operation *)> run);
+
+/// Applies `rule` and merges equal ops until nothing changes.
+void rewriteUntilSettled(mlir::Operation *root, Rule rule);
+
+} // namespace lathe
