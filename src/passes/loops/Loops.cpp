@@ -1,7 +1,7 @@
 #include "passes/loops/Loops.h"
 
 #include "ir/Ops.h"
-#include "ir/Rewrite.h"
+#include "passes/ProgramPass.h"
 
 namespace lathe {
 
@@ -35,37 +35,17 @@ constexpr Row kPasses[] = {
     {"unroll-small-loops", "Unrolls loops where that pays", unrollSmallLoops},
     {"unroll-all-loops", "Unrolls every loop of known trip count", unrollAllLoops}};
 
-class LoopPass : public mlir::PassWrapper<LoopPass, mlir::OperationPass<mlir::ModuleOp>> {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LoopPass)
-
-  explicit LoopPass(const Row &row) : row(row) {}
-  StringRef getName() const override { return row.argument; }
-  StringRef getArgument() const override { return row.argument; }
-  StringRef getDescription() const override { return row.description; }
-
-  void runOnOperation() override {
-    try {
-      row.run(getOperation());
-    } catch (const std::exception &error) {
-      mlir::emitError(getOperation().getLoc(), error.what());
-      signalPassFailure();
-    }
-  }
-
-private:
-  const Row &row;
-};
+std::unique_ptr<mlir::Pass> createPass(const Row &row) {
+  return createProgramPass(row.argument, row.description, row.run);
+}
 
 } // namespace
 
-std::unique_ptr<mlir::Pass> createSimplifyLoopsPass() {
-  return std::make_unique<LoopPass>(kPasses[0]);
-}
+std::unique_ptr<mlir::Pass> createSimplifyLoopsPass() { return createPass(kPasses[0]); }
 
 void registerLoopPasses() {
   for (const Row &row : kPasses)
-    mlir::registerPass([&row] { return std::make_unique<LoopPass>(row); });
+    mlir::registerPass([&row] { return createPass(row); });
 }
 
 } // namespace lathe

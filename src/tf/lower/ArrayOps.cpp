@@ -4,70 +4,71 @@
 
 namespace lathe::tf {
 
-static Items createArray(Step &step) {
-  ListDeclaration declared{.sizes = step.shape("element_shape"),
-                           .grows = step.node().flag("dynamic_size")};
-  return {Handle{step.walk.store.add(List::blank(step.size(0), declared))},
+static Items createArray(Visit &visit) {
+  ListDeclaration declared{.sizes = visit.shape("element_shape"),
+                           .grows = visit.node().flag("dynamic_size")};
+  return {Handle{visit.walk.store.add(List::blank(visit.size(0), declared))},
           scalarOf(DType::F32, 0)};
 }
 
 /// Replaces `list` and gives the op's results.
-using Access = Items (*)(Step &, List &);
+using Access = Items (*)(Visit &, List &);
 
 static Handler accessing(Handler::Kind kind, Access access) {
-  return {kind, [=](Step &step) {
-            Item held = step.walk.store.read(step.cell(0));
+  return {kind, [=](Visit &visit) {
+            Item held = visit.walk.store.read(visit.cell(0));
             if (held.failure())
-              return Items(step.op->getNumResults(), held);
+              return Items(visit.op->getNumResults(), held);
             LATHE_REQUIRE(held.as<List>(), "its handle is not that of an array");
             List list = *held.as<List>();
-            Items results = access(step, list);
-            step.walk.store.write(step.cell(0), list);
+            Items results = access(visit, list);
+            visit.walk.store.write(visit.cell(0), list);
             return results;
           }};
 }
 
-static Items write(Step &step, List &list) {
-  Size index = step.size(1);
-  list = (list.declared.grows ? list.grownTo(index + 1) : list).with(index, step.tensor(2));
-  return {step.item(3)};
+static Items write(Visit &visit, List &list) {
+  Size index = visit.size(1);
+  list = (list.declared.grows ? list.grownTo(index + 1) : list).with(index, visit.tensor(2));
+  return {visit.item(3)};
 }
 
-static Items scatterRows(Step &step, List &list) {
-  list = list.scattered(step.tensor(1), step.tensor(2));
-  return {step.item(3)};
+static Items scatterRows(Visit &visit, List &list) {
+  list = list.scattered(visit.tensor(1), visit.tensor(2));
+  return {visit.item(3)};
 }
 
-static Items splitInto(Step &step, List &list) {
-  list = List::split(step.tensor(1), step.tensor(2), list.declared);
-  return {step.item(3)};
+static Items splitInto(Visit &visit, List &list) {
+  list = List::split(visit.tensor(1), visit.tensor(2), list.declared);
+  return {visit.item(3)};
 }
 
-static Items read(Step &step, List &list) {
-  return {list.readable(step.node().resultType(), {}).at(step.size(1))};
+static Items read(Visit &visit, List &list) {
+  return {list.readable(visit.node().resultType(), {}).at(visit.size(1))};
 }
 
-static Items gatherRows(Step &step, List &list) {
-  List filled = list.readable(step.node().resultType(), shapeOperand(step.shape("element_shape")));
-  return {filled.gathered(step.tensor(1)).stacked()};
+static Items gatherRows(Visit &visit, List &list) {
+  List filled =
+      list.readable(visit.node().resultType(), shapeOperand(visit.shape("element_shape")));
+  return {filled.gathered(visit.tensor(1)).stacked()};
 }
 
-static Items concatenate(Step &step, List &list) {
-  std::optional<Ints> sizes = step.shape("element_shape_except0");
+static Items concatenate(Visit &visit, List &list) {
+  std::optional<Ints> sizes = visit.shape("element_shape_except0");
   if (sizes)
     sizes->insert(sizes->begin(), kUnknown);
-  Vals results = list.concatenated(step.node().resultType(), shapeOperand(sizes));
+  Vals results = list.concatenated(visit.node().resultType(), shapeOperand(sizes));
   return {results[0], results[1]};
 }
 
-static Items push(Step &step, List &list) {
-  list = list.followedBy(List::of(expandAxes(step.tensor(1), {0}), {}));
-  return {step.tensor(1)};
+static Items push(Visit &visit, List &list) {
+  list = list.followedBy(List::of(expandAxes(visit.tensor(1), {0}), {}));
+  return {visit.tensor(1)};
 }
 
-static Items pop(Step &step, List &list) {
+static Items pop(Visit &visit, List &list) {
   Size last = list.length() - 1;
-  Val element = list.readable(step.node().resultType(), {}).at(last);
+  Val element = list.readable(visit.node().resultType(), {}).at(last);
   list = list.resized(last);
   return {element};
 }
@@ -82,13 +83,13 @@ void addArrayOps(Handlers &table) {
   table["TensorArrayGatherV3"] = accessing(Computes, gatherRows);
   table["TensorArrayConcatV3"] = accessing(Computes, concatenate);
   table["TensorArraySizeV3"] =
-      accessing(Computes, [](Step &, List &list) { return Items{list.length().val()}; });
+      accessing(Computes, [](Visit &, List &list) { return Items{list.length().val()}; });
 
   table["StackV2"] = {Computes,
-                      [](Step &step) { return Items{Handle{step.walk.store.add(List())}}; }};
+                      [](Visit &visit) { return Items{Handle{visit.walk.store.add(List())}}; }};
   table["StackPushV2"] = accessing(Writes, push);
   table["StackPopV2"] = accessing(Writes, pop);
-  table["TensorArrayCloseV3"] = table["StackCloseV2"] = {Routes, [](Step &) { return Items(); }};
+  table["TensorArrayCloseV3"] = table["StackCloseV2"] = {Routes, [](Visit &) { return Items(); }};
 }
 
 } // namespace lathe::tf

@@ -16,15 +16,15 @@ struct Outcome {
 
 class Choice {
 public:
-  Choice(const Step &step, Item selector, bool isIf)
-      : step(step), walk(step.walk), selector(std::move(selector)), isIf(isIf) {}
+  Choice(const Visit &visit, Item selector, bool isIf)
+      : visit(visit), walk(visit.walk), selector(std::move(selector)), isIf(isIf) {}
 
   Items lower(int64_t count, Branch branch) {
     if (std::optional<int64_t> known = knownScalar(selector))
       return branch(isIf ? !*known : *known >= 0 && *known < count ? *known : count - 1);
     lowerBranches(count, branch);
     Items items = join();
-    size_t results = step.op->getNumResults();
+    size_t results = visit.op->getNumResults();
     for (auto [cell, item] : llvm::zip(cells, llvm::drop_begin(items, results)))
       walk.store.write(cell, item);
     items.resize(results);
@@ -38,9 +38,9 @@ private:
     for (int64_t index = 0; index < count; ++index) {
       Bookmark start;
       Items results = branch(index);
-      LATHE_REQUIRE(results.size() == step.op->getNumResults(),
+      LATHE_REQUIRE(results.size() == visit.op->getNumResults(),
                     "a branch gives {0} values in place of {1}", results.size(),
-                    step.op->getNumResults());
+                    visit.op->getNumResults());
       cells.insert_range(store.changedSince(before));
       outcomes.push_back({start.cut(), std::exchange(store.contents, before), std::move(results)});
     }
@@ -53,7 +53,7 @@ private:
   /// What stands for the outcomes' items after the branches.
   Items join() {
     Items joined = outcomes.front().items;
-    Vals outside = tensorsAround(walk, step.operands);
+    Vals outside = tensorsAround(walk, visit.operands);
     for (auto [place, item] : llvm::enumerate(joined)) {
       Items given;
       for (const Outcome &outcome : outcomes)
@@ -64,8 +64,8 @@ private:
               walk.module.failures.merge({selector.failure(), walk.failureIn(given)}))
         item = failure;
       else if (!carry(place, given, outside))
-        item = walk.fail(step, format("a value cannot be one of {0}",
-                                      llvm::join(llvm::map_range(given, describe), " and ")));
+        item = walk.fail(visit, format("a value cannot be one of {0}",
+                                       llvm::join(llvm::map_range(given, describe), " and ")));
     }
     if (carried.empty())
       return joined;
@@ -100,7 +100,7 @@ private:
     return tensors;
   }
 
-  const Step &step;
+  const Visit &visit;
   Walk &walk;
   Item selector;
   bool isIf;
@@ -109,34 +109,35 @@ private:
   std::vector<std::pair<size_t, Carrier>> carried;
 };
 
-Items lowerChoice(Step &step, bool isIf, int64_t count, Branch branch) {
+Items lowerChoice(Visit &visit, bool isIf, int64_t count, Branch branch) {
   LATHE_REQUIRE(count > 0, "a Case has no branches");
-  Item selector = step.walk.valueOf(step.item(0));
+  Item selector = visit.walk.valueOf(visit.item(0));
   if (isIf)
-    selector = truthOf(step, selector);
+    selector = truthOf(visit, selector);
   else if (!selector.failure())
-    selector = step.size(0).val();
-  return Choice(step, selector, isIf).lower(count, branch);
+    selector = visit.size(0).val();
+  return Choice(visit, selector, isIf).lower(count, branch);
 }
 
-Items callOneOf(Step &step, bool isIf, ArrayRef<mlir::Attribute> functions) {
-  return lowerChoice(step, isIf, functions.size(), [&](int64_t index) {
-    return step.walk.call(functions[index], {step.operands.begin() + 1, step.operands.end()});
+Items callOneOf(Visit &visit, bool isIf, ArrayRef<mlir::Attribute> functions) {
+  return lowerChoice(visit, isIf, functions.size(), [&](int64_t index) {
+    return visit.walk.call(functions[index], {visit.operands.begin() + 1, visit.operands.end()});
   });
 }
 
-Items runOneRegion(Step &step, bool isIf) {
-  return lowerChoice(step, isIf, step.op->getNumRegions(),
-                     [&](int64_t index) { return step.walk.run(step.op->getRegion(index), {}); });
+Items runOneRegion(Visit &visit, bool isIf) {
+  return lowerChoice(visit, isIf, visit.op->getNumRegions(),
+                     [&](int64_t index) { return visit.walk.run(visit.op->getRegion(index), {}); });
 }
 
-Items lowerIf(Step &step) {
-  return callOneOf(step, true, {step.op->getAttr("then_branch"), step.op->getAttr("else_branch")});
+Items lowerIf(Visit &visit) {
+  return callOneOf(visit, true,
+                   {visit.op->getAttr("then_branch"), visit.op->getAttr("else_branch")});
 }
 
-Items lowerCase(Step &step) {
-  auto branches = step.op->getAttrOfType<mlir::ArrayAttr>("branches");
-  return callOneOf(step, false, branches ? branches.getValue() : ArrayRef<mlir::Attribute>());
+Items lowerCase(Visit &visit) {
+  auto branches = visit.op->getAttrOfType<mlir::ArrayAttr>("branches");
+  return callOneOf(visit, false, branches ? branches.getValue() : ArrayRef<mlir::Attribute>());
 }
 
 } // namespace
@@ -145,8 +146,8 @@ void addBranchOps(Handlers &table) {
   using enum Handler::Kind;
   table["If"] = table["StatelessIf"] = {Routes, lowerIf};
   table["Case"] = table["StatelessCase"] = {Routes, lowerCase};
-  table["IfRegion"] = {Routes, [](Step &step) { return runOneRegion(step, true); }};
-  table["CaseRegion"] = {Routes, [](Step &step) { return runOneRegion(step, false); }};
+  table["IfRegion"] = {Routes, [](Visit &visit) { return runOneRegion(visit, true); }};
+  table["CaseRegion"] = {Routes, [](Visit &visit) { return runOneRegion(visit, false); }};
 }
 
 } // namespace lathe::tf

@@ -85,11 +85,11 @@ Vals tensorsAround(const Walk &walk, const Items &items) {
   return tensors;
 }
 
-Item truthOf(const Step &step, const Item &condition) {
-  Item item = step.walk.valueOf(condition);
+Item truthOf(const Visit &visit, const Item &condition) {
+  Item item = visit.walk.valueOf(condition);
   const Val *x = item.as<Val>();
   if (!x)
-    return item.failure() ? item.failure() : step.walk.fail(step, "its condition is no tensor");
+    return item.failure() ? item.failure() : visit.walk.fail(visit, "its condition is no tensor");
   if (x->rank() > 0)
     return greater(x->sizes().product().val(), 0);
   return x->dtype() == DType::Bool ? *x : notEqual(*x, 0);

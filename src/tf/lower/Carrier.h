@@ -37,7 +37,7 @@ private:
 Vals tensorsAround(const Walk &walk, const Items &items);
 
 /// The bool scalar that TensorFlow takes a condition for, or a failure.
-Item truthOf(const Step &step, const Item &condition);
+Item truthOf(const Visit &visit, const Item &condition);
 /// The value of an integer or bool scalar that is known at compile time.
 std::optional<int64_t> knownScalar(const Item &item);
 

@@ -7,51 +7,53 @@ namespace lathe::tf {
 
 using enum Handler::Kind;
 
-static Items lowerConst(Step &step) {
-  mlir::Attribute value = step.op->getAttr("value");
+static Items lowerConst(Visit &visit) {
+  mlir::Attribute value = visit.op->getAttr("value");
   if (Tensor tensor = value ? toTensor(value) : Tensor())
-    return {step.walk.constantOf(step.op, tensor)};
-  return {step.walk.fail(step, "only numbers can be converted", /*isMinor=*/true)};
+    return {visit.walk.constantOf(visit.op, tensor)};
+  return {visit.walk.fail(visit, "only numbers can be converted", /*isMinor=*/true)};
 }
 
 /// Each result is the operand at its place.
-static Items forward(Step &step) {
+static Items forward(Visit &visit) {
   Items results;
-  for (const Item &operand : ArrayRef(step.operands).take_front(step.op->getNumResults()))
-    results.push_back(step.walk.valueOf(operand));
+  for (const Item &operand : ArrayRef(visit.operands).take_front(visit.op->getNumResults()))
+    results.push_back(visit.walk.valueOf(operand));
   return results;
 }
 
-static const Optional &optionalOf(const Step &step) {
-  LATHE_REQUIRE(step.item(0).as<Optional>(), "its operand is no optional");
-  return *step.item(0).as<Optional>();
+static const Optional &optionalOf(const Visit &visit) {
+  LATHE_REQUIRE(visit.item(0).as<Optional>(), "its operand is no optional");
+  return *visit.item(0).as<Optional>();
 }
 
 void addForwardingOps(Handlers &table) {
   table["Const"] = {Computes, lowerConst};
-  table["Placeholder"] = {Computes, [](Step &) -> Items { refuse("no input feeds it"); }};
+  table["Placeholder"] = {Computes, [](Visit &) -> Items { refuse("no input feeds it"); }};
   for (StringRef kind : {"Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot",
                          "PlaceholderWithDefault", "CheckNumerics", "CheckNumericsV2", "DeepCopy",
                          "GuaranteeConst", "Print"})
     table[kind] = {Routes, forward};
-  table["RefIdentity"] = {Routes, [](Step &step) { return step.operands; }};
+  table["RefIdentity"] = {Routes, [](Visit &visit) { return visit.operands; }};
   for (StringRef kind : {"NoOp", "Assert", "PrintV2"})
-    table[kind] = {Routes, [](Step &) { return Items(); }};
+    table[kind] = {Routes, [](Visit &) { return Items(); }};
 
-  table["OptionalNone"] = {Computes, [](Step &) { return Items{Optional()}; }};
-  table["OptionalFromValue"] = {
-      Routes, [](Step &step) { return Items{Optional{std::make_shared<Items>(step.operands)}}; }};
-  table["OptionalHasValue"] = {
-      Computes, [](Step &step) { return Items{scalarOf(DType::Bool, !!optionalOf(step).parts)}; }};
-  table["OptionalGetValue"] = {Computes, [](Step &step) {
-                                 LATHE_REQUIRE(optionalOf(step).parts, "the optional is empty");
-                                 return *optionalOf(step).parts;
+  table["OptionalNone"] = {Computes, [](Visit &) { return Items{Optional()}; }};
+  table["OptionalFromValue"] = {Routes, [](Visit &visit) {
+                                  return Items{Optional{std::make_shared<Items>(visit.operands)}};
+                                }};
+  table["OptionalHasValue"] = {Computes, [](Visit &visit) {
+                                 return Items{scalarOf(DType::Bool, !!optionalOf(visit).parts)};
+                               }};
+  table["OptionalGetValue"] = {Computes, [](Visit &visit) {
+                                 LATHE_REQUIRE(optionalOf(visit).parts, "the optional is empty");
+                                 return *optionalOf(visit).parts;
                                }};
 }
 
-static Items lowerModuleCall(Step &step) {
-  Node node = step.node();
-  Vals results = hlo::emitModuleCall(node.text("module"), step.tensors(),
+static Items lowerModuleCall(Visit &visit) {
+  Node node = visit.node();
+  Vals results = hlo::emitModuleCall(node.text("module"), visit.tensors(),
                                      node.has("platforms") ? node.texts("platforms")
                                                            : SmallVector<StringRef>());
   return {results.begin(), results.end()};
@@ -59,8 +61,9 @@ static Items lowerModuleCall(Step &step) {
 
 void addCallOps(Handlers &table) {
   auto calling = [](StringRef attribute) -> Handler {
-    return {Routes,
-            [=](Step &step) { return step.walk.call(step.op->getAttr(attribute), step.operands); }};
+    return {Routes, [=](Visit &visit) {
+              return visit.walk.call(visit.op->getAttr(attribute), visit.operands);
+            }};
   };
   for (StringRef kind :
        {"PartitionedCall", "StatefulPartitionedCall", "LegacyCall", "BatchFunction"})

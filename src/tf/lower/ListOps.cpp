@@ -3,13 +3,13 @@
 
 namespace lathe::tf {
 
-static ListDeclaration declarationAt(const Step &step, size_t shape) {
-  return ListDeclaration::of(step.tensor(shape));
+static ListDeclaration declarationAt(const Visit &visit, size_t shape) {
+  return ListDeclaration::of(visit.tensor(shape));
 }
 
 /// The list in the first operand, for an op that gives its elements as `result`.
-static List listToRead(const Step &step, size_t shape, size_t result = 0) {
-  return step.list(0).readable(step.node().resultType(result), step.tensor(shape));
+static List listToRead(const Visit &visit, size_t shape, size_t result = 0) {
+  return visit.list(0).readable(visit.node().resultType(result), visit.tensor(shape));
 }
 
 static List scatterInto(List list, Val indices, Val elements) {
@@ -17,84 +17,84 @@ static List scatterInto(List list, Val indices, Val elements) {
   return list.scattered(indices, elements);
 }
 
-static Items setItem(Step &step) {
-  List list = step.list(0);
-  Size index = step.size(1);
-  if (step.node().flag("resize_if_index_out_of_bounds"))
+static Items setItem(Visit &visit) {
+  List list = visit.list(0);
+  Size index = visit.size(1);
+  if (visit.node().flag("resize_if_index_out_of_bounds"))
     list = list.grownTo(index + 1);
-  return {list.with(index, step.tensor(2))};
+  return {list.with(index, visit.tensor(2))};
 }
 
-static Items pushBack(Step &step) {
-  const List &list = step.list(0);
-  return {list.followedBy(List::of(expandAxes(step.tensor(1), {0}), list.declared))};
+static Items pushBack(Visit &visit) {
+  const List &list = visit.list(0);
+  return {list.followedBy(List::of(expandAxes(visit.tensor(1), {0}), list.declared))};
 }
 
-static Items popBack(Step &step) {
-  List list = listToRead(step, 1, 1);
+static Items popBack(Visit &visit) {
+  List list = listToRead(visit, 1, 1);
   Size last = list.length() - 1;
   Val element = list.at(last);
   return {list.resized(last), element};
 }
 
-static Items stackAll(Step &step) {
-  Val rows = listToRead(step, 1).stacked();
-  int64_t promised = step.node().integer("num_elements", -1);
+static Items stackAll(Visit &visit) {
+  Val rows = listToRead(visit, 1).stacked();
+  int64_t promised = visit.node().integer("num_elements", -1);
   return {promised < 0 ? rows : reshape(rows, rows.sizes().with(0, promised))};
 }
 
-static Items elementShape(Step &step) {
-  const ListDeclaration &declared = step.list(0).declared;
+static Items elementShape(Visit &visit) {
+  const ListDeclaration &declared = visit.list(0).declared;
   Val shape = declared.shape ? declared.shape : shapeOperand(declared.sizes);
-  return {cast(shape, step.node().resultType())};
+  return {cast(shape, visit.node().resultType())};
 }
 
-static Items concatenate(Step &step, Val shape) {
-  Vals results = step.list(0).concatenated(step.node().resultType(), shape);
+static Items concatenate(Visit &visit, Val shape) {
+  Vals results = visit.list(0).concatenated(visit.node().resultType(), shape);
   return {results[0], results[1]};
 }
 
-static Items concatenateV2(Step &step) {
-  LATHE_REQUIRE(step.tensor(2).dim(0) == 0, "leading_dims must be empty");
-  return concatenate(step, step.tensor(1));
+static Items concatenateV2(Visit &visit) {
+  LATHE_REQUIRE(visit.tensor(2).dim(0) == 0, "leading_dims must be empty");
+  return concatenate(visit, visit.tensor(1));
 }
 
 void addListOps(Handlers &table) {
-  auto add = [&](StringRef kind, Items (*lower)(Step &)) {
+  auto add = [&](StringRef kind, Items (*lower)(Visit &)) {
     table[kind] = {Handler::Kind::Computes, lower};
   };
-  add("EmptyTensorList", [](Step &s) -> Items { return {List::blank(0, declarationAt(s, 0))}; });
+  add("EmptyTensorList", [](Visit &v) -> Items { return {List::blank(0, declarationAt(v, 0))}; });
   add("TensorListReserve",
-      [](Step &s) -> Items { return {List::blank(s.size(1), declarationAt(s, 0))}; });
+      [](Visit &v) -> Items { return {List::blank(v.size(1), declarationAt(v, 0))}; });
   add("TensorListFromTensor",
-      [](Step &s) -> Items { return {List::of(s.tensor(0), declarationAt(s, 1))}; });
-  add("TensorListSplit", [](Step &s) -> Items {
-    return {List::split(s.tensor(0), s.tensor(2), declarationAt(s, 1))};
+      [](Visit &v) -> Items { return {List::of(v.tensor(0), declarationAt(v, 1))}; });
+  add("TensorListSplit", [](Visit &v) -> Items {
+    return {List::split(v.tensor(0), v.tensor(2), declarationAt(v, 1))};
   });
-  add("TensorListScatter", [](Step &s) -> Items {
-    return {scatterInto(List::blank(0, declarationAt(s, 2)), s.tensor(1), s.tensor(0))};
+  add("TensorListScatter", [](Visit &v) -> Items {
+    return {scatterInto(List::blank(0, declarationAt(v, 2)), v.tensor(1), v.tensor(0))};
   });
-  add("TensorListScatterV2", [](Step &s) -> Items {
-    List list = List::blank(larger(s.size(3), 0), declarationAt(s, 2));
-    return {scatterInto(list, s.tensor(1), s.tensor(0))};
+  add("TensorListScatterV2", [](Visit &v) -> Items {
+    List list = List::blank(larger(v.size(3), 0), declarationAt(v, 2));
+    return {scatterInto(list, v.tensor(1), v.tensor(0))};
   });
 
   add("TensorListScatterIntoExistingList",
-      [](Step &s) -> Items { return {scatterInto(s.list(0), s.tensor(2), s.tensor(1))}; });
+      [](Visit &v) -> Items { return {scatterInto(v.list(0), v.tensor(2), v.tensor(1))}; });
   add("TensorListSetItem", setItem);
   add("TensorListPushBack", pushBack);
   add("TensorListPopBack", popBack);
-  add("TensorListResize", [](Step &s) -> Items { return {s.list(0).resized(s.size(1))}; });
-  add("TensorListConcatLists", [](Step &s) -> Items { return {s.list(0).followedBy(s.list(1))}; });
+  add("TensorListResize", [](Visit &v) -> Items { return {v.list(0).resized(v.size(1))}; });
+  add("TensorListConcatLists", [](Visit &v) -> Items { return {v.list(0).followedBy(v.list(1))}; });
 
-  add("TensorListLength", [](Step &s) -> Items { return {s.list(0).length().val()}; });
+  add("TensorListLength", [](Visit &v) -> Items { return {v.list(0).length().val()}; });
   add("TensorListElementShape", elementShape);
-  add("TensorListGetItem", [](Step &s) -> Items { return {listToRead(s, 2).at(s.size(1))}; });
+  add("TensorListGetItem", [](Visit &v) -> Items { return {listToRead(v, 2).at(v.size(1))}; });
   add("TensorListGather",
-      [](Step &s) -> Items { return {listToRead(s, 2).gathered(s.tensor(1)).stacked()}; });
+      [](Visit &v) -> Items { return {listToRead(v, 2).gathered(v.tensor(1)).stacked()}; });
   add("TensorListStack", stackAll);
   add("TensorListConcat",
-      [](Step &s) { return concatenate(s, shapeOperand(s.shape("element_shape"))); });
+      [](Visit &v) { return concatenate(v, shapeOperand(v.shape("element_shape"))); });
   add("TensorListConcatV2", concatenateV2);
 }
 

@@ -143,7 +143,7 @@ void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatu
 } // namespace
 
 Program lowerToLathe(mlir::ModuleOp source, const Selection &selection) {
-  ModuleFacts module{mlir::SymbolTable(source), selection, Variables(source)};
+  ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source)};
   // All variables are first taken to be constant. It starts over for those that are not.
   while (true) {
     Program program = createProgram(source.getContext());

@@ -17,7 +17,7 @@ static std::optional<Ints> declaredSizes(mlir::Operation *op) {
   return sizes ? std::optional(Ints(*sizes)) : std::nullopt;
 }
 
-Variables::Variables(mlir::ModuleOp module) {
+VariableTable::VariableTable(mlir::ModuleOp module) {
   llvm::StringMap<Cell> byName;
   module.walk([&](mlir::Operation *op) {
     StringRef kind = op->getName().getStringRef();

@@ -21,9 +21,9 @@ struct Variable {
 };
 
 /// A module's variables. The cell of each is its place among them.
-class Variables {
+class VariableTable {
 public:
-  explicit Variables(mlir::ModuleOp module);
+  explicit VariableTable(mlir::ModuleOp module);
 
   Cell cellOf(mlir::Operation *declaration) const { return cells.at(declaration); }
 
@@ -39,7 +39,7 @@ public:
   using Contents = std::map<Cell, Item>;
 
   /// The first values of variables are emitted before `start`.
-  Store(const Variables &variables, Failures &failures, mlir::Operation *start)
+  Store(const VariableTable &variables, Failures &failures, mlir::Operation *start)
       : variables(variables), failures(failures), start(start), next(variables.all.size()) {}
 
   /// Null for a cell of another kind.
@@ -55,7 +55,7 @@ public:
   Contents first;
 
 private:
-  const Variables &variables;
+  const VariableTable &variables;
   Failures &failures;
   mlir::Operation *start;
   Cell next;

@@ -6,10 +6,10 @@ namespace lathe::tf {
 using enum Handler::Kind;
 
 /// Something computed from a variable's value and the op's other operands.
-using Formula = std::function<Val(const Step &, Val)>;
+using Formula = std::function<Val(const Visit &, Val)>;
 
-static const Variable &variableOf(const Step &step) {
-  const Variable *variable = step.walk.store.variableAt(step.cell(0));
+static const Variable &variableOf(const Visit &visit) {
+  const Variable *variable = visit.walk.store.variableAt(visit.cell(0));
   LATHE_REQUIRE(variable, "its handle is not that of a variable");
   return *variable;
 }
@@ -25,34 +25,34 @@ static Val asDeclared(Val value, const Variable &variable) {
 }
 
 /// An op on a reference variable gives that reference.
-static Items assign(Step &step, Item value) {
-  const Variable &variable = variableOf(step);
+static Items assign(Visit &visit, Item value) {
+  const Variable &variable = variableOf(visit);
   if (const Val *tensor = value.as<Val>())
     value = asDeclared(*tensor, variable);
-  step.walk.store.write(step.cell(0), value);
-  return {step.item(0)};
+  visit.walk.store.write(visit.cell(0), value);
+  return {visit.item(0)};
 }
 
-static Item valueFrom(const Step &step, const Formula &formula) {
-  Item held = step.walk.store.read(step.cell(0));
+static Item valueFrom(const Visit &visit, const Formula &formula) {
+  Item held = visit.walk.store.read(visit.cell(0));
   if (held.failure())
     return held;
   LATHE_REQUIRE(held.as<Val>(), "the variable holds a {0}", describe(held));
-  return formula(step, *held.as<Val>());
+  return formula(visit, *held.as<Val>());
 }
 
 static Handler reading(Formula formula) {
-  return {Computes, [=](Step &step) { return Items{valueFrom(step, formula)}; }};
+  return {Computes, [=](Visit &visit) { return Items{valueFrom(visit, formula)}; }};
 }
 
 static Handler updating(Formula formula) {
-  return {Writes, [=](Step &step) { return assign(step, valueFrom(step, formula)); }};
+  return {Writes, [=](Visit &visit) { return assign(visit, valueFrom(visit, formula)); }};
 }
 
 static Handler declaring(bool isReference) {
-  return {Computes, [=](Step &step) {
-            LATHE_REQUIRE(step.op->getNumResults() == 1, "it must have one result");
-            return Items{Handle{step.walk.module.variables.cellOf(step.op), isReference}};
+  return {Computes, [=](Visit &visit) {
+            LATHE_REQUIRE(visit.op->getNumResults() == 1, "it must have one result");
+            return Items{Handle{visit.walk.module.variables.cellOf(visit.op), isReference}};
           }};
 }
 
@@ -72,14 +72,14 @@ static Val scatterDiv(Val x, Val indices, Val updates) {
 }
 
 static void addScatters(Handlers &table, StringRef name, Scatter scatter, bool hasNdForm) {
-  Handler rows = updating([=](const Step &step, Val x) {
-    Val indices = step.tensor(1);
-    Val updates = broadcast(step.tensor(2), join(indices.sizes(), x.sizes().sub(1)));
+  Handler rows = updating([=](const Visit &visit, Val x) {
+    Val indices = visit.tensor(1);
+    Val updates = broadcast(visit.tensor(2), join(indices.sizes(), x.sizes().sub(1)));
     return scatter(x, expandAxes(indices, {-1}), updates);
   });
-  Handler places = updating([=](const Step &step, Val x) {
-    Val indices = step.tensor(1);
-    return scatter(x, indices.rank() == 1 ? expandAxes(indices, {1}) : indices, step.tensor(2));
+  Handler places = updating([=](const Visit &visit, Val x) {
+    Val indices = visit.tensor(1);
+    return scatter(x, indices.rank() == 1 ? expandAxes(indices, {1}) : indices, visit.tensor(2));
   });
   for (StringRef prefix : {"Scatter", "ResourceScatter"}) {
     table[(prefix + name).str()] = rows;
@@ -88,14 +88,14 @@ static void addScatters(Handlers &table, StringRef name, Scatter scatter, bool h
   }
 }
 
-static Val assignSlice(const Step &step, Val x) {
-  Vals operands{x, step.tensor(1), step.tensor(2), step.tensor(3), step.tensor(4)};
-  return tensorLowerings().at("TensorStridedSliceUpdate")(Node(step.op, operands)).front();
+static Val assignSlice(const Visit &visit, Val x) {
+  Vals operands{x, visit.tensor(1), visit.tensor(2), visit.tensor(3), visit.tensor(4)};
+  return tensorLowerings().at("TensorStridedSliceUpdate")(Node(visit.op, operands)).front();
 }
 
-static Val gatherRows(const Step &step, Val x) {
-  Val indices = step.tensor(1);
-  int64_t batchAxes = step.node().integer("batch_dims", 0);
+static Val gatherRows(const Visit &visit, Val x) {
+  Val indices = visit.tensor(1);
+  int64_t batchAxes = visit.node().integer("batch_dims", 0);
   batchAxes += batchAxes < 0 ? indices.rank() : 0;
   return gather(x, indices, batchAxes, batchAxes);
 }
@@ -103,24 +103,24 @@ static Val gatherRows(const Step &step, Val x) {
 void addVariableOps(Handlers &table) {
   table["VarHandleOp"] = declaring(false);
   table["VariableV2"] = declaring(true);
-  table["DisableCopyOnRead"] = {Routes, [](Step &) { return Items(); }};
+  table["DisableCopyOnRead"] = {Routes, [](Visit &) { return Items(); }};
 
-  table["ReadVariableOp"] = {Computes,
-                             [](Step &step) { return Items{step.walk.store.read(step.cell(0))}; }};
+  table["ReadVariableOp"] = {
+      Computes, [](Visit &visit) { return Items{visit.walk.store.read(visit.cell(0))}; }};
   table["VarIsInitializedOp"] = table["IsVariableInitialized"] =
-      reading([](const Step &, Val) { return scalarOf(DType::Bool, true); });
-  table["VariableShape"] =
-      reading([](const Step &step, Val x) { return cast(shapeOf(x), step.node().resultType()); });
+      reading([](const Visit &, Val) { return scalarOf(DType::Bool, true); });
+  table["VariableShape"] = reading(
+      [](const Visit &visit, Val x) { return cast(shapeOf(x), visit.node().resultType()); });
   table["ResourceGather"] = reading(gatherRows);
   table["ResourceGatherNd"] =
-      reading([](const Step &step, Val x) { return gatherNd(x, step.tensor(1)); });
+      reading([](const Visit &visit, Val x) { return gatherNd(x, visit.tensor(1)); });
 
   table["AssignVariableOp"] = table["Assign"] = {
-      Writes, [](Step &step) { return assign(step, step.walk.valueOf(step.item(1))); }};
+      Writes, [](Visit &visit) { return assign(visit, visit.walk.valueOf(visit.item(1))); }};
   table["AssignAddVariableOp"] = table["AssignAdd"] =
-      updating([](const Step &step, Val x) { return x + step.tensor(1); });
+      updating([](const Visit &visit, Val x) { return x + visit.tensor(1); });
   table["AssignSubVariableOp"] = table["AssignSub"] =
-      updating([](const Step &step, Val x) { return x - step.tensor(1); });
+      updating([](const Visit &visit, Val x) { return x - visit.tensor(1); });
   table["ResourceStridedSliceAssign"] = table["StridedSliceAssign"] = updating(assignSlice);
   addScatters(table, "Update", scatterWith<Combiner::Replace>, true);
   addScatters(table, "Add", scatterWith<Combiner::Sum>, true);

@@ -8,7 +8,7 @@
 
 namespace lathe::tf {
 
-const Item &Step::item(size_t index) const {
+const Item &Visit::item(size_t index) const {
   LATHE_REQUIRE(index < operands.size(), "operand {0} is missing", index);
   return operands[index];
 }
@@ -18,14 +18,16 @@ template <typename T> static const T &require(const Item &item, size_t index, St
   return *item.as<T>();
 }
 
-Val Step::tensor(size_t index) const {
+Val Visit::tensor(size_t index) const {
   return require<Val>(walk.valueOf(item(index)), index, "tensor");
 }
-Vals Step::tensors() const {
+Vals Visit::tensors() const {
   return llvm::map_to_vector<2>(range(operands.size()), [&](size_t i) { return tensor(i); });
 }
-const List &Step::list(size_t index) const { return require<List>(item(index), index, "list"); }
-Cell Step::cell(size_t index) const { return require<Handle>(item(index), index, "resource").cell; }
+const List &Visit::list(size_t index) const { return require<List>(item(index), index, "list"); }
+Cell Visit::cell(size_t index) const {
+  return require<Handle>(item(index), index, "resource").cell;
+}
 
 const Handlers &handlers() {
   static const Handlers all = [] {
@@ -92,12 +94,12 @@ Items Walk::run(mlir::Region &region, const Items &arguments) {
   };
   bind(block.getArguments(), arguments);
   for (mlir::Operation &op : llvm::make_range(block.begin(), std::prev(block.end()))) {
-    LATHE_REQUIRE(++steps <= limits::kOperations,
+    LATHE_REQUIRE(++visits <= limits::kOperations,
                   "the model has more than {0} operations once its calls are inlined",
                   limits::kOperations);
     Emitter located(op.getLoc());
-    Step step{*this, &op, operandsOf(op)};
-    bind(op.getResults(), lower(step));
+    Visit visit{*this, &op, operandsOf(op)};
+    bind(op.getResults(), lower(visit));
   }
   Items results = operandsOf(block.back());
   for (Item &result : results)
@@ -121,10 +123,10 @@ const Failure *Walk::failureIn(ArrayRef<Item> items) {
   return module.failures.merge(llvm::map_to_vector(items, std::mem_fn(&Item::failure)));
 }
 
-const Failure *Walk::fail(const Step &step, std::string reason, bool isMinor) {
-  mlir::Operation *op = step.op;
+const Failure *Walk::fail(const Visit &visit, std::string reason, bool isMinor) {
+  mlir::Operation *op = visit.op;
   SmallVector<std::string> operands;
-  for (auto [item, type] : llvm::zip(step.operands, op->getOperandTypes()))
+  for (auto [item, type] : llvm::zip(visit.operands, op->getOperandTypes()))
     operands.push_back(item.failure() ? declaredText(type) : describe(item));
   std::string types = format("({0}) -> ({1})", llvm::join(operands, ", "),
                              llvm::join(llvm::map_range(op->getResultTypes(), declaredText), ", "));
@@ -132,61 +134,62 @@ const Failure *Walk::fail(const Step &step, std::string reason, bool isMinor) {
                   {kindName(op).str(), sourceName(op->getLoc()), types, std::move(reason)},
                   depth == 1 ? cutAt(op) : "",
                   isMinor};
-  if (const Failure *cause = failureIn(step.operands))
+  if (const Failure *cause = failureIn(visit.operands))
     failure.causes.push_back(cause);
   return module.failures.add(std::move(failure));
 }
 
-Items Walk::lower(Step &step) {
-  StringRef kind = kindName(step.op);
+Items Walk::lower(Visit &visit) {
+  StringRef kind = kindName(visit.op);
   if (auto found = handlers().find(kind); found != handlers().end()) {
     const Handler &handler = found->second;
     if (handler.kind != Handler::Kind::Routes)
-      return compute(step, handler.lower, handler.kind == Handler::Kind::Writes);
-    Items results = handler.lower(step);
-    LATHE_REQUIRE(results.size() == step.op->getNumResults(),
-                  "{0} {1} has {2} results, but gets {3}", kind,
-                  quoted(sourceName(step.op->getLoc())), step.op->getNumResults(), results.size());
+      return compute(visit, handler.lower, handler.kind == Handler::Kind::Writes);
+    Items results = handler.lower(visit);
+    LATHE_REQUIRE(
+        results.size() == visit.op->getNumResults(), "{0} {1} has {2} results, but gets {3}", kind,
+        quoted(sourceName(visit.op->getLoc())), visit.op->getNumResults(), results.size());
     return results;
   }
   auto found = tensorLowerings().find(kind);
   if (found == tensorLowerings().end())
-    return lowerUnknown(step);
-  auto onTensors = [&](Step &) {
-    Vals results = found->second(Node(step.op, step.tensors()));
+    return lowerUnknown(visit);
+  auto onTensors = [&](Visit &) {
+    Vals results = found->second(Node(visit.op, visit.tensors()));
     return Items(results.begin(), results.end());
   };
-  return compute(step, onTensors, false);
+  return compute(visit, onTensors, false);
 }
 
-Items Walk::compute(Step &step, function_ref<Items(Step &)> lowering, bool writes) {
-  const Handle *target = writes && !step.operands.empty() ? step.operands[0].as<Handle>() : nullptr;
+Items Walk::compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool writes) {
+  const Handle *target =
+      writes && !visit.operands.empty() ? visit.operands[0].as<Handle>() : nullptr;
   Items needed;
-  for (const Item &operand : step.operands)
+  for (const Item &operand : visit.operands)
     needed.push_back(target && needed.empty() ? operand : valueOf(operand));
   const Failure *failure = failureIn(needed);
   Items results;
   try {
     if (!failure)
-      results = lowering(step);
+      results = lowering(visit);
   } catch (const Refusal &refusal) {
-    failure = fail(step, refusal.what());
+    failure = fail(visit, refusal.what());
   }
   if (failure && target)
     store.write(target->cell, failure);
-  else if (failure && writes && step.op->getNumResults() == 0)
+  else if (failure && writes && visit.op->getNumResults() == 0)
     lostWrites.push_back(failure);
 
-  results.resize(step.op->getNumResults());
+  results.resize(visit.op->getNumResults());
   for (auto [index, result] : llvm::enumerate(results))
-    if (result == Item() && !step.op->getResult(index).use_empty())
-      result = failure ? failure : fail(step, format("result {0} cannot be computed", index));
+    if (result == Item() && !visit.op->getResult(index).use_empty())
+      result = failure ? failure : fail(visit, format("result {0} cannot be computed", index));
   return results;
 }
 
-static Items lowerAsCustom(Step &step) {
+static Items lowerAsCustom(Visit &visit) {
   SmallVector<Spec> specs;
-  for (mlir::Type type : step.op->getResultTypes()) {
+  for (mlir::Type type : visit.op->getResultTypes()) {
     std::optional<DType> dtype = toDType(plainElementType(type));
     auto ranked = dyn_cast<mlir::RankedTensorType>(type);
     LATHE_REQUIRE(dtype && ranked,
@@ -195,11 +198,11 @@ static Items lowerAsCustom(Step &step) {
     specs.push_back(Spec::of(*dtype, ranked.getShape()));
   }
   mlir::NamedAttrList options;
-  for (mlir::NamedAttribute attribute : step.op->getAttrDictionary())
+  for (mlir::NamedAttribute attribute : visit.op->getAttrDictionary())
     if (!attribute.getName().strref().starts_with("_") && attribute.getName() != "device")
       options.push_back(attribute);
-  Vals results = custom(kindName(step.op), step.tensors(), specs,
-                        options.getDictionary(step.op->getContext()));
+  Vals results = custom(kindName(visit.op), visit.tensors(), specs,
+                        options.getDictionary(visit.op->getContext()));
   return {results.begin(), results.end()};
 }
 
@@ -210,21 +213,21 @@ static bool mayWrite(StringRef kind, const Handle &handle) {
          llvm::any_of(std::array{"Apply", "SparseApply", "Scatter", "CountUpTo"}, isPrefix);
 }
 
-Items Walk::lowerUnknown(Step &step) {
+Items Walk::lowerUnknown(Visit &visit) {
   SmallVector<Cell> written;
-  step.op->walk([&](mlir::Operation *user) {
+  visit.op->walk([&](mlir::Operation *user) {
     for (mlir::Value operand : user->getOperands())
       if (auto found = frame->find(operand); found != frame->end())
         if (const Handle *handle = found->second.as<Handle>())
-          if (mayWrite(kindName(step.op), *handle))
+          if (mayWrite(kindName(visit.op), *handle))
             written.push_back(handle->cell);
   });
-  if (module.selection.allowCustomOps && written.empty() && step.op->getNumRegions() == 0)
-    return compute(step, lowerAsCustom, false);
-  const Failure *failure = fail(step, "");
+  if (module.selection.allowCustomOps && written.empty() && visit.op->getNumRegions() == 0)
+    return compute(visit, lowerAsCustom, false);
+  const Failure *failure = fail(visit, "");
   for (Cell cell : written)
     store.write(cell, failure);
-  return Items(step.op->getNumResults(), failure);
+  return Items(visit.op->getNumResults(), failure);
 }
 
 } // namespace lathe::tf

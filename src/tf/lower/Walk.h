@@ -13,7 +13,7 @@ class Walk;
 
 /// An op that is being lowered. Each accessor refuses an operand that is missing or of another
 /// kind.
-struct Step {
+struct Visit {
   const Item &item(size_t index) const;
   Val tensor(size_t index) const;
   Vals tensors() const;
@@ -44,7 +44,7 @@ struct Handler {
   };
 
   Kind kind;
-  std::function<Items(Step &)> lower;
+  std::function<Items(Visit &)> lower;
 };
 
 using Handlers = llvm::StringMap<Handler>;
@@ -63,7 +63,7 @@ const Handlers &handlers();
 struct ModuleFacts {
   mlir::SymbolTable functions;
   const Selection &selection;
-  Variables variables;
+  VariableTable variables;
   Failures failures;
 };
 
@@ -83,8 +83,8 @@ public:
   Item valueOf(const Item &item);
   /// The value of a Const op.
   Val constantOf(mlir::Operation *op, const Tensor &tensor);
-  /// The failure of the step's own op.
-  const Failure *fail(const Step &step, std::string reason, bool isMinor = false);
+  /// The failure of the visit's own op.
+  const Failure *fail(const Visit &visit, std::string reason, bool isMinor = false);
   /// The failures among `items` as one, or null.
   const Failure *failureIn(ArrayRef<Item> items);
 
@@ -98,14 +98,14 @@ public:
 private:
   using Frame = llvm::DenseMap<mlir::Value, Item>;
 
-  Items lower(Step &step);
-  Items compute(Step &step, function_ref<Items(Step &)> lowering, bool writes);
-  Items lowerUnknown(Step &step);
+  Items lower(Visit &visit);
+  Items compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool writes);
+  Items lowerUnknown(Visit &visit);
 
   mlir::Operation *start;
   Frame *frame = nullptr;
   llvm::DenseMap<mlir::Operation *, Val> constants;
-  int64_t depth = 0, steps = 0;
+  int64_t depth = 0, visits = 0;
 };
 
 } // namespace lathe::tf

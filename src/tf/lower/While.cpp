@@ -23,8 +23,8 @@ struct Slot {
 
 class Loop {
 public:
-  Loop(const Step &step, const Items &inits, Condition condition, Body body)
-      : step(step), walk(step.walk), condition(condition), body(body), count(inits.size()),
+  Loop(const Visit &visit, const Items &inits, Condition condition, Body body)
+      : visit(visit), walk(visit.walk), condition(condition), body(body), count(inits.size()),
         before(walk.store.contents), outside(tensorsAround(walk, inits)) {
     for (const Item &init : inits)
       slots.push_back({init});
@@ -144,11 +144,11 @@ private:
   const Failure *cannotBecome(const Item &init, const Item &next) {
     if (const Failure *failure = walk.failureIn({init, next}))
       return failure;
-    return walk.fail(step, format("a value of the loop cannot change from {0} to another {1}",
-                                  describe(init), describe(next)));
+    return walk.fail(visit, format("a value of the loop cannot change from {0} to another {1}",
+                                   describe(init), describe(next)));
   }
 
-  const Step &step;
+  const Visit &visit;
   Walk &walk;
   Condition condition;
   Body body;
@@ -164,23 +164,23 @@ private:
   bool guessedWrong = false, isFirstAttempt = true;
 };
 
-Items lowerLoop(const Step &step, Items values, Condition condition, Body body);
+Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body);
 
 /// For a condition with effects: it runs once before the loop, and then at the end of the body.
-Items lowerRotated(const Step &step, Items values, Condition condition, Body body) {
+Items lowerRotated(const Visit &visit, Items values, Condition condition, Body body) {
   auto withCondition = [&](Items items) {
     items.push_back(condition(items));
     return items;
   };
   Items results = lowerLoop(
-      step, withCondition(std::move(values)), [](const Items &items) { return items.back(); },
+      visit, withCondition(std::move(values)), [](const Items &items) { return items.back(); },
       [&](const Items &items) { return withCondition(body({items.begin(), items.end() - 1})); });
   results.pop_back();
   return results;
 }
 
-Items lowerLoop(const Step &step, Items values, Condition condition, Body body) {
-  Store &store = step.walk.store;
+Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body) {
+  Store &store = visit.walk.store;
   for (int64_t peeled = 0;; ++peeled) {
     const Store::Contents before = store.contents;
     Bookmark start;
@@ -189,7 +189,7 @@ Items lowerLoop(const Step &step, Items values, Condition condition, Body body) 
     if (runs == 0)
       return values;
     if (!conditionWrites) {
-      Loop loop(step, values, condition, body);
+      Loop loop(visit, values, condition, body);
       Items results = loop.emit();
       conditionWrites = loop.conditionWrites;
       if (!conditionWrites && (!loop.failsOnlyAsLoop() || !runs || peeled == kMaxPeeled))
@@ -198,35 +198,35 @@ Items lowerLoop(const Step &step, Items values, Condition condition, Body body) 
     start.cut();
     store.contents = before;
     if (conditionWrites)
-      return lowerRotated(step, std::move(values), condition, body);
+      return lowerRotated(visit, std::move(values), condition, body);
     values = body(values);
   }
 }
 
 /// `run` inlines the condition for part 0, and the body for part 1.
-Items lowerWhile(Step &step, function_ref<Items(int64_t, const Items &)> run) {
+Items lowerWhile(Visit &visit, function_ref<Items(int64_t, const Items &)> run) {
   Items inits;
-  for (const Item &operand : step.operands)
-    inits.push_back(step.walk.valueOf(operand));
+  for (const Item &operand : visit.operands)
+    inits.push_back(visit.walk.valueOf(operand));
   auto condition = [&](const Items &values) {
     Items results = run(0, values);
     LATHE_REQUIRE(results.size() == 1 ||
                       (!results.empty() && llvm::equal(llvm::drop_begin(results), values)),
                   "a loop's condition must give one value");
-    return truthOf(step, results.front());
+    return truthOf(visit, results.front());
   };
-  return lowerLoop(step, inits, condition, [&](const Items &values) { return run(1, values); });
+  return lowerLoop(visit, inits, condition, [&](const Items &values) { return run(1, values); });
 }
 
-Items lowerFunctionalWhile(Step &step) {
-  return lowerWhile(step, [&](int64_t part, const Items &values) {
-    return step.walk.call(step.op->getAttr(part == 0 ? "cond" : "body"), values);
+Items lowerFunctionalWhile(Visit &visit) {
+  return lowerWhile(visit, [&](int64_t part, const Items &values) {
+    return visit.walk.call(visit.op->getAttr(part == 0 ? "cond" : "body"), values);
   });
 }
 
-Items lowerRegionWhile(Step &step) {
-  return lowerWhile(step, [&](int64_t part, const Items &values) {
-    return step.walk.run(step.op->getRegion(part), values);
+Items lowerRegionWhile(Visit &visit) {
+  return lowerWhile(visit, [&](int64_t part, const Items &values) {
+    return visit.walk.run(visit.op->getRegion(part), values);
   });
 }
 
