@@ -10,6 +10,7 @@
 #include "passes/SinkBroadcasts.h"
 #include "passes/SinkTransposes.h"
 #include "passes/loops/Loops.h"
+#include "passes/raise/Raise.h"
 
 namespace lathe {
 namespace {
@@ -19,9 +20,11 @@ struct RulePass {
   Replacement (*rule)(mlir::Operation *);
 };
 
+/// In the order in which they first run. Patterns are raised before other rules take them apart.
 constexpr RulePass kRulePasses[] = {
     {"sink-broadcasts", "Drops broadcasts, or moves them behind other ops", sinkBroadcasts},
     {"absorb-reshapes", "Takes reshapes into reductions and past activations", absorbReshapes},
+    {"raise", "Finds softmax, norms and activations that are spelled out", raise},
     {"form-products", "Makes contractions into matmuls and dense layers", formProducts},
     {"fuse-windows", "Takes padding and dilation into convolutions", fuseWindows},
     {"sink-transposes", "Moves transposes to where they cancel", sinkTransposes},
