@@ -1,1 +1,1 @@
-lathe_library(driver lathe-tf lathe-hlo lathe-tflite MLIROptLib)
+lathe_library(driver lathe-tf lathe-hlo lathe-tflite MLIROptLib LLVMRemarks)

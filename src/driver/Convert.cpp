@@ -1,1 +1,101 @@
+#include "driver/Convert.h"
 
+#include "driver/LatheText.h"
+#include "driver/Open.h"
+#include "driver/Optimize.h"
+#include "driver/Report.h"
+#include "driver/Targets.h"
+#include "driver/Verify.h"
+#include "support/Names.h"
+#include "tensor/NumpyFile.h"
+
+namespace lathe {
+
+namespace {
+
+/// The last `state` inputs and outputs are listed apart.
+llvm::json::Object describe(Function function, size_t state) {
+  std::vector<Port> inputs = inputsOf(function), outputs = outputsOf(function);
+  llvm::json::Object ports{{"inputs", portsJson(ArrayRef(inputs).drop_back(state))},
+                           {"outputs", portsJson(ArrayRef(outputs).drop_back(state))}};
+  if (state > 0)
+    ports["state"] = portsJson(ArrayRef(inputs).take_back(state));
+  return ports;
+}
+
+llvm::json::Object startReport(ArrayRef<Function> functions, size_t state) {
+  llvm::json::Object report = describe(functions.front(), state);
+  report["version"] = kReportVersion;
+  llvm::json::Array signatures;
+  for (Function function : functions) {
+    llvm::json::Object entry = describe(function, state);
+    entry["key"] = jsonText(function.getName());
+    signatures.push_back(std::move(entry));
+  }
+  if (signatures.size() > 1)
+    report["signatures"] = std::move(signatures);
+  return report;
+}
+
+std::string portsSummary(ArrayRef<Function> functions, size_t state) {
+  std::string text;
+  for (Function function : functions) {
+    std::vector<Port> inputs = inputsOf(function), outputs = outputsOf(function);
+    if (functions.size() > 1)
+      text += format("signature {0}\n", printable(function.getName()));
+    text += portsText("input", ArrayRef(inputs).drop_back(state)) +
+            portsText("output", ArrayRef(outputs).drop_back(state)) +
+            portsText("state", ArrayRef(inputs).take_back(state));
+  }
+  return text;
+}
+
+} // namespace
+
+std::string convert(const ConvertOptions &options) {
+  const TargetKind &kind = chooseTarget(options);
+  if (options.report == options.output)
+    throw UsageError("the report and the output must be different files");
+  if (options.customRandom && kind.name != "tflite")
+    throw UsageError("--random custom is for TFLite outputs only");
+  std::unique_ptr<Target> target = kind.create(options);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Program program = readProgram(*openModel(options.model), options.selection, &context);
+  Program original = options.verify ? program->clone() : nullptr;
+  optimize(*program, options);
+  std::vector<NamedTensor> state = prepareFor(*target, *program);
+
+  SmallVector<Function> functions(program->getOps<Function>());
+  llvm::json::Object report = startReport(functions, state.size());
+  std::string ports = portsSummary(functions, state.size());
+  OutputFiles files;
+  std::vector<std::string> lines = target->write(*program, options.output, files, report);
+  if (!state.empty()) {
+    std::string path = fileBeside(options.output, ".state.npz");
+    writeNpz(state, files.create(path));
+    lines.push_back("initial state in " + printable(path));
+  }
+  llvm::json::Array assumptions;
+  for (const std::string &assumption : assumptionsOf(*program)) {
+    assumptions.push_back(jsonText(assumption));
+    lines.push_back("assumes: " + printable(assumption));
+  }
+  report["assumptions"] = std::move(assumptions);
+  if (!options.report.empty())
+    files.create(options.report) << jsonFile(std::move(report));
+
+  uint64_t bytes = 0;
+  if (std::error_code error = llvm::sys::fs::file_size(files.staged(options.output), bytes))
+    refuse("cannot write {0}: {1}", quoted(options.output), error.message());
+  std::string summary = format("wrote {0}: {1}, {2}, {3}B\n{4}", printable(options.output),
+                               target->name(), lines.front(), roundedCount(bytes), ports);
+  for (const std::string &line : llvm::drop_begin(lines))
+    summary += format("  {0}\n", line);
+  if (options.verify)
+    summary +=
+        verify(*original, {*kind.reopen(files, options.output), state, target->name()}, options);
+  files.commit();
+  return summary;
+}
+
+} // namespace lathe

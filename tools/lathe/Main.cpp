@@ -1,1 +1,159 @@
-int main() {}
+#include "TfliteConvert.h"
+#include "driver/Convert.h"
+#include "support/Refusal.h"
+#include "llvm/Support/Path.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+
+namespace lathe {
+
+namespace {
+
+constexpr const char *kExamples = R"(Examples:
+  lathe convert saved_model/ -o model.tflite --verify
+  lathe convert frozen.pb --input image=1x224x224x3 --output scores -o model.tflite
+  lathe convert exported.mlir -o model.tflite --report report.json
+  lathe run model.tflite --inputs in.npz -o out.npz
+  lathe inspect saved_model/
+
+The exit status is 0 on success, 1 for a model that is refused, and 2 for a wrong command line.)";
+
+/// An option that may be given several times, with one value each time.
+template <typename T, typename Parse>
+void addList(CLI::App &command, const std::string &name, const std::string &value,
+             const std::string &help, std::vector<T> &list, Parse parse) {
+  auto take = [&list, parse](const std::vector<std::string> &words) {
+    llvm::transform(words, std::back_inserter(list), parse);
+  };
+  command.add_option_function<std::vector<std::string>>(name, take, help)
+      ->type_name(value)
+      ->allow_extra_args(false);
+}
+
+CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &help,
+                     ModelOptions &options) {
+  CLI::App &command = *app.add_subcommand(name, help);
+  Selection &selection = options.selection;
+  command.add_option("MODEL", options.model, "A SavedModel, GraphDef, TFLite, MLIR or HLO file")
+      ->required();
+  addList(command, "--input", "NAME[=1x?x3]", "Fix an input's shape, or cut the graph at a tensor",
+          selection.inputs, parseInput);
+  addList(command, "--output", "NAME", "End the graph at a tensor", selection.outputs,
+          std::identity());
+  addList(command, "--signature", "KEY", "Choose a signature", selection.signatures,
+          std::identity());
+  addList(command, "--tag", "TAG", "Choose a SavedModel's graph by its tags", selection.tags,
+          std::identity());
+  addList(command, "--state", "IN=OUT", "Feed an output back to an input at each call",
+          selection.state, parseStateEdge);
+  command.add_flag("--allow-custom-ops", selection.allowCustomOps,
+                   "Keep unknown ops as custom ops");
+  return command;
+}
+
+void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks) {
+  CLI::App &command = addCommand(app, "convert", "Write a model in another format", options);
+  command.add_option("-o", options.output, "The output: .tflite, .mlir, .mlirbc or .hlo.pb")
+      ->required();
+  command.add_option("--to", options.to,
+                     "tflite, stablehlo, hlo or mlir; by default, the suffix's");
+  command.add_option("--report", options.report, "Describe the result in a JSON file");
+  command.add_flag_callback(
+      "--no-optimize", [&] { options.optimize = false; }, "Skip the optimizer");
+  command.add_option("--passes", options.passes, "Run these passes too, as in 'cse,canonicalize'");
+  command
+      .add_option_function<std::string>(
+          "--random", [&](const std::string &how) { options.customRandom = how == "custom"; },
+          "How TFLite's random ops are written")
+      ->check(CLI::IsMember({"builtin", "custom"}));
+  CLI::Option *verify =
+      command.add_flag("--verify")->description("Run the result against the original");
+  command.add_option("--inputs", checks.inputs, "A .npz file to verify with")->needs(verify);
+  command.add_option("--tolerance", checks.tolerance, "The error that --verify allows")
+      ->needs(verify)
+      ->check(CLI::NonNegativeNumber);
+  command.callback([&, verify] {
+    if (*verify)
+      options.verify = checks;
+    llvm::outs() << convert(options);
+  });
+}
+
+void addRun(CLI::App &app, RunOptions &options) {
+  CLI::App &command = addCommand(app, "run", "Run a model in the interpreter", options);
+  command.add_option("--inputs", options.inputs, "A .npz file with an array for each input");
+  command.add_option("-o", options.output, "The .npz file for the outputs")->required();
+  command.callback([&] { llvm::outs() << run(options); });
+}
+
+int runCommand(int argc, char **argv) {
+  // These have parsers of their own.
+  if (llvm::sys::path::filename(argv[0]) == "tflite_convert")
+    return tfliteConvertMain(argc, argv);
+  StringRef first = argc > 1 ? argv[1] : "";
+  if (first == "tflite_convert" || first == "opt")
+    return (first == "opt" ? optMain : tfliteConvertMain)(argc - 1, argv + 1);
+
+  CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT and XLA.",
+               "lathe");
+  app.set_version_flag("--version", "lathe " LATHE_VERSION);
+  app.footer(kExamples);
+  app.require_subcommand(0, 1);
+
+  ConvertOptions conversion;
+  VerifyOptions checks;
+  RunOptions running;
+  ModelOptions inspected;
+  bool asJson = false;
+  addConvert(app, conversion, checks);
+  addRun(app, running);
+  addCommand(app, "inspect", "Describe a model, and say which targets take it", inspected)
+      .callback([&] { llvm::outs() << inspect(inspected, asJson); })
+      ->add_flag("--json", asJson, "Print JSON");
+  app.add_subcommand("ops", "List the ops that are read")
+      ->callback([&] { llvm::outs() << listOps(asJson); })
+      ->add_flag("--json", asJson, "Print JSON");
+  app.add_subcommand("opt", "Run passes over MLIR text, with mlir-opt's flags");
+  app.add_subcommand("tflite_convert", "Convert with the flags of TensorFlow's tflite_convert");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError &error) {
+    throw UsageError(
+        format("{0}\nnote: --help lists the commands and their options", error.what()));
+  }
+  if (app.get_subcommands().empty())
+    throw UsageError("no command is given\nnote: lathe --help lists them");
+  return 0;
+}
+
+int fail(int status, const llvm::Twine &message) {
+  llvm::errs() << "error: " << message << '\n';
+  return status;
+}
+
+} // namespace
+
+} // namespace lathe
+
+int main(int argc, char **argv) {
+  // A closed pipe or a limit on file sizes is then an error like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return lathe::runCommand(argc, argv);
+  } catch (const lathe::UsageError &error) {
+    return lathe::fail(2, error.what());
+  } catch (const lathe::Refusal &refusal) {
+    return lathe::fail(1, refusal.what());
+  } catch (const std::bad_alloc &) {
+    return lathe::fail(1, "the model needs more memory than there is");
+  } catch (const std::exception &fault) {
+    return lathe::fail(1, llvm::Twine("internal error: ") + fault.what());
+  }
+}

@@ -9,7 +9,7 @@ const Lowerings &lowerings() {
     Lowerings table;
     for (auto add :
          {addElementwise, addShapes, addMovement, addIndexing, addReductions, addLayers,
-          addRecurrent, addControlFlow, addDetection, addSignal, addRandom})
+          addRecurrent, addControlFlow, addStablehlo, addDetection, addSignal, addRandom})
       add(table);
     return table;
   }();

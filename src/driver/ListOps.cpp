@@ -1,0 +1,51 @@
+#include "driver/Convert.h"
+#include "driver/Report.h"
+#include "hlo/lower/Lower.h"
+#include "tf/lower/Lower.h"
+#include "tflite/Format.h"
+
+namespace lathe {
+
+namespace {
+
+struct Listing {
+  StringRef key, title;
+  std::vector<std::string> (*ops)();
+};
+
+constexpr Listing kListings[] = {
+    {"tensorflow", "TensorFlow", tf::supportedOps},
+    {"stablehlo", "StableHLO, CHLO and MHLO", hlo::supportedOps},
+    {"tflite", "TFLite", tflite::supportedOps},
+};
+
+/// A paragraph of the names.
+std::string wrapped(ArrayRef<std::string> names) {
+  constexpr size_t kWidth = 116;
+  std::string text, line;
+  for (const std::string &name : names) {
+    if (!line.empty() && line.size() + name.size() > kWidth)
+      text += std::exchange(line, "") + "\n";
+    line += format("{0}`{1}`", line.empty() ? "" : " ", name);
+  }
+  return text + line + "\n";
+}
+
+} // namespace
+
+std::string listOps(bool asJson) {
+  llvm::json::Object json;
+  std::string page =
+      "# Supported ops\n\nThe ops that each reader takes. `lathe inspect MODEL` says "
+      "which targets take a given model.\n"
+      "This page is the output of `lathe ops`.\n";
+  for (const Listing &listing : kListings) {
+    std::vector<std::string> names = listing.ops();
+    llvm::sort(names);
+    json[listing.key] = names;
+    page += format("\n## {0}: {1} ops\n\n{2}", listing.title, names.size(), wrapped(names));
+  }
+  return asJson ? jsonFile(std::move(json)) : page;
+}
+
+} // namespace lathe

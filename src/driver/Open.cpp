@@ -1,0 +1,89 @@
+#include "driver/Open.h"
+
+#include "driver/LatheText.h"
+#include "driver/TieState.h"
+#include "hlo/Format.h"
+#include "support/Names.h"
+#include "tf/Format.h"
+#include "tflite/Format.h"
+#include "llvm/Support/Path.h"
+
+namespace lathe {
+
+namespace {
+
+constexpr StringRef kFromKeras =
+    "load it in Keras, save it with model.export(DIR), and convert that folder";
+constexpr StringRef kFromCheckpoint =
+    "it holds weights and no program; restore it in TensorFlow, and export a SavedModel";
+
+/// A kind of file that is not read, known by how it starts or else by its suffix.
+struct Foreign {
+  StringRef start, suffix, kind, advice;
+};
+
+constexpr Foreign kForeign[] = {
+    {"version https://git-lfs", "", "a Git LFS pointer", "fetch the model with `git lfs pull`"},
+    {"\x89HDF", ".h5", "a Keras HDF5 file", kFromKeras},
+    {"", ".keras", "a Keras archive", kFromKeras},
+    {"", ".onnx", "an ONNX model", "export the original as a SavedModel or as StableHLO"},
+    {"model_checkpoint_path:", ".ckpt", "a TensorFlow checkpoint", kFromCheckpoint},
+    {"", ".index", "a TensorFlow checkpoint", kFromCheckpoint},
+    {"", ".meta", "a TensorFlow checkpoint", kFromCheckpoint},
+    {"PK\x03\x04", "", "a ZIP archive", "unpack it, and name the model in it"},
+    {"\x1f\x8b", "", "a gzip archive", "unpack it, and name the model in it"},
+    {"<!DOCTYPE html", "", "a web page", "download the raw file"},
+};
+
+void refuseForeignFile(StringRef path) {
+  FileRef file = MappedFile::open(path);
+  LATHE_REQUIRE(!file->bytes().empty(), "{0} is empty", quoted(path));
+  StringRef suffix = llvm::sys::path::extension(path);
+  if (suffix.starts_with(".data-"))
+    suffix = ".ckpt";
+  for (const Foreign &row : kForeign)
+    if ((!row.start.empty() && file->bytes().starts_with_insensitive(row.start)) ||
+        (!row.suffix.empty() && suffix.equals_insensitive(row.suffix)))
+      refuse("{0} is {1}, which is not read\nnote: {2}", quoted(path), row.kind, row.advice);
+}
+
+bool holdsCheckpoint(StringRef folder) {
+  std::error_code error;
+  for (llvm::sys::fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error))
+    if (StringRef(entry->path()).ends_with(".index"))
+      return true;
+  return false;
+}
+
+} // namespace
+
+std::unique_ptr<Source> openModel(StringRef path) {
+  bool isFolder = llvm::sys::fs::is_directory(path);
+  // A checkpoint goes by a prefix that is no file's name.
+  LATHE_REQUIRE(llvm::sys::fs::exists(path) || !llvm::sys::fs::exists(path + ".index"),
+                "{0} is a TensorFlow checkpoint, which is not read\nnote: {1}", quoted(path),
+                kFromCheckpoint);
+  if (!isFolder)
+    refuseForeignFile(path);
+  for (auto *open : {tflite::open, openLatheText, hlo::open, tf::open})
+    if (std::unique_ptr<Source> source = open(path))
+      return source;
+  LATHE_REQUIRE(!isFolder || !holdsCheckpoint(path),
+                "{0} is a TensorFlow checkpoint, which is not read\nnote: {1}", quoted(path),
+                kFromCheckpoint);
+  LATHE_REQUIRE(!isFolder, "{0} is a folder with no saved_model.pb or saved_model.pbtxt in it",
+                quoted(path));
+  refuse("{0} is not a model, or is damaged or cut short\n"
+         "note: lathe reads SavedModels, GraphDefs, TFLite files, MLIR, jax.export files and HLO "
+         "protos",
+         quoted(path));
+}
+
+Program readProgram(Source &source, const Selection &selection, mlir::MLIRContext *context) {
+  Program program = source.read(selection, context);
+  tieState(*program, selection);
+  return program;
+}
+
+} // namespace lathe

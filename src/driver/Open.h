@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/Format.h"
+
+namespace lathe {
+
+/// The model at `path`, whose format is told from its contents. Refuses anything else, and says
+/// what to do with the kinds of file that are often taken for a model.
+std::unique_ptr<Source> openModel(StringRef path);
+
+/// The chosen part of a model, with its state edges tied into variables.
+Program readProgram(Source &source, const Selection &selection, mlir::MLIRContext *context);
+
+} // namespace lathe

@@ -1,0 +1,47 @@
+#include "driver/Convert.h"
+#include "driver/Optimize.h"
+#include "hlo/Format.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "support/OutputFiles.h"
+#include "tf/Format.h"
+#include "llvm/Support/CommandLine.h"
+
+namespace lathe {
+
+int optMain(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  registry.insert<LatheDialect, mlir::func::FuncDialect>();
+  tf::registerDialects(registry);
+  hlo::registerDialects(registry);
+  registerAllPasses();
+
+  llvm::cl::opt<std::string> input(llvm::cl::Positional, llvm::cl::desc("<FILE.mlir>"),
+                                   llvm::cl::init("-"));
+  llvm::cl::opt<std::string> output("o", llvm::cl::desc("Where to write"), llvm::cl::init("-"));
+  mlir::MlirOptMainConfig::registerCLOptions(registry);
+  mlir::registerAsmPrinterCLOptions();
+  mlir::registerMLIRContextCLOptions();
+  mlir::registerPassManagerCLOptions();
+  mlir::registerDefaultTimingManagerCLOptions();
+  if (!llvm::cl::ParseCommandLineOptions(argc, argv, "Runs passes over MLIR text\n", &llvm::errs()))
+    return 2;
+
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> given = mlir::openInputFile(input, &error);
+  LATHE_REQUIRE(given, "{0}", error);
+  LATHE_REQUIRE(!given->getBuffer().starts_with("ML\xefR"),
+                "opt takes text, and not bytecode\nnote: convert reads StableHLO bytecode");
+  auto text = llvm::MemoryBuffer::getMemBufferCopy(tf::modernizeText(given->getBuffer()),
+                                                   given->getBufferIdentifier());
+  OutputFiles files;
+  llvm::raw_ostream &out = output == "-" ? llvm::outs() : files.create(output);
+  if (llvm::failed(mlir::MlirOptMain(out, std::move(text), registry,
+                                     mlir::MlirOptMainConfig::createFromCLOptions())))
+    return 1;
+  files.commit();
+  return 0;
+}
+
+} // namespace lathe

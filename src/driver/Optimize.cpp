@@ -1,0 +1,63 @@
+#include "driver/Optimize.h"
+
+#include "driver/Diagnostics.h"
+#include "hlo/Format.h"
+#include "ir/Ops.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+#include "passes/Passes.h"
+#include "tf/Format.h"
+
+namespace lathe {
+
+namespace {
+
+struct BreakSubtraction : mlir::PassWrapper<BreakSubtraction, mlir::OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(BreakSubtraction)
+
+  StringRef getArgument() const override { return "test-break-subtraction"; }
+  StringRef getDescription() const override {
+    return "Turns x - y into y - x, which is wrong, to show that --verify catches it";
+  }
+  void runOnOperation() override {
+    getOperation()->walk([](BinaryOp op) {
+      if (op.getFunction() == Binary::Sub)
+        op->setOperands({op.getRhs(), op.getLhs()});
+    });
+  }
+};
+
+} // namespace
+
+void registerAllPasses() {
+  registerPasses();
+  tf::registerPasses();
+  hlo::registerPasses();
+  mlir::registerCanonicalizer();
+  mlir::registerCSE();
+  mlir::registerSymbolDCE();
+  mlir::registerStripDebugInfo();
+  mlir::PassRegistration<BreakSubtraction>();
+}
+
+void optimize(mlir::ModuleOp program, const ConvertOptions &options,
+              std::unique_ptr<mlir::PassInstrumentation> watcher) {
+  mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);
+  // Emitting checks each op, and verifying would infer all types again after each pass.
+  passes.enableVerifier(false);
+  if (options.optimize)
+    buildOptimizer(passes);
+  if (!options.passes.empty()) {
+    static std::once_flag once;
+    std::call_once(once, registerAllPasses);
+    std::string errors;
+    llvm::raw_string_ostream out(errors);
+    if (llvm::failed(mlir::parsePassPipeline(options.passes, passes, out)))
+      throw UsageError(format("--passes is malformed: {0}", StringRef(errors).trim()));
+  }
+  if (watcher)
+    passes.addInstrumentation(std::move(watcher));
+  refuseOnFailure(program.getContext(), [&] { return passes.run(program); });
+}
+
+} // namespace lathe

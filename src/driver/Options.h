@@ -1,0 +1,45 @@
+// What the commands are asked to do. This header needs no MLIR.
+#pragma once
+
+#include "ir/Selection.h"
+
+namespace lathe {
+
+struct ModelOptions {
+  std::string model;
+  Selection selection;
+};
+
+struct VerifyOptions {
+  /// A .npz file. Empty for seeded inputs.
+  std::string inputs;
+  /// The error allowed, relative to each value plus the median value. For integers, whole steps.
+  double tolerance = 2e-3;
+};
+
+struct ConvertOptions : ModelOptions {
+  std::string output;
+  /// A target's name. Empty for the one that the output's suffix stands for.
+  std::string to;
+  /// Where the JSON report goes. Empty for nowhere.
+  std::string report;
+  bool optimize = true;
+  /// A pass pipeline as text, to run after the optimizer.
+  std::string passes;
+  bool customRandom = false;
+  std::optional<VerifyOptions> verify;
+};
+
+struct RunOptions : ModelOptions {
+  std::string inputs, output;
+};
+
+/// "1x224x224x3" or "1,224,224,3", with ?, -1 or None for an unknown size, and nothing for a
+/// scalar.
+Ints parseShape(StringRef text);
+/// "NAME" or "NAME=SHAPE".
+InputChoice parseInput(StringRef text);
+/// "IN=OUT".
+StateEdge parseStateEdge(StringRef text);
+
+} // namespace lathe

@@ -1,0 +1,23 @@
+// How programs are described, in JSON and for people.
+#pragma once
+
+#include "ir/Program.h"
+#include "llvm/Support/JSON.h"
+
+namespace lathe {
+
+/// The version of the layout of our JSON.
+constexpr int64_t kReportVersion = 1;
+
+/// A name from a model, with any bytes that are not UTF-8 replaced.
+llvm::json::Value jsonText(StringRef text);
+/// The name, dtype and shape of each.
+llvm::json::Array portsJson(ArrayRef<Port> ports);
+std::string jsonFile(llvm::json::Value value);
+
+/// A line for each, as in "  input   image  1x224x224x3 float32".
+std::string portsText(StringRef role, ArrayRef<Port> ports);
+/// "25.6 M", for `count` of 25600000.
+std::string roundedCount(double count);
+
+} // namespace lathe

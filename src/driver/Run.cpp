@@ -1,0 +1,34 @@
+#include "driver/Convert.h"
+#include "driver/Inputs.h"
+#include "driver/Open.h"
+#include "driver/Report.h"
+#include "ir/Rewrite.h"
+#include "run/Interpreter.h"
+#include "support/Names.h"
+#include "tensor/NumpyFile.h"
+
+namespace lathe {
+
+std::string run(const RunOptions &options) {
+  if (options.selection.signatures.size() > 1)
+    throw UsageError("run takes one --signature");
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Program program = readProgram(*openModel(options.model), options.selection, &context);
+  eraseDeadOps(*program);
+  Function function = *program->getOps<Function>().begin();
+  Tensors results =
+      Interpreter(*program).call(function, readInputs(options.inputs, inputsOf(function)));
+
+  std::vector<Port> ports = outputsOf(function);
+  std::vector<NamedTensor> arrays;
+  for (auto [port, result] : llvm::zip(ports, results)) {
+    port.spec = Spec::of(result.dtype(), result.shape());
+    arrays.push_back({port.name, result});
+  }
+  OutputFiles files;
+  writeNpz(arrays, files.create(options.output));
+  files.commit();
+  return format("wrote {0}\n{1}", printable(options.output), portsText("output", ports));
+}
+
+} // namespace lathe

@@ -1,0 +1,62 @@
+#include "driver/Targets.h"
+
+#include "driver/LatheText.h"
+#include "driver/Open.h"
+#include "hlo/Format.h"
+#include "passes/ExternalizeState.h"
+#include "support/Names.h"
+#include "tflite/Format.h"
+
+namespace lathe {
+
+static std::unique_ptr<Source> reopen(OutputFiles &files, StringRef path) {
+  return openModel(files.staged(path));
+}
+
+static std::unique_ptr<Target> createStablehlo(const ConvertOptions &options) {
+  bool isBytecode = StringRef(options.output).ends_with(".mlirbc");
+  return hlo::createTarget(isBytecode ? hlo::Encoding::Bytecode : hlo::Encoding::Text);
+}
+
+ArrayRef<TargetKind> targetKinds() {
+  static constexpr TargetKind kKinds[] = {
+      {"tflite", ".tflite",
+       [](const ConvertOptions &options) { return tflite::createTarget({options.customRandom}); },
+       reopen},
+      {"stablehlo", ".mlir", createStablehlo, reopen},
+      {"hlo", ".hlo.pb",
+       [](const ConvertOptions &) { return hlo::createTarget(hlo::Encoding::Proto); }, reopen},
+      {"mlir", "", [](const ConvertOptions &) { return createLatheTextTarget(); },
+       openStagedLatheText},
+  };
+  return kKinds;
+}
+
+const TargetKind &chooseTarget(const ConvertOptions &options) {
+  // StableHLO's bytecode has the suffix of its text, and "bc".
+  StringRef path = options.output;
+  if (path.ends_with(".mlirbc"))
+    path = path.drop_back(2);
+  std::vector<std::string> names;
+  for (const TargetKind &kind : targetKinds()) {
+    if (options.to.empty() ? !kind.suffix.empty() && path.ends_with(kind.suffix)
+                           : options.to == kind.name)
+      return kind;
+    names.push_back(kind.name.str());
+  }
+  throw UsageError(format("{0}\nnote: --to takes {1}",
+                          options.to.empty()
+                              ? format("the suffix of {0} names no format", quoted(options.output))
+                              : format("there is no target {0}", quoted(options.to)),
+                          quotedList(names)));
+}
+
+std::vector<NamedTensor> prepareFor(Target &target, mlir::ModuleOp program) {
+  std::vector<NamedTensor> state;
+  if (!target.keepsState())
+    state = externalizeState(program);
+  target.legalize(program).refuseIfAny(target.name() + " form");
+  return state;
+}
+
+} // namespace lathe

@@ -1,0 +1,278 @@
+#include "TfliteConvert.h"
+
+#include "driver/Convert.h"
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <map>
+
+namespace lathe {
+
+namespace {
+
+template <typename... Args> void require(bool condition, const char *pattern, Args &&...args) {
+  if (!condition)
+    throw UsageError(lathe::format(pattern, std::forward<Args>(args)...));
+}
+
+struct Command {
+  ConvertOptions options;
+  std::string savedModel, graphDef;
+  std::vector<std::string> inputs;
+  std::optional<std::string> shapes;
+};
+
+/// The items of a list with commas. Empty ones do not count.
+std::vector<std::string> itemsOf(StringRef list) {
+  SmallVector<StringRef> items;
+  list.split(items, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  return {items.begin(), items.end()};
+}
+
+/// A switch stands alone or has "=true" or "=false". A boolean's value may be the next word too.
+enum class Form : uint8_t { Value, Switch, Boolean };
+
+/// Applies a value, which is "true" or "false" unless the form is Value. Returns why it cannot be
+/// applied, or nothing.
+using Apply = StringRef (*)(Command &, StringRef);
+
+struct Flag {
+  StringRef name;
+  Form form;
+  /// Empty for a flag that only its default value gets past.
+  StringRef help;
+  Apply apply;
+};
+
+constexpr StringRef kNoQuantizer = "lathe does not quantize; leave it out for a float model";
+
+StringRef quantizesIfSet(Command &, StringRef value) { return value == "true" ? kNoQuantizer : ""; }
+StringRef quantizes(Command &, StringRef) { return kNoQuantizer; }
+StringRef alwaysHolds(Command &, StringRef) { return ""; }
+
+StringRef realType(Command &, StringRef value) {
+  if (llvm::is_contained({"INT8", "UINT8", "QUANTIZED_UINT8"}, value.upper()))
+    return kNoQuantizer;
+  return value.upper() == "FLOAT" ? "" : "it takes FLOAT, INT8, UINT8 or QUANTIZED_UINT8";
+}
+
+StringRef operatorSets(Command &, StringRef value) {
+  std::vector<std::string> sets = itemsOf(value);
+  for (StringRef set : sets) {
+    if (set.contains("INT8"))
+      return kNoQuantizer;
+    if (set != "TFLITE_BUILTINS" && set != "SELECT_TF_OPS")
+      return "it takes TFLITE_BUILTINS, alone or with SELECT_TF_OPS";
+  }
+  return llvm::is_contained(sets, "TFLITE_BUILTINS")
+             ? ""
+             : "lathe writes builtins and no Flex ops; add TFLITE_BUILTINS";
+}
+
+constexpr StringRef kNoGraphviz = "lathe draws no graphs; `lathe convert --to mlir` prints one";
+
+StringRef keep(auto &field, auto value) {
+  field = std::move(value);
+  return "";
+}
+
+const Flag kFlags[] = {
+    {"output_file", Form::Value, "The TFLite file to write",
+     [](Command &c, StringRef path) { return keep(c.options.output, path.str()); }},
+    {"saved_model_dir", Form::Value, "The SavedModel to convert",
+     [](Command &c, StringRef path) { return keep(c.savedModel, path.str()); }},
+    {"graph_def_file", Form::Value, "The frozen GraphDef to convert",
+     [](Command &c, StringRef path) { return keep(c.graphDef, path.str()); }},
+    {"saved_model_tag_set", Form::Value, "The tags of the SavedModel's graph, with commas",
+     [](Command &c, StringRef tags) { return keep(c.options.selection.tags, itemsOf(tags)); }},
+    {"saved_model_signature_key", Form::Value, "The signatures to convert, with commas",
+     [](Command &c, StringRef keys) {
+       return keep(c.options.selection.signatures, itemsOf(keys));
+     }},
+    {"input_arrays", Form::Value, "The names of the inputs, with commas",
+     [](Command &c, StringRef names) { return keep(c.inputs, itemsOf(names)); }},
+    {"input_shapes", Form::Value, "Their shapes, as in 1,224,224,3:1,10",
+     [](Command &c, StringRef shapes) { return keep(c.shapes, shapes.str()); }},
+    {"output_arrays", Form::Value, "The names of the outputs, with commas",
+     [](Command &c, StringRef names) { return keep(c.options.selection.outputs, itemsOf(names)); }},
+    {"allow_custom_ops", Form::Boolean, "Write unknown ops as custom ops",
+     [](Command &c, StringRef on) {
+       return keep(c.options.selection.allowCustomOps, on == "true");
+     }},
+    {"target_ops", Form::Value, "TFLITE_BUILTINS, alone or with SELECT_TF_OPS", operatorSets},
+    {"enable_v1_converter", Form::Switch, "Take the V1 flags, as lathe always does", alwaysHolds},
+    {"drop_control_dependency", Form::Switch,
+     "Take graphs with control dependencies, as lathe always does", alwaysHolds},
+
+    {"inference_type", Form::Value, "", realType},
+    {"inference_input_type", Form::Value, "", realType},
+    {"post_training_quantize", Form::Switch, "", quantizesIfSet},
+    {"quantize_weights", Form::Switch, "", quantizesIfSet},
+    {"quantize_to_float16", Form::Switch, "", quantizesIfSet},
+    {"mean_values", Form::Value, "", quantizes},
+    {"std_dev_values", Form::Value, "", quantizes},
+    {"default_ranges_min", Form::Value, "", quantizes},
+    {"default_ranges_max", Form::Value, "", quantizes},
+    {"reorder_across_fake_quant", Form::Switch, "", quantizesIfSet},
+    {"change_concat_input_ranges", Form::Boolean, "", quantizesIfSet},
+    {"experimental_new_quantizer", Form::Boolean, "", quantizes},
+
+    {"keras_model_file", Form::Value, "",
+     [](Command &, StringRef) -> StringRef {
+       return "only Keras can run a Keras file; save it with model.export(DIR), and pass "
+              "--saved_model_dir DIR";
+     }},
+    {"output_format", Form::Value, "",
+     [](Command &, StringRef name) -> StringRef {
+       if (name.upper() == "GRAPHVIZ_DOT")
+         return kNoGraphviz;
+       return name.upper() == "TFLITE" ? "" : "it takes TFLITE";
+     }},
+    {"dump_graphviz_dir", Form::Value, "", [](Command &, StringRef) { return kNoGraphviz; }},
+    {"dump_graphviz_video", Form::Switch, "",
+     [](Command &, StringRef on) { return on == "true" ? kNoGraphviz : ""; }},
+    {"conversion_summary_dir", Form::Value, "",
+     [](Command &, StringRef) -> StringRef {
+       return "lathe writes no such logs; `lathe convert --report FILE` describes the result";
+     }},
+    {"custom_opdefs", Form::Value, "",
+     [](Command &, StringRef) -> StringRef {
+       return "lathe reads no op definitions; --allow_custom_ops works from the graph alone";
+     }},
+    {"experimental_select_user_tf_ops", Form::Value, "",
+     [](Command &, StringRef) -> StringRef {
+       return "lathe writes no Flex ops; --allow_custom_ops writes unknown ops as custom ops";
+     }},
+    {"experimental_new_converter", Form::Boolean, "",
+     [](Command &, StringRef on) -> StringRef {
+       return on == "true" ? "" : "lathe has one converter, and it is not TOCO";
+     }},
+};
+
+/// TOCO's flags, and those that took their place.
+constexpr std::pair<StringRef, StringRef> kRenamed[] = {
+    {"input_file", "graph_def_file"}, {"savedmodel_directory", "saved_model_dir"},
+    {"std_value", "std_dev_values"},  {"std_values", "std_dev_values"},
+    {"batch_size", "input_shapes"},
+};
+
+const Flag *exactFlag(StringRef name) {
+  const Flag *found = llvm::find_if(kFlags, [&](const Flag &flag) { return flag.name == name; });
+  return found == std::end(kFlags) ? nullptr : found;
+}
+
+/// As in argparse, the start of a name will do if no other has it.
+const Flag &findFlag(StringRef name) {
+  if (const Flag *flag = exactFlag(name))
+    return *flag;
+  for (auto [old, current] : kRenamed)
+    require(name != old, "use --{0} in place of --{1}", current, old);
+  std::vector<std::string> matches;
+  for (const Flag &flag : kFlags)
+    if (flag.name.starts_with(name))
+      matches.push_back(flag.name.str());
+  require(!matches.empty(), "there is no flag {0}\nnote: --help lists them",
+          quoted("--" + name.str()));
+  require(matches.size() == 1, "{0} could be any of {1}", quoted("--" + name.str()),
+          quotedList(matches));
+  return *exactFlag(matches[0]);
+}
+
+/// Takes one flag and its value from the front of `words`.
+std::pair<const Flag *, std::string> takeFlag(ArrayRef<StringRef> &words) {
+  StringRef word = words.consume_front();
+  require(word.starts_with("--"), "{0} is not a flag, and follows none that takes a value",
+          quoted(word));
+  auto [name, value] = word.drop_front(2).split('=');
+  bool hasValue = word.contains('=');
+  if (const Flag *negated = name.starts_with("no") ? exactFlag(name.drop_front(2)) : nullptr;
+      negated && negated->form != Form::Value && !hasValue)
+    return {negated, "false"};
+
+  const Flag &flag = findFlag(name);
+  if (!hasValue && flag.form != Form::Switch && !words.empty() && !words[0].starts_with("--")) {
+    value = words.consume_front();
+    hasValue = true;
+  }
+  if (flag.form == Form::Value) {
+    require(hasValue, "--{0} needs a value", flag.name);
+    return {&flag, value.str()};
+  }
+  std::string truth = hasValue ? value.lower() : "true";
+  require(truth == "true" || truth == "false", "--{0} takes true or false, and not {1}", flag.name,
+          quoted(value));
+  return {&flag, truth};
+}
+
+std::vector<InputChoice> chooseInputs(const Command &command) {
+  std::vector<InputChoice> inputs;
+  for (const std::string &name : command.inputs)
+    inputs.push_back({name});
+  if (command.shapes.value_or("").empty())
+    return inputs;
+  SmallVector<StringRef> shapes;
+  StringRef(*command.shapes).split(shapes, ':');
+  require(shapes.size() == inputs.size(),
+          "--input_shapes has {0} shapes, and --input_arrays {1} names", shapes.size(),
+          inputs.size());
+  for (auto [input, shape] : llvm::zip(inputs, shapes))
+    input.shape = parseShape(shape);
+  return inputs;
+}
+
+ConvertOptions parse(ArrayRef<StringRef> words) {
+  // The last value of a flag is the one that counts.
+  std::map<const Flag *, std::string> given;
+  while (!words.empty()) {
+    auto [flag, value] = takeFlag(words);
+    given[flag] = value;
+  }
+  Command command;
+  std::vector<std::string> refusals;
+  for (const auto &[flag, value] : given)
+    if (StringRef reason = flag->apply(command, value); !reason.empty())
+      refusals.push_back(format("--{0} is refused: {1}", flag->name, reason));
+  require(refusals.empty(), "{0}", llvm::join(refusals, "\nerror: "));
+
+  ConvertOptions options = command.options;
+  Selection &selection = options.selection;
+  selection.inputs = chooseInputs(command);
+  require(!options.output.empty(), "--output_file is required");
+  require(command.savedModel.empty() != command.graphDef.empty(),
+          "give one of --saved_model_dir and --graph_def_file");
+  if (!command.graphDef.empty()) {
+    require(!selection.inputs.empty() && !selection.outputs.empty(),
+            "--graph_def_file needs --input_arrays and --output_arrays");
+    require(selection.tags.empty() && selection.signatures.empty(),
+            "--graph_def_file takes no tags or signature keys");
+  }
+  options.model = command.savedModel + command.graphDef;
+  options.to = "tflite";
+  return options;
+}
+
+void printHelp() {
+  llvm::outs() << "Converts a TensorFlow model to TFLite, with the flags of tflite_convert.\n\n";
+  for (const Flag &flag : kFlags)
+    if (!flag.help.empty())
+      llvm::outs() << format("  --{0,-27} {1}\n", flag.name, flag.help);
+  llvm::outs() << "\nThese are refused, with a reason, unless they have their default value:\n";
+  for (const Flag &flag : kFlags)
+    if (flag.help.empty())
+      llvm::outs() << format("  --{0}\n", flag.name);
+}
+
+} // namespace
+
+int tfliteConvertMain(int argc, char **argv) {
+  SmallVector<StringRef> words(argv + 1, argv + argc);
+  if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h"))
+    printHelp();
+  else
+    llvm::outs() << convert(parse(words));
+  return 0;
+}
+
+} // namespace lathe
