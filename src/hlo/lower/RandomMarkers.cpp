@@ -129,10 +129,10 @@ public:
                   "the calls in {0} recur, or nest too deep", quoted(name));
     auto call = dyn_cast<mlir::func::CallOp>(op);
     if (!call) {
+      ops.insert(op);
       for (mlir::Region &region : op->getRegions())
         for (Operation &inner : llvm::make_early_inc_range(onlyBlock(region)))
           add(&inner, depth + 1);
-      ops.insert(op);
       return;
     }
     mlir::Block &callee = functions.function(call.getCallee());
