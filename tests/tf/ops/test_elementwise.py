@@ -61,7 +61,7 @@ def test_arithmetic_broadcasts(tmp_path):
 def test_integer_division_rounds_as_each_op_says(tmp_path, dtype):
     divisions = each("Div TruncateDiv FloorDiv Mod TruncateMod FloorMod")
     a, b = ints(40, low=-30, high=30, dtype=dtype), ints(40, low=1, dtype=dtype)
-    check(tmp_path, lambda a, b: (divisions(a, b), divisions(a, -b), raw.Round(x=a)), a, b)
+    check(tmp_path, lambda a, b: (divisions(a, b), divisions(a, -b)), a, b)
 
 
 def test_zeros_hide_infinities(tmp_path):

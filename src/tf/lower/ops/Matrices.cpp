@@ -32,7 +32,7 @@ struct Band {
   Val offsets(Val d, const Size &rows, const Size &columns) const {
     Val slack =
         longest(rows, columns).val() - min(rows.val() + min(d, 0), columns.val() - max(d, 0));
-    return slack * select(greater(d, 0), alignment / 2, alignment % 2);
+    return slack * select(greater(d, 0), Size(alignment / 2).val(), alignment % 2);
   }
 
   int64_t low = 0, high = 0, alignment;
