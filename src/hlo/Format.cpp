@@ -19,9 +19,7 @@ public:
   std::string kind() const override { return decoder.kind.str(); }
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
-    selection.chooseSignatures(signatures());
     Module module = decoder.decode({file->bytes(), file}, context);
-    recoverArgumentNames(*module);
     return lowerToLathe(*module, selection);
   }
 

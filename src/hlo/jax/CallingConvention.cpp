@@ -33,17 +33,4 @@ void choosePlatform(mlir::ModuleOp module, ArrayRef<StringRef> platforms) {
   (void)main.eraseArgument(0);
 }
 
-void recoverArgumentNames(mlir::ModuleOp module) {
-  auto main = module.lookupSymbol<Function>("main");
-  auto wrapped = module.lookupSymbol<Function>("_wrapped_jax_export_main");
-  if (!main || !wrapped)
-    return;
-  // The sizes come first, so the arguments agree from the back.
-  for (auto [outer, inner] :
-       llvm::zip(llvm::reverse(main.getArguments()), llvm::reverse(wrapped.getArguments())))
-    if (isa<mlir::NameLoc>(inner.getLoc()) &&
-        !wrapped.getArgAttr(inner.getArgNumber(), "jax.global_constant"))
-      outer.setLoc(inner.getLoc());
-}
-
 } // namespace lathe::hlo

@@ -12,8 +12,4 @@ Function exportedMain(mlir::ModuleOp module);
 /// CPU's, whose branches use no vendor's kernels, or else the first.
 void choosePlatform(mlir::ModuleOp module, ArrayRef<StringRef> platforms);
 
-/// With symbolic shapes, main is a wrapper whose arguments have no names. This gives them those of
-/// the function that it wraps.
-void recoverArgumentNames(mlir::ModuleOp module);
-
 } // namespace lathe::hlo
