@@ -3,7 +3,7 @@
 #include "support/Names.h"
 #include "support/Refusal.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -184,4 +184,4 @@ std::vector<Boundary> chooseBoundaries(const ModelFile &file, const Selection &s
   return boundaries;
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -5,7 +5,7 @@
 #include "ir/Selection.h"
 #include "tflite/read/Pruning.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 struct Boundary {
   std::string signature;
@@ -20,4 +20,4 @@ std::vector<std::string> signatureKeys(const ModelFile &file);
 /// One for each chosen signature. Refuses a name that none of them has.
 std::vector<Boundary> chooseBoundaries(const ModelFile &file, const Selection &selection);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

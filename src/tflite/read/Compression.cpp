@@ -3,7 +3,7 @@
 #include "support/Refusal.h"
 #include "tflite/read/ModelFile.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 std::optional<Packing> packingOf(schema::TensorType type) {
   switch (type) {
@@ -119,4 +119,4 @@ Tensor densify(const Tensor &values, IntsRef shape, const schema::SparsityParame
   return Tensor::deferred(values.dtype(), shape, values, recipe);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

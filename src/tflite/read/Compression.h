@@ -4,7 +4,7 @@
 #include "tensor/Tensor.h"
 #include "tflite/Schema.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// Integers of `bits` bits, the first in the low end of a byte, that `dtype` holds when unpacked.
 struct Packing {
@@ -22,4 +22,4 @@ Tensor unpack(const Tensor &bytes, Packing packing);
 Tensor densify(const Tensor &values, IntsRef shape, const schema::SparsityParameters &sparsity,
                const FileRef &file);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -3,7 +3,7 @@
 #include "support/Names.h"
 #include "tflite/read/Compression.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 static void requireFit(bool condition, const TensorRef &tensor) {
   LATHE_REQUIRE(condition, "the file is damaged: the scales and zero points of {0} do not fit it",
@@ -88,4 +88,4 @@ bool Encoding::isSameUniform(const Encoding &other) const {
          zeroPoint.bytes() == other.zeroPoint.bytes();
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

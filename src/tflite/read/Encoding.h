@@ -3,7 +3,7 @@
 #include "ir/Build.h"
 #include "tflite/read/ModelFile.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// How the integers of a quantized tensor stand for real numbers.
 struct Encoding {
@@ -26,4 +26,4 @@ struct Encoding {
   int64_t blockSize = 0;
 };
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -4,7 +4,7 @@
 #include "support/Refusal.h"
 #include "tflite/read/Compression.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 template <typename T>
 static const T &checkedAt(const flatbuffers::Vector<flatbuffers::Offset<T>> *tables, int64_t index,
@@ -145,4 +145,4 @@ Tensor ModelFile::constantOf(const TensorRef &tensor) {
   return all.slice(0, 0, count).reshape(shape);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -4,7 +4,7 @@
 #include "ir/Spec.h"
 #include "tflite/Schema.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// The elements of a vector, which may be absent.
 template <typename Vector> auto listOf(const Vector *vector) {
@@ -84,4 +84,4 @@ private:
   std::map<std::pair<uint32_t, schema::TensorType>, Tensor> buffers;
 };
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

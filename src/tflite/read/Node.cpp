@@ -3,7 +3,7 @@
 #include "ir/Fold.h"
 #include "support/Names.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 Node::Node(Frame &frame, const schema::Operator &op)
     : op(op), frame(frame), operands(intsOf(op.inputs())), results(intsOf(op.outputs())) {
@@ -173,4 +173,4 @@ void Node::finish(ArrayRef<Val> values) {
     frame.define(tensor, {value});
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -4,7 +4,7 @@
 #include "tflite/read/Encoding.h"
 #include "tflite/read/Reader.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// An operator, with its operands already emitted. A lowering computes on real numbers: operands
 /// are dequantized as it asks for them, and float results are quantized where the file says so.
@@ -80,4 +80,4 @@ const Lowerings &lowerings();
 /// An unknown custom operator as a `custom` op, with the bytes of its options.
 Vals passThrough(Node &node);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -1,6 +1,6 @@
 #include "tflite/read/Pruning.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 using Code = schema::BuiltinOperator;
 
@@ -59,4 +59,4 @@ Operators neededOperators(const ModelFile &file, const Part &part) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

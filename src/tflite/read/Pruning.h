@@ -3,7 +3,7 @@
 
 #include "tflite/read/ModelFile.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// The part of a subgraph between some of its tensors.
 struct Part {
@@ -23,4 +23,4 @@ Operators neededOperators(const ModelFile &file, const Part &part);
 /// The indices of the subgraphs that `op` runs.
 Ints calledSubgraphs(const schema::Operator &op);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

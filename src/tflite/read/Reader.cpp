@@ -5,7 +5,7 @@
 #include "tflite/read/Node.h"
 #include "llvm/Support/SaveAndRestore.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -175,4 +175,4 @@ void Frame::update(int64_t index, Val value) {
     reader.variables.assign(variableFor({subgraph, index}), value);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -5,7 +5,7 @@
 #include "tflite/read/Pruning.h"
 #include "tflite/read/Variables.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// What a tensor holds: its elements as they are stored, or else the handle of a variable.
 struct Slot {
@@ -60,4 +60,4 @@ private:
   std::map<int64_t, Slot> slots;
 };
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -3,7 +3,7 @@
 #include "tflite/read/Boundary.h"
 #include "tflite/read/Reader.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -70,12 +70,16 @@ private:
 
 } // namespace
 
+} // namespace lathe::tflite::reading
+
+namespace lathe::tflite {
+
 std::unique_ptr<Source> open(StringRef path) {
   if (!llvm::sys::fs::is_regular_file(path))
     return nullptr;
   FileRef file = MappedFile::open(path);
   if (file->bytes().substr(4, 4) == schema::ModelIdentifier())
-    return std::make_unique<LiteSource>(file);
+    return std::make_unique<reading::LiteSource>(file);
   LATHE_REQUIRE(!path.ends_with(".tflite"), "{0} is not a TFLite file: it lacks the mark 'TFL3'",
                 quoted(path));
   return nullptr;

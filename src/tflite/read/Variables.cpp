@@ -4,7 +4,7 @@
 #include "support/Names.h"
 #include "llvm/Support/SaveAndRestore.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 void Variables::start(mlir::ModuleOp into) {
   program = into;
@@ -75,4 +75,4 @@ void Variables::assign(const std::string &name, Val value) {
     assignVariable(name, value);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

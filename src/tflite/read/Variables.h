@@ -3,7 +3,7 @@
 #include "ir/Build.h"
 #include "ir/Program.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// A model's resource variables and variable tensors. The file gives them no type, so a variable
 /// has that of its first value until one of another shape is assigned. The model must then be read
@@ -41,4 +41,4 @@ private:
   bool isInitializing = false, widened = false;
 };
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -1,7 +1,7 @@
 // Loops, branches, calls and resource variables. Handles are followed at compile time.
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -113,4 +113,4 @@ void addControlFlow(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -2,7 +2,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 CustomOptions::CustomOptions(const Node &node) {
   // A copy is aligned, as the verifier demands.
@@ -47,4 +47,4 @@ Vals passThrough(Node &n) {
                 mlir::StringAttr::get(Emitter::current().context(), file.customOptionsOf(n.op)));
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -2,7 +2,7 @@
 
 #include "tflite/read/Node.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 /// The numbers and flags in the FlexBuffers map of a custom operator.
 class CustomOptions {
@@ -23,4 +23,4 @@ private:
   llvm::StringMap<Number> numbers;
 };
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -2,7 +2,7 @@
 #include "tflite/read/ops/CustomOptions.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -142,4 +142,4 @@ void addDetection(Lowerings &table) {
   table.custom["TFLite_Detection_PostProcess"] = detect;
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

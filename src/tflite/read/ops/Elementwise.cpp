@@ -1,7 +1,7 @@
 #include "ir/formulas/Arrays.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -115,4 +115,4 @@ void addElementwise(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

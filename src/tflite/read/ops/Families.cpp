@@ -2,7 +2,7 @@
 
 #include "tflite/Format.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 const Lowerings &lowerings() {
   static const Lowerings all = [] {
@@ -14,15 +14,6 @@ const Lowerings &lowerings() {
     return table;
   }();
   return all;
-}
-
-std::vector<std::string> supportedOps() {
-  std::vector<std::string> names;
-  for (Code code : llvm::make_first_range(lowerings().builtin))
-    names.emplace_back(schema::EnumNameBuiltinOperator(code));
-  llvm::append_range(names, llvm::make_first_range(lowerings().custom));
-  llvm::sort(names);
-  return names;
 }
 
 Val activate(Val x, Activation activation) {
@@ -45,6 +36,19 @@ Val ofRank(Val x, int64_t rank, StringRef what) {
   LATHE_REQUIRE(x.rank() == rank, "its {0} is {1}, and should have rank {2}", what,
                 typeText(x.spec()), rank);
   return x;
+}
+
+} // namespace lathe::tflite::reading
+
+namespace lathe::tflite {
+
+std::vector<std::string> supportedOps() {
+  std::vector<std::string> names;
+  for (reading::Code code : llvm::make_first_range(reading::lowerings().builtin))
+    names.emplace_back(schema::EnumNameBuiltinOperator(code));
+  llvm::append_range(names, llvm::make_first_range(reading::lowerings().custom));
+  llvm::sort(names);
+  return names;
 }
 
 } // namespace lathe::tflite

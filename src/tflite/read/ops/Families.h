@@ -3,7 +3,7 @@
 
 #include "tflite/read/Node.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 using Code = schema::BuiltinOperator;
 using Activation = schema::ActivationFunctionType;
@@ -28,4 +28,4 @@ Val ofRank(Val x, int64_t rank, StringRef what);
 /// A tensor of one element as a scalar.
 inline Val scalar(Val x) { return reshape(x, Sizes()); }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -2,7 +2,7 @@
 #include "ir/formulas/Arrays.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -112,4 +112,4 @@ void addIndexing(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

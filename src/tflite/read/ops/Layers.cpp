@@ -1,7 +1,7 @@
 // Products, convolutions, pooling, resizing and normalization.
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -199,4 +199,4 @@ void addLayers(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -2,7 +2,7 @@
 #include "ir/formulas/StridedSlice.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -172,4 +172,4 @@ void addMovement(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

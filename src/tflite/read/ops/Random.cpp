@@ -2,7 +2,7 @@
 #include "tflite/read/ops/CustomOptions.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -35,4 +35,4 @@ void addRandom(Lowerings &table) {
   table.custom["RandomStandardNormal"] = drawCustom<Distribution::Normal>;
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -2,7 +2,7 @@
 // are computed in float, with the state rounded at each step.
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -212,4 +212,4 @@ void addRecurrent(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

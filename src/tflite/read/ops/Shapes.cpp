@@ -2,7 +2,7 @@
 #include "ir/formulas/Arrays.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -45,4 +45,4 @@ void addShapes(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -3,7 +3,7 @@
 #include "tflite/read/ops/CustomOptions.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -38,4 +38,4 @@ void addSignal(Lowerings &table) {
   };
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading

@@ -4,7 +4,7 @@
 #include "ir/formulas/RandomBits.h"
 #include "tflite/read/ops/Families.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::reading {
 
 namespace {
 
@@ -113,4 +113,4 @@ void addStablehlo(Lowerings &table) {
   });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::reading
