@@ -7,8 +7,8 @@ import pytest
 from harness.command import lathe
 from harness.tf_models import COMPARED
 
-# This op exists only in MLIR, so TensorFlow cannot run it.
-NOT_RUNNABLE = {"DTensorLayout"}
+# These ops exist only in MLIR, so TensorFlow cannot run them.
+NOT_RUNNABLE = {"CaseRegion", "IfRegion", "LegacyCall", "WhileRegion", "DTensorLayout"}
 
 
 def test_every_supported_op_is_compared_with_tensorflow(request):

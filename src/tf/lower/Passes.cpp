@@ -1,4 +1,5 @@
 // The lowering, and the hoisting of loop-invariant tf ops, as passes for `lathe opt`.
+#include "passes/ProgramPass.h"
 #include "tf/dialect/Dialect.h"
 #include "tf/lower/Lower.h"
 #include "tf/lower/Walk.h"
@@ -61,15 +62,6 @@ void hoistFrom(WhileRegionOp loop) {
         op.moveBefore(loop);
 }
 
-struct HoistPass : mlir::PassWrapper<HoistPass, mlir::OperationPass<mlir::ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(HoistPass)
-  StringRef getArgument() const override { return "tf-hoist-loop-invariants"; }
-  StringRef getDescription() const override {
-    return "Moves what is the same in each iteration out of tf.WhileRegion";
-  }
-  void runOnOperation() override { getOperation().walk(hoistFrom); }
-};
-
 struct LowerPass : mlir::PassWrapper<LowerPass, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerPass)
   StringRef getArgument() const override { return "lower-tf"; }
@@ -93,7 +85,11 @@ struct LowerPass : mlir::PassWrapper<LowerPass, mlir::OperationPass<mlir::Module
 } // namespace
 
 void registerLoweringPasses() {
-  mlir::PassRegistration<HoistPass>();
+  mlir::registerPass([] {
+    return createProgramPass("tf-hoist-loop-invariants",
+                             "Moves invariant work out of tf.WhileRegion",
+                             [](mlir::Operation *root) { root->walk(hoistFrom); });
+  });
   mlir::PassRegistration<LowerPass>();
 }
 

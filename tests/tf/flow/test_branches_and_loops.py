@@ -1,11 +1,16 @@
 """If, Case, While and calls, against TensorFlow."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from harness import litert, targets
+from harness.compare import assert_outputs
 from harness.tf_models import check, check_sizes, save_graph, trace
 from harness.values import floats, weight
+from tensorflow.compiler.mlir.stablehlo import stablehlo
+from tensorflow.compiler.tf2xla.python import xla
 
 raw = tf.raw_ops
 
@@ -142,3 +147,39 @@ def test_optionals_hold_their_values(tmp_path):
         return value, raw.OptionalHasValue(optional=some), raw.OptionalHasValue(optional=none)
 
     check(tmp_path, model, floats(4))
+
+
+def test_batched_and_exported_functions_are_inlined(tmp_path):
+    text = """func.func @main(%x: tensor<4x3xf32>) -> tensor<4x3xf32> {
+                %y = stablehlo.sine %x : tensor<4x3xf32>
+                return %y : tensor<4x3xf32>
+              }"""
+    module = stablehlo.serialize_portable_artifact_str(text, "1.0.0")
+
+    def model(x):
+        double = tf.function(lambda x: x * 2).get_concrete_function(x)
+        sizes = {"num_batch_threads": 1, "max_batch_size": 8, "batch_timeout_micros": 1}
+        batched = raw.BatchFunction(
+            in_tensors=[x], captured_tensors=[], f=double, Tout=[x.dtype], **sizes
+        )
+        results = {"Tout": [x.dtype], "Sout": [x.shape]}
+        return batched, xla.call_module([x], version=9, module=module, platforms=["CPU"], **results)
+
+    check(tmp_path, model, floats(4, 3), reference=tf.function(model))
+
+
+def test_a_case_may_have_regions(tmp_path):
+    branch = """{{ %y = "tf.{}"(%a) : (tensor<4xf32>) -> tensor<4xf32>
+                   "tf.Yield"(%y) : (tensor<4xf32>) -> () }}"""
+    (tmp_path / "model.mlir").write_text(f"""
+      func.func @main(%a: tensor<4xf32>, %n: tensor<i32>) -> tensor<4xf32>
+          attributes {{tf.entry_function = {{inputs = "a,n", outputs = "y"}}}} {{
+        %0 = "tf.CaseRegion"(%n) ({branch.format("Sin")}, {branch.format("Neg")})
+            : (tensor<i32>) -> tensor<4xf32>
+        return %0 : tensor<4xf32>
+      }}""")
+    for target in ("run", "tflite"):
+        run = targets.load(tmp_path / "model.mlir", target, tmp_path)
+        for a, n in numbers(-1, 0, 1, 2):
+            want = tf.switch_case(tf.constant(n), [partial(tf.sin, a), partial(tf.negative, a)])
+            assert_outputs(run({"a": a, "n": np.asarray(n)}), {"y": want.numpy()})

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.tf_models import check, check_sizes
+from harness import litert, targets
+from harness.tf_models import check, check_sizes, save_graph, trace
 from harness.values import floats
 
 raw = tf.raw_ops
@@ -130,3 +131,16 @@ def test_a_stack_gives_back_the_last_push(tmp_path):
         return results
 
     check(tmp_path, model, floats(3, 2), reference=tf.function(model))
+
+
+def test_a_long_loop_of_known_length_gives_a_growing_array_a_static_shape(tmp_path):
+    def model(x):
+        seen = tf.TensorArray(tf.float32, size=0, dynamic_size=True)
+        body = lambda i, x, seen: (i + 1, tf.cos(x), seen.write(i, x))  # noqa: E731
+        return tf.while_loop(lambda i, *_: i < 1000, body, (0, x, seen))[2].stack()
+
+    check(tmp_path, model, floats(2))
+    graph, flags = save_graph(trace(model, {"a": floats(2)}), tmp_path)
+    file, report = targets.convert(graph, "tflite", tmp_path, *flags)
+    assert report["outputs"][0]["shape"] == [1000, 2]
+    assert "WHILE" in litert.operators(file)

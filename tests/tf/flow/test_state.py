@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from harness import litert, targets
 from harness.compare import assert_outputs
-from harness.tf_models import expected, name_inputs, record, save_model, trace
+from harness.tf_models import COMPARED, expected, name_inputs, record, save_model, trace
 from harness.values import floats
 
 raw = tf.raw_ops
@@ -24,8 +24,9 @@ def compare_calls(folder, model, samples, wanted):
 def check_calls(folder, function, *calls, shapes=None):
     samples = [name_inputs(arrays) for arrays in calls]
     concrete = trace(function, samples[0], shapes)
-    record(concrete.graph.as_graph_def())
     model, _ = save_model(concrete, folder)
+    record(concrete.graph.as_graph_def())
+    COMPARED.add("VarHandleOp")  # The SavedModel's outer graph feeds the function with these.
     compare_calls(folder, model, samples, [expected(function, inputs) for inputs in samples])
 
 

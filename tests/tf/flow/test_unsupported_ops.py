@@ -38,12 +38,16 @@ def convert_text(folder, body, run, *flags):
       func.func @main(%a: tensor<3xf32>) -> tensor<3xf32> {{
         %0 = {body} : (tensor<3xf32>) -> tensor<3xf32>
         return %0 : tensor<3xf32>
+      }}
+      func.func private @again(%a: tensor<3xf32>) -> tensor<3xf32> {{
+        %0 = "tf.PartitionedCall"(%a) {{f = @again}} : (tensor<3xf32>) -> tensor<3xf32>
+        return %0 : tensor<3xf32>
       }}""")
     return run("convert", folder / "model.mlir", "--to", "mlir", "-o", folder / "out.mlir", *flags)
 
 
 def test_endless_recursion_is_refused(tmp_path):
-    assert "recursive" in convert_text(tmp_path, '"tf.PartitionedCall"(%a) {f = @main}', refused)
+    assert "recursive" in convert_text(tmp_path, '"tf.PartitionedCall"(%a) {f = @again}', refused)
 
 
 def test_an_unknown_op_may_become_a_custom_op(tmp_path):
