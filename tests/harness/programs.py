@@ -74,6 +74,8 @@ class Program:
         With `dtypes` there is a list of results."""
         operands = [self.constant(x, "int32") if isinstance(x, list) else x for x in operands]
         shape = (None,) * (operands[0].rank if rank is None else rank)
+        if head == "dequantize":
+            shape = operands[0].shape
         wanted = dtypes or [dtype or operands[0].dtype]
         results = [Value(f"%v{len(self.lines)}_{i}", t, shape) for i, t in enumerate(wanted)]
         given = ", ".join(attribute(k, v) for k, v in attributes.items() if v is not False)

@@ -3,7 +3,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 void encode(flexbuffers::Builder &builder, mlir::Attribute attribute, StringRef key) {
@@ -50,4 +50,4 @@ std::vector<uint8_t> encodeCustomOptions(mlir::Attribute options) {
   return builder.GetBuffer();
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

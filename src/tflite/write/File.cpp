@@ -8,7 +8,7 @@
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/xxhash.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using flatbuffers::FlatBufferBuilder;
@@ -218,4 +218,4 @@ void writeFile(const Graph &graph, llvm::raw_fd_ostream &out) {
   out.pwrite(tables.bytes().data(), tables.bytes().size(), 0);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -1,6 +1,6 @@
 #include "tflite/write/Fusions.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum schema::BuiltinOperator;
@@ -100,4 +100,4 @@ void fuseActivations(Subgraph &graph) {
   graph.prune();
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -1,7 +1,7 @@
 // Where LiteRT's kernels treat NaN, zero or a conversion differently from the dialect.
 #include "tflite/write/Routes.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -128,8 +128,9 @@ Route routeFloatMath(mlir::Operation *op) {
   if (isa<DequantizeOp>(op) && !quantizationOf(op))
     return Verdict::decompose();
   if (auto pair = dyn_cast<BinaryOp>(op); pair && pair.getFunction() == Binary::Complex) {
-    Val parts = stack(broadcastTogether(pair.getLhs(), pair.getRhs()), -1);
-    return Verdict::replace(bitcast(parts, Val(pair.getResult()).dtype()));
+    DType type = Val(pair.getResult()).dtype(), part = partOf(type);
+    Vals parts = broadcastTogether(cast(pair.getLhs(), part), cast(pair.getRhs(), part));
+    return Verdict::replace(bitcast(stack(parts, -1), type));
   }
   if (dataTypeOf(op) != F32)
     return std::nullopt;
@@ -145,4 +146,4 @@ Route routeFloatMath(mlir::Operation *op) {
       .Default(std::nullopt);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -3,7 +3,7 @@
 
 #include "tflite/write/Graph.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 /// Transposes and reshapes weights in the file, not in the model, also behind a DEQUANTIZE.
 void foldWeightMoves(Subgraph &graph);
@@ -20,4 +20,4 @@ void fuseHybrid(Subgraph &graph);
 /// Moves each operator of one of `codes` up past those of `moves` whose only reader it is.
 void hoist(Subgraph &graph, ArrayRef<Code> codes, ArrayRef<Code> moves);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

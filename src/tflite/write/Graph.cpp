@@ -1,6 +1,6 @@
 #include "tflite/write/Graph.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 Id Subgraph::add(Slot slot) {
   slots.push_back(std::move(slot));
@@ -72,4 +72,4 @@ void Subgraph::prune() {
   slots = std::move(kept);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -7,7 +7,7 @@
 
 #include <deque>
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 using Code = schema::BuiltinOperator;
 using Activation = schema::ActivationFunctionType;
@@ -115,4 +115,4 @@ struct Graph {
   std::vector<Signature> signatures;
 };
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

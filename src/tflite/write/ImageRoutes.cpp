@@ -1,7 +1,7 @@
 // LiteRT's windows slide over two axes, or three for a convolution, with SAME or VALID padding.
 #include "tflite/write/Routes.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using schema::Padding;
@@ -151,4 +151,4 @@ Route routeImage(mlir::Operation *op) {
       .Default(std::nullopt);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

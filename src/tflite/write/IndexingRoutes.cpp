@@ -1,7 +1,7 @@
 // Slices, scatters, searches and transforms, from the kernels that LiteRT has for them.
 #include "tflite/write/Routes.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -172,4 +172,4 @@ Route routeIndexing(mlir::Operation *op) {
       .Default(std::nullopt);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -1,7 +1,7 @@
 // LiteRT has no bitwise and or or, no 64-bit division, and a division that stops at zero.
 #include "tflite/write/Routes.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -163,4 +163,4 @@ Route routeIntegerMath(mlir::Operation *op) {
   return replaceWith(binary ? routeBinary(binary) : Val());
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -1,6 +1,6 @@
 #include "tflite/write/Routes.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 bool isEmpty(Val x) { return llvm::is_contained(x.shape(), 0); }
@@ -75,4 +75,4 @@ Verdict judge(mlir::Operation *op) {
   return kernel ? Verdict::legal() : Verdict::decompose("LiteRT has no kernel for it");
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -2,7 +2,7 @@
 // leave out 8- and 16-bit arithmetic, whose kernels read their tensors as quantized.
 #include "tflite/write/Kernels.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -198,4 +198,4 @@ Quantization quantizationOf(mlir::Operation *op) {
   return hasScales && (zeroPoint.dtype() != I16 || found.isSymmetric()) ? found : Quantization();
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -5,7 +5,7 @@
 #include "support/Limits.h"
 #include "tflite/write/Graph.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 class TypeSet {
 public:
@@ -47,4 +47,4 @@ std::optional<Code> builtinCodeOf(mlir::Operation *op);
 /// The parameters of a quantize or dequantize op, if a TFLite tensor can hold them.
 Quantization quantizationOf(mlir::Operation *op);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

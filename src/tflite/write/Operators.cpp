@@ -2,13 +2,13 @@
 #include "tflite/write/Routes.h"
 #include "tflite/write/Translator.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using namespace schema;
 
-constexpr auto kFused = &tflite::Operator::activation;
-constexpr auto kIsHybrid = &tflite::Operator::isHybrid;
+constexpr auto kFused = &writer::Operator::activation;
+constexpr auto kIsHybrid = &writer::Operator::isHybrid;
 
 /// For an op whose operands are the kernel's.
 OptionTable plainOptions(mlir::Operation *op) {
@@ -231,7 +231,7 @@ void Translator::translateCustom(CustomOp op) {
     finish(op, *code, inputs, arithmeticOptions(*code));
     return;
   }
-  tflite::Operator &custom = finish(op, Code::CUSTOM, inputs);
+  writer::Operator &custom = finish(op, Code::CUSTOM, inputs);
   custom.hasEffect = true;
   custom.customCode = op.getKind();
   custom.customOptions = encodeCustomOptions(op.getOptions());
@@ -287,4 +287,4 @@ void Translator::translateComputation(mlir::Operation *op) {
       });
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

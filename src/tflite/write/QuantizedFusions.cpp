@@ -2,7 +2,7 @@
 #include "tflite/write/Fusions.h"
 #include "tflite/write/Kernels.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -299,4 +299,4 @@ void fuseHybrid(Subgraph &graph) {
   graph.prune();
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

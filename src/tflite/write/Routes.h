@@ -4,7 +4,7 @@
 #include "passes/Legalize.h"
 #include "tflite/write/Kernels.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 using Route = std::optional<Verdict>;
 
@@ -39,4 +39,4 @@ bool hasFftKernel(FftOp op);
 /// Judges an op for the legalizer.
 Verdict judge(mlir::Operation *op);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

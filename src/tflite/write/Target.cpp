@@ -7,7 +7,7 @@
 #include "tflite/write/Routes.h"
 #include "tflite/write/Translator.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRef<Id> ids) {
@@ -60,8 +60,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Target> createTarget(const Options &options) {
-  return std::make_unique<LiteTarget>(options);
-}
+} // namespace lathe::tflite::writer
 
-} // namespace lathe::tflite
+std::unique_ptr<lathe::Target> lathe::tflite::createTarget(const Options &options) {
+  return std::make_unique<writer::LiteTarget>(options);
+}

@@ -2,7 +2,7 @@
 
 #include "mlir/Transforms/RegionUtils.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 /// Constants, and those stored in a smaller type, are written in each subgraph that reads them.
@@ -324,4 +324,4 @@ Graph translate(mlir::ModuleOp program, const Options &options) {
   return graph;
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -5,7 +5,7 @@
 #include "tflite/Format.h"
 #include "tflite/write/Kernels.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 Graph translate(mlir::ModuleOp program, const Options &options);
 
@@ -82,4 +82,4 @@ private:
 /// A custom op's options: a string as it is, and a dictionary as a FlexBuffer map.
 std::vector<uint8_t> encodeCustomOptions(mlir::Attribute options);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -1,7 +1,7 @@
 // LiteRT computes in float32, int32 and int64. The other types borrow their kernels.
 #include "tflite/write/Routes.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -99,4 +99,4 @@ Route routeType(mlir::Operation *op) {
   return routeUnsigned(op, type);
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

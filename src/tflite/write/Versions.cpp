@@ -1,6 +1,6 @@
 #include "tflite/write/Versions.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 namespace {
 
 using enum DType;
@@ -135,4 +135,4 @@ int32_t versionOf(const Operator &op, const Subgraph &graph) {
   return std::max({op.version, byType(op, input, result), byFeature(op, graph, input, result)});
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -2,9 +2,9 @@
 
 #include "tflite/write/Graph.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
 /// The lowest version of the operator's kernel that has all that it uses.
 int32_t versionOf(const Operator &op, const Subgraph &graph);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer
