@@ -148,7 +148,8 @@ def compare(got, want, tolerance, steps, xnnpack):
         return
     if not xnnpack and want.dtype.kind == "f":
         # The plain kernels of arithmetic give the greatest finite float32 for an infinity.
-        got = np.where(np.abs(got) == np.finfo("float32").max, got * np.inf, got)
+        is_greatest = np.abs(got.astype("float64")) == np.finfo("float32").max
+        got = np.where(is_greatest, np.copysign(np.inf, got), got)
     assert_close(got, want, tolerance)
 
 

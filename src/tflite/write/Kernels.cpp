@@ -13,6 +13,9 @@ constexpr TypeSet kNumbers = kWide | TypeSet{I8, U8}, kPlain = kNumbers | TypeSe
 constexpr TypeSet kComplexes{C64, C128};
 constexpr TypeSet kAll = kPlain | kComplexes | TypeSet{U16, U32, U64, F16, BF16, F64};
 
+/// XNNPACK takes some operators whatever their rank, and then fails on more axes than this.
+constexpr int64_t kXnnpackRank = 6;
+
 template <typename Key> struct Row {
   Key key;
   BuiltinKernel kernel;
@@ -66,10 +69,13 @@ constexpr Row<Binary> kBinaries[] = {
 };
 
 constexpr Row<Combiner> kReductions[] = {
-    {Combiner::Sum, {SUM, kWide}},         {Combiner::Prod, {REDUCE_PROD, kWide}},
-    {Combiner::Max, {REDUCE_MAX, kWide}},  {Combiner::Min, {REDUCE_MIN, kWide}},
-    {Combiner::Max, {REDUCE_ANY, kTruth}}, {Combiner::Min, {REDUCE_ALL, kTruth}},
-    {Combiner::Mean, {MEAN, kF32}},
+    {Combiner::Sum, {SUM, kWide, kXnnpackRank}},
+    {Combiner::Prod, {REDUCE_PROD, kWide}},
+    {Combiner::Max, {REDUCE_MAX, kWide, kXnnpackRank}},
+    {Combiner::Min, {REDUCE_MIN, kWide, kXnnpackRank}},
+    {Combiner::Max, {REDUCE_ANY, kTruth}},
+    {Combiner::Min, {REDUCE_ALL, kTruth}},
+    {Combiner::Mean, {MEAN, kF32, kXnnpackRank}},
 };
 constexpr Row<Combiner> kArgReductions[] = {{Combiner::Max, {ARG_MAX, kWords}},
                                             {Combiner::Min, {ARG_MIN, kWords}}};
@@ -81,7 +87,7 @@ constexpr Row<Interpolation> kResizes[] = {
     {Interpolation::Nearest, {RESIZE_NEAREST_NEIGHBOR, {F32, I8, U8}}}};
 constexpr Row<bool> kPadsByMirroring[] = {{false, {PAD, kNumbers, 5}},
                                           {true, {MIRROR_PAD, kNumbers}}};
-constexpr Row<bool> kSoftmaxesByLogarithm[] = {{false, {SOFTMAX, kF32}},
+constexpr Row<bool> kSoftmaxesByLogarithm[] = {{false, {SOFTMAX, kF32, kXnnpackRank}},
                                                {true, {LOG_SOFTMAX, kF32}}};
 constexpr Row<Distribution> kRandoms[] = {{Distribution::Uniform, {RANDOM_UNIFORM, kAll}},
                                           {Distribution::Normal, {RANDOM_STANDARD_NORMAL, kAll}}};
@@ -98,10 +104,10 @@ constexpr Row<StringRef> kOthers[] = {
     {kName<BitcastOp>, {BITCAST, kAll}},
     {kName<BroadcastOp>, {BROADCAST_TO, kPlain, 8}},
     {kName<CastOp>, {CAST, kAll}},
-    {kName<ConcatOp>, {CONCATENATION, kPlain}},
+    {kName<ConcatOp>, {CONCATENATION, kPlain, kXnnpackRank}},
     {kName<ConvOp>, {CONV_2D, kF32}},
     {kName<ConvTransposeOp>, {TRANSPOSE_CONV, kF32}},
-    {kName<DenseOp>, {FULLY_CONNECTED, kF32}},
+    {kName<DenseOp>, {FULLY_CONNECTED, kF32, kXnnpackRank}},
     {kName<DepthToSpaceOp>, {DEPTH_TO_SPACE, kNumbers}},
     {kName<DequantizeOp>, {DEQUANTIZE, kAll}},
     {kName<GatherNdOp>, {GATHER_ND, kPlain}},

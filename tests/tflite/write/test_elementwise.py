@@ -80,7 +80,9 @@ def test_broadcasting_at_any_rank(tmp_path, dtype, left, right):
     p = Program()
     x, y = p.input(sample(dtype, *left)), p.input(sample(dtype, *right, seed=1))
     for function in functions("BINARY", dtype):
-        p.output(p.binary(function, x, y, result_type(function, dtype)))
+        p.output([p.binary(function, x, z, result_type(function, dtype)) for z in (x, y)])
+    for function in functions("UNARY", dtype):
+        p.output(p.unary(function, x, result_type(function, dtype)))
     p.output(p.op("select", p.input(sample("bool", *right)), x, y, dtype=dtype, rank=len(left)))
     p.check(tmp_path)
 
