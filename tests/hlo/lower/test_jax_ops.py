@@ -90,6 +90,7 @@ CASES = {
     ),
     "sorting": (lambda x: (jnp.sort(x), jnp.argsort(x), jnp.argsort(x, 0, descending=True)), TIES),
     "sorting_by_two_keys": (lambda a, b: lax.sort((a, b), num_keys=2), ints(9, high=3), floats(9)),
+    "top_k_follows_the_total_order": (lambda x: lax.top_k(x, 5), np.concatenate([TIES, -TIES])),
     "top_k": (lambda x: (lax.top_k(x, 3), lax.approx_min_k(x, 2, 0)), floats(4, 6)),
     "convolutions": (
         lambda x: (

@@ -120,6 +120,14 @@ Vals sortAlong(Lowerer &lowerer, ArrayRef<Val> inputs, int64_t axis, mlir::Block
   return mapEach(xs, [&](Val x) { return moveAxis(x, last, axis); });
 }
 
+/// XLA's top_k follows the total order, in which a NaN with the sign bit is the least.
+Vals greatest(Val x, const Size &count) {
+  if (!isFloat(x.dtype()))
+    return topK(x, count);
+  Val places = topK(totalOrderKey(x), count)[1];
+  return {gather(x, places, x.rank() - 1, x.rank() - 1), places};
+}
+
 /// The exact answer, which is what XLA gives on all but TPUs.
 Vals approximateTopK(const Node &node) {
   Fields options = node.fields("mhlo.backend_config");
@@ -141,9 +149,9 @@ void addSorting(Lowerings &table) {
   }};
   table["chlo.top_k"] = {[](const Node &n) {
     LATHE_REQUIRE(n.flag("largest", true), "only the largest elements can be asked for");
-    return topK(n[0], n.integer("k"));
+    return greatest(n[0], n.integer("k"));
   }};
-  table["@stablehlo.dynamic_top_k"] = {[](const Node &n) { return topK(n[0], Size(n[1])); }};
+  table["@stablehlo.dynamic_top_k"] = {[](const Node &n) { return greatest(n[0], Size(n[1])); }};
   table["@ApproxTopK"] = {approximateTopK};
   table["@stablehlo.dynamic_approx_top_k"] = {approximateTopK};
 }
