@@ -162,7 +162,7 @@ private:
     auto sets = llvm::map_to_vector(model.meta_graphs(), [](const proto::MetaGraph &graph) {
       return llvm::join(tagsOf(graph), ",");
     });
-    refuse("the SavedModel has no graph with the tags {0}; it has {1}\nnote: choose with --tags",
+    refuse("the SavedModel has no graph with the tags {0}; it has {1}\nnote: choose with --tag",
            quoted(tags.empty() ? "serve" : llvm::join(tags, ",")), quotedList(sets));
   }
 

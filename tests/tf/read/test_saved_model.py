@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf.internal.decoder import _DecodeVarint
+from harness import litert
+from harness.command import lathe
 from harness.tf_files import HIDDEN, X, assert_close, refusal, run, save_v1, save_v2, v1
 
 SHARD = "variables/variables.data-00000-of-00001"
@@ -124,5 +126,14 @@ def test_unknown_names_get_the_nearest(tmp_path, model):
     assert "'hidden'" in refusal(tmp_path, model, "--output", "hiden")
 
 
-def test_unclear_tags_are_listed(tmp_path):
-    assert "'train', 'eval'" in refusal(tmp_path, save_v1(tmp_path / "m", tags=("train", "eval")))
+def test_unclear_tags_are_listed_and_can_be_chosen(tmp_path):
+    path = save_v1(tmp_path / "m", tags=("train", "eval"))
+    assert "'train', 'eval'" in refusal(tmp_path, path)
+    assert_close(run(tmp_path, path, "--tag", "eval", x=X), y=-HIDDEN)
+
+
+def test_several_signatures_go_into_one_file(tmp_path, model):
+    file = tmp_path / "both.tflite"
+    lathe("convert", model, "--signature", "other", "--signature", "serving_default", "-o", file)
+    assert_close(litert.load(file, signature="other")({"x": X}), a=X * 2, b=X + 1)
+    assert_close(litert.load(file, signature="serving_default")({"x": X}), y=-HIDDEN)
