@@ -75,7 +75,7 @@ def test_subgraph_may_not_call_itself(tmp_path):
 
 
 def test_other_file_under_the_suffix_is_named(tmp_path):
-    (tmp_path / "m.tflite").write_text("version https://git-lfs.github.com/spec/v1\n")
+    (tmp_path / "m.tflite").write_text("some other kind of file")
     assert "not a TFLite file" in refused("inspect", tmp_path / "m.tflite")
 
 

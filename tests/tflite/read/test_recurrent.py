@@ -95,7 +95,8 @@ def test_rnn_over_a_sequence(tmp_path, time_major):
 
 
 @pytest.mark.parametrize("auxiliary", ["none", "weighted", "backward input"])
-@pytest.mark.parametrize(("time_major", "merged"), [(True, False), (False, True)])
+# With merged outputs and the batch first, LiteRT's LSTM reads past the end of its state.
+@pytest.mark.parametrize(("time_major", "merged"), [(True, True), (False, False)])
 @pytest.mark.parametrize("cell", ["LSTM", "RNN"])
 def test_both_directions(tmp_path, cell, time_major, merged, auxiliary):
     if cell == "LSTM":

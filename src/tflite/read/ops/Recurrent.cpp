@@ -131,16 +131,18 @@ Vals basicLstm(Node &n) {
   return {output, cell, joined, sums};
 }
 
-/// An auxiliary input that has no weights is the backward pass's input.
+/// An auxiliary input that has no weights is the backward pass's input. The RNN kernel passes
+/// over it if the batch comes first.
 template <typename Options, typename Run>
 Vals bothWays(Node &n, Pass forward, Pass backward, int64_t auxiliary, bool isWeighted, Run run) {
   const auto &options = n.options<Options>();
   forward.timeAxis = backward.timeAxis = timeAxisOf(options.time_major());
   forward.input = backward.input = n[0];
   backward.backwards = true;
+  constexpr bool isRnn = std::is_same_v<Options, schema::BidirectionalSequenceRNNOptions>;
   if (isWeighted)
     forward.auxiliary = backward.auxiliary = n[auxiliary];
-  else if (n.has(auxiliary))
+  else if (n.has(auxiliary) && (options.time_major() || !isRnn))
     backward.input = n[auxiliary];
   Vals outputs = {run(forward, options), run(backward, options)};
   return options.merge_outputs() ? concat(outputs, -1) : outputs;
