@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from harness import lathe_text
 from harness.command import refused
 from harness.values import floats

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-
 from harness import lathe_text, targets
 from harness.command import ROOT, lathe, refused
 from harness.compare import assert_outputs

@@ -9,12 +9,11 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from flatbuffers import flexbuffers
-from tensorflow.lite.python import tflite_convert
-
 from harness import litert
 from harness.command import BINARY, ROOT, lathe, refused
 from harness.compare import assert_outputs
 from harness.values import floats
+from tensorflow.lite.python import tflite_convert
 
 X = floats(2, 3)
 
@@ -85,6 +84,7 @@ def test_unknown_op_becomes_a_custom_op(tmp_path, frozen, graph):
     changed = type(graph).FromString(graph.SerializeToString())
     sine = next(node for node in changed.node if node.name == "sine")
     sine.op, sine.attr["order"].i = "Mystery", 7
+    sine.attr["_output_shapes"].list.shape.append(tf.TensorShape([None, 3]).as_proto())
     (tmp_path / "frozen.pb").write_bytes(changed.SerializeToString())
     assert "Mystery" in refused(*frozen)
     lathe(*frozen, "--allow_custom_ops")

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from harness import lathe_text
 from harness.command import lathe, refused
 from harness.lite_files import Model, const, one_op, options
@@ -20,7 +19,9 @@ def verifying(model, folder, name="m.tflite", *flags):
 @pytest.mark.parametrize("state", [(), STATE], ids=["plain", "stateful"])
 @pytest.mark.parametrize("output", OUTPUTS, ids=lambda output: output[0])
 def test_right_conversion_matches(tmp_path, output, state):
-    assert "matches y  error" in lathe(*verifying(lathe_text.save(tmp_path), tmp_path, *output), *state)
+    assert "matches y  error" in lathe(
+        *verifying(lathe_text.save(tmp_path), tmp_path, *output), *state
+    )
 
 
 def test_weights_beside_the_output_are_read_back(tmp_path):

@@ -68,8 +68,6 @@ Val Node::roundedAs(int64_t index, Val value) const {
 }
 
 Val Node::weights(int64_t index, IntsRef perm) const {
-  if (!has(index))
-    return {};
   Val w = stored(index);
   std::optional<Encoding> encoding = encodingOf(operand(index));
   if (!perm.empty()) {

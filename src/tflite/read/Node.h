@@ -33,7 +33,7 @@ public:
   Val reshaped(int64_t index, const Sizes &shape) const;
   /// Real values rounded to those that an operand can hold, if it is quantized.
   Val roundedAs(int64_t index, Val value) const;
-  /// The real values of weights, or null if they are absent. They are transposed as stored.
+  /// The real values of weights. They are transposed as stored.
   Val weights(int64_t index, IntsRef perm = {}) const;
   /// The bias for the product of two operands, or null if it is absent.
   Val bias(int64_t index, int64_t input, int64_t filter) const;

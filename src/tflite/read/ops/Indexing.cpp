@@ -28,7 +28,7 @@ Vals gatherAlong(Node &n) {
 Vals lookUp(Node &n) {
   if (!isFloat(n.resultType()))
     return gather(n.moved(1), n.stored(0));
-  return cast(gather(n.has(1) ? n.weights(1) : n[1], n.stored(0)), n.resultType());
+  return cast(gather(n.weights(1), n.stored(0)), n.resultType());
 }
 
 /// Weighted sums of embeddings over the last axis of a sparse tensor of ids.

@@ -81,7 +81,9 @@ constexpr int64_t kRecurrent = 4, kPeepholes = 8, kBiases = 11, kProjection = 15
 constexpr double kNormEpsilon = 1e-8;
 
 template <typename Options> Val lstm(Node &n, const Pass &pass, const Options &options) {
-  auto part = [&](int64_t offset) { return n.weights(pass.weights + offset); };
+  auto part = [&](int64_t offset) {
+    return n.has(pass.weights + offset) ? n.weights(pass.weights + offset) : Val();
+  };
   // Without an input gate, it is one minus the forget gate.
   int64_t first = n.has(pass.weights + kInput) ? kInput : kForget;
   constexpr bool mayNormalize = !std::is_same_v<Options, schema::BidirectionalSequenceLSTMOptions>;
