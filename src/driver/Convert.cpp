@@ -60,7 +60,7 @@ std::string convert(const ConvertOptions &options) {
     throw UsageError("--random custom is for TFLite outputs only");
   std::unique_ptr<Target> target = kind.create(options);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Program program = readProgram(*openModel(options.model), options.selection, &context);
+  Program program = readProgram(*openModel(options.model), options, &context);
   Program original = options.verify ? program->clone() : nullptr;
   optimize(*program, options);
   std::vector<NamedTensor> state = prepareFor(*target, *program);

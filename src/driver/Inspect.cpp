@@ -72,13 +72,13 @@ std::string refusalOf(function_ref<void()> attempt) {
   }
 }
 
-Survey survey(Source &source, Selection selection, const std::string &key) {
+Survey survey(Source &source, ModelOptions options, const std::string &key) {
   Survey found = {key};
-  selection.signatures = {key};
+  options.selection.signatures = {key};
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program;
   found.refusal = refusalOf([&] {
-    program = readProgram(source, selection, &context);
+    program = readProgram(source, options, &context);
     optimize(*program, {});
   });
   if (!found.refusal.empty())
@@ -154,7 +154,7 @@ std::string inspect(const ModelOptions &options, bool asJson) {
     keys.push_back(kDefaultSignature.str());
   std::vector<Survey> surveys;
   for (const std::string &key : keys)
-    surveys.push_back(survey(*source, selection, key));
+    surveys.push_back(survey(*source, options, key));
   LATHE_REQUIRE(llvm::any_of(surveys, [](const Survey &one) { return one.refusal.empty(); }), "{0}",
                 surveys.front().refusal);
 

@@ -3,6 +3,7 @@
 #include "driver/LatheText.h"
 #include "driver/TieState.h"
 #include "hlo/Format.h"
+#include "passes/FixInput.h"
 #include "support/Names.h"
 #include "tf/Format.h"
 #include "tflite/Format.h"
@@ -80,9 +81,11 @@ std::unique_ptr<Source> openModel(StringRef path) {
          quoted(path));
 }
 
-Program readProgram(Source &source, const Selection &selection, mlir::MLIRContext *context) {
-  Program program = source.read(selection, context);
-  tieState(*program, selection);
+Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {
+  Program program = source.read(options.selection, context);
+  tieState(*program, options.selection);
+  for (const std::string &text : options.constants)
+    fixInput(*program, text);
   return program;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "driver/Options.h"
 #include "ir/Format.h"
 
 namespace lathe {
@@ -8,7 +9,8 @@ namespace lathe {
 /// what to do with the kinds of file that are often taken for a model.
 std::unique_ptr<Source> openModel(StringRef path);
 
-/// The chosen part of a model, with its state edges tied into variables.
-Program readProgram(Source &source, const Selection &selection, mlir::MLIRContext *context);
+/// The chosen part of a model, with its state edges tied into variables, and its constant inputs
+/// fixed.
+Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context);
 
 } // namespace lathe

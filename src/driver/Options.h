@@ -8,6 +8,8 @@ namespace lathe {
 struct ModelOptions {
   std::string model;
   Selection selection;
+  /// Values that take the place of inputs, each as in "NAME=1,2,3".
+  std::vector<std::string> constants;
 };
 
 struct VerifyOptions {

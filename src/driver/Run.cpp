@@ -13,7 +13,7 @@ std::string run(const RunOptions &options) {
   if (options.selection.signatures.size() > 1)
     throw UsageError("run takes one --signature");
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Program program = readProgram(*openModel(options.model), options.selection, &context);
+  Program program = readProgram(*openModel(options.model), options, &context);
   eraseDeadOps(*program);
   Function function = *program->getOps<Function>().begin();
   Tensors results =

@@ -50,6 +50,11 @@ def test_shapes_may_be_typed_in_several_ways(tmp_path, model, typed, rows):
     assert report["inputs"][0]["shape"] == [rows, 3]
 
 
+def test_constant_takes_the_place_of_an_input(tmp_path, model):
+    run = targets.load(model, "tflite", tmp_path, "--input", "h=1x3", "--constant", "h=1,2,3")
+    assert_outputs({"gap": run({"x": X})["gap"]}, {"gap": np.sin(X) - np.float32([1, 2, 3])})
+
+
 def test_state_edge_becomes_a_variable(tmp_path, model):
     run = targets.load(model, "tflite", tmp_path, *STATE)
     assert_outputs(run({"x": X}), {"y": np.exp(np.sin(X))})

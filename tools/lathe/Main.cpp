@@ -47,6 +47,8 @@ CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &
           std::identity());
   addList(command, "--tag", "TAG", "Choose a SavedModel's graph by its tags", selection.tags,
           std::identity());
+  addList(command, "--constant", "NAME=1,2,3", "Give an input its value at compile time",
+          options.constants, std::identity());
   addList(command, "--state", "IN=OUT", "Feed an output back to an input at each call",
           selection.state, parseStateEdge);
   command.add_flag("--allow-custom-ops", selection.allowCustomOps,

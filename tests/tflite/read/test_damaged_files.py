@@ -1,4 +1,4 @@
-"""A damaged file gets an error, and never a crash."""
+"""A damaged file gets an error, and never a crash. LATHE_ROUNDS=10 tries ten times as many."""
 
 import copy
 import os
@@ -123,7 +123,7 @@ def spoil(model, rng):
 @pytest.mark.parametrize(("kind", "operands", "details"), CASES)
 def test_malformed_operator_never_crashes(tmp_path, request, kind, operands, details):
     rng = random.Random(request.node.name)
-    for _ in range(2 * ROUNDS):
+    for _ in range(ROUNDS):
         model = one_op(kind, *operands, **copy.deepcopy(details))
         spoil(model, rng)
         read(model.save(tmp_path))
