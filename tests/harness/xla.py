@@ -1,0 +1,25 @@
+"""XLA on the CPU, through jaxlib."""
+
+import jax
+import numpy as np
+
+from harness.hlo_encodings import compiled
+
+
+def load(file, report):
+    """A function from named inputs to named outputs, which keeps the state between calls."""
+    executable = compiled(file, 1)
+    stem = file.name.removesuffix(".pb").rpartition(".")[0]
+    state_file = file.with_name(f"{stem}.state.npz")
+    state = [np.load(state_file)[port["name"]] for port in report.get("state", [])]
+    names = [port["name"] for port in report["outputs"]]
+
+    def run(inputs):
+        arguments = [np.asarray(inputs[port["name"]]) for port in report["inputs"]]
+        with jax.enable_x64():
+            results = [np.asarray(y) for y in executable.execute(jax.device_put(arguments + state))]
+        assert len(results) == len(names) + len(state)
+        state[:] = results[len(names) :]
+        return dict(zip(names, results, strict=False))
+
+    return run
