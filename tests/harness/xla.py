@@ -9,8 +9,7 @@ from harness.hlo_encodings import compiled
 def load(file, report):
     """A function from named inputs to named outputs, which keeps the state between calls."""
     executable = compiled(file, 1)
-    stem = file.name.removesuffix(".pb").rpartition(".")[0]
-    state_file = file.with_name(f"{stem}.state.npz")
+    state_file = file.with_suffix(".state.npz")
     state = [np.load(state_file)[port["name"]] for port in report.get("state", [])]
     names = [port["name"] for port in report["outputs"]]
 
