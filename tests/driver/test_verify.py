@@ -8,7 +8,7 @@ from harness.lite_files import Model, const, one_op, options
 from harness.values import floats
 
 WRONG = ("--passes", "cse,test-break-subtraction,canonicalize")
-STATE = ("--state", "h=gap", "--input", "h=2x3")
+SIZES, STATE = ("--input", "x=2x3", "--input", "h=2x3"), ("--state", "h=gap")
 OUTPUTS = [("m.tflite",), ("m.mlir",), ("m.mlirbc",), ("m.hlo.pb",), ("m.txt", "--to", "mlir")]
 
 
@@ -16,7 +16,7 @@ def verifying(model, folder, name="m.tflite", *flags):
     return ("convert", model, "--verify", "-o", folder / name, *flags)
 
 
-@pytest.mark.parametrize("state", [(), STATE], ids=["plain", "stateful"])
+@pytest.mark.parametrize("state", [SIZES, SIZES + STATE], ids=["plain", "stateful"])
 @pytest.mark.parametrize("output", OUTPUTS, ids=lambda output: output[0])
 def test_right_conversion_matches(tmp_path, output, state):
     assert "matches y  error" in lathe(
