@@ -98,7 +98,7 @@ Verdict judgeBinary(BinaryOp op) {
   Val y = op.getRhs();
   Binary function = op.getFunction();
   if (spell(kBinaries, function).empty())
-    return Verdict::decompose();
+    return inFloat32Or(op, Verdict::decompose());
   // XLA reads only six bits of an integer exponent.
   if (function == Binary::Pow && isInteger(y.dtype())) {
     double exponent = y.splat().value_or(-1);

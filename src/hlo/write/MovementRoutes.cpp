@@ -118,7 +118,7 @@ Val writeGatherNd(Writer &w, GatherNdOp op) {
 Verdict judgeScatter(ScatterOp op) {
   IntsRef indices = Val(op.getIndices()).shape();
   if (indices.back() == 0)
-    return Verdict::decompose();
+    return inFloat32Or(op, Verdict::decompose());
   if (op.getCombiner() == Combiner::Sum || op.getCombiner() == Combiner::Prod)
     return op.getDistinct() ? Verdict::legal() : inFloat32Or(op, Verdict::legal());
   if (op.getCombiner() == Combiner::Replace && !op.getDistinct() &&

@@ -8,7 +8,7 @@ from harness.programs import Program, sample
 from harness.sweeps import INTEGERS, REALS, TYPES, combiners, functions, result_type, window
 from harness.values import floats, ints
 
-# One of each kind, and these go through every encoding.
+# One type of each kind.
 KINDS = ["bool", "int8", "uint64", "float16", "float32", "complex64"]
 
 
@@ -48,7 +48,7 @@ def test_functions_at_the_edges_of_their_domains(tmp_path, dtype):
     p = Program()
     sizes = np.array([0, 1e-20, 1e-6, 0.3, 0.5, 0.999, 1, 1.5, 2, 2.5, 6, 80, 1e20, np.inf, np.nan])
     x = p.input(np.concatenate([sizes, -sizes]).astype(dtype))
-    # Activations need not be right at infinities, and XLA's sine needs no test at 1e20.
+    # Activations need not be right at infinities.
     activations = {"gelu", "geluTanh", "swish", "hardSwish", "softplus"}
     for function in sorted(set(functions("UNARY", dtype)) - activations):
         p.output(p.unary(function, x, result_type(function, dtype)))
