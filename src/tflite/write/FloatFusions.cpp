@@ -47,11 +47,11 @@ std::optional<Slot> moved(const Subgraph &graph, Slot weights, const Operator &o
 void foldWeightMoves(Subgraph &graph) {
   std::vector<int> writers = graph.findWriters();
   for (Operator &op : graph.operators) {
-    if (op.code != TRANSPOSE && op.code != RESHAPE)
+    if ((op.code != TRANSPOSE && op.code != RESHAPE) ||
+        llvm::is_contained(graph.outputs, op.outputs[0]))
       continue;
     Id source = op.inputs[0];
-    if (graph[source].data && op.code == TRANSPOSE &&
-        !llvm::is_contained(graph.outputs, op.outputs[0])) {
+    if (graph[source].data && op.code == TRANSPOSE) {
       graph[op.outputs[0]] = moved(graph, graph[source], op).value();
       op.outputs.clear();
     } else if (writers[source] >= 0 && graph.operators[writers[source]].code == DEQUANTIZE) {

@@ -13,13 +13,16 @@ bool isTooLarge(Val x) {
   return count > std::numeric_limits<int32_t>::max();
 }
 
-bool exceedsRank(mlir::Operation *op, int64_t maxRank) {
+/// The rank to bring `op` down to, if it has more axes.
+std::optional<int64_t> rankToReach(mlir::Operation *op, int64_t maxRank) {
   Vals tensors(op->getOperands());
-  if (op->hasTrait<Pointwise>() &&
-      llvm::all_of(tensors, [&](Val x) { return x.dims() == tensors.front().dims(); }))
-    return false;
+  if (op->hasTrait<Pointwise>()) {
+    bool broadcasts = llvm::any_of(tensors, [&](Val x) { return x.dims() != tensors[0].dims(); });
+    maxRank = broadcasts ? std::min(maxRank, kXnnpackRank) : kXnnpackRank;
+  }
   tensors.append(Vals(op->getResults()));
-  return llvm::any_of(tensors, [&](Val x) { return x.rank() > maxRank; });
+  bool exceeds = llvm::any_of(tensors, [&](Val x) { return x.rank() > maxRank; });
+  return exceeds ? std::optional(maxRank) : std::nullopt;
 }
 
 } // namespace
@@ -65,8 +68,8 @@ Verdict judge(mlir::Operation *op) {
     return *route;
 
   std::optional<BuiltinKernel> kernel = kernelFor(op);
-  if (kernel && exceedsRank(op, kernel->maxRank))
-    return Verdict::limitRank(kernel->maxRank);
+  if (std::optional<int64_t> rank = kernel ? rankToReach(op, kernel->maxRank) : std::nullopt)
+    return Verdict::limitRank(*rank);
   if (Route route = kernel ? std::nullopt : routeType(op))
     return *route;
   for (auto *family : {routeIntegerMath, routeFloatMath, routeImage, routeIndexing})

@@ -13,9 +13,6 @@ constexpr TypeSet kNumbers = kWide | TypeSet{I8, U8}, kPlain = kNumbers | TypeSe
 constexpr TypeSet kComplexes{C64, C128};
 constexpr TypeSet kAll = kPlain | kComplexes | TypeSet{U16, U32, U64, F16, BF16, F64};
 
-/// XNNPACK takes some operators whatever their rank, and then fails on more axes than this.
-constexpr int64_t kXnnpackRank = 6;
-
 template <typename Key> struct Row {
   Key key;
   BuiltinKernel kernel;

@@ -23,6 +23,9 @@ private:
   unsigned bits = 0;
 };
 
+/// XNNPACK takes some operators whatever their rank, and then fails on more axes than this.
+constexpr int64_t kXnnpackRank = 6;
+
 struct BuiltinKernel {
   Code code;
   TypeSet types;

@@ -78,11 +78,15 @@ void Translator::translate(UnaryOp op, Code code) {
 }
 
 void Translator::translate(BinaryOp op, Code code) {
-  std::optional<double> slope = code == Code::PRELU ? Val(op.getRhs()).splat() : std::nullopt;
-  if (slope)
-    finish(op, Code::LEAKY_RELU, {read(op.getLhs())}, optionsOf(CreateLeakyReluOptions, *slope));
-  else
-    finish(op, code, readAll(op->getOperands()), arithmeticOptions(code));
+  Val x = op.getLhs(), y = op.getRhs();
+  if (std::optional<double> slope = code == Code::PRELU ? y.splat() : std::nullopt) {
+    finish(op, Code::LEAKY_RELU, {read(x)}, optionsOf(CreateLeakyReluOptions, *slope));
+    return;
+  }
+  // These kernels keep a NaN in their second operand.
+  if ((code == Code::MAXIMUM || code == Code::MINIMUM) && y.constant())
+    std::swap(x, y);
+  finish(op, code, {read(x), read(y)}, arithmeticOptions(code));
 }
 
 void Translator::translate(CastOp op, Code code) {

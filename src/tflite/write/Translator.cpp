@@ -207,6 +207,10 @@ void Translator::translateOps(mlir::Block &block) {
 
 void Translator::separateOutputs(bool passesInputs) {
   llvm::DenseSet<Id> taken(subgraph.inputs.begin(), subgraph.inputs.end());
+  // XNNPACK drops a DEQUANTIZE of a constant even if its result is an output.
+  for (const Operator &op : subgraph.operators)
+    if (op.code == Code::DEQUANTIZE && subgraph[op.inputs[0]].data)
+      taken.insert(op.outputs[0]);
   for (auto [position, id] : llvm::enumerate(subgraph.outputs)) {
     if (passesInputs && id == subgraph.inputs[position])
       continue;

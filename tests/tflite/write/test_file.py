@@ -47,6 +47,16 @@ def test_float16_weights_stay_small(tmp_path):
     assert file.stat().st_size < 256 * 256 * 2 + 2000
 
 
+def test_small_weights_can_be_an_output(tmp_path):
+    p = Program()
+    p.input(np.float32(0))
+    levels, point = p.constant(sample("int8", 2, 3)), p.constant(0, "int8")
+    scales = p.constant([[0.5], [2]], "float32")
+    p.output(p.op("dequantize", levels, scales, point, dtype="float32"))
+    p.output(p.cast(p.constant(sample("float16", 64, 64)), "float32"))
+    p.check(tmp_path)
+
+
 @pytest.mark.parametrize("dtype, version", [("float32", 1), ("int64", 4)])
 def test_operators_have_the_lowest_version_for_their_types(tmp_path, dtype, version):
     p = Program()
