@@ -11,7 +11,7 @@ Replacement raise(mlir::Operation *op) {
   using namespace raising;
   Val root = op->getResult(0);
   for (auto rule : {raiseMean, raiseSoftmax, raiseNorm, raiseGated, raiseSigmoid, raiseSoftplus,
-                    raisePiecewise, raiseClamp})
+                    raisePiecewise, raiseClamp, raiseErfc})
     // Rules look through broadcasts, so what they find may be smaller than the op's result.
     if (Val raised = rule(root); raised && raised.dims() == root.dims())
       return raised;

@@ -14,6 +14,9 @@ Val raiseSoftplus(Val root);
 /// x times a gate of x: both GELUs, swish and hard swish.
 Val raiseGated(Val root);
 
+// Erfc.cpp
+Val raiseErfc(Val root);
+
 // Statistics.cpp
 Val raiseMean(Val root);
 Val raiseSoftmax(Val root);

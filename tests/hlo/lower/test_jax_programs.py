@@ -5,6 +5,7 @@ import runpy
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from harness import jax_models, litert, targets
 from harness.command import BINARY, ROOT, refused
 from harness.compare import assert_close
@@ -70,6 +71,16 @@ def test_a_bilinear_resize_is_one_operator(tmp_path):
     assert [name for name in operators if name != "DELEGATE"] == ["RESIZE_BILINEAR"]
 
 
+@pytest.fixture
+def convention_of_tensorflow():
+    """The newest calling convention that TensorFlow 2.19 can trace."""
+    before = jax.config.jax_export_calling_convention_version
+    jax.config.update("jax_export_calling_convention_version", 9)
+    yield
+    jax.config.update("jax_export_calling_convention_version", before)
+
+
+@pytest.mark.usefixtures("convention_of_tensorflow")
 def test_jax2tf_saved_model(tmp_path):
     from harness import tf_models
     from jax.experimental import jax2tf

@@ -15,35 +15,50 @@ bool canGrow(Val x, int64_t axis, int64_t size) {
   return x.dtype() == DType::F32 && old > 1 && size > old && size <= kLargestSizeProduct / old;
 }
 
-/// Takes the transposes off the top of `x`. Axis i of `x` was axis `origin[i]` of what is left.
-Val beforeTransposes(Val x, Ints &origin) {
-  while (auto moved = x.getDefiningOp<TransposeOp>()) {
-    origin = pick(moved.getPerm(), origin);
-    x = moved.getInput();
-  }
-  return x;
+/// The axes of `x`, with those of size 1 first.
+Ints onesFirst(Val x) {
+  Ints axes = range(x.rank());
+  llvm::stable_sort(axes, [&](int64_t a, int64_t b) { return x.dim(a) == 1 && x.dim(b) != 1; });
+  return axes;
 }
 
-Val resizeAxis(Val x, int64_t axis, int64_t size, Interpolation interpolation) {
-  Sizes shape = x.sizes().with(axis, size);
-  Ints origin = range(4), spatial = {axis, axis == 1 ? 2 : 1};
-  auto earlier = beforeTransposes(x, origin).getDefiningOp<ResizeOp>();
-  if (earlier && earlier.getInterpolation() == interpolation &&
-      earlier.getCoordinates() == Coordinates::HalfPixel) {
-    Val image = transpose(earlier.getInput(), origin);
-    Ints grown;
-    for (int64_t other : range(4))
-      if (image.dim(other) != x.dim(other))
-        grown.push_back(other);
-    if (grown.size() == 1 && grown[0] != axis) {
-      x = image;
-      spatial = {axis, grown[0]};
-    }
-  }
+/// The permutation of a transpose, or of a reshape that only moves axes of size 1.
+std::optional<Ints> permutationOf(Val x) {
+  if (auto moved = x.getDefiningOp<TransposeOp>())
+    return Ints(moved.getPerm());
+  auto shaped = x.getDefiningOp<ReshapeOp>();
+  Val source = shaped ? Val(shaped.getInput()) : Val();
+  if (!source || pick(source.dims(), onesFirst(source)) != pick(x.dims(), onesFirst(x)))
+    return {};
+  return pick(onesFirst(source), inversePermutation(onesFirst(x)));
+}
+
+Val resizeAxes(Val x, Ints spatial, const Sizes &shape, Interpolation interpolation) {
   llvm::sort(spatial);
   Ints rest = otherAxes(spatial, 4), order = {rest[0], spatial[0], spatial[1], rest[1]};
   Val y = resize(transpose(x, order), pick(shape, spatial), interpolation, Coordinates::HalfPixel);
   return transpose(y, inversePermutation(order));
+}
+
+Val resizeAxis(Val x, int64_t axis, int64_t size, Interpolation interpolation) {
+  // Axis i of `x` is axis origin[i] of `source`.
+  Val source = x;
+  Ints origin = range(4);
+  while (std::optional<Ints> perm = permutationOf(source)) {
+    origin = pick(*perm, origin);
+    source = source.getDefiningOp()->getOperand(0);
+  }
+  auto earlier = source.getDefiningOp<ResizeOp>();
+  if (earlier && earlier.getInterpolation() == interpolation &&
+      earlier.getCoordinates() == Coordinates::HalfPixel) {
+    Val image = earlier.getInput();
+    int64_t grown = image.dim(1) == source.dim(1) ? 2 : 1;
+    if (grown != origin[axis] && image.dim(3 - grown) == source.dim(3 - grown))
+      return transpose(resizeAxes(image, {grown, origin[axis]},
+                                  source.sizes().with(origin[axis], size), interpolation),
+                       origin);
+  }
+  return resizeAxes(x, {axis, axis == 1 ? 2 : 1}, x.sizes().with(axis, size), interpolation);
 }
 
 } // namespace
