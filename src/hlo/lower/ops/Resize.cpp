@@ -17,9 +17,9 @@ bool canGrow(Val x, int64_t axis, int64_t size) {
 
 /// The axes of `x`, with those of size 1 first.
 Ints onesFirst(Val x) {
-  Ints axes = range(x.rank());
-  llvm::stable_sort(axes, [&](int64_t a, int64_t b) { return x.dim(a) == 1 && x.dim(b) != 1; });
-  return axes;
+  Ints ones = range(x.rank());
+  llvm::erase_if(ones, [&](int64_t axis) { return x.dim(axis) != 1; });
+  return join(ones, otherAxes(ones, x.rank()));
 }
 
 /// The permutation of a transpose, or of a reshape that only moves axes of size 1.
