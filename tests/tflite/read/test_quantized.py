@@ -15,6 +15,7 @@ from harness.lite_files import (
     options,
     result,
     sparse_model,
+    state,
     table,
 )
 from harness.values import floats, ints
@@ -85,6 +86,44 @@ def test_arithmetic_rescales(tmp_path, kind, dtype):
 @pytest.mark.parametrize("dtype", GRIDS)
 def test_padding_is_the_zero_point(tmp_path, dtype):
     check(one_op("PAD", activations(dtype, 2, 3), [[1, 0], [0, 2]], to=wider(dtype, 1)), tmp_path)
+
+
+POOL = options("Pool2D", filterHeight=2, filterWidth=3, **STEPS)
+UNIT, SAME = result("int8", 1 / 256, -128), wider("int8", 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "to", "fields"),
+    [
+        ("SOFTMAX", [], UNIT, options("Softmax", beta=0.5)),
+        ("LOGISTIC", [], UNIT, None),
+        ("TANH", [], result("int8", 1 / 128), None),
+        ("L2_NORMALIZATION", [], result("int8", 1 / 128), options("L2Norm")),
+        ("HARD_SWISH", [], SAME, None),
+        ("RELU6", [], wider("int8"), None),
+        ("LEAKY_RELU", [], SAME, options("LeakyRelu", alpha=0.3)),
+        ("AVERAGE_POOL_2D", [], SAME, POOL),
+        ("MAX_POOL_2D", [], SAME, POOL),
+        ("MEAN", [[1, 2]], wider("int8", 0.5), options("Reducer")),
+        ("RESIZE_BILINEAR", [[7, 9]], SAME, options("ResizeBilinear")),
+        ("PRELU", [const([3, -50, 90, 7], "int8", 0.01)], SAME, None),
+        ("GREATER", [const([3, -50, 90, 7], "int8", 0.0131)], "bool", None),
+        ("ARG_MAX", [[3]], "int32", options("ArgMax", outputType=2)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_int8_operator_is_within_a_step(tmp_path, kind, more, to, fields):
+    x = activations("int8", 1, 5, 6, 4)
+    check(one_op(kind, x, *more, to=to, options=fields), tmp_path, steps=int(to != "int32"))
+
+
+def test_int8_svdf_keeps_int16_state(tmp_path):
+    features = const(ints(6, 4, low=-127, high=128), "int8", 0.005)
+    over_time = const(ints(6, 3, low=-9000, high=9000), "int16", 1e-4)
+    bias = const(ints(3, low=-(10**7), high=10**7), None, 5e-8)
+    operands = activations("int8", 2, 4), features, over_time, bias, state((2, 18), "int16", 5e-4)
+    fields = options("SVDF", rank=2, fusedActivationFunction=1)
+    check(one_op("SVDF", *operands, to=wider("int8"), options=fields), tmp_path, calls=3, steps=1)
 
 
 def test_moving_copies_bytes_whatever_the_scales(tmp_path):
