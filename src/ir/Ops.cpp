@@ -1,7 +1,8 @@
 // Registers the op classes. What is written by hand for each is in ops/.
-#include "ir/Ops.h"
+#include "ir/MeshOps.h"
 
 void lathe::LatheDialect::initialize() {
   registerAttributes();
   registerLatheDialectOperations(this);
+  registerMeshOps(*this);
 }

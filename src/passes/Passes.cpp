@@ -60,11 +60,18 @@ void mergeEqualOps(mlir::Operation *root) {
   inferShapes(root);
 }
 
-void buildOptimizer(mlir::OpPassManager &passes) {
+static void addRulePasses(mlir::OpPassManager &passes, bool formsProducts) {
   passes.addPass(create(kFold));
   passes.addPass(createSimplifyLoopsPass());
   for (const RulePass &pass : kRulePasses)
-    passes.addPass(create(pass));
+    if (formsProducts || pass.rule != formProducts)
+      passes.addPass(create(pass));
+}
+
+void buildOptimizerBeforePartitioning(mlir::OpPassManager &passes) { addRulePasses(passes, false); }
+
+void buildOptimizer(mlir::OpPassManager &passes) {
+  addRulePasses(passes, true);
   passes.addPass(create(kSimplify));
 }
 

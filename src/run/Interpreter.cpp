@@ -1,6 +1,7 @@
 #include "run/Interpreter.h"
 
 #include "ir/Ops.h"
+#include "ir/Work.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -9,20 +10,10 @@ Interpreter::Interpreter(mlir::ModuleOp program) {
   for (VariableOp variable : program.getOps<VariableOp>())
     variables[variable.getSymName()] = toTensor(variable.getInitial());
   for (Function function : program.getOps<Function>())
-    function.walk([&](mlir::Block *block) { planReleases(*block); });
-}
-
-void Interpreter::planReleases(mlir::Block &block) {
-  for (mlir::Operation &op : block) {
-    for (mlir::Value value : op.getResults()) {
-      mlir::Operation *last = &op;
-      for (mlir::Operation *user : value.getUsers())
-        if (mlir::Operation *within = block.findAncestorOpInBlock(*user);
-            last->isBeforeInBlock(within))
-          last = within;
-      releases[last].push_back(value);
-    }
-  }
+    function.walk([&](mlir::Operation *op) {
+      for (mlir::Value value : op->getResults())
+        releases[lastUser(value)].push_back(value);
+    });
 }
 
 Tensors Interpreter::call(Function function, ArrayRef<Tensor> inputs) {
@@ -89,7 +80,9 @@ Tensors Interpreter::runOp(mlir::Operation *op, ArrayRef<Tensor> operands) {
 
   try {
     auto computation = dyn_cast<Computation>(op);
-    LATHE_REQUIRE(computation, "the interpreter cannot run a custom op");
+    LATHE_REQUIRE(computation || runOther, "the interpreter has no kernel for it");
+    if (!computation)
+      return runOther(op, operands);
     Tensors results = evaluate(computation, operands);
     for (auto [value, tensor] : llvm::zip(op->getResults(), results)) {
       tensor = tensor.resident();

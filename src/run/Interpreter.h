@@ -15,11 +15,12 @@ public:
 
   /// If set, sees each value that an op computes, as often as it is computed.
   std::function<void(mlir::Value, const Tensor &)> observer;
+  /// If set, runs the ops that have no kernel, such as collectives.
+  std::function<Tensors(mlir::Operation *, ArrayRef<Tensor>)> runOther;
 
 private:
   Tensors runBlock(mlir::Block &block, ArrayRef<Tensor> arguments);
   Tensors runOp(mlir::Operation *op, ArrayRef<Tensor> operands);
-  void planReleases(mlir::Block &block);
 
   llvm::StringMap<Tensor> variables;
   llvm::DenseMap<mlir::Value, Tensor> live;

@@ -1,0 +1,110 @@
+#include "ir/Mesh.h"
+
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "tensor/Shape.h"
+
+namespace lathe {
+
+static constexpr int64_t kMaxDevices = 1 << 20;
+
+static bool isAxisName(StringRef name) {
+  return !name.empty() && name != "_" && !llvm::isDigit(name.front()) &&
+         llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+Mesh Mesh::parse(StringRef text) {
+  Mesh mesh;
+  for (StringRef item : llvm::split(text, ',')) {
+    auto [name, number] = item.split('=');
+    int64_t size = 0;
+    LATHE_REQUIRE(isAxisName(name.trim()) && !number.trim().getAsInteger(10, size) && size > 0,
+                  "the mesh {0} is not of the form x=2,y=4", quoted(text));
+    LATHE_REQUIRE(!llvm::is_contained(mesh.names, name.trim()), "the mesh has two axes named {0}",
+                  quoted(name.trim()));
+    LATHE_REQUIRE(size <= kMaxDevices / mesh.devices(), "the mesh has more than {0} devices",
+                  kMaxDevices);
+    mesh.names.push_back(name.trim().str());
+    mesh.sizes.push_back(size);
+  }
+  return mesh;
+}
+
+std::string Mesh::text() const {
+  std::vector<std::string> items;
+  for (auto [name, size] : llvm::zip(names, sizes))
+    items.push_back(format("{0}={1}", name, size));
+  return llvm::join(items, ",");
+}
+
+int64_t Mesh::devices() const { return elementCount(sizes); }
+
+int64_t Mesh::count(IntsRef axes) const { return elementCount(pick(sizes, axes)); }
+
+int64_t Mesh::position(int64_t device, IntsRef axes) const {
+  Ints strides = rowMajorStrides(sizes);
+  int64_t place = 0;
+  for (int64_t axis : axes)
+    place = place * sizes[axis] + device / strides[axis] % sizes[axis];
+  return place;
+}
+
+std::vector<Ints> Mesh::groups(IntsRef axes) const {
+  Ints others = otherAxes(axes, sizes.size());
+  std::vector<Ints> all(count(others), Ints(count(axes)));
+  for (int64_t device : range(devices()))
+    all[position(device, others)][position(device, axes)] = device;
+  return all;
+}
+
+Layout Mesh::parseLayout(StringRef text, int64_t rank, StringRef tensor) const {
+  Layout layout;
+  Ints used;
+  auto take = [&](int64_t axis) {
+    LATHE_REQUIRE(!llvm::is_contained(used, axis), "the layout of {0} uses the axis {1} twice",
+                  quoted(tensor), quoted(names[axis]));
+    used.push_back(axis);
+    layout.back().push_back(axis);
+  };
+  SmallVector<StringRef> items;
+  if (!text.trim().empty())
+    text.split(items, ',');
+  for (StringRef item : items) {
+    layout.emplace_back();
+    if (int64_t blocks = 0; !item.getAsInteger(10, blocks)) {
+      for (int64_t axis : otherAxes(used, sizes.size()))
+        if (blocks % (count(layout.back()) * sizes[axis]) == 0)
+          take(axis);
+      LATHE_REQUIRE(count(layout.back()) == blocks,
+                    "the model cuts {0} into {1} blocks, which the mesh {2} cannot", quoted(tensor),
+                    blocks, this->text());
+    } else if (item.trim() != "_") {
+      for (StringRef name : llvm::split(item, '+')) {
+        auto found = llvm::find(names, name.trim());
+        LATHE_REQUIRE(found != names.end(),
+                      "the layout of {0} names the axis {1}, but the mesh has {2}", quoted(tensor),
+                      quoted(name.trim()), quotedList(names));
+        take(found - names.begin());
+      }
+    }
+  }
+  LATHE_REQUIRE(std::ssize(layout) == rank, "the layout {0} is for rank {1}, but {2} has rank {3}",
+                quoted(text), layout.size(), quoted(tensor), rank);
+  return layout;
+}
+
+std::string Mesh::layoutText(const Layout &layout) const {
+  auto item = [&](const Ints &axes) {
+    return axes.empty() ? "_" : llvm::join(pick(names, axes), "+");
+  };
+  return llvm::join(llvm::map_range(layout, item), ",");
+}
+
+Ints Mesh::localShape(IntsRef shape, const Layout &layout) const {
+  Ints local(shape);
+  for (auto [size, axes] : llvm::zip(local, layout))
+    size = llvm::divideCeilSigned(size, count(axes));
+  return local;
+}
+
+} // namespace lathe

@@ -1,0 +1,40 @@
+// A mesh of devices, and how a tensor lies on it.
+#pragma once
+
+#include "support/LLVM.h"
+
+#include <vector>
+
+namespace lathe {
+
+/// For each axis of a tensor, the mesh axes that divide it, major first. A size of n over k devices
+/// has blocks of ceil(n / k), and what pads the last ones may hold anything.
+using Layout = SmallVector<Ints, 4>;
+
+/// Devices are numbered in row-major order.
+struct Mesh {
+  /// From "x=2,y=4". Refuses anything else.
+  static Mesh parse(StringRef text);
+  std::string text() const;
+
+  int64_t devices() const;
+  /// How many devices differ only along `axes`.
+  int64_t count(IntsRef axes) const;
+  /// The place of `device` among them.
+  int64_t position(int64_t device, IntsRef axes) const;
+  /// All such sets of devices, each in the order of `position`.
+  std::vector<Ints> groups(IntsRef axes) const;
+
+  /// From "x+y,_". A number stands for the next unused axes that have so many devices. Refuses,
+  /// naming `tensor`, an axis that is unknown or used twice, and another rank.
+  Layout parseLayout(StringRef text, int64_t rank, StringRef tensor) const;
+  std::string layoutText(const Layout &layout) const;
+
+  /// The shape of each device's block of a tensor.
+  Ints localShape(IntsRef shape, const Layout &layout) const;
+
+  std::vector<std::string> names;
+  Ints sizes;
+};
+
+} // namespace lathe

@@ -1,0 +1,1 @@
+lathe_library(spmd lathe-passes)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "ir/Computation.h"
+#include "ir/Mesh.h"
+
+namespace lathe::spmd {
+
+/// A way to divide an op's work: for each of its factors, the mesh axes that share it.
+class Division {
+public:
+  Division(Computation op, const Mesh &mesh);
+
+  /// Takes over as much of a tensor's layout as the op allows and earlier ones left free.
+  void adopt(const Factors::Axes &tensor, const Layout &layout);
+  /// Puts the mesh axes `spare`, if they are free, on the largest parallel factor that is whole.
+  void place(IntsRef spare);
+
+  Layout layoutOf(const Factors::Axes &tensor) const;
+  /// The mesh axes along which devices hold partial results, and how those combine.
+  Ints partialAxes() const;
+  Combiner combiner() const;
+  /// How many devices do different work.
+  int64_t devices() const { return mesh->count(used); }
+
+  Computation op;
+  const Mesh *mesh;
+  Factors factors;
+  SmallVector<Ints, 4> axes;
+
+private:
+  bool allows(int64_t factor, int64_t count) const;
+  void assign(int64_t factor, IntsRef wanted);
+
+  Ints used;
+};
+
+/// The op's block of results, partial along `partialAxes`, from its operands' blocks.
+Vals emitBlock(const Division &division, Vals operands);
+
+} // namespace lathe::spmd

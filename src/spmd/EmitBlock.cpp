@@ -1,0 +1,148 @@
+// An op over blocks. Most are emitted as they are; these few need to know where their block lies.
+#include "ir/MeshOps.h"
+#include "spmd/Blocks.h"
+#include "spmd/Division.h"
+#include "spmd/Halo.h"
+
+namespace lathe::spmd {
+namespace {
+
+using Kind = Factors::Kind;
+
+class BlockEmitter {
+public:
+  BlockEmitter(const Division &division, Vals operands)
+      : division(division), mesh(*division.mesh), op(division.op), operands(std::move(operands)) {}
+
+  Vals emit() {
+    neutralizePadding();
+    countStartOnce();
+    Ints shape = mesh.localShape(Val(op->getResult(0)).shape(),
+                                 division.layoutOf(division.factors.results[0]));
+    return llvm::TypeSwitch<mlir::Operation *, Vals>(op)
+        .Case([&](LayoutOp) { return operands[0]; })
+        .Case([&](ReshapeOp) { return reshape(operands[0], shape); })
+        .Case([&](BroadcastOp) { return broadcast(operands[0], shape); })
+        .Case([&](SliceOp) {
+          return *reemit(op, operands[0], AxisMap::permutation(range(shape.size())));
+        })
+        .Case([&](ReduceOp reduction) { return reduceBlock(reduction); })
+        .Case<ConvOp, PoolOp>([&](auto) { return slideOverBlock(); })
+        .Case<GatherOp, GatherNdOp>([&](auto) { return gatherFromBlock(); })
+        .Case([&](ScatterOp scattering) { return scatterIntoBlock(scattering); })
+        .Case([&](RandomOp) { return drawForAll(); })
+        .Default([&](mlir::Operation *) { return reemit(op, operands); });
+  }
+
+private:
+  Val neutral(Val x) const { return constant(identityOf(division.combiner(), x.dtype())); }
+  IntsRef axesAt(int64_t operand, int64_t axis) const {
+    const Factors::Axis &factors = division.factors.operands[operand][axis];
+    return factors.empty() ? IntsRef() : division.axes[factors.front()];
+  }
+  Kind kindAt(int64_t operand, int64_t axis) const {
+    return division.factors.factors[division.factors.operands[operand][axis].front()].kind;
+  }
+
+  /// Padding must add nothing to a reduction, and must be an index that is in range.
+  void neutralizePadding() {
+    for (auto [index, x] : llvm::enumerate(operands)) {
+      bool isIndices = isa<GatherOp, GatherNdOp>(op) && index == 1;
+      bool isData = index < Computation(division.op).getNumDataOperands();
+      for (int64_t axis = 0; axis < x.rank(); ++axis)
+        if (IntsRef axes = axesAt(index, axis);
+            !axes.empty() && (isIndices || (isData && kindAt(index, axis) == Kind::Reduced)))
+          x = fillPadding(x, axis, Val(op->getOperand(index)).shape()[axis], mesh, axes,
+                          neutral(x));
+    }
+  }
+
+  /// A bias, or what is scattered into, counts on only one of the devices with partial results.
+  void countStartOnce() {
+    Ints partial = division.partialAxes();
+    bool hasBias = isa<ConvOp, ConvTransposeOp, DenseOp>(op) && operands.size() == 3;
+    if (partial.empty() || !(hasBias || isa<ScatterOp>(op)))
+      return;
+    Val &start = hasBias ? operands.back() : operands.front();
+    start = select(equal(positionAlong(mesh, partial), 0), start, neutral(start));
+  }
+
+  Vals reduceBlock(ReduceOp reduction) {
+    if (reduction.getCombiner() != Combiner::Mean || division.partialAxes().empty())
+      return reemit(op, operands);
+    return reduce(Combiner::Sum, operands[0], reduction.getAxes(), reduction.getKeepAxes()) /
+           elementCount(pick(Val(reduction.getInput()).shape(), reduction.getAxes()));
+  }
+
+  Val slideOverBlock() {
+    auto pooling = dyn_cast<PoolOp>(op);
+    Window window = Halo::windowOf(op);
+    Val x = operands[0],
+        fill = constant(identityOf(pooling ? pooling.getCombiner() : Combiner::Sum, x.dtype()));
+    for (int64_t axis = 1; axis <= window.rank(); ++axis) {
+      if (IntsRef axes = axesAt(0, axis); !axes.empty()) {
+        x = Halo(op, axis, mesh.count(axes)).exchange(x, mesh, axes, fill);
+        window.low[axis - 1] = window.high[axis - 1] = 0;
+      }
+    }
+    if (pooling)
+      return pool(pooling.getCombiner(), x, pooling.getExtent(), window);
+    return conv(x, operands[1], window, ConvOp(op).getGroups(),
+                operands.size() > 2 ? operands[2] : Val());
+  }
+
+  /// The first operand's axes that the last one picks along.
+  Ints indexedAxes() const {
+    return isa<GatherOp>(op) ? Ints{GatherOp(op).getAxis()} : range(operands.back().shape().back());
+  }
+
+  /// The indices, counted from the start of this block.
+  Val ownIndices() const {
+    Vals starts;
+    for (int64_t axis : indexedAxes())
+      starts.push_back(positionAlong(mesh, axesAt(0, axis)) * operands[0].shape()[axis]);
+    Val indices = operands.back();
+    return starts.empty()
+               ? indices
+               : indices - cast(isa<GatherOp>(op) ? starts[0] : stack(starts, 0), indices.dtype());
+  }
+
+  /// What another device has is zero here.
+  Vals gatherFromBlock() {
+    if (division.partialAxes().empty())
+      return reemit(op, operands);
+    auto along = dyn_cast<GatherOp>(op);
+    Val x = operands[0], indices = ownIndices();
+    Val bounds = intsConstant(pick(x.shape(), indexedAxes()), indices.dtype());
+    Val isOwn = greaterEqual(indices, 0) & less(indices, along ? reshape(bounds, {}) : bounds);
+    Val found = reemit(op, {x, select(isOwn, indices, 0)})[0];
+    isOwn = along ? expandAxes(isOwn, range(along.getBatchAxes(), along.getAxis()))
+                  : reduce(Combiner::Min, isOwn, -1);
+    return select(expandAxes(isOwn, range(isOwn.rank(), found.rank())), found, neutral(found));
+  }
+
+  /// Updates that belong to another block are out of range here, and so are dropped.
+  Val scatterIntoBlock(ScatterOp scattering) {
+    return scatter(scattering.getCombiner(), operands[0], ownIndices(), operands[1]);
+  }
+
+  /// All devices take the first one's draw, so that replicas agree and blocks differ.
+  Val drawForAll() {
+    Val drawn = reemit(op, operands)[0];
+    return allReduce(Combiner::Sum, select(equal(deviceId(), 0), drawn, 0), mesh,
+                     range(mesh.sizes.size()));
+  }
+
+  const Division &division;
+  const Mesh &mesh;
+  mlir::Operation *op;
+  Vals operands;
+};
+
+} // namespace
+
+Vals emitBlock(const Division &division, Vals operands) {
+  return BlockEmitter(division, std::move(operands)).emit();
+}
+
+} // namespace lathe::spmd

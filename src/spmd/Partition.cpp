@@ -1,0 +1,145 @@
+// From a request and a model's own layouts to pins, and from those to the partitioned program.
+#include "ir/MeshOps.h"
+#include "ir/Rewrite.h"
+#include "spmd/Search.h"
+#include "support/Names.h"
+#include "llvm/Support/GlobPattern.h"
+
+namespace lathe::spmd {
+namespace {
+
+/// Smaller constants stay in the program.
+constexpr int64_t kMinWeightBytes = 1 << 10;
+
+void requireStaticShapes(Function function) {
+  for (const Port &input : inputsOf(function))
+    LATHE_REQUIRE(
+        input.spec.isStatic(),
+        "the input {0} is {1}, and a mesh needs static shapes\nnote: fix it with --input {2}=SHAPE",
+        quoted(input.name), typeText(input.spec), printable(input.name));
+  function.walk([](mlir::Operation *op) {
+    for (Val result : Vals(op->getResults()))
+      LATHE_REQUIRE(result.isStatic(),
+                    "the size of {0} {1} depends on the data, and a mesh needs static shapes",
+                    kindOf(op), quoted(sourceName(op->getLoc())));
+  });
+}
+
+struct Weight {
+  std::string name;
+  Val value;
+};
+
+/// The large constants, under names that no other weight or input has.
+std::vector<Weight> findWeights(Function function) {
+  llvm::StringSet<> taken;
+  for (const Port &input : inputsOf(function))
+    taken.insert(input.name);
+  std::vector<Weight> weights;
+  function.walk([&](ConstantOp op) {
+    if (bytesOf(op) < kMinWeightBytes)
+      return;
+    std::string name = sourceName(op.getLoc());
+    while (name.empty() || !taken.insert(name).second)
+      name += format("{0}{1}", name.empty() ? "weight" : "_", weights.size());
+    weights.push_back({name, op.getResult()});
+  });
+  return weights;
+}
+
+void pinModelLayouts(Function function, const Mesh &mesh, Pins &pins) {
+  function.walk([&](LayoutOp op) {
+    std::string name = sourceName(op.getLoc());
+    LATHE_REQUIRE(op.getMesh().empty() || Mesh::parse(op.getMesh()).text() == mesh.text(),
+                  "the model lays {0} out on the mesh {1}, but --mesh is {2}", quoted(name),
+                  printable(op.getMesh()), mesh.text());
+    pins.values[op] = mesh.parseLayout(op.getLayout(), Val(op.getResult()).rank(), name);
+  });
+}
+
+Pins findPins(Function function, const Request &request, ArrayRef<Weight> weights) {
+  Pins pins;
+  pinModelLayouts(function, request.mesh, pins);
+  std::vector<Weight> values(weights);
+  for (auto [port, argument] : llvm::zip(inputsOf(function), function.getArguments()))
+    values.push_back({port.name, mlir::Value(argument)});
+  for (const auto &[pattern, text] : request.layouts) {
+    std::optional<llvm::GlobPattern> glob =
+        llvm::expectedToOptional(llvm::GlobPattern::create(pattern));
+    std::vector<std::string> names;
+    bool isFound = false;
+    auto matches = [&](const std::string &name) {
+      names.push_back(name);
+      bool isMatch = name == pattern || (glob && glob->match(name));
+      isFound |= isMatch;
+      return isMatch;
+    };
+    for (const auto &[name, value] : values)
+      if (matches(name))
+        pins.values[value] = request.mesh.parseLayout(text, value.rank(), name);
+    for (auto [index, port] : llvm::enumerate(outputsOf(function)))
+      if (matches(port.name))
+        pins.outputs[index] = request.mesh.parseLayout(text, port.spec.rank(), port.name);
+    if (!isFound)
+      refuseUnknownName("input, output or weight", pattern, names);
+  }
+  return pins;
+}
+
+/// Decomposes the ops whose parts can work on an axis that is divided, while they themselves
+/// cannot.
+bool openUpDividedOps(Function function, const Mesh &mesh, const Pins &pins) {
+  Layouts layouts(function, mesh, pins);
+  llvm::DenseSet<mlir::Operation *> divided;
+  function.walk([&](Computation op) {
+    auto pooling = dyn_cast<PoolOp>(*op);
+    if (!isa<SoftmaxOp, NormOp, ArgReduceOp>(*op) &&
+        !(pooling && pooling.getCombiner() == Combiner::Mean && Window::of(pooling).isPadded()))
+      return;
+    Factors factors = op.getFactors();
+    for (auto [axis, axes] : llvm::zip(factors.operands[0], layouts[op->getOperand(0)]))
+      if (!axes.empty() && !factors.isParallel(axis))
+        divided.insert(op);
+  });
+  return !divided.empty() && rewrite(function, [&](mlir::Operation *op) {
+    return divided.erase(op) ? Computation(op).decompose() : Replacement();
+  });
+}
+
+} // namespace
+
+Plan partition(mlir::ModuleOp program, const Request &request) {
+  LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
+                "a mesh runs one signature\nnote: choose it with --signature");
+  Function whole = *program.getOps<Function>().begin();
+  requireStaticShapes(whole);
+  std::vector<Tensor> weights;
+  if (request.splitsWeights) {
+    for (auto &[name, value] : findWeights(whole)) {
+      weights.push_back(value.constant());
+      value.replaceAllUsesWith(addInput(whole, {name, Spec::of(value.getType())}));
+      value.getDefiningOp()->erase();
+    }
+  }
+  auto attempt = [&](const Pins &pins) {
+    Program scratch = createProgram(program.getContext());
+    return partitionFunction(whole, request.mesh, pins, request.state, weights.size(), *scratch);
+  };
+  Pins pins = findPins(whole, request, findWeights(whole));
+  if (request.searches)
+    searchLayouts(whole, request.mesh, request.memory, pins, attempt);
+  while (openUpDividedOps(whole, request.mesh, pins)) {
+  }
+
+  Plan plan = partitionFunction(whole, request.mesh, pins, request.state, weights.size(), program);
+  whole.erase();
+  plan.weights = std::move(weights);
+  LATHE_REQUIRE(!request.memory || plan.peakBytes <= *request.memory,
+                "a device needs {0} bytes, and --memory allows {1}\nnote: {2}", plan.peakBytes,
+                *request.memory,
+                request.splitsWeights ? "use a larger mesh"
+                                      : "weights are divided only with --weights");
+  return plan;
+}
+
+} // namespace lathe::spmd

@@ -1,0 +1,142 @@
+// Each device is a thread with an interpreter of its own, and they meet at collectives.
+#include "ir/MeshOps.h"
+#include "ir/ops/Kernels.h"
+#include "run/Interpreter.h"
+#include "spmd/Blocks.h"
+#include "spmd/Spmd.h"
+#include "support/Names.h"
+
+#include <barrier>
+#include <future>
+
+namespace lathe::spmd {
+namespace {
+
+constexpr int64_t kMaxDevices = 512;
+
+/// What place `own` of a group gets, where `inputs` are those of all its places.
+Tensor receive(mlir::Operation *op, ArrayRef<Tensor> inputs, int64_t own) {
+  Val result = op->getResult(0);
+  if (auto moving = dyn_cast<PermuteOp>(op)) {
+    int64_t source = moving.getSources()[own];
+    return source < 0 ? Tensor::zeros(result.dtype(), result.shape()) : inputs[source];
+  }
+  SmallVector<Tensor> parts(inputs);
+  if (auto split = op->getAttrOfType<mlir::IntegerAttr>("split")) {
+    int64_t size = parts[0].dim(split.getInt()) / std::ssize(parts);
+    for (Tensor &part : parts)
+      part = part.slice(split.getInt(), own * size, size);
+  }
+  if (auto combiner = op->getAttrOfType<CombinerAttr>("combiner"))
+    return std::accumulate(parts.begin() + 1, parts.end(), parts[0],
+                           [&](const Tensor &a, const Tensor &b) {
+                             return evaluateBinary(functionOf(combiner.getValue()), a, b);
+                           });
+  Tensor all = Tensor::empty(result.dtype(), result.shape());
+  int64_t axis = op->getAttrOfType<mlir::IntegerAttr>("joined").getInt();
+  for (auto [place, part] : llvm::enumerate(parts))
+    all.slice(axis, place * part.dim(axis), part.dim(axis)).assign(part);
+  return all;
+}
+
+class Network {
+public:
+  explicit Network(const Mesh &mesh)
+      : mesh(mesh), offered(mesh.devices()), meeting(mesh.devices()) {}
+
+  Tensors run(Interpreter &interpreter, Function function, int64_t device,
+              ArrayRef<Tensor> inputs) {
+    interpreter.runOther = [&](mlir::Operation *op, ArrayRef<Tensor> operands) {
+      LATHE_REQUIRE(isCollective(op) || isa<DeviceIdOp>(op),
+                    "the interpreter cannot run a custom op");
+      return Tensors{operands.empty() ? Tensor::scalar(DType::I32, device)
+                                      : exchange(op, device, operands[0])};
+    };
+    try {
+      return interpreter.call(function, inputs);
+    } catch (const Abandoned &) {
+    } catch (...) {
+      hasFailed = true;
+      meeting.arrive_and_drop();
+      throw;
+    }
+    meeting.arrive_and_drop();
+    return {};
+  }
+
+private:
+  /// Another device has failed, and tells why.
+  struct Abandoned {};
+
+  Tensor exchange(mlir::Operation *op, int64_t device, const Tensor &x) {
+    offered[device] = x;
+    meeting.arrive_and_wait();
+    if (hasFailed)
+      throw Abandoned();
+    IntsRef axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes").asArrayRef();
+    Ints group = mesh.groups(axes)[mesh.position(device, otherAxes(axes, mesh.sizes.size()))];
+    Tensor result = receive(op, pick(offered, group), mesh.position(device, axes));
+    meeting.arrive_and_wait();
+    return result;
+  }
+
+  const Mesh &mesh;
+  std::vector<Tensor> offered;
+  std::barrier<> meeting;
+  std::atomic<bool> hasFailed = false;
+};
+
+Tensor assemble(const Mesh &mesh, const Placement &output, ArrayRef<Tensor> blocks) {
+  Tensor whole = Tensor::empty(blocks[0].dtype(), output.shape);
+  auto unpadded = [&](int64_t device) {
+    return blocks[device]
+        .slice(Ints(whole.rank()), ownedPart(whole, mesh, output.layout, device).shape())
+        .dense();
+  };
+  for (int64_t device : range(mesh.devices()))
+    ownedPart(whole, mesh, output.layout, device).assign(unpadded(device));
+  for (int64_t device : range(mesh.devices()))
+    LATHE_REQUIRE(ownedPart(whole, mesh, output.layout, device).dense().bytes() ==
+                      unpadded(device).bytes(),
+                  "the replicas of {0} disagree", quoted(output.name));
+  return whole;
+}
+
+} // namespace
+
+Tensors simulate(mlir::ModuleOp program, const Plan &plan, ArrayRef<Tensor> inputs) {
+  const Mesh &mesh = plan.mesh;
+  LATHE_REQUIRE(mesh.devices() <= kMaxDevices, "the interpreter simulates at most {0} devices",
+                kMaxDevices);
+  SmallVector<Tensor, 6> wholes = join(inputs, plan.weights);
+  std::vector<SmallVector<Tensor>> blocks(mesh.devices());
+  for (auto [whole, input] : llvm::zip(wholes, plan.inputs)) {
+    LATHE_REQUIRE(whole.dtype() == input.dtype && whole.shape() == IntsRef(input.shape),
+                  "the input {0} must be {1}, not {2}", quoted(input.name),
+                  typeText(Spec::of(input.dtype, input.shape)), typeText(whole));
+    // The padding spoils any result that reads it.
+    for (auto [device, own] : llvm::enumerate(blocks))
+      own.push_back(
+          blockOf(whole.resident(), mesh, input.layout, device, isFloat(input.dtype) ? NAN : 1));
+  }
+
+  Function function = *program.getOps<Function>().begin();
+  std::vector<Interpreter> interpreters(mesh.devices(), Interpreter(program));
+  Network network(mesh);
+  std::vector<std::future<Tensors>> running;
+  for (int64_t device : range(mesh.devices()))
+    running.push_back(std::async(std::launch::async, [&, device] {
+      return network.run(interpreters[device], function, device, blocks[device]);
+    }));
+  auto results =
+      llvm::map_to_vector(running, [](std::future<Tensors> &device) { return device.get(); });
+
+  Tensors outputs;
+  for (auto [index, output] : llvm::enumerate(plan.outputs))
+    outputs.push_back(assemble(mesh, output, llvm::map_to_vector(results, [&](const Tensors &own) {
+                                 return own[index];
+                               })));
+  return outputs;
+}
+
+} // namespace lathe::spmd
