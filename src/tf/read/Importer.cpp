@@ -2,6 +2,7 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "tf/lower/Lower.h"
 #include "tf/read/Ports.h"
 
 namespace lathe::tf {
@@ -21,6 +22,19 @@ template <typename Action> auto atNode(const GraphNode &node, Action action) {
   } catch (const Refusal &refusal) {
     refuse("{0} {1}: {2}", printable(node.kind), quoted(node.name), refusal.what());
   }
+}
+
+std::optional<Ints> recordedShape(const proto::Node &node, int port) {
+  const auto &recorded = attributeOf(node, "_output_shapes").list().shape();
+  return port < recorded.size() ? decodeShape(recorded[port]) : std::nullopt;
+}
+
+/// Lowering infers shapes. Only an op that stays a custom one needs those that the file records.
+std::optional<Ints> resultShape(const proto::Node &node, int port) {
+  if (node.op() == "Const")
+    return decodeShape(attributeOf(node, "value").tensor().tensor_shape());
+  static const std::vector<std::string> kLowered = supportedOps();
+  return llvm::binary_search(kLowered, node.op()) ? std::nullopt : recordedShape(node, port);
 }
 
 Edges edgesOf(ArrayRef<Terminal> terminals) {
@@ -74,9 +88,8 @@ mlir::Type Importer::inputType(const Terminal &input, const Selection &selection
     shape = decodeShape(declared.shape());
   if (shape && shape->empty() && producer <= kLastAmbiguousProducer && isGiven)
     shape.reset();
-  const auto &recorded = attributeOf(source, "_output_shapes").list().shape();
-  if (!shape && !isGiven && input.edge.port < recorded.size())
-    shape = decodeShape(recorded[input.edge.port]);
+  if (!shape && !isGiven)
+    shape = recordedShape(source, input.edge.port);
   return tensorType(shape, elementTypeNamed(types[input.edge.port], decoder.context));
 }
 
@@ -213,11 +226,9 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
                              {}, attributes);
   LATHE_REQUIRE(!state.name.isRegistered() || knownSignatures().contains(kind),
                 "that op cannot be in a GraphDef");
-  std::optional<Ints> shape;
-  if (kind == "Const")
-    shape = decodeShape(attributeOf(source, "value").tensor().tensor_shape());
-  for (StringRef type : nodes.resultTypes(node))
-    state.types.push_back(tensorType(shape, elementTypeNamed(type, decoder.context)));
+  for (auto [port, type] : llvm::enumerate(nodes.resultTypes(node)))
+    state.types.push_back(
+        tensorType(resultShape(source, port), elementTypeNamed(type, decoder.context)));
   if (isVariable(kind))
     bindVariable(source, state);
   return builder.create(state)->getResults();

@@ -211,9 +211,11 @@ SmallVector<StringRef> NodeGraph::guessResultTypes(int node) const {
     if (const proto::Attribute &type = attributeOf(source(node), name); type.has_type())
       mentioned = typeName(type.type());
   auto uses = unknown.find(node);
+  int recorded = attributeOf(source(node), "_output_shapes").list().shape_size();
+  SmallVector<StringRef> types(std::max(recorded, uses == unknown.end() ? 1 : uses->second.ports),
+                               mentioned);
   if (uses == unknown.end())
-    return {mentioned};
-  SmallVector<StringRef> types(uses->second.ports, mentioned);
+    return types;
   for (auto [port, use] : uses->second.consumers) {
     auto taken = typesOf(library.signature(graph[use.node].kind)->operands, source(use.node));
     if (use.port < taken.size() && !taken[use.port].empty())
