@@ -1,55 +1,9 @@
 """Each elementwise function, on each type that it takes, against the interpreter."""
 
-import re
-
 import numpy as np
 import pytest
-from harness.command import ROOT
 from harness.programs import Program, sample
-
-INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-REALS = ["bool", *INTEGERS, "float16", "float32", "float64"]
-TYPES = [*REALS, "complex64", "complex128"]
-KINDS = {
-    "kBool": "b",
-    "kInteger": "iu",
-    "kFloat": "f",
-    "kComplex": "c",
-    "kOrdered": "biuf",
-    "kNumber": "iufc",
-    "kAny": "biufc",
-}
-ROWS = re.findall(
-    r"^LATHE_(\w+)\(\w+, +(\w+), +([\w |]+),",
-    (ROOT / "src/ir/ops/Functions.def").read_text(),
-    re.MULTILINE,
-)
-TESTS = [
-    "isNan",
-    "isInf",
-    "isFinite",
-    "equal",
-    "notEqual",
-    "less",
-    "lessEqual",
-    "greater",
-    "greaterEqual",
-]
-
-
-def functions(arity, dtype):
-    kind = np.dtype(dtype).kind
-    for row_arity, name, classes in ROWS:
-        if row_arity == arity and any(kind in KINDS[c] for c in classes.split(" | ")):
-            yield name
-
-
-def result_type(function, dtype):
-    if function in TESTS:
-        return "bool"
-    if function == "makeComplex":
-        return np.result_type(dtype, "complex64").name
-    return np.zeros(0, dtype).real.dtype.name if function in ("abs", "real", "imag") else dtype
+from harness.sweeps import INTEGERS, TYPES, functions, result_type
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -143,3 +97,11 @@ def test_clamps(tmp_path):
             )
         )
     p.check(tmp_path)
+
+
+def test_broadcasting_of_many_axes_that_only_the_inputs_decide(tmp_path):
+    p = Program()
+    x = p.input(sample("int32", 2, 1, 2, 1, 3), unknown=range(5))
+    y = p.input(sample("int32", 1, 2, 2, 3, 1), unknown=range(5))
+    p.output([p.binary(f, x, y, result_type(f, "int32")) for f in ("less", "bitAnd", "floorDiv")])
+    p.check(tmp_path, also=[{**p.inputs, "arg1": sample("int32", 2, 1, 1, 1, 3)}])

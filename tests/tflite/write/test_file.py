@@ -77,6 +77,16 @@ def test_a_tensor_too_large_for_the_runtime_is_refused(tmp_path):
     assert "2^31" in refused("convert", p.save(tmp_path), "-o", tmp_path / "model.tflite")
 
 
+def test_a_refusal_lists_each_op_of_the_source_that_has_no_route(tmp_path):
+    p = Program()
+    p.output(p.op("unique", p.input(sample("complex64", 4)), dtypes=["complex64", "int32"]))
+    tall = p.op("tile", p.input(sample("int32", 1, 2)), [65536, 1])
+    p.output(p.op("matmul", tall, tall, transposeRhs=True))
+    message = refused("convert", p.save(tmp_path), "-o", tmp_path / "model.tflite")
+    assert "2 operations have no TFLite form" in message
+    assert "unique" in message and "matmul" in message
+
+
 LOOP = """
 func.func @serving_default(%count: tensor<i32>, %step: tensor<1xf32>, %other: tensor<1xf32>)
     -> (tensor<?xf32>, tensor<1xf32>) {

@@ -4,29 +4,11 @@ import numpy as np
 import pytest
 from harness import litert
 from harness.programs import Program, sample
+from harness.sweeps import REALS, combiners
 from harness.values import ints
 
-ORDERED = [
-    "bool",
-    "int8",
-    "uint8",
-    "int16",
-    "uint16",
-    "int32",
-    "uint32",
-    "int64",
-    "uint64",
-    "float16",
-    "float32",
-    "float64",
-]
-TYPES = [*ORDERED, "complex64"]
+TYPES = [*REALS, "complex64"]
 SHAPES = [(5,), (3, 4, 5), (3, 2, 2, 3, 2, 2, 3)]
-
-
-def combiners(dtype):
-    kind = np.dtype(dtype).kind
-    return (["sum", "prod"] if kind != "b" else []) + (["max", "min"] if kind != "c" else [])
 
 
 def add_movement(p, x, array):
@@ -84,7 +66,7 @@ def test_reductions_and_scans(tmp_path, dtype):
     p.check(tmp_path)
 
 
-@pytest.mark.parametrize("dtype", ORDERED)
+@pytest.mark.parametrize("dtype", REALS)
 def test_sorting_and_searching(tmp_path, dtype):
     p = Program()
     array = sample(dtype, 4, 9)
@@ -181,3 +163,9 @@ def test_suppression_with_an_overlap_at_the_bound_and_a_flat_box(tmp_path, sigma
     ]
     p.output(p.op("suppress_boxes", *operands, rank=1, dtypes=["int32", "float32"]))
     p.check(tmp_path)
+
+
+def test_a_result_sized_by_the_data_can_be_empty(tmp_path):
+    p = Program()
+    p.output(p.op("nonzero", p.input(np.ones((2, 3), bool)), dtype="int64"))
+    p.check(tmp_path, also=[{"arg0": np.zeros((2, 3), bool)}])

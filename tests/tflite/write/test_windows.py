@@ -4,21 +4,7 @@ import numpy as np
 import pytest
 from harness import litert
 from harness.programs import Program, sample
-
-
-def window(rng, rank):
-    """An extent, and attributes with no padding, SAME's, or any."""
-    extent = rng.integers(1, 5, rank)
-    strides = rng.integers(1, 4, rank)
-    dilations = rng.integers(1, 3, rank) if rng.random() < 0.3 else np.ones(rank, int)
-    total = np.maximum((extent - 1) * dilations + 1 - rng.integers(1, strides + 1), 0)
-    low, high = [
-        (0 * total,) * 2,
-        (total // 2, total - total // 2),
-        rng.integers(0, extent, (2, rank)),
-    ][rng.integers(3)]
-    lists = {"strides": strides, "dilations": dilations, "low": low, "high": high}
-    return extent.tolist(), {name: values.tolist() for name, values in lists.items()}
+from harness.sweeps import window
 
 
 def image(p, rng, rank, dtype="float32"):
