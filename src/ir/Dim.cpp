@@ -60,6 +60,40 @@ struct Product {
   SmallVector<AffineExpr, 4> factors;
 };
 
+/// A sum in which equal terms are collected, so that they cancel, in an order of their own.
+struct Sum {
+  void add(AffineExpr expression, int64_t times) {
+    auto binary = dyn_cast<mlir::AffineBinaryOpExpr>(expression);
+    auto factor = binary ? dyn_cast<mlir::AffineConstantExpr>(binary.getRHS()) : nullptr;
+    auto constant = dyn_cast<mlir::AffineConstantExpr>(expression);
+    if (binary && binary.getKind() == mlir::AffineExprKind::Add) {
+      add(binary.getLHS(), times);
+      add(binary.getRHS(), times);
+    } else if (factor && binary.getKind() == mlir::AffineExprKind::Mul) {
+      overflows |= llvm::MulOverflow(times, factor.getValue(), times) != 0;
+      add(binary.getLHS(), times);
+    } else {
+      overflows |= constant && llvm::MulOverflow(times, constant.getValue(), times) != 0;
+      int64_t &total = constant ? offset : terms[expression];
+      overflows |= llvm::AddOverflow(total, times, total) != 0;
+    }
+  }
+
+  static AffineExpr of(AffineExpr a, AffineExpr b, int64_t sign) {
+    Sum sum;
+    sum.add(a, 1);
+    sum.add(b, sign);
+    AffineExpr result = mlir::getAffineConstantExpr(0, a.getContext());
+    for (auto [term, times] : sum.terms)
+      result = result + term * times;
+    return sum.overflows ? AffineExpr() : result + sum.offset;
+  }
+
+  std::map<AffineExpr, int64_t, decltype(&Product::before)> terms{Product::before};
+  int64_t offset = 0;
+  bool overflows = false;
+};
+
 AffineExpr exactQuotient(AffineExpr a, AffineExpr b) {
   Product dividend, divisor;
   dividend.multiply(a);
@@ -97,11 +131,13 @@ Dim Dim::combine(const Dim &a, const Dim &b, Fixed fixed, Symbolic symbolic) {
 }
 
 Dim operator+(const Dim &a, const Dim &b) {
-  return Dim::combine(a, b, llvm::checkedAdd<int64_t>, std::plus<>());
+  return Dim::combine(a, b, llvm::checkedAdd<int64_t>,
+                      [](AffineExpr x, AffineExpr y) { return Sum::of(x, y, 1); });
 }
 
 Dim operator-(const Dim &a, const Dim &b) {
-  return a == b ? Dim(0) : Dim::combine(a, b, llvm::checkedSub<int64_t>, std::minus<>());
+  return Dim::combine(a, b, llvm::checkedSub<int64_t>,
+                      [](AffineExpr x, AffineExpr y) { return Sum::of(x, y, -1); });
 }
 
 Dim operator*(const Dim &a, const Dim &b) {
