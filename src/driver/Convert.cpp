@@ -1,6 +1,7 @@
 #include "driver/Convert.h"
 
 #include "driver/LatheText.h"
+#include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
 #include "driver/Report.h"
@@ -58,16 +59,22 @@ std::string convert(const ConvertOptions &options) {
     throw UsageError("the report and the output must be different files");
   if (options.customRandom && kind.name != "tflite")
     throw UsageError("--random custom is for TFLite outputs only");
+  if (!options.mesh.empty() && !kind.hasCollectives)
+    throw UsageError(format("--mesh is for XLA, and {0} has no collectives", kind.name));
   std::unique_ptr<Target> target = kind.create(options);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program = readProgram(*openModel(options.model), options, &context);
   Program original = options.verify ? program->clone() : nullptr;
+  std::optional<Partitioned> partitioned = partitionIfAsked(*program, options);
   optimize(*program, options);
   std::vector<NamedTensor> state = prepareFor(*target, *program);
+  if (partitioned)
+    state = partitioned->state;
 
   SmallVector<Function> functions(program->getOps<Function>());
-  llvm::json::Object report = startReport(functions, state.size());
-  std::string ports = portsSummary(functions, state.size());
+  llvm::json::Object report =
+      partitioned ? partitioned->report() : startReport(functions, state.size());
+  std::string ports = partitioned ? partitioned->summary() : portsSummary(functions, state.size());
   OutputFiles files;
   std::vector<std::string> lines = target->write(*program, options.output, files, report);
   if (!state.empty()) {
@@ -75,6 +82,8 @@ std::string convert(const ConvertOptions &options) {
     writeNpz(state, files.create(path));
     lines.push_back("initial state in " + printable(path));
   }
+  if (partitioned && !partitioned->plan.weights.empty())
+    lines.push_back(partitioned->writeWeights(options, files, report));
   llvm::json::Array assumptions;
   for (const std::string &assumption : assumptionsOf(*program)) {
     assumptions.push_back(jsonText(assumption));
@@ -91,9 +100,13 @@ std::string convert(const ConvertOptions &options) {
                                target->name(), lines.front(), roundedCount(bytes), ports);
   for (const std::string &line : llvm::drop_begin(lines))
     summary += format("  {0}\n", line);
-  if (options.verify)
+  if (options.verify && partitioned)
+    summary += verify(*original, {*program, state, "for the mesh", &partitioned->plan}, options);
+  else if (options.verify)
     summary +=
-        verify(*original, {*kind.reopen(files, options.output), state, target->name()}, options);
+        verify(*original,
+               {*readBack(*kind.reopen(files, options.output), *original), state, target->name()},
+               options);
   files.commit();
   return summary;
 }

@@ -1,9 +1,11 @@
 #include "driver/Convert.h"
+#include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
 #include "driver/Report.h"
 #include "driver/Targets.h"
 #include "ir/Ops.h"
+#include "ir/Work.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -23,33 +25,6 @@ struct Survey {
   std::vector<std::pair<StringRef, std::string>> targets;
 };
 
-/// An unknown size counts as 1.
-double elementsIn(IntsRef shape) {
-  double count = 1;
-  for (int64_t size : shape)
-    count *= size == kUnknown ? 1 : static_cast<double>(size);
-  return count;
-}
-
-/// The multiplications in a product or a convolution.
-double multiplications(mlir::Operation *op) {
-  if (!isa<ConvOp, DenseOp, ConvTransposeOp, MatMulOp, ContractOp>(op))
-    return 0;
-  IntsRef x = Val(op->getOperand(0)).shape(), w = Val(op->getOperand(1)).shape();
-  double results = elementsIn(Val(op->getResult(0)).shape());
-  if (isa<ConvTransposeOp>(op))
-    return elementsIn(x.drop_back()) * elementsIn(w);
-  if (auto product = dyn_cast<MatMulOp>(op))
-    return results * elementsIn(x[x.size() - (product.getTransposeLhs() ? 2 : 1)]);
-  auto general = dyn_cast<ContractOp>(op);
-  if (!general)
-    return results * elementsIn(w.drop_front());
-  for (auto [label, size] : llvm::zip(general.getLhsLabels(), x))
-    if (!llvm::is_contained(general.getResultLabels(), label))
-      results *= elementsIn(size);
-  return results;
-}
-
 void countOps(Function function, Survey &survey) {
   function.walk([&](mlir::Operation *op) {
     if (auto fixed = dyn_cast<ConstantOp>(op)) {
@@ -58,7 +33,7 @@ void countOps(Function function, Survey &survey) {
       survey.weightBytes += tensor.byteSize();
     } else if (isa<LatheDialect>(op->getDialect()) && !isa<YieldOp>(op)) {
       ++survey.ops[kindOf(op)];
-      survey.flops += 2 * multiplications(op);
+      survey.flops += 2 * multiplicationsOf(op);
     }
   });
 }
@@ -147,6 +122,11 @@ std::string toText(const Survey &survey) {
 
 std::string inspect(const ModelOptions &options, bool asJson) {
   std::unique_ptr<Source> source = openModel(options.model);
+  if (!options.mesh.empty()) {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    Partitioned partitioned = *partitionIfAsked(*readProgram(*source, options, &context), options);
+    return asJson ? jsonFile(partitioned.listingJson()) : partitioned.listing();
+  }
   const Selection &selection = options.selection;
   std::vector<std::string> keys =
       selection.signatures.empty() ? source->signatures() : selection.signatures;

@@ -3,6 +3,7 @@
 #include "driver/LatheText.h"
 #include "driver/TieState.h"
 #include "hlo/Format.h"
+#include "ir/MeshOps.h"
 #include "passes/FixInput.h"
 #include "support/Names.h"
 #include "tf/Format.h"
@@ -83,6 +84,8 @@ std::unique_ptr<Source> openModel(StringRef path) {
 
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {
   Program program = source.read(options.selection, context);
+  if (options.mesh.empty())
+    dropLayouts(*program);
   tieState(*program, options.selection);
   for (const std::string &text : options.constants)
     fixInput(*program, text);

@@ -10,6 +10,14 @@ struct ModelOptions {
   Selection selection;
   /// Values that take the place of inputs, each as in "NAME=1,2,3".
   std::vector<std::string> constants;
+  /// As in "x=2,y=4". Empty for a whole program, which ignores the model's own layouts.
+  std::string mesh;
+  /// Each as in "NAME=x,_", or "auto".
+  std::vector<std::string> shards;
+  /// The bytes that one device of the mesh may hold.
+  std::optional<int64_t> memory;
+  /// The folder for a partitioned model's weights. Empty to keep them in the program.
+  std::string weights;
 };
 
 struct VerifyOptions {

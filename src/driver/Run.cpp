@@ -1,5 +1,6 @@
 #include "driver/Convert.h"
 #include "driver/Inputs.h"
+#include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Report.h"
 #include "ir/Rewrite.h"
@@ -16,10 +17,16 @@ std::string run(const RunOptions &options) {
   Program program = readProgram(*openModel(options.model), options, &context);
   eraseDeadOps(*program);
   Function function = *program->getOps<Function>().begin();
-  Tensors results =
-      Interpreter(*program).call(function, readInputs(options.inputs, inputsOf(function)));
-
+  Tensors inputs = readInputs(options.inputs, inputsOf(function)), results;
   std::vector<Port> ports = outputsOf(function);
+  if (std::optional<Partitioned> partitioned = partitionIfAsked(*program, options)) {
+    for (const NamedTensor &initial : partitioned->state)
+      inputs.push_back(initial.tensor);
+    results = spmd::simulate(*program, partitioned->plan, inputs);
+  } else {
+    results = Interpreter(*program).call(function, inputs);
+  }
+
   std::vector<NamedTensor> arrays;
   for (auto [port, result] : llvm::zip(ports, results)) {
     port.spec = Spec::of(result.dtype(), result.shape());

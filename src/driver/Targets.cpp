@@ -23,11 +23,12 @@ ArrayRef<TargetKind> targetKinds() {
       {"tflite", ".tflite",
        [](const ConvertOptions &options) { return tflite::createTarget({options.customRandom}); },
        reopen},
-      {"stablehlo", ".mlir", createStablehlo, reopen},
+      {"stablehlo", ".mlir", createStablehlo, reopen, true},
       {"hlo", ".hlo.pb",
-       [](const ConvertOptions &) { return hlo::createTarget(hlo::Encoding::Proto); }, reopen},
+       [](const ConvertOptions &) { return hlo::createTarget(hlo::Encoding::Proto); }, reopen,
+       true},
       {"mlir", "", [](const ConvertOptions &) { return createLatheTextTarget(); },
-       openStagedLatheText},
+       openStagedLatheText, true},
   };
   return kKinds;
 }

@@ -12,6 +12,7 @@ struct TargetKind {
   std::unique_ptr<Target> (*create)(const ConvertOptions &);
   /// Reads an output that is not committed yet.
   std::unique_ptr<Source> (*reopen)(OutputFiles &, StringRef path);
+  bool hasCollectives = false;
 };
 
 ArrayRef<TargetKind> targetKinds();

@@ -80,6 +80,8 @@ struct Stage {
   std::string cause;
   Program program;
   ArrayRef<NamedTensor> state;
+  /// Only for one device's program.
+  const spmd::Plan *plan = nullptr;
 };
 
 /// Keeps a copy of the program after each pass.
@@ -181,14 +183,16 @@ private:
     Tensors arguments = inputs, all;
     for (const NamedTensor &initial : stage.state)
       arguments.push_back(initial.tensor.resident());
-    LATHE_REQUIRE(arguments.size() == function.getNumArguments() &&
+    size_t weights = stage.plan ? stage.plan->weights.size() : 0;
+    LATHE_REQUIRE(arguments.size() + weights == function.getNumArguments() &&
                       ports.size() + stage.state.size() == function.getNumResults(),
                   "it has other inputs or outputs than the model");
     for (int call = 0; call < calls; ++call) {
       // A target may have narrowed a type that it lacks.
       for (auto [argument, port] : llvm::zip(arguments, inputsOf(function)))
         argument = argument.cast(port.spec.dtype);
-      Tensors outputs = interpreter.call(function, arguments);
+      Tensors outputs = stage.plan ? spmd::simulate(*stage.program, *stage.plan, arguments)
+                                   : interpreter.call(function, arguments);
       llvm::append_range(all, ArrayRef(outputs).take_front(ports.size()));
       llvm::copy(ArrayRef(outputs).drop_front(ports.size()), arguments.begin() + inputs.size());
     }
@@ -220,6 +224,8 @@ std::string blame(const Trial &trial, const Stage &original, const Stage &writte
                       after.cause, quoted(tensor));
 }
 
+} // namespace
+
 Program readBack(Source &source, mlir::ModuleOp original) {
   Selection selection = {.allowCustomOps = true};
   if (!llvm::hasSingleElement(original.getOps<Function>()))
@@ -228,12 +234,10 @@ Program readBack(Source &source, mlir::ModuleOp original) {
   return source.read(selection, original.getContext());
 }
 
-} // namespace
-
 std::string verify(mlir::ModuleOp original, const Written &written, const ConvertOptions &options) {
   const Stage first = {"reading", original.clone()};
-  const Stage last = {format("writing {0}", written.format), readBack(written.source, original),
-                      written.state};
+  const Stage last = {format("writing {0}", written.format),
+                      mlir::ModuleOp(written.program).clone(), written.state, written.plan};
   eraseDeadOps(*first.program);
   eraseDeadOps(*last.program);
   std::string lines;

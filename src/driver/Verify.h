@@ -2,16 +2,22 @@
 
 #include "driver/Options.h"
 #include "ir/Format.h"
+#include "spmd/Spmd.h"
 
 namespace lathe {
 
-/// A file that was just written.
+/// What was just written.
 struct Written {
-  Source &source;
+  /// The file, read back. For a mesh it is the program itself, as readers take no collectives.
+  mlir::ModuleOp program;
   /// The initial values of its last inputs, whose next values are its last outputs.
   ArrayRef<NamedTensor> state;
   std::string format;
+  const spmd::Plan *plan = nullptr;
 };
+
+/// The signatures of `original` in the file that was written for it.
+Program readBack(Source &source, mlir::ModuleOp original);
 
 /// Runs `original`, which is not optimized, against the written file. Returns a line on each
 /// output. If they differ, it refuses, and names the pass and the first tensor that it changed.

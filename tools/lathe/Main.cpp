@@ -53,6 +53,24 @@ CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &
           selection.state, parseStateEdge);
   command.add_flag("--allow-custom-ops", selection.allowCustomOps,
                    "Keep unknown ops as custom ops");
+  CLI::Option *mesh =
+      command.add_option("--mesh", options.mesh, "Partition over devices")->type_name("x=2,y=4");
+  command
+      .add_option("--shard", options.shards, "Lay a tensor out on the mesh, or search with 'auto'")
+      ->type_name("NAME=x,_")
+      ->allow_extra_args(false)
+      ->needs(mesh);
+  command
+      .add_option_function<uint64_t>(
+          "--memory",
+          [&](uint64_t bytes) { options.memory = std::min<uint64_t>(bytes, INT64_MAX); },
+          "What a device may hold, as in 512MB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("BYTES")
+      ->needs(mesh);
+  command.add_option("--weights", options.weights, "Store divided weights in a folder")
+      ->type_name("DIR")
+      ->needs(mesh);
   return command;
 }
 
