@@ -1,1 +1,1 @@
-lathe_library(driver lathe-spmd lathe-tf lathe-hlo lathe-tflite MLIROptLib LLVMRemarks)
+lathe_library(driver lathe-spmd lathe-tf lathe-hlo lathe-tflite lathe-ncnn MLIROptLib LLVMRemarks)

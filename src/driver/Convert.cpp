@@ -60,7 +60,7 @@ std::string convert(const ConvertOptions &options) {
   if (options.customRandom && kind.name != "tflite")
     throw UsageError("--random custom is for TFLite outputs only");
   if (!options.mesh.empty() && !kind.hasCollectives)
-    throw UsageError(format("--mesh is for XLA, and {0} has no collectives", kind.name));
+    throw UsageError(lathe::format("--mesh is for XLA, and {0} has no collectives", kind.name));
   std::unique_ptr<Target> target = kind.create(options);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program = readProgram(*openModel(options.model), options, &context);

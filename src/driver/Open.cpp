@@ -4,6 +4,7 @@
 #include "driver/TieState.h"
 #include "hlo/Format.h"
 #include "ir/MeshOps.h"
+#include "ncnn/Format.h"
 #include "passes/FixInput.h"
 #include "support/Names.h"
 #include "tf/Format.h"
@@ -68,7 +69,7 @@ std::unique_ptr<Source> openModel(StringRef path) {
                 kFromCheckpoint);
   if (!isFolder)
     refuseForeignFile(path);
-  for (auto *open : {tflite::open, openLatheText, hlo::open, tf::open})
+  for (auto *open : {tflite::open, ncnn::open, openLatheText, hlo::open, tf::open})
     if (std::unique_ptr<Source> source = open(path))
       return source;
   LATHE_REQUIRE(!isFolder || !holdsCheckpoint(path),

@@ -3,6 +3,7 @@
 #include "driver/LatheText.h"
 #include "driver/Open.h"
 #include "hlo/Format.h"
+#include "ncnn/Format.h"
 #include "passes/ExternalizeState.h"
 #include "support/Names.h"
 #include "tflite/Format.h"
@@ -11,6 +12,10 @@ namespace lathe {
 
 static std::unique_ptr<Source> reopen(OutputFiles &files, StringRef path) {
   return openModel(files.staged(path));
+}
+
+static std::unique_ptr<Source> reopenNcnn(OutputFiles &files, StringRef path) {
+  return ncnn::openPair(files.staged(path), files.staged(ncnn::weightsPath(path)));
 }
 
 static std::unique_ptr<Target> createStablehlo(const ConvertOptions &options) {
@@ -23,6 +28,7 @@ ArrayRef<TargetKind> targetKinds() {
       {"tflite", ".tflite",
        [](const ConvertOptions &options) { return tflite::createTarget({options.customRandom}); },
        reopen},
+      {"ncnn", ".param", [](const ConvertOptions &) { return ncnn::createTarget({}); }, reopenNcnn},
       {"stablehlo", ".mlir", createStablehlo, reopen, true},
       {"hlo", ".hlo.pb",
        [](const ConvertOptions &) { return hlo::createTarget(hlo::Encoding::Proto); }, reopen,

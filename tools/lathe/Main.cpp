@@ -76,10 +76,11 @@ CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &
 
 void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks) {
   CLI::App &command = addCommand(app, "convert", "Write a model in another format", options);
-  command.add_option("-o", options.output, "The output: .tflite, .mlir, .mlirbc or .hlo.pb")
+  command
+      .add_option("-o", options.output, "The output: .tflite, .param, .mlir, .mlirbc or .hlo.pb")
       ->required();
   command.add_option("--to", options.to,
-                     "tflite, stablehlo, hlo or mlir; by default, the suffix's");
+                     "tflite, ncnn, stablehlo, hlo or mlir; by default, the suffix's");
   command.add_option("--report", options.report, "Describe the result in a JSON file");
   command.add_flag_callback(
       "--no-optimize", [&] { options.optimize = false; }, "Skip the optimizer");
@@ -117,7 +118,7 @@ int runCommand(int argc, char **argv) {
   if (first == "tflite_convert" || first == "opt")
     return (first == "opt" ? optMain : tfliteConvertMain)(argc - 1, argv + 1);
 
-  CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT and XLA.",
+  CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA.",
                "lathe");
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.footer(kExamples);
