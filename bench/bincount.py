@@ -102,8 +102,8 @@ def main() -> None:
     cases = {"vector": [ids], "weighted": [ids, weights], "100 rows": [ids.reshape(100, -1)]}
     for number, (case, arrays) in enumerate(cases.items()):
         calls = contestants(args.lathe, arrays, args.bins)
-        rows = zip(*map(np.atleast_2d, arrays), strict=True)
-        wanted = np.squeeze([np.bincount(*row, minlength=args.bins) for row in rows])
+        rows = [(row, weights if len(arrays) > 1 else None) for row in np.atleast_2d(arrays[0])]
+        wanted = np.squeeze([np.bincount(row, weight, args.bins) for row, weight in rows])
         for name, call in calls.items():
             np.testing.assert_allclose(call(), wanted, rtol=1e-4, err_msg=name)
         if number == 0:
