@@ -6,7 +6,7 @@ const Routes &Routes::all() {
   static const Routes routes = [] {
     Routes table;
     for (auto *addFamily : {addElementwiseRoutes, addMovementRoutes, addReductionRoutes,
-                            addProductRoutes, addControlRoutes})
+                            addProductRoutes, addControlRoutes, addCollectiveRoutes})
       addFamily(table);
     return table;
   }();

@@ -41,6 +41,7 @@ void addMovementRoutes(Routes &routes);
 void addReductionRoutes(Routes &routes);
 void addProductRoutes(Routes &routes);
 void addControlRoutes(Routes &routes);
+void addCollectiveRoutes(Routes &routes);
 
 /// `otherwise`, unless the op's first operand is a 16-bit float. Those would lose too much if each
 /// step of a formula or a sum were rounded.
