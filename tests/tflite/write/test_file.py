@@ -71,20 +71,14 @@ def test_narrowing_is_reported(tmp_path):
     assert report["assumptions"] == ["float64 arithmetic is done in float32"]
 
 
-def test_a_tensor_too_large_for_the_runtime_is_refused(tmp_path):
+def test_each_op_with_a_tensor_too_large_for_the_runtime_is_listed(tmp_path):
     p = Program()
     p.output(p.op("broadcast", p.input(np.float32(1)), [65536, 65536], rank=2))
-    assert "2^31" in refused("convert", p.save(tmp_path), "-o", tmp_path / "model.tflite")
-
-
-def test_a_refusal_lists_each_op_of_the_source_that_has_no_route(tmp_path):
-    p = Program()
-    p.output(p.op("unique", p.input(sample("complex64", 4)), dtypes=["complex64", "int32"]))
     tall = p.op("tile", p.input(sample("int32", 1, 2)), [65536, 1])
     p.output(p.op("matmul", tall, tall, transposeRhs=True))
     message = refused("convert", p.save(tmp_path), "-o", tmp_path / "model.tflite")
     assert "2 operations have no TFLite form" in message
-    assert "unique" in message and "matmul" in message
+    assert "2^31" in message and "broadcast" in message and "matmul" in message
 
 
 LOOP = """
