@@ -1,8 +1,6 @@
-#include "Mlir2Ncnn.h"
 #include "TfliteConvert.h"
 #include "driver/Convert.h"
 #include "support/Refusal.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Path.h"
 
 #include <CLI/App.hpp>
@@ -112,19 +110,13 @@ void addRun(CLI::App &app, RunOptions &options) {
   command.callback([&] { llvm::outs() << run(options); });
 }
 
-int mlir2ncnnMain(int argc, char **argv) {
-  llvm::outs() << convert(parseMlir2Ncnn({argv + 1, argv + argc}));
-  return 0;
-}
-
 int runCommand(int argc, char **argv) {
-  // These have parsers of their own, and also answer to a link of that name.
-  const llvm::StringMap<int (*)(int, char **)> apart = {
-      {"opt", optMain}, {"tflite_convert", tfliteConvertMain}, {"mlir2ncnn", mlir2ncnnMain}};
-  if (auto *command = apart.lookup(llvm::sys::path::filename(argv[0])))
-    return command(argc, argv);
-  if (auto *command = apart.lookup(argc > 1 ? argv[1] : ""))
-    return command(argc - 1, argv + 1);
+  // These have parsers of their own.
+  if (llvm::sys::path::filename(argv[0]) == "tflite_convert")
+    return tfliteConvertMain(argc, argv);
+  StringRef first = argc > 1 ? argv[1] : "";
+  if (first == "tflite_convert" || first == "opt")
+    return (first == "opt" ? optMain : tfliteConvertMain)(argc - 1, argv + 1);
 
   CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA.",
                "lathe");
@@ -147,7 +139,6 @@ int runCommand(int argc, char **argv) {
       ->add_flag("--json", asJson, "Print JSON");
   app.add_subcommand("opt", "Run passes over MLIR text, with mlir-opt's flags");
   app.add_subcommand("tflite_convert", "Convert with the flags of TensorFlow's tflite_convert");
-  app.add_subcommand("mlir2ncnn", "Convert with the arguments of ncnn's mlir2ncnn");
 
   try {
     app.parse(argc, argv);
