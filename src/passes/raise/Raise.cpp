@@ -1,5 +1,6 @@
 #include "passes/raise/Raise.h"
 
+#include "ir/Build.h"
 #include "ir/Ops.h"
 #include "passes/raise/Rules.h"
 
@@ -12,9 +13,12 @@ Replacement raise(mlir::Operation *op) {
   Val root = op->getResult(0);
   for (auto rule : {raiseMean, raiseSoftmax, raiseNorm, raiseGated, raiseSigmoid, raiseSoftplus,
                     raisePiecewise, raiseClamp, raiseErfc})
-    // Rules look through broadcasts, so what they find may be smaller than the op's result.
-    if (Val raised = rule(root); raised && raised.dims() == root.dims())
-      return raised;
+    if (Val raised = rule(root); raised && raised.rank() <= root.rank()) {
+      // Rules look through broadcasts, so what they find may be smaller than the op's result.
+      raised = raiseRank(raised, root.rank());
+      if (raised.dims() == root.dims())
+        return raised;
+    }
   return {};
 }
 

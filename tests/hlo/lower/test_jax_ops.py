@@ -159,7 +159,11 @@ SYMBOLIC = {
         window(x, -np.inf, lax.max, (1, 3, 1), (1, 2, 1), "SAME"),
         x.cumsum(1),
     ),
-    "searching": lambda x: (x.argmax(1), jnp.sort(x, 1), lax.reduce(x, -np.inf, jnp.logaddexp, (1,))),
+    "searching": lambda x: (
+        x.argmax(1),
+        jnp.sort(x, 1),
+        lax.reduce(x, -np.inf, jnp.logaddexp, (1,)),
+    ),
     "indexing": lambda x: (x[:, -1], x.at[:, 0].add(1), x[jnp.arange(x.shape[0]), 0]),
 }
 

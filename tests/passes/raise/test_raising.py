@@ -43,6 +43,13 @@ RAISED = {
     "average_pool": (lambda x: nn.avg_pool(x, (2,), (2,)), ["pool"]),
     "flax_layer_norm": (layer(nn.LayerNorm()), ["norm", "mul", "add"]),
     "flax_rms_norm": (layer(nn.RMSNorm()), ["norm", "mul"]),
+    "rms_norm_of_one_row": (
+        lambda x: (
+            x.reshape(1, -1)
+            * lax.rsqrt(jnp.square(x.reshape(1, -1)).mean(-1, keepdims=True) + 1e-6)
+        ),
+        ["norm"],
+    ),
     "norm_by_var": (
         lambda x: (x - x.mean(1, keepdims=True)) / jnp.sqrt(x.var(1, keepdims=True) + 1e-5),
         ["norm"],
