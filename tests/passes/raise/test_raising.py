@@ -1,4 +1,4 @@
-"""Each spelling of a high-level op becomes that op, and what only resembles one keeps its values."""
+"""Each spelling of a high-level op becomes that op, and a lookalike keeps its values."""
 
 import re
 
