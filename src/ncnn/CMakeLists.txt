@@ -1,1 +1,1 @@
-lathe_library(ncnn lathe-passes)
+lathe_library(ncnn lathe-passes MLIRAnalysis)

@@ -10,6 +10,7 @@ from harness.command import lathe
 # For each target, the suffix of its file and the module whose `load(file, report)` runs it.
 TARGETS = {
     "tflite": (".tflite", "harness.litert"),
+    "ncnn": (".param", "harness.ncnn"),
     "stablehlo": (".mlir", "harness.xla"),
     "vhlo": (".mlirbc", "harness.xla"),
     "hlo": (".hlo.pb", "harness.xla"),

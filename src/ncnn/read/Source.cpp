@@ -1,0 +1,181 @@
+// A port that lathe wrote is the tensor of the source model. Any other is the blob as it is.
+#include "ncnn/Format.h"
+#include "ncnn/read/Node.h"
+#include "ncnn/read/ParamFile.h"
+#include "ncnn/write/Layout.h"
+#include "support/Names.h"
+
+namespace lathe::ncnn {
+namespace {
+
+const Formulas &formulas() {
+  static const Formulas all = [] {
+    Formulas table;
+    addPlainLayers(table);
+    addWeightedLayers(table);
+    return table;
+  }();
+  return all;
+}
+
+Ints withUnknown(Ints shape) {
+  for (int64_t &size : shape)
+    size = size <= 0 ? kUnknown : size;
+  return shape;
+}
+
+/// A scalar's is written as one zero, since an array cannot be empty.
+Ints portShape(const Node &node) {
+  return node.ints(kPortShape) == Ints{0} ? Ints() : withUnknown(node.ints(kPortShape));
+}
+
+Ints portLayout(const Node &node, int64_t rank) {
+  Ints layout = node.ints(kPortAxes);
+  auto isAxis = [&](int64_t axis) { return axis >= kUnit && axis < rank; };
+  LATHE_REQUIRE(llvm::all_of(layout, isAxis) && isPermutation(permutationOf(rank, layout)),
+                "its axes do not fit its shape");
+  return layout;
+}
+
+bool isFlat(IntsRef layout) { return layout.empty() || layout.size() > kBlobRank; }
+
+Val toBlob(const Node &node, Val x) {
+  if (!node.has(kPortShape))
+    return x;
+  Ints layout = portLayout(node, x.rank());
+  if (isFlat(layout))
+    return reshape(transpose(x, permutationOf(x.rank(), layout)), {-1});
+  Sizes sizes;
+  for (int64_t axis : layout)
+    sizes.push_back(axis == kUnit ? Size(1) : x.size(axis));
+  return reshape(transpose(x, permutationOf(x.rank(), layout)), sizes);
+}
+
+Val fromBlob(const Node &node, Val blob) {
+  if (!node.has(kPortShape))
+    return blob;
+  Ints shape = portShape(node), layout = portLayout(node, std::ssize(shape));
+  Ints perm = permutationOf(std::ssize(shape), layout);
+  LATHE_REQUIRE(isFlat(layout) || layout.size() == blob.rank(), "its axes do not fit its blob");
+  Sizes sizes;
+  for (int64_t axis : perm) {
+    bool isInBlob = !isFlat(layout) && llvm::is_contained(layout, axis);
+    sizes.push_back(isInBlob ? blob.size(llvm::find(layout, axis) - layout.begin())
+                             : Size(std::max<int64_t>(shape[axis], -1)));
+  }
+  return transpose(reshape(blob, sizes), inversePermutation(perm));
+}
+
+class NetReader {
+public:
+  NetReader(const Net &net, const FileRef &weights, const Selection &selection)
+      : net(net), selection(selection), stream{weights, weights->bytes()}, blobs(net.blobs.size()) {
+  }
+
+  void read(Function function) {
+    llvm::MapVector<Blob, Val> ends;
+    for (const Layer &layer : net.layers) {
+      const std::string &name = net.blobs[layer.tops.front()];
+      Emitter emitter(&function.front(), nameLocation(function.getContext(), name));
+      Node node(layer, Vals(pick(blobs, layer.bottoms)), stream);
+      try {
+        Vals results = layer.type == "Input" ? Vals(readInput(node, function)) : compute(node);
+        LATHE_REQUIRE(results.size() == layer.tops.size(), "it has the wrong number of outputs");
+        for (auto [top, result] : llvm::zip(layer.tops, results)) {
+          LATHE_REQUIRE(result.rank() >= 1 && result.rank() <= kBlobRank, "a blob has 1 to 4 axes");
+          blobs[top] = result;
+          if (layer.type == "Noop" && node.has(kPortShape))
+            ends[top] = fromBlob(node, result);
+        }
+      } catch (const Refusal &refusal) {
+        refuse("cannot read the {0} layer {1}: {2}", printable(layer.type), quoted(name),
+               refusal.what());
+      }
+    }
+    Emitter emitter(&function.front(), function.getLoc());
+    std::vector<std::string> names;
+    Vals outputs;
+    for (Blob blob : outputBlobs(ends)) {
+      names.push_back(net.blobs[blob]);
+      outputs.push_back(ends.contains(blob) ? ends[blob] : blobs[blob]);
+    }
+    for (const InputChoice &choice : selection.inputs)
+      if (!llvm::is_contained(inputNames, choice.name))
+        refuseUnknownName("input", choice.name, inputNames);
+    setOutputs(function, names, outputs);
+  }
+
+private:
+  Val readInput(const Node &node, Function function) {
+    const std::string &name = inputNames.emplace_back(net.blobs[node.layer.tops.front()]);
+    std::optional<Ints> shape;
+    if (node.has(kPortShape) || !node.shape().empty())
+      shape = node.has(kPortShape) ? portShape(node) : withUnknown(node.shape());
+    Spec spec = Spec::of(node.integer(kPortIsInteger) ? DType::I32 : DType::F32,
+                         selection.input(name).resolve(shape));
+    return toBlob(node, addInput(function, {name, spec}));
+  }
+
+  static Vals compute(const Node &node) {
+    auto formula = formulas().find(node.layer.type);
+    LATHE_REQUIRE(formula != formulas().end(), "only the layers that lathe writes are read");
+    return formula->second(node);
+  }
+
+  /// Those that are asked for, or else the ports, or else the blobs that nothing reads.
+  Ints outputBlobs(const llvm::MapVector<Blob, Val> &ports) const {
+    Ints chosen;
+    for (const std::string &name : selection.outputs) {
+      if (!llvm::is_contained(net.blobs, name))
+        refuseUnknownName("blob", name, net.blobs);
+      chosen.push_back(llvm::find(net.blobs, name) - net.blobs.begin());
+    }
+    if (!chosen.empty() || !ports.empty())
+      return chosen.empty() ? Ints(llvm::make_first_range(ports)) : chosen;
+    llvm::DenseSet<Blob> used;
+    for (const Layer &layer : net.layers)
+      used.insert_range(layer.bottoms);
+    chosen = range(std::ssize(blobs));
+    llvm::erase_if(chosen, [&](Blob blob) { return used.contains(blob); });
+    return chosen;
+  }
+
+  const Net &net;
+  const Selection &selection;
+  WeightStream stream;
+  std::vector<Val> blobs;
+  std::vector<std::string> inputNames;
+};
+
+class NcnnSource : public Source {
+public:
+  NcnnSource(StringRef param, StringRef weights)
+      : net(parseParamFile(MappedFile::open(param)->bytes())), weights(MappedFile::open(weights)) {}
+
+  std::string kind() const override { return "ncnn model"; }
+
+  Program read(const Selection &selection, mlir::MLIRContext *context) override {
+    selection.chooseSignatures(signatures());
+    Program program = createProgram(context);
+    NetReader(net, weights, selection).read(addFunction(*program, kDefaultSignature, {}));
+    return program;
+  }
+
+private:
+  Net net;
+  FileRef weights;
+};
+
+} // namespace
+
+std::unique_ptr<Source> openPair(StringRef param, StringRef weights) {
+  return std::make_unique<NcnnSource>(param, weights);
+}
+
+std::unique_ptr<Source> open(StringRef path) {
+  if (llvm::sys::fs::is_directory(path) || !isParamFile(MappedFile::open(path)->bytes()))
+    return nullptr;
+  return openPair(path, weightsPath(path));
+}
+
+} // namespace lathe::ncnn

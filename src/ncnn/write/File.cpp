@@ -1,0 +1,132 @@
+#include "ncnn/write/File.h"
+
+#include "support/Refusal.h"
+#include "llvm/Support/Format.h"
+
+namespace lathe::ncnn {
+namespace {
+
+void dropUnusedLayers(Net &net, ArrayRef<Blob> ports) {
+  llvm::DenseSet<Blob> needed(ports.begin(), ports.end());
+  std::vector<Layer> kept;
+  for (Layer &layer : llvm::reverse(net.layers))
+    if (llvm::any_of(layer.tops, [&](Blob top) { return needed.contains(top); })) {
+      needed.insert_range(layer.bottoms);
+      kept.push_back(std::move(layer));
+    }
+  std::ranges::reverse(kept);
+  net.layers = std::move(kept);
+}
+
+void insertSplits(Net &net) {
+  std::vector<SmallVector<Blob *, 1>> readers(net.blobs.size());
+  std::vector<SmallVector<Layer, 0>> splits(net.layers.size());
+  llvm::DenseSet<Blob> exact;
+  for (Layer &layer : net.layers)
+    for (Blob &bottom : layer.bottoms) {
+      readers[bottom].push_back(&bottom);
+      if (layer.params.contains(kFeatureMask))
+        exact.insert(bottom);
+    }
+  for (auto [layer, following] : llvm::zip(net.layers, splits))
+    for (Blob top : layer.tops) {
+      if (readers[top].size() < 2)
+        continue;
+      Layer &split = following.emplace_back(Layer{"Split", {top}});
+      if (exact.contains(top))
+        split.params[kFeatureMask] = kFullPrecision;
+      for (Blob *reader : readers[top]) {
+        split.tops.push_back(*reader = std::ssize(net.blobs));
+        net.blobs.push_back(net.blobs[top]);
+      }
+    }
+  std::vector<Layer> all;
+  for (auto [layer, following] : llvm::zip(net.layers, splits)) {
+    all.push_back(std::move(layer));
+    llvm::append_range(all, following);
+  }
+  net.layers = std::move(all);
+}
+
+void nameBlobs(Net &net, ArrayRef<Blob> ports) {
+  constexpr size_t kLongest = 200; // ncnn reads 255 characters.
+  llvm::SetVector<Blob> order(ports.begin(), ports.end());
+  for (const Layer &layer : net.layers)
+    order.insert_range(layer.tops);
+  llvm::StringMap<int64_t> taken;
+  for (Blob blob : order) {
+    std::string &name = net.blobs[blob];
+    std::string stem = name.empty() ? "blob" : StringRef(name).take_back(kLongest).str();
+    for (char &c : stem)
+      c = llvm::isPrint(c) && c != ' ' ? c : '_';
+    for (name = stem; !taken.try_emplace(name, 0).second;)
+      name = format("{0}_{1}", stem, ++taken[stem]);
+  }
+}
+
+void writeNumber(double value, bool isFloat, llvm::raw_ostream &out) {
+  constexpr double kLargest =
+      std::numeric_limits<float>::max(); // There is no spelling of infinity.
+  if (isFloat) {
+    out << llvm::format("%.8e", double{static_cast<float>(std::clamp(value, -kLargest, kLargest))});
+    return;
+  }
+  LATHE_REQUIRE(std::abs(value) <= INT32_MAX, "ncnn counts in 32 bits, and a layer needs {0:F0}",
+                value);
+  out << static_cast<int64_t>(value);
+}
+
+bool fitsFloat16(const Tensor &values) {
+  constexpr float kLargest = 65504;
+  return llvm::none_of(values.values<float>(),
+                       [](float x) { return std::isfinite(x) && std::abs(x) > kLargest; });
+}
+
+} // namespace
+
+void finish(Net &net, ArrayRef<Blob> ports) {
+  dropUnusedLayers(net, ports);
+  insertSplits(net);
+  nameBlobs(net, ports);
+}
+
+void writeParam(const Net &net, llvm::raw_ostream &out) {
+  size_t blobs = 0;
+  for (const Layer &layer : net.layers)
+    blobs += layer.tops.size();
+  out << kMagic << '\n' << net.layers.size() << ' ' << blobs << '\n';
+  for (const Layer &layer : net.layers) {
+    out << llvm::left_justify(layer.type, 16) << ' ' << net.blobs[layer.tops.front()] << ' '
+        << layer.bottoms.size() << ' ' << layer.tops.size();
+    for (Blob blob : join(layer.bottoms, layer.tops))
+      out << ' ' << net.blobs[blob];
+    for (const auto &[id, param] : layer.params) {
+      if (param.values.empty())
+        continue;
+      out << ' ' << (param.isArray ? kArrayBase - id : id) << '=';
+      if (param.isArray)
+        out << param.values.size();
+      for (double value : param.values)
+        writeNumber(value, param.isFloat, out << (param.isArray ? "," : ""));
+    }
+    out << '\n';
+  }
+}
+
+void writeWeights(const Net &net, bool float16, llvm::raw_ostream &out) {
+  for (const Layer &layer : net.layers)
+    for (const Weight &weight : layer.weights) {
+      Tensor values =
+          weight.values.dtype() == DType::F32 ? weight.values : weight.values.cast(DType::F32);
+      bool mayHalve = float16 && weight.isTagged;
+      bool isHalved = mayHalve && fitsFloat16(values = values.dense());
+      if (uint32_t tag = isHalved ? kFloat16Tag : 0; weight.isTagged)
+        out.write(reinterpret_cast<const char *>(&tag), sizeof(tag));
+      (isHalved ? values.cast(DType::F16) : values).withBytes([&](StringRef bytes) {
+        (out << bytes).write_zeros(bytes.size() % 4);
+      });
+      weight.values.evict();
+    }
+}
+
+} // namespace lathe::ncnn

@@ -1,0 +1,111 @@
+#include "ncnn/write/Routes.h"
+
+namespace lathe::ncnn {
+namespace {
+
+Verdict judgeDense(DenseOp op) {
+  constexpr unsigned kSharedUses = 3;
+  Val x = op.getInput(), weights = op.getWeights(), bias = op.getBias();
+  if (!isFloat(x.dtype()))
+    return Verdict::refuse("ncnn computes in floats");
+  // A layer owns its weights. Those of an unrolled loop are stored once, as a blob.
+  if (!weights.constant() || weights.hasNUsesOrMore(kSharedUses))
+    return Verdict::decompose();
+  if (bias && !bias.constant())
+    return Verdict::replace(dense(x, weights) + bias);
+  LATHE_REQUIRE(llvm::count(x.shape(), kUnknown) <= 1 || solidAxes(x).size() <= 3, "{0}",
+                kFixShapes);
+  return Verdict::legal();
+}
+
+SmallVector<Weight> weightsOf(DenseOp op, const Tensor &matrix, bool tagsBias) {
+  SmallVector<Weight> weights = {{matrix, true}};
+  if (Val bias = op.getBias())
+    weights.push_back({bias.constant(), tagsBias});
+  return weights;
+}
+
+/// InnerProduct flattens any blob, so the weights are permuted to suit it, and not the data.
+void writeOneRow(DenseOp op, Writer &writer) {
+  Val x = op.getInput();
+  if (auto flatten = x.getDefiningOp<ReshapeOp>(); flatten && Val(flatten.getInput()).isStatic())
+    x = flatten.getInput();
+  Ints layout = writer.layoutOf(x), perm = {0};
+  if (layout.size() == 2) // It would take a blob of one row for a matrix.
+    layout = solidAxes(x, layout);
+  for (int64_t axis : permutationOf(x.rank(), layout))
+    perm.push_back(axis + 1);
+  Tensor matrix = Val(op.getWeights()).constant();
+  Params params = {{0, matrix.dim(0)}, {1, op.getBias() != nullptr}, {2, matrix.size()}};
+  matrix = matrix.reshape(join(Ints{matrix.dim(0)}, x.shape())).transpose(perm);
+  Val y = fuseActivation(op.getResult(), params);
+  writer.place(
+      y, writer.add("InnerProduct", writer.blob(x, layout), params, weightsOf(op, matrix, false)),
+      y.rank() - 1);
+}
+
+void writeDense(DenseOp op, Writer &writer) {
+  Val x = op.getInput(), y = op.getResult();
+  Tensor matrix = Val(op.getWeights()).constant();
+  int64_t features = x.rank() - 1;
+  Ints layout = writer.layoutOf(x), rows = solidAxes(x, layout);
+  llvm::erase(rows, features);
+  if (rows.empty())
+    return writeOneRow(op, writer);
+
+  // With the features first, it is a convolution of one pixel.
+  if (rows.size() <= 2 && (layout.front() == features || llvm::count(x.shape(), kUnknown) > 1)) {
+    layout = join(Ints{features}, rows);
+    Params params = {{0, matrix.dim(0)}, {1, 1}, {5, op.getBias() != nullptr}, {6, matrix.size()}};
+    y = fuseActivation(y, params);
+    return writer.place(y,
+                        writer.add(rows.size() == 1 ? "Convolution1D" : "Convolution",
+                                   writer.blob(x, layout), params, weightsOf(op, matrix, false)),
+                        layout);
+  }
+  constexpr int kNoBias = -1, kBiasForEachColumn = 4;
+  layout = join(rows, Ints{features});
+  int64_t height = x.isStatic() ? elementCount(pick(x.shape(), rows)) : kUnknown;
+  Params params = {{3, 1},
+                   {5, 1},
+                   {6, 1},
+                   {8, matrix.dim(0)},
+                   {9, matrix.dim(1)},
+                   {10, op.getBias() ? kBiasForEachColumn : kNoBias}};
+  Blob product = writer.add("Gemm", writer.blob(x, layout, {height, matrix.dim(1)}), params,
+                            weightsOf(op, matrix, true));
+  writer.place(y, writer.reshaped(product, {height, matrix.dim(0)}, blobShape(y.shape(), layout)),
+               layout);
+}
+
+Verdict judgeMatMul(MatMulOp op) {
+  Val y = op.getResult();
+  if (!isFloat(y.dtype()))
+    return Verdict::refuse("ncnn computes in floats");
+  return legalIf(solidAxes(y, range(y.rank() - 2)).size() <= kBlobRank - 2);
+}
+
+void writeMatMul(MatMulOp op, Writer &writer) {
+  Val a = op.getLhs(), b = op.getRhs(), y = op.getResult();
+  int64_t rank = y.rank(), row = rank - 2, column = rank - 1;
+  Ints batch = solidAxes(y, range(row));
+  auto blob = [&](Val x, bool swaps) {
+    Ints layout = join(batch, swaps ? Ints{column, row} : Ints{row, column});
+    return writer.blob(x, aligned(layout, rank, x.rank()));
+  };
+  // The layer takes its second operand either way round, so that one stays as it is.
+  Ints order = permutationOf(b.rank(), solidAxes(b, writer.layoutOf(b)));
+  bool isSwapped = llvm::find(order, b.rank() - 1) < llvm::find(order, b.rank() - 2);
+  Blob left = blob(a, op.getTransposeLhs()), right = blob(b, isSwapped);
+  writer.place(y, writer.add("MatMul", {left, right}, {{0, isSwapped != op.getTransposeRhs()}}),
+               join(batch, Ints{row, column}));
+}
+
+} // namespace
+
+void addProducts(Routes &routes) {
+  routes.add(judgeDense, writeDense);
+  routes.add(judgeMatMul, writeMatMul);
+}
+
+} // namespace lathe::ncnn

@@ -1,0 +1,132 @@
+#include "ncnn/write/Routes.h"
+
+namespace lathe::ncnn {
+namespace {
+
+Ints positionsOf(IntsRef layout, IntsRef axes) {
+  return Ints(llvm::make_filter_range(range(std::ssize(layout)), [&](int64_t position) {
+    return llvm::is_contained(axes, layout[position]);
+  }));
+}
+
+Verdict judgeReduce(ReduceOp op) {
+  Combiner combiner = op.getCombiner();
+  DType dtype = Val(op.getInput()).dtype();
+  if (isFloat(dtype) || combiner == Combiner::Max || combiner == Combiner::Min)
+    return Verdict::legal();
+  return combiner == Combiner::Sum && isSigned(dtype) && bitWidth(dtype) >= 32
+             ? Verdict::computeAs(dtype, DType::F32)
+             : Verdict::refuse("ncnn computes in floats");
+}
+
+void writeReduce(ReduceOp op, Writer &writer) {
+  constexpr ReductionCode kCodes[] = {ReductionCode::Sum, ReductionCode::Prod, ReductionCode::Max,
+                                      ReductionCode::Min, ReductionCode::Mean};
+  Val x = op.getInput();
+  Combiner combiner = op.getCombiner();
+  Ints layout = writer.layoutOf(x), positions = positionsOf(layout, op.getAxes());
+  Blob blob = writer.blob(x, layout);
+  if (layout.size() == 3 && positions == Ints{1, 2} &&
+      (combiner == Combiner::Mean || combiner == Combiner::Max)) {
+    blob = writer.add("Pooling", blob, {{0, combiner == Combiner::Mean}, {4, 1}});
+    layout.truncate(1);
+  } else if (!positions.empty()) {
+    blob = writer.add(
+        "Reduction", blob,
+        {{0, kCodes[static_cast<int>(combiner)]}, {1, 0}, {3, positions}, {4, 1}, {5, 1}});
+  }
+  Ints kept = otherAxes(op.getAxes(), x.rank());
+  for (int64_t &axis : layout)
+    if (!op.getKeepAxes())
+      axis = llvm::is_contained(kept, axis) ? llvm::find(kept, axis) - kept.begin() : kUnit;
+  writer.place(op.getResult(), blob, layout);
+}
+
+/// The least position whose element is the extreme.
+Verdict judgeArgReduce(ArgReduceOp op) {
+  Val x = op.getInput();
+  int64_t axis = op.getAxis();
+  LATHE_REQUIRE(x.dim(axis).isStatic(), "{0}", kFixShapes);
+  Val isExtreme = equal(x, reduce(op.getCombiner(), x, axis, true));
+  Val places = select(isExtreme, iota(x.size(axis), axis, x.rank()), x.shape()[axis] - 1);
+  return Verdict::replace(reduce(Combiner::Min, places, axis));
+}
+
+/// A layer that works along the one axis in its parameter 0.
+void writeAlong(mlir::Operation *op, int64_t axis, StringRef type, Params params, Writer &writer) {
+  Val x = op->getOperand(0);
+  Ints layout = writer.layoutOf(x);
+  layout = including(x, layout.size() == kBlobRank ? solidAxes(x, layout) : layout, axis);
+  params[0] = positionsOf(layout, axis).front();
+  writer.place(op->getResult(0), writer.add(type, writer.blob(x, layout), params), layout);
+}
+
+Verdict judgeSoftmax(SoftmaxOp op) {
+  return legalIf(!op.getLogarithm() && Val(op.getInput()).shape()[op.getAxis()] != 1);
+}
+
+void writeSoftmax(SoftmaxOp op, Writer &writer) {
+  writeAlong(op, op.getAxis(), "Softmax", {{1, 1}}, writer);
+}
+
+Verdict judgeScan(ScanOp op) {
+  Val x = op.getInput();
+  return legalIf(op.getCombiner() == Combiner::Sum && !op.getExclusive() && !op.getBackwards() &&
+                 isFloat(x.dtype()) && including(x, solidAxes(x), op.getAxis()).size() < kBlobRank);
+}
+
+void writeScan(ScanOp op, Writer &writer) {
+  writeAlong(op, op.getAxis(), "CumulativeSum", {}, writer);
+}
+
+Verdict judgeNorm(NormOp op) {
+  Val x = op.getInput();
+  Ints inner = solidAxes(x, op.getAxes());
+  size_t outer = solidAxes(x).size() - inner.size();
+  bool isKnown = !llvm::is_contained(pick(x.shape(), inner), kUnknown);
+  bool isInstance =
+      op.getCentered() && inner.size() == 2 && outer == 1 &&
+      llvm::count(x.shape(), kUnknown) == llvm::count(pick(x.shape(), inner), kUnknown);
+  return legalIf(!inner.empty() &&
+                 std::max<size_t>(outer, inner.size() > 1) + inner.size() < kBlobRank &&
+                 (isKnown || isInstance));
+}
+
+/// The layers normalize a blob's innermost axes.
+void writeNorm(NormOp op, Writer &writer) {
+  Val x = op.getInput(), y = op.getResult();
+  Ints layout = solidAxes(x, writer.layoutOf(x));
+  auto isInner = [&](int64_t axis) { return llvm::is_contained(op.getAxes(), axis); };
+  Ints inner(llvm::make_filter_range(layout, isInner));
+  llvm::erase_if(layout, isInner);
+  layout.append(inner);
+  if (inner.size() == 2 && layout.size() == 2)
+    layout.insert(layout.begin(), kUnit);
+  bool isInstance = op.getCentered() && inner.size() == 2 && layout.front() != kUnit &&
+                    x.dim(layout.front()).isStatic();
+  int64_t size = isInstance ? x.shape()[layout.front()] : elementCount(pick(x.shape(), inner));
+  SmallVector<Weight> weights;
+  if (isInstance || inner.size() == 1) {
+    Affine affine = fuseAffine(y, isInstance ? layout.front() : inner.front());
+    // RMSNorm has no bias.
+    if (affine.result != y && op.getCentered()) {
+      weights = {{affine.scale}, {affine.bias}};
+      y = affine.result;
+    }
+  }
+  StringRef type = isInstance ? "InstanceNorm" : op.getCentered() ? "LayerNorm" : "RMSNorm";
+  Params params = {{0, size}, {1, op.getEpsilon()}, {2, !weights.empty()}};
+  writer.place(y, writer.add(type, writer.blob(x, layout), params, weights), layout);
+}
+
+} // namespace
+
+void addReductions(Routes &routes) {
+  routes.add(judgeReduce, writeReduce);
+  routes.add(judgeArgReduce);
+  routes.add(judgeSoftmax, writeSoftmax);
+  routes.add(judgeScan, writeScan);
+  routes.add(judgeNorm, writeNorm);
+}
+
+} // namespace lathe::ncnn

@@ -1,0 +1,152 @@
+#include "ncnn/write/Routes.h"
+
+#include "ir/Fold.h"
+#include "support/Names.h"
+
+namespace lathe::ncnn {
+namespace {
+
+const Route *routeOf(mlir::Operation *op) {
+  static const Routes routes = [] {
+    Routes all;
+    for (auto *add :
+         {addElementwise, addMovement, addImages, addProducts, addReductions, addRecurrent})
+      add(all);
+    return all;
+  }();
+  auto found = routes.find(op->getName().getStringRef());
+  return found == routes.end() ? nullptr : &found->second;
+}
+
+/// Whether `op` computes from sizes and constants alone. Layers find their sizes themselves.
+bool computesSizes(mlir::Operation *op) {
+  constexpr size_t kMostOps = 256;
+  llvm::SetVector<mlir::Operation *> seen;
+  seen.insert(op);
+  for (size_t i = 0; i < seen.size(); ++i) {
+    if (isa<ShapeOp, ConstantOp>(seen[i]))
+      continue;
+    if (!isa<Computation>(seen[i]) || !Spec::of(seen[i]->getResult(0)).isTrackable() ||
+        i > kMostOps)
+      return false;
+    for (mlir::Value operand : seen[i]->getOperands()) {
+      if (!operand.getDefiningOp())
+        return false;
+      seen.insert(operand.getDefiningOp());
+    }
+  }
+  return true;
+}
+
+/// The axes that a blob for the op's tensors needs.
+size_t axesNeeded(mlir::Operation *op) {
+  if (isa<ReshapeOp, CustomOp>(op) || isImageOp(op))
+    return 0;
+  size_t most = 0;
+  for (Val x : join(Vals(op->getOperands()), Vals(op->getResults())))
+    most = std::max(most, solidAxes(x).size());
+  return most;
+}
+
+bool isConstant(Val x) { return static_cast<bool>(x.constant()); }
+
+} // namespace
+
+Verdict judge(mlir::Operation *op) {
+  if (isa<ConstantOp>(op) || op->getNumResults() == 0)
+    return Verdict::legal();
+  if (isa<RandomOp>(op))
+    return Verdict::refuse("ncnn has no random numbers; make them an input");
+  if (isa<WhileOp>(op))
+    return Verdict::refuse("ncnn has no loops, and the number of trips is not a constant");
+  if (isa<Computation>(op) && llvm::all_of(op->getOperands(), isConstant)) {
+    Vals values;
+    for (mlir::Value result : op->getResults())
+      if (Tensor tensor = constantValue(result))
+        values.push_back(constant(tensor));
+    if (values.size() == op->getNumResults())
+      return Verdict::replace(values);
+  }
+  if (computesSizes(op))
+    return Verdict::legal();
+  for (Val y : op->getResults()) {
+    LATHE_REQUIRE(!isComplex(y.dtype()), "ncnn has no complex numbers");
+    LATHE_REQUIRE(!llvm::is_contained(y.shape(), 0), "ncnn has no empty blobs");
+  }
+  const Route *route = routeOf(op);
+  if (!route)
+    return Verdict::decompose();
+  return axesNeeded(op) > kBlobRank ? Verdict::limitRank(kBlobRank) : route->judge(op);
+}
+
+void translate(mlir::Operation *op, Writer &writer) {
+  if (op->getNumResults() == 0 || writer.isPlaced(op->getResult(0)) || computesSizes(op))
+    return;
+  // A layer that takes in a scale and a bias leaves the scaled tensor without a blob.
+  if (auto next = onlyUser<BinaryOp>(op->getResult(0)); next && writer.isPlaced(next.getResult()))
+    return;
+  writer.start(op);
+  try {
+    routeOf(op)->write(op, writer);
+  } catch (const Refusal &refusal) {
+    refuse("{0} {1} has no ncnn form: {2}", kindOf(op), quoted(sourceName(op->getLoc())),
+           refusal.what());
+  }
+}
+
+std::optional<int64_t> varyingAxis(Val constant, int64_t rank) {
+  Ints axes = solidAxes(constant);
+  if (!constant.constant() || axes.size() != 1 || constant.rank() > rank)
+    return std::nullopt;
+  return axes.front() + rank - constant.rank();
+}
+
+Val fuseActivation(Val y, Params &params) {
+  auto fuse = [&](Val result, ActivationCode code, ArrayRef<double> numbers) {
+    params[9] = code;
+    params[10] = Param::floats(numbers);
+    return result;
+  };
+  if (auto clamp = onlyUser<ClampOp>(y)) {
+    double low = clamp.getMin(), high = clamp.getMax();
+    return low == 0 && high == kInfinity
+               ? fuse(clamp.getResult(), ActivationCode::Relu, {})
+               : fuse(clamp.getResult(), ActivationCode::Clip, {low, high});
+  }
+  if (auto unary = onlyUser<UnaryOp>(y)) {
+    if (unary.getFunction() == Unary::Sigmoid)
+      return fuse(unary.getResult(), ActivationCode::Sigmoid, {});
+    if (unary.getFunction() == Unary::HardSwish)
+      return fuse(unary.getResult(), ActivationCode::HardSwish, {1.0 / 6, 0.5});
+  }
+  auto leaky = onlyUser<BinaryOp>(y);
+  if (leaky && leaky.getFunction() == Binary::Prelu && leaky.getLhs() == y &&
+      Val(leaky.getResult()).shape() == y.shape())
+    if (std::optional<double> slope = Val(leaky.getRhs()).splat())
+      return fuse(leaky.getResult(), ActivationCode::Leaky, *slope);
+  return y;
+}
+
+Affine fuseAffine(Val y, int64_t axis) {
+  int64_t size = y.shape()[axis];
+  Affine affine{Tensor::scalar(DType::F32, 1).broadcast(size), Tensor::zeros(DType::F32, size), y};
+  for (auto [function, values] :
+       {std::pair(Binary::Mul, &affine.scale), {Binary::Add, &affine.bias}}) {
+    auto op = onlyUser<BinaryOp>(affine.result);
+    if (op && op.getFunction() == function && op.getLhs() == affine.result &&
+        varyingAxis(op.getRhs(), y.rank()) == axis && Val(op.getResult()).shape() == y.shape()) {
+      *values = Val(op.getRhs()).constant().reshape(size);
+      affine.result = op.getResult();
+    }
+  }
+  return affine;
+}
+
+Val integerInput(Val ids) {
+  auto isWide = [](Val x) { return x.dtype() == DType::I32 || x.dtype() == DType::I64; };
+  while (isWide(ids) && llvm::isa_and_present<ReshapeOp, CastOp>(ids.getDefiningOp()))
+    ids = ids.getDefiningOp()->getOperand(0);
+  return isWide(ids) && isa<mlir::BlockArgument>(ids) ? ids : Val();
+}
+
+} // namespace lathe::ncnn
