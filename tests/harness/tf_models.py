@@ -10,7 +10,7 @@ from harness.compare import TOLERANCE, assert_close
 
 # Where a model is checked, unless a test says otherwise. The second list needs static shapes.
 ANY_SHAPE = ("run", "tflite")
-STATIC_SHAPE = ()
+STATIC_SHAPE = ("stablehlo",)
 
 # The op types of every graph that has been compared with TensorFlow in this run.
 COMPARED = set()

@@ -112,3 +112,10 @@ def test_sorted_segments_of_a_given_count(tmp_path):
 
     model, reference = by("Segment{}V2"), by("UnsortedSegment{}")
     check(tmp_path, model, floats(5, 2), np.int32([0, 0, 1, 2, 2]), reference=reference)
+
+
+def test_no_ids_at_all(tmp_path):
+    def model(a, ids):
+        return tf.math.segment_sum(a, ids), tf.math.bincount(ids, minlength=3), tf.gather(a, ids)
+
+    check_sizes(tmp_path, model, [floats(3, 2), np.int32([0, 1, 1])], [floats(0, 2), ints(0)])

@@ -266,3 +266,11 @@ def test_recurrent_cells(tmp_path):
         )
 
     check_sizes(tmp_path, model, [floats(4, 2, 2), floats(2, 3)], [floats(2, 1, 2), floats(1, 3)])
+
+
+def test_transposed_convolutions_that_double_an_image(tmp_path):
+    def model(a):
+        doubled = tf.shape(a) * [1, 2, 2, 1]
+        return [tf.nn.conv2d_transpose(a, weight(k, k, 4, 4), doubled, 2) for k in (1, 3, 4)]
+
+    check_sizes(tmp_path, model, *IMAGES)
