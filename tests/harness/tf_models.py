@@ -71,7 +71,7 @@ def differences(concrete, got, want, tolerance):
             yield f"{name} ({producer}): {error}"
 
 
-def check(folder, function, *arrays, on=None, shapes=None, also=(), **options):
+def check(folder, function, *arrays, on=ANY_SHAPE, shapes=None, also=(), **options):
     """Compares each target in `on` with TensorFlow, on `arrays` and on each list in `also`.
 
     The options are `flags`, `tolerance`, and `reference`: the function for TensorFlow to run, where
@@ -82,9 +82,8 @@ def check(folder, function, *arrays, on=None, shapes=None, also=(), **options):
     model, flags = (save_model if concrete.variables else save_graph)(concrete, folder)
     samples = [name_inputs(sample) for sample in (arrays, *also)]
     wanted = [expected(options.get("reference", function), inputs) for inputs in samples]
-    is_static = all(x.shape.is_fully_defined() for x in concrete.inputs + concrete.outputs)
     tolerance = options.get("tolerance", TOLERANCE)
-    for target in on or ANY_SHAPE + (STATIC_SHAPE if is_static else ()):
+    for target in on:
         run = targets.load(model, target, folder, *flags, *options.get("flags", ()))
         for inputs, want in zip(samples, wanted, strict=True):
             wrong = list(differences(concrete, run(inputs), want, tolerance))
@@ -94,7 +93,9 @@ def check(folder, function, *arrays, on=None, shapes=None, also=(), **options):
 
 def check_sizes(folder, function, *samples, **options):
     """Checks the first sample with static shapes, then all with the sizes that differ unknown."""
-    check(folder, function, *samples[0], **options)
+    outputs = trace(function, name_inputs(samples[0])).outputs
+    is_static = all(y.shape.is_fully_defined() for y in outputs)
+    check(folder, function, *samples[0], on=ANY_SHAPE + STATIC_SHAPE * is_static, **options)
     shapes = {}
     for name, arrays in zip(name_inputs(samples[0]), zip(*samples, strict=True), strict=True):
         axes = zip(*map(np.shape, arrays), strict=True)

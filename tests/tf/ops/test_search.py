@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.tf_models import ANY_SHAPE, check, check_sizes
+from harness.tf_models import check, check_sizes
 from harness.values import floats, ints
 
 raw = tf.raw_ops
@@ -68,4 +68,4 @@ def test_suppression_by_class(tmp_path, shared):
     def model(a, b):
         return list(tf.image.combined_non_max_suppression(a, b, 3, 12, 0.3, 0.2, shared, shared))
 
-    check(tmp_path, model, boxes(2, 9, 1 if shared else 3), floats(2, 9, 3), on=ANY_SHAPE)
+    check(tmp_path, model, boxes(2, 9, 1 if shared else 3), floats(2, 9, 3))
