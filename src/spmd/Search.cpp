@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kCandidates = 4;
 /// A division must save this share of the work to be worth any communication.
 constexpr double kMinSaving = 0.25;
+/// Dividing a small input saves little memory, and stands in the way of dividing the large ones.
+constexpr double kMinShare = 0.2;
 
 /// A greedy search. One pin goes far, as propagation carries it through the program: dividing a
 /// layer's weights by columns divides the next layer's by rows.
@@ -18,12 +20,18 @@ public:
       : function(function), mesh(mesh), given(pins), pins(pins), attempt(attempt),
         plan(attempt(pins)) {}
 
-  /// Takes the pin over `axis` with the least `price`, if any has one.
-  bool step(int64_t axis, function_ref<std::optional<double>(const Plan &)> price) {
+  /// Takes the pin over `axis` with the least `price`, if any has one, on an input that has at
+  /// least `share` of the bytes of the largest.
+  bool step(int64_t axis, double share, function_ref<std::optional<double>(const Plan &)> price) {
     std::optional<double> least;
     Pins bestPins;
     Plan bestPlan;
-    for (int64_t input : candidates(axis)) {
+    Ints inputs = candidates(axis);
+    auto bytes = llvm::map_to_vector(
+        inputs, [&](int64_t input) { return bytesOf(function.getArgument(input)); });
+    for (auto [input, size] : llvm::zip(inputs, bytes)) {
+      if (static_cast<double>(size) < share * static_cast<double>(*llvm::max_element(bytes)))
+        continue;
       const Placement &placed = plan.inputs[input];
       for (int64_t along : range(placed.shape.size())) {
         if (mesh.localShape(placed.shape, placed.layout)[along] < mesh.sizes[axis])
@@ -74,7 +82,7 @@ void searchLayouts(Function function, const Mesh &mesh, std::optional<int64_t> m
   const Pins given = pins;
   auto divideWork = [](Search &search, int64_t axis) {
     double before = search.current().flops;
-    search.step(axis, [&](const Plan &plan) {
+    search.step(axis, 0, [&](const Plan &plan) {
       return plan.flops <= before * (1 - kMinSaving)
                  ? std::optional<double>(plan.transferredBytes())
                  : std::nullopt;
@@ -96,7 +104,7 @@ void searchLayouts(Function function, const Mesh &mesh, std::optional<int64_t> m
         return static_cast<double>(plan.transferredBytes() - search.current().transferredBytes()) /
                static_cast<double>(saved);
       };
-      while (!fits() && search.step(axis, price)) {
+      while (!fits() && search.step(axis, kMinShare, price)) {
       }
     }
     if (fits())
