@@ -115,7 +115,9 @@ def node(kind, inputs, results=("float32",), **attributes):
     defaults = {x.name: x.default_value for x in definition.attr if x.HasField("default_value")}
     operands = [tf.convert_to_tensor(x) for x in inputs]
     dtypes = [tf.as_dtype(result) for result in results]
-    return graph.create_op(kind, operands, dtypes, name=kind.strip("_"), attrs=defaults | values).outputs[0]
+    return graph.create_op(
+        kind, operands, dtypes, name=kind.strip("_"), attrs=defaults | values
+    ).outputs[0]
 
 
 def refusal(folder, function, *arrays, shapes=None):

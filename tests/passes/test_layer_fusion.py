@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-
 from harness.litert import operators
 from harness.tf_models import check, check_sizes
 from harness.values import floats, weight
