@@ -157,6 +157,8 @@ Val foldScaleOfInput(const Layer &layer) {
 bool feedsRounding(mlir::Operation *op) {
   return llvm::any_of(op->getUsers(), [](mlir::Operation *user) {
     auto unary = dyn_cast<UnaryOp>(user);
+    if (auto binary = dyn_cast<BinaryOp>(user))
+      return binary.getFunction() == Binary::FloorMod || binary.getFunction() == Binary::FloorDiv;
     if (auto cast = dyn_cast<CastOp>(user))
       return !isFloat(cast.getTo());
     return unary && llvm::is_contained({Unary::Floor, Unary::Ceil, Unary::Round, Unary::RoundAway},
@@ -171,13 +173,25 @@ bool cancel(const Affine &outer, const Affine &inner) {
   return a && b && std::abs(*a + *b) < 1e-3 * std::abs(*a);
 }
 
+/// Whether `inner` may subtract a mean that is far from zero. That is exact near the mean, and
+/// would not be with another constant merged into it.
+bool centersFarValues(const Affine &outer, const Affine &inner) {
+  constexpr double kFar = 16;
+  auto isFar = [](Val shift) {
+    Tensor values = shift.constant();
+    return !values ||
+           llvm::any_of(values.toVector<double>(), [](double x) { return std::abs(x) > kFar; });
+  };
+  return inner.shift && (isFar(inner.shift) || (outer.scale && isFar(inner.shift * outer.scale)));
+}
+
 /// Merges two or three links, if fewer ops and no larger constants come of it.
 Val mergeChain(mlir::Operation *op, Affine merged) {
   if (!isWide(merged.input) || feedsRounding(op))
     return {};
   for (size_t links : {2, 3}) {
     std::optional<Affine> inner = affineOf(privateSource(merged.input, op));
-    if (!inner || cancel(merged, *inner))
+    if (!inner || cancel(merged, *inner) || centersFarValues(merged, *inner))
       return {};
     int64_t largest = std::max(merged.largestConstant(), inner->largestConstant());
     // A scalar shift is not moved through a scale: (x - mean) * scale is exact near the mean.

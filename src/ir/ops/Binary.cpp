@@ -62,6 +62,16 @@ std::optional<double> rightIdentity(Binary function, DType dtype) {
   return std::nullopt;
 }
 
+/// The constant b in min(max(x, a), b) of integers, if a is no smaller.
+Val pinnedBound(Val inner, Val bound) {
+  BinaryOp raised = definedBy(inner, Binary::Max);
+  std::optional<double> most = isInteger(bound.dtype()) ? bound.splat() : std::nullopt;
+  if (!raised || !most || inner.dims() != bound.dims())
+    return {};
+  return Val(raised.getLhs()).splat() >= most || Val(raised.getRhs()).splat() >= most ? bound
+                                                                                      : Val();
+}
+
 Val integerPower(Val x, Val y) {
   Val one = broadcast(scalarOf(x.dtype(), 1), (x * y).sizes());
   Vals last = forLoop(bitWidth(x.dtype()), {one, x, y}, [](Val, ArrayRef<Val> carried) {
@@ -179,6 +189,10 @@ Tensor BinaryOp::evaluate(Args op, const Spec &) {
 Replacement BinaryOp::simplify() {
   Binary function = getFunction();
   Val x = getLhs(), y = getRhs(), result = getResult();
+  if (function == Binary::Min)
+    for (auto [inner, bound] : {std::pair(x, y), {y, x}})
+      if (Val pinned = pinnedBound(inner, bound))
+        return pinned;
   std::optional<double> identity = rightIdentity(function, x.dtype());
   if (!identity)
     return {};

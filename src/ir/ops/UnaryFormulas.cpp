@@ -19,10 +19,12 @@ Val polynomial(Val x, ArrayRef<double> coefficients) {
 
 Val withSignOf(Val x, Val magnitude) { return select(less(x, 0), -magnitude, magnitude); }
 
-/// The rounding error of 1 + x cancels between the logarithm and the divisor.
+/// Near zero it is 2 atanh(x / (2 + x)), since runtimes' logarithms are not relatively exact
+/// near 1.
 Val log1pFormula(Val x) {
-  Val u = x + 1, logarithm = log(u);
-  return select(equal(u, 1), x, select(less(x, 1), logarithm * (x / (u - 1)), logarithm));
+  Val z = x / (2 + x);
+  Val series = z * polynomial(z * z, {2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2});
+  return select(less(abs(x), 0.3), series, log(x + 1));
 }
 
 Val expm1Formula(Val x) {

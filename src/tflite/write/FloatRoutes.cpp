@@ -28,15 +28,26 @@ Route routeReduce(ReduceOp op) {
   return Verdict::replace(op.getKeepAxes() ? expandAxes(strict, op.getAxes()) : strict);
 }
 
+/// Whether `x` is a square, or a sum or a mean of squares.
+bool isMadeOfSquares(Val x) {
+  while (llvm::isa_and_present<ReduceOp, ReshapeOp>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  BinaryOp product = definedBy(x, Binary::Mul);
+  return definedBy(x, Unary::Square) || definedBy(x, Binary::SquaredDifference) ||
+         (product && product.getLhs() == product.getRhs());
+}
+
 /// XNNPACK's RSQRT gives NaN for 0, so it serves only where a positive constant keeps 0 away.
 bool isKeptFromZero(Val x) {
   if (x.getDefiningOp<DequantizeOp>())
     return true;
   auto op = x.getDefiningOp<BinaryOp>();
-  return op && (op.getFunction() == Binary::Add || op.getFunction() == Binary::LooseMax) &&
-         llvm::any_of(op->getOperands(), [](Val term) {
-           return isConstantWhere(term, [](double value) { return value > 0; });
-         });
+  auto keepsAbove = [&](Val bound, Val other) {
+    return isConstantWhere(bound, [](double value) { return value > 0; }) &&
+           (op.getFunction() == Binary::LooseMax ||
+            (op.getFunction() == Binary::Add && isMadeOfSquares(other)));
+  };
+  return op && (keepsAbove(op.getLhs(), op.getRhs()) || keepsAbove(op.getRhs(), op.getLhs()));
 }
 
 /// Two tensors in the shape that they broadcast to.

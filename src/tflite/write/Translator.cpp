@@ -271,6 +271,13 @@ void Translator::translateWhile(WhileOp op) {
 }
 
 void Translator::translateIf(IfOp op) {
+  auto isOpen = [](mlir::Operation *inner) {
+    return isa<ConvOp, PoolOp>(inner) && !Val(inner->getOperand(0)).isStatic()
+               ? mlir::WalkResult::interrupt()
+               : mlir::WalkResult::advance();
+  };
+  if (op->walk(isOpen).wasInterrupted())
+    assume(op, "both branches of a condition accept the sizes at hand, as LiteRT prepares both");
   Vals captured = capturedBy(op);
   int32_t whenTrue = translateRegion(op.getWhenTrue(), captured, "then");
   int32_t whenFalse = translateRegion(op.getWhenFalse(), captured, "else");
