@@ -2,6 +2,7 @@
 
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
+#include "support/Names.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -133,6 +134,9 @@ std::vector<NamedTensor> externalizeState(mlir::ModuleOp program) {
       variable.erase();
       continue;
     }
+    LATHE_REQUIRE(Spec::of(variable.getType()).isStatic(),
+                  "the variable {0} changes its shape between calls, which only TFLite can hold",
+                  quoted(variable.getSymName()));
     variables.push_back(variable);
     state.push_back(
         {claimName(variable.getSymName().str(), taken), toTensor(variable.getInitial())});
