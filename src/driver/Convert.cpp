@@ -4,6 +4,7 @@
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
+#include "driver/Quantize.h"
 #include "driver/Report.h"
 #include "driver/Targets.h"
 #include "driver/Verify.h"
@@ -57,16 +58,22 @@ std::string convert(const ConvertOptions &options) {
   const TargetKind &kind = chooseTarget(options);
   if (options.report == options.output)
     throw UsageError("the report and the output must be different files");
+  for (const std::string &path : {options.output, options.report})
+    if (llvm::sys::fs::equivalent(path, options.model))
+      throw UsageError(lathe::format("writing {0} would replace the model", quoted(path)));
   if (options.customRandom && kind.name != "tflite")
     throw UsageError("--random custom is for TFLite outputs only");
   if (!options.mesh.empty() && !kind.hasCollectives)
     throw UsageError(lathe::format("--mesh is for XLA, and {0} has no collectives", kind.name));
   std::unique_ptr<Target> target = kind.create(options);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Quantization quantization(options, kind);
   Program program = readProgram(*openModel(options.model), options, &context);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options);
   optimize(*program, options);
+  if (quantization.apply(program) && options.verify)
+    original = program->clone();
   std::vector<NamedTensor> state = prepareFor(*target, *program);
   if (partitioned)
     state = partitioned->state;
@@ -84,13 +91,14 @@ std::string convert(const ConvertOptions &options) {
   }
   if (partitioned && !partitioned->plan.weights.empty())
     lines.push_back(partitioned->writeWeights(options, files, report));
+  quantization.describe(files, report, lines);
   llvm::json::Array assumptions;
   for (const std::string &assumption : assumptionsOf(*program)) {
     assumptions.push_back(jsonText(assumption));
     lines.push_back("assumes: " + printable(assumption));
   }
   report["assumptions"] = std::move(assumptions);
-  if (!options.report.empty())
+  if (!options.report.empty() && !quantization.writesPage())
     files.create(options.report) << jsonFile(std::move(report));
 
   uint64_t bytes = 0;

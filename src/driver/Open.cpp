@@ -84,6 +84,10 @@ std::unique_ptr<Source> openModel(StringRef path) {
 }
 
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {
+  llvm::StringSet<> named;
+  for (const InputChoice &input : options.selection.inputs)
+    if (!named.insert(input.name).second)
+      throw UsageError(format("the input {0} is given twice", quoted(input.name)));
   Program program = source.read(options.selection, context);
   if (options.mesh.empty())
     dropLayouts(*program);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Selection.h"
+#include "quantize/Options.h"
 
 namespace lathe {
 
@@ -29,6 +30,8 @@ struct VerifyOptions {
 
 struct ConvertOptions : ModelOptions {
   std::string output;
+  /// Where ncnn's weights go. Empty for beside the output.
+  std::string weights;
   /// A target's name. Empty for the one that the output's suffix stands for.
   std::string to;
   /// Where the JSON report goes. Empty for nowhere.
@@ -37,6 +40,7 @@ struct ConvertOptions : ModelOptions {
   /// A pass pipeline as text, to run after the optimizer.
   std::string passes;
   bool customRandom = false;
+  quant::Options quantization;
   std::optional<VerifyOptions> verify;
 };
 

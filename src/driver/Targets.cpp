@@ -28,7 +28,12 @@ ArrayRef<TargetKind> targetKinds() {
       {"tflite", ".tflite",
        [](const ConvertOptions &options) { return tflite::createTarget({options.customRandom}); },
        reopen},
-      {"ncnn", ".param", [](const ConvertOptions &) { return ncnn::createTarget({}); }, reopenNcnn},
+      {"ncnn", ".param",
+       [](const ConvertOptions &options) {
+         return ncnn::createTarget({.float16 = options.quantization.mode == quant::Mode::Float16,
+                                    .weights = options.weights});
+       },
+       reopenNcnn},
       {"stablehlo", ".mlir", createStablehlo, reopen, true},
       {"hlo", ".hlo.pb",
        [](const ConvertOptions &) { return hlo::createTarget(hlo::Encoding::Proto); }, reopen,

@@ -106,3 +106,17 @@ def test_page_of_ops_is_current():
 def test_help_has_examples():
     assert "lathe convert saved_model/" in lathe("--help")
     assert lathe("--version").startswith("lathe 0.")
+
+
+def test_an_input_may_be_named_only_once(tmp_path):
+    words = "--input", "x=1x3", "--input", "x=2x3", "-o", tmp_path / "m.tflite"
+    assert "'x' is given twice" in refused("convert", lathe_text.save(tmp_path), *words, status=2)
+
+
+@pytest.mark.parametrize("flag", ["-o", "--report"])
+def test_the_model_is_never_overwritten(tmp_path, flag):
+    model = lathe_text.save(tmp_path)
+    before = model.read_bytes()
+    words = {"-o": tmp_path / "m.tflite", flag: f"{tmp_path}/./{model.name}"}
+    assert "would replace" in refused("convert", model, *sum(words.items(), ()), status=2)
+    assert model.read_bytes() == before

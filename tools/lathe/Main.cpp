@@ -1,3 +1,4 @@
+#include "Mlir2Ncnn.h"
 #include "TfliteConvert.h"
 #include "driver/Convert.h"
 #include "support/Refusal.h"
@@ -74,6 +75,33 @@ CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &
   return command;
 }
 
+/// An option whose value is one of the names in `choices`.
+template <typename Field, typename Choices>
+void addChoice(CLI::App &command, const std::string &name, const std::string &help, Field &field,
+               const Choices &choices) {
+  std::vector<std::string> names;
+  for (const auto &choice : choices)
+    names.push_back(choice.first.str());
+  auto take = [&field, &choices](const std::string &word) {
+    field = llvm::find_if(choices, [&](const auto &row) { return row.first == word; })->second;
+  };
+  command.add_option_function<std::string>(name, take, help)->check(CLI::IsMember(names));
+}
+
+void addQuantization(CLI::App &command, quant::Options &options) {
+  static constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"int8", quant::Io::Int8},
+                                                               {"uint8", quant::Io::Uint8}};
+  addChoice(command, "--quantize", "Store and compute in smaller types", options.mode,
+            quant::kModes);
+  command
+      .add_option("--calibration", options.calibration, "Sample inputs: a .npz file or a folder")
+      ->type_name("PATH");
+  addChoice(command, "--io", "Make inputs and outputs integers too", options.io, kPorts);
+  command.add_option_function<double>(
+      "--max-error", [&](double error) { options.maxError = error; },
+      "Keep ops in float until no output's relative error is above this");
+}
+
 void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks) {
   CLI::App &command = addCommand(app, "convert", "Write a model in another format", options);
   command
@@ -81,7 +109,9 @@ void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks) {
       ->required();
   command.add_option("--to", options.to,
                      "tflite, ncnn, stablehlo, hlo or mlir; by default, the suffix's");
-  command.add_option("--report", options.report, "Describe the result in a JSON file");
+  command.add_option("--report", options.report,
+                     "Describe the result in a JSON file, or chart quantization in a .html page");
+  addQuantization(command, options.quantization);
   command.add_flag_callback(
       "--no-optimize", [&] { options.optimize = false; }, "Skip the optimizer");
   command.add_option("--passes", options.passes, "Run these passes too, as in 'cse,canonicalize'");
@@ -112,11 +142,14 @@ void addRun(CLI::App &app, RunOptions &options) {
 
 int runCommand(int argc, char **argv) {
   // These have parsers of their own.
-  if (llvm::sys::path::filename(argv[0]) == "tflite_convert")
-    return tfliteConvertMain(argc, argv);
-  StringRef first = argc > 1 ? argv[1] : "";
-  if (first == "tflite_convert" || first == "opt")
-    return (first == "opt" ? optMain : tfliteConvertMain)(argc - 1, argv + 1);
+  constexpr std::pair<StringRef, int (*)(int, char **)> kCommands[] = {
+      {"tflite_convert", tfliteConvertMain}, {"mlir2ncnn", mlir2ncnnMain}, {"opt", optMain}};
+  for (auto [name, run] : kCommands) {
+    if (llvm::sys::path::filename(argv[0]) == name)
+      return run(argc, argv);
+    if (argc > 1 && argv[1] == name)
+      return run(argc - 1, argv + 1);
+  }
 
   CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA.",
                "lathe");
@@ -139,6 +172,7 @@ int runCommand(int argc, char **argv) {
       ->add_flag("--json", asJson, "Print JSON");
   app.add_subcommand("opt", "Run passes over MLIR text, with mlir-opt's flags");
   app.add_subcommand("tflite_convert", "Convert with the flags of TensorFlow's tflite_convert");
+  app.add_subcommand("mlir2ncnn", "Convert with the arguments of ncnn's mlir2ncnn");
 
   try {
     app.parse(argc, argv);

@@ -1,11 +1,9 @@
-// The command line of ncnn's mlir2ncnn: in.mlir [out.param out.bin].
 #pragma once
-
-#include "driver/Options.h"
 
 namespace lathe {
 
-/// `words` are those after the command's name.
-ConvertOptions parseMlir2Ncnn(ArrayRef<const char *> words);
+/// Runs the command line of ncnn's mlir2ncnn, whose arguments follow `argv[0]`. Returns the exit
+/// status.
+int mlir2ncnnMain(int argc, char **argv);
 
 } // namespace lathe

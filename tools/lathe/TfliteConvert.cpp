@@ -4,8 +4,10 @@
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <cmath>
 #include <map>
 
 namespace lathe {
@@ -22,6 +24,9 @@ struct Command {
   std::string savedModel, graphDef;
   std::vector<std::string> inputs;
   std::optional<std::string> shapes;
+  bool quantizesWeights = false, toFloat16 = false;
+  std::optional<quant::Io> type, inputType;
+  std::vector<double> means, deviations, lows, highs;
 };
 
 /// The items of a list with commas. Empty ones do not count.
@@ -46,23 +51,34 @@ struct Flag {
   Apply apply;
 };
 
-constexpr StringRef kNoQuantizer = "lathe does not quantize; leave it out for a float model";
-
-StringRef quantizesIfSet(Command &, StringRef value) { return value == "true" ? kNoQuantizer : ""; }
-StringRef quantizes(Command &, StringRef) { return kNoQuantizer; }
 StringRef alwaysHolds(Command &, StringRef) { return ""; }
 
-StringRef realType(Command &, StringRef value) {
-  if (llvm::is_contained({"INT8", "UINT8", "QUANTIZED_UINT8"}, value.upper()))
-    return kNoQuantizer;
-  return value.upper() == "FLOAT" ? "" : "it takes FLOAT, INT8, UINT8 or QUANTIZED_UINT8";
+StringRef takeType(std::optional<quant::Io> &type, StringRef value) {
+  type = llvm::StringSwitch<std::optional<quant::Io>>(value.upper())
+             .Case("FLOAT", quant::Io::Float)
+             .Case("INT8", quant::Io::Int8)
+             .Cases({"UINT8", "QUANTIZED_UINT8"}, quant::Io::Uint8)
+             .Default(std::nullopt);
+  return type ? "" : "it takes FLOAT, INT8, UINT8 or QUANTIZED_UINT8";
+}
+
+StringRef takeNumbers(std::vector<double> &numbers, StringRef list) {
+  for (StringRef item : itemsOf(list))
+    if (item.trim().getAsDouble(numbers.emplace_back()) || !(std::abs(numbers.back()) < 1e30))
+      return "it takes numbers";
+  return "";
+}
+
+StringRef quantizesWeights(Command &c, StringRef on) {
+  c.quantizesWeights |= on == "true";
+  return "";
 }
 
 StringRef operatorSets(Command &, StringRef value) {
   std::vector<std::string> sets = itemsOf(value);
   for (StringRef set : sets) {
     if (set.contains("INT8"))
-      return kNoQuantizer;
+      return "it needs samples; use `lathe convert --quantize int8 --calibration PATH`";
     if (set != "TFLITE_BUILTINS" && set != "SELECT_TF_OPS")
       return "it takes TFLITE_BUILTINS, alone or with SELECT_TF_OPS";
   }
@@ -106,19 +122,36 @@ const Flag kFlags[] = {
     {"drop_control_dependency", Form::Switch,
      "Take graphs with control dependencies, as lathe always does", alwaysHolds},
 
-    {"inference_type", Form::Value, "", realType},
-    {"inference_input_type", Form::Value, "", realType},
-    {"post_training_quantize", Form::Switch, "", quantizesIfSet},
-    {"quantize_weights", Form::Switch, "", quantizesIfSet},
-    {"quantize_to_float16", Form::Switch, "", quantizesIfSet},
-    {"mean_values", Form::Value, "", quantizes},
-    {"std_dev_values", Form::Value, "", quantizes},
-    {"default_ranges_min", Form::Value, "", quantizes},
-    {"default_ranges_max", Form::Value, "", quantizes},
-    {"reorder_across_fake_quant", Form::Switch, "", quantizesIfSet},
-    {"change_concat_input_ranges", Form::Boolean, "", quantizesIfSet},
-    {"experimental_new_quantizer", Form::Boolean, "", quantizes},
+    {"post_training_quantize", Form::Switch, "Store weights as int8", quantizesWeights},
+    {"quantize_weights", Form::Switch, "The same", quantizesWeights},
+    {"quantize_to_float16", Form::Switch, "With --post_training_quantize, store them as float16",
+     [](Command &c, StringRef on) { return keep(c.toFloat16, on == "true"); }},
+    {"inference_type", Form::Value, "FLOAT, or INT8 or UINT8 for a model that is all integer",
+     [](Command &c, StringRef type) { return takeType(c.type, type); }},
+    {"inference_input_type", Form::Value, "The same as --inference_type",
+     [](Command &c, StringRef type) { return takeType(c.inputType, type); }},
+    {"mean_values", Form::Value, "Each integer input's zero point, with commas",
+     [](Command &c, StringRef list) { return takeNumbers(c.means, list); }},
+    {"std_dev_values", Form::Value, "Each integer input's steps per unit, with commas",
+     [](Command &c, StringRef list) { return takeNumbers(c.deviations, list); }},
+    {"default_ranges_min", Form::Value, "The low end of the ranges that training did not give",
+     [](Command &c, StringRef low) { return takeNumbers(c.lows, low); }},
+    {"default_ranges_max", Form::Value, "Their high end",
+     [](Command &c, StringRef high) { return takeNumbers(c.highs, high); }},
 
+    {"reorder_across_fake_quant", Form::Switch, "",
+     [](Command &, StringRef on) -> StringRef {
+       return on == "true" ? "lathe keeps fake quantization where training had it" : "";
+     }},
+    {"change_concat_input_ranges", Form::Boolean, "",
+     [](Command &, StringRef on) -> StringRef {
+       return on == "true" ? "lathe keeps trained ranges, and requantizes before a concatenation"
+                           : "";
+     }},
+    {"experimental_new_quantizer", Form::Boolean, "",
+     [](Command &, StringRef on) -> StringRef {
+       return on == "true" ? "" : "lathe has one quantizer";
+     }},
     {"keras_model_file", Form::Value, "",
      [](Command &, StringRef) -> StringRef {
        return "only Keras can run a Keras file; save it with model.export(DIR), and pass "
@@ -222,6 +255,36 @@ std::vector<InputChoice> chooseInputs(const Command &command) {
   return inputs;
 }
 
+quant::Options chooseQuantization(const Command &c) {
+  quant::Options options{.io = c.type.value_or(quant::Io::Float)};
+  require(c.inputType.value_or(options.io) == options.io,
+          "--inference_input_type must be the same as --inference_type");
+  require(c.quantizesWeights || !c.toFloat16,
+          "--quantize_to_float16 needs --post_training_quantize");
+  if (options.io == quant::Io::Float) {
+    require(c.means.empty() && c.deviations.empty() && c.lows.empty() && c.highs.empty(),
+            "means, deviations and default ranges need --inference_type INT8 or UINT8");
+    if (c.quantizesWeights)
+      options.mode = c.toFloat16 ? quant::Mode::Float16 : quant::Mode::Dynamic;
+    return options;
+  }
+  options.mode = quant::Mode::Int8;
+  require(!c.toFloat16, "--quantize_to_float16 needs --inference_type FLOAT");
+  require(!c.means.empty() && c.means.size() == c.deviations.size(),
+          "an integer --inference_type needs --mean_values and --std_dev_values for each input");
+  int least = options.io == quant::Io::Int8 ? INT8_MIN : 0;
+  for (auto [mean, deviation] : llvm::zip(c.means, c.deviations)) {
+    require(mean >= least && mean <= least + UINT8_MAX && deviation > 1e-30,
+            "--mean_values must fit the inputs' type, and --std_dev_values be above 0");
+    options.inputGrids.emplace_back(1 / deviation, std::lround(mean));
+  }
+  require(c.lows.size() == c.highs.size() && c.lows.size() <= 1 && c.lows <= c.highs,
+          "--default_ranges_min and --default_ranges_max take one number each, the lower first");
+  if (!c.lows.empty())
+    options.defaultRange.emplace(c.lows[0], c.highs[0]);
+  return options;
+}
+
 ConvertOptions parse(ArrayRef<StringRef> words) {
   // The last value of a flag is the one that counts.
   std::map<const Flag *, std::string> given;
@@ -250,6 +313,7 @@ ConvertOptions parse(ArrayRef<StringRef> words) {
   }
   options.model = command.savedModel + command.graphDef;
   options.to = "tflite";
+  options.quantization = chooseQuantization(command);
   return options;
 }
 

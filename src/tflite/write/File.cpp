@@ -103,19 +103,27 @@ private:
     return builder.CreateVector(entries);
   }
 
-  Offset<schema::Tensor> write(const Slot &slot, const std::string &uniqueName) {
+  Offset<schema::Tensor> write(const Slot &slot, const std::string &uniqueName,
+                               const Subgraph &graph) {
     const Quantization &parameters = slot.quantization;
     Offset<schema::QuantizationParameters> quantization;
     if (parameters)
       quantization = schema::CreateQuantizationParametersDirect(
           builder, nullptr, nullptr, &parameters.scales, &parameters.zeroPoints,
           schema::QuantizationDetails::NONE, 0, parameters.axis);
+    auto type = slot.isHandle ? schema::TensorType::RESOURCE : tensorTypeFor(slot.dtype);
+    if (slot.blockScales != kAbsent) {
+      type = schema::TensorType::INT4;
+      auto size = static_cast<int32_t>(slot.shape[1] / graph[slot.blockScales].shape[1]);
+      auto blocks = schema::CreateBlockwiseQuantization(builder, slot.blockScales, kAbsent, size);
+      quantization = schema::CreateQuantizationParameters(
+          builder, 0, 0, 0, 0, schema::QuantizationDetails::BlockwiseQuantization, blocks.Union());
+    }
     auto shape = writeShape(slot.shape, 1);
     auto signature = llvm::is_contained(slot.shape, kUnknown) ? writeShape(slot.shape, -1) : 0;
-    return schema::CreateTensor(
-        builder, shape, slot.isHandle ? schema::TensorType::RESOURCE : tensorTypeFor(slot.dtype),
-        layout.buffers.lookup(&slot), builder.CreateString(uniqueName), quantization, false, 0,
-        signature, true);
+    return schema::CreateTensor(builder, shape, type, layout.buffers.lookup(&slot),
+                                builder.CreateString(uniqueName), quantization, false, 0, signature,
+                                true);
   }
 
   uint32_t codeIndexOf(const Operator &op, int32_t version) {
@@ -140,7 +148,7 @@ private:
     llvm::StringMap<int> taken;
     std::vector<Offset<schema::Tensor>> tensors;
     for (auto [slot, name] : llvm::zip(graph.slots, uniqueNames(graph, taken)))
-      tensors.push_back(write(slot, name));
+      tensors.push_back(write(slot, name, graph));
     std::vector<Offset<schema::Operator>> operators;
     for (const Operator &op : graph.operators)
       operators.push_back(write(op, graph));

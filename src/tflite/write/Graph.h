@@ -40,6 +40,8 @@ struct Slot {
   Tensor data;
   Quantization quantization;
   bool isHandle = false;
+  /// If present, `data` holds 4-bit levels, and that slot a scale for each block of a row.
+  Id blockScales = kAbsent;
 };
 
 struct Operator;

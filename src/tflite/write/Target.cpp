@@ -2,6 +2,7 @@
 #include "passes/Passes.h"
 #include "passes/types/ComputeInFloat32.h"
 #include "passes/types/SplitComplex.h"
+#include "tflite/write/Blocks.h"
 #include "tflite/write/File.h"
 #include "tflite/write/Fusions.h"
 #include "tflite/write/Routes.h"
@@ -32,6 +33,8 @@ public:
       return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
     });
     computeInFloat32(program);
+    if (program->hasAttr(kDynamicRange))
+      selectBlockKernels(program);
     return lathe::legalize(program, judge);
   }
 
@@ -45,6 +48,7 @@ public:
       fuseQuantized(subgraph);
       if (program->hasAttr(kDynamicRange))
         fuseHybrid(subgraph);
+      packBlocks(subgraph);
       count += subgraph.operators.size();
     }
     writeFile(graph, files.create(path));

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "quantize/Calibrate.h"
+#include "quantize/Options.h"
+
+namespace lathe::quant {
+
+/// Ops of the float program.
+using Layers = std::vector<mlir::Operation *>;
+
+/// The ops of `program` that `mode` can quantize, in program order.
+Layers findLayers(mlir::ModuleOp program, Mode mode);
+
+/// A copy of `program` in which the `chosen` layers are quantized.
+Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
+              Mode mode, Io io = Io::Float);
+
+} // namespace lathe::quant

@@ -1,0 +1,1 @@
+lathe_library(quantize lathe-passes)

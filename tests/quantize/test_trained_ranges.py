@@ -1,0 +1,65 @@
+"""Ranges from fake quantization, and from the flags of tflite_convert."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from harness import litert, tf_models
+from harness.command import lathe
+from harness.quantized import normal, relative_error, weights
+
+X = normal(8, 64).clip(-1, 0.99)
+fake = tf.quantization.fake_quant_with_min_max_args
+
+
+def plain(x):
+    return tf.nn.relu(x @ weights(64, 64))
+
+
+def trained(x):
+    kernel = fake(weights(64, 64), -0.5, 0.5, narrow_range=True)
+    return fake(tf.nn.relu(fake(x, -1, 127 / 128) @ kernel), 0, 5.1)
+
+
+def graph_of(function, folder):
+    return tf_models.save_graph(tf_models.trace(function, {"a": X}), folder)
+
+
+def tflite_convert(function, folder, flags):
+    file = folder / "m.tflite"
+    names = "--input_arrays=a", "--output_arrays=y0", f"--output_file={file}"
+    lathe(
+        "tflite_convert", "--graph_def_file", graph_of(function, folder)[0], *names, *flags.split()
+    )
+    return file
+
+
+@pytest.mark.parametrize("has_samples", [False, True])
+def test_trained_ranges_are_kept(tmp_path, has_samples):
+    graph, flags = graph_of(trained, tmp_path)
+    np.savez(tmp_path / "s.npz", a=X / 10)
+    flags += ["--calibration", tmp_path / "s.npz"] if has_samples else []
+    file = tmp_path / "m.tflite"
+    assert "in float" not in lathe("convert", graph, "-o", file, "--quantize", "int8", *flags)
+    assert litert.operators(file) == ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE"]
+    got = litert.load(file)({"a": X})["y0"]
+    np.testing.assert_allclose(got, trained(X), atol=0.0201)
+    assert np.mean(np.abs(got - trained(X)) > 1e-4) < 0.01
+
+
+@pytest.mark.parametrize(("flags", "width"), [("", 1), ("--quantize_to_float16", 2)])
+def test_post_training_flags_shrink_the_weights(tmp_path, flags, width):
+    file = tflite_convert(plain, tmp_path, f"--post_training_quantize {flags}")
+    assert 4096 * width < file.stat().st_size < 4096 * (width + 1)
+    assert relative_error(litert.load(file)({"a": X})["y0"], plain(X)) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("function", "flags"),
+    [(trained, ""), (plain, "--default_ranges_min=0 --default_ranges_max=5.1")],
+)
+def test_an_integer_inference_type_takes_the_given_ranges(tmp_path, function, flags):
+    flags += " --inference_type=QUANTIZED_UINT8 --mean_values=128 --std_dev_values=128"
+    file = tflite_convert(function, tmp_path, flags)
+    got = litert.load(file)({"a": np.round(X * 128 + 128).astype("uint8")})["y0"]
+    assert got.dtype == "uint8"
+    np.testing.assert_allclose(got * 0.02, function(X), atol=0.04)
