@@ -74,6 +74,7 @@ def functions(x):
         [function(x) for function in (tf.nn.elu, tf.nn.selu, tf.nn.silu, tf.nn.gelu)],
         [function(positive) for function in (tf.sqrt, tf.math.rsqrt, tf.math.log, tf.math.log1p)],
         [x**3, x**-2, tf.nn.relu(x) ** 1.5, 2**x, tf.nn.softplus(x * 100), tf.atan2(x, positive)],
+        [tf.math.log(tf.nn.relu(x)), tf.math.log1p(tf.maximum(x, -1))],
         [2 - x, 2 / x, x // 0.5, tf.maximum(x, 0) + tf.minimum(x, 0) * normal(4)],
     ]
 

@@ -99,10 +99,11 @@ def test_unknown_image_sizes_stay_unknown_and_the_batch_is_one(tmp_path):
         y = tf.slice(y, [0, 1, 0, 0], [-1] * 4)
         return tf.nn.depth_to_space(tf.nn.conv2d(y, normal(1, 1, 4, 8), 1, "VALID"), 2)
 
-    file, report = convert(tmp_path, model, IMAGE, "--verify", shape=[None, None, None, 3])
+    file, report = convert(tmp_path, model, IMAGE, shape=[None, None, None, 3])
     assert report["inputs"][0]["shape"] == [1, None, None, 3]
     for x in (IMAGE, normal(1, 11, 17, 3)):
-        assert_close(ncnn.load(file, report)({"a": x})["y0"], model(x))
+        for run in (ncnn.load(file, report), targets.load(file, "run", tmp_path)):
+            assert_close(run({"a": x})["y0"], model(x))
 
 
 def test_state_is_fed_back_in_its_own_layout(tmp_path):

@@ -12,11 +12,11 @@ constexpr std::pair<Unary, UnaryCode> kUnaryCodes[] = {
     {Unary::Abs, UnaryCode::Abs},       {Unary::Neg, UnaryCode::Neg},
     {Unary::Floor, UnaryCode::Floor},   {Unary::Ceil, UnaryCode::Ceil},
     {Unary::Square, UnaryCode::Square}, {Unary::Sqrt, UnaryCode::Sqrt},
-    {Unary::Exp, UnaryCode::Exp},       {Unary::Log, UnaryCode::Log},
-    {Unary::Sin, UnaryCode::Sin},       {Unary::Cos, UnaryCode::Cos},
-    {Unary::Tan, UnaryCode::Tan},       {Unary::Asin, UnaryCode::Asin},
-    {Unary::Acos, UnaryCode::Acos},     {Unary::Atan, UnaryCode::Atan},
-    {Unary::Tanh, UnaryCode::Tanh},     {Unary::Round, UnaryCode::Round}};
+    {Unary::Exp, UnaryCode::Exp},       {Unary::Sin, UnaryCode::Sin},
+    {Unary::Cos, UnaryCode::Cos},       {Unary::Tan, UnaryCode::Tan},
+    {Unary::Asin, UnaryCode::Asin},     {Unary::Acos, UnaryCode::Acos},
+    {Unary::Atan, UnaryCode::Atan},     {Unary::Tanh, UnaryCode::Tanh},
+    {Unary::Round, UnaryCode::Round}};
 
 /// A function, and the one that takes its operands the other way round.
 struct BinaryRow {
@@ -66,10 +66,18 @@ struct Term {
   Blob blob;
 };
 
+/// The second term overflows to minus infinity for zero, and is 0 for a positive number.
+Term logarithm(Term x) {
+  constexpr double kHuge = std::numeric_limits<float>::max();
+  Term finite = x.awayFromZero().apply(UnaryCode::Log);
+  return finite + (x.isPositive() - 1.0) * kHuge * kHuge;
+}
+
 /// The second term takes back what rounding 1 + x lost.
 Term log1p(Term x) {
   Term sum = x + 1.0;
-  return sum.apply(UnaryCode::Log) - ((sum - 1.0) - x).apply(BinaryCode::Div, sum.awayFromZero());
+  Term rough = logarithm(sum);
+  return rough - ((sum - 1.0) - x).apply(BinaryCode::Div, sum.awayFromZero());
 }
 
 using Formula = std::function<Term(Term)>;
@@ -90,6 +98,7 @@ Formula formulaOf(Unary function) {
       {Unary::GeluTanh, layer("GELU", {{0, 1}})},
       {Unary::HardSwish, layer("HardSwish", {{0, 1.0 / 6}, {1, 0.5}})},
       {Unary::Not, [](Term x) { return !x; }},
+      {Unary::Log, logarithm},
       {Unary::Log1p, log1p},
       // ncnn's own rsqrt is a processor's rough estimate, and its Softplus overflows.
       {Unary::Rsqrt, [](Term x) { return x.apply(UnaryCode::Sqrt).apply(BinaryCode::RDiv, 1.0); }},
