@@ -1,6 +1,7 @@
 #include "tf/Format.h"
 
 #include "tf/dialect/Executor.h"
+#include "tf/dialect/GlobalShapes.h"
 #include "tf/lower/Lower.h"
 #include "tf/read/Sources.h"
 
@@ -21,6 +22,7 @@ void registerDialects(mlir::DialectRegistry &registry) {
 
 void registerPasses() {
   registerFlattenIslands();
+  registerAnnotateShapes();
   registerLoweringPasses();
 }
 

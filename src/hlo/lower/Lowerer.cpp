@@ -140,7 +140,7 @@ void Checkpoint::rollBack() const {
 }
 
 Lowerer::Lowerer(mlir::ModuleOp module, bool allowCustomOps)
-    : module(module), allowCustomOps(allowCustomOps) {
+    : module(module), allowCustomOps(allowCustomOps), shardings(module) {
   for (Function function : module.getOps<Function>())
     functions[function.getSymName()] = function;
 }
@@ -176,7 +176,7 @@ int64_t Lowerer::inlinedSize(mlir::Block &block, int64_t level) {
 }
 
 Vals Lowerer::emitBlock(mlir::Block &block, ArrayRef<Val> arguments) {
-  return emitOps(block, arguments, block.back().getOperands());
+  return shardings.layOutResults(block, emitOps(block, arguments, block.back().getOperands()));
 }
 
 Vals Lowerer::emitOps(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRange wanted) {
@@ -228,7 +228,7 @@ void Lowerer::bind(mlir::ValueRange sources, ArrayRef<Val> lowered) {
   for (mlir::Value source : sources) {
     Vals own;
     for (mlir::TensorType type : tensorsIn(source.getType()))
-      own.push_back(conform(lowered.consume_front(), type, isLifted));
+      own.push_back(shardings.layOut(source, conform(lowered.consume_front(), type, isLifted)));
     (*values)[source] = std::move(own);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hlo/lower/Node.h"
+#include "hlo/lower/Shardings.h"
 #include "ir/Program.h"
 #include "ir/Unsupported.h"
 
@@ -66,6 +67,7 @@ private:
   int64_t inlinedSize(mlir::Block &block, int64_t level);
 
   bool allowCustomOps;
+  Shardings shardings;
   llvm::StringMap<Function> functions;
   llvm::DenseMap<mlir::Block *, int64_t> sizes;
   /// The lowered values of the call that is being emitted.

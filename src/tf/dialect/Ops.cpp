@@ -135,7 +135,8 @@ LogicalResult DTensorLayoutOp::verify() {
   if (!areCompatible(type, getType()))
     return emitOpError("must give the type that it takes");
   std::optional<IntsRef> global = getGlobalShape().sizes();
-  if (global && type.hasRank() && global->size() != type.getRank())
+  bool isHandle = isa<ResourceType, VariantType>(type.getElementType());
+  if (global && !isHandle && type.hasRank() && global->size() != type.getRank())
     return emitOpError("has a global shape of another rank than its operand");
   return mlir::success();
 }

@@ -33,8 +33,13 @@ static Items assign(Visit &visit, Item value) {
   return {visit.item(0)};
 }
 
+static Item contentsOf(const Visit &visit) {
+  Walk &walk = visit.walk;
+  return walk.layOut(walk.store.read(visit.cell(0)), walk.layouts.lookup(visit.cell(0)));
+}
+
 static Item valueFrom(const Visit &visit, const Formula &formula) {
-  Item held = visit.walk.store.read(visit.cell(0));
+  Item held = contentsOf(visit);
   if (held.failure())
     return held;
   LATHE_REQUIRE(held.as<Val>(), "the variable holds a {0}", describe(held));
@@ -105,8 +110,7 @@ void addVariableOps(Handlers &table) {
   table["VariableV2"] = declaring(true);
   table["DisableCopyOnRead"] = {Routes, [](Visit &) { return Items(); }};
 
-  table["ReadVariableOp"] = {
-      Computes, [](Visit &visit) { return Items{visit.walk.store.read(visit.cell(0))}; }};
+  table["ReadVariableOp"] = {Computes, [](Visit &visit) { return Items{contentsOf(visit)}; }};
   table["VarIsInitializedOp"] = table["IsVariableInitialized"] =
       reading([](const Visit &, Val) { return scalarOf(DType::Bool, true); });
   table["VariableShape"] = reading(

@@ -3,7 +3,7 @@
 #include "ir/Program.h"
 #include "support/Limits.h"
 #include "support/Names.h"
-#include "tf/dialect/Dialect.h"
+#include "tf/dialect/GlobalShapes.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe::tf {
@@ -33,7 +33,7 @@ const Handlers &handlers() {
   static const Handlers all = [] {
     Handlers table;
     for (auto add : {addForwardingOps, addCallOps, addBranchOps, addLoopOps, addListOps,
-                     addArrayOps, addVariableOps})
+                     addArrayOps, addVariableOps, addLayoutOps})
       add(table);
     return table;
   }();
@@ -99,7 +99,10 @@ Items Walk::run(mlir::Region &region, const Items &arguments) {
                   limits::kOperations);
     Emitter located(op.getLoc());
     Visit visit{*this, &op, operandsOf(op)};
-    bind(op.getResults(), lower(visit));
+    Items results = lower(visit);
+    for (auto [value, item] : llvm::zip(op.getResults(), results))
+      item = layOut(item, attachedLayout(value));
+    bind(op.getResults(), results);
   }
   Items results = operandsOf(block.back());
   for (Item &result : results)

@@ -56,6 +56,7 @@ void addLoopOps(Handlers &table);
 void addListOps(Handlers &table);
 void addArrayOps(Handlers &table);
 void addVariableOps(Handlers &table);
+void addLayoutOps(Handlers &table);
 /// All of them, by TensorFlow's name.
 const Handlers &handlers();
 
@@ -81,6 +82,8 @@ public:
 
   /// The value of a reference variable, or any other item itself.
   Item valueOf(const Item &item);
+  /// `item` in a DTensor layout, if `attribute` is one.
+  Item layOut(const Item &item, mlir::Attribute attribute);
   /// The value of a Const op.
   Val constantOf(mlir::Operation *op, const Tensor &tensor);
   /// The failure of the visit's own op.
@@ -92,6 +95,8 @@ public:
   Store store;
   /// The function's inputs.
   Vals inputs;
+  /// Of the variables that have one.
+  llvm::DenseMap<Cell, mlir::Attribute> layouts;
   /// Writes to variables that could not be told.
   SmallVector<const Failure *> lostWrites;
 

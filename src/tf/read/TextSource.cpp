@@ -4,6 +4,7 @@
 #include "support/Refusal.h"
 #include "tf/Format.h"
 #include "tf/dialect/Executor.h"
+#include "tf/dialect/GlobalShapes.h"
 #include "tf/lower/Lower.h"
 #include "tf/read/Message.h"
 #include "tf/read/Ports.h"
@@ -178,6 +179,7 @@ public:
     Module module = parse(context);
     flattenIslands(*module);
     normalize(*module, file);
+    adoptAnnotations(*module);
     std::map<std::string, Function> entries = entriesOf(*module);
     for (Function function : module->getOps<Function>())
       function.setPrivate();
