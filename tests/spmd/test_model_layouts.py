@@ -6,13 +6,12 @@ import jax
 import numpy as np
 import pytest
 import tensorflow as tf
-from jax import P, export
-from tensorflow.dtensor.python import gen_dtensor_ops
-
 from harness import targets
 from harness.command import lathe, refused
 from harness.compare import assert_outputs
 from harness.hlo_encodings import saved
+from jax import P, export
+from tensorflow.dtensor.python import gen_dtensor_ops
 from tensorlathe import mesh
 
 RNG = np.random.default_rng(0)

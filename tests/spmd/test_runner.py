@@ -1,0 +1,143 @@
+"""tensorlathe.mesh, in one process and in two."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from harness import jax_models, targets
+from harness.command import BINARY, ROOT, lathe
+from harness.compare import assert_outputs
+from tensorlathe import mesh
+
+RNG = np.random.default_rng(0)
+X, UP, DOWN = (RNG.normal(size=s).astype("float32") for s in [(7, 24), (24, 51), (51, 24)])
+INPUTS = jax_models.name_inputs([X])
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT / "python"), "XLA_FLAGS": ""}
+
+WORKER = """
+import os, signal, sys
+import jax, numpy as np
+from jax.experimental import multihost_utils
+from tensorlathe import mesh
+
+coordinator, index, victim = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+jax.config.update("jax_num_cpu_devices", 2)
+mesh.connect(coordinator, 2, index, timeout=15)
+model = mesh.load("converted.mlir", "report.json")
+inputs = dict(np.load("inputs.npz"))
+np.savez(f"outputs{index}.npz", held=model.weight_bytes, **model(inputs))
+multihost_utils.sync_global_devices("saved")
+if index == victim:
+    os.kill(os.getpid(), signal.SIGKILL)
+model(inputs)
+"""
+
+
+@jax_models.jit
+def network(x):
+    hidden = jax.nn.relu(x @ UP)
+    return hidden, hidden @ DOWN, hidden.sum()
+
+
+def partition(folder, target="stablehlo", hidden="x,y"):
+    """The program and its report, with sizes that the mesh does not divide."""
+    model = jax_models.save(network, [X], folder)
+    flags = ["--mesh", "x=2,y=2", "--shard", f"y0={hidden}", "--weights", folder / "weights"]
+    np.savez(folder / "inputs.npz", **INPUTS)
+    return targets.convert(model, target, folder, *flags)[0], folder / "report.json"
+
+
+@pytest.mark.parametrize("target", ["stablehlo", "vhlo", "hlo"])
+def test_each_encoding_gives_the_whole_result(tmp_path, target):
+    assert_outputs(mesh.load(*partition(tmp_path, target))(INPUTS), network(X))
+
+
+def test_blocks_are_numbered_in_the_order_of_the_layout(tmp_path):
+    assert_outputs(mesh.load(*partition(tmp_path, hidden="_,y+x"))(INPUTS), network(X))
+
+
+def test_state_stays_on_the_devices_between_calls(tmp_path):
+    model = jax_models.save(jax_models.jit(lambda x, s: (x * s, x + s)), [X, X], tmp_path)
+    flags = ["--mesh", "x=4", "--shard", "xs[0]=x,_", "--state", "xs[1]=y1"]
+    lathe("convert", model, *flags, "-o", tmp_path / "m.mlir", "--report", tmp_path / "m.json")
+    run = mesh.load(tmp_path / "m.mlir", tmp_path / "m.json")
+    for calls in range(3):
+        assert_outputs(run(INPUTS), {"y0": X * X * np.float32(calls)})
+
+
+def test_wrong_inputs_are_named(tmp_path):
+    run = mesh.load(*partition(tmp_path))
+    with pytest.raises(ValueError, match=r"the inputs must be \['xs\[0\]'\], not \['x'\]"):
+        run({"x": X})
+    with pytest.raises(ValueError, match=r"must be float32\[7, 24\], not float32\[6, 24\]"):
+        run({"xs[0]": X[1:]})
+
+
+def test_weights_that_are_cut_short_or_of_another_layout_are_refused(tmp_path):
+    weights = tmp_path / "weights/weights.safetensors"
+    partition(tmp_path, hidden="_,x+y")
+    other = weights.read_bytes()
+    files = partition(tmp_path)
+    for content in (b"", weights.read_bytes()[:-1], other):
+        weights.write_bytes(content)
+        with pytest.raises(ValueError, match="damaged or belongs to another program"):
+            mesh.load(*files)
+
+
+def test_too_few_devices_are_refused(tmp_path):
+    model = jax_models.save(network, [X], tmp_path)
+    file, _ = targets.convert(model, "stablehlo", tmp_path, "--mesh", "x=16")
+    with pytest.raises(ValueError, match="the mesh has 16 devices, but JAX has 8"):
+        mesh.load(file, tmp_path / "report.json")
+
+
+def run_two_processes(folder, victim=-1):
+    """Their exit statuses."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        command = [sys.executable, "-c", WORKER, f"127.0.0.1:{free.getsockname()[1]}"]
+    with contextlib.ExitStack() as cleanup:
+        workers = []
+        for index in "01":
+            workers.append(
+                subprocess.Popen([*command, index, str(victim)], cwd=folder, env=ENVIRONMENT)
+            )
+            cleanup.callback(workers[-1].kill)
+        return [worker.wait(timeout=120) for worker in workers]
+
+
+def test_two_processes_give_the_result_of_one_device(tmp_path):
+    _, report = partition(tmp_path, hidden="_,x+y")
+    assert run_two_processes(tmp_path) == [0, 0]
+    assert len(json.loads(report.read_text())["weights"]) == 2
+    for index in range(2):
+        outputs = dict(np.load(tmp_path / f"outputs{index}.npz"))
+        # Of each matrix, two blocks of 13 by 24 floats.
+        assert outputs.pop("held") == 2 * 2 * 13 * 24 * 4
+        assert_outputs(outputs, network(X))
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_process_ends_with_an_error_when_the_other_dies(tmp_path, victim):
+    partition(tmp_path)
+    statuses = run_two_processes(tmp_path, victim)
+    assert statuses[victim] == -signal.SIGKILL
+    assert statuses[1 - victim] not in (0, -signal.SIGKILL)
+    assert (tmp_path / f"outputs{1 - victim}.npz").exists()
+
+
+def test_example_gives_each_process_about_half_of_the_weights(tmp_path):
+    example = [sys.executable, ROOT / "examples/gpt2_two_processes.py", tmp_path]
+    printed = subprocess.check_output(
+        [*example, "--size", "tiny", "--lathe", BINARY], env=ENVIRONMENT, text=True, timeout=300
+    )
+    whole, *held = map(float, re.findall(r"(?:model has|holds) ([\d.]+) MB", printed))
+    assert len(held) == 2
+    assert all(0.45 < part / whole < 0.6 for part in held)
