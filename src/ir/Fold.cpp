@@ -1,6 +1,6 @@
 #include "ir/Fold.h"
 
-#include "ir/Ops.h"
+#include "ir/MeshOps.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {
@@ -104,7 +104,8 @@ Replacement fold(Computation op) {
   if (op->getNumResults() == 1)
     if (Val known = foldByType(first))
       return known;
-  if (isa<DequantizeOp>(op))
+  // The layout of a weight must reach the partitioner.
+  if (isa<DequantizeOp>(op) || (isa<LayoutOp>(op) && isFloat(first.dtype()) && first.rank() > 0))
     return {};
   if (isa<BroadcastOp>(op) && !(first.isStatic() && isSpelledOut(first.dtype(), first.shape())))
     return {};

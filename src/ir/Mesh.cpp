@@ -66,27 +66,36 @@ Layout Mesh::parseLayout(StringRef text, int64_t rank, StringRef tensor) const {
     used.push_back(axis);
     layout.back().push_back(axis);
   };
+  auto takeRun = [&](int64_t blocks, int64_t stride) {
+    int64_t before = count(layout.back());
+    Ints steps = rowMajorStrides(sizes);
+    for (auto [axis, step] : llvm::enumerate(steps))
+      if (sizes[axis] > 1 && step >= stride && step / stride < blocks)
+        take(axis);
+    LATHE_REQUIRE(
+        count(layout.back()) / before == blocks,
+        "the model cuts {0} into {1} blocks on devices {2} apart, which the mesh {3} cannot",
+        quoted(tensor), blocks, stride, this->text());
+  };
+  auto takeNamed = [&](StringRef name) {
+    int64_t blocks = 0, stride = 0;
+    if (llvm::to_integer(name.split('@').first, blocks) &&
+        llvm::to_integer(name.split('@').second, stride) && stride > 0)
+      return takeRun(blocks, stride);
+    auto found = llvm::find(names, name);
+    LATHE_REQUIRE(found != names.end(),
+                  "the layout of {0} names the axis {1}, but the mesh has {2}", quoted(tensor),
+                  quoted(name), quotedList(names));
+    take(found - names.begin());
+  };
   SmallVector<StringRef> items;
   if (!text.trim().empty())
     text.split(items, ',');
   for (StringRef item : items) {
     layout.emplace_back();
-    if (int64_t blocks = 0; !item.getAsInteger(10, blocks)) {
-      for (int64_t axis : otherAxes(used, sizes.size()))
-        if (blocks % (count(layout.back()) * sizes[axis]) == 0)
-          take(axis);
-      LATHE_REQUIRE(count(layout.back()) == blocks,
-                    "the model cuts {0} into {1} blocks, which the mesh {2} cannot", quoted(tensor),
-                    blocks, this->text());
-    } else if (item.trim() != "_") {
-      for (StringRef name : llvm::split(item, '+')) {
-        auto found = llvm::find(names, name.trim());
-        LATHE_REQUIRE(found != names.end(),
-                      "the layout of {0} names the axis {1}, but the mesh has {2}", quoted(tensor),
-                      quoted(name.trim()), quotedList(names));
-        take(found - names.begin());
-      }
-    }
+    if (item.trim() != "_")
+      for (StringRef name : llvm::split(item, '+'))
+        takeNamed(name.trim());
   }
   LATHE_REQUIRE(std::ssize(layout) == rank, "the layout {0} is for rank {1}, but {2} has rank {3}",
                 quoted(text), layout.size(), quoted(tensor), rank);

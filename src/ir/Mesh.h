@@ -25,7 +25,7 @@ struct Mesh {
   /// All such sets of devices, each in the order of `position`.
   std::vector<Ints> groups(IntsRef axes) const;
 
-  /// From "x+y,_". A number stands for the next unused axes that have so many devices. Refuses,
+  /// From "x+y,_". "4@2" stands for the axes along which 4 devices are 2 apart. Refuses,
   /// naming `tensor`, an axis that is unknown or used twice, and another rank.
   Layout parseLayout(StringRef text, int64_t rank, StringRef tensor) const;
   std::string layoutText(const Layout &layout) const;
