@@ -116,8 +116,15 @@ Plan partition(mlir::ModuleOp program, const Request &request) {
   std::vector<Tensor> weights;
   if (request.splitsWeights) {
     for (auto &[name, value] : findWeights(whole)) {
-      weights.push_back(value.constant());
-      value.replaceAllUsesWith(addInput(whole, {name, Spec::of(value.getType())}));
+      // Tied weights, such as an embedding that also gives the logits, are stored once.
+      Tensor tensor = value.constant();
+      auto place = llvm::find_if(weights, [&](const Tensor &t) { return t.isSameView(tensor); }) -
+                   weights.begin();
+      if (place == std::ssize(weights)) {
+        weights.push_back(tensor);
+        addInput(whole, {name, Spec::of(value.getType())});
+      }
+      value.replaceAllUsesWith(whole.getArguments().take_back(weights.size())[place]);
       value.getDefiningOp()->erase();
     }
   }

@@ -30,7 +30,7 @@ from tensorlathe import mesh
 
 coordinator, index, victim = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 jax.config.update("jax_num_cpu_devices", 2)
-mesh.connect(coordinator, 2, index, timeout=15)
+mesh.connect(coordinator, 2, index, timeout=10)
 model = mesh.load("converted.mlir", "report.json")
 inputs = dict(np.load("inputs.npz"))
 np.savez(f"outputs{index}.npz", held=model.weight_bytes, **model(inputs))

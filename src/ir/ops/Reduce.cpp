@@ -43,6 +43,9 @@ static Factors reductionFactors(mlir::Operation *op, IntsRef axes, Factors::Kind
 }
 
 Val reduce(Combiner combiner, Val x, IntsRef axes, bool keepAxes) {
+  // Folding would turn a weight into a recipe for a copy of itself.
+  if (axes.empty())
+    return x;
   return emit<ReduceOp>(x, combiner, normalizeAxes(axes, x.rank()), keepAxes);
 }
 

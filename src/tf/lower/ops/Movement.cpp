@@ -169,9 +169,8 @@ Rows movementRows() {
       {"BatchToSpace", [](const Node &n) { return outOfBatch(n[0], squareBlock(n), n[1]); }},
       {"SpaceToBatchND", [](const Node &n) { return intoBatch(n[0], n.intsOperand(1), n[2]); }},
       {"BatchToSpaceND", [](const Node &n) { return outOfBatch(n[0], n.intsOperand(1), n[2]); }},
-      // On one device, a layout changes nothing.
-      {"Relayout RelayoutLike DTensorLayout CopyToMesh XlaSharding",
-       [](const Node &n) { return n[0]; }},
+      // These say where a value should lie, which changes no result.
+      {"RelayoutLike CopyToMesh XlaSharding", [](const Node &n) { return n[0]; }},
   };
 }
 
