@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-
 from harness.tf_models import check
 from harness.values import floats
 

@@ -1,5 +1,4 @@
 import pytest
-
 from harness import targets
 from harness.command import lathe
 from harness.compare import assert_outputs

@@ -5,13 +5,12 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorlathe import mesh
-
 from harness import targets
 from harness.command import lathe, refused
 from harness.compare import assert_outputs
 from harness.tf_models import expected, name_inputs, save_graph, trace
 from harness.values import floats, ints, weight
+from tensorlathe import mesh
 
 
 def save(folder, function, *arrays, mesh_text="x=4", shards=""):

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from tensorlathe import mesh
-
 from harness import targets
 from harness.compare import assert_outputs
 from harness.random_graphs import SEEDS, random_graph
 from harness.tf_models import expected, save_graph, trace
+from tensorlathe import mesh
 
 
 def random_layout(rng, rank):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from harness.command import lathe, refused
 from harness.values import floats
 
