@@ -103,7 +103,7 @@ using Trace = std::map<std::string, std::pair<int64_t, Tensor>>;
 /// One signature, its inputs, and what the original makes of them.
 class Trial {
 public:
-  Trial(const Stage &original, size_t position, const VerifyOptions &options)
+  Trial(const Stage &original, const Stage &written, size_t position, const VerifyOptions &options)
       : position(position), tolerance(options.tolerance),
         calls(mlir::ModuleOp(*original.program).getOps<VariableOp>().empty() ? 1 : 2),
         ports(outputsOf(functionIn(original))), isRandom(findRandomOutputs(functionIn(original))) {
@@ -113,6 +113,12 @@ public:
       expected = results(original);
       return;
     }
+    // A target may have fixed a size, as ncnn does the batch. On a mesh, sizes are one device's.
+    if (!written.plan)
+      for (auto [port, fixed] : llvm::zip(wanted, inputsOf(functionIn(written))))
+        for (auto [size, known] : llvm::zip(port.spec.shape, fixed.spec.shape))
+          if (!size.isStatic() && known.isStatic())
+            size = known;
     constexpr std::pair<int64_t, int64_t> kOpenSizes[] = {{2, 32}, {1, 1}};
     std::string reason;
     for (auto [batch, extent] : kOpenSizes) {
@@ -242,7 +248,7 @@ std::string verify(mlir::ModuleOp original, const Written &written, const Conver
   eraseDeadOps(*last.program);
   std::string lines;
   for (size_t position : range(llvm::range_size(original.getOps<Function>()))) {
-    Trial trial(first, position, *options.verify);
+    Trial trial(first, last, position, *options.verify);
     bool agrees = false;
     try {
       agrees = trial.passes(last, lines);

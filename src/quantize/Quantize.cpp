@@ -44,7 +44,7 @@ std::vector<std::string> findCrushedParts(const Layers &layers, const Calibratio
       if (!part.hasRange() || levels == 0 || levels >= kFewLevels)
         continue;
       warnings.push_back(format("{0} has one scale for {1:F2} to {2:F2}, which leaves its part {3} "
-                                "only {4:F0} levels; --max-error can keep it in float",
+                                "{4:F0} of 256 levels; --max-error can keep it in float",
                                 quoted(sourceName(op->getLoc())), whole.low, whole.high,
                                 quoted(sourceName(x.getLoc())), std::floor(levels) + 1));
       break;

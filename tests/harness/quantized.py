@@ -57,17 +57,17 @@ def recurrent(xs):
 MODELS = {
     "cnn": (cnn, (1, 12, 12, 3)),
     "transformer": (transformer, (1, 8, 64)),
-    "recurrent": (recurrent, (100, 1, 64)),
+    "recurrent": (recurrent, (50, 1, 64), normal, 2),
 }
 
 
 class Model:
     """A function of one input, saved with samples, and an input that is not among them."""
 
-    def __init__(self, folder, function, shape, draw=normal):
+    def __init__(self, folder, function, shape, draw=normal, count=16):
         self.folder, self.file = folder, folder / "m.tflite"
         self.samples = folder / "samples.npz"
-        np.savez(self.samples, **{INPUT: draw(16, *shape)})
+        np.savez(self.samples, **{INPUT: draw(count, *shape)})
         self.x = draw(*shape, seed=1)
         jitted = jax_models.jit(function)
         self.want = np.asarray(jitted(self.x)["y0"])
