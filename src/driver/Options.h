@@ -31,7 +31,7 @@ struct VerifyOptions {
 struct ConvertOptions : ModelOptions {
   std::string output;
   /// Where ncnn's weights go. Empty for beside the output.
-  std::string weights;
+  std::string ncnnWeights;
   /// A target's name. Empty for the one that the output's suffix stands for.
   std::string to;
   /// Where the JSON report goes. Empty for nowhere.

@@ -31,7 +31,7 @@ ArrayRef<TargetKind> targetKinds() {
       {"ncnn", ".param",
        [](const ConvertOptions &options) {
          return ncnn::createTarget({.float16 = options.quantization.mode == quant::Mode::Float16,
-                                    .weights = options.weights});
+                                    .weights = options.ncnnWeights});
        },
        reopenNcnn},
       {"stablehlo", ".mlir", createStablehlo, reopen, true},

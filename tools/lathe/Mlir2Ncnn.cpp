@@ -19,7 +19,7 @@ int mlir2ncnnMain(int argc, char **argv) {
   options.model = argv[1];
   options.to = "ncnn";
   options.output = argc == 4 ? argv[2] : "ncnn.param";
-  options.weights = argc == 4 ? argv[3] : "ncnn.bin";
+  options.ncnnWeights = argc == 4 ? argv[3] : "ncnn.bin";
   llvm::outs() << convert(options);
   return 0;
 }
