@@ -186,7 +186,9 @@ private:
                                    Accumulator{first, dtype == DType::I8 ? 0x1p30 : 0x1p38});
     auto binary = dyn_cast<BinaryOp>(op);
     bool multiplies = isa<MatMulOp>(op) || (binary && binary.getFunction() == Binary::Mul);
-    return std::max({first, last, multiplies ? first * last : 0});
+    if (auto unary = dyn_cast<UnaryOp>(op); unary && unary.getFunction() == Unary::Rsqrt)
+      return 0;
+    return multiplies ? first * last : std::max(first, last);
   }
 
   /// Rounds the result of `op`, unless a clamp follows that the writer will fuse with it.

@@ -60,7 +60,8 @@ void Statistics::addProducts(ArrayRef<float> values, int64_t channels) {
 }
 
 Grid Statistics::bestGrid(DType dtype) const {
-  if (dtype == DType::I16)
+  // The last bin holds all that is larger, so it says nothing of where those values lie.
+  if (dtype == DType::I16 || std::max(-low, high) > middleOf(kBinsPerSign - 1))
     return fullGrid(dtype);
   std::vector<std::pair<double, double>> masses;
   for (auto [bin, count] : llvm::enumerate(bins))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from harness import litert
 from harness.command import lathe
-from harness.quantized import Model, attention, conv, normal, relative_error, weights
+from harness.quantized import INPUT, Model, attention, conv, normal, relative_error, weights
 
 
 def test_a_huge_mask_does_not_swallow_the_scores(tmp_path):
@@ -22,6 +22,18 @@ def test_dead_channels_and_large_biases_stay_integer_and_right(tmp_path):
     model = Model(tmp_path, lambda x: x @ kernel + np.float32([0, 2, -3, 0]), (8, 16))
     assert "in float" not in model.quantize("int8")
     np.testing.assert_allclose(model.run()[:, 1:3], model.want[:, 1:3], atol=0.03)
+
+
+@pytest.mark.parametrize("mode", ["int8", "int16"])
+def test_large_values_can_be_normalized(tmp_path, mode):
+    large = lambda *shape, seed=0: normal(*shape, seed=seed).clip(-2, 2) * 1e6  # noqa: E731
+    model = Model(
+        tmp_path, lambda x: x * jax.lax.rsqrt((x * x).sum(-1, keepdims=True)), (8, 64), large
+    )
+    # The test input has a row that is shorter than all the samples', so it is the sample here.
+    np.savez(model.samples, **{INPUT: model.x})
+    model.quantize(mode)
+    assert model.error() < 0.02
 
 
 def test_weak_channels_survive_between_layers(tmp_path):

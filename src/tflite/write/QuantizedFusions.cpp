@@ -228,9 +228,12 @@ private:
           }
       return all([&](const Slot &from) { return holdSame(from, to); });
     case Result::Any:
-      return all([&](const Slot &from) {
-        return from.quantization.scales[0] < kLargestRescale * to.quantization.scales[0];
-      });
+      if (op.code == MUL || op.code == BATCH_MATMUL)
+        return graph[data[0]].quantization.scales[0] * graph[data[1]].quantization.scales[0] <
+               kLargestRescale * to.quantization.scales[0];
+      return op.code == RSQRT || all([&](const Slot &from) {
+               return from.quantization.scales[0] < kLargestRescale * to.quantization.scales[0];
+             });
     case Result::Fixed:
       return to.quantization == covering(to.dtype, rule.low, rule.high);
     case Result::Weighted:
