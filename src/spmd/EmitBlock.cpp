@@ -23,9 +23,7 @@ public:
         .Case([&](LayoutOp) { return operands[0]; })
         .Case([&](ReshapeOp) { return reshape(operands[0], shape); })
         .Case([&](BroadcastOp) { return broadcast(operands[0], shape); })
-        .Case([&](SliceOp) {
-          return *reemit(op, operands[0], AxisMap::permutation(range(shape.size())));
-        })
+        .Case([&](SliceOp) { return reemit(op, {operands[0], operands[1], intsConstant(shape)}); })
         .Case([&](ReduceOp reduction) { return reduceBlock(reduction); })
         .Case<ConvOp, PoolOp>([&](auto) { return slideOverBlock(); })
         .Case<GatherOp, GatherNdOp>([&](auto) { return gatherFromBlock(); })
@@ -53,7 +51,7 @@ private:
         if (IntsRef axes = axesAt(index, axis);
             !axes.empty() && (isIndices || (isData && kindAt(index, axis) == Kind::Reduced)))
           x = fillPadding(x, axis, Val(op->getOperand(index)).shape()[axis], mesh, axes,
-                          neutral(x));
+                          isIndices ? scalarOf(x.dtype(), 0) : neutral(x));
     }
   }
 
@@ -70,8 +68,11 @@ private:
   Vals reduceBlock(ReduceOp reduction) {
     if (reduction.getCombiner() != Combiner::Mean || division.partialAxes().empty())
       return reemit(op, operands);
-    return reduce(Combiner::Sum, operands[0], reduction.getAxes(), reduction.getKeepAxes()) /
-           elementCount(pick(Val(reduction.getInput()).shape(), reduction.getAxes()));
+    // The block's mean times its share cannot overflow, as a sum or a count in float16 could.
+    auto countOf = [&](Val x) {
+      return static_cast<double>(elementCount(pick(x.shape(), reduction.getAxes())));
+    };
+    return reemit(op, operands)[0] * (countOf(operands[0]) / countOf(reduction.getInput()));
   }
 
   Val slideOverBlock() {

@@ -117,9 +117,26 @@ private:
       record(result, {local, op->getNumRegions() ? wanted[model] : Layout(local.rank())});
   }
 
+  /// XLA's collectives drop NaN from a max or a min.
+  static bool mayLoseNan(Combiner combiner, Val x) {
+    return isFloat(x.dtype()) && (combiner == Combiner::Max || combiner == Combiner::Min);
+  }
+
+  /// Where NaN could be lost, a flag for it travels beside each value.
+  Val combineParts(Combiner combiner, Val x, IntsRef axes) const {
+    if (!mayLoseNan(combiner, x))
+      return allReduce(combiner, x, mesh, axes);
+    Val flag = cast(isNan(x), x.dtype()) * (combiner == Combiner::Max ? 1 : -1);
+    Val both = allReduce(combiner, stack({x, flag}, 0), mesh, axes);
+    return select(equal(pickAt(both, 0, 1), 0), pickAt(both, 0, 0),
+                  std::numeric_limits<double>::quiet_NaN());
+  }
+
   /// The axis of a result over which its partial values can be scattered as they are combined.
   std::optional<int64_t> scatteredAxis(const Division &division, const Layout &layout) const {
     Layout goal = wanted[division.op->getResult(0)];
+    if (mayLoseNan(division.combiner(), division.op->getResult(0)))
+      return std::nullopt;
     for (int64_t axis : range(layout.size()))
       if (layout[axis].empty() && goal[axis] == division.partialAxes())
         return axis;
@@ -198,7 +215,7 @@ private:
                               *axis, mesh, partial);
         layout[*axis] = partial;
       } else if (!partial.empty()) {
-        local = allReduce(division.combiner(), local, mesh, partial);
+        local = combineParts(division.combiner(), local, partial);
       }
       // The model's own layouts are orders, and not just wishes.
       if (isa<LayoutOp>(op))

@@ -81,6 +81,21 @@ CASES = {
     "strided_pooling": (lambda a: tf.nn.max_pool2d(a, 3, 2, "SAME"), [IMAGE], "a=_,x,_,_", None),
     "padded_mean": (lambda a: tf.nn.avg_pool2d(a, 3, 2, "SAME"), [IMAGE], "a=_,_,x,_", None),
     "loop": (loop, [floats(6, 8), weight(8, 8)], "a=x,_", ["all_reduce"]),
+    "row_chosen_at_run_time": (lambda a, b: a[b], [floats(5, 9), np.int32(3)], "a=_,x", []),
+    "scan_over_rows": (
+        lambda a: tf.scan(lambda h, x: tf.tanh(h + x), a),
+        [floats(300, 9)],
+        "a=_,x",
+        None,
+    ),
+    "half_mean_of_many": (tf.reduce_mean, [np.full(9000, 4, "float16")], "a=x", None),
+    "bool_table": (lambda a, b: tf.gather(a > 0, b), [floats(5), ints(9, high=5)], "b=x", []),
+    "max_keeps_nan": (
+        lambda a: tf.reduce_max(a, 1),
+        [np.float32([[0, np.nan] + [1] * 98, [2] * 100])],
+        "a=_,x",
+        ["all_reduce"],
+    ),
     "shape_is_global": (lambda a: a * tf.shape(a)[0], [ints(6, 2)], "a=x,_", []),
 }
 

@@ -44,10 +44,11 @@ Replacement SoftmaxOp::rearranged(ArrayRef<Val> data, const AxisMap &map) {
 }
 
 Replacement SoftmaxOp::decompose() {
-  Val x = getInput(), shifted = x - reduce(Combiner::Max, x, getAxis(), true),
-      powers = exp(shifted);
+  DType dtype = Val(getInput()).dtype();
+  Val x = lathe::cast(getInput(), accumulatorOf(dtype)),
+      shifted = x - reduce(Combiner::Max, x, getAxis(), true), powers = exp(shifted);
   Val sum = reduce(Combiner::Sum, powers, getAxis(), true);
-  return getLogarithm() ? shifted - log(sum) : powers / sum;
+  return lathe::cast(getLogarithm() ? shifted - log(sum) : powers / sum, dtype);
 }
 
 Val norm(Val x, IntsRef axes, double epsilon, bool centered) {
@@ -78,8 +79,9 @@ Replacement NormOp::rearranged(ArrayRef<Val> data, const AxisMap &map) {
 
 Replacement NormOp::decompose() {
   auto mean = [&](Val values) { return reduce(Combiner::Mean, values, getAxes(), true); };
-  Val x = getInput(), y = getCentered() ? x - mean(x) : x;
-  return y * rsqrt(mean(square(y)) + getEpsilon());
+  DType dtype = Val(getInput()).dtype();
+  Val x = lathe::cast(getInput(), accumulatorOf(dtype)), y = getCentered() ? x - mean(x) : x;
+  return lathe::cast(y * rsqrt(mean(square(y)) + getEpsilon()), dtype);
 }
 
 Val localNorm(Val x, int64_t radius, double bias, double alpha, double beta) {

@@ -178,6 +178,8 @@ Replacement ArgReduceOp::rearranged(ArrayRef<Val> data, const AxisMap &map) {
 Replacement ArgReduceOp::decompose() {
   Val x = getInput();
   Size size = x.size(getAxis());
+  if (size == 1)
+    return zeros(DType::I32, pick(x.sizes(), otherAxes(getAxis(), x.rank())));
   Val wins = equal(x, reduce(getCombiner(), x, getAxis(), true));
   if (isFloat(x.dtype()))
     wins = wins | isNan(x);
