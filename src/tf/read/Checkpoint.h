@@ -7,7 +7,7 @@ namespace lathe::tf {
 
 namespace proto {
 class BundleEntry;
-}
+} // namespace proto
 
 /// A tensor bundle: PREFIX.index, and shards named as in PREFIX.data-00000-of-00002.
 class Checkpoint {
