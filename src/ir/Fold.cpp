@@ -36,13 +36,19 @@ Tensors evaluateLazily(Computation op, ArrayRef<Tensor> operands, int64_t maxByt
     return evaluate(op, operands);
   if (isView(op)) {
     Tensor view = evaluate(op, operands).front();
-    return withoutRepeats(view).byteSize() <= maxBytes ? Tensors{view} : Tensors();
+    return view.withoutRepeats().byteSize() <= maxBytes ? Tensors{view} : Tensors();
   }
   int64_t count = elementCount(result.sizes());
   if (count * byteWidth(result.dtype) > maxBytes)
     return {};
   if (results.size() > 1 || count <= kEagerElements)
     return evaluate(op, operands);
+  if (op->hasTrait<Pointwise>()) {
+    auto recipe = [kernel = op.getKernel(), dtype = result.dtype](ArrayRef<Tensor> parts) {
+      return kernel(parts, Spec::of(dtype, parts.front().shape())).front();
+    };
+    return {Tensor::deferredByElement(result.dtype, result.sizes(), operands, recipe)};
+  }
   auto recipe = [kernel = op.getKernel(), result](ArrayRef<Tensor> sources) {
     return kernel(sources, result).front();
   };

@@ -37,9 +37,11 @@ double workOf(mlir::Operation *op) {
   return std::max({2 * multiplicationsOf(op), results, inputs});
 }
 
-mlir::Operation *lastUser(mlir::Value result) {
-  mlir::Operation *last = result.getDefiningOp();
-  for (mlir::Operation *user : result.getUsers())
+mlir::Operation *lastUser(mlir::Value value) {
+  mlir::Operation *last = value.getDefiningOp();
+  if (!last)
+    last = &value.getParentBlock()->front();
+  for (mlir::Operation *user : value.getUsers())
     if (mlir::Operation *within = last->getBlock()->findAncestorOpInBlock(*user);
         last->isBeforeInBlock(within))
       last = within;

@@ -12,7 +12,8 @@ double multiplicationsOf(mlir::Operation *op);
 /// The arithmetic operations of any op, at one for each element unless it is a product.
 double workOf(mlir::Operation *op);
 
-/// The last op in the block of `result` that needs it, or else the op that computes it.
-mlir::Operation *lastUser(mlir::Value result);
+/// The last op in the block of `value` that needs it. If none does, it is the op that computes it,
+/// or for an argument the first.
+mlir::Operation *lastUser(mlir::Value value);
 
 } // namespace lathe

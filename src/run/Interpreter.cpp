@@ -1,18 +1,45 @@
 #include "run/Interpreter.h"
 
-#include "ir/Ops.h"
 #include "ir/Work.h"
+#include "ir/ops/Kernels.h"
 #include "support/Names.h"
+
+#include <mutex>
 
 namespace lathe {
 
-Interpreter::Interpreter(mlir::ModuleOp program) {
+struct Interpreter::Plan {
+  /// A weight that is wanted once stays in its file, or a recipe. The second time it is kept.
+  struct Weight {
+    std::atomic<bool> wasWanted = false;
+    std::once_flag isKept;
+    Tensor kept;
+  };
+
+  /// The values that nothing needs once an op has started.
+  llvm::DenseMap<mlir::Operation *, SmallVector<mlir::Value, 2>> releases;
+  llvm::DenseMap<mlir::Operation *, std::unique_ptr<Weight>> weights;
+};
+
+/// Folding leaves packed weights packed, so they count with the ops that unpack them.
+static bool isWeight(mlir::Operation *op) {
+  auto isConstant = [](mlir::Value value) { return value.getDefiningOp<ConstantOp>(); };
+  return isa<ConstantOp, DequantizeOp, CastOp>(op) && llvm::all_of(op->getOperands(), isConstant);
+}
+
+Interpreter::Interpreter(mlir::ModuleOp program) : plan(std::make_shared<Plan>()) {
   for (VariableOp variable : program.getOps<VariableOp>())
     variables[variable.getSymName()] = toTensor(variable.getInitial());
   for (Function function : program.getOps<Function>())
-    function.walk([&](mlir::Operation *op) {
-      for (mlir::Value value : op->getResults())
-        releases[lastUser(value)].push_back(value);
+    function.walk([&](mlir::Block *block) {
+      for (mlir::Value argument : block->getArguments())
+        plan->releases[lastUser(argument)].push_back(argument);
+      for (mlir::Operation &op : *block) {
+        for (mlir::Value value : op.getResults())
+          plan->releases[lastUser(value)].push_back(value);
+        if (isWeight(&op))
+          plan->weights[&op] = std::make_unique<Plan::Weight>();
+      }
     });
 }
 
@@ -32,37 +59,55 @@ Tensors Interpreter::call(Function function, ArrayRef<Tensor> inputs) {
                     "the input {0} is {1}, which does not agree with the sizes before it",
                     quoted(port.name), typeText(input));
   }
-  Tensors outputs = runBlock(function.front(), inputs);
+  Tensors outputs = runBlock(function.front(), Tensors(inputs));
   live.clear();
   return outputs;
 }
 
-Tensors Interpreter::runBlock(mlir::Block &block, ArrayRef<Tensor> arguments) {
+Tensors Interpreter::runBlock(mlir::Block &block, Tensors arguments) {
   for (auto [argument, tensor] : llvm::zip(block.getArguments(), arguments))
-    live[argument] = tensor;
-  auto operandsOf = [&](mlir::Operation &op) {
-    return llvm::map_to_vector<4>(op.getOperands(),
-                                  [&](mlir::Value value) { return live.lookup(value); });
-  };
-  for (mlir::Operation &op : block.without_terminator()) {
-    Tensors results = runOp(&op, operandsOf(op));
-    for (auto [value, tensor] : llvm::zip(op.getResults(), results)) {
-      if (observer)
-        observer(value, tensor);
-      live[value] = tensor;
-    }
-    if (auto unused = releases.find(&op); unused != releases.end())
-      for (mlir::Value value : unused->second)
-        live.erase(value);
+    live[argument] = std::move(tensor);
+  for (mlir::Operation &op : block.without_terminator())
+    step(op);
+  return takeOperands(*block.getTerminator());
+}
+
+void Interpreter::step(mlir::Operation &op) {
+  Tensors results = runOp(&op, takeOperands(op));
+  for (auto [value, tensor] : llvm::zip(op.getResults(), results)) {
+    if (observer)
+      observer(value, tensor);
+    live[value] = std::move(tensor);
   }
-  return Tensors(operandsOf(*block.getTerminator()));
+  release(op);
+}
+
+Tensors Interpreter::takeOperands(mlir::Operation &op) {
+  Tensors operands;
+  for (mlir::Value value : op.getOperands())
+    operands.push_back(live.lookup(value));
+  // An operand that is let go first may be updated in place. Regions may still read theirs.
+  if (op.getNumRegions() == 0)
+    release(op);
+  return operands;
+}
+
+void Interpreter::release(mlir::Operation &op) {
+  if (auto unused = plan->releases.find(&op); unused != plan->releases.end())
+    for (mlir::Value value : unused->second)
+      live.erase(value);
 }
 
 static bool isTrue(const Tensor &flag) { return flag.toVector<uint8_t>().front() != 0; }
 
-Tensors Interpreter::runOp(mlir::Operation *op, ArrayRef<Tensor> operands) {
-  if (auto fixed = dyn_cast<ConstantOp>(op))
-    return {toTensor(fixed.getValue())};
+Tensors Interpreter::runOp(mlir::Operation *op, Tensors operands) {
+  if (auto found = plan->weights.find(op); found != plan->weights.end()) {
+    Plan::Weight &weight = *found->second;
+    if (weight.wasWanted.exchange(true)) {
+      std::call_once(weight.isKept, [&] { weight.kept = compute(op, operands)[0].resident(); });
+      return {weight.kept};
+    }
+  }
   if (auto read = dyn_cast<ReadOp>(op))
     return {variables.lookup(read.getVariable())};
   if (auto assign = dyn_cast<AssignOp>(op)) {
@@ -72,12 +117,28 @@ Tensors Interpreter::runOp(mlir::Operation *op, ArrayRef<Tensor> operands) {
   if (auto choice = dyn_cast<IfOp>(op))
     return runBlock(op->getRegion(isTrue(operands.front()) ? 0 : 1).front(), {});
   if (auto loop = dyn_cast<WhileOp>(op)) {
-    Tensors carried(operands);
-    while (isTrue(runBlock(loop.getCondition().front(), carried).front()))
-      carried = runBlock(loop.getBody().front(), carried);
-    return carried;
+    while (isTrue(runBlock(loop.getCondition().front(), operands).front()))
+      operands = runBlock(loop.getBody().front(), std::move(operands));
+    return operands;
   }
+  return compute(op, std::move(operands));
+}
 
+/// Whether `op` is an update of a part of a tensor that nothing else sees. Without writing to that,
+/// a loop that stacks its results would take quadratic time.
+static bool updatesInPlace(mlir::Operation *op, ArrayRef<Tensor> operands) {
+  if (!isa<UpdateSliceOp>(op) || !operands[0].isUnshared() || !operands[0].isContiguous())
+    return false;
+  return llvm::equal(operands[1].shape(), operands[0].shape(), std::less_equal());
+}
+
+Tensors Interpreter::compute(mlir::Operation *op, Tensors operands) {
+  if (auto fixed = dyn_cast<ConstantOp>(op))
+    return {toTensor(fixed.getValue())};
+  if (updatesInPlace(op, operands)) {
+    writeSlice(operands[0], operands[1], operands[2]);
+    return {operands[0]};
+  }
   try {
     auto computation = dyn_cast<Computation>(op);
     LATHE_REQUIRE(computation || runOther, "the interpreter has no kernel for it");

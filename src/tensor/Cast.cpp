@@ -12,6 +12,9 @@ template <typename To, typename From> static To convert(From x) {
     return convert<To>(x.real());
   } else if constexpr (kIsComplex<To> && !kIsComplex<From>) {
     return To(convert<typename To::value_type>(x));
+  } else if constexpr (std::is_integral_v<To> && sizeof(To) <= 2 && std::is_same_v<From, float>) {
+    using Limits = std::numeric_limits<To>;
+    return static_cast<To>(x != x ? 0 : std::clamp<float>(x, Limits::min(), Limits::max()));
   } else if constexpr (std::is_integral_v<To> && isFloat(dtypeOf<From>)) {
     using Limits = std::numeric_limits<To>;
     auto value = static_cast<double>(x);
@@ -30,8 +33,10 @@ Tensor Tensor::cast(DType dtype) const {
   Loop loop = visitType(type, [&]<typename From>() {
     return visitType(dtype, []<typename To>() -> Loop {
       return [](ArrayRef<Row> rows, int64_t count) {
-        std::transform(rows[1].as<From>(), rows[1].as<From>() + count, rows[0].as<To>(),
-                       [](From x) { return convert<To>(x); });
+        auto loop = [from = rows[1].as<From>(), to = rows[0].as<To>(), count] {
+          std::transform(from, from + count, to, [](From x) { return convert<To>(x); });
+        };
+        vectorizedIf<std::is_same_v<From, float> || std::is_same_v<To, float>>(loop);
       };
     });
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tensor/Tensor.h"
+#include "tensor/Vectorized.h"
 
 namespace lathe {
 
@@ -25,7 +26,8 @@ void parallelRanges(int64_t count, int64_t costPerItem, function_ref<void(int64_
 void copyElements(const Tensor &to, const Tensor &from);
 
 /// A new `result` tensor of `shape`, whose rows `visit` fills from those of `inputs`, which are
-/// cast to `compute` and broadcast. The result's rows come first, and have a stride of 1.
+/// cast to `compute` and broadcast. The result's rows come first, and have a stride of 1. The
+/// others have a stride of 0 or 1.
 Tensor mapRows(DType result, IntsRef shape, DType compute, ArrayRef<Tensor> inputs,
                function_ref<void(ArrayRef<Row>, int64_t)> visit);
 
@@ -33,7 +35,11 @@ Tensor mapRows(DType result, IntsRef shape, DType compute, ArrayRef<Tensor> inpu
 template <typename T, typename Function> Tensor mapElements(const Tensor &x, Function function) {
   using R = decltype(function(T()));
   return mapRows(dtypeOf<R>, x.shape(), dtypeOf<T>, x, [&](ArrayRef<Row> rows, int64_t count) {
-    std::transform(rows[1].as<T>(), rows[1].as<T>() + count, rows[0].as<R>(), function);
+    R *out = rows[0].as<R>();
+    const T *x = rows[1].as<T>();
+    if (rows[1].stride == 0)
+      return void(std::fill_n(out, count, function(*x)));
+    vectorizedIf<std::is_same_v<T, float>>([=] { std::transform(x, x + count, out, function); });
   });
 }
 
@@ -44,15 +50,18 @@ Tensor mapElements(ArrayRef<Tensor> pair, IntsRef shape, Function function) {
   return mapRows(dtypeOf<R>, shape, dtypeOf<T>, pair, [&](ArrayRef<Row> rows, int64_t count) {
     R *out = rows[0].as<R>();
     const T *x = rows[1].as<T>(), *y = rows[2].as<T>();
+    int64_t xStep = rows[1].stride, yStep = rows[2].stride;
     // The compiler vectorizes the first loop for strides of 1, and the second for a repeated value.
-    if (int64_t xStep = rows[1].stride, yStep = rows[2].stride; yStep != 0) {
-      for (int64_t i = 0; i < count; ++i)
-        out[i] = function(x[i * xStep], y[i * yStep]);
-    } else {
-      T same = *y;
-      for (int64_t i = 0; i < count; ++i)
-        out[i] = function(x[i * xStep], same);
-    }
+    vectorizedIf<std::is_same_v<T, float>>([=] {
+      if (yStep != 0) {
+        for (int64_t i = 0; i < count; ++i)
+          out[i] = function(x[i * xStep], y[i]);
+      } else {
+        T same = *y;
+        for (int64_t i = 0; i < count; ++i)
+          out[i] = function(x[i * xStep], same);
+      }
+    });
   });
 }
 

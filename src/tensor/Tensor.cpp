@@ -2,6 +2,7 @@
 
 #include "support/Refusal.h"
 #include "tensor/Loops.h"
+#include "tensor/Storage.h"
 
 #include <cstring>
 
@@ -10,17 +11,6 @@ namespace lathe {
 /// A recipe runs at once when more than this many stand behind it. That bounds both the depth of
 /// recursion and the work that is repeated where recipes share a source.
 static constexpr int64_t kMaxRecipes = 48;
-
-struct Tensor::Storage {
-  char *data = nullptr;
-  int64_t bytes = 0;
-  int64_t sourceBytes = 0;
-  std::unique_ptr<char[]> owned;
-  FileRef file;
-  std::function<Tensor(ArrayRef<Tensor>)> recipe;
-  std::vector<Tensor> sources;
-  int64_t recipes = 0;
-};
 
 Tensor::Tensor(DType dtype, IntsRef shape, std::shared_ptr<Storage> storage)
     : storage(std::move(storage)), sizes(shape), type(dtype) {
@@ -73,6 +63,7 @@ Tensor Tensor::deferred(DType dtype, IntsRef shape, ArrayRef<Tensor> sources,
   Tensor tensor(dtype, shape, std::make_shared<Storage>());
   Storage &storage = *tensor.storage;
   storage.recipe = std::move(recipe);
+  storage.recipeType = dtype;
   storage.sources = sources;
   storage.recipes = 1;
   storage.sourceBytes = 0;
@@ -102,6 +93,10 @@ bool Tensor::isContiguous() const {
   }
   return true;
 }
+
+bool Tensor::isDeferred() const { return storage->recipe != nullptr; }
+
+bool Tensor::isUnshared() const { return storage->owned && storage.use_count() == 1; }
 
 Tensor Tensor::transpose(IntsRef perm) const {
   Tensor view = *this;
@@ -146,6 +141,13 @@ Tensor Tensor::reverse(IntsRef axes) const {
     view.offset += std::max<int64_t>(sizes[axis] - 1, 0) * steps[axis];
     view.steps[axis] = -steps[axis];
   }
+  return view;
+}
+
+Tensor Tensor::withoutRepeats() const {
+  Tensor view = *this;
+  for (auto [size, step] : llvm::zip(view.sizes, steps))
+    size = step == 0 ? std::min<int64_t>(size, 1) : size;
   return view;
 }
 
@@ -204,13 +206,12 @@ Tensor Tensor::resident() const {
   Tensor view = computed();
   if (reinterpret_cast<uintptr_t>(view.data()) % byteWidth(partOf(type)) == 0)
     return view;
-  // A broadcast axis stays one, and is not spelled out in the copy.
-  Ints distinct(sizes);
-  for (auto [size, step] : llvm::zip(distinct, steps))
-    size = step == 0 ? std::min<int64_t>(size, 1) : size;
-  Tensor copy = empty(type, distinct);
-  copy.assign(view.slice(Ints(rank(), 0), distinct));
-  return copy.broadcast(sizes);
+  // The copy keeps the order in memory, and does not spell out a broadcast axis.
+  Ints order = range(rank());
+  llvm::sort(order, [&](int64_t a, int64_t b) { return std::abs(steps[a]) > std::abs(steps[b]); });
+  Tensor distinct = view.withoutRepeats().transpose(order), copy = empty(type, distinct.sizes);
+  copy.assign(distinct);
+  return copy.transpose(inversePermutation(order)).broadcast(sizes);
 }
 
 Tensor Tensor::dense() const {

@@ -25,6 +25,10 @@ public:
   /// A tensor that `recipe` computes from `sources` each time that its elements are wanted.
   static Tensor deferred(DType dtype, IntsRef shape, ArrayRef<Tensor> sources,
                          std::function<Tensor(ArrayRef<Tensor>)> recipe);
+  /// The same where each element depends only on those at its position in `sources`, which are
+  /// broadcast to `shape`. A part is then computed alone: `recipe` gets that part of each source.
+  static Tensor deferredByElement(DType dtype, IntsRef shape, ArrayRef<Tensor> sources,
+                                  std::function<Tensor(ArrayRef<Tensor>)> recipe);
 
   template <typename T> static Tensor of(ArrayRef<T> values, IntsRef shape) {
     auto *bytes = reinterpret_cast<const char *>(values.data());
@@ -51,6 +55,10 @@ public:
   int64_t size() const { return elementCount(sizes); }
   int64_t byteSize() const { return size() * byteWidth(type); }
   bool isContiguous() const;
+  /// Whether the elements are a recipe that has not been run.
+  bool isDeferred() const;
+  /// Whether the elements are in memory that no other tensor sees, so that they may be written.
+  bool isUnshared() const;
 
   // Views. Their arguments must be valid.
   Tensor transpose(IntsRef perm) const;
@@ -58,6 +66,8 @@ public:
   Tensor slice(IntsRef starts, IntsRef shape, IntsRef strides = {}) const;
   Tensor slice(int64_t axis, int64_t start, int64_t count) const;
   Tensor reverse(IntsRef axes) const;
+  /// Each broadcast axis cut to size 1.
+  Tensor withoutRepeats() const;
   /// A view where the elements are contiguous, and a recipe otherwise.
   Tensor reshape(IntsRef shape) const;
   /// The same bytes as another type and shape.
@@ -82,6 +92,9 @@ public:
   StringRef bytes() const { return {denseData(type), static_cast<size_t>(byteSize())}; }
   /// Calls `use` with the row-major bytes, which may be misaligned, and then lets them go.
   void withBytes(function_ref<void(StringRef)> use) const;
+  /// The same in consecutive pieces of whole elements, so that a large tensor need not be whole
+  /// in memory.
+  void streamBytes(function_ref<void(StringRef)> use) const;
   /// The elements of any tensor, cast to T.
   template <typename T> SmallVector<T, 6> toVector() const {
     Tensor converted = cast(dtypeOf<T>).dense();

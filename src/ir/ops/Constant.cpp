@@ -3,17 +3,10 @@
 
 namespace lathe {
 
-Tensor withoutRepeats(const Tensor &tensor) {
-  Ints distinct(tensor.shape());
-  for (auto [size, stride] : llvm::zip(distinct, tensor.strides()))
-    size = stride == 0 ? std::min<int64_t>(size, 1) : size;
-  return tensor.slice(Ints(tensor.rank()), distinct);
-}
-
 Val constant(const Tensor &tensor) {
   LATHE_REQUIRE(tensor, "a constant has no value that can be read");
   if (!isSpelledOut(tensor.dtype(), tensor.shape()))
-    if (Tensor distinct = withoutRepeats(tensor); distinct.size() < tensor.size())
+    if (Tensor distinct = tensor.withoutRepeats(); distinct.size() < tensor.size())
       return broadcast(constant(distinct), tensor.shape());
   Emitter &emitter = Emitter::current();
   mlir::Type type = Spec::of(tensor.dtype(), tensor.shape()).toPlainType(emitter.context());

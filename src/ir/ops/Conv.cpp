@@ -1,6 +1,6 @@
 // Convolution and its transpose.
 #include "ir/ops/Kernels.h"
-#include "tensor/MatrixProduct.h"
+#include "tensor/Convolution.h"
 
 namespace lathe {
 namespace {
@@ -19,25 +19,14 @@ Spec inferImage(Shapes op, function_ref<Dims(ArrayRef<Dim>, IntsRef)> slide) {
               join(Dims{x.dim(0)}, slide(spatial(x), valuesOf(spatial(filter))), Dims{channels}));
 }
 
-/// For each group, a matrix of patches times a matrix of filters.
-Tensor convolve(const Tensor &x, const Tensor &filter, const Tensor &bias, const Window &window,
-                int64_t groups, IntsRef shape) {
-  IntsRef extent = spatial(filter.shape()), places = shape.drop_back();
-  int64_t taps = elementCount(extent), depth = filter.dim(-1), count = elementCount(places);
-  Tensor patches = Tensor::empty(x.dtype(), {count, taps, groups * depth});
-  Tensor byTap = patches.reshape(join(places, Ints{taps, groups * depth}));
-  forEachTap(x, extent, window, Tensor::zeros(x.dtype(), {}),
-             [&](int64_t number, const Tensor &tap) {
-               byTap.slice(places.size(), number, 1).reshape(tap.shape()).assign(tap);
-             });
-  Tensor rows = patches.reshape({count, taps, groups, depth}).transpose({2, 0, 1, 3});
-  Tensor filters = filter.reshape({groups, filter.dim(0) / groups, taps * depth});
-  Tensor result =
-      matrixProduct(rows.reshape({groups, count, taps * depth}), filters.transpose({0, 2, 1}))
-          .transpose({1, 0, 2})
-          .dense()
-          .reshape(shape);
-  return bias ? evaluateBinary(Binary::Add, result, bias) : result;
+Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias, Window window,
+                      int64_t groups, IntsRef shape) {
+  if (window.same)
+    window =
+        window.withSamePadding(spatial(Spec::of(x.dtype(), x.shape())), spatial(filter.shape()));
+  Tensor padded = padTensor(x, join(Ints{0}, window.low, Ints{0}),
+                            join(Ints{0}, window.high, Ints{0}), Tensor::zeros(x.dtype(), {}));
+  return convolve(padded, filter, bias, window.strides, window.dilations, groups, shape);
 }
 
 template <typename Op> Factors filterFactors(Op op, Factors::Kind space) {
@@ -112,8 +101,8 @@ Specs ConvOp::infer(Shapes op) {
 }
 
 Tensor ConvOp::evaluate(Args op, const Spec &result) {
-  return convolve(op.getInput(), op.getFilter(), op.getBias(), Window::of(op), op.getGroups(),
-                  result.sizes());
+  return padAndConvolve(op.getInput(), op.getFilter(), op.getBias(), Window::of(op), op.getGroups(),
+                        result.sizes());
 }
 
 Replacement ConvOp::simplify() {
@@ -175,9 +164,9 @@ Tensor ConvTransposeOp::evaluate(Args op, const Spec &result) {
     return evaluateBinary(Binary::Add, Tensor::zeros(x.dtype(), result.sizes()),
                           op.getBias() ? op.getBias() : Tensor::zeros(x.dtype(), {}));
   apart.slice(Ints(x.rank()), x.shape(), strides).assign(x);
-  return convolve(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
-                  overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),
-                  result.sizes());
+  return padAndConvolve(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
+                        overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),
+                        result.sizes());
 }
 
 Factors ConvTransposeOp::getFactors() { return filterFactors(*this, Factors::Kind::Whole); }

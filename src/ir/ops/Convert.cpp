@@ -1,5 +1,6 @@
 // Ops that change the element type: cast, bitcast, quantize and dequantize.
 #include "ir/ops/Kernels.h"
+#include "tensor/Loops.h"
 
 namespace lathe {
 
@@ -76,11 +77,13 @@ Specs QuantizeOp::infer(Shapes op) {
 }
 
 Tensor QuantizeOp::evaluate(Args op, const Spec &result) {
-  Tensor steps = evaluateBinary(Binary::Div, op.getInput(), op.getScale());
-  Tensor whole = evaluateUnary(Unary::RoundAway, steps).cast(DType::F64);
-  Tensor level = evaluateBinary(Binary::Add, whole, op.getZeroPoint());
-  level = evaluateBinary(Binary::Max, level, Tensor::scalar(DType::F64, op.getMin()));
-  return evaluateBinary(Binary::Min, level, Tensor::scalar(DType::F64, op.getMax()))
+  auto level = [min = op.getMin(), max = op.getMax()]<typename T>(T steps, T zeroPoint) {
+    return std::clamp<T>(std::round(steps) + zeroPoint, min, max);
+  };
+  std::array pair{evaluateBinary(Binary::Div, op.getInput(), op.getScale()), op.getZeroPoint()};
+  // Only float64 holds every 32-bit level.
+  return (byteWidth(result.dtype) > 2 ? mapElements<double>(pair, result.sizes(), level)
+                                      : mapElements<float>(pair, result.sizes(), level))
       .cast(result.dtype);
 }
 

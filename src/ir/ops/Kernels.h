@@ -10,14 +10,14 @@ constexpr int64_t kMaxRepeatedBytes = 4 << 10;
 inline bool isSpelledOut(DType dtype, IntsRef shape) {
   return elementCount(shape) * byteWidth(dtype) <= kMaxRepeatedBytes;
 }
-/// `tensor` with each axis along which it is a broadcast view cut to size 1.
-Tensor withoutRepeats(const Tensor &tensor);
 
 Tensor evaluateUnary(Unary function, const Tensor &x);
 Tensor evaluateBinary(Binary function, const Tensor &x, const Tensor &y);
 Binary functionOf(Combiner combiner);
 /// `x` with `fill` around it. A negative amount cuts.
 Tensor padTensor(const Tensor &x, IntsRef low, IntsRef high, const Tensor &fill);
+/// Writes `update` into `x` at `starts`, which are moved so that it fits.
+void writeSlice(const Tensor &x, const Tensor &update, const Tensor &starts);
 /// The elements of `x` at `indices` along `axis`. They must be in range.
 Tensor takeAlong(const Tensor &x, int64_t axis, IntsRef indices);
 /// Calls `visit` with the number and the view of each of `windowTaps`.

@@ -1,18 +1,26 @@
 // Ops that scale by a statistic: softmax, norm and local_norm.
 #include "ir/ops/Kernels.h"
+#include "tensor/Loops.h"
+#include "tensor/TunedKernels.h"
 
 namespace lathe {
 
-/// Lets `update` rewrite each run of `x` along `axes`.
-static Tensor updateRuns(const Tensor &x, IntsRef axes,
-                         function_ref<void(MutableArrayRef<double>)> update) {
+/// Lets `update` rewrite each run of `x` along `axes`, as values of type T.
+template <typename T = double, typename Update>
+static Tensor updateRuns(const Tensor &x, IntsRef axes, Update update) {
   Ints order = join(otherAxes(axes, x.rank()), axes);
-  Tensor rows = Tensor::empty(DType::F64, pick(x.shape(), order));
-  rows.assign(x.transpose(order).cast(DType::F64));
-  size_t length = elementCount(pick(x.shape(), axes));
-  for (MutableArrayRef<double> rest = rows.values<double>(); !rest.empty();
-       rest = rest.drop_front(length))
-    update(rest.take_front(length));
+  Tensor rows = x.transpose(order).cast(dtypeOf<T>);
+  if (!rows.isUnshared()) {
+    rows = Tensor::empty(dtypeOf<T>, rows.shape());
+    rows.assign(x.transpose(order));
+  }
+  int64_t length = elementCount(pick(x.shape(), axes));
+  MutableArrayRef<T> values = rows.values<T>();
+  parallelRanges(rows.size() / std::max<int64_t>(length, 1), 4 * length,
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t run = begin; run < end; ++run)
+                     update(values.slice(run * length, length));
+                 });
   return rows.cast(x.dtype()).transpose(inversePermutation(order));
 }
 
@@ -26,7 +34,11 @@ Specs SoftmaxOp::infer(Shapes op) {
   return op.getInput();
 }
 
-Tensor SoftmaxOp::evaluate(Args op, const Spec &) {
+Tensor SoftmaxOp::evaluate(Args op, const Spec &result) {
+  if (result.dtype == DType::F32 && !op.getLogarithm())
+    return updateRuns<float>(op.getInput(), op.getAxis(), [](MutableArrayRef<float> run) {
+      tunedKernels().softmax(run.data(), run.data(), run.size());
+    });
   return updateRuns(op.getInput(), op.getAxis(),
                     [logarithm = op.getLogarithm()](MutableArrayRef<double> run) {
                       double top = *llvm::max_element(run), sum = 0;

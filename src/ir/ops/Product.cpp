@@ -219,8 +219,8 @@ Specs DenseOp::infer(Shapes op) {
 
 Tensor DenseOp::evaluate(Args op, const Spec &result) {
   Tensor x = op.getInput(), rows = x.reshape({elementCount(x.shape().drop_back()), x.dim(-1)});
-  Tensor y = matrixProduct(rows, swapLastAxes(op.getWeights(), true)).reshape(result.sizes());
-  return op.getBias() ? evaluateBinary(Binary::Add, y, op.getBias()) : y;
+  return matrixProduct(rows, swapLastAxes(op.getWeights(), true), op.getBias())
+      .reshape(result.sizes());
 }
 
 Factors DenseOp::getFactors() {

@@ -138,13 +138,17 @@ Specs UpdateSliceOp::infer(Shapes op) {
   return x;
 }
 
-Tensor UpdateSliceOp::evaluate(Args op, const Spec &spec) {
-  Tensor result = Tensor::empty(spec.dtype, spec.sizes()), update = op.getUpdate();
-  result.assign(op.getInput());
-  Ints starts = op.getStarts().toVector<int64_t>();
-  for (auto [start, whole, part] : llvm::zip(starts, result.shape(), update.shape()))
+void writeSlice(const Tensor &x, const Tensor &update, const Tensor &starts) {
+  Ints corner = starts.toVector<int64_t>();
+  for (auto [start, whole, part] : llvm::zip(corner, x.shape(), update.shape()))
     start = std::clamp<int64_t>(start, 0, whole - part);
-  result.slice(starts, update.shape()).assign(update);
+  x.slice(corner, update.shape()).assign(update);
+}
+
+Tensor UpdateSliceOp::evaluate(Args op, const Spec &spec) {
+  Tensor result = Tensor::empty(spec.dtype, spec.sizes());
+  result.assign(op.getInput());
+  writeSlice(result, op.getUpdate(), op.getStarts());
   return result;
 }
 

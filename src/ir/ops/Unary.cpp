@@ -1,6 +1,7 @@
 #include "ir/ops/Kernels.h"
 #include "ir/ops/Scalars.h"
 #include "tensor/Loops.h"
+#include "tensor/TunedKernels.h"
 
 namespace lathe {
 namespace {
@@ -19,6 +20,17 @@ DType resultType(Unary function, DType dtype) {
   if (llvm::is_contained({IsNan, IsInf, IsFinite}, function))
     return DType::Bool;
   return llvm::is_contained({Abs, Real, Imag}, function) ? partOf(dtype) : dtype;
+}
+
+/// The activations that models spend their time in.
+TunedKernels::Function tunedFunction(Unary function) {
+  using enum Unary;
+  const TunedKernels &kernels = tunedKernels();
+  return function == Sigmoid    ? kernels.sigmoid
+         : function == Swish    ? kernels.swish
+         : function == Gelu     ? kernels.gelu
+         : function == GeluTanh ? kernels.geluTanh
+                                : nullptr;
 }
 
 } // namespace
@@ -47,6 +59,13 @@ Specs UnaryOp::infer(Shapes op) {
 }
 
 Tensor evaluateUnary(Unary function, const Tensor &input) {
+  if (auto tuned = input.dtype() == DType::F32 ? tunedFunction(function) : nullptr) {
+    Tensor result = Tensor::empty(DType::F32, input.shape());
+    forEachRow({result, input.dense()}, [tuned](ArrayRef<Row> rows, int64_t count) {
+      tuned(rows[0].as<float>(), rows[1].as<float>(), count);
+    });
+    return result;
+  }
   int bits = input.dtype() == DType::Bool ? 1 : bitWidth(input.dtype());
   Tensor result = visitComputeType(input.dtype(), [&]<typename T>() -> Tensor {
     switch (function) {

@@ -1,0 +1,132 @@
+// Recipes that go element by element, and reading a tensor in pieces.
+#include "tensor/Storage.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+namespace lathe {
+namespace {
+
+/// A piece and what it is made from stay in a core's own cache.
+constexpr int64_t kPieceBytes = 256 << 10;
+/// A piece of a transposed tensor has this many rows, so that it reads whole cache lines.
+constexpr int64_t kLeastRows = 16;
+/// Mapped pages are dropped whenever this much has been read.
+constexpr int64_t kEvictBytes = 32 << 20;
+
+/// Neighbouring axes of a tensor that it steps through as if they were one.
+struct Span {
+  int64_t size, rowMajorStep, step;
+};
+
+/// From the innermost outwards.
+SmallVector<Span> spansOf(const Tensor &tensor) {
+  SmallVector<Span> spans;
+  int64_t rowMajorStep = 1;
+  for (auto [size, step] : llvm::reverse(llvm::zip(tensor.shape(), tensor.strides()))) {
+    if (!spans.empty() && (size == 1 || spans.back().size * spans.back().step == step))
+      spans.back().size *= size;
+    else if (size != 1)
+      spans.push_back({size, rowMajorStep, step});
+    rowMajorStep *= size;
+  }
+  return spans;
+}
+
+} // namespace
+
+Tensor Tensor::deferredByElement(DType dtype, IntsRef shape, ArrayRef<Tensor> sources,
+                                 std::function<Tensor(ArrayRef<Tensor>)> recipe) {
+  auto spread = [&](const Tensor &source) { return source.broadcast(shape); };
+  Tensor tensor =
+      deferred(dtype, shape, llvm::map_to_vector<4>(sources, spread), std::move(recipe));
+  if (tensor.isDeferred())
+    tensor.storage->commonShape.emplace(shape);
+  return tensor;
+}
+
+std::optional<Tensor> Tensor::Storage::narrowed(const Tensor &view) {
+  const Storage &storage = *view.storage;
+  if (!storage.commonShape || view.size() == 0 || view.type != storage.recipeType)
+    return std::nullopt;
+  SmallVector<Tensor> sources;
+  for (const Tensor &source : storage.sources) {
+    Tensor &moved = sources.emplace_back(source);
+    moved.sizes = view.sizes;
+    moved.steps.assign(view.rank(), 0);
+    // Each axis of the view must stay within one span.
+    int64_t axesLeft = llvm::count_if(
+        range(view.rank()), [&](int64_t axis) { return view.sizes[axis] > 1 && view.steps[axis]; });
+    for (Span span : spansOf(source)) {
+      int64_t first = view.offset / span.rowMajorStep % span.size, least = first, most = first;
+      moved.offset += first * span.step;
+      for (auto [size, step, movedStep] : llvm::zip(view.sizes, view.steps, moved.steps)) {
+        int64_t stride = step / span.rowMajorStep;
+        if (size == 1 || stride == 0 || step % span.rowMajorStep || std::abs(stride) >= span.size)
+          continue;
+        (stride < 0 ? least : most) += stride * (size - 1);
+        movedStep = stride * span.step;
+        --axesLeft;
+      }
+      if (least < 0 || most >= span.size)
+        return std::nullopt;
+    }
+    if (axesLeft != 0)
+      return std::nullopt;
+  }
+  return deferredByElement(view.type, view.sizes, sources, storage.recipe);
+}
+
+Tensor Tensor::Storage::divisible(const Tensor &view) {
+  std::optional<Tensor> own = narrowed(view);
+  if (!own)
+    return view.computed();
+  for (Tensor &source : own->storage->sources)
+    source = divisible(source);
+  return *own;
+}
+
+Tensor Tensor::Storage::part(const Tensor &whole, IntsRef starts, IntsRef shape) {
+  if (!whole.isDeferred())
+    return whole.slice(starts, shape);
+  auto partOf = [&](const Tensor &source) { return part(source, starts, shape); };
+  return whole.storage->recipe(llvm::map_to_vector<4>(whole.storage->sources, partOf));
+}
+
+void Tensor::Storage::evictAll(const Tensor &tensor) {
+  tensor.evict();
+  for (const Tensor &source : tensor.storage->sources)
+    evictAll(source);
+}
+
+void Tensor::streamBytes(function_ref<void(StringRef)> use) const {
+  if (byteSize() <= kPieceBytes)
+    return withBytes(use);
+  // A reshaped recipe has the same bytes in its own shape, in which it is sure to divide.
+  bool isWhole = storage->commonShape && type == storage->recipeType && isContiguous() &&
+                 byteSize() == storage->bytes;
+  Tensor whole = Storage::divisible(isWhole ? reshape(*storage->commonShape) : *this);
+
+  // A piece is some steps along one axis, and all of the axes behind it.
+  int64_t axis = 0, stepBytes = byteSize() / whole.dim(0);
+  while (stepBytes > kPieceBytes * kLeastRows)
+    stepBytes /= whole.dim(++axis);
+  int64_t length = llvm::alignTo(llvm::divideCeil(kPieceBytes, stepBytes), kLeastRows);
+  Ints starts(whole.rank()), shape(whole.shape());
+  std::fill_n(shape.begin(), axis, 1);
+  int64_t unevicted = 0;
+  forEachIndex(whole.shape().take_front(axis), [&](IntsRef outer) {
+    llvm::copy(outer, starts.begin());
+    for (starts[axis] = 0; starts[axis] < whole.dim(axis); starts[axis] += length) {
+      shape[axis] = std::min(length, whole.dim(axis) - starts[axis]);
+      Tensor piece = Storage::part(whole, starts, shape);
+      use((piece.isContiguous() ? piece.computed() : piece.dense()).bytes());
+      if ((unevicted += piece.byteSize()) >= kEvictBytes) {
+        Storage::evictAll(whole);
+        unevicted = 0;
+      }
+    }
+  });
+  Storage::evictAll(whole);
+}
+
+} // namespace lathe
