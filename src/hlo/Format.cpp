@@ -55,9 +55,10 @@ std::unique_ptr<Source> open(StringRef path) {
   return decoder ? std::make_unique<HloSource>(file, *decoder) : nullptr;
 }
 
-Vals emitModuleCall(StringRef artifact, ArrayRef<Val> operands, ArrayRef<StringRef> platforms) {
+Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> operands,
+                    ArrayRef<StringRef> platforms) {
   auto *decode = isBytecode(artifact) ? decodeBytecode : decodeText;
-  Module module = decode({artifact}, Emitter::current().context());
+  Module module = decode({artifact, file}, Emitter::current().context());
   choosePlatform(*module, platforms);
   return emitMain(*module, operands);
 }

@@ -7,8 +7,10 @@ namespace lathe::hlo {
 
 std::unique_ptr<Source> open(StringRef path);
 
-/// Emits the main function of an XlaCallModule's `artifact` over `operands`.
-Vals emitModuleCall(StringRef artifact, ArrayRef<Val> operands, ArrayRef<StringRef> platforms);
+/// Emits the main function of an XlaCallModule's `artifact` over `operands`. If `file` is
+/// given, the artifact lies in it, and its weights are not copied.
+Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> operands,
+                    ArrayRef<StringRef> platforms);
 
 /// Adds the dialects that are read, and their passes, to `lathe opt`.
 void registerDialects(mlir::DialectRegistry &registry);

@@ -151,64 +151,77 @@ mlir::Block &Lowerer::function(StringRef name) const {
   return onlyBlock(found.getBody());
 }
 
-/// Refuses calls that recur or multiply before any time is spent on them.
-int64_t Lowerer::inlinedSize(mlir::Block &block, int64_t level) {
-  LATHE_REQUIRE(level < limits::kNesting,
-                "a function calls itself, or calls and regions nest more than {0} deep",
-                limits::kNesting);
-  if (auto known = sizes.find(&block); known != sizes.end())
-    return known->second;
-  int64_t size = 0;
-  for (mlir::Operation &op : block) {
-    ++size;
-    op.getAttrDictionary().walk([&](mlir::FlatSymbolRefAttr name) {
-      if (Function callee = functions.lookup(name.getValue()); callee && !callee.isExternal())
-        size += inlinedSize(callee.front(), level + 1);
-    });
-    for (mlir::Region &region : op.getRegions())
-      for (mlir::Block &inner : region)
-        size += inlinedSize(inner, level + 1);
-    LATHE_REQUIRE(size <= limits::kOperations,
-                  "the model has more than {0} operations once its calls are inlined",
-                  limits::kOperations);
-  }
-  return sizes[&block] = size;
-}
-
 Vals Lowerer::emitBlock(mlir::Block &block, ArrayRef<Val> arguments) {
   return shardings.layOutResults(block, emitOps(block, arguments, block.back().getOperands()));
 }
 
+/// Calls may nest to any depth, so they have a stack of their own.
 Vals Lowerer::emitOps(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRange wanted) {
-  inlinedSize(block, 0);
   llvm::SaveAndRestore nested(depth, depth + 1);
-  LATHE_REQUIRE(depth <= limits::kNesting, "calls and regions nest more than {0} deep",
-                limits::kNesting);
+  LATHE_REQUIRE(depth <= limits::kNesting, "regions nest more than {0} deep", limits::kNesting);
   Values own;
-  llvm::SaveAndRestore scope(values, isa<Function>(block.getParentOp()) ? &own : values);
+  auto owner = dyn_cast<Function>(block.getParentOp());
+  if (owner)
+    sizes.check(owner, functions);
+  Values *outermost = owner ? &own : values;
+  llvm::SaveAndRestore scope(values, outermost);
   bind(block.getArguments(), arguments);
-  for (mlir::Operation &op : llvm::drop_end(block)) {
+
+  std::vector<Call> calls;
+  for (mlir::Operation *op = &block.front(), *next = nullptr; op != &block.back(); op = next) {
     LATHE_REQUIRE(++emitted <= limits::kOperations, "the model has more than {0} operations",
                   limits::kOperations);
-    Emitter emitter(op.getLoc());
-    Vals inputs = valuesOf(op.getOperands());
-    Checkpoint start;
-    try {
-      bind(op.getResults(), lower(&op, inputs));
-    } catch (const Refusal &refusal) {
-      if (emitted > limits::kOperations)
-        throw;
-      start.rollBack();
-      Vals standIns = placeholder(&op, inputs, refusal.what());
-      ArrayRef<Val> rest = standIns;
-      for (mlir::Value result : op.getResults()) {
-        size_t count = tensorsIn(result.getType()).size();
-        (*values)[result].assign(rest.begin(), rest.begin() + count);
-        rest = rest.drop_front(count);
-      }
+    Vals inputs = valuesOf(op->getOperands());
+    next = op->getNextNode();
+    if (!next) {
+      Attempt call = std::move(calls.back().attempt);
+      calls.pop_back();
+      values = calls.empty() ? outermost : calls.back().values.get();
+      Emitter emitter(call.op->getLoc());
+      attempt(call, [&] {
+        bind(call.op->getResults(), shardings.layOutResults(*op->getBlock(), inputs));
+      });
+      next = call.op->getNextNode();
+      continue;
     }
+    Emitter emitter(op->getLoc());
+    Attempt current{op, std::move(inputs)};
+    attempt(current, [&] {
+      auto [name, fields] = identify(op);
+      auto found = lowerings().find(name);
+      const Lowering *lowering = found == lowerings().end() ? nullptr : &found->second;
+      if (!lowering || lowering->callee.empty())
+        return bind(op->getResults(),
+                    lower(Node(op, fields, current.inputs, *this), name, lowering));
+      mlir::Block *callee = &function(fields.text(lowering->callee));
+      auto inner =
+          std::make_unique<Values>(callee->getNumArguments() + callee->getOperations().size());
+      {
+        llvm::SaveAndRestore entered(values, inner.get());
+        bind(callee->getArguments(), current.inputs);
+      }
+      values = calls.emplace_back(current, std::move(inner)).values.get();
+      next = &callee->front();
+    });
   }
   return valuesOf(wanted);
+}
+
+void Lowerer::attempt(const Attempt &attempt, function_ref<void()> action) {
+  try {
+    action();
+  } catch (const Refusal &refusal) {
+    if (emitted > limits::kOperations)
+      throw;
+    attempt.start.rollBack();
+    Vals standIns = placeholder(attempt.op, attempt.inputs, refusal.what());
+    ArrayRef<Val> rest = standIns;
+    for (mlir::Value result : attempt.op->getResults()) {
+      size_t count = tensorsIn(result.getType()).size();
+      (*values)[result].assign(rest.begin(), rest.begin() + count);
+      rest = rest.drop_front(count);
+    }
+  }
 }
 
 Vals Lowerer::valuesOf(mlir::ValueRange sources) const {
@@ -233,31 +246,28 @@ void Lowerer::bind(mlir::ValueRange sources, ArrayRef<Val> lowered) {
   }
 }
 
-Vals Lowerer::lower(mlir::Operation *op, const Vals &inputs) {
-  auto [name, fields] = identify(op);
+Vals Lowerer::lower(const Node &node, StringRef name, const Lowering *lowering) {
   if (isLifted && onlyReshapes(name))
-    return inputs;
-  Node node(op, fields, inputs, *this);
-  auto found = lowerings().find(name);
-  if (found == lowerings().end()) {
-    LATHE_REQUIRE(allowCustomOps && name.starts_with("@") && !StringRef(name).contains("callback"),
-                  "{0}", whyUnknown(name));
+    return node.inputs;
+  mlir::Operation *op = node.op;
+  if (!lowering) {
+    LATHE_REQUIRE(allowCustomOps && name.starts_with("@") && !name.contains("callback"), "{0}",
+                  whyUnknown(name));
     Specs specs;
     for (mlir::TensorType type : node.results) {
       LATHE_REQUIRE(type.hasRank(), "the rank of its result is unknown");
       specs.push_back(Spec::of(storedType(type), type.getShape()));
     }
-    mlir::Attribute options = fields.get("mhlo.backend_config");
-    options = options ? options : fields.get("backend_config");
-    return custom(name.substr(1), inputs, specs,
+    mlir::Attribute options = node.get("mhlo.backend_config");
+    options = options ? options : node.get("backend_config");
+    return custom(name.substr(1), node.inputs, specs,
                   options ? options : mlir::DictionaryAttr::get(op->getContext()));
   }
-  const Lowering &lowering = found->second;
   if (node.results.size() == 1 && op->getNumResults() == 1 && node.declared().hasStaticShape() &&
       llvm::is_contained(node.declared().getShape(), 0))
     return zeros(node.resultType(), node.resultShape());
-  Vals results = lowering.emit(node);
-  if (lowering.kind != OpKind::Passing)
+  Vals results = lowering->emit(node);
+  if (lowering->kind != OpKind::Passing)
     for (auto [result, type] : llvm::zip(results, node.results))
       result = isPlain(type) ? result : roundTo(type, result);
   return results;
@@ -284,18 +294,26 @@ Vals Lowerer::placeholder(mlir::Operation *op, const Vals &inputs, StringRef rea
 }
 
 bool Lowerer::isPointwise(mlir::Block &block) {
-  return llvm::all_of(llvm::drop_end(block), [&](mlir::Operation &op) {
+  llvm::SetVector<mlir::Block *> blocks;
+  blocks.insert(&block);
+  auto isPointwiseOp = [&](mlir::Operation &op) {
     if (!allScalars(op.getOperandTypes()) || !allScalars(op.getResultTypes()))
       return false;
-    if (auto call = dyn_cast<mlir::func::CallOp>(op))
-      return isPointwise(function(call.getCallee()));
+    if (auto call = dyn_cast<mlir::func::CallOp>(op)) {
+      blocks.insert(&function(call.getCallee()));
+      return true;
+    }
     std::string name = identify(&op).first;
     auto found = lowerings().find(name);
     return onlyReshapes(name) ||
            llvm::is_contained(
                {"stablehlo.constant", "stablehlo.tuple", "stablehlo.get_tuple_element"}, name) ||
            (found != lowerings().end() && found->second.kind == OpKind::Pointwise);
-  });
+  };
+  for (size_t next = 0; next < blocks.size(); ++next)
+    if (!llvm::all_of(llvm::drop_end(*blocks[next]), isPointwiseOp))
+      return false;
+  return true;
 }
 
 Vals Lowerer::emitPointwise(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRange wanted) {

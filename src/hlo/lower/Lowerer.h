@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hlo/lower/InlinedSizes.h"
 #include "hlo/lower/Node.h"
 #include "hlo/lower/Shardings.h"
 #include "ir/Program.h"
@@ -59,17 +60,31 @@ public:
 private:
   using Values = llvm::DenseMap<mlir::Value, Vals>;
 
+  /// An op that is being lowered.
+  struct Attempt {
+    mlir::Operation *op;
+    Vals inputs;
+    Checkpoint start;
+  };
+  /// A call whose function is being emitted.
+  struct Call {
+    Attempt attempt;
+    std::unique_ptr<Values> values;
+  };
+
   Vals emitOps(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRange wanted);
+  /// Runs `action`. If that refuses, a placeholder takes the place of the op.
+  void attempt(const Attempt &attempt, function_ref<void()> action);
   Vals valuesOf(mlir::ValueRange sources) const;
   void bind(mlir::ValueRange sources, ArrayRef<Val> lowered);
-  Vals lower(mlir::Operation *op, const Vals &inputs);
+  /// `lowering` is null for an unknown op.
+  Vals lower(const Node &node, StringRef name, const Lowering *lowering);
   Vals placeholder(mlir::Operation *op, const Vals &inputs, StringRef reason);
-  int64_t inlinedSize(mlir::Block &block, int64_t level);
 
   bool allowCustomOps;
   Shardings shardings;
   llvm::StringMap<Function> functions;
-  llvm::DenseMap<mlir::Block *, int64_t> sizes;
+  InlinedSizes sizes;
   /// The lowered values of the call that is being emitted.
   Values *values = nullptr;
   /// Set while values that are declared as scalars stand for whole tensors.

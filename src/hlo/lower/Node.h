@@ -51,6 +51,8 @@ enum class OpKind : uint8_t {
 struct Lowering {
   std::function<Vals(const Node &)> emit;
   OpKind kind = OpKind::Other;
+  /// In place of `emit`, for a call: the attribute that names its function.
+  StringRef callee;
 };
 
 /// By the op's name, or for a custom call by "@" and its target.

@@ -86,7 +86,7 @@ proto::Shape writeShape(mlir::Type type) {
   return shape;
 }
 
-Tensor takeElements(proto::Literal &literal) {
+Tensor takeElements(proto::Literal &literal, const Encoded &source) {
   DType dtype = elementTypeOf(literal.shape());
   Ints shape(literal.shape().dimensions().begin(), literal.shape().dimensions().end());
   const auto &minorFirst = literal.shape().layout().minor_to_major();
@@ -97,7 +97,12 @@ Tensor takeElements(proto::Literal &literal) {
   auto copy = [&](StringRef bytes) {
     stored = Tensor::fromBytes(dtype, pick(shape, order), bytes);
   };
-  if (std::string scratch; bytesField(dtype))
+  StringRef left = source.bytes.substr(literal.left_offset(), literal.left_size());
+  if (!left.empty() && source.file)
+    stored = Tensor::mapped(dtype, pick(shape, order), source.file, left);
+  else if (!left.empty())
+    copy(left);
+  else if (std::string scratch; bytesField(dtype))
     copy(literal.GetReflection()->GetStringReference(literal, fieldOf(dtype), &scratch));
   else
     withList(literal, dtype, [&](auto &list) {

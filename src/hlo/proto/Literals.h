@@ -1,6 +1,7 @@
 // HLO's shapes and literals.
 #pragma once
 
+#include "hlo/Decode.h"
 #include "hlo/proto/Hlo.pb.h"
 #include "mlir/IR/Types.h"
 #include "tensor/Tensor.h"
@@ -11,8 +12,8 @@ mlir::Type readShape(const proto::Shape &shape, mlir::MLIRContext *context);
 /// With a row-major layout.
 proto::Shape writeShape(mlir::Type type);
 
-/// The elements of a literal that is no tuple. The literal gives them up.
-Tensor takeElements(proto::Literal &literal);
+/// The elements of a literal that is no tuple, and was parsed from `source`. It gives them up.
+Tensor takeElements(proto::Literal &literal, const Encoded &source);
 
 /// The number of the field that holds this type's elements as their bytes. Wide integers have none.
 std::optional<int> bytesField(DType dtype);

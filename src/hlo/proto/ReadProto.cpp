@@ -9,6 +9,7 @@
 #include "ir/Program.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "support/Names.h"
+#include "support/ParseInPlace.h"
 #include "support/Refusal.h"
 #include "llvm/Support/LEB128.h"
 
@@ -67,7 +68,8 @@ mlir::Operation *tupleOp(mlir::Value value) {
 
 class ProtoReader {
 public:
-  explicit ProtoReader(mlir::ModuleOp module) : module(module), builder(module.getContext()) {}
+  ProtoReader(mlir::ModuleOp module, const Encoded &encoded)
+      : module(module), encoded(encoded), builder(module.getContext()) {}
 
   void read(proto::Module &source) {
     names.insert("main");
@@ -237,7 +239,7 @@ private:
   mlir::Value readLiteral(proto::Literal &literal) {
     mlir::Type type = readShape(literal.shape(), context());
     if (!isa<mlir::TupleType>(type))
-      return constant(takeElements(literal));
+      return constant(takeElements(literal, encoded));
     Values elements;
     for (proto::Literal &element : *literal.mutable_elements())
       elements.push_back(readLiteral(element));
@@ -303,6 +305,7 @@ private:
   mlir::MLIRContext *context() const { return builder.getContext(); }
 
   mlir::ModuleOp module;
+  const Encoded &encoded;
   mlir::OpBuilder builder;
   std::optional<mlir::Location> location;
   llvm::StringSet<> names;
@@ -325,14 +328,16 @@ Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
   google::protobuf::Message &root = isModule(encoded.bytes)
                                         ? *snapshot.mutable_module()
                                         : static_cast<google::protobuf::Message &>(snapshot);
-  LATHE_REQUIRE(
-      encoded.bytes.size() <= INT32_MAX &&
-          root.ParseFromArray(encoded.bytes.data(), static_cast<int>(encoded.bytes.size())),
-      "the HLO proto is damaged or cut short\nnote: copy or export it again");
+  auto holdsElements = [](const google::protobuf::FieldDescriptor &field, StringRef) {
+    return field.containing_type() == proto::Literal::descriptor() &&
+           field.type() == google::protobuf::FieldDescriptor::TYPE_BYTES;
+  };
+  LATHE_REQUIRE(parseInPlace(encoded.bytes, encoded.bytes, holdsElements, root) == Parsed::Whole,
+                "the HLO proto is damaged or cut short\nnote: copy or export it again");
   if (encoded.file)
     encoded.file->evict(encoded.bytes);
   Module module = createModule(context);
-  ProtoReader(*module).read(*snapshot.mutable_module());
+  ProtoReader(*module, encoded).read(*snapshot.mutable_module());
   normalize(*module);
   return module;
 }

@@ -53,22 +53,20 @@ void addForwardingOps(Handlers &table) {
 
 static Items lowerModuleCall(Visit &visit) {
   Node node = visit.node();
-  Vals results = hlo::emitModuleCall(node.text("module"), visit.tensors(),
+  auto place = visit.op->getAttrOfType<mlir::DenseI64ArrayAttr>("module");
+  FileRef file = place ? visit.walk.module.file : nullptr;
+  StringRef artifact = file ? file->bytes().substr(place[0], place[1]) : node.text("module");
+  Vals results = hlo::emitModuleCall(artifact, file, visit.tensors(),
                                      node.has("platforms") ? node.texts("platforms")
                                                            : SmallVector<StringRef>());
   return {results.begin(), results.end()};
 }
 
 void addCallOps(Handlers &table) {
-  auto calling = [](StringRef attribute) -> Handler {
-    return {Routes, [=](Visit &visit) {
-              return visit.walk.call(visit.op->getAttr(attribute), visit.operands);
-            }};
-  };
   for (StringRef kind :
        {"PartitionedCall", "StatefulPartitionedCall", "LegacyCall", "BatchFunction"})
-    table[kind] = calling("f");
-  table["func.call"] = calling("callee");
+    table[kind] = {.kind = Routes, .callee = "f"};
+  table["func.call"] = {.kind = Routes, .callee = "callee"};
   table["XlaCallModule"] = {Computes, lowerModuleCall};
 }
 

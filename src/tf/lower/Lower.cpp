@@ -142,8 +142,8 @@ void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatu
 
 } // namespace
 
-Program lowerToLathe(mlir::ModuleOp source, const Selection &selection) {
-  ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source)};
+Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef file) {
+  ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source), std::move(file)};
   // All variables are first taken to be constant. It starts over for those that are not.
   while (true) {
     Program program = createProgram(source.getContext());

@@ -9,7 +9,8 @@ namespace lathe::tf {
 /// A program with a function for each public function of `module`, whose arguments are ranked and
 /// whose control flow is functional or in regions. Refuses, listing them all, the ops that cannot
 /// be lowered and that an output needs. Of `selection` it heeds only `allowCustomOps`.
-Program lowerToLathe(mlir::ModuleOp module, const Selection &selection);
+/// The `module` of an XlaCallModule may be an offset and a size in `file`.
+Program lowerToLathe(mlir::ModuleOp module, const Selection &selection, FileRef file = nullptr);
 
 /// Makes --lower-tf and --tf-hoist-loop-invariants known to `lathe opt`.
 void registerLoweringPasses();

@@ -47,67 +47,123 @@ static StringRef kindName(mlir::Operation *op) {
   return name;
 }
 
-Items Walk::call(mlir::Attribute callee, const Items &arguments) {
+static std::string ownerOf(mlir::Region &region) {
+  auto function = dyn_cast<Function>(region.getParentOp());
+  return quoted(function ? function.getName().str() : sourceName(region.getLoc()));
+}
+
+/// About how many values a function has.
+static unsigned sizeOf(mlir::Region &function) {
+  return function.empty() ? 0
+                          : function.getNumArguments() + function.front().getOperations().size();
+}
+
+static void requireResults(mlir::Operation *op, const Items &results) {
+  LATHE_REQUIRE(results.size() == op->getNumResults(), "{0} {1} has {2} results, but gets {3}",
+                kindName(op), quoted(sourceName(op->getLoc())), op->getNumResults(),
+                results.size());
+}
+
+mlir::Region &Walk::functionOf(mlir::Attribute callee) const {
   mlir::FlatSymbolRefAttr name = callee ? calleeOf(callee) : nullptr;
   LATHE_REQUIRE(name, "an op does not name the function that it calls");
   auto function = module.functions.lookup<Function>(name.getAttr());
   LATHE_REQUIRE(function, "the function {0} is called but not defined", quoted(name.getValue()));
-  return call(function.getBody(), arguments);
+  return function.getBody();
+}
+
+Items Walk::call(mlir::Attribute callee, const Items &arguments) {
+  return call(functionOf(callee), arguments);
 }
 
 Items Walk::call(mlir::Region &function, const Items &arguments) {
-  Frame own;
+  Frame own(sizeOf(function));
   llvm::SaveAndRestore entered(frame, &own);
   return run(function, arguments);
 }
 
-Items Walk::run(mlir::Region &region, const Items &arguments) {
-  auto owner = [&] {
-    auto function = dyn_cast<Function>(region.getParentOp());
-    return quoted(function ? function.getName().str() : sourceName(region.getLoc()));
-  };
+mlir::Operation *Walk::enter(mlir::Region &region, const Items &arguments) {
   LATHE_REQUIRE(region.hasOneBlock() && !region.front().empty(),
-                "{0} must have a body of one block", owner());
+                "{0} must have a body of one block", ownerOf(region));
   mlir::Block &block = region.front();
   LATHE_REQUIRE(block.getNumArguments() == arguments.size(),
-                "{0} takes {1} values, but is given {2}", owner(), block.getNumArguments(),
+                "{0} takes {1} values, but is given {2}", ownerOf(region), block.getNumArguments(),
                 arguments.size());
-  llvm::SaveAndRestore nested(depth, depth + 1);
-  LATHE_REQUIRE(depth <= limits::kNesting,
-                "calls and control flow nest more than {0} deep at {1}; a recursive function must "
-                "be written as a loop",
-                limits::kNesting, owner());
+  for (auto [value, item] : llvm::zip(block.getArguments(), arguments))
+    (*frame)[value] = item;
+  return &block.front();
+}
 
-  auto bind = [&](mlir::ValueRange values, const Items &items) {
-    for (auto [value, item] : llvm::zip(values, items))
-      (*frame)[value] = item;
+Items Walk::operandsOf(mlir::Operation *op) const {
+  Items items;
+  items.reserve(op->getNumOperands());
+  for (mlir::Value operand : op->getOperands()) {
+    auto found = frame->find(operand);
+    LATHE_REQUIRE(found != frame->end(), "{0} uses a value before it is computed",
+                  quoted(sourceName(op->getLoc())));
+    items.push_back(found->second);
+  }
+  return items;
+}
+
+void Walk::bindResults(mlir::Operation *op, const Items &results) {
+  for (auto [value, item] : llvm::zip(op->getResults(), results))
+    (*frame)[value] = layOut(item, attachedLayout(value));
+}
+
+/// Plain calls may nest to any depth, so they have a stack of their own.
+Items Walk::run(mlir::Region &region, const Items &arguments) {
+  llvm::SaveAndRestore nested(nesting, nesting + 1), deeper(depth, depth + 1);
+  LATHE_REQUIRE(nesting <= limits::kNesting,
+                "control flow nests more than {0} deep at {1}; a recursive function must be "
+                "written as a loop",
+                limits::kNesting, ownerOf(region));
+  struct Call {
+    mlir::Operation *site;
+    std::unique_ptr<Frame> frame;
   };
-  auto operandsOf = [&](mlir::Operation &op) {
-    Items items;
-    for (mlir::Value operand : op.getOperands()) {
-      auto found = frame->find(operand);
-      LATHE_REQUIRE(found != frame->end(), "{0} uses a value before it is computed",
-                    quoted(sourceName(op.getLoc())));
-      items.push_back(found->second);
-    }
-    return items;
-  };
-  bind(block.getArguments(), arguments);
-  for (mlir::Operation &op : llvm::make_range(block.begin(), std::prev(block.end()))) {
+  std::vector<Call> calls;
+  llvm::SmallPtrSet<mlir::Region *, 4> open;
+  llvm::SaveAndRestore outermost(frame);
+
+  for (mlir::Operation *op = enter(region, arguments);;) {
     LATHE_REQUIRE(++visits <= limits::kOperations,
                   "the model has more than {0} operations once its calls are inlined",
                   limits::kOperations);
-    Emitter located(op.getLoc());
-    Visit visit{*this, &op, operandsOf(op)};
-    Items results = lower(visit);
-    for (auto [value, item] : llvm::zip(op.getResults(), results))
-      item = layOut(item, attachedLayout(value));
-    bind(op.getResults(), results);
+    Items items = operandsOf(op);
+    if (!op->getNextNode()) {
+      for (Item &result : items)
+        result = valueOf(result);
+      if (calls.empty())
+        return items;
+      open.erase(op->getParentRegion());
+      op = calls.back().site;
+      calls.pop_back();
+      frame = calls.empty() ? outermost.get() : calls.back().frame.get();
+      --depth;
+      requireResults(op, items);
+      Emitter located(op->getLoc());
+      bindResults(op, items);
+      op = op->getNextNode();
+      continue;
+    }
+    auto found = handlers().find(kindName(op));
+    const Handler *handler = found == handlers().end() ? nullptr : &found->second;
+    if (handler && !handler->callee.empty()) {
+      mlir::Region &callee = functionOf(op->getAttr(handler->callee));
+      LATHE_REQUIRE(open.insert(&callee).second,
+                    "{0} calls itself without end; a recursive function must be written as a loop",
+                    ownerOf(callee));
+      frame = calls.emplace_back(op, std::make_unique<Frame>(sizeOf(callee))).frame.get();
+      ++depth;
+      op = enter(callee, items);
+      continue;
+    }
+    Emitter located(op->getLoc());
+    Visit visit{*this, op, std::move(items)};
+    bindResults(op, lower(visit, handler));
+    op = op->getNextNode();
   }
-  Items results = operandsOf(block.back());
-  for (Item &result : results)
-    result = valueOf(result);
-  return results;
 }
 
 Item Walk::valueOf(const Item &item) {
@@ -142,19 +198,15 @@ const Failure *Walk::fail(const Visit &visit, std::string reason, bool isMinor) 
   return module.failures.add(std::move(failure));
 }
 
-Items Walk::lower(Visit &visit) {
-  StringRef kind = kindName(visit.op);
-  if (auto found = handlers().find(kind); found != handlers().end()) {
-    const Handler &handler = found->second;
-    if (handler.kind != Handler::Kind::Routes)
-      return compute(visit, handler.lower, handler.kind == Handler::Kind::Writes);
-    Items results = handler.lower(visit);
-    LATHE_REQUIRE(
-        results.size() == visit.op->getNumResults(), "{0} {1} has {2} results, but gets {3}", kind,
-        quoted(sourceName(visit.op->getLoc())), visit.op->getNumResults(), results.size());
+Items Walk::lower(Visit &visit, const Handler *handler) {
+  if (handler && handler->kind != Handler::Kind::Routes)
+    return compute(visit, handler->lower, handler->kind == Handler::Kind::Writes);
+  if (handler) {
+    Items results = handler->lower(visit);
+    requireResults(visit.op, results);
     return results;
   }
-  auto found = tensorLowerings().find(kind);
+  auto found = tensorLowerings().find(kindName(visit.op));
   if (found == tensorLowerings().end())
     return lowerUnknown(visit);
   auto onTensors = [&](Visit &) {

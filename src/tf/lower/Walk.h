@@ -45,6 +45,8 @@ struct Handler {
 
   Kind kind;
   std::function<Items(Visit &)> lower;
+  /// In place of `lower`, for a plain call: the attribute that names its function.
+  StringRef callee;
 };
 
 using Handlers = llvm::StringMap<Handler>;
@@ -65,6 +67,7 @@ struct ModuleFacts {
   mlir::SymbolTable functions;
   const Selection &selection;
   VariableTable variables;
+  FileRef file;
   Failures failures;
 };
 
@@ -103,14 +106,21 @@ public:
 private:
   using Frame = llvm::DenseMap<mlir::Value, Item>;
 
-  Items lower(Visit &visit);
+  mlir::Region &functionOf(mlir::Attribute callee) const;
+  /// Binds the arguments of `region` in the current frame, and gives its first op.
+  mlir::Operation *enter(mlir::Region &region, const Items &arguments);
+  Items operandsOf(mlir::Operation *op) const;
+  void bindResults(mlir::Operation *op, const Items &results);
+  Items lower(Visit &visit, const Handler *handler);
   Items compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool writes);
   Items lowerUnknown(Visit &visit);
 
   mlir::Operation *start;
   Frame *frame = nullptr;
   llvm::DenseMap<mlir::Operation *, Val> constants;
-  int64_t depth = 0, visits = 0;
+  /// How many regions and calls are open, and how many of them are on the machine's stack.
+  int64_t depth = 0, nesting = 0;
+  int64_t visits = 0;
 };
 
 } // namespace lathe::tf

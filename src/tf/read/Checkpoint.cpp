@@ -2,7 +2,6 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
-#include "tf/read/Checksum.h"
 #include "tf/read/SavedModel.pb.h"
 #include "tf/read/SortedTable.h"
 #include "tf/read/Values.h"
@@ -143,10 +142,16 @@ Tensor Checkpoint::stored(const proto::BundleEntry &entry, StringRef name) {
   LATHE_REQUIRE(bytes.size() == entry.size(),
                 "the checkpoint shard {0} is truncated: it ends before {1} does",
                 quoted(shard->path()), quoted(name));
-  LATHE_REQUIRE(maskedChecksum(*shard, bytes) == entry.crc32c(),
-                "the checkpoint shard {0} is damaged: {1} fails its checksum",
-                quoted(shard->path()), quoted(name));
+  readParts.push_back({shard.get(), bytes});
+  claims.emplace_back(name, entry.crc32c());
   return Tensor::mapped(*dtype, shape, shard, bytes);
+}
+
+void Checkpoint::check() const {
+  for (auto [part, claim, sum] : llvm::zip(readParts, claims, maskedChecksums(readParts)))
+    LATHE_REQUIRE(sum == claim.second,
+                  "the checkpoint shard {0} is damaged: {1} fails its checksum",
+                  quoted(part.file->path()), quoted(claim.first));
 }
 
 Tensor Checkpoint::read(StringRef key, StringRef part) {

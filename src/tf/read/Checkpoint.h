@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tensor/Tensor.h"
+#include "tf/read/Checksum.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace lathe::tf {
@@ -14,9 +15,11 @@ class Checkpoint {
 public:
   explicit Checkpoint(std::string prefix);
 
-  /// A tensor, mapped from its shard once its checksum holds. `part` is empty, or names a slice as
-  /// RestoreV2 does: the whole shape, and then "start,length" or "-" for each axis, joined by ":".
+  /// A tensor, mapped from its shard. `part` is empty, or names a slice as RestoreV2 does: the
+  /// whole shape, and then "start,length" or "-" for each axis, joined by ":".
   Tensor read(StringRef key, StringRef part);
+  /// Refuses if a tensor that has been read fails its checksum.
+  void check() const;
 
 private:
   proto::BundleEntry entry(StringRef key, StringRef name) const;
@@ -27,6 +30,9 @@ private:
   llvm::StringMap<std::string> entries;
   int shardCount = 0;
   std::map<int, FileRef> shards;
+  /// What has been read, and the name and checksum that the index gives each.
+  std::vector<FilePart> readParts;
+  std::vector<std::pair<std::string, uint32_t>> claims;
 };
 
 } // namespace lathe::tf

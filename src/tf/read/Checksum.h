@@ -4,7 +4,13 @@
 
 namespace lathe::tf {
 
-/// The CRC-32C of a part of `file`, masked as TensorFlow stores it. It leaves few pages resident.
-uint32_t maskedChecksum(const MappedFile &file, StringRef part);
+struct FilePart {
+  const MappedFile *file;
+  StringRef bytes;
+};
+
+/// The CRC-32C of each part, masked as TensorFlow stores it. It uses all cores, and leaves few
+/// pages resident.
+std::vector<uint32_t> maskedChecksums(ArrayRef<FilePart> parts);
 
 } // namespace lathe::tf

@@ -2,8 +2,8 @@
 #include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "support/WireCursor.h"
 #include "tf/lower/Lower.h"
-#include "tf/read/Cursor.h"
 #include "tf/read/GraphEnds.h"
 #include "tf/read/Message.h"
 #include "tf/read/Ports.h"
@@ -15,7 +15,7 @@ namespace {
 /// Whether the first node starts with a name and an op, however the file goes on.
 bool startsLikeGraphDef(StringRef bytes) {
   constexpr uint64_t kFirst = 0x0a, kSecond = 0x12, kVersions = 0x22;
-  Cursor in{bytes};
+  WireCursor in{bytes};
   uint64_t tag = in.varint();
   // The library and the versions usually follow the nodes, but need not.
   for (; in.ok && (tag == kSecond || tag == kVersions); tag = in.varint())
@@ -46,7 +46,7 @@ public:
     auto module = importer.finish();
     refuseOnError(context, "the graph is not valid", [&] { return mlir::verify(*module); });
     applySelection(*module, selection);
-    return lowerToLathe(*module, selection);
+    return lowerToLathe(*module, selection, file);
   }
 
 private:

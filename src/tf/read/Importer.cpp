@@ -212,7 +212,13 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
   const proto::Node &source = nodes.source(node);
   StringRef kind = source.op();
   LATHE_REQUIRE(llvm::all_of(kind, llvm::isPrint), "that is not the name of an op");
-  mlir::NamedAttrList attributes = decoder.decode(source.attr());
+  const proto::Attribute *artifact =
+      kind == "XlaCallModule" ? findAttribute(source, "module") : nullptr;
+  bool isInPlace = artifact && artifact->left_size() != 0;
+  mlir::NamedAttrList attributes = decoder.decode(source.attr(), isInPlace ? "module" : "");
+  if (isInPlace)
+    attributes.set("module", builder.getDenseI64ArrayAttr({int64_t(artifact->left_offset()),
+                                                           int64_t(artifact->left_size())}));
   if (library.function(kind)) {
     attributes.set("f", mlir::FlatSymbolRefAttr::get(decoder.context, kind));
     kind = "LegacyCall";

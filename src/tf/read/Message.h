@@ -11,8 +11,12 @@ namespace lathe::tf {
 StringRef firstTextField(StringRef bytes);
 
 /// Fills `message` from a file, or refuses with `kind` as the file's description. In a binary file,
-/// the content of large tensors stays where it is, and only its position is noted.
+/// functions, StableHLO modules and the content of large tensors stay where they are, and only
+/// their positions are noted.
 void parseMessage(const MappedFile &file, StringRef kind, google::protobuf::Message &message);
+/// The same for a binary message that is a `part` of the file.
+void parsePart(const MappedFile &file, StringRef part, StringRef kind,
+               google::protobuf::Message &message);
 
 /// Fills `message` from text, and gives the first error, if any.
 std::optional<std::string> parseTextMessage(StringRef text, google::protobuf::Message &message);

@@ -1,7 +1,9 @@
 #include "tf/read/NodeGraph.h"
 
 #include "support/Names.h"
+#include "support/ParseInPlace.h"
 #include "support/Refusal.h"
+#include "tf/read/Message.h"
 
 namespace lathe::tf {
 namespace {
@@ -49,25 +51,7 @@ std::optional<bool> flagOf(const proto::Node &node, const FileRef &file) {
   return decodeTensor(value, file).toVector<bool>()[0];
 }
 
-} // namespace
-
-Library::Library(const proto::Graph &graph, FileRef file) : file(std::move(file)) {
-  for (const proto::Function &function : graph.library().function())
-    functions[function.signature().name()] = &function;
-  // Old graphs call a function by using its name as an op.
-  auto declareCallees = [&](const auto &nodes) {
-    for (const proto::Node &node : nodes)
-      if (const proto::Function *callee = function(node.op()))
-        declare(callee->signature());
-  };
-  declareCallees(graph.node());
-  for (const proto::Function &function : graph.library().function())
-    declareCallees(function.node_def());
-}
-
-void Library::declare(const proto::OpDef &op) {
-  if (signature(op.name()))
-    return;
+Signature signatureOf(const proto::OpDef &op) {
   auto convert = [&](const proto::OpDef::Argument &source) {
     Argument argument{source.name(), source.number_attr(), source.type_attr()};
     argument.isList = !source.type_list_attr().empty();
@@ -81,13 +65,49 @@ void Library::declare(const proto::OpDef &op) {
         argument.fallback = typeName(attribute.default_value().type());
     return argument;
   };
-  declared[op.name()] = {llvm::map_to_vector<0>(op.input_arg(), convert),
-                         llvm::map_to_vector<0>(op.output_arg(), convert)};
+  return {llvm::map_to_vector<0>(op.input_arg(), convert),
+          llvm::map_to_vector<0>(op.output_arg(), convert)};
+}
+
+} // namespace
+
+Library::Library(const proto::Graph &graph, FileRef from) : file(std::move(from)) {
+  const proto::Graph::Library &library = graph.library();
+  for (const proto::Function &function : library.function())
+    functions[function.signature().name()] = {.parsed = &function};
+  for (auto [offset, size] : llvm::zip(library.left_offset(), library.left_size())) {
+    StringRef bytes = file->bytes().substr(offset, size);
+    StringRef head = firstField(bytes, proto::Function::kSignatureFieldNumber);
+    functions[firstField(head, proto::OpDef::kNameFieldNumber)] = {bytes};
+  }
+}
+
+void Library::declare(const proto::OpDef &op) {
+  if (!signature(op.name()))
+    declared[op.name()] = signatureOf(op);
+}
+
+const proto::Function *Library::function(StringRef name) const {
+  auto found = functions.find(name);
+  if (found == functions.end())
+    return nullptr;
+  Entry &entry = found->second;
+  if (!entry.parsed) {
+    auto *function = google::protobuf::Arena::CreateMessage<proto::Function>(&arena);
+    parsePart(*file, entry.bytes, format("function {0} in", quoted(name)), *function);
+    entry.parsed = function;
+  }
+  return entry.parsed;
 }
 
 const Signature *Library::signature(StringRef kind) const {
-  auto found = declared.find(kind);
-  return found == declared.end() ? knownSignatures().lookup(kind) : &found->second;
+  if (const Signature *known = knownSignatures().lookup(kind))
+    return known;
+  if (auto found = declared.find(kind); found != declared.end())
+    return &found->second;
+  // Old graphs call a function by using its name as an op.
+  const proto::Function *callee = function(kind);
+  return callee ? &(declared[kind] = signatureOf(callee->signature())) : nullptr;
 }
 
 NodeGraph::NodeGraph(const proto::Graph &source, const Library &library) : library(library) {

@@ -14,15 +14,20 @@ public:
   /// Adds the signature of an op that is not known otherwise.
   void declare(const proto::OpDef &op);
 
-  /// Null if there is none.
-  const proto::Function *function(StringRef name) const { return functions.lookup(name); }
+  /// Null if there is none. Only now is it parsed.
+  const proto::Function *function(StringRef name) const;
   const Signature *signature(StringRef kind) const;
 
   FileRef file;
 
 private:
-  llvm::StringMap<const proto::Function *> functions;
-  llvm::StringMap<Signature> declared;
+  struct Entry {
+    StringRef bytes;
+    const proto::Function *parsed = nullptr;
+  };
+  mutable google::protobuf::Arena arena;
+  mutable llvm::StringMap<Entry> functions;
+  mutable llvm::StringMap<Signature> declared;
 };
 
 class NodeGraph {

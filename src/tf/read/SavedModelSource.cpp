@@ -139,9 +139,10 @@ public:
             selection);
       }
     auto module = importer.finish();
+    variables.check();
     refuseOnError(context, "the graph is not valid", [&] { return mlir::verify(*module); });
     applySelection(*module, selection, [&] { return top.names(); });
-    return lowerToLathe(*module, selection);
+    return lowerToLathe(*module, selection, file);
   }
 
 private:

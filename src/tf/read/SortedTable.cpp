@@ -3,8 +3,8 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "support/WireCursor.h"
 #include "tf/read/Checksum.h"
-#include "tf/read/Cursor.h"
 #include "llvm/Support/Endian.h"
 
 #include <snappy.h>
@@ -24,14 +24,15 @@ void require(bool holds, const MappedFile &file, StringRef fault) {
 }
 
 /// Visits the block whose offset and size `handle` reads next, and gives the offset of its end.
-uint64_t visitBlock(const MappedFile &file, Cursor handle, uint64_t earliest,
+uint64_t visitBlock(const MappedFile &file, WireCursor handle, uint64_t earliest,
                     function_ref<void(StringRef key, StringRef value)> visit) {
   uint64_t offset = handle.varint(), size = handle.varint();
-  Cursor in{file.bytes()};
+  WireCursor in{file.bytes()};
   in.take(offset);
   StringRef block = in.take(size), compression = in.take(1), checksum = in.take(4);
   require(handle.ok && in.ok && offset >= earliest, file, "is damaged");
-  require(maskedChecksum(file, {block.data(), size + 1}) == read32le(checksum.data()), file,
+  FilePart summed{&file, {block.data(), size + 1}};
+  require(maskedChecksums(summed).front() == read32le(checksum.data()), file,
           "is damaged: it fails its checksum");
   std::string expanded;
   if (compression[0] != 0) {
@@ -46,7 +47,7 @@ uint64_t visitBlock(const MappedFile &file, Cursor handle, uint64_t earliest,
   // Restart points and their number end the block. Each key shares a prefix with the one before.
   uint64_t trailer = 4 * (uint64_t{read32le(block.end() - 4)} + 1);
   require(trailer <= block.size(), file, "is damaged");
-  Cursor entries{block.drop_back(trailer)};
+  WireCursor entries{block.drop_back(trailer)};
   for (std::string key; entries.hasMore();) {
     uint64_t shared = entries.varint(), own = entries.varint(), valueSize = entries.varint();
     StringRef suffix = entries.take(own), value = entries.take(valueSize);
@@ -63,7 +64,7 @@ llvm::StringMap<std::string> readSortedTable(const MappedFile &file) {
           "is a Git LFS pointer: run git lfs pull");
   require(file.bytes().size() >= kFooterSize && file.bytes().ends_with(kMagic), file,
           "is truncated");
-  Cursor footer{file.bytes().take_back(kFooterSize)};
+  WireCursor footer{file.bytes().take_back(kFooterSize)};
   // The first handle is that of filters, which a full scan has no use for.
   footer.varint();
   footer.varint();

@@ -89,9 +89,9 @@ Tensor decodeTensor(const proto::Tensor &tensor, const FileRef &file) {
   Ints shape = staticShape(tensor);
   int64_t count = elementCount(shape);
   StringRef content = tensor.tensor_content();
-  bool isMapped = tensor.content_size() != 0;
+  bool isMapped = tensor.left_size() != 0;
   if (isMapped)
-    content = file->bytes().substr(tensor.content_offset(), tensor.content_size());
+    content = file->bytes().substr(tensor.left_offset(), tensor.left_size());
   if (!content.empty()) {
     LATHE_REQUIRE(content.size() == count * byteWidth(*dtype), "a {0} {1} constant has {2} bytes",
                   shapeText(shape), nameOf(*dtype), content.size());
@@ -178,6 +178,9 @@ mlir::Attribute AttributeDecoder::decode(const proto::Attribute::List &list) con
 
 mlir::Attribute AttributeDecoder::decode(const proto::Attribute &attribute) const {
   mlir::Builder builder(context);
+  if (attribute.left_size() != 0)
+    return builder.getStringAttr(
+        file->bytes().substr(attribute.left_offset(), attribute.left_size()));
   switch (attribute.value_case()) {
   case proto::Attribute::kS:
     return builder.getStringAttr(attribute.s());
@@ -203,14 +206,15 @@ mlir::Attribute AttributeDecoder::decode(const proto::Attribute &attribute) cons
   }
 }
 
-mlir::NamedAttrList AttributeDecoder::decode(
-    const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries) const {
+mlir::NamedAttrList
+AttributeDecoder::decode(const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries,
+                         StringRef skipped) const {
   // Recorded shapes go stale when an input is resized, and are inferred anew.
   static constexpr StringRef kDropped[] = {"", "_output_shapes", "_class", "_handle_dtypes",
                                            "_handle_shapes"};
-  llvm::MapVector<StringRef, const proto::Attribute *> latest;
+  llvm::SmallMapVector<StringRef, const proto::Attribute *, 16> latest;
   for (const proto::Attribute::Entry &entry : entries)
-    if (!llvm::is_contained(kDropped, entry.key()))
+    if (StringRef key = entry.key(); key != skipped && !llvm::is_contained(kDropped, key))
       latest[entry.key()] = &entry.value();
   mlir::NamedAttrList attributes;
   for (auto [name, value] : latest)

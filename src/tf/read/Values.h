@@ -33,7 +33,8 @@ struct AttributeDecoder {
   mlir::Attribute decode(const proto::Attribute::Function &function) const;
   mlir::Attribute decode(const proto::Attribute::List &list) const;
   mlir::NamedAttrList
-  decode(const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries) const;
+  decode(const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries,
+         StringRef skipped = "") const;
   mlir::Type element(int dataType) const { return elementTypeNamed(typeName(dataType), context); }
 
   mlir::MLIRContext *context;

@@ -23,6 +23,11 @@ public:
   void run(StringRef name);
   /// Null for a variable that nothing assigns. Only now is the checkpoint read.
   Tensor valueOf(StringRef variable);
+  /// Refuses if a value that has been given is damaged.
+  void check() const {
+    if (checkpoint)
+      checkpoint->check();
+  }
 
 private:
   struct Call;

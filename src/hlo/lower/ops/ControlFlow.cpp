@@ -118,13 +118,8 @@ Vals collectivePermute(const Node &node) {
 
 void addControlFlow(Lowerings &table) {
   auto row = [&](StringRef name, auto emit) { table[name] = {emit, OpKind::Passing}; };
-  auto call = [](StringRef attribute) {
-    return [=](const Node &n) {
-      return n.lowerer.emitBlock(n.lowerer.function(n.text(attribute)), n.inputs);
-    };
-  };
-  row("func.call", call("callee"));
-  row("stablehlo.composite", call("decomposition"));
+  table["func.call"].callee = "callee";
+  table["stablehlo.composite"].callee = "decomposition";
   row("stablehlo.while", loop);
   row("stablehlo.if", [](const Node &n) {
     return ifElse(n[0], [&] { return branch(n, 0); }, [&] { return branch(n, 1); });

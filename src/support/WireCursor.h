@@ -2,14 +2,15 @@
 
 #include "support/LLVM.h"
 
-namespace lathe::tf {
+namespace lathe {
 
 /// Reads varints and runs of bytes. Past the end it gives zeros and nothing, and is no longer ok.
-struct Cursor {
+struct WireCursor {
   uint64_t varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !rest.empty(); shift += 7) {
-      uint8_t byte = take(1).front();
+      uint8_t byte = rest.front();
+      rest = rest.drop_front();
       value |= uint64_t{byte & 0x7fU} << shift;
       if (byte < 0x80)
         return value;
@@ -31,4 +32,4 @@ struct Cursor {
   bool ok = true;
 };
 
-} // namespace lathe::tf
+} // namespace lathe
