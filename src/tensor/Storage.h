@@ -13,6 +13,11 @@ struct Tensor::Storage {
   static Tensor divisible(const Tensor &view);
   /// Part of a `divisible` tensor, in memory.
   static Tensor part(const Tensor &whole, IntsRef starts, IntsRef shape);
+  /// The longest step in bytes that `whole` or a source takes through a mapped file, and its axis.
+  static std::pair<int64_t, int64_t> longestMappedStep(const Tensor &whole);
+  /// The same as `part`, read a few steps along `axis` at a time, whose pages are then dropped.
+  static Tensor gathered(const Tensor &whole, IntsRef starts, IntsRef shape, int64_t axis,
+                         int64_t stepBytes);
   /// Drops the mapped pages behind `tensor` and its sources.
   static void evictAll(const Tensor &tensor);
 

@@ -12,6 +12,9 @@ constexpr int64_t kPieceBytes = 256 << 10;
 constexpr int64_t kLeastRows = 16;
 /// Mapped pages are dropped whenever this much has been read.
 constexpr int64_t kEvictBytes = 32 << 20;
+/// Each piece of a transposed tensor touches all of its source's pages. If those are more than
+/// this, they cannot stay mapped, and pieces of the second size repay mapping them again.
+constexpr int64_t kMostMappedBytes = 128 << 20, kGatheredBytes = 16 << 20;
 
 /// Neighbouring axes of a tensor that it steps through as if they were one.
 struct Span {
@@ -92,6 +95,29 @@ Tensor Tensor::Storage::part(const Tensor &whole, IntsRef starts, IntsRef shape)
   return whole.storage->recipe(llvm::map_to_vector<4>(whole.storage->sources, partOf));
 }
 
+std::pair<int64_t, int64_t> Tensor::Storage::longestMappedStep(const Tensor &whole) {
+  std::pair<int64_t, int64_t> longest;
+  for (const Tensor &source : whole.storage->sources)
+    longest = std::max(longest, longestMappedStep(source));
+  for (int64_t axis : range(whole.storage->file ? whole.rank() : 0))
+    if (whole.sizes[axis] > 1)
+      longest = std::max(longest, {std::abs(whole.steps[axis]) * byteWidth(whole.type), axis});
+  return longest;
+}
+
+Tensor Tensor::Storage::gathered(const Tensor &whole, IntsRef starts, IntsRef shape, int64_t axis,
+                                 int64_t stepBytes) {
+  Tensor result = empty(whole.type, shape);
+  int64_t length = llvm::divideCeil(kEvictBytes, stepBytes);
+  length = length > kLeastRows ? llvm::alignDown(length, kLeastRows) : length;
+  for (Ints at(starts), sizes(shape); at[axis] < shape[axis]; at[axis] += length) {
+    sizes[axis] = std::min(length, shape[axis] - at[axis]);
+    result.slice(axis, at[axis], sizes[axis]).assign(part(whole, at, sizes));
+    evictAll(whole);
+  }
+  return result;
+}
+
 void Tensor::Storage::evictAll(const Tensor &tensor) {
   tensor.evict();
   for (const Tensor &source : tensor.storage->sources)
@@ -110,7 +136,11 @@ void Tensor::streamBytes(function_ref<void(StringRef)> use) const {
   int64_t axis = 0, stepBytes = byteSize() / whole.dim(0);
   while (stepBytes > kPieceBytes * kLeastRows)
     stepBytes /= whole.dim(++axis);
-  int64_t length = llvm::alignTo(llvm::divideCeil(kPieceBytes, stepBytes), kLeastRows);
+  int64_t mappedStep = 0, across = 0;
+  std::tie(mappedStep, across) = Storage::longestMappedStep(whole);
+  bool gathers = across > axis && mappedStep * whole.dim(across) > kMostMappedBytes;
+  int64_t pieceBytes = gathers ? kGatheredBytes : kPieceBytes;
+  int64_t length = llvm::alignTo(llvm::divideCeil(pieceBytes, stepBytes), kLeastRows);
   Ints starts(whole.rank()), shape(whole.shape());
   std::fill_n(shape.begin(), axis, 1);
   int64_t unevicted = 0;
@@ -118,7 +148,8 @@ void Tensor::streamBytes(function_ref<void(StringRef)> use) const {
     llvm::copy(outer, starts.begin());
     for (starts[axis] = 0; starts[axis] < whole.dim(axis); starts[axis] += length) {
       shape[axis] = std::min(length, whole.dim(axis) - starts[axis]);
-      Tensor piece = Storage::part(whole, starts, shape);
+      Tensor piece = gathers ? Storage::gathered(whole, starts, shape, across, mappedStep)
+                             : Storage::part(whole, starts, shape);
       use((piece.isContiguous() ? piece.computed() : piece.dense()).bytes());
       if ((unevicted += piece.byteSize()) >= kEvictBytes) {
         Storage::evictAll(whole);

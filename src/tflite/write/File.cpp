@@ -3,10 +3,9 @@
 // point forward to them, as they would to vectors of their own.
 #include "tflite/write/File.h"
 
-#include "support/Refusal.h"
+#include "tflite/write/Constants.h"
 #include "tflite/write/Versions.h"
-#include "llvm/Support/EndianStream.h"
-#include "llvm/Support/xxhash.h"
+#include "llvm/Support/Endian.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -14,14 +13,11 @@ namespace {
 using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
-constexpr uint64_t kAlignment = 16, kLengthBytes = 4, kLargestFlatbuffer = INT32_MAX;
+constexpr uint64_t kLargestFlatbuffer = INT32_MAX;
 constexpr uint32_t kSchemaVersion = 3;
 
 /// Where the constants are. Buffer 0 is the empty one, so `extents[i]` is buffer `i + 1`.
 struct Layout {
-  struct Extent {
-    uint64_t offset, size;
-  };
   std::vector<Extent> extents;
   llvm::DenseMap<const Slot *, uint32_t> buffers;
   /// A flatbuffer's offsets reach 2 GB. Past that, buffers give a place in the file.
@@ -89,6 +85,15 @@ private:
     return builder.CreateVector(values.data(), values.size());
   }
 
+  /// Many tensors have the same zero points, one for each channel.
+  template <typename T> Offset<flatbuffers::Vector<T>> writeOnce(const std::vector<T> &values) {
+    StringRef bytes(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
+    auto [entry, isNew] = vectors.try_emplace({bytes, sizeof(T)});
+    if (isNew)
+      entry->second = builder.CreateVector(values).o;
+    return entry->second;
+  }
+
   Offset<flatbuffers::Vector<int32_t>> writeShape(IntsRef shape, int32_t unknown) {
     return write(llvm::map_to_vector(shape, [&](int64_t size) {
       return size == kUnknown ? unknown : static_cast<int32_t>(size);
@@ -107,10 +112,12 @@ private:
                                const Subgraph &graph) {
     const Quantization &parameters = slot.quantization;
     Offset<schema::QuantizationParameters> quantization;
-    if (parameters)
-      quantization = schema::CreateQuantizationParametersDirect(
-          builder, nullptr, nullptr, &parameters.scales, &parameters.zeroPoints,
-          schema::QuantizationDetails::NONE, 0, parameters.axis);
+    if (parameters) {
+      auto scales = writeOnce(parameters.scales);
+      auto zeroPoints = writeOnce(parameters.zeroPoints);
+      quantization = schema::CreateQuantizationParameters(
+          builder, 0, 0, scales, zeroPoints, schema::QuantizationDetails::NONE, 0, parameters.axis);
+    }
     auto type = slot.isHandle ? schema::TensorType::RESOURCE : tensorTypeFor(slot.dtype);
     if (slot.blockScales != kAbsent) {
       type = schema::TensorType::INT4;
@@ -161,69 +168,46 @@ private:
 
   const Layout &layout;
   FlatBufferBuilder builder;
+  /// By their bytes and the size of an element.
+  llvm::DenseMap<std::pair<StringRef, size_t>, flatbuffers::uoffset_t> vectors;
   std::vector<Offset<schema::OperatorCode>> codes;
   std::map<std::tuple<Code, int32_t, std::string>, uint32_t> codeIndices;
 };
 
 /// No less than the size of the tables: theirs if no two constants are equal.
-uint64_t roomForTables(const Graph &graph, ArrayRef<const Slot *> constants) {
+uint64_t roomForTables(const Graph &graph, ArrayRef<const Slot *> slots, uint64_t constantBytes) {
   Layout apart;
-  uint64_t total = 0;
-  for (const Slot *slot : constants) {
+  for (const Slot *slot : slots) {
     apart.extents.push_back({kLargestFlatbuffer, 1});
     apart.buffers[slot] = apart.extents.size();
-    total += slot->data.byteSize() + kAlignment + kLengthBytes;
   }
   uint64_t room = Tables(graph, apart).bytes().size() + kAlignment;
-  if (room + total <= kLargestFlatbuffer)
+  if (room + constantBytes <= kLargestFlatbuffer)
     return room;
   apart.isByPlace = true;
   return Tables(graph, apart).bytes().size() + kAlignment;
 }
 
-bool hasBytes(const Tensor &tensor, StringRef bytes) {
-  bool same = false;
-  tensor.withBytes([&](StringRef own) { same = own == bytes; });
-  return same;
-}
-
-Layout writeConstants(ArrayRef<const Slot *> constants, llvm::raw_fd_ostream &out) {
-  Layout layout;
-  std::map<uint64_t, const Slot *> byHash;
-  for (const Slot *slot : constants)
-    slot->data.withBytes([&](StringRef bytes) {
-      auto [first, isNew] = byHash.try_emplace(llvm::xxh3_64bits(bytes), slot);
-      const Slot *twin = first->second;
-      if (!isNew && (twin->data.isSameView(slot->data) || hasBytes(twin->data, bytes))) {
-        uint32_t shared = layout.buffers[twin];
-        layout.buffers[slot] = shared;
-        return;
-      }
-      uint64_t offset = llvm::alignTo(out.tell() + kLengthBytes, kAlignment);
-      out.write_zeros(offset - kLengthBytes - out.tell());
-      llvm::support::endian::write<uint32_t>(out, bytes.size(), llvm::endianness::little);
-      out << bytes;
-      layout.extents.push_back({offset, bytes.size()});
-      layout.buffers[slot] = layout.extents.size();
-    });
-  // XNNPACK may read this far past the end of a constant.
-  out.write_zeros(kAlignment);
-  layout.isByPlace = out.tell() > kLargestFlatbuffer;
-  return layout;
-}
-
 } // namespace
 
-void writeFile(const Graph &graph, llvm::raw_fd_ostream &out) {
-  std::vector<const Slot *> constants;
+void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
+  std::vector<const Slot *> slots;
+  std::vector<Tensor> constants;
   for (const Subgraph &subgraph : graph.subgraphs)
     for (const Slot &slot : subgraph.slots)
-      if (slot.data && slot.data.size() > 0)
-        constants.push_back(&slot);
-  out.write_zeros(roomForTables(graph, constants));
-  Layout layout = writeConstants(constants, out);
-  Tables tables(graph, layout);
-  out.pwrite(tables.bytes().data(), tables.bytes().size(), 0);
+      if (slot.data && slot.data.size() > 0) {
+        slots.push_back(&slot);
+        constants.push_back(slot.data);
+      }
+  llvm::raw_ostream &out = files.create(path);
+  StoredConstants stored =
+      writeConstants(constants, roomForTables(graph, slots, roomFor(constants)), files, path);
+  Layout layout;
+  layout.extents = std::move(stored.extents);
+  layout.isByPlace = stored.fileSize > kLargestFlatbuffer;
+  for (auto [slot, extent] : llvm::zip(slots, stored.extentOf))
+    layout.buffers[slot] = extent + 1;
+  out << Tables(graph, layout).bytes();
 }
 
 } // namespace lathe::tflite::writer

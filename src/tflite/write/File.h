@@ -1,11 +1,11 @@
 #pragma once
 
+#include "support/OutputFiles.h"
 #include "tflite/write/Graph.h"
-#include "llvm/Support/raw_ostream.h"
 
 namespace lathe::tflite::writer {
 
-/// Writes the flatbuffer. It holds one constant in memory at a time, and stores equal ones once.
-void writeFile(const Graph &graph, llvm::raw_fd_ostream &out);
+/// Writes the flatbuffer. Constants stream through, and equal ones are stored once.
+void writeFile(const Graph &graph, OutputFiles &files, StringRef path);
 
 } // namespace lathe::tflite::writer

@@ -51,7 +51,7 @@ public:
       packBlocks(subgraph);
       count += subgraph.operators.size();
     }
-    writeFile(graph, files.create(path));
+    writeFile(graph, files, path);
     const Subgraph &first = graph.subgraphs.front();
     reportQuantization(report.getArray("inputs"), first, first.inputs);
     reportQuantization(report.getArray("outputs"), first, first.outputs);
