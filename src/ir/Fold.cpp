@@ -55,6 +55,16 @@ Tensors evaluateLazily(Computation op, ArrayRef<Tensor> operands, int64_t maxByt
   return {Tensor::deferred(result.dtype, result.sizes(), operands, recipe)};
 }
 
+/// Whether no input of the program and at most `opsLeft` unfolded ops lie behind `op`. Most ops
+/// fail this, which makes no tensors.
+bool followsConstants(mlir::Operation *op, int64_t &opsLeft) {
+  return llvm::all_of(op->getOperands(), [&](mlir::Value operand) {
+    mlir::Operation *source = operand.getDefiningOp();
+    return source &&
+           (isa<ConstantOp>(source) || (opsLeft-- > 0 && followsConstants(source, opsLeft)));
+  });
+}
+
 /// Finds the tensors behind values, through a limited number of unfolded ops.
 struct Search {
   std::optional<SmallVector<Tensor>> operandsOf(mlir::Operation *op) {
@@ -114,6 +124,8 @@ Replacement fold(Computation op) {
   if (isa<DequantizeOp>(op) || (isa<LayoutOp>(op) && isFloat(first.dtype()) && first.rank() > 0))
     return {};
   if (isa<BroadcastOp>(op) && !(first.isStatic() && isSpelledOut(first.dtype(), first.shape())))
+    return {};
+  if (int64_t opsLeft = kLookThrough; !followsConstants(op, opsLeft))
     return {};
 
   Tensors results;

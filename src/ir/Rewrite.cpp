@@ -4,6 +4,7 @@
 #include "ir/InferShapes.h"
 #include "ir/Ops.h"
 #include "ir/Program.h"
+#include "ir/RewriteSettled.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -18,7 +19,7 @@ bool isDead(mlir::Operation *op) {
 
 class Sweep {
 public:
-  explicit Sweep(Rule rule) : rule(rule) {}
+  Sweep(Rule rule, bool isSettled) : rule(rule), isSettled(isSettled) {}
   Sweep(const Sweep &) = delete;
   ~Sweep() {
     for (mlir::Operation *op : removed)
@@ -85,6 +86,8 @@ private:
   Replacement findReplacement(mlir::Operation *op) {
     Emitter before(op);
     try {
+      if (isSettled && !changed)
+        return rule(op);
       refreshTypes(op);
       if (auto computation = dyn_cast<Computation>(op)) {
         if (Replacement folded = fold(computation))
@@ -132,13 +135,20 @@ private:
   }
 
   Rule rule;
+  bool isSettled;
   std::vector<mlir::Operation *> removed;
 };
 
 } // namespace
 
 bool rewrite(mlir::Operation *root, Rule rule) {
-  Sweep sweep(rule);
+  Sweep sweep(rule, false);
+  sweep.visitRegions(root);
+  return sweep.changed;
+}
+
+bool rewriteSettled(mlir::Operation *root, Rule rule) {
+  Sweep sweep(rule, true);
   sweep.visitRegions(root);
   return sweep.changed;
 }

@@ -42,14 +42,31 @@ std::optional<Ints> Val::ints() const {
   return std::nullopt;
 }
 
+/// Whether the first two elements of a float32 constant differ, which is cheap to see.
+static bool startsUnevenly(mlir::Attribute value) {
+  StringRef bytes;
+  if (auto dense = dyn_cast<mlir::DenseElementsAttr>(value))
+    bytes = {dense.getRawData().data(), dense.getRawData().size()};
+  else if (Tensor tensor = isa<WeightsAttr>(value) ? toTensor(value) : Tensor();
+           tensor && !tensor.isDeferred() && tensor.isContiguous())
+    bytes = tensor.bytes();
+  std::array<float, 2> first{};
+  if (bytes.size() >= sizeof first)
+    std::memcpy(first.data(), bytes.data(), sizeof first);
+  return first[0] != first[1];
+}
+
 std::optional<double> Val::splat() const {
   // Larger tensors are weights, which are not read for a guess.
   constexpr int64_t kMaxCompared = 4096;
   auto spread = getDefiningOp<BroadcastOp>();
-  Tensor tensor = (spread ? Val(spread.getInput()) : *this).constant();
-  if (!tensor || isComplex(dtype()) || tensor.size() == 0 || tensor.size() > kMaxCompared)
+  Val source = spread ? Val(spread.getInput()) : *this;
+  auto op = source.getDefiningOp<ConstantOp>();
+  int64_t count = op ? elementCount(source.shape()) : 0;
+  if (count == 0 || count > kMaxCompared || isComplex(dtype()) ||
+      (dtype() == DType::F32 && startsUnevenly(op.getValue())))
     return std::nullopt;
-  auto values = tensor.toVector<double>();
+  auto values = source.constant().toVector<double>();
   // Beyond 2^53, a double does not tell one integer from the next.
   if (!llvm::all_equal(values) || (isInteger(dtype()) && std::abs(values[0]) >= 0x1p53))
     return std::nullopt;
