@@ -72,8 +72,11 @@ std::string convert(const ConvertOptions &options) {
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options);
   optimize(*program, options);
-  if (quantization.apply(program) && options.verify)
+  bool isQuantized = quantization.apply(program);
+  if (isQuantized && options.verify) {
+    quantization.verifyOptimizer(*original);
     original = program->clone();
+  }
   std::vector<NamedTensor> state = prepareFor(*target, *program);
   if (partitioned)
     state = partitioned->state;
@@ -111,10 +114,10 @@ std::string convert(const ConvertOptions &options) {
   if (options.verify && partitioned)
     summary += verify(*original, {*program, state, "for the mesh", &partitioned->plan}, options);
   else if (options.verify)
-    summary +=
-        verify(*original,
-               {*readBack(*kind.reopen(files, options.output), *original), state, target->name()},
-               options);
+    summary += verify(*original,
+                      {*readBack(*kind.reopen(files, options.output), *original), state,
+                       target->name(), nullptr, quantization.examples, isQuantized},
+                      options);
   files.commit();
   return summary;
 }

@@ -1,46 +1,111 @@
 #include "driver/Quantize.h"
 
 #include "driver/Report.h"
+#include "driver/Verify.h"
+#include "ncnn/Format.h"
+#include "ncnn/Quantization.h"
 #include "support/Names.h"
 #include "tflite/Format.h"
 #include "tflite/Quantization.h"
+#include "llvm/Support/Path.h"
 
 namespace lathe {
+namespace {
+
+void checkForNcnn(const quant::Options &options) {
+  if (options.mode != quant::Mode::Int8 && options.mode != quant::Mode::Float16)
+    throw UsageError("ncnn takes --quantize float16 or int8; the other modes are for TFLite");
+  if (options.inputType() != quant::Io::Float || options.outputType() != quant::Io::Float ||
+      options.isAllInteger)
+    throw UsageError("--io is for TFLite; ncnn's int8 layers take and give floats");
+  if (options.mode == quant::Mode::Float16 && options.hasSamples())
+    throw UsageError("for ncnn, --calibration goes with --quantize int8, and float16 needs none");
+}
+
+/// `real` as the levels that `input` takes, if it is quantized.
+Tensor asLevels(Val input, const Tensor &real) {
+  if (input.dtype() == real.dtype())
+    return real;
+  std::optional<quant::Grid> grid =
+      input.use_empty() ? std::nullopt : quant::Grid::of(*input.user_begin());
+  Tensor levels = Tensor::zeros(DType::F64, real.shape());
+  if (grid)
+    for (auto [level, x] : llvm::zip(levels.values<double>(), real.toVector<double>()))
+      level = std::round(x / grid->scale) + static_cast<double>(grid->zeroPoint);
+  return levels.cast(input.dtype());
+}
+
+void reportErrors(llvm::json::Array &outputs, ArrayRef<std::pair<std::string, double>> errors) {
+  for (auto [entry, error] : llvm::zip(outputs, llvm::make_second_range(errors)))
+    (*entry.getAsObject())["error"] = std::isfinite(error) ? llvm::json::Value(error) : nullptr;
+}
+
+} // namespace
 
 Quantization::Quantization(const ConvertOptions &options, const TargetKind &kind)
-    : options(options), wanted(options.quantization) {
-  wanted.measuresLayers = StringRef(options.report).ends_with(".html");
+    : options(options), wanted(options.quantization), isNcnn(kind.name == "ncnn") {
+  wanted.measuresLayers = StringRef(options.report).ends_with_insensitive(".html");
   quant::check(wanted);
   if (!wanted.mode || kind.name == "tflite")
     return;
-  if (kind.name != "ncnn" || wanted.mode != quant::Mode::Float16 || !wanted.calibration.empty())
-    throw UsageError("--quantize is for TFLite; ncnn takes only float16, without --calibration");
+  if (!isNcnn)
+    throw UsageError(lathe::format("--quantize is for TFLite and ncnn, and not for {0}\n"
+                                   "note: write a .tflite or .param file, or leave --quantize out",
+                                   kind.name));
+  checkForNcnn(wanted);
   // ncnn's writer narrows the weights itself.
-  wanted.mode.reset();
+  if (wanted.mode == quant::Mode::Float16)
+    wanted.mode.reset();
 }
 
 bool Quantization::apply(Program &program) {
-  if (!wanted.mode)
+  bool hasIntegers = wanted.mode && quant::hasIntegerActivations(*wanted.mode);
+  bool receivesIntegers = !hasIntegers && wanted.inputType() != quant::Io::Float;
+  if (!wanted.mode && !receivesIntegers)
     return false;
-  if (quant::hasIntegerActivations(*wanted.mode))
+  if (options.verify)
+    optimized = program->clone();
+  if (hasIntegers)
     quant::simplifyFakeQuantization(*program);
-  tflite::expandForQuantization(*program);
-  outcome = quant::quantizeProgram(*program, wanted);
-  program = std::move(outcome.program);
+  if (wanted.mode) {
+    isNcnn ? ncnn::expandForQuantization(*program) : tflite::expandForQuantization(*program);
+    quant::Options inner = wanted;
+    inner.inputIo = receivesIntegers ? quant::Io::Float : wanted.inputType();
+    outcome = quant::quantizeProgram(*program, inner, isNcnn ? &ncnn::kInt8Scheme : nullptr);
+    program = std::move(outcome.program);
+  }
+  if (receivesIntegers)
+    quant::receiveIntegers(*program, wanted);
   if (wanted.mode == quant::Mode::Dynamic || wanted.mode == quant::Mode::Weights4)
     (*program)->setAttr(tflite::kDynamicRange, mlir::UnitAttr::get(program->getContext()));
+  examples = outcome.examples;
+  for (auto [function, inputs] : llvm::zip(program->getOps<Function>(), examples))
+    for (auto [argument, input] : llvm::zip(function.getArguments(), inputs))
+      input = asLevels(argument, input);
   return true;
+}
+
+void Quantization::verifyOptimizer(mlir::ModuleOp original) const {
+  ConvertOptions checks = options;
+  // The given inputs are then levels, which the float model does not take.
+  if (checks.verify && wanted.inputType() != quant::Io::Float)
+    checks.verify->inputs.clear();
+  verify(original,
+         {.program = *optimized, .format = "the float model", .examples = outcome.examples},
+         checks);
 }
 
 void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
                             std::vector<std::string> &lines) {
   if (!wanted.mode)
     return;
-  if (quant::hasIntegerActivations(*wanted.mode)) {
+  if (quant::hasIntegerActivations(*wanted.mode) && !isNcnn) {
     Unsupported floats = tflite::findFloatOperators(files.staged(options.output));
-    floats.notes.emplace_back("without --io, such operations stay in float");
-    if (wanted.io != quant::Io::Float)
-      floats.refuseIfAny("int8 form");
+    floats.notes.push_back(
+        format("without {0}, such operations stay in float",
+               wanted.io == quant::Io::Float ? "the demand for integers only" : "--io"));
+    if (wanted.forbidsFloat())
+      floats.refuseIfAny(wanted.mode == quant::Mode::Int8 ? "int8 form" : "int16 form");
     std::set<std::string> kinds;
     for (const Unsupported::Entry &entry : floats.entries)
       kinds.insert(entry.kind);
@@ -48,18 +113,38 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
       lines.push_back(
           format("in float: {0} ({1})", floats.entries.size(), llvm::join(kinds, ", ")));
   }
+  llvm::json::Array kept;
   for (const quant::LayerCost &layer : outcome.layers)
-    if (layer.staysFloat)
+    if (layer.staysFloat) {
       lines.push_back(format("kept in float: {0} {1}", layer.kind, quoted(layer.name)));
-  for (auto [entry, measured] : llvm::zip(*report.getArray("outputs"), outcome.errors)) {
-    auto [name, error] = measured;
-    lines.push_back(format("error   {0}  {1:P2}", printable(name), error));
-    (*entry.getAsObject())["error"] = std::isfinite(error) ? llvm::json::Value(error) : nullptr;
-  }
+      kept.push_back(jsonText(layer.name));
+    }
+  if (wanted.maxError)
+    report["kept_in_float"] = std::move(kept);
+
+  for (const auto &[name, error] : outcome.errors)
+    lines.push_back(format("error   {0}  {1}", printable(name), quant::errorText(error)));
+  ArrayRef<std::pair<std::string, double>> errors = outcome.errors;
+  reportErrors(*report.getArray("outputs"), errors);
+  if (llvm::json::Array *signatures = report.getArray("signatures"))
+    for (llvm::json::Value &signature : *signatures) {
+      llvm::json::Array &outputs = *signature.getAsObject()->getArray("outputs");
+      reportErrors(outputs, errors);
+      errors = errors.drop_front(std::min(errors.size(), outputs.size()));
+    }
   for (const std::string &warning : outcome.warnings)
     lines.push_back("warning: " + warning);
-  if (writesPage())
-    files.create(options.report) << quant::reportPage(outcome, options.output);
+  if (!writesPage())
+    return;
+  uint64_t bytes = 0;
+  std::string weights =
+      options.ncnnWeights.empty() ? ncnn::weightsPath(options.output) : options.ncnnWeights;
+  if (std::error_code error =
+          llvm::sys::fs::file_size(files.staged(isNcnn ? weights : options.output), bytes))
+    refuse("cannot write {0}: {1}", quoted(options.output), error.message());
+  files.create(options.report) << quant::reportPage(
+      outcome, wanted, llvm::sys::path::filename(options.output), bytes);
+  lines.push_back("charts in " + printable(options.report));
 }
 
 } // namespace lathe

@@ -2,6 +2,7 @@
 
 #include "driver/Inputs.h"
 #include "driver/Optimize.h"
+#include "driver/Roundings.h"
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
 #include "run/Interpreter.h"
@@ -99,18 +100,27 @@ struct Recorder : mlir::PassInstrumentation {
 
 /// The last value that was computed under each name, and when.
 using Trace = std::map<std::string, std::pair<int64_t, Tensor>>;
+using Observer = std::function<void(mlir::Value, const Tensor &)>;
+
+Observer tracer(Trace &trace) {
+  return [&trace, time = int64_t{0}](mlir::Value value, const Tensor &tensor) mutable {
+    if (!Val(value).constant())
+      trace[sourceName(value.getLoc())] = {time++, tensor};
+  };
+}
 
 /// One signature, its inputs, and what the original makes of them.
 class Trial {
 public:
-  Trial(const Stage &original, const Stage &written, size_t position, const VerifyOptions &options)
+  Trial(const Stage &original, const Stage &written, size_t position, const VerifyOptions &options,
+        ArrayRef<Tensors> examples)
       : position(position), tolerance(options.tolerance),
         calls(mlir::ModuleOp(*original.program).getOps<VariableOp>().empty() ? 1 : 2),
         ports(outputsOf(functionIn(original))), isRandom(findRandomOutputs(functionIn(original))) {
     std::vector<Port> wanted = inputsOf(functionIn(original));
-    if (!options.inputs.empty()) {
-      inputs = readInputs(options.inputs, wanted);
-      expected = results(original);
+    if (!options.inputs.empty() || !examples.empty()) {
+      inputs = options.inputs.empty() ? examples[position] : readInputs(options.inputs, wanted);
+      expect(original);
       return;
     }
     // A target may have fixed a size, as ncnn does the batch. On a mesh, sizes are one device's.
@@ -124,7 +134,7 @@ public:
     for (auto [batch, extent] : kOpenSizes) {
       try {
         inputs = seededInputs(wanted, batch, extent);
-        expected = results(original);
+        expect(original);
         return;
       } catch (const Refusal &refusal) {
         reason = refusal.what();
@@ -137,7 +147,8 @@ public:
 
   /// Whether the outputs agree. It adds a line on each to `lines`.
   bool passes(const Stage &stage, std::string &lines) const {
-    Tensors got = results(stage);
+    Roundings settled = roundings;
+    Tensors got = results(stage, nullptr, &settled);
     bool agrees = true;
     for (auto [index, port] : llvm::enumerate(ports)) {
       if (isRandom[index]) {
@@ -152,14 +163,22 @@ public:
                       printable(port.name), error);
       agrees &= isClose;
     }
-    return agrees;
+    std::optional<std::string> hidden = agrees ? settled.firstMismatch() : std::nullopt;
+    if (hidden)
+      lines += format("  differs {0}  it has other levels, though the outputs hide it\n",
+                      printable(*hidden));
+    return agrees && !hidden;
   }
 
   /// The name of the first tensor of one shape that has other values, or nothing.
   std::string firstChange(const Stage &before, const Stage &after) const {
     Trace old, changed;
-    results(before, &old);
-    results(after, &changed);
+    Roundings settled = roundings;
+    results(before, tracer(old), &settled);
+    settled = roundings;
+    results(after, tracer(changed), &settled);
+    if (std::optional<std::string> name = settled.firstMismatch())
+      return *name;
     std::map<int64_t, std::string> differing;
     for (const auto &[name, entry] : old) {
       const auto &[time, want] = entry;
@@ -172,20 +191,26 @@ public:
   }
 
 private:
-  Function functionIn(const Stage &stage) const {
-    return *std::next(mlir::ModuleOp(*stage.program).getOps<Function>().begin(), position);
+  Function functionIn(const Stage &stage) const { return functionIn(*stage.program); }
+  Function functionIn(mlir::ModuleOp program) const {
+    return *std::next(program.getOps<Function>().begin(), position);
+  }
+
+  void expect(const Stage &original) {
+    roundings = {};
+    expected = results(original, std::bind_front(&Roundings::record, &roundings), nullptr);
   }
 
   /// The outputs of all calls. A second call shows whether state is kept.
-  Tensors results(const Stage &stage, Trace *trace = nullptr) const {
-    Function function = functionIn(stage);
-    Interpreter interpreter(*stage.program);
-    int64_t time = 0;
-    if (trace)
-      interpreter.observer = [&](mlir::Value value, const Tensor &tensor) {
-        if (!Val(value).constant())
-          (*trace)[sourceName(value.getLoc())] = {time++, tensor};
-      };
+  Tensors results(const Stage &stage, Observer observer, Roundings *settled) const {
+    Program program = mlir::ModuleOp(*stage.program).clone();
+    if (settled)
+      Roundings::prepare(*program);
+    Function function = functionIn(*program);
+    Interpreter interpreter(*program);
+    interpreter.observer = std::move(observer);
+    if (settled)
+      interpreter.runOther = std::bind_front(&Roundings::settle, settled);
     Tensors arguments = inputs, all;
     for (const NamedTensor &initial : stage.state)
       arguments.push_back(initial.tensor.resident());
@@ -211,14 +236,16 @@ private:
   std::vector<Port> ports;
   SmallVector<bool> isRandom;
   Tensors inputs, expected;
+  Roundings roundings;
 };
 
 /// Optimizes again, step by step, to find the first that changes the results.
 std::string blame(const Trial &trial, const Stage &original, const Stage &written,
-                  const ConvertOptions &options) {
+                  const ConvertOptions &options, bool isOnlyWritten) {
   std::vector<Stage> stages;
   Program program = mlir::ModuleOp(*original.program).clone();
-  optimize(*program, options, std::make_unique<Recorder>(*program, stages));
+  if (!isOnlyWritten)
+    optimize(*program, options, std::make_unique<Recorder>(*program, stages));
   std::string ignored;
   auto wrong = llvm::partition_point(
       stages, [&](const Stage &stage) { return trial.passes(stage, ignored); });
@@ -248,7 +275,7 @@ std::string verify(mlir::ModuleOp original, const Written &written, const Conver
   eraseDeadOps(*last.program);
   std::string lines;
   for (size_t position : range(llvm::range_size(original.getOps<Function>()))) {
-    Trial trial(first, last, position, *options.verify);
+    Trial trial(first, last, position, *options.verify, written.examples);
     bool agrees = false;
     try {
       agrees = trial.passes(last, lines);
@@ -256,7 +283,7 @@ std::string verify(mlir::ModuleOp original, const Written &written, const Conver
       refuse("--verify cannot run what was written: {0}", refusal.what());
     }
     LATHE_REQUIRE(agrees, "the converted model differs from the original\n{0}note: {1}", lines,
-                  blame(trial, first, last, options));
+                  blame(trial, first, last, options, written.isOnlyWritten));
   }
   return lines;
 }

@@ -14,6 +14,10 @@ struct Written {
   ArrayRef<NamedTensor> state;
   std::string format;
   const spmd::Plan *plan = nullptr;
+  /// Inputs for each signature, which are used in place of seeded ones.
+  ArrayRef<Tensors> examples;
+  /// Whether the original is the program that was written, so that no pass can be at fault.
+  bool isOnlyWritten = false;
 };
 
 /// The signatures of `original` in the file that was written for it.

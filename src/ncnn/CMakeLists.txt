@@ -1,1 +1,1 @@
-lathe_library(ncnn lathe-passes MLIRAnalysis)
+lathe_library(ncnn lathe-quantize MLIRAnalysis)

@@ -16,7 +16,12 @@ constexpr int64_t kUnit = -1;
 constexpr int64_t kAutomatic = -233;
 /// An array's id in the file is this, less its own.
 constexpr int kArrayBase = -23300;
-constexpr uint32_t kFloat16Tag = 0x01306B47;
+constexpr uint32_t kFloat16Tag = 0x01306B47, kInt8Tag = 0x000D4B38;
+/// The parameter that makes a layer int8: in convolutions and InnerProduct, and in Gemm and Embed.
+/// A scale is the reciprocal of a step.
+constexpr int kInt8Scales = 8, kInt8Matrix = 18;
+/// Added to `kInt8Scales` for a convolution whose result is int8 too.
+constexpr int64_t kRequantizes = 100;
 
 /// Parameters of any layer. ncnn ignores those on ports, by which `open` restores the tensors.
 enum CommonId : uint8_t { kPortShape = 20, kPortAxes = 21, kPortIsInteger = 22, kFeatureMask = 31 };
@@ -72,6 +77,8 @@ struct Weight {
   Tensor values;
   /// Whether a tag before it names its type. If not, it is float32.
   bool isTagged = false;
+  /// Whether they are stored as int8, for a layer with scales.
+  bool areLevels = false;
 };
 
 using Blob = int64_t;

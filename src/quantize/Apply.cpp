@@ -110,25 +110,20 @@ public:
   }
 
   /// Makes the float32 inputs and outputs of `function` integers.
-  void storePorts(Function function, DType stored) {
+  void storePorts(Function function, Io inputs, Io outputs) {
     mlir::Block &body = copies.lookup(function.getOperation())->getRegion(0).front();
     for (auto [x, use] :
          llvm::zip(function.front().back().getOperands(), body.back().getOpOperands()))
-      if (std::optional<Grid> grid = gridOf(x)) {
+      if (std::optional<Grid> grid = outputs == Io::Float ? std::nullopt : gridOf(x)) {
+        DType stored = storedType(outputs);
         Emitter before(&body.back());
         Val real = use.get();
         bool isReady = Grid::of(real.getDefiningOp()) == grid->as(stored);
         use.set(isReady ? Val(real.getDefiningOp()->getOperand(0)) : grid->as(stored).store(real));
       }
     for (auto [x, argument] : llvm::zip(function.getArguments(), body.getArguments()))
-      if (std::optional<Grid> grid = gridOf(x)) {
-        Emitter first(&body.front());
-        Spec spec = Spec::of(argument);
-        spec.dtype = stored;
-        argument.setType(spec.toType(argument.getContext()));
-        Val real = grid->as(stored).load(argument);
-        argument.replaceAllUsesExcept(real, real.getDefiningOp());
-      }
+      if (std::optional<Grid> grid = inputs == Io::Float ? std::nullopt : gridOf(x))
+        grid->as(storedType(inputs)).receive(argument);
     updateType(llvm::cast<Function>(body.getParentOp()));
   }
 
@@ -241,7 +236,7 @@ Layers findLayers(mlir::ModuleOp program, Mode mode) {
 }
 
 Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
-              Mode mode, Io io) {
+              Mode mode, Io inputs, Io outputs) {
   mlir::IRMapping copies;
   Program result = llvm::cast<mlir::ModuleOp>(program->clone(copies));
   Activations activations(chosen, calibration, activationType(mode), copies);
@@ -249,7 +244,7 @@ Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &c
     mlir::Operation *copy = copies.lookup(op);
     Emitter before(copy);
     if (hasIntegerActivations(mode))
-      activations.quantizeOp(op, io != Io::Float);
+      activations.quantizeOp(op, inputs != Io::Float);
     else if (isa<ConstantOp>(op))
       halveConstant(copy);
     else if (mode == Mode::Weights4 && takesBlocks(op))
@@ -259,9 +254,8 @@ Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &c
     else
       quantizeLayer(copy, calibration.of(op->getOperand(0)).means(), std::nullopt);
   }
-  if (io != Io::Float)
-    for (Function function : program.getOps<Function>())
-      activations.storePorts(function, io == Io::Int8 ? DType::I8 : DType::U8);
+  for (Function function : program.getOps<Function>())
+    activations.storePorts(function, inputs, outputs);
   eraseDeadOps(*result);
   inferShapes(*result);
   return result;

@@ -13,6 +13,6 @@ Layers findLayers(mlir::ModuleOp program, Mode mode);
 
 /// A copy of `program` in which the `chosen` layers are quantized.
 Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
-              Mode mode, Io io = Io::Float);
+              Mode mode, Io inputs = Io::Float, Io outputs = Io::Float);
 
 } // namespace lathe::quant

@@ -1,7 +1,9 @@
 #include "quantize/Calibrate.h"
 
 #include "ir/Ops.h"
-#include "run/Interpreter.h"
+#include "quantize/Progress.h"
+#include "quantize/Runner.h"
+#include "tensor/Loops.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace lathe::quant {
@@ -50,6 +52,45 @@ llvm::SmallSetVector<mlir::Value, 4> withLoopArguments(mlir::Value value) {
   return all;
 }
 
+bool feedsLayer(Val x) {
+  return llvm::any_of(x.getUsers(), llvm::IsaPred<ConvOp, ConvTransposeOp, DenseOp>);
+}
+
+void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration &calibration) {
+  if (tensor.dtype() != DType::F32)
+    return;
+  int64_t channels = tensor.rank() == 0 ? 1 : tensor.dim(-1);
+  for (Val x : withLoopArguments(value)) {
+    if (x.getDefiningOp<ConstantOp>() || (detail == Detail::Products && !feedsLayer(x)))
+      continue;
+    Tensor dense = tensor.dense();
+    if (detail == Detail::Saturated && feedsSaturation(x)) {
+      dense = Tensor::of<float>(dense.values<float>());
+      saturate(x, dense.values<float>(), channels);
+    }
+    calibration.seen[x].add(dense.values<float>(), channels);
+    if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
+      calibration.seen[x].addProducts(dense.values<float>(), channels);
+  }
+}
+
+/// Each value takes its parts in order, so the sums do not depend on how samples made up waves.
+void merge(Calibration &whole, MutableArrayRef<Calibration> parts) {
+  constexpr int64_t kCostOfMerging = 4096;
+  for (const Calibration &part : parts)
+    for (mlir::Value value : llvm::make_first_range(part.seen))
+      whole.seen.try_emplace(value);
+  auto entries = llvm::to_vector(llvm::make_pointer_range(whole.seen));
+  parallelRanges(std::ssize(entries), kCostOfMerging, [&](int64_t begin, int64_t end) {
+    for (auto *entry : ArrayRef(entries).slice(begin, end - begin))
+      for (const Calibration &part : parts)
+        if (auto found = part.seen.find(entry->first); found != part.seen.end())
+          entry->second.merge(found->second);
+  });
+  for (Calibration &part : parts)
+    part.seen.clear();
+}
+
 } // namespace
 
 const Statistics &Calibration::of(mlir::Value value) const {
@@ -57,44 +98,27 @@ const Statistics &Calibration::of(mlir::Value value) const {
   return found == seen.end() ? fallback : found->second;
 }
 
-Calibration calibrate(Function function, Samples &samples, Detail detail) {
-  Calibration calibration;
-  Interpreter interpreter(function->getParentOfType<mlir::ModuleOp>());
-  interpreter.observer = [&](mlir::Value value, const Tensor &tensor) {
-    if (tensor.dtype() != DType::F32)
-      return;
-    int64_t channels = tensor.rank() == 0 ? 1 : tensor.dim(-1);
-    for (Val x : withLoopArguments(value)) {
-      if (x.getDefiningOp<ConstantOp>())
-        continue;
-      Tensor dense = tensor.dense();
-      if (detail == Detail::Saturated && feedsSaturation(x)) {
-        dense = Tensor::of<float>(dense.values<float>());
-        saturate(x, dense.values<float>(), channels);
-      }
-      calibration.seen[x].add(dense.values<float>(), channels);
-      if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
-        calibration.seen[x].addProducts(dense.values<float>(), channels);
-    }
-  };
-  for (int64_t index : range(samples.size())) {
-    Tensors inputs = samples.at(index);
-    for (auto [argument, input] : llvm::zip(function.getArguments(), inputs))
-      interpreter.observer(argument, input);
-    interpreter.call(function, inputs);
-    showProgress("calibrating", index + 1, samples.size());
-  }
-  return calibration;
-}
-
-void showProgress(StringRef task, int64_t done, int64_t total) {
-  constexpr int64_t kWidth = 30;
-  if (!llvm::errs().is_displayed())
-    return;
-  llvm::errs() << "\r\033[K";
-  if (done < total)
-    llvm::errs() << format("{0} [{1,-30}] {2}/{3}", task, std::string(kWidth * done / total, '#'),
-                           done, total);
+Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
+                      Expected &expected) {
+  Calibration whole;
+  // Products are too large to have a copy for each sample, and use all cores themselves.
+  bool isSerial = detail == Detail::Products;
+  std::vector<Calibration> parts(waveWidth());
+  Progress progress("calibrating", std::ssize(indices));
+  Runner{samples, [&](int64_t index) { return samples.at(index); },
+         [&](ArrayRef<Run> wave) {
+           merge(whole, parts);
+           for (const Run &run : wave)
+             if (expected.contains(run.index))
+               expected[run.index] = run.outputs;
+           progress.advance(std::ssize(wave));
+         },
+         [&](size_t place, mlir::Value value, const Tensor &tensor) {
+           record(value, tensor, detail, isSerial ? whole : parts[place]);
+         },
+         isSerial}
+      .run(program, indices);
+  return whole;
 }
 
 } // namespace lathe::quant

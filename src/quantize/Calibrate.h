@@ -1,7 +1,7 @@
 #pragma once
 
-#include "quantize/Samples.h"
 #include "quantize/Statistics.h"
+#include "quantize/Trial.h"
 
 namespace lathe::quant {
 
@@ -19,14 +19,13 @@ enum class Detail : uint8_t {
   Values,
   /// Each value only as far out as the activation that reads it can tell.
   Saturated,
-  /// Also the products of the channels that a dense layer reads.
+  /// Only what layers with weights read, and for dense ones the products of its channels too.
   Products,
 };
 
-/// Runs `function` on each sample, and records each float32 value that is no constant.
-Calibration calibrate(Function function, Samples &samples, Detail detail);
-
-/// Shows how far `task` has got, if the standard error is a terminal. The last step clears it.
-void showProgress(StringRef task, int64_t done, int64_t total);
+/// Runs `program` on the samples at `indices`, and records each float32 value that is no constant.
+/// The entries that `expected` has for those samples get their outputs.
+Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
+                      Expected &expected);
 
 } // namespace lathe::quant

@@ -41,4 +41,13 @@ Val Grid::load(Val stored) const {
   return dequantize(stored, scalarOf(DType::F32, scale), scalarOf(dtype, zeroPoint));
 }
 
+void Grid::receive(mlir::BlockArgument argument) const {
+  Emitter first(&argument.getOwner()->front());
+  Spec spec = Spec::of(argument);
+  spec.dtype = dtype;
+  argument.setType(spec.toType(argument.getContext()));
+  Val real = load(argument);
+  argument.replaceAllUsesExcept(real, real.getDefiningOp());
+}
+
 } // namespace lathe::quant

@@ -26,6 +26,8 @@ struct Grid {
 
   Val store(Val real) const;
   Val load(Val stored) const;
+  /// Makes a float argument of a function take levels. The function's type is left to update.
+  void receive(mlir::BlockArgument argument) const;
   Val round(Val real) const { return load(store(real)); }
 
   DType dtype;

@@ -2,18 +2,17 @@
 
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
-#include "quantize/Apply.h"
 #include "quantize/Condition.h"
+#include "quantize/DynamicRange.h"
+#include "quantize/Effort.h"
 #include "quantize/FourBits.h"
 #include "quantize/Roles.h"
-#include "quantize/Trial.h"
+#include "quantize/Search.h"
+#include "quantize/Warnings.h"
 #include "support/Names.h"
 
 namespace lathe::quant {
 namespace {
-
-/// How many samples an error is measured on: to tell or to rank, and to hold a budget.
-constexpr int64_t kFewSamples = 4, kBudgetSamples = 32;
 
 int64_t storedBytes(mlir::Operation *op, Mode mode, bool staysFloat) {
   int64_t bytes = 0;
@@ -30,71 +29,71 @@ int64_t storedBytes(mlir::Operation *op, Mode mode, bool staysFloat) {
   return bytes;
 }
 
-/// A line for each concatenation whose one scale leaves a part of it only a few levels.
-std::vector<std::string> findCrushedParts(const Layers &layers, const Calibration &calibration) {
-  constexpr double kFewLevels = 8;
-  std::vector<std::string> warnings;
-  for (mlir::Operation *op : layers) {
-    if (!isa<ConcatOp>(op) || !calibration.of(op->getResult(0)).hasRange())
-      continue;
-    const Statistics &whole = calibration.of(op->getResult(0));
-    for (Val x : op->getOperands()) {
-      const Statistics &part = calibration.of(x);
-      double levels = (part.high - part.low) / whole.fullGrid(DType::I8).scale;
-      if (!part.hasRange() || levels == 0 || levels >= kFewLevels)
-        continue;
-      warnings.push_back(format("{0} has one scale for {1:F2} to {2:F2}, which leaves its part {3} "
-                                "{4:F0} of 256 levels; --max-error can keep it in float",
-                                quoted(sourceName(op->getLoc())), whole.low, whole.high,
-                                quoted(sourceName(x.getLoc())), std::floor(levels) + 1));
-      break;
-    }
+/// Each input of `program` with the grid that `options` gives it.
+SmallVector<std::pair<mlir::BlockArgument, Grid>> givenGrids(mlir::ModuleOp program,
+                                                             const Options &options) {
+  SmallVector<std::pair<mlir::BlockArgument, Grid>> grids;
+  if (options.inputGrids.empty())
+    return grids;
+  Io io = options.inputType() == Io::Float ? options.outputType() : options.inputType();
+  DType stored = io == Io::Float ? DType::I8 : storedType(io);
+  for (Function function : program.getOps<Function>()) {
+    LATHE_REQUIRE(options.inputGrids.size() == function.getNumArguments(),
+                  "there are scales for {0} inputs, and the model has {1}",
+                  options.inputGrids.size(), function.getNumArguments());
+    for (auto [input, grid] : llvm::zip(function.getArguments(), options.inputGrids))
+      if (Val(input).dtype() == DType::F32)
+        grids.emplace_back(input, Grid{stored, grid.first, grid.second});
   }
-  return warnings;
+  return grids;
 }
 
 class Quantizer {
 public:
-  Quantizer(mlir::ModuleOp program, Mode mode, const Options &options)
-      : program(program), mode(mode), options(options),
-        function(*program.getOps<Function>().begin()) {}
+  Quantizer(mlir::ModuleOp program, Mode mode, const Options &options, const Scheme *scheme)
+      : program(program), mode(mode), options(options), scheme(scheme) {}
 
   Outcome run() {
-    if (hasIntegerActivations(mode))
-      for (Function each : program.getOps<Function>())
-        preferIntegerKernels(each);
-    if (options.calibration.empty()) {
-      takeGivenRanges();
-      return {build(findLayers(program, mode), options.io)};
+    if (hasIntegerActivations(mode) && !scheme)
+      for (Function function : program.getOps<Function>())
+        preferIntegerKernels(function);
+    if (!options.hasSamples()) {
+      requireRanges();
+      findChoices();
+      return {build(layers, options.inputType(), options.outputType())};
     }
-    LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
-                  "samples fit one signature, and the model has several\n"
-                  "note: choose one with --signature");
-    Samples samples(options.calibration, inputsOf(function));
+    Samples samples(program, options);
+    Effort effort(program, samples);
+    Ints all = range(samples.size());
+    // Calibration computes the outputs that the trials need, so they are kept.
+    for (int64_t index : join(samples.spread(effort.samplesToTell()),
+                              samples.spread(options.maxError ? Effort::kSamplesToHold : 0)))
+      expected.try_emplace(index);
+    auto record = [&](Detail detail) {
+      return calibrate(program, samples,
+                       detail == Detail::Values ? samples.spread(effort.samplesToCondition()) : all,
+                       detail, expected);
+    };
     if (hasIntegerActivations(mode)) {
-      calibration = calibrate(function, samples, Detail::Values);
-      shrinkMasks(function, calibration);
-      if (mode == Mode::Int8)
-        equalize(function, calibration);
+      calibration = record(Detail::Values);
+      for (Function function : program.getOps<Function>()) {
+        if (!scheme)
+          shrinkMasks(function, calibration);
+        if (mode == Mode::Int8)
+          equalize(function, calibration);
+      }
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)
-      calibration = calibrate(function, samples,
-                              mode == Mode::Weights4 ? Detail::Products : Detail::Saturated);
-    return measure(samples);
+      calibration = record(mode == Mode::Weights4 ? Detail::Products : Detail::Saturated);
+    findChoices();
+    return measure(samples, effort);
   }
 
 private:
-  void takeGivenRanges() {
-    if (options.defaultRange)
-      std::tie(calibration.fallback.low, calibration.fallback.high) = *options.defaultRange;
-    LATHE_REQUIRE(options.inputGrids.empty() ||
-                      options.inputGrids.size() == function.getNumArguments(),
-                  "there are scales for {0} inputs, and the model has {1}",
-                  options.inputGrids.size(), function.getNumArguments());
-    DType stored = options.io == Io::Uint8 ? DType::U8 : DType::I8;
-    for (auto [input, grid] : llvm::zip(function.getArguments(), options.inputGrids))
-      calibration.given[input] = Grid{stored, grid.first, grid.second}.as(DType::I8);
+  void requireRanges() const {
+    LATHE_REQUIRE(!scheme, "int8 layers need the ranges of their inputs\n"
+                           "note: give samples with --calibration, or use --quantize float16");
     bool isTrained =
         program->walk([](QuantizeOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
     LATHE_REQUIRE(!hasIntegerActivations(mode) ||
@@ -103,102 +102,171 @@ private:
                   "note: give samples with --calibration, or use --quantize dynamic");
   }
 
-  Program build(const Layers &chosen, Io io = Io::Float) const {
-    return apply(program, chosen, calibration, mode, io);
-  }
-
-  Layers without(ArrayRef<mlir::Operation *> kept) const {
-    llvm::DenseSet<mlir::Operation *> excluded(kept.begin(), kept.end());
-    Layers rest = layers;
-    llvm::erase_if(rest, [&](mlir::Operation *op) { return excluded.contains(op); });
-    return rest;
-  }
-
-  /// The layers by what each alone does to the outputs, the worst first.
-  Layers rank(const Trial &trial) {
-    llvm::DenseMap<mlir::Operation *, size_t> positions;
+  /// A clamp goes with the layer before it, which it is fused with. An op that only moves
+  /// activations is no choice: it is integer if its neighbours are.
+  void findChoices() {
+    if (options.defaultRange)
+      std::tie(calibration.fallback.low, calibration.fallback.high) = *options.defaultRange;
+    if (mode == Mode::Int8)
+      for (auto [input, grid] : givenGrids(program, options))
+        calibration.given[input] = grid.as(DType::I8);
+    layers = scheme ? scheme->findLayers(program) : findLayers(program, mode);
     for (mlir::Operation *op : layers) {
-      harm[op] = trial.worstErrorOf(*build({op}));
-      positions[op] = harm.size();
-      showProgress("measuring layers", std::ssize(harm), std::ssize(layers));
+      Val x = op->getNumOperands() > 0 ? Val(op->getOperand(0)) : Val();
+      if (isa<ClampOp>(op) && x.hasOneUse() && choiceOf.contains(x.getDefiningOp())) {
+        choiceOf.insert({op, choiceOf.at(x.getDefiningOp())});
+      } else if (scheme || !hasIntegerActivations(mode) || roleOf(op, DType::I8) != Role::Moves ||
+                 x.constant()) {
+        choiceOf[op] = std::ssize(choices);
+        choices.push_back(op);
+      }
     }
-    Layers ranked = layers;
-    llvm::sort(ranked, [&](auto *a, auto *b) {
-      return std::pair(harm[a], positions[b]) > std::pair(harm[b], positions[a]);
-    });
-    return ranked;
   }
 
-  /// The shortest start of `ranked` that meets the budget in float, less those that it can spare.
-  Layers chooseFloatLayers(const Layers &ranked, const Trial &trial, double budget) const {
-    auto suffices = [&](ArrayRef<mlir::Operation *> kept) {
-      return trial.worstErrorOf(*build(without(kept))) <= budget;
+  Program build(const Layers &chosen, Io inputs = Io::Float, Io outputs = Io::Float) const {
+    return scheme ? scheme->apply(program, chosen, calibration)
+                  : apply(program, chosen, calibration, mode, inputs, outputs);
+  }
+
+  /// The layers of these choices, or with `isInverse` all other layers.
+  Layers layersOf(IntsRef some, bool isInverse) const {
+    llvm::DenseSet<int64_t> named(some.begin(), some.end());
+    Layers found;
+    if (!isInverse || some.size() < choices.size() || choices.empty())
+      llvm::copy_if(layers, std::back_inserter(found), [&](mlir::Operation *op) {
+        return named.contains(choiceOf.lookup_or(op, -1)) != isInverse;
+      });
+    return found;
+  }
+
+  std::vector<double> errorsOf(mlir::ModuleOp quantized, const Trial &trial) const {
+    if (mode != Mode::Dynamic && mode != Mode::Weights4)
+      return trial.errorsOf(quantized);
+    return trial.errorsOf(*withRoundingInsideLayers(quantized));
+  }
+
+  static double worstOf(ArrayRef<double> errors) {
+    return errors.empty() ? 0 : *llvm::max_element(errors);
+  }
+
+  double errorWith(const Layers &chosen, const Trial &trial) const {
+    return worstOf(errorsOf(*build(chosen), trial));
+  }
+
+  /// Searches with the few samples of `rough`, for the share of the budget that matches what they
+  /// show of `error`. Only the result has to hold on all the samples of `full`.
+  Ints chooseFloats(IntsRef ranked, const Trial &rough, const Trial &full, double error,
+                    int64_t trials) const {
+    double budget = options.maxError.value_or(kInfinity), target = budget;
+    auto holds = [&](IntsRef kept) { return errorWith(layersOf(kept, true), full) <= budget; };
+    auto seemsToHold = [&](IntsRef kept) {
+      return errorWith(layersOf(kept, true), rough) <= target;
     };
-    Ints counts = range(std::ssize(ranked));
-    auto count = llvm::partition_point(
-                     counts, [&](int64_t n) { return !suffices(ArrayRef(ranked).take_front(n)); }) -
-                 counts.begin();
-    Layers kept(ranked.begin(), ranked.begin() + count);
-    while (count-- > 0) {
-      Layers fewer = kept;
-      fewer.erase(fewer.begin() + count);
-      if (suffices(fewer))
-        kept = fewer;
-    }
-    return kept;
+    if (&rough != &full)
+      if (double share = errorWith(layers, rough) / error; std::isnormal(share))
+        target *= std::clamp(share, 0.5, 2.0);
+    Ints kept = prune(extend({}, ranked, seemsToHold), trials, seemsToHold);
+    return &rough == &full || holds(kept) ? kept : extend(kept, ranked, holds);
   }
 
-  Outcome measure(Samples &samples) {
-    layers = findLayers(program, mode);
-    Trial trial(program, samples.spread(options.maxError ? kBudgetSamples : kFewSamples));
-    Outcome outcome{build(layers)};
-    std::vector<double> errors = trial.errorsOf(*outcome.program);
+  Outcome measure(Samples &samples, const Effort &effort) {
+    auto trialOf = [&](int64_t count) {
+      return Trial(program, samples, samples.spread(count), expected);
+    };
+    Trial full = trialOf(options.maxError ? Effort::kSamplesToHold : effort.samplesToTell());
+    Outcome outcome{
+        .program = build(layers), .samples = samples.size(), .trialSamples = full.size()};
+    std::vector<double> errors = errorsOf(*outcome.program, full);
     double budget = options.maxError.value_or(kInfinity);
-    bool isOver = llvm::any_of(errors, [&](double error) { return error > budget; });
-    Layers ranked, kept;
-    if (isOver || options.measuresLayers)
-      ranked = rank(Trial(program, samples.spread(kFewSamples)));
-    if (isOver) {
-      kept = chooseFloatLayers(ranked, trial, budget);
-      outcome.program = build(without(kept));
-      errors = trial.errorsOf(*outcome.program);
-      LATHE_REQUIRE(*llvm::max_element(errors) <= budget,
-                    "the model misses --max-error even in float, as its outputs are random");
+    bool isOver = worstOf(errors) > budget;
+    Ints kept;
+    if (isOver || options.measuresLayers) {
+      Trial few = trialOf(effort.samplesToTell());
+      std::vector<Harm> harms =
+          measureHarm(std::ssize(choices), effort.trials(few.size()),
+                      [&](IntsRef some) { return errorWith(layersOf(some, false), few); });
+      Ints ranked = range(std::ssize(choices));
+      llvm::sort(ranked, [&](int64_t a, int64_t b) {
+        return std::pair(harms[a].error, b) > std::pair(harms[b].error, a);
+      });
+      if (isOver) {
+        const Trial &rough = effort.isCheap(full.size()) ? full : few;
+        kept = chooseFloats(ranked, rough, full, worstOf(errors), effort.trials(rough.size()));
+        outcome.program = build(layersOf(kept, true));
+        errors = errorsOf(*outcome.program, full);
+        LATHE_REQUIRE(worstOf(errors) <= budget,
+                      "the model misses --max-error even in float, as its outputs are random");
+      }
+      outcome.layers = describe(ranked, harms, kept);
     }
-    if (options.io != Io::Float)
-      outcome.program = build(layers, options.io);
-    for (auto [port, error] : llvm::zip(outputsOf(function), errors))
-      outcome.errors.emplace_back(port.name, error);
-    for (mlir::Operation *op : ranked) {
-      bool staysFloat = llvm::is_contained(kept, op);
-      outcome.layers.push_back({sourceName(op->getLoc()), kindOf(op), harm.lookup(op),
-                                storedBytes(op, mode, staysFloat), staysFloat});
-    }
+    if (options.inputType() != Io::Float || options.outputType() != Io::Float)
+      outcome.program = build(layersOf(kept, true), options.inputType(), options.outputType());
+
+    bool hasSeveral = !llvm::hasSingleElement(program.getOps<Function>());
+    for (Function function : program.getOps<Function>())
+      for (const Port &port : outputsOf(function))
+        outcome.errors.emplace_back(hasSeveral ? format("{0}/{1}", function.getName(), port.name)
+                                               : port.name,
+                                    errors[outcome.errors.size()]);
+    outcome.examples.resize(llvm::range_size(program.getOps<Function>()));
+    for (int64_t index : samples.spread(1))
+      outcome.examples[samples.signatureOf(index)] = samples.at(index);
     if (mode == Mode::Int8 && !options.maxError)
       outcome.warnings = findCrushedParts(layers, calibration);
+    if (std::optional<std::string> ruined = findRuinedOutput(outcome.errors);
+        ruined && !options.maxError && outcome.warnings.empty())
+      outcome.warnings.push_back(*ruined);
     return outcome;
+  }
+
+  std::vector<LayerCost> describe(IntsRef ranked, ArrayRef<Harm> harms, IntsRef kept) const {
+    llvm::DenseSet<int64_t> floats(kept.begin(), kept.end());
+    std::vector<LayerCost> costs;
+    for (int64_t choice : ranked) {
+      mlir::Operation *op = choices[choice];
+      bool staysFloat = floats.contains(choice);
+      costs.push_back({sourceName(op->getLoc()), kindOf(op), harms[choice].error,
+                       storedBytes(op, mode, staysFloat), staysFloat, choice,
+                       harms[choice].groupSize});
+    }
+    return costs;
   }
 
   mlir::ModuleOp program;
   Mode mode;
   const Options &options;
-  Function function;
+  const Scheme *scheme;
   Calibration calibration;
-  Layers layers;
-  llvm::DenseMap<mlir::Operation *, double> harm;
+  Expected expected;
+  /// All that can be quantized, and those among them that can be kept in float by themselves.
+  Layers layers, choices;
+  llvm::DenseMap<mlir::Operation *, int64_t> choiceOf;
 };
+
+bool fits(Io io, const Options &options) {
+  return io == Io::Float || options.mode == (io == Io::Int16 ? Mode::Int16 : Mode::Int8);
+}
 
 } // namespace
 
 void check(const Options &options) {
-  bool hasSamples = !options.calibration.empty(), hasIo = options.io != Io::Float;
+  bool hasSamples = options.hasSamples();
+  bool hasIntegers = options.mode && hasIntegerActivations(*options.mode);
+  bool receivesIntegers = !hasIntegers && !options.inputGrids.empty();
   const std::pair<bool, const char *> faults[] = {
       {!options.mode && (hasSamples || options.maxError || options.measuresLayers),
        "--calibration, --max-error and an HTML report need --quantize"},
-      {hasIo && options.mode != Mode::Int8, "--io needs --quantize int8"},
+      {options.nextSample && !options.calibration.empty(),
+       "samples come from a path or from a function, and not from both"},
+      {!(receivesIntegers || fits(options.inputType(), options)) ||
+           !fits(options.outputType(), options),
+       "--io needs --quantize int8 for int8 or uint8, and --quantize int16 for int16"},
+      {options.isAllInteger && !hasIntegers,
+       "a model without floats needs --quantize int8 or int16"},
       {!hasSamples && (options.maxError || options.measuresLayers),
        "--max-error and an HTML report need samples, from --calibration"},
-      {hasIo && options.maxError, "--max-error keeps ops in float, which --io forbids"},
+      {options.forbidsFloat() && options.maxError,
+       "--max-error keeps ops in float, which --io forbids"},
       {options.maxError && !(*options.maxError >= 0), "--max-error cannot be below 0"},
   };
   for (auto [holds, message] : faults)
@@ -206,8 +274,14 @@ void check(const Options &options) {
       throw UsageError(message);
 }
 
-Outcome quantizeProgram(mlir::ModuleOp program, const Options &options) {
-  return Quantizer(program, options.mode.value(), options).run();
+Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Scheme *scheme) {
+  return Quantizer(program, options.mode.value(), options, scheme).run();
+}
+
+void receiveIntegers(mlir::ModuleOp program, const Options &options) {
+  for (auto [input, grid] : givenGrids(program, options))
+    grid.receive(input);
+  inferShapes(program);
 }
 
 } // namespace lathe::quant

@@ -1,8 +1,7 @@
 // Quantization to LiteRT's specification, as explicit quantize and dequantize ops.
 #pragma once
 
-#include "ir/Program.h"
-#include "quantize/Options.h"
+#include "quantize/Apply.h"
 
 namespace lathe::quant {
 
@@ -13,15 +12,29 @@ struct LayerCost {
   /// Of its constants, as they are stored.
   int64_t bytes = 0;
   bool staysFloat = false;
+  /// Its place among the layers, in program order.
+  int64_t position = 0;
+  /// Above 1 if it was measured together with its neighbours, so that `error` is theirs too.
+  int64_t groupSize = 1;
 };
 
 struct Outcome {
   Program program;
-  /// Each output's name and relative error. Empty without samples.
+  /// The name and relative error of each output of each signature. Empty without samples.
   std::vector<std::pair<std::string, double>> errors;
   /// The worst first. Empty unless they were measured.
   std::vector<LayerCost> layers;
   std::vector<std::string> warnings;
+  /// How many samples there were, and on how many the errors were measured.
+  int64_t samples = 0, trialSamples = 0;
+  /// A sample for each signature, if there were any.
+  std::vector<Tensors> examples;
+};
+
+/// For a runtime that has its own int8 layers, and does not follow LiteRT's specification.
+struct Scheme {
+  Layers (*findLayers)(mlir::ModuleOp program);
+  Program (*apply)(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration);
 };
 
 /// Throws a UsageError for options that do not go together.
@@ -33,9 +46,17 @@ void simplifyFakeQuantization(mlir::ModuleOp program);
 
 /// `program` must hold the ops that will be written, since each of them needs its own range. It is
 /// left changed, but still in float.
-Outcome quantizeProgram(mlir::ModuleOp program, const Options &options);
+Outcome quantizeProgram(mlir::ModuleOp program, const Options &options,
+                        const Scheme *scheme = nullptr);
 
-/// A self-contained HTML page with charts of error and bytes by layer.
-std::string reportPage(const Outcome &outcome, StringRef title);
+/// Makes the inputs of a float program integers on the grids that `options` gives.
+void receiveIntegers(mlir::ModuleOp program, const Options &options);
+
+/// A relative error as a percentage, with more digits if it is small.
+std::string errorText(double error);
+
+/// A self-contained HTML page with charts of error and bytes by layer. `bytes` is the model's size.
+std::string reportPage(const Outcome &outcome, const Options &options, StringRef title,
+                       uint64_t bytes);
 
 } // namespace lathe::quant

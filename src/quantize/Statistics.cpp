@@ -59,6 +59,24 @@ void Statistics::addProducts(ArrayRef<float> values, int64_t channels) {
   }
 }
 
+void Statistics::merge(const Statistics &later) {
+  auto combine = [](auto &mine, const auto &theirs, auto function) {
+    mine.resize(std::max(mine.size(), theirs.size()));
+    std::transform(theirs.begin(), theirs.end(), mine.begin(), mine.begin(), function);
+  };
+  isRagged |= later.isRagged || (runs > 0 && later.runs > 0 && sums.size() != later.sums.size());
+  isFinite &= later.isFinite;
+  runs += later.runs;
+  low = std::min(low, later.low);
+  high = std::max(high, later.high);
+  combine(bins, later.bins, std::plus());
+  combine(sums, later.sums, std::plus());
+  combine(peaks, later.peaks, std::ranges::max);
+  products.resize(std::max(products.size(), later.products.size()));
+  for (auto [mine, theirs] : llvm::zip(products, later.products))
+    combine(mine, theirs, std::plus());
+}
+
 Grid Statistics::bestGrid(DType dtype) const {
   // The last bin holds all that is larger, so it says nothing of where those values lie.
   if (dtype == DType::I16 || std::max(-low, high) > middleOf(kBinsPerSign - 1))

@@ -16,6 +16,9 @@ public:
   /// Adds to `products`. There must always be as many `channels`.
   void addProducts(ArrayRef<float> values, int64_t channels);
 
+  /// Adds what `later` has seen.
+  void merge(const Statistics &later);
+
   /// Whether there were values, and all were finite.
   bool hasRange() const { return low <= high && isFinite; }
   /// The grid that holds all values.

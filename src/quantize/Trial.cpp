@@ -1,27 +1,35 @@
 #include "quantize/Trial.h"
 
 #include "ir/Ops.h"
-#include "run/Interpreter.h"
+#include "quantize/Runner.h"
 
 namespace lathe::quant {
 namespace {
 
-/// `tensor`, which is the value of `output`, cut into what was concatenated.
-Tensors partsOf(Val output, Tensor tensor) {
-  if (auto reshape = output.getDefiningOp<ReshapeOp>();
-      reshape && Val(reshape.getInput()).isStatic()) {
-    output = reshape.getInput();
-    tensor = tensor.reshape(output.shape());
+/// What `y` was moved together from, each with its elements of `tensor`. Empty for any other op.
+SmallVector<std::pair<Val, Tensor>> undoMove(Val y, const Tensor &tensor) {
+  if (auto reshape = y.getDefiningOp<ReshapeOp>()) {
+    Ints shape(Val(reshape.getInput()).shape());
+    int64_t *open = llvm::find(shape, kUnknown);
+    if (llvm::count(shape, kUnknown) > 1 || tensor.size() == 0)
+      return {};
+    if (open != shape.end()) {
+      *open = 1;
+      *open = tensor.size() / elementCount(shape);
+    }
+    return {{reshape.getInput(), tensor.dense().reshape(shape)}};
   }
-  auto concat = output.getDefiningOp<ConcatOp>();
-  if (!concat || output.shape()[concat.getAxis()] == kUnknown)
-    return {tensor};
-  Tensors parts;
+  if (auto transpose = y.getDefiningOp<TransposeOp>())
+    return {{transpose.getInput(), tensor.transpose(inversePermutation(transpose.getPerm()))}};
+  auto concat = y.getDefiningOp<ConcatOp>();
+  if (!concat)
+    return {};
+  SmallVector<std::pair<Val, Tensor>> parts;
   int64_t axis = concat.getAxis(), start = 0;
   for (Val part : concat.getInputs()) {
     if (part.shape()[axis] == kUnknown)
-      return {tensor};
-    parts.push_back(tensor.slice(axis, start, part.shape()[axis]));
+      return {};
+    parts.emplace_back(part, tensor.slice(axis, start, part.shape()[axis]));
     start += part.shape()[axis];
   }
   return parts;
@@ -40,45 +48,73 @@ struct Energy {
   double error = 0, signal = 0;
 };
 
+/// The energies of an output's parts, by the values that they are.
+using Energies = llvm::DenseMap<mlir::Value, Energy>;
+
+void addOutput(Val output, const Tensor &got, const Tensor &want, Energies &energies) {
+  if (got.shape() != want.shape()) {
+    energies[output].error = kInfinity;
+    return;
+  }
+  SmallVector<std::tuple<Val, Tensor, Tensor>, 1> work = {{output, got, want}};
+  while (!work.empty()) {
+    auto [y, a, b] = work.pop_back_val();
+    SmallVector<std::pair<Val, Tensor>> parts = undoMove(y, a);
+    if (parts.empty())
+      energies[y].add(a, b);
+    for (auto [part, wanted] : llvm::zip(parts, undoMove(y, b)))
+      work.emplace_back(part.first, part.second, wanted.second);
+  }
+}
+
 } // namespace
 
-Trial::Trial(mlir::ModuleOp program, std::vector<Tensors> inputs)
-    : outputs((*program.getOps<Function>().begin()).front().back().getOperands()),
-      samples(std::move(inputs)), expected(run(program)) {}
+Trial::Trial(mlir::ModuleOp program, Samples &samples, Ints chosen, const Expected &known)
+    : samples(samples), indices(std::move(chosen)) {
+  for (Function function : program.getOps<Function>())
+    outputs.emplace_back(function.front().back().getOperands());
+  // With state, what a sample gives depends on which samples came before it.
+  bool mayReuse = !hasState(program);
+  Ints unknown;
+  for (int64_t index : indices) {
+    inputs[index] = samples.at(index);
+    if (mayReuse && known.contains(index) && !known.at(index).empty())
+      expected[index] = known.at(index);
+    else
+      unknown.push_back(index);
+  }
+  run(program, unknown, [&](int64_t index, const Tensors &results) { expected[index] = results; });
+}
 
-std::vector<Tensors> Trial::run(mlir::ModuleOp program) const {
-  Interpreter interpreter(program);
-  std::vector<Tensors> results;
-  results.reserve(samples.size());
-  for (const Tensors &inputs : samples)
-    results.push_back(interpreter.call(*program.getOps<Function>().begin(), inputs));
-  return results;
+void Trial::run(mlir::ModuleOp program, IntsRef chosen,
+                function_ref<void(int64_t, const Tensors &)> take) const {
+  Runner{samples, [&](int64_t index) { return inputs.at(index); },
+         [&](ArrayRef<Run> wave) {
+           for (const Run &run : wave)
+             take(run.index, run.outputs);
+         }}
+      .run(program, chosen);
 }
 
 std::vector<double> Trial::errorsOf(mlir::ModuleOp quantized) const {
-  std::vector<Tensors> results = run(quantized);
-  std::vector<double> errors(outputs.size());
-  for (auto [index, output] : llvm::enumerate(outputs)) {
-    std::vector<Energy> energies;
-    for (auto [got, want] : llvm::zip(results, expected)) {
-      if (got[index].shape() != want[index].shape()) {
-        errors[index] = kInfinity;
-        break;
-      }
-      Tensors wanted = partsOf(output, want[index]);
-      energies.resize(wanted.size());
-      for (auto [energy, a, b] : llvm::zip(energies, partsOf(output, got[index]), wanted))
-        energy.add(a, b);
+  std::vector<std::vector<Energies>> energies;
+  energies.reserve(outputs.size());
+  for (const Vals &own : outputs)
+    energies.emplace_back(own.size());
+  run(quantized, indices, [&](int64_t index, const Tensors &results) {
+    size_t signature = samples.signatureOf(index);
+    for (auto [output, got, want, parts] :
+         llvm::zip(outputs[signature], results, expected.at(index), energies[signature]))
+      addOutput(output, got, want, parts);
+  });
+  std::vector<double> errors;
+  for (const std::vector<Energies> &signature : energies)
+    for (const Energies &parts : signature) {
+      double &worst = errors.emplace_back();
+      for (const auto &[part, energy] : parts)
+        worst = std::max(worst, energy.ratio());
     }
-    for (const Energy &energy : energies)
-      errors[index] = std::max(errors[index], energy.ratio());
-  }
   return errors;
-}
-
-double Trial::worstErrorOf(mlir::ModuleOp quantized) const {
-  std::vector<double> errors = errorsOf(quantized);
-  return errors.empty() ? 0 : *llvm::max_element(errors);
 }
 
 } // namespace lathe::quant

@@ -1,24 +1,34 @@
 #pragma once
 
-#include "ir/Program.h"
+#include "quantize/Samples.h"
 
 namespace lathe::quant {
+
+/// The outputs of the float program, by the index of the sample.
+using Expected = std::map<int64_t, Tensors>;
 
 /// Some samples, and what the float program makes of them.
 class Trial {
 public:
-  Trial(mlir::ModuleOp program, std::vector<Tensors> samples);
+  /// Runs `program` on those of `indices` whose outputs are not `known`.
+  Trial(mlir::ModuleOp program, Samples &samples, Ints indices, const Expected &known);
 
-  /// For each output, the root of its squared error over its squared values. An output that is a
-  /// concatenation has the error of its worst part, so that large parts do not hide small ones.
+  int64_t size() const { return std::ssize(indices); }
+  /// For each output of each signature, the root of its squared error over its squared values. An
+  /// output that is a concatenation has the error of its worst part, so that large parts do not
+  /// hide small ones.
   std::vector<double> errorsOf(mlir::ModuleOp quantized) const;
-  double worstErrorOf(mlir::ModuleOp quantized) const;
 
 private:
-  std::vector<Tensors> run(mlir::ModuleOp program) const;
+  void run(mlir::ModuleOp program, IntsRef chosen,
+           function_ref<void(int64_t, const Tensors &)> take) const;
 
-  Vals outputs;
-  std::vector<Tensors> samples, expected;
+  const Samples &samples;
+  Ints indices;
+  /// Those of each signature.
+  std::vector<Vals> outputs;
+  std::map<int64_t, Tensors> inputs;
+  Expected expected;
 };
 
 } // namespace lathe::quant

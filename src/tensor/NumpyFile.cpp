@@ -2,6 +2,7 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "support/ScratchFile.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
@@ -88,15 +89,25 @@ Tensor readEntry(unzFile archive, const unz_file_info64 &entry, const FileRef &f
     uint64_t start = unzGetCurrentFileZStreamPos64(archive);
     return mappedBytes(file, file->bytes().substr(start, entry.uncompressed_size));
   }
-  Tensor bytes = Tensor::empty(DType::U8, static_cast<int64_t>(entry.uncompressed_size));
-  for (size_t done = 0; done < entry.uncompressed_size;) {
-    size_t wanted = std::min<size_t>(kChunk, entry.uncompressed_size - done);
-    int count = unzReadCurrentFile(archive, bytes.data() + done, wanted);
+  constexpr uint64_t kPiece = 1 << 20, kLargestInMemory = 8 << 20;
+  uint64_t size = entry.uncompressed_size;
+  std::optional<ScratchFile> scratch;
+  if (size > kLargestInMemory)
+    scratch.emplace();
+  Tensor bytes = Tensor::empty(DType::U8, static_cast<int64_t>(scratch ? kPiece : size));
+  for (uint64_t done = 0; done < size;) {
+    char *piece = bytes.data() + (scratch ? 0 : done);
+    int count = unzReadCurrentFile(archive, piece, std::min(kPiece, size - done));
     LATHE_REQUIRE(count > 0, "its compressed data is damaged");
+    if (scratch)
+      scratch->append({piece, static_cast<size_t>(count)});
     done += count;
   }
   LATHE_REQUIRE(unzCloseCurrentFile(archive) == UNZ_OK, "its checksum is wrong");
-  return bytes;
+  if (!scratch)
+    return bytes;
+  FileRef inflated = scratch->map();
+  return mappedBytes(inflated, inflated->bytes().take_front(size));
 }
 
 std::string npyHeader(const Tensor &tensor) {
@@ -143,6 +154,8 @@ struct ZipSink {
 
 } // namespace
 
+bool isNpy(StringRef path) { return MappedFile::open(path)->bytes().starts_with(kMagic); }
+
 Tensor readNpy(StringRef path) {
   FileRef file = MappedFile::open(path);
   try {
@@ -152,7 +165,7 @@ Tensor readNpy(StringRef path) {
   }
 }
 
-std::vector<NamedTensor> readNpz(StringRef path) {
+std::vector<NamedTensor> readNpz(StringRef path, function_ref<bool(StringRef)> isWanted) {
   FileRef file = MappedFile::open(path);
   std::vector<NamedTensor> arrays;
   // An archive without entries starts with its end record, and minizip does not open it.
@@ -174,7 +187,8 @@ std::vector<NamedTensor> readNpz(StringRef path) {
     StringRef name(buffer.data(), entry.size_filename);
     name.consume_back(".npy");
     try {
-      arrays.push_back({name.str(), parseNpy(readEntry(archive, entry, file))});
+      bool isRead = !isWanted || isWanted(name);
+      arrays.push_back({name.str(), isRead ? parseNpy(readEntry(archive, entry, file)) : Tensor()});
     } catch (const Refusal &refusal) {
       refuse("cannot read the array {0} in {1}: {2}", quoted(name), quoted(path), refusal.what());
     }

@@ -1,14 +1,9 @@
 """What keeps the error low, and what shows where it comes from."""
 
-import re
-
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import litert
-from harness.command import lathe
-from harness.quantized import INPUT, Model, attention, conv, normal, relative_error, weights
+from harness.quantized import INPUT, Model, attention, conv, normal, weights
 
 
 def test_a_huge_mask_does_not_swallow_the_scores(tmp_path):
@@ -66,56 +61,3 @@ def test_four_bit_weights_make_up_for_each_other_on_related_inputs(tmp_path):
     plain = model.error()
     model.quantize("weights4")
     assert model.error() < plain / 2
-
-
-@pytest.fixture
-def detector(tmp_path):
-    def head(x):
-        boxes = x @ weights(16, 4) * 100 + 300
-        return jnp.concatenate([boxes, jax.nn.sigmoid(x @ weights(16, 3))], -1)
-
-    return Model(tmp_path, head, (32, 16))
-
-
-def test_scores_beside_pixels_get_a_warning(detector):
-    assert re.search(r"warning: '.*concat.*' has one scale", detector.quantize("int8"))
-
-
-def test_a_budget_keeps_only_the_concatenation_in_float(detector):
-    summary = detector.quantize("int8", "--max-error", 0.03)
-    assert re.findall(r"kept in float: (\w+)", summary) == ["concat"]
-    assert relative_error(detector.run()[:, 4:], detector.want[:, 4:]) < 0.03
-
-
-def test_a_budget_of_zero_leaves_a_float_model(detector):
-    detector.quantize("int8", "--max-error", 0)
-    assert "QUANTIZE" not in litert.operators(detector.file)
-
-
-def test_the_summary_tells_the_error_that_litert_shows(tmp_path):
-    model = Model(tmp_path, lambda x: jnp.tanh(x @ weights(64, 64)), (64, 64))
-    told = float(re.search(r"error +y0 +([\d.]+)%", model.quantize("int8"))[1]) / 100
-    assert told == pytest.approx(model.error(), rel=0.2)
-
-
-def test_the_page_has_the_worst_layer_first(detector):
-    detector.quantize("int8", "--report", detector.folder / "r.html")
-    rows = re.findall(
-        r"<tr><td>[^<]*<td>(\w+).*?([\d.]+)%<", (detector.folder / "r.html").read_text()
-    )
-    errors = [float(error) for _, error in rows]
-    assert rows[0][0] == "concat" and errors == sorted(errors, reverse=True)
-
-
-def test_names_stay_text_in_the_page(tmp_path):
-    vector = "tensor<3xf32>"
-    (tmp_path / "m.mlir").write_text(f"""
-func.func @serving_default(%x: {vector} {{lathe.name = "x"}}) -> ({vector} {{lathe.name = "<i"}}) {{
-  %0 = lathe.unary "tanh" %x : ({vector}) -> {vector} loc("<b>&")
-  return %0 : {vector}
-}}""")
-    np.savez(tmp_path / "s.npz", x=normal(4, 3))
-    flags = "--quantize", "int8", "--calibration", tmp_path / "s.npz"
-    page = tmp_path / "r.html"
-    lathe("convert", tmp_path / "m.mlir", "-o", tmp_path / "m.tflite", *flags, "--report", page)
-    assert "&lt;b&gt;&amp;" in page.read_text() and not re.search(r"<[bi]\b", page.read_text())

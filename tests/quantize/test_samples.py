@@ -1,25 +1,59 @@
 """Calibration files, and options that do not go together."""
 
+import os
+import pty
+import re
+import subprocess
+import zipfile
+
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness.command import refused
-from harness.quantized import INPUT, Model, normal, weights
+from harness import jax_models, litert
+from harness.command import BINARY, lathe, refused
+from harness.quantized import INPUT, MODELS, Model, normal, relative_error, weights
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return Model(tmp_path_factory.mktemp("model"), lambda x: x @ weights(8, 8), (2, 8))
+    return Model(tmp_path_factory.mktemp("model"), lambda x: x @ weights(8, 8), (1, 2, 8))
+
+
+def written(model, samples=None):
+    model.quantize("int8", samples=samples)
+    return model.file.read_bytes()
 
 
 def test_a_folder_gives_the_same_file_as_one_archive(model, tmp_path):
-    model.quantize("int8")
-    whole = model.file.read_bytes()
     samples = np.load(model.samples)[INPUT]
-    np.save(tmp_path / "a.npy", samples[0])
-    np.save(tmp_path / "b.npy", samples[1:5])
-    np.savez_compressed(tmp_path / "c.npz", **{INPUT: samples[5:]})
-    model.quantize("int8", samples=tmp_path)
-    assert model.file.read_bytes() == whole
+    np.save(tmp_path / "1.npy", samples[0])
+    np.save(tmp_path / "2.npy", samples[1, 0])
+    np.save(tmp_path / "3.npy", samples[2:5])
+    np.savez_compressed(tmp_path / "10.npz", **{INPUT: samples[5:]}, labels=["cat", "dog"])
+    (tmp_path / "10.npz").rename(tmp_path / "10.NPZ")
+    (tmp_path / "._1.npy").write_text("what macOS leaves behind")
+    (tmp_path / "notes.txt").write_text("stray")
+    (tmp_path / "old.npy").mkdir()
+    assert written(model, tmp_path) == written(model)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [np.float64, np.asfortranarray, lambda x: x.astype(">f4"), lambda x: x[:, 0]],
+    ids=["float64", "fortran", "big_endian", "no_batch_axis"],
+)
+def test_samples_as_people_save_them_give_the_same_file(model, tmp_path, change):
+    np.savez(tmp_path / "s.npz", change(np.load(model.samples)[INPUT]))
+    assert written(model, tmp_path / "s.npz") == written(model)
+
+
+def test_wide_ids_are_taken_if_they_fit(tmp_path):
+    ids = lambda *shape, seed=0: np.arange(np.prod(shape), dtype="int32").reshape(shape) % 64  # noqa: E731
+    model = Model(tmp_path, lambda i: jnp.asarray(weights(64, 64))[i] @ weights(64, 8), (4,), ids)
+    np.save(tmp_path / "wide.npy", ids(16, 4).astype("int64"))
+    assert written(model, tmp_path / "wide.npy") == written(model)
+    np.save(tmp_path / "wide.npy", np.full((16, 4), 2**40))
+    assert "int32 cannot hold" in refused(*model.command("int8", samples=tmp_path / "wide.npy"))
 
 
 @pytest.mark.parametrize(
@@ -27,9 +61,12 @@ def test_a_folder_gives_the_same_file_as_one_archive(model, tmp_path):
     [
         ({"other": normal(4, 2, 8)}, "it has 'other'"),
         ({INPUT: normal(4, 2, 7)}, "is 4x2x7 float32"),
-        ({INPUT: np.zeros((4, 2, 8))}, "is 4x2x8 float64"),
-        ({INPUT: np.full((4, 2, 8), np.nan, "float32")}, "NaN"),
+        ({INPUT: np.zeros((4, 2, 8), "uint8")}, "is 4x2x8 uint8"),
+        ({INPUT: normal(4, 2, 8) * np.float32([[[1]], [[1]], [[np.nan]], [[1]]])}, "sample 2 of"),
+        ({INPUT: np.full((4, 2, 8), 1e300)}, "infinity as float32"),
+        ({INPUT: np.full((4, 2, 8), "text")}, "not a number type"),
         ({INPUT: normal(0, 2, 8)}, "no samples"),
+        ({"arr_0": normal(4, 2, 8), "arr_1": normal(4)}, "2 arrays without a name"),
     ],
 )
 def test_bad_samples_are_named(model, tmp_path, arrays, reason):
@@ -43,13 +80,112 @@ def test_integer_activations_need_samples(model, tmp_path):
     assert "no samples" in refused(*model.command("int8", samples=tmp_path))
 
 
+@pytest.mark.parametrize(("mixes", "count"), [(False, 12), (True, 1)], ids=["batch", "time"])
+def test_an_open_first_axis_holds_samples_only_if_its_rows_are_independent(tmp_path, mixes, count):
+    x = normal(12, 8)
+    jitted = jax_models.jit(lambda x: (x - x.sum(0) * mixes) @ weights(8, 8))
+    source = jax_models.save(jitted, [x], tmp_path, ["b, _"])
+    np.save(tmp_path / "s.npy", x)
+    flags = "--quantize", "int8", "--calibration", tmp_path / "s.npy"
+    lathe("convert", source, "-o", tmp_path / "m.tflite", *flags, "--report", tmp_path / "r.html")
+    assert f" of {count} sample" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(("name", "mode"), [("cnn", "int8"), ("transformer", "weights4")])
+def test_the_file_does_not_depend_on_the_number_of_cores(tmp_path, name, mode):
+    model = Model(tmp_path, *MODELS[name], count=15)
+    summary = model.quantize(mode)
+    whole = model.file.read_bytes()
+    one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0))), BINARY, *model.command(mode)]
+    assert subprocess.check_output(one_core, text=True) == summary
+    assert model.file.read_bytes() == whole
+
+
+def peak_megabytes(words):
+    """GNU time starts the command, since a child of Python would count Python's pages too."""
+    done = subprocess.run(["time", "-f", "%M", BINARY, *words], capture_output=True, check=True)
+    return int(done.stderr) / 1024
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_memory_does_not_grow_with_a_compressed_archive(tmp_path, order):
+    model = Model(tmp_path, lambda x: x[:, :2, :8] @ weights(8, 8), (1, 256, 256), count=1)
+    peaks = []
+    for count in (50, 250):
+        samples = np.zeros((count, 256, 256), "float32", order)
+        samples[:, :2, :8] = normal(count, 2, 8)
+        with (
+            zipfile.ZipFile(model.samples, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            archive.open("arr_0.npy", "w") as entry,
+        ):
+            np.save(entry, samples)
+        peaks.append(peak_megabytes(model.command("int8")))
+        assert model.error() < 0.03
+    # The second archive holds 50 MB more.
+    assert peaks[1] < peaks[0] + 20
+
+
+def test_a_terminal_shows_a_bar_and_is_left_clean(model):
+    screen, terminal = pty.openpty()
+    subprocess.run([BINARY, *model.command("int8")], stdout=subprocess.PIPE, stderr=terminal)
+    shown = os.read(screen, 1 << 16).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert re.search(r"calibrating \[ +\] 0/16.*calibrating \[#+\] 16/16", shown)
+    assert "\n" not in shown and shown.endswith(" \r")
+    assert subprocess.run([BINARY, *model.command("int8")], capture_output=True).stderr == b""
+
+
+@pytest.fixture
+def signatures(tmp_path):
+    """The command for two signatures whose inputs have one name, and very different ranges."""
+    vector = "tensor<64xf32>"
+    (tmp_path / "m.mlir").write_text(
+        "".join(
+            f"""
+func.func @{key}(%x: {vector} {{lathe.name = "x"}}) -> ({vector} {{lathe.name = "y"}}) {{
+  %0 = lathe.binary "add" %x, %x : ({vector}, {vector}) -> {vector}
+  return %0 : {vector}
+}}"""
+            for key in ("large", "small")
+        )
+    )
+    flags = "--signature", "large", "--signature", "small", "--quantize", "int8"
+    return "convert", tmp_path / "m.mlir", "-o", tmp_path / "m.tflite", *flags
+
+
+@pytest.mark.parametrize("in_folders", [False, True])
+def test_each_signature_has_its_own_samples(signatures, tmp_path, in_folders):
+    sizes = {"large": 100, "small": 0.01}
+    samples = tmp_path if in_folders else tmp_path / "s.npz"
+    if in_folders:
+        for key, size in sizes.items():
+            (tmp_path / key).mkdir()
+            np.save(tmp_path / key / "s.npy", normal(16, 64) * size)
+    else:
+        np.savez(samples, **{f"{key}/x": normal(16, 64) * size for key, size in sizes.items()})
+    summary = lathe(*signatures, "--calibration", samples, "--verify")
+    for key, size in sizes.items():
+        x = normal(64) * np.float32(size)
+        got = litert.load(tmp_path / "m.tflite", signature=key)({"x": x})["y"]
+        assert 0 < relative_error(got, 2 * x) < 0.03 and f"error   {key}/y" in summary
+
+
+def test_a_signature_without_samples_is_named(signatures, tmp_path):
+    np.savez(tmp_path / "s.npz", **{"large/x": normal(4, 64)})
+    assert "signature 'small'" in refused(*signatures, "--calibration", tmp_path / "s.npz")
+
+
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
         ("dynamic --io int8", "--io needs"),
+        ("int8 --io int16", "--io needs"),
         ("int8 --io int8 --max-error 0.1", "--io forbids"),
         ("int8 --max-error -1", "below 0"),
-        ("int8 --to stablehlo", "for TFLite"),
+        ("int8 --to stablehlo", "for TFLite and ncnn"),
+        ("dynamic --to ncnn", "float16 or int8"),
+        ("int8 --to ncnn --io int8", "take and give floats"),
         ("int7", "int7"),
     ],
 )

@@ -8,6 +8,7 @@ from harness.command import lathe
 from harness.quantized import normal, relative_error, weights
 
 X = normal(8, 64).clip(-1, 0.99)
+INT16_OPS = "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8"
 fake = tf.quantization.fake_quant_with_min_max_args
 
 
@@ -63,3 +64,42 @@ def test_an_integer_inference_type_takes_the_given_ranges(tmp_path, function, fl
     got = litert.load(file)({"a": np.round(X * 128 + 128).astype("uint8")})["y0"]
     assert got.dtype == "uint8"
     np.testing.assert_allclose(got * 0.02, function(X), atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("function", "flags", "types"),
+    [
+        (trained, "--target_ops=TFLITE_BUILTINS_INT8", "float32 float32"),
+        (trained, "--inference_type=UINT8 --inference_input_type=FLOAT 128", "float32 uint8"),
+        (trained, "--inference_type=UINT8 --inference_input_type=INT8 0", "int8 uint8"),
+        (plain, "--inference_input_type=UINT8 128", "uint8 float32"),
+        (plain, "--inference_input_type=INT8 --post_training_quantize 0", "int8 float32"),
+        (plain, "--inference_type=INT8 --post_training_quantize 0", "float32 float32"),
+        (plain, "--inference_type=INT8 --inference_input_type=FLOAT SAMPLES", "float32 int8"),
+        (plain, f"--target_ops={INT16_OPS} SAMPLES", "float32 float32"),
+    ],
+)
+def test_each_side_has_the_type_that_its_flag_asks_for(tmp_path, function, flags, types):
+    np.save(tmp_path / "s.npy", X)
+    flags, _, last = flags.rpartition(" ") if " " in flags else (flags, "", "")
+    if last == "SAMPLES":
+        flags += f" --calibration={tmp_path / 's.npy'}"
+    elif last:
+        flags += f" --mean_values={last} --std_dev_values=128"
+    file = tflite_convert(function, tmp_path, flags)
+    source, result = types.split()
+    x = X if source == "float32" else np.round(X * 128 + int(last)).astype(source)
+    got = litert.load(file)({"a": x})["y0"]
+    assert got.dtype == result
+    if result != "float32":
+        scale, zero = litert.interpreter(file).get_output_details()[0]["quantization"]
+        got = (got.astype("float32") - zero) * scale
+    np.testing.assert_allclose(got, function(X), atol=0.04)
+
+
+def test_only_a_float_op_set_lets_an_op_stay_in_float(tmp_path):
+    wavy = lambda x: tf.sin(trained(x))  # noqa: E731
+    with pytest.raises(AssertionError, match="SIN"):
+        tflite_convert(wavy, tmp_path, "--target_ops=TFLITE_BUILTINS_INT8")
+    file = tflite_convert(wavy, tmp_path, "--target_ops=TFLITE_BUILTINS_INT8,TFLITE_BUILTINS")
+    assert litert.operators(file) == ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE", "SIN"]

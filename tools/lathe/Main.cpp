@@ -90,8 +90,8 @@ void addChoice(CLI::App &command, const std::string &name, const std::string &he
 }
 
 void addQuantization(CLI::App &command, quant::Options &options) {
-  static constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"int8", quant::Io::Int8},
-                                                               {"uint8", quant::Io::Uint8}};
+  static constexpr std::pair<StringRef, quant::Io> kPorts[] = {
+      {"int8", quant::Io::Int8}, {"uint8", quant::Io::Uint8}, {"int16", quant::Io::Int16}};
   addChoice(command, "--quantize", "Store and compute in smaller types", options.mode,
             quant::kModes);
   command

@@ -1,5 +1,6 @@
 #include "TfliteConvert.h"
 
+#include "QuantizationFlags.h"
 #include "driver/Convert.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -14,19 +15,13 @@ namespace lathe {
 
 namespace {
 
-template <typename... Args> void require(bool condition, const char *pattern, Args &&...args) {
-  if (!condition)
-    throw UsageError(lathe::format(pattern, std::forward<Args>(args)...));
-}
+constexpr StringRef kInt16Ops = "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8";
 
-struct Command {
+struct Command : QuantizationFlags {
   ConvertOptions options;
   std::string savedModel, graphDef;
   std::vector<std::string> inputs;
   std::optional<std::string> shapes;
-  bool quantizesWeights = false, toFloat16 = false;
-  std::optional<quant::Io> type, inputType;
-  std::vector<double> means, deviations, lows, highs;
 };
 
 /// The items of a list with commas. Empty ones do not count.
@@ -74,15 +69,17 @@ StringRef quantizesWeights(Command &c, StringRef on) {
   return "";
 }
 
-StringRef operatorSets(Command &, StringRef value) {
-  std::vector<std::string> sets = itemsOf(value);
-  for (StringRef set : sets) {
-    if (set.contains("INT8"))
-      return "it needs samples; use `lathe convert --quantize int8 --calibration PATH`";
-    if (set != "TFLITE_BUILTINS" && set != "SELECT_TF_OPS")
-      return "it takes TFLITE_BUILTINS, alone or with SELECT_TF_OPS";
+StringRef operatorSets(Command &c, StringRef value) {
+  for (const std::string &set : itemsOf(value)) {
+    if (set == "TFLITE_BUILTINS_INT8" || set == kInt16Ops)
+      c.integerOps =
+          set == kInt16Ops ? quant::Mode::Int16 : c.integerOps.value_or(quant::Mode::Int8);
+    else if (set != "TFLITE_BUILTINS" && set != "SELECT_TF_OPS")
+      return "it takes TFLITE_BUILTINS, TFLITE_BUILTINS_INT8, SELECT_TF_OPS and "
+             "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8";
   }
-  return llvm::is_contained(sets, "TFLITE_BUILTINS")
+  c.allowsFloatOps = llvm::is_contained(itemsOf(value), "TFLITE_BUILTINS");
+  return c.allowsFloatOps || c.integerOps
              ? ""
              : "lathe writes builtins and no Flex ops; add TFLITE_BUILTINS";
 }
@@ -117,7 +114,7 @@ const Flag kFlags[] = {
      [](Command &c, StringRef on) {
        return keep(c.options.selection.allowCustomOps, on == "true");
      }},
-    {"target_ops", Form::Value, "TFLITE_BUILTINS, alone or with SELECT_TF_OPS", operatorSets},
+    {"target_ops", Form::Value, "TFLITE_BUILTINS, TFLITE_BUILTINS_INT8 or both", operatorSets},
     {"enable_v1_converter", Form::Switch, "Take the V1 flags, as lathe always does", alwaysHolds},
     {"drop_control_dependency", Form::Switch,
      "Take graphs with control dependencies, as lathe always does", alwaysHolds},
@@ -128,7 +125,7 @@ const Flag kFlags[] = {
      [](Command &c, StringRef on) { return keep(c.toFloat16, on == "true"); }},
     {"inference_type", Form::Value, "FLOAT, or INT8 or UINT8 for a model that is all integer",
      [](Command &c, StringRef type) { return takeType(c.type, type); }},
-    {"inference_input_type", Form::Value, "The same as --inference_type",
+    {"inference_input_type", Form::Value, "The inputs' type, if it is not --inference_type",
      [](Command &c, StringRef type) { return takeType(c.inputType, type); }},
     {"mean_values", Form::Value, "Each integer input's zero point, with commas",
      [](Command &c, StringRef list) { return takeNumbers(c.means, list); }},
@@ -139,19 +136,16 @@ const Flag kFlags[] = {
     {"default_ranges_max", Form::Value, "Their high end",
      [](Command &c, StringRef high) { return takeNumbers(c.highs, high); }},
 
-    {"reorder_across_fake_quant", Form::Switch, "",
-     [](Command &, StringRef on) -> StringRef {
-       return on == "true" ? "lathe keeps fake quantization where training had it" : "";
-     }},
-    {"change_concat_input_ranges", Form::Boolean, "",
-     [](Command &, StringRef on) -> StringRef {
-       return on == "true" ? "lathe keeps trained ranges, and requantizes before a concatenation"
-                           : "";
-     }},
-    {"experimental_new_quantizer", Form::Boolean, "",
-     [](Command &, StringRef on) -> StringRef {
-       return on == "true" ? "" : "lathe has one quantizer";
-     }},
+    {"calibration", Form::Value,
+     "Sample inputs for an integer model; TensorFlow's has no such flag",
+     [](Command &c, StringRef path) { return keep(c.calibration, path.str()); }},
+    {"reorder_across_fake_quant", Form::Switch,
+     "Allow fake quantization to be moved, which lathe never needs to", alwaysHolds},
+    {"change_concat_input_ranges", Form::Boolean,
+     "Either way, the inputs of a concatenation are brought to its range", alwaysHolds},
+    {"experimental_new_quantizer", Form::Boolean, "Either way, lathe's one quantizer runs",
+     alwaysHolds},
+
     {"keras_model_file", Form::Value, "",
      [](Command &, StringRef) -> StringRef {
        return "only Keras can run a Keras file; save it with model.export(DIR), and pass "
@@ -255,37 +249,7 @@ std::vector<InputChoice> chooseInputs(const Command &command) {
   return inputs;
 }
 
-quant::Options chooseQuantization(const Command &c) {
-  quant::Options options{.io = c.type.value_or(quant::Io::Float)};
-  require(c.inputType.value_or(options.io) == options.io,
-          "--inference_input_type must be the same as --inference_type");
-  require(c.quantizesWeights || !c.toFloat16,
-          "--quantize_to_float16 needs --post_training_quantize");
-  if (options.io == quant::Io::Float) {
-    require(c.means.empty() && c.deviations.empty() && c.lows.empty() && c.highs.empty(),
-            "means, deviations and default ranges need --inference_type INT8 or UINT8");
-    if (c.quantizesWeights)
-      options.mode = c.toFloat16 ? quant::Mode::Float16 : quant::Mode::Dynamic;
-    return options;
-  }
-  options.mode = quant::Mode::Int8;
-  require(!c.toFloat16, "--quantize_to_float16 needs --inference_type FLOAT");
-  require(!c.means.empty() && c.means.size() == c.deviations.size(),
-          "an integer --inference_type needs --mean_values and --std_dev_values for each input");
-  int least = options.io == quant::Io::Int8 ? INT8_MIN : 0;
-  for (auto [mean, deviation] : llvm::zip(c.means, c.deviations)) {
-    require(mean >= least && mean <= least + UINT8_MAX && deviation > 1e-30,
-            "--mean_values must fit the inputs' type, and --std_dev_values be above 0");
-    options.inputGrids.emplace_back(1 / deviation, std::lround(mean));
-  }
-  require(c.lows.size() == c.highs.size() && c.lows.size() <= 1 && c.lows <= c.highs,
-          "--default_ranges_min and --default_ranges_max take one number each, the lower first");
-  if (!c.lows.empty())
-    options.defaultRange.emplace(c.lows[0], c.highs[0]);
-  return options;
-}
-
-ConvertOptions parse(ArrayRef<StringRef> words) {
+ConvertOptions parse(ArrayRef<StringRef> words, std::vector<std::string> &notes) {
   // The last value of a flag is the one that counts.
   std::map<const Flag *, std::string> given;
   while (!words.empty()) {
@@ -313,7 +277,7 @@ ConvertOptions parse(ArrayRef<StringRef> words) {
   }
   options.model = command.savedModel + command.graphDef;
   options.to = "tflite";
-  options.quantization = chooseQuantization(command);
+  options.quantization = command.choose(notes);
   return options;
 }
 
@@ -332,10 +296,14 @@ void printHelp() {
 
 int tfliteConvertMain(int argc, char **argv) {
   SmallVector<StringRef> words(argv + 1, argv + argc);
-  if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h"))
+  if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h")) {
     printHelp();
-  else
-    llvm::outs() << convert(parse(words));
+    return 0;
+  }
+  std::vector<std::string> notes;
+  llvm::outs() << convert(parse(words, notes));
+  for (const std::string &note : notes)
+    llvm::outs() << format("  note: {0}\n", note);
   return 0;
 }
 

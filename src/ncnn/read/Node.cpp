@@ -4,14 +4,15 @@
 
 namespace lathe::ncnn {
 
-Tensor WeightStream::take(IntsRef shape, bool isTagged) {
+Tensor WeightStream::take(IntsRef shape, bool isTagged, bool areLevels) {
   auto next = [&](uint64_t size) {
     LATHE_REQUIRE(size <= rest.size(), "the .bin file is cut short");
     return std::exchange(rest, rest.substr(llvm::alignTo(size, 4))).take_front(size);
   };
   uint32_t tag = isTagged ? llvm::support::endian::read32le(next(4).data()) : 0;
-  LATHE_REQUIRE(tag == 0 || tag == kFloat16Tag, "its weights are neither float32 nor float16");
-  DType dtype = tag == 0 ? DType::F32 : DType::F16;
+  LATHE_REQUIRE(areLevels ? tag == kInt8Tag : tag == 0 || tag == kFloat16Tag, "its weights are {0}",
+                areLevels ? "not int8, though it has scales" : "neither float32 nor float16");
+  DType dtype = areLevels ? DType::I8 : tag == 0 ? DType::F32 : DType::F16;
   return Tensor::mapped(dtype, shape, file, next(elementCount(shape) * byteWidth(dtype)));
 }
 
@@ -55,6 +56,13 @@ Ints Node::shape() const {
 void Node::forbid(std::initializer_list<int> ids) const {
   for (int id : ids)
     LATHE_REQUIRE(number(id) == 0, "its parameter {0} is not read", id);
+}
+
+Val Node::steps(int64_t count) const {
+  SmallVector<float, 6> scales = stream.take(count, false).toVector<float>();
+  for (float &scale : scales)
+    scale = scale == 0 ? 0 : 1 / scale;
+  return constant(Tensor::of<float>(scales));
 }
 
 Val activated(const Node &node, Val x) {

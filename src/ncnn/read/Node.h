@@ -7,7 +7,7 @@ namespace lathe::ncnn {
 
 /// The .bin file, of which each layer takes its weights in turn.
 struct WeightStream {
-  Tensor take(IntsRef shape, bool isTagged);
+  Tensor take(IntsRef shape, bool isTagged, bool areLevels = false);
 
   FileRef file;
   StringRef rest;
@@ -34,6 +34,12 @@ public:
 
   Val tagged(IntsRef shape) const { return cast(constant(stream.take(shape, true)), DType::F32); }
   Val untagged(IntsRef shape) const { return constant(stream.take(shape, false)); }
+  /// Int8 levels if the parameter `int8Id` is set, and else tagged floats.
+  Val weights(IntsRef shape, int int8Id) const {
+    return integer(int8Id) ? constant(stream.take(shape, true, true)) : tagged(shape);
+  }
+  /// The steps that the next `count` scales stand for.
+  Val steps(int64_t count) const;
 
   const Layer &layer;
   Vals inputs;

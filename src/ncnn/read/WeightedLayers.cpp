@@ -1,4 +1,5 @@
 // Layers with weights or windows. Weights are taken in the order of the file.
+#include "ncnn/Rounding.h"
 #include "ncnn/read/Node.h"
 
 namespace lathe::ncnn {
@@ -25,8 +26,20 @@ Window same(Window window) {
   return window;
 }
 
+/// `levels` times the steps that follow in the file, each of which is for as many output channels.
+Val scaled(const Node &node, Val levels, int64_t count) {
+  int64_t outputs = levels.shape().front();
+  LATHE_REQUIRE(outputs % count == 0, "its groups do not divide its outputs");
+  Tensor steps = node.steps(count).constant().reshape({count, 1});
+  Ints column = join(Ints{outputs}, Ints(levels.rank() - 1, 1));
+  return fromLevels(levels, constant(steps.broadcast({count, outputs / count}).reshape(column)));
+}
+
 Val convolution(const Node &node, int64_t rank, bool isTransposed) {
-  isTransposed ? node.forbid({28, rank == 3 ? 25 : 20}) : node.forbid({8, 18, 19});
+  isTransposed ? node.forbid({28, rank == 3 ? 25 : 20}) : node.forbid({18, 19});
+  int64_t scales = node.integer(kInt8Scales);
+  if (rank != 2 || isTransposed)
+    node.forbid({kInt8Scales});
   Window window = windowOf(node, kConvolutionIds, rank);
   window.dilations = spatial(node, kDilationIds, rank, 1);
   if (window.low.back() == kAutomatic && !isTransposed)
@@ -37,12 +50,20 @@ Val convolution(const Node &node, int64_t rank, bool isTransposed) {
       high -= added;
   int64_t outputs = node.count(0), groups = node.count(7, 1);
   Ints extent = spatial(node, kConvolutionIds.extent, rank, 0);
-  Val filter = reshape(node.tagged(node.count(6)), join(Ints{outputs, -1}, extent));
+  Val filter = moveAxis(
+      reshape(node.weights(node.count(6), kInt8Scales), join(Ints{outputs, -1}, extent)), 1, -1);
   Val bias = node.integer(5) ? node.untagged(outputs) : Val();
-  return activated(node, onImage(node[0], rank, [&](Val x) {
-                     return (isTransposed ? convTranspose : conv)(x, moveAxis(filter, 1, -1),
-                                                                  window, groups, bias);
-                   }));
+  if (scales) {
+    bool isGrouped = node.layer.type != "Convolution";
+    LATHE_REQUIRE(!isGrouped || scales % kRequantizes == 1 || scales % kRequantizes == 2,
+                  "its kind of scales is unknown");
+    filter = scaled(node, filter, !isGrouped ? outputs : scales % kRequantizes == 1 ? groups : 1);
+  }
+  return onImage(node[0], rank, [&](Val x) {
+    x = scales ? roundToSteps(x, node.steps(1)) : x;
+    Val y = activated(node, (isTransposed ? convTranspose : conv)(x, filter, window, groups, bias));
+    return scales > kRequantizes ? roundToSteps(y, node.steps(1)) : y;
+  });
 }
 
 Val pooling(const Node &node, int64_t rank) {
@@ -63,28 +84,39 @@ Val pooling(const Node &node, int64_t rank) {
 }
 
 Val innerProduct(const Node &node) {
-  node.forbid({8});
   int64_t outputs = node.count(0);
-  Val x = node[0], weights = reshape(node.tagged(node.count(2)), {outputs, -1});
+  Val x = node[0], weights = reshape(node.weights(node.count(2), kInt8Scales), {outputs, -1});
   Val bias = node.integer(1) ? node.untagged(outputs) : Val();
   bool hasRows = x.rank() == 2 && x.dim(1) == weights.dim(1);
-  return activated(node, dense(hasRows ? x : reshape(x, {weights.size(1)}), weights, bias));
+  x = hasRows ? x : reshape(x, {weights.size(1)});
+  if (node.integer(kInt8Scales)) {
+    weights = scaled(node, weights, outputs);
+    x = roundToSteps(x, node.steps(1));
+  }
+  return activated(node, dense(x, weights, bias));
 }
 
 Val gemm(const Node &node) {
-  node.forbid({2, 4, 11, 14, 18});
+  node.forbid({2, 4, 11, 14});
+  LATHE_REQUIRE(node.integer(kInt8Matrix) <= 3, "weights in blocks are not read");
   int64_t outputs = node.count(8), biasKind = node.integer(10);
   LATHE_REQUIRE(node.integer(3) && node.integer(5) && node.integer(6) &&
                     (biasKind == -1 || biasKind == 4),
                 "only a product with constant, transposed weights is read");
-  Val y = dense(node[0], node.tagged({outputs, node.count(9)}));
-  return (biasKind == -1 ? y : y + node.tagged(outputs) * node.number(1, 1)) * node.number(0, 1);
+  Val x = node[0], weights = node.weights({outputs, node.count(9)}, kInt8Matrix);
+  Val bias = biasKind == -1 ? Val() : node.tagged(outputs) * node.number(1, 1);
+  if (node.integer(kInt8Matrix)) {
+    weights = fromLevels(weights, node.steps(1));
+    x = roundToSteps(x, rowSteps(x));
+  }
+  return dense(x, weights, bias) * node.number(0, 1);
 }
 
 Val embed(const Node &node) {
-  node.forbid({2, 18});
+  node.forbid({2});
   LATHE_REQUIRE(isInteger(node[0].dtype()), "its ids must come from an input of integers");
-  return gather(node.tagged({node.count(1), node.count(0)}),
+  Val table = node.weights({node.count(1), node.count(0)}, kInt8Matrix);
+  return gather(node.integer(kInt8Matrix) ? fromLevels(table, node.steps(1)) : table,
                 clamp(node[0], 0, static_cast<double>(node.count(1) - 1)));
 }
 

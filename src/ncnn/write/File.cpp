@@ -1,5 +1,6 @@
 #include "ncnn/write/File.h"
 
+#include "ncnn/write/Int8Layers.h"
 #include "support/Refusal.h"
 #include "llvm/Support/Format.h"
 
@@ -86,6 +87,7 @@ bool fitsFloat16(const Tensor &values) {
 
 void finish(Net &net, ArrayRef<Blob> ports) {
   dropUnusedLayers(net, ports);
+  fuseRequantization(net);
   insertSplits(net);
   nameBlobs(net, ports);
 }
@@ -116,14 +118,15 @@ void writeParam(const Net &net, llvm::raw_ostream &out) {
 void writeWeights(const Net &net, bool float16, llvm::raw_ostream &out) {
   for (const Layer &layer : net.layers)
     for (const Weight &weight : layer.weights) {
-      Tensor values =
-          weight.values.dtype() == DType::F32 ? weight.values : weight.values.cast(DType::F32);
-      bool mayHalve = float16 && weight.isTagged;
+      Tensor values = weight.areLevels || weight.values.dtype() == DType::F32
+                          ? weight.values
+                          : weight.values.cast(DType::F32);
+      bool mayHalve = float16 && weight.isTagged && !weight.areLevels;
       bool isHalved = mayHalve && fitsFloat16(values = values.dense());
-      if (uint32_t tag = isHalved ? kFloat16Tag : 0; weight.isTagged)
+      if (uint32_t tag = weight.areLevels ? kInt8Tag : isHalved ? kFloat16Tag : 0; weight.isTagged)
         out.write(reinterpret_cast<const char *>(&tag), sizeof(tag));
       (isHalved ? values.cast(DType::F16) : values).withBytes([&](StringRef bytes) {
-        (out << bytes).write_zeros(bytes.size() % 4);
+        (out << bytes).write_zeros(-bytes.size() % 4);
       });
       weight.values.evict();
     }

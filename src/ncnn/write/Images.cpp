@@ -1,5 +1,5 @@
 // Layers on images take one image, with its channels first.
-#include "ncnn/write/Routes.h"
+#include "ncnn/write/Int8Layers.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -23,11 +23,10 @@ Verdict forEachImage(mlir::Operation *op, bool isOffered, StringRef reason = "")
   return Verdict::replace(concat(results, 0));
 }
 
-void writeImageLayer(mlir::Operation *op, Val y, StringRef type, const Params &params,
-                     Writer &writer, ArrayRef<Weight> weights = {}) {
+void writeImageLayer(Val x, Val y, StringRef type, const Params &params, Writer &writer,
+                     ArrayRef<Weight> weights = {}) {
   Ints layout = channelsFirst(y.rank());
-  writer.place(y, writer.add(type, writer.blob(op->getOperand(0), layout), params, weights),
-               layout);
+  writer.place(y, writer.add(type, writer.blob(x, layout), params, weights), layout);
 }
 
 std::string withRank(StringRef type, int64_t rank) {
@@ -49,7 +48,7 @@ Params windowParams(const WindowIds &ids, IntsRef extent, const Window &window) 
 }
 
 /// ncnn's SAME goes wrong where it is negative on one axis and positive on another.
-bool hasOwnPadding(const Window &window, IntsRef extent) {
+bool canPad(const Window &window, IntsRef extent) {
   auto covers = [&](int64_t axis) {
     return window.reach(axis, extent[axis]) >= window.strides[axis];
   };
@@ -70,9 +69,10 @@ template <typename Op> Verdict judgeFiltered(Op op, bool isOffered) {
 }
 
 template <typename Op> void writeFiltered(Op op, StringRef stem, Params params, Writer &writer) {
-  Tensor filter = Val(op.getFilter()).constant();
+  LayerOperands operands(op);
+  const Tensor &filter = operands.weights;
   SmallVector<Weight> weights = {
-      {filter.transpose(movingAxis(filter.rank(), filter.rank() - 1, 1)), true}};
+      {filter.transpose(movingAxis(filter.rank(), filter.rank() - 1, 1)), true, operands.isInt8()}};
   params.insert({{0, filter.dim(0)}, {6, filter.size()}});
   setSpatial(params, kDilationIds, op.getDilations());
   if (Val bias = op.getBias()) {
@@ -81,10 +81,11 @@ template <typename Op> void writeFiltered(Op op, StringRef stem, Params params, 
   }
   if (op.getGroups() > 1)
     params[7] = op.getGroups();
+  operands.addScales(params, weights, op.getGroups() > 1 ? op.getGroups() : filter.dim(0));
   Val y = fuseActivation(op.getResult(), params);
   std::string type =
       withRank(stem.str() + (op.getGroups() > 1 ? "DepthWise" : ""), filter.rank() - 2);
-  writeImageLayer(op, y, type, params, writer, weights);
+  writeImageLayer(operands.input, y, type, params, writer, weights);
 }
 
 Verdict judgeConv(ConvOp op) {
@@ -95,7 +96,7 @@ Verdict judgeConv(ConvOp op) {
       extentOf(filter) == extentOf(x) && elementCount(extentOf(x)) == 1)
     return Verdict::replace(
         dense(x, reshape(filter, {filter.size(0), filter.size(-1)}), op.getBias()));
-  return judgeFiltered(op, hasOwnPadding(window, extentOf(filter)));
+  return judgeFiltered(op, hasOwnPadding(op));
 }
 
 void writeConv(ConvOp op, Writer &writer) {
@@ -130,7 +131,7 @@ Verdict judgePool(PoolOp op) {
     return Verdict::replace(-pool(Combiner::Max, -x, op.getExtent(), window));
   // With its own SAME padding, ncnn counts the padding in a mean.
   LATHE_REQUIRE(combiner != Combiner::Mean || !window.same, "{0}", kFixShapes);
-  return forEachImage(op, combiner != Combiner::Prod && hasOwnPadding(window, op.getExtent()) &&
+  return forEachImage(op, combiner != Combiner::Prod && canPad(window, op.getExtent()) &&
                               *llvm::max_element(window.dilations) == 1);
 }
 
@@ -180,7 +181,7 @@ void writeResize(ResizeOp op, Writer &writer) {
       params[axis + 2] = y.shape()[axis];
     else
       params[axis] = static_cast<double>(*factorOf(op, axis));
-  writeImageLayer(op, y, "Interp", params, writer);
+  writeImageLayer(op.getInput(), y, "Interp", params, writer);
 }
 
 template <typename Op> Verdict judgeImage(Op op) {
@@ -189,17 +190,19 @@ template <typename Op> Verdict judgeImage(Op op) {
 
 template <typename Op> void writeShuffle(Op op, Writer &writer) {
   StringRef type = std::is_same_v<Op, DepthToSpaceOp> ? "PixelShuffle" : "Reorg";
-  writeImageLayer(op, op.getResult(), type, {{0, op.getBlock()}, {1, 1}}, writer);
+  writeImageLayer(op.getInput(), op.getResult(), type, {{0, op.getBlock()}, {1, 1}}, writer);
 }
 
 void writeLocalNorm(LocalNormOp op, Writer &writer) {
   int64_t size = 2 * op.getRadius() + 1;
   double alpha = op.getAlpha() * static_cast<double>(size);
-  writeImageLayer(op, op.getResult(), "LRN",
+  writeImageLayer(op.getInput(), op.getResult(), "LRN",
                   {{1, size}, {2, alpha}, {3, op.getBeta()}, {4, op.getBias()}}, writer);
 }
 
 } // namespace
+
+bool hasOwnPadding(ConvOp op) { return canPad(Window::of(op), extentOf(op.getFilter())); }
 
 void addImages(Routes &routes) {
   routes.add(judgeConv, writeConv);

@@ -1,4 +1,4 @@
-#include "ncnn/write/Routes.h"
+#include "ncnn/write/Int8Layers.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -172,8 +172,7 @@ Verdict judgeGather(GatherOp op) {
   int64_t axis = op.getAxis();
   if (op.getBatchAxes() > 0)
     return Verdict::decompose();
-  if (x.constant() && axis == 0 && integerInput(indices) &&
-      llvm::count(indices.shape(), kUnknown) <= 1)
+  if (x.constant() && isEmbedding(op))
     return Verdict::legal();
   if (Val parts = indices.constant() ? gatherAsSlices(x, axis, indices.constant()) : Val())
     return Verdict::replace(parts);
@@ -191,17 +190,29 @@ Verdict judgeGather(GatherOp op) {
 }
 
 void writeGather(GatherOp op, Writer &writer) {
-  Tensor table = Val(op.getInput()).constant();
+  LayerOperands operands(op);
+  const Tensor &table = operands.weights;
   Val y = op.getResult(), ids = op.getIndices();
   int64_t width = table.size() / table.dim(0);
-  Blob rows = writer.add("Embed", writer.integers.lookup(integerInput(ids)),
-                         {{0, width}, {1, table.dim(0)}, {3, table.size()}}, Weight{table, true});
+  Params params = {{0, width}, {1, table.dim(0)}, {3, table.size()}};
+  SmallVector<Weight> weights = {{table, true, operands.isInt8()}};
+  if (operands.isInt8()) {
+    params[kInt8Matrix] = 2;
+    weights.push_back({Tensor::of<float>(1 / operands.weightSteps.front())});
+  }
+  Blob rows = writer.add("Embed", writer.integers.lookup(integerInput(ids)), params, weights);
   Ints layout = solidAxes(y),
        shape = {ids.isStatic() ? elementCount(ids.shape()) : kUnknown, width};
   writer.place(y, writer.reshaped(rows, shape, blobShape(y.shape(), layout)), layout);
 }
 
 } // namespace
+
+bool isEmbedding(GatherOp op) {
+  Val ids = op.getIndices();
+  return op.getAxis() == 0 && op.getBatchAxes() == 0 && integerInput(ids) &&
+         llvm::count(ids.shape(), kUnknown) <= 1;
+}
 
 void addMovement(Routes &routes) {
   routes.add(always<TransposeOp>, writeTranspose);

@@ -2,10 +2,11 @@
 
 #include "ir/Rewrite.h"
 #include "ncnn/write/Routes.h"
+#include "passes/Passes.h"
 
 namespace lathe::ncnn {
 
-bool fixBatch(Function function) {
+static bool fixBatch(Function function) {
   bool changed = false;
   for (Val input : function.getArguments()) {
     Spec spec = input.spec();
@@ -18,6 +19,25 @@ bool fixBatch(Function function) {
   if (changed)
     inferShapes(function);
   return changed;
+}
+
+void optimizeAgain(mlir::ModuleOp program) {
+  mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);
+  passes.enableVerifier(false);
+  buildOptimizer(passes);
+  LATHE_REQUIRE(succeeded(passes.run(program)),
+                "the model does not work with a batch of 1\nnote: {0}", kFixShapes);
+}
+
+Function withOneSample(mlir::ModuleOp program) {
+  LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
+                "an ncnn model has one signature\nnote: choose it with --signature");
+  Function function = *program.getOps<Function>().begin();
+  if (fixBatch(function)) {
+    optimizeAgain(program);
+    program->setAttr(kHadUnknownBatch, mlir::UnitAttr::get(program.getContext()));
+  }
+  return function;
 }
 
 /// What `ids` was made from, if that is the same wherever it lies in [0, `rows`). Otherwise null.

@@ -5,8 +5,14 @@
 
 namespace lathe::ncnn {
 
-/// Makes an input's first size 1 if it is unknown, and says whether there was one.
-bool fixBatch(Function function);
+/// Marks a program whose batch `withOneSample` has fixed.
+constexpr StringRef kHadUnknownBatch = "lathe.had_unknown_batch";
+
+/// The program's only function, with 1 for each input's first size that was unknown.
+Function withOneSample(mlir::ModuleOp program);
+
+/// Runs the optimizer on what preparing has uncovered.
+void optimizeAgain(mlir::ModuleOp program);
 
 /// Takes away the wrapping and clamping of token ids, so that they reach Embed as integers.
 void trustIds(Function function);

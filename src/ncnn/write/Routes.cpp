@@ -1,6 +1,7 @@
 #include "ncnn/write/Routes.h"
 
 #include "ir/Fold.h"
+#include "ncnn/write/Int8Layers.h"
 #include "support/Names.h"
 
 namespace lathe::ncnn {
@@ -59,6 +60,8 @@ Verdict judge(mlir::Operation *op) {
     return Verdict::refuse("ncnn has no random numbers; make them an input");
   if (isa<WhileOp>(op))
     return Verdict::refuse("ncnn has no loops, and the number of trips is not a constant");
+  if (std::optional<Verdict> verdict = judgeInt8(op))
+    return *verdict;
   if (isa<Computation>(op) && llvm::all_of(op->getOperands(), isConstant)) {
     Vals values;
     for (mlir::Value result : op->getResults())
@@ -81,6 +84,9 @@ Verdict judge(mlir::Operation *op) {
 
 void translate(mlir::Operation *op, Writer &writer) {
   if (op->getNumResults() == 0 || writer.isPlaced(op->getResult(0)) || computesSizes(op))
+    return;
+  // Those that are legal are parts of int8 layers.
+  if (isa<QuantizeOp, DequantizeOp>(op))
     return;
   // A layer that takes in a scale and a bias leaves the scaled tensor without a blob.
   if (auto next = onlyUser<BinaryOp>(op->getResult(0)); next && writer.isPlaced(next.getResult()))

@@ -58,6 +58,11 @@ struct Affine {
 /// Takes in the multiplication and the addition of constants along `axis` that follow `y`.
 Affine fuseAffine(Val y, int64_t axis);
 
+/// Whether the layer's own parameters can pad as `op` does.
+bool hasOwnPadding(ConvOp op);
+/// Whether Embed does what `op` does, if its table is constant.
+bool isEmbedding(GatherOp op);
+
 /// The input that `ids` is, as int32 and but for its shape, or null.
 Val integerInput(Val ids);
 

@@ -3,7 +3,6 @@
 #include "ncnn/write/Prepare.h"
 #include "ncnn/write/Recurrent.h"
 #include "ncnn/write/Routes.h"
-#include "passes/Passes.h"
 #include "passes/types/SplitComplex.h"
 #include "support/Names.h"
 #include "llvm/Support/Path.h"
@@ -87,6 +86,12 @@ std::string describe(const BlobPort &port, const Net &net, llvm::json::Value &va
                                           llvm::make_range(perm.begin(), perm.end())));
 }
 
+bool hasWeights(const Layer &layer) {
+  return layer.type != "MemoryData" && llvm::any_of(layer.weights, std::mem_fn(&Weight::isTagged));
+}
+
+bool hasLevels(const Layer &layer) { return !layer.weights.empty() && layer.weights[0].areLevels; }
+
 class NcnnTarget : public Target {
 public:
   explicit NcnnTarget(Options options) : options(std::move(options)) {}
@@ -94,18 +99,13 @@ public:
   std::string name() const override { return "ncnn"; }
 
   Unsupported legalize(mlir::ModuleOp program) override {
-    LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
-                  "an ncnn model has one signature\nnote: choose it with --signature");
-    Function function = *program.getOps<Function>().begin();
-    hadUnknownBatch = fixBatch(function);
-    if (hadUnknownBatch)
-      optimize(program);
+    Function function = withOneSample(program);
     bool hasRegions =
         llvm::any_of(function.front(), [](mlir::Operation &op) { return op.getNumRegions(); });
     unrollWithRecurrentLayers(function);
     flattenBranches(function);
     if (hasRegions)
-      optimize(program);
+      optimizeAgain(program);
     trustIds(function);
     splitComplex(program, [](mlir::Operation *) { return false; });
     return lathe::legalize(program, judge);
@@ -128,7 +128,10 @@ public:
 
     std::vector<std::string> lines = {format("{0} layers", net.layers.size()),
                                       "weights in " + printable(weights)};
-    if (hadUnknownBatch)
+    if (size_t count = llvm::count_if(net.layers, hasLevels))
+      lines.push_back(format("{0} of the {1} layers with weights are int8", count,
+                             llvm::count_if(net.layers, hasWeights)));
+    if (program->hasAttr(kHadUnknownBatch))
       lines.emplace_back("the unknown batch is 1, since ncnn takes one sample at a time");
     for (auto [port, entry] :
          llvm::zip(inputs, llvm::concat<llvm::json::Value>(*report.getArray("inputs"), state)))
@@ -143,14 +146,6 @@ public:
   }
 
 private:
-  static void optimize(mlir::ModuleOp program) {
-    mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);
-    passes.enableVerifier(false);
-    buildOptimizer(passes);
-    LATHE_REQUIRE(succeeded(passes.run(program)),
-                  "the model does not work with a batch of 1\nnote: {0}", kFixShapes);
-  }
-
   /// The last `state` outputs get the layouts of the last inputs, so that they can be fed back.
   static std::pair<SmallVector<BlobPort, 0>, SmallVector<BlobPort, 0>>
   build(Function function, size_t state, Writer &writer) {
@@ -174,7 +169,6 @@ private:
   }
 
   Options options;
-  bool hadUnknownBatch = false;
 };
 
 } // namespace

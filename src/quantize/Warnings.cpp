@@ -1,0 +1,40 @@
+#include "quantize/Warnings.h"
+
+#include "ir/Ops.h"
+#include "support/Names.h"
+
+namespace lathe::quant {
+
+std::vector<std::string> findCrushedParts(const Layers &layers, const Calibration &calibration) {
+  constexpr double kFewLevels = 8;
+  std::vector<std::string> warnings;
+  for (mlir::Operation *op : layers) {
+    if (!isa<ConcatOp>(op) || !calibration.of(op->getResult(0)).hasRange())
+      continue;
+    const Statistics &whole = calibration.of(op->getResult(0));
+    for (Val x : op->getOperands()) {
+      const Statistics &part = calibration.of(x);
+      double levels = (part.high - part.low) / whole.fullGrid(DType::I8).scale;
+      if (!part.hasRange() || levels == 0 || levels >= kFewLevels)
+        continue;
+      warnings.push_back(format("{0} has one scale for {1:F2} to {2:F2}, which leaves its part {3} "
+                                "{4:F0} of 256 levels; --max-error can keep it in float",
+                                quoted(sourceName(op->getLoc())), whole.low, whole.high,
+                                quoted(sourceName(x.getLoc())), std::floor(levels) + 1));
+      break;
+    }
+  }
+  return warnings;
+}
+
+std::optional<std::string> findRuinedOutput(ArrayRef<std::pair<std::string, double>> errors) {
+  constexpr double kRuined = 0.25;
+  const auto *worst = llvm::max_element(errors, llvm::less_second());
+  if (worst == errors.end() || worst->second <= kRuined)
+    return std::nullopt;
+  return format("the output {0} is far from the float model's; --report r.html shows which layers "
+                "lose it, and --max-error keeps them in float",
+                quoted(worst->first));
+}
+
+} // namespace lathe::quant

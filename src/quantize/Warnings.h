@@ -1,0 +1,13 @@
+#pragma once
+
+#include "quantize/Apply.h"
+
+namespace lathe::quant {
+
+/// A line for each concatenation whose one scale leaves a part of it only a few levels.
+std::vector<std::string> findCrushedParts(const Layers &layers, const Calibration &calibration);
+
+/// A line on the worst of the outputs, if little is left of it.
+std::optional<std::string> findRuinedOutput(ArrayRef<std::pair<std::string, double>> errors);
+
+} // namespace lathe::quant

@@ -1,0 +1,91 @@
+"""--max-error, and the errors and warnings of the summary."""
+
+import json
+import re
+
+import jax
+import jax.numpy as jnp
+import pytest
+from harness import litert
+from harness.command import lathe, refused
+from harness.quantized import Model, normal, relative_error, weights
+
+
+def head(x, seed=0):
+    boxes = x @ weights(16, 4, seed=seed) * 100 + 300
+    return jnp.concatenate([boxes, jax.nn.sigmoid(x @ weights(16, 3, seed=seed))], -1)
+
+
+@pytest.fixture(scope="module")
+def detector(tmp_path_factory):
+    return Model(tmp_path_factory.mktemp("detector"), head, (32, 16))
+
+
+def kept(summary):
+    return re.findall(r"kept in float: (\w+)", summary)
+
+
+def told(summary):
+    return float(re.search(r"error +y0 +([\d.]+)%", summary)[1]) / 100
+
+
+def test_scores_beside_pixels_get_a_warning(detector):
+    assert re.search(r"warning: '.*concat.*' has one scale", detector.quantize("int8"))
+
+
+def test_a_budget_keeps_only_the_concatenation_in_float(detector):
+    report = detector.folder / "r.json"
+    assert kept(detector.quantize("int8", "--max-error", 0.03, "--report", report)) == ["concat"]
+    assert relative_error(detector.run()[:, 4:], detector.want[:, 4:]) < 0.03
+    assert len(json.loads(report.read_text())["kept_in_float"]) == 1
+
+
+def test_scores_are_found_within_nested_concatenations(tmp_path):
+    model = Model(tmp_path, lambda x: jnp.concatenate([head(x), head(x[:8], 1)]).T, (32, 16))
+    assert set(kept(model.quantize("int8", "--max-error", 0.03))) == {"concat"}
+    assert relative_error(model.run()[4:], model.want[4:]) < 0.03
+
+
+def test_a_budget_of_zero_leaves_a_float_model(detector):
+    detector.quantize("int8", "--max-error", 0)
+    assert "QUANTIZE" not in litert.operators(detector.file)
+
+
+def test_a_budget_that_is_met_keeps_nothing(tmp_path):
+    model = Model(tmp_path, lambda x: x @ weights(16, 16), (8, 16))
+    assert kept(model.quantize("int8", "--max-error", 0.1)) == []
+
+
+def test_one_bad_place_is_found_among_more_layers_than_there_are_trials(tmp_path):
+    def chain(x):
+        for i in range(160):
+            x = x * (1 + normal(16, seed=i) / 100)
+            if i == 70:
+                # Nothing of x is left beside so large an offset.
+                x = jnp.abs(x + 1000) - 1000
+            x = jnp.abs(x)
+        return x
+
+    model = Model(tmp_path, chain, (2, 16), count=2)
+    summary = model.quantize("int16", "--max-error", 0.005, "--report", tmp_path / "r.html")
+    assert 1 <= len(kept(summary)) <= 3 and told(summary) <= 0.005
+    assert "&le;" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("mode", ["int8", "dynamic"])
+def test_the_summary_tells_the_error_that_litert_shows(tmp_path, mode):
+    model = Model(tmp_path, lambda x: jnp.tanh(x @ weights(64, 64)), (64, 64))
+    assert told(model.quantize(mode)) == pytest.approx(model.error(), rel=0.2)
+
+
+def test_a_ruined_output_gets_a_warning(tmp_path):
+    model = Model(tmp_path, lambda x: jnp.abs(x + 1000) - 1000, (8, 16))
+    assert "warning: the output 'y0' is far from" in model.quantize("int8")
+
+
+def test_verify_also_checks_what_came_before_quantizing(tmp_path):
+    model = Model(tmp_path, lambda x: jnp.tanh(x) - x @ weights(8, 8), (4, 8))
+    words = model.command("int8", "--verify")
+    assert "matches y0" in lathe(*words, "--io", "uint8")
+    message = refused(*words, "--passes", "test-break-subtraction")
+    assert "the pass 'test-break-subtraction'" in message
