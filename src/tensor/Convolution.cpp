@@ -77,8 +77,12 @@ void addByPatches(const Tensor &out, const Windows &windows, const Tensor &filte
     return rows;
   };
   int64_t outputs = filter.dim(0) / groups;
-  addProducts(out.reshape({places, groups, outputs}).transpose({1, 0, 2}), patches,
-              filter.reshape({groups, outputs, length}).transpose({0, 2, 1}));
+  // Either order in which frameworks store a filter is a matrix as it lies.
+  Tensor byTap = filter.transpose(movingAxis(filter.rank(), 0, -1));
+  Tensor matrices = byTap.isContiguous()
+                        ? byTap.reshape({length, groups, outputs}).transpose({1, 0, 2})
+                        : filter.reshape({groups, outputs, length}).transpose({0, 2, 1});
+  addProducts(out.reshape({places, groups, outputs}).transpose({1, 0, 2}), patches, matrices);
 }
 
 } // namespace

@@ -60,7 +60,13 @@ void geluTanh(float *out, const float *in, int64_t count) {
 
 void softmax(float *out, const float *in, int64_t count) {
   float top = In(in, count).maxCoeff();
-  mapBlocks(out, in, count, [top](auto &x) { x = (x - top).exp(); });
+  // Eigen's exp stops at a subnormal number, and never reaches the 0 that a mask asks for.
+  static constexpr float kLeast = -87;
+  mapBlocks(out, in, count, [top](auto &x) {
+    x -= top;
+    auto powers = (x < kLeast).select(kLeast, x).eval().exp().eval();
+    x = (x < kLeast).select(0.0F, powers);
+  });
   double sum = 0;
   for (int64_t i = 0; i < count; ++i)
     sum += out[i];

@@ -1,0 +1,115 @@
+"""The interpreter's vector kernels, at sizes that end within a block or a vector."""
+
+import itertools
+import os
+import subprocess
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from harness import jax_models, targets
+from harness.command import BINARY, ROOT
+from harness.compare import assert_close
+from harness.programs import Program
+from harness.values import floats, ints, weight
+from scipy import special
+
+
+def products(a, b, tall, v):
+    return a @ b, b.T @ a.T, a[::2, ::-1] @ b[:, 1::3], tall.T @ tall, v @ b, a @ v
+
+
+def test_products_of_views_span_several_blocks(tmp_path):
+    arrays = floats(301, 67), floats(67, 531), floats(700, 3), floats(67)
+    jax_models.check(tmp_path, products, *arrays, on=["run"])
+
+
+def test_integer_products_span_several_blocks(tmp_path):
+    arrays = ints(301, 7, low=-9), ints(7, 290, low=-9), ints(700, 3), ints(7)
+    jax_models.check(tmp_path, products, *arrays, on=["run"])
+
+
+@pytest.mark.parametrize(("groups", "outputs"), [(1, 270), (3, 12), (6, 6), (6, 18)])
+def test_convolutions_span_several_blocks(tmp_path, groups, outputs):
+    def convolve(x):
+        results = []
+        for size, stride, dilation in [(1, 1, 1), (1, 2, 1), (3, 1, 2), (2, 3, 1)]:
+            kernel = weight(size, size, 6 // groups, outputs)
+            axes = ("NHWC", "HWIO", "NHWC")
+            window = (stride, stride), "SAME", None, (dilation, dilation)
+            results.append(jax.lax.conv_general_dilated(x, kernel, *window, axes, groups))
+        return results
+
+    jax_models.check(tmp_path, convolve, floats(2, 19, 17, 6), on=["run"])
+
+
+def test_transposes_of_every_order_keep_each_element(tmp_path):
+    def transposes(*xs):
+        return [x.transpose(order) + 1 for x in xs for order in itertools.permutations(range(3))]
+
+    arrays = floats(9, 35, 70), ints(8, 16, 40), ints(3, 33, 9, dtype="int8")
+    jax_models.check(tmp_path, transposes, *arrays, on=["run"], tolerance=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "exact"),
+    [
+        ("sigmoid", special.expit),
+        ("swish", lambda x: x * special.expit(x)),
+        ("gelu", lambda x: x * special.ndtr(x)),
+        ("geluTanh", lambda x: x * special.expit(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3))),
+    ],
+)
+def test_activations_hold_far_from_zero(tmp_path, name, exact):
+    edges = [0, 1e-20, 1e6, -1e6, 1e30, -1e30, np.inf, np.nan]
+    x = np.concatenate([np.linspace(-100, 100, 4001), edges]).astype("float32")
+    program = Program()
+    program.output(program.unary(name, program.input(x)))
+    got = targets.load(program.save(tmp_path), "run", tmp_path)(program.inputs)["result0"]
+    np.testing.assert_allclose(got, exact(x.astype("float64")), rtol=2e-6, atol=1e-6)
+
+
+def test_softmax_gives_nothing_to_what_is_masked(tmp_path):
+    x = floats(5, 45)
+    x[:, 3::2] = -np.inf
+    program = Program()
+    program.output(program.op("softmax", program.input(x), axis=1))
+    got = targets.load(program.save(tmp_path), "run", tmp_path)(program.inputs)["result0"]
+    assert_close(got, special.softmax(x, axis=1), 1e-6)
+    assert not got[:, 3::2].any()
+
+
+def test_updating_in_place_leaves_other_readers_their_values(tmp_path):
+    def fill(x, table):
+        def step(i, carried):
+            now, before, total = carried
+            row = jax.lax.dynamic_update_slice(jnp.asarray(floats(40, 40)), x * i, (i, 0))
+            return jax.lax.dynamic_update_slice(now, x + i, (i, 0)), now, total + row + before
+
+        doubled = table * 2
+        return doubled[1:], jax.lax.fori_loop(0, 5, step, (doubled, table, table))
+
+    jax_models.check(tmp_path, fill, floats(1, 40), floats(40, 40, seed=1), on=["run"])
+
+
+def test_results_do_not_depend_on_the_number_of_cores(tmp_path):
+    arrays = floats(301, 670), floats(670, 531), floats(700, 3), floats(670)
+    model = jax_models.save(jax_models.jit(products), arrays, tmp_path)
+    np.savez(tmp_path / "in.npz", **jax_models.name_inputs(arrays))
+    command = [BINARY, "run", model, "--inputs", tmp_path / "in.npz", "-o"]
+    subprocess.run([*command, tmp_path / "all.npz"], check=True)
+    core = str(min(os.sched_getaffinity(0)))
+    subprocess.run(["taskset", "-c", core, *command, tmp_path / "one.npz"], check=True)
+    assert (tmp_path / "all.npz").read_bytes() == (tmp_path / "one.npz").read_bytes()
+
+
+def test_wide_kernels_share_no_code_with_the_rest_of_the_program():
+    """The linker could otherwise keep a copy that older processors cannot run."""
+    for file in (ROOT / "build").glob("src/**/WideKernels.cpp.o"):
+        listing = subprocess.check_output(["nm", "-C", "--defined-only", file], text=True)
+        shared = [line for line in listing.splitlines() if line.split()[1] in "TW"]
+        assert shared
+        assert [
+            line for line in shared if "WideEigen" not in line and "terminate" not in line
+        ] == []
