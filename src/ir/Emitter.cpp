@@ -1,6 +1,7 @@
 #include "ir/Emitter.h"
 
 #include "ir/Fold.h"
+#include "ir/InferShapes.h"
 #include "ir/Ops.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -64,7 +65,8 @@ public:
     if (auto loop = dyn_cast<WhileOp>(original))
       return whileLoop(
           operands, [&](ArrayRef<Val> args) { return block(loop.getCondition().front(), args)[0]; },
-          [&](ArrayRef<Val> args) { return block(loop.getBody().front(), args); });
+          [&](ArrayRef<Val> args) { return block(loop.getBody().front(), args); },
+          changing[original]);
     if (auto choice = dyn_cast<IfOp>(original))
       return ifElse(
           operands.front(), [&] { return block(choice.getWhenTrue().front(), {}); },
@@ -97,6 +99,7 @@ private:
 
   const mlir::IRMapping &outside;
   mlir::IRMapping inside;
+  std::map<mlir::Operation *, ChangingSizes> changing;
 };
 
 } // namespace

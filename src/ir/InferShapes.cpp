@@ -17,9 +17,14 @@ Spec eitherOf(const Spec &a, const Spec &b, StringRef what) {
   return either;
 }
 
-CarriedTypes::CarriedTypes(ArrayRef<Spec> inits) {
+CarriedTypes::CarriedTypes(ArrayRef<Spec> inits, ChangingSizes &changing) : changing(changing) {
   for (const Spec &init : inits)
     specs.emplace_back(init.dtype, init.shape);
+  if (changing.values != specs.size())
+    changing = {specs.size()};
+  for (auto [index, axis] : changing.places)
+    if (axis < specs[index].shape.size())
+      specs[index].shape[axis] = Dim();
 }
 
 void CarriedTypes::applyTo(mlir::Block &block) const {
@@ -31,14 +36,15 @@ bool CarriedTypes::widen(mlir::Block &body) {
   mlir::ValueRange yielded = body.getTerminator()->getOperands();
   LATHE_REQUIRE(yielded.size() == specs.size(), "a loop over {0} values has a body that gives {1}",
                 specs.size(), yielded.size());
-  bool widened = false;
-  for (auto [spec, value] : llvm::zip(specs, yielded)) {
+  size_t before = changing.places.size();
+  for (auto [index, spec, value] : llvm::enumerate(specs, yielded)) {
     Spec either = eitherOf(spec, Spec::of(value.getType()), "a loop's value and its next one");
-    for (auto [dim, next] : llvm::zip(spec.shape, either.shape))
-      widened |= next.isUnknown() && !dim.isUnknown();
+    for (auto [axis, dim, next] : llvm::enumerate(spec.shape, either.shape))
+      if (next.isUnknown() && !dim.isUnknown())
+        changing.places.emplace_back(index, axis);
     spec = either;
   }
-  return widened;
+  return changing.places.size() > before;
 }
 
 /// Gives `value` the type `inferred`, but keeps what the old type knew better.
@@ -72,9 +78,11 @@ void refreshTypes(mlir::Operation *op) {
   }
 }
 
-static void inferBlock(mlir::Block &block);
+using Loops = std::map<mlir::Operation *, ChangingSizes>;
 
-static void inferLoop(WhileOp loop) {
+static void inferBlock(mlir::Block &block, Loops &loops);
+
+static void inferLoop(WhileOp loop, Loops &loops) {
   mlir::Block &body = loop.getBody().front(), &condition = loop.getCondition().front();
   SmallVector<Spec> inits;
   for (auto [init, argument] : llvm::zip(loop.getInits(), body.getArguments())) {
@@ -91,27 +99,27 @@ static void inferLoop(WhileOp loop) {
       for (mlir::Value value : op.getResults())
         before.emplace_back(value, value.getType());
   });
-  CarriedTypes carried(inits);
+  CarriedTypes carried(inits, loops[loop]);
   do {
     for (auto [value, type] : before)
       value.setType(type);
     carried.applyTo(body);
-    inferBlock(body);
+    inferBlock(body, loops);
   } while (carried.widen(body));
   carried.applyTo(condition);
-  inferBlock(condition);
+  inferBlock(condition, loops);
   for (mlir::OpResult result : loop->getResults())
     improveType(result, Spec::of(carried.resultType(result.getResultNumber(), loop.getContext())));
 }
 
-static void inferBlock(mlir::Block &block) {
+static void inferBlock(mlir::Block &block, Loops &loops) {
   for (mlir::Operation &op : block) {
     if (auto loop = dyn_cast<WhileOp>(op)) {
-      inferLoop(loop);
+      inferLoop(loop, loops);
       continue;
     }
     for (mlir::Region &region : op.getRegions())
-      inferBlock(region.front());
+      inferBlock(region.front(), loops);
     try {
       refreshTypes(&op);
     } catch (const Refusal &refusal) {
@@ -125,7 +133,8 @@ void inferShapes(mlir::Operation *root) {
   root->walk<mlir::WalkOrder::PreOrder>([](Function function) {
     for (mlir::Value argument : function.getArguments())
       improveType(argument, Spec::of(argument.getType()));
-    inferBlock(function.front());
+    Loops loops;
+    inferBlock(function.front(), loops);
     updateType(function);
     return mlir::WalkResult::skip();
   });

@@ -1,7 +1,7 @@
 // Keeps types up to date with the shape rules. See also `inferShapes` in Rewrite.h.
 #pragma once
 
-#include "ir/Spec.h"
+#include "ir/Val.h"
 
 namespace lathe {
 
@@ -12,10 +12,22 @@ void refreshTypes(mlir::Operation *op);
 /// types or ranks.
 Spec eitherOf(const Spec &a, const Spec &b, StringRef what);
 
+/// The sizes that a loop turned out to change. A loop within another is typed each time that one
+/// is, and if it started from nothing each time, the work would double with each level.
+struct ChangingSizes {
+  size_t values = 0;
+  /// Each is a value's position and an axis.
+  SmallVector<std::pair<size_t, size_t>> places;
+};
+
+/// `whileLoop`, which takes `changing` for its first guess, and adds to it.
+Vals whileLoop(ArrayRef<Val> inits, function_ref<Val(ArrayRef<Val>)> condition,
+               function_ref<Vals(ArrayRef<Val>)> body, ChangingSizes &changing);
+
 /// The types that a loop carries, from a guess that they keep those of the initial values.
 class CarriedTypes {
 public:
-  explicit CarriedTypes(ArrayRef<Spec> inits);
+  CarriedTypes(ArrayRef<Spec> inits, ChangingSizes &changing);
 
   /// Gives the types to the arguments of a loop's region.
   void applyTo(mlir::Block &block) const;
@@ -27,6 +39,7 @@ public:
 
 private:
   SmallVector<Spec> specs;
+  ChangingSizes &changing;
 };
 
 } // namespace lathe

@@ -18,12 +18,18 @@ static Val asPredicate(Val flag) {
 
 Vals whileLoop(ArrayRef<Val> inits, function_ref<Val(ArrayRef<Val>)> condition,
                function_ref<Vals(ArrayRef<Val>)> body) {
+  ChangingSizes changing;
+  return whileLoop(inits, condition, body, changing);
+}
+
+Vals whileLoop(ArrayRef<Val> inits, function_ref<Val(ArrayRef<Val>)> condition,
+               function_ref<Vals(ArrayRef<Val>)> body, ChangingSizes &changing) {
   Emitter &emitter = Emitter::current();
   SmallVector<mlir::Value> operands(inits.begin(), inits.end());
   auto loop = WhileOp::create(emitter.builder, emitter.location,
                               mlir::ValueRange(operands).getTypes(), operands);
   llvm::scope_exit erase([&] { loop.erase(); });
-  CarriedTypes carried(llvm::map_to_vector(inits, [](Val init) { return init.spec(); }));
+  CarriedTypes carried(llvm::map_to_vector(inits, [](Val init) { return init.spec(); }), changing);
   auto fill = [&](mlir::Region &region,
                   function_ref<Vals(ArrayRef<Val>)> contents) -> mlir::Block & {
     region.dropAllReferences();

@@ -42,6 +42,21 @@ Carrier::Fit Carrier::admit(const Item &item) {
   return before == std::tuple(spec.isPresent, declared, ragged) ? Fit::Fits : Fit::Widened;
 }
 
+void Carrier::expect(const Carrier &earlier) {
+  if (!isList || !earlier.isList || !earlier.spec || (spec && spec.rank() != earlier.spec.rank()))
+    return;
+  for (int64_t axis = 1; axis < earlier.spec.rank(); ++axis)
+    if (Dim dim = earlier.spec.dim(axis);
+        !dim.isStatic() && !sourceOf(dim) && !earlier.ragged[axis - 1])
+      return;
+  spec = spec ? spec : earlier.spec;
+  ragged |= earlier.ragged;
+  if (!earlier.declared.shape)
+    declared.shape = {};
+  if (!earlier.declared.sizes)
+    declared.sizes.reset();
+}
+
 void Carrier::pack(const Item &item, Vals &tensors) const {
   if (!isList)
     return tensors.push_back(*item.as<Val>());

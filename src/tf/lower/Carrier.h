@@ -15,6 +15,8 @@ public:
   Carrier(const Item &first, ArrayRef<Val> outside);
 
   Fit admit(const Item &item);
+  /// Prepares for the lists that `earlier` admitted when the same region was lowered before.
+  void expect(const Carrier &earlier);
   /// Appends the tensors for an item that was admitted.
   void pack(const Item &item, Vals &tensors) const;
   /// Takes those tensors off the front of `tensors`.

@@ -1,7 +1,9 @@
 // While. A loop is lowered on the guess that its body changes nothing, and again with whatever
 // turned out to change, until the guess holds. So weights and sizes that merely pass through stay
 // constants, and a list learns the shape of its elements from the first write.
+#include "ir/InferShapes.h"
 #include "tf/lower/Carrier.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe::tf {
 namespace {
@@ -21,25 +23,56 @@ struct Slot {
   bool failsAtOnce = false;
 };
 
+/// What a loop turned out to change. A loop within another is lowered in each attempt at that one,
+/// and if it had to find this anew each time, the work would double with each level.
+struct Findings {
+  /// By a value's position, or else by `nameOf` a cell.
+  std::map<size_t, Carrier> values;
+  std::map<int64_t, Carrier> cells;
+  ChangingSizes sizes;
+  /// For each loop in the body, one for each time that the body comes to it.
+  std::map<std::pair<mlir::Operation *, int64_t>, std::unique_ptr<Findings>> inner;
+  llvm::DenseMap<mlir::Operation *, int64_t> visits;
+};
+
+/// Those of the loop whose body is being lowered.
+thread_local Findings *enclosing = nullptr;
+
 class Loop {
 public:
-  Loop(const Visit &visit, const Items &inits, Condition condition, Body body)
-      : visit(visit), walk(visit.walk), condition(condition), body(body), count(inits.size()),
-        before(walk.store.contents), outside(tensorsAround(walk, inits)) {
+  Loop(const Visit &visit, const Items &inits, Condition condition, Body body, Findings &findings)
+      : visit(visit), walk(visit.walk), condition(condition), body(body), findings(findings),
+        count(inits.size()), before(walk.store.contents), outside(tensorsAround(walk, inits)) {
     for (const Item &init : inits)
       slots.push_back({init});
   }
 
   /// The results. The store is left as the loop leaves it.
   Items emit() {
+    std::vector<Slot> unchanged = slots;
+    bool recalls = recall();
     while (true) {
       Bookmark start;
       Vals results = attempt();
       isFirstAttempt = false;
+      // Only an attempt on the first values tells whether peeling would mend a failure.
+      if (recalls && (hasFailed || conditionFailure || !newFailures.empty())) {
+        start.cut();
+        slots = unchanged;
+        cells.clear();
+        newFailures.clear();
+        findings = Findings();
+        recalls = false;
+        isFirstAttempt = true;
+        continue;
+      }
       // A failure may be due to a wrong guess, so it counts only once all guesses hold.
-      if (!guessedWrong && newFailures.empty())
+      if (!guessedWrong && newFailures.empty()) {
+        remember();
         return enter(results, conditionFailure);
+      }
       start.cut();
+      findings.sizes = {};
       if (!guessedWrong)
         for (auto [place, failure] : newFailures)
           slots[place] = {slots[place].init, {}, failure, slots[place].failsAtOnce};
@@ -55,6 +88,45 @@ public:
   bool conditionWrites = false;
 
 private:
+  /// A name for each cell that is the same in each attempt at an enclosing loop. A variable keeps
+  /// its cell, but other cells are made anew, in the same order.
+  int64_t nameOf(Cell cell) const {
+    auto isEarlier = [&](const auto &entry) {
+      return entry.first < cell && !walk.store.variableAt(entry.first);
+    };
+    return walk.store.variableAt(cell) ? static_cast<int64_t>(cell)
+                                       : -1 - llvm::count_if(before, isEarlier);
+  }
+
+  void remember() {
+    for (auto [place, slot] : llvm::enumerate(slots))
+      if (slot.carrier && place < count)
+        findings.values.insert_or_assign(place, *slot.carrier);
+      else if (slot.carrier)
+        findings.cells.insert_or_assign(nameOf(cells[place - count]), *slot.carrier);
+  }
+
+  /// Guesses that what changed before changes again. Returns whether there was any such.
+  bool recall() {
+    auto carry = [&](Slot &slot, const Carrier &earlier) {
+      if (Carrier::canCarry(slot.init))
+        slot.carrier.emplace(slot.init, outside).expect(earlier);
+    };
+    for (const auto &[place, earlier] : findings.values)
+      if (place < count)
+        carry(slots[place], earlier);
+    SmallVector<Cell> others(llvm::make_first_range(before));
+    llvm::erase_if(others, [&](Cell cell) { return walk.store.variableAt(cell); });
+    for (const auto &[name, earlier] : findings.cells) {
+      if (-1 - name >= std::ssize(others))
+        continue;
+      Cell cell = name < 0 ? others[-1 - name] : static_cast<Cell>(name);
+      cells.insert(cell);
+      carry(slots.emplace_back(Slot{walk.store.read(cell)}), earlier);
+    }
+    return !findings.values.empty() || !findings.cells.empty();
+  }
+
   Vals attempt() {
     guessedWrong = false;
     Vals inits;
@@ -64,7 +136,7 @@ private:
     entering = slots;
     return whileLoop(
         inits, [&](ArrayRef<Val> arguments) { return emitCondition(arguments); },
-        [&](ArrayRef<Val> arguments) { return emitBody(arguments); });
+        [&](ArrayRef<Val> arguments) { return emitBody(arguments); }, findings.sizes);
   }
 
   /// Sets the store from the carried `tensors`, and returns the loop's values.
@@ -93,6 +165,8 @@ private:
   Vals emitBody(ArrayRef<Val> arguments) {
     if (guessedWrong)
       return Vals(arguments);
+    llvm::SaveAndRestore within(enclosing, &findings);
+    findings.visits.clear();
     Items next = body(enter(arguments));
     LATHE_REQUIRE(next.size() == count, "a loop over {0} values has a body that gives {1}", count,
                   next.size());
@@ -124,6 +198,7 @@ private:
 
   void observe(size_t place, const Item &next) {
     Slot &slot = slots[place];
+    hasFailed |= next.failure() && !slot.init.failure();
     slot.failsAtOnce |= isFirstAttempt && next.failure();
     if (slot.failure) {
       slot.failure = walk.module.failures.merge({slot.failure, next.failure()});
@@ -152,6 +227,7 @@ private:
   Walk &walk;
   Condition condition;
   Body body;
+  Findings &findings;
   size_t count;
   const Store::Contents before;
   const Vals outside;
@@ -161,7 +237,7 @@ private:
   llvm::SetVector<Cell> cells;
   SmallVector<std::pair<size_t, const Failure *>> newFailures;
   const Failure *conditionFailure = nullptr;
-  bool guessedWrong = false, isFirstAttempt = true;
+  bool guessedWrong = false, hasFailed = false, isFirstAttempt = true;
 };
 
 Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body);
@@ -181,6 +257,8 @@ Items lowerRotated(const Visit &visit, Items values, Condition condition, Body b
 
 Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body) {
   Store &store = visit.walk.store;
+  std::unique_ptr<Findings> own;
+  auto &findings = enclosing ? enclosing->inner[{visit.op, enclosing->visits[visit.op]++}] : own;
   for (int64_t peeled = 0;; ++peeled) {
     const Store::Contents before = store.contents;
     Bookmark start;
@@ -189,7 +267,9 @@ Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body
     if (runs == 0)
       return values;
     if (!conditionWrites) {
-      Loop loop(visit, values, condition, body);
+      if (!findings)
+        findings = std::make_unique<Findings>();
+      Loop loop(visit, values, condition, body, *findings);
       Items results = loop.emit();
       conditionWrites = loop.conditionWrites;
       if (!conditionWrites && (!loop.failsOnlyAsLoop() || !runs || peeled == kMaxPeeled))
@@ -197,6 +277,7 @@ Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body
     }
     start.cut();
     store.contents = before;
+    findings.reset();
     if (conditionWrites)
       return lowerRotated(visit, std::move(values), condition, body);
     values = body(values);
