@@ -87,6 +87,8 @@ std::string convert(const ConvertOptions &options) {
   std::string ports = partitioned ? partitioned->summary() : portsSummary(functions, state.size());
   OutputFiles files;
   std::vector<std::string> lines = target->write(*program, options.output, files, report);
+  if (std::optional<int64_t> peak = report.getInteger("activation_bytes"))
+    lines.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
   if (!state.empty()) {
     std::string path = fileBeside(options.output, ".state.npz");
     writeNpz(state, files.create(path));

@@ -1,6 +1,7 @@
 #include "driver/Optimize.h"
 
 #include "driver/Diagnostics.h"
+#include "driver/Targets.h"
 #include "hlo/Format.h"
 #include "ir/Ops.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -45,8 +46,9 @@ void optimize(mlir::ModuleOp program, const ConvertOptions &options,
   mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);
   // Emitting checks each op, and verifying would infer all types again after each pass.
   passes.enableVerifier(false);
+  bool isForLiteRt = !options.output.empty() && chooseTarget(options).name == "tflite";
   if (options.optimize)
-    buildOptimizer(passes);
+    isForLiteRt ? buildOptimizerForLiteRt(passes) : buildOptimizer(passes);
   if (!options.passes.empty()) {
     static std::once_flag once;
     std::call_once(once, registerAllPasses);

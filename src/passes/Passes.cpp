@@ -75,6 +75,12 @@ void buildOptimizer(mlir::OpPassManager &passes) {
   passes.addPass(create(kSimplify));
 }
 
+void buildOptimizerForLiteRt(mlir::OpPassManager &passes) {
+  addRulePasses(passes, true);
+  addSequencePasses(passes);
+  passes.addPass(create(kSimplify));
+}
+
 void registerPasses() {
   for (const RulePass &pass : kRulePasses)
     mlir::registerPass([&pass] { return create(pass); });

@@ -8,7 +8,11 @@ namespace lathe {
 /// Adds the passes that every route runs between reading and legalizing.
 void buildOptimizer(mlir::OpPassManager &passes);
 
-/// The same, but contractions stay as they are: a matmul would merge axes that a mesh may divide.
+/// The same, with what makes loops and caches fast on LiteRT.
+void buildOptimizerForLiteRt(mlir::OpPassManager &passes);
+
+/// The same as the first, but contractions stay as they are: a matmul would merge axes that a mesh
+/// may divide.
 void buildOptimizerBeforePartitioning(mlir::OpPassManager &passes);
 
 /// Merges equal ops and drops dead ones, with no rewrite that could make a legal op illegal.

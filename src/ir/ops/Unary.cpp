@@ -67,6 +67,11 @@ Tensor evaluateUnary(Unary function, const Tensor &input) {
     return result;
   }
   int bits = input.dtype() == DType::Bool ? 1 : bitWidth(input.dtype());
+  // A part keeps its bits, which a NaN would not through a wider type.
+  if (isComplex(input.dtype()) && (function == Unary::Real || function == Unary::Imag))
+    return input.reinterpret(partOf(input.dtype()), {input.size(), 2})
+        .slice(1, function == Unary::Imag, 1)
+        .reshape(input.shape());
   Tensor result = visitComputeType(input.dtype(), [&]<typename T>() -> Tensor {
     switch (function) {
 #define LATHE_UNARY(Name, name, types, formula)                                                    \

@@ -2,6 +2,7 @@
 
 #include "ir/Ops.h"
 #include "passes/ProgramPass.h"
+#include "passes/loops/Sequences.h"
 
 namespace lathe {
 
@@ -35,6 +36,16 @@ constexpr Row kPasses[] = {
     {"unroll-small-loops", "Unrolls loops where that pays", unrollSmallLoops},
     {"unroll-all-loops", "Unrolls every loop of known trip count", unrollAllLoops}};
 
+/// In the order in which they run.
+constexpr Row kSequencePasses[] = {
+    {"batch-loop-steps", "Moves work on a loop's sequences out of it", batchLoopSteps},
+    {"batch-unrolled-steps", "Joins the input products of unrolled steps", batchUnrolledSteps},
+    {"unroll-loop-steps", "Puts several steps into a loop's body", unrollLoopSteps},
+    {"tile-loop-stacks", "Fills a loop's large outputs block by block", tileLoopStacks},
+    {"scatter-by-slices", "Scatters a few rows by updating slices", scatterBySlices},
+    {"split-stacked-caches", "Updates each layer of a cache alone", splitStackedCaches},
+    {"group-query-heads", "Multiplies by key and value heads unrepeated", groupQueryHeads}};
+
 std::unique_ptr<mlir::Pass> createPass(const Row &row) {
   return createProgramPass(row.argument, row.description, row.run);
 }
@@ -43,8 +54,13 @@ std::unique_ptr<mlir::Pass> createPass(const Row &row) {
 
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass() { return createPass(kPasses[0]); }
 
+void addSequencePasses(mlir::OpPassManager &passes) {
+  for (const Row &row : kSequencePasses)
+    passes.addPass(createPass(row));
+}
+
 void registerLoopPasses() {
-  for (const Row &row : kPasses)
+  for (const Row &row : llvm::concat<const Row>(kPasses, kSequencePasses))
     mlir::registerPass([&row] { return createPass(row); });
 }
 

@@ -2,7 +2,7 @@
 // changed anything.
 #pragma once
 
-#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace lathe {
 
@@ -28,6 +28,9 @@ bool unrollAllLoops(mlir::Operation *root);
 /// All of the above but `unrollAllLoops`.
 bool simplifyLoops(mlir::Operation *root);
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass();
+
+/// Adds the passes of Sequences.h, but for `multiplyCachesInPlace`, which is not for quantizing.
+void addSequencePasses(mlir::OpPassManager &passes);
 
 /// Makes each of them known to `lathe opt`.
 void registerLoopPasses();

@@ -1,12 +1,10 @@
 #include "ir/Rewrite.h"
 #include "passes/loops/Loops.h"
 #include "passes/loops/Rehearsal.h"
+#include "passes/loops/StepCost.h"
 #include "support/Limits.h"
 
 namespace lathe {
-
-/// The ops that a loop may become, to save its overhead, and to make its shapes static.
-static constexpr int64_t kMaxOpsForSpeed = 256, kMaxOpsForShapes = 20'000;
 
 /// Whether a size is unknown only because the loop changes it.
 static bool changesShapes(WhileOp loop) {
@@ -14,11 +12,9 @@ static bool changesShapes(WhileOp loop) {
          !llvm::all_of(loop.getResults(), [](Val result) { return result.isStatic(); });
 }
 
-static Replacement unroll(WhileOp loop, int64_t maxOps) {
+static Replacement unroll(WhileOp loop, int64_t maxTrips) {
   std::optional<int64_t> trips = tripCount(loop);
-  int64_t ops = 0;
-  loop.getBody().walk([&](mlir::Operation *op) { ops += !isa<ConstantOp, YieldOp>(op); });
-  if (!trips || (*trips > 1 && *trips * ops > maxOps))
+  if (!trips || (*trips > 1 && *trips > maxTrips))
     return {};
   Vals values(loop.getInits());
   for (int64_t trip = 0; trip < *trips; ++trip)
@@ -54,10 +50,10 @@ static Replacement joinUpdates(UpdateSliceOp last) {
   return concat(llvm::to_vector(llvm::make_second_range(pieces)), 0);
 }
 
-static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> maxOps) {
+static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> maxTrips) {
   bool changed = rewrite(root, [&](mlir::Operation *op) {
     auto loop = dyn_cast<WhileOp>(op);
-    return loop ? unroll(loop, maxOps(loop)) : Replacement();
+    return loop ? unroll(loop, maxTrips(loop)) : Replacement();
   });
   if (changed)
     rewrite(root, [](mlir::Operation *op) {
@@ -68,12 +64,14 @@ static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> ma
 }
 
 bool unrollSmallLoops(mlir::Operation *root) {
-  return unrollLoops(
-      root, [](WhileOp loop) { return changesShapes(loop) ? kMaxOpsForShapes : kMaxOpsForSpeed; });
+  return unrollLoops(root, [](WhileOp loop) {
+    StepCost cost(loop);
+    return changesShapes(loop) ? kMaxOpsForShapes / cost.ops : cost.mostCopies();
+  });
 }
 
 bool unrollAllLoops(mlir::Operation *root) {
-  return unrollLoops(root, [](WhileOp) { return limits::kOperations; });
+  return unrollLoops(root, [](WhileOp loop) { return limits::kOperations / StepCost(loop).ops; });
 }
 
 } // namespace lathe

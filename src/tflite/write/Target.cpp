@@ -1,11 +1,14 @@
 #include "ir/Rewrite.h"
 #include "passes/Passes.h"
+#include "passes/loops/Sequences.h"
 #include "passes/types/ComputeInFloat32.h"
 #include "passes/types/SplitComplex.h"
 #include "tflite/write/Blocks.h"
 #include "tflite/write/File.h"
 #include "tflite/write/Fusions.h"
+#include "tflite/write/Rotations.h"
 #include "tflite/write/Routes.h"
+#include "tflite/write/Schedule.h"
 #include "tflite/write/Translator.h"
 
 namespace lathe::tflite::writer {
@@ -35,6 +38,8 @@ public:
     computeInFloat32(program);
     if (program->hasAttr(kDynamicRange))
       selectBlockKernels(program);
+    multiplyCachesInPlace(program);
+    multiplyRotations(program);
     return lathe::legalize(program, judge);
   }
 
@@ -51,10 +56,12 @@ public:
       packBlocks(subgraph);
       count += subgraph.operators.size();
     }
+    orderOperators(graph);
     writeFile(graph, files, path);
     const Subgraph &first = graph.subgraphs.front();
     reportQuantization(report.getArray("inputs"), first, first.inputs);
     reportQuantization(report.getArray("outputs"), first, first.outputs);
+    report["activation_bytes"] = activationBytes(graph);
     return {format("{0} operator{1}", count, count == 1 ? "" : "s")};
   }
 

@@ -1,0 +1,35 @@
+#include "passes/loops/StepCost.h"
+
+#include "ir/Fold.h"
+#include "ir/Work.h"
+#include "passes/loops/Batched.h"
+
+namespace lathe {
+
+static constexpr int64_t kMaxWeightBytes = 1 << 20;
+
+StepCost::StepCost(WhileOp loop) {
+  loop.getBody().walk([&](mlir::Operation *op) {
+    if (isa<ConstantOp, YieldOp>(op))
+      return;
+    ++ops;
+    if (auto draw = dyn_cast<RandomOp>(op))
+      isSeeded |= draw.getSeed() != 0 || draw.getSeed2() != 0;
+    hasRegions |= op->getNumRegions() > 0;
+    work += isa<Computation>(op) && !op->hasTrait<MovesElements>() ? workOf(op) : 0;
+    if (Tensor weights =
+            isProduct(op) ? constantValue(op->getOperand(1), kMaxOpsOfWeights) : Tensor())
+      weightBytes += weights.size() * byteWidth(weights.dtype());
+  });
+  ops = std::max<int64_t>(ops, 1);
+}
+
+int64_t StepCost::mostCopies() const {
+  // Each copy of a seeded op would draw the same numbers.
+  if (isSeeded)
+    return 1;
+  return std::max<int64_t>(
+      1, std::min(kMaxOpsForSpeed / ops, kMaxWeightBytes / std::max<int64_t>(weightBytes, 1)));
+}
+
+} // namespace lathe
