@@ -32,7 +32,8 @@ def test_report_lists_ports_in_order(tmp_path, model):
         [{"name": name, "dtype": "float32", "shape": [None, 3]} for name in names]
         for names in (["x", "h"], ["y", "gap"])
     )
-    assert report == {"version": 1, "inputs": inputs, "outputs": outputs, "assumptions": []}
+    rest = {"assumptions": [], "activation_bytes": None}
+    assert report == {"version": 1, "inputs": inputs, "outputs": outputs, **rest}
 
 
 def test_summary_says_what_was_written(tmp_path, model):
