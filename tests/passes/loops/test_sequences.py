@@ -222,3 +222,44 @@ def test_random_bits_are_exact_without_shifts(tmp_path):
 
     (graph,) = on_litert(tmp_path, model, np.uint32([7, 2**32 - 3]), flags=["--verify"])
     assert not inputs_of("RIGHT_SHIFT", graph)
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_an_empty_sequence_leaves_the_first_state(tmp_path, backwards):
+    def model(xs):
+        count = tf.shape(xs)[0]
+
+        def step(i, h):
+            x = tf.gather(xs, count - 1 - i if backwards else i)
+            return i + 1, tf.tanh(x @ normal(3, 4) + h)
+
+        return tf.while_loop(lambda i, _: i < count, step, (0, tf.ones((2, 4))))
+
+    also, shapes = [[np.zeros((0, 2, 3), "float32")]], {"a": (None, 2, 3)}
+    tf_models.check(tmp_path, model, normal(9, 2, 3), on=("tflite",), shapes=shapes, also=also)
+    assert not inputs_of("FULLY_CONNECTED", *operators(tmp_path)[1:])
+
+
+@pytest.mark.parametrize("stride", [1, 3, -1, -4])
+def test_counters_end_where_the_source_leaves_them(tmp_path, stride):
+    def model(xs):
+        def goes_on(i, *_):
+            return i <= 90 if stride > 0 else i > 3
+
+        def step(i, j, h):
+            return i + stride, j - 7, tf.sin(h + tf.gather(xs, i)) + tf.cast(j, tf.float32) / 99
+
+        return tf.while_loop(goes_on, step, (5 if stride > 0 else 97, np.int64(11), xs[0]))
+
+    tf_models.check(tmp_path, model, normal(99, 4), on=("tflite",))
+
+
+def test_a_loop_within_a_loop_reads_the_outer_one_s_row(tmp_path):
+    def model(xs):
+        def outer(h, block):
+            (last, _), ys = lstm(block + h[:, :3])
+            return last, ys
+
+        return lax.scan(outer, jnp.ones((2, 8)), xs)
+
+    on_litert(tmp_path, model, normal(11, 29, 2, 3))
