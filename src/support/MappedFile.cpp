@@ -2,15 +2,58 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Process.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace lathe {
+namespace {
+
+/// A file that ends with a page, mapped before a page of zeros. LLVM would read all of such a file
+/// into memory, to put a zero byte after it.
+class WholePages : public llvm::MemoryBuffer {
+public:
+  WholePages(StringRef path, char *start, size_t size) : path(path) {
+    init(start, start + size, /*RequiresNullTerminator=*/true);
+  }
+  WholePages(const WholePages &) = delete;
+  ~WholePages() override { munmap(const_cast<char *>(getBufferStart()), getBufferSize() + 1); }
+
+  static llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> map(StringRef path, size_t size) {
+    int descriptor = open(path.str().c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+      return llvm::errnoAsErrorCode();
+    llvm::scope_exit closes([&] { close(descriptor); });
+    void *start = mmap(nullptr, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+      return llvm::errnoAsErrorCode();
+    auto pages = std::make_unique<WholePages>(path, static_cast<char *>(start), size);
+    if (mmap(start, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == MAP_FAILED)
+      return llvm::errnoAsErrorCode();
+    return std::move(pages);
+  }
+
+  StringRef getBufferIdentifier() const override { return path; }
+  BufferKind getBufferKind() const override { return MemoryBuffer_MMap; }
+
+private:
+  std::string path;
+};
+
+} // namespace
 
 FileRef MappedFile::open(StringRef path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path);
+  llvm::sys::fs::file_status status;
+  bool isWholePages = !llvm::sys::fs::status(path, status) && is_regular_file(status) &&
+                      status.getSize() > 0 &&
+                      status.getSize() % llvm::sys::Process::getPageSizeEstimate() == 0;
+  auto buffer =
+      isWholePages ? WholePages::map(path, status.getSize()) : llvm::MemoryBuffer::getFile(path);
   LATHE_REQUIRE(buffer, "cannot read {0}: {1}", quoted(path), buffer.getError().message());
   auto file = std::make_shared<MappedFile>();
   file->buffer = std::move(*buffer);
