@@ -1,10 +1,9 @@
 #include "hlo/Decode.h"
 #include "hlo/form/Diagnostics.h"
 #include "hlo/form/Dialects.h"
-#include "hlo/form/Elements.h"
 #include "hlo/form/Extent.h"
 #include "hlo/form/Normalize.h"
-#include "ir/Dialect.h"
+#include "hlo/text/HexConstants.h"
 #include "mlir/Parser/Parser.h"
 #include "support/Limits.h"
 #include "support/Refusal.h"
@@ -13,8 +12,6 @@ namespace lathe::hlo {
 namespace {
 
 constexpr StringRef kByteOrderMark = "\xef\xbb\xbf";
-/// Constants of this many digits stay in the file.
-constexpr size_t kLargeConstant = 4096;
 
 bool isWordPart(char c) { return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$'; }
 
@@ -97,19 +94,15 @@ struct PreparedText {
 
   /// Takes the `<"0x...">` of a large constant op.
   bool setAside(StringRef &rest, const MappedFile &file) {
-    StringRef before = text, after = rest;
+    StringRef before = text;
     bool isValue = before.ends_with("constant ") || before.ends_with("constant\"() <{value = ") ||
                    before.ends_with("constant\"() {value = ");
-    if (!isValue || !after.consume_front("<\"0x"))
-      return false;
-    StringRef hex = after.take_front(after.find('"'));
-    after = after.drop_front(hex.size());
-    if (hex.size() < kLargeConstant || hex.size() % 2 != 0 || !after.consume_front("\">"))
+    StringRef hex = isValue ? takeLargeHex(rest) : "";
+    if (hex.empty())
       return false;
     text += format("#stablehlo<digits {0}>", digits.size());
     digits.push_back(hex);
     file.evict(hex);
-    rest = after;
     return true;
   }
 
@@ -119,37 +112,6 @@ struct PreparedText {
   /// The one that is being defined.
   Extent *alias = nullptr;
 };
-
-void decodeHex(StringRef digits, char *out) {
-  unsigned invalid = 0;
-  for (const char *at = digits.begin(), *end = digits.end(); at != end; at += 2) {
-    unsigned byte = llvm::hexDigitValue(at[0]) << 4 | llvm::hexDigitValue(at[1]);
-    invalid |= byte >> 8;
-    *out++ = static_cast<char>(byte);
-  }
-  LATHE_REQUIRE(!invalid, "a constant holds a character that is no hexadecimal digit");
-}
-
-/// A constant that is decoded from the file whenever its elements are wanted.
-mlir::Attribute hexAttribute(mlir::Type type, StringRef digits, const FileRef &file) {
-  auto tensor = dyn_cast<mlir::RankedTensorType>(type);
-  std::optional<DType> dtype = tensor ? toDType(tensor.getElementType()) : std::nullopt;
-  if (!dtype || dtype == DType::Bool || !tensor.hasStaticShape()) {
-    std::string bytes(digits.size() / 2, 0);
-    decodeHex(digits, bytes.data());
-    return elementsAttribute(type, bytes, nullptr);
-  }
-  Ints shape(tensor.getShape());
-  LATHE_REQUIRE(digits.size() == 2 * elementCount(shape) * byteWidth(*dtype),
-                "{0} hexadecimal digits cannot hold a {1}", digits.size(), type);
-  Tensor source = Tensor::mapped(DType::U8, static_cast<int64_t>(digits.size()), file, digits);
-  auto decode = [dtype, shape](ArrayRef<Tensor> sources) {
-    Tensor decoded = Tensor::empty(*dtype, shape);
-    sources[0].withBytes([&](StringRef hex) { decodeHex(hex, decoded.data()); });
-    return decoded;
-  };
-  return toAttribute(Tensor::deferred(*dtype, shape, source, decode), type.getContext());
-}
 
 } // namespace
 

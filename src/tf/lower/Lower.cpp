@@ -23,34 +23,44 @@ std::string portName(mlir::Attribute name, StringRef stem, size_t index) {
   return text ? text.str() : format("{0}{1}", stem, index);
 }
 
-/// Declares the inputs of `source` in `target`. One that holds no numbers is left out.
-Items addInputs(Function source, Function target, Walk &walk) {
-  Items arguments;
+/// The inputs of `source` that hold numbers.
+std::vector<Port> numericInputs(Function source) {
+  std::vector<Port> ports;
   for (auto [index, type] : llvm::enumerate(source.getArgumentTypes())) {
-    std::string name = portName(source.getArgAttr(index, kPortName), "arg", index);
     std::optional<DType> dtype = toDType(plainElementType(type));
-    if (!dtype) {
-      arguments.emplace_back(walk.module.failures.add(
-          {.entry = {"Placeholder", name, format("() -> ({0})", declaredText(type)),
-                     "an input must hold numbers"},
-           .isMinor = true}));
+    if (!dtype)
       continue;
-    }
+    std::string name = portName(source.getArgAttr(index, kPortName), "arg", index);
     auto ranked = dyn_cast<mlir::RankedTensorType>(type);
     LATHE_REQUIRE(ranked, "the input {0} has an unknown rank; pass --input {1}=SHAPE", quoted(name),
                   printable(name));
-    walk.inputs.push_back(addInput(target, {name, Spec::of(*dtype, ranked.getShape())}));
-    arguments.emplace_back(walk.inputs.back());
+    ports.push_back({name, Spec::of(*dtype, ranked.getShape())});
   }
+  return ports;
+}
+
+/// The walk's inputs, with a failure in the place of each that holds no numbers.
+Items argumentsOf(Function source, Walk &walk) {
+  Items arguments;
+  ArrayRef<Val> rest = walk.inputs;
+  for (auto [index, type] : llvm::enumerate(source.getArgumentTypes()))
+    if (toDType(plainElementType(type)))
+      arguments.emplace_back(rest.consume_front());
+    else
+      arguments.emplace_back(walk.module.failures.add(
+          {.entry = {"Placeholder", portName(source.getArgAttr(index, kPortName), "arg", index),
+                     format("() -> ({0})", declaredText(type)), "an input must hold numbers"},
+           .isMinor = true}));
   return arguments;
 }
 
 Signature lowerSignature(Function source, mlir::ModuleOp program, ModuleFacts &module) {
-  Function function = addFunction(program, source.getName(), {});
+  Function function = addFunction(program, source.getName(), numericInputs(source));
   Emitter emitter(&function.front(), source.getLoc());
   Val start = scalarOf(DType::Bool, false);
   Walk walk(module, start.getDefiningOp());
-  Items results = walk.call(source.getBody(), addInputs(source, function, walk));
+  walk.inputs = Vals(function.getArguments());
+  Items results = walk.call(source.getBody(), argumentsOf(source, walk));
 
   std::vector<std::string> names;
   Vals outputs;

@@ -1,4 +1,5 @@
 // The tf dialect as text.
+#include "hlo/text/HexConstants.h"
 #include "mlir/Parser/Parser.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -17,7 +18,7 @@ namespace {
 using Module = mlir::OwningOpRef<mlir::ModuleOp>;
 using Names = std::vector<std::string>;
 
-constexpr StringRef kEntry = "tf.entry_function";
+constexpr StringRef kEntry = "tf.entry_function", kDigitsMark = "digits$";
 
 bool hasTfOps(StringRef text) {
   if (text.take_front(1024).contains('\0'))
@@ -69,12 +70,13 @@ Names keysOf(const std::map<std::string, Function> &entries) {
 void bindGlobals(Function function) {
   auto builder = mlir::OpBuilder::atBlockBegin(&function.front());
   llvm::BitVector bound(function.getNumArguments());
+  mlir::SymbolTable globals(function->getParentOp());
   for (mlir::BlockArgument argument : function.getArguments()) {
     auto symbol =
         calleeOf(function.getArgAttr(argument.getArgNumber(), "tf_saved_model.bound_input"));
     if (!symbol)
       continue;
-    mlir::Operation *global = mlir::SymbolTable::lookupSymbolIn(function->getParentOp(), symbol);
+    mlir::Operation *global = globals.lookup(symbol.getAttr());
     Tensor value =
         global && global->hasAttr("value") ? toTensor(global->getAttr("value")) : Tensor();
     LATHE_REQUIRE(value, "the global tensor {0} has no value in numbers",
@@ -132,20 +134,59 @@ void makeSignature(Function function, StringRef key) {
   function.setName(key);
 }
 
-/// Gives a quantized constant its integers, which the text holds as a TensorProto.
-void decodeConstant(ConstOp constant, const FileRef &file) {
+/// The text of a file, in which the value of each large tf.Const is a tensor_proto that holds only
+/// kDigitsMark and a position in `digits`.
+struct SlimText {
+  explicit SlimText(const MappedFile &file) {
+    constexpr StringRef kValue = "value = ", kDense = "value = dense";
+    // No type, and no other attributes of a constant, are longer than this.
+    constexpr size_t kNear = 512;
+    StringRef rest = file.bytes();
+    for (size_t at = 0; (at = rest.find(kDense)) != StringRef::npos;) {
+      text += rest.take_front(at + kValue.size());
+      rest = rest.drop_front(at + kDense.size());
+      StringRef after = rest, hex = hlo::takeLargeHex(after);
+      bool isConstant =
+          StringRef(text).take_back(kNear).rsplit("\"tf.").second.starts_with("Const\"");
+      // With a type of TensorFlow's own, the digits are a string.
+      if (hex.empty() || !isConstant || after.take_front(kNear).split('>').first.contains('!')) {
+        text += "dense";
+        continue;
+      }
+      text += format("#tf_type<tensor_proto : \"0x{0}\">",
+                     llvm::toHex(format("{0}{1}", kDigitsMark, digits.size())));
+      digits.push_back(hex);
+      file.evict(hex);
+      rest = after;
+    }
+    text += rest;
+    file.evict(file.bytes());
+  }
+
+  std::string text;
+  std::vector<StringRef> digits;
+};
+
+/// Gives its value to a large constant, or to a quantized one, which the text holds as a
+/// TensorProto.
+void decodeConstant(ConstOp constant, const FileRef &file, ArrayRef<StringRef> digits) {
   auto encoded = dyn_cast<TensorProtoAttr>(constant.getValue());
   std::string text;
+  if (!encoded || !llvm::tryGetFromHex(encoded.getValue().substr(2), text))
+    return;
+  size_t index = 0;
+  if (StringRef rest = text;
+      rest.consume_front(kDigitsMark) && llvm::to_integer(rest, index) && index < digits.size())
+    return constant.setValueAttr(hlo::hexAttribute(encoded.getType(), digits[index], file));
   proto::Tensor tensor;
-  if (!encoded || !llvm::tryGetFromHex(encoded.getValue().substr(2), text) ||
-      parseTextMessage(StringRef(text).split('$').second, tensor) || !tensor.dtype() ||
+  if (parseTextMessage(StringRef(text).split('$').second, tensor) || !tensor.dtype() ||
       !storageType(tensor.dtype()))
     return;
   constant.setValueAttr(toAttribute(decodeTensor(tensor, file), constant.getContext()));
 }
 
 /// Puts ops into the form that a GraphDef's have: no references, and no properties.
-void normalize(mlir::ModuleOp module, const FileRef &file) {
+void normalize(mlir::ModuleOp module, const FileRef &file, ArrayRef<StringRef> digits) {
   mlir::AttrTypeReplacer replacer;
   replacer.addReplacement([](RefType reference) { return reference.getElement(); });
   replacer.recursivelyReplaceElementsIn(module, true, false, true);
@@ -161,7 +202,7 @@ void normalize(mlir::ModuleOp module, const FileRef &file) {
                   mlir::StringAttr::get(op->getContext(), format("variable#{0}", anonymous++)));
   });
   for (ConstOp constant : constants)
-    decodeConstant(constant, file);
+    decodeConstant(constant, file, digits);
 }
 
 class TextSource : public Source {
@@ -172,13 +213,14 @@ public:
 
   Names signatures() const override {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-    return keysOf(entriesOf(*parse(&context)));
+    return keysOf(entriesOf(*parse(SlimText(*file), &context)));
   }
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
-    Module module = parse(context);
+    SlimText slim(*file);
+    Module module = parse(slim, context);
     flattenIslands(*module);
-    normalize(*module, file);
+    normalize(*module, file, slim.digits);
     adoptAnnotations(*module);
     std::map<std::string, Function> entries = entriesOf(*module);
     for (Function function : module->getOps<Function>())
@@ -192,13 +234,12 @@ public:
   }
 
 private:
-  Module parse(mlir::MLIRContext *context) const {
+  Module parse(const SlimText &slim, mlir::MLIRContext *context) const {
     mlir::DialectRegistry registry;
     registerDialects(registry);
     context->appendDialectRegistry(registry);
     context->loadDialect<TfDialect, LatheDialect, mlir::func::FuncDialect>();
-    std::string text = modernizeText(file->bytes());
-    file->evict(file->bytes());
+    std::string text = modernizeText(slim.text);
     Module module;
     bool isCutShort = StringRef(text).count('{') > StringRef(text).count('}');
     refuseOnError(context,

@@ -137,3 +137,16 @@ def test_several_signatures_go_into_one_file(tmp_path, model):
     lathe("convert", model, "--signature", "other", "--signature", "serving_default", "-o", file)
     assert_close(litert.load(file, signature="other")({"x": X}), a=X * 2, b=X + 1)
     assert_close(litert.load(file, signature="serving_default")({"x": X}), y=-HIDDEN)
+
+
+def test_only_the_functions_that_are_needed_are_parsed(tmp_path):
+    saved = save_v2(tmp_path / "saved")
+    whole = (saved / "saved_model.pb").read_bytes()
+    # A wire type that does not exist, in place of the tag of a node's op.
+    damaged = whole.replace(b"\x12\x06SaveV2\x1a", b"\x17\x06SaveV2\x1a")
+    assert damaged != whole
+    (saved / "saved_model.pb").write_bytes(damaged)
+    assert_close(run(tmp_path, saved, x=X), y=-HIDDEN)
+    (saved / "saved_model.pb").write_bytes(whole.replace(b"\x12\x04Relu\x1a", b"\x17\x04Relu\x1a"))
+    message = refusal(tmp_path, saved)
+    assert "the function '__inference" in message and "is damaged" in message

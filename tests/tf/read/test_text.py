@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
@@ -55,3 +56,28 @@ def test_a_saved_model_as_tensorflow_writes_it(tmp_path):
 )
 def test_bad_text_is_explained(tmp_path, text, words):
     assert words in refusal(tmp_path, write(tmp_path, text))
+
+
+def large_constant(digits):
+    return f"""func.func @main(%x: tensor<1000xf32>) -> tensor<1000xf32> {{
+      %w = "tf.Const"() {{device = "", value = dense<"0x{digits}"> : tensor<1000xf32>}}
+        : () -> tensor<1000xf32>
+      %y = "tf.AddV2"(%x, %w) : (tensor<1000xf32>, tensor<1000xf32>) -> tensor<1000xf32>
+      return %y : tensor<1000xf32>
+    }}"""
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_a_large_constant_is_decoded_from_the_file(tmp_path, case):
+    w = np.random.default_rng(0).normal(size=1000).astype(np.float32)
+    model = write(tmp_path, large_constant(case(w.tobytes().hex())))
+    assert_close(run(tmp_path, model, arg0=w), result0=2 * w)
+
+
+@pytest.mark.parametrize(
+    ("digits", "words"),
+    [("0" * 7999 + "g", "no hexadecimal digit"), ("0" * 7992, "cannot hold")],
+    ids=["letter", "count"],
+)
+def test_a_large_constant_with_wrong_digits_is_refused(tmp_path, digits, words):
+    assert words in refusal(tmp_path, write(tmp_path, large_constant(digits)))
