@@ -5,7 +5,7 @@ DEMO := build/demo
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup test demo lint format
+.PHONY: build setup test demo bench lint format
 
 build: build/build.ninja
 	cmake --build build
@@ -32,6 +32,11 @@ demo: build $(PYTHON_READY)
 	$(BIN)/python examples/train_shapes.py $(DEMO)
 	build/bin/lathe convert $(DEMO)/saved_model -o $(DEMO)/shapes.tflite
 	$(BIN)/python examples/classify_shapes.py $(DEMO)
+
+# BENCH takes its flags, as in `make bench BENCH="--parts ops weights"`.
+bench: export TF_CPP_MIN_LOG_LEVEL = 3
+bench: build $(PYTHON_READY)
+	$(BIN)/python -m bench.speed $(BENCH)
 
 # clang-tidy reads the headers that the build generates.
 lint: build $(PYTHON_READY)

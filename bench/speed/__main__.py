@@ -1,0 +1,58 @@
+"""Runs the benchmark that docs/benchmarks.md describes."""
+
+import argparse
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from . import against_peers, chart, page, scale
+from .measure import Failure
+from .session import MAKERS, Session
+
+ROOT = Path(__file__).resolve().parents[2]
+PARTS = {
+    "conversion": against_peers.conversion,
+    "latency": against_peers.latency,
+    "interpreter": against_peers.interpreter,
+    "ops": scale.many_ops,
+    "weights": scale.large_weights,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--models", nargs="+", choices=MAKERS, default=list(MAKERS))
+    parser.add_argument("--quick", action="store_true", help="cut sizes and times down")
+    parser.add_argument("--publish", action="store_true", help="put the results in the manual")
+    parser.add_argument("--lathe", type=Path, default=ROOT / "build/bin/lathe")
+    parser.add_argument("--folder", type=Path, default=ROOT / "build/bench")
+    args = parser.parse_args()
+    if args.publish and (args.quick or args.parts != list(PARTS) or args.models != list(MAKERS)):
+        parser.error("--publish needs the whole benchmark, so that all figures are of one run")
+
+    session = Session(args.lathe, args.folder, args.models, args.quick)
+    sections: dict[str, str] = {}
+    panels: dict[str, dict[str, float]] = {}
+    for name in args.parts:
+        start = time.perf_counter()
+        table = PARTS[name](session)
+        sections[name] = str(table)
+        panels |= table.bars
+        sections["setting"] = page.setting(session.versions, session.failures)
+        # A later part may fail.
+        (args.folder / "results.md").write_text("\n\n".join(sections.values()) + "\n")
+        (args.folder / "benchmarks.svg").write_text(chart.svg(panels))
+        print(f"\n{table}\n\n{name} took {time.perf_counter() - start:.0f} s\n", flush=True)
+    if args.publish:
+        page.fill(ROOT / "docs/benchmarks.md", sections)
+        shutil.copy(args.folder / "benchmarks.svg", ROOT / "docs")
+    print(f"wrote results.md and benchmarks.svg in {args.folder}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failure as failure:
+        sys.exit(f"error: {failure}")
