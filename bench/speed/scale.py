@@ -66,8 +66,8 @@ def large_weights(session: Session) -> Table:
             # TensorFlow keeps its memory until its process ends.
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 x, y = pool.apply(_make_heavy, (name, source, size))
-            cost = measure.median_cost(3, file, session.lathe, "convert", source, "-o")
-            over_copy = cost.seconds / measure.copy_seconds(3, file)
+            cost = measure.median_cost(1, file, session.lathe, "convert", source, "-o")
+            over_copy = cost.seconds / measure.copy_seconds(1, file)
             measure.require_close(measure.litert(file, x)(), y, f"the model of {name}")
             gigabytes = f"{file.stat().st_size / 1e9:.1f}"
         seconds, peak = f"{cost.seconds:.1f}", f"{cost.mebibytes:.0f}"
