@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/Compiler.cmake)
 project(Tensorlathe VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -26,3 +27,9 @@ add_subdirectory(src/tflite)
 add_subdirectory(src/ncnn)
 add_subdirectory(src/driver)
 add_subdirectory(tools/lathe)
+include(cmake/Install.cmake)
+
+option(LATHE_PYTHON "Build the Python package's module, with Python_EXECUTABLE's nanobind" OFF)
+if(LATHE_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -5,7 +5,7 @@ DEMO := build/demo
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup test demo bench lint format
+.PHONY: build setup module wheel test demo bench lint format
 
 build: build/build.ninja
 	cmake --build build
@@ -23,7 +23,18 @@ $(PYTHON_READY): requirements.txt
 	$(BIN)/pip install --no-deps --disable-pip-version-check -r requirements.txt
 	cp requirements.txt $@
 
-test: build $(PYTHON_READY)
+# The Python package's compiled part, beside its sources in python/tensorlathe.
+module: build/build.ninja $(PYTHON_READY)
+	cmake -B build -DLATHE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python) --log-level=WARNING
+	cmake --build build
+
+# A wheel in dist/ that needs nothing but NumPy.
+wheel: $(PYTHON_READY)
+	rm -rf build/wheel/*.whl
+	$(BIN)/pip wheel --no-deps --no-build-isolation -C build-dir=build/wheel -w build/wheel .
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair -w dist build/wheel/*.whl
+
+test: module
 	$(BIN)/lit -sv tests
 	$(BIN)/pytest -q
 
@@ -39,11 +50,11 @@ bench: build $(PYTHON_READY)
 	$(BIN)/python -m bench.speed $(BENCH)
 
 # clang-tidy reads the headers that the build generates.
-lint: build $(PYTHON_READY)
+lint: module
 	@echo clang-format; clang-format-22 --dry-run --Werror $(call files,'*.cpp' '*.h')
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy $(call files,'*.py' ':!tests')
+	$(BIN)/mypy $(call files,'*.py' '*.pyi' ':!tests')
 	@echo clang-tidy; echo $(call files,'*.cpp') | xargs -n 4 -P $$(nproc) clang-tidy-22 --quiet -p build
 
 format: $(PYTHON_READY)

@@ -1,6 +1,6 @@
 # LLVM's package looks for zlib too, so this comes first.
 set(ZLIB_USE_STATIC_LIBS ON)
-find_package(MLIR 22.1 CONFIG)
+find_package(MLIR 22.1 CONFIG PATHS /usr/lib/llvm-22)
 if(NOT MLIR_FOUND)
   message(FATAL_ERROR "Tensorlathe needs MLIR 22. On Debian 12, run scripts/install-packages.")
 endif()
@@ -22,6 +22,11 @@ find_package(Threads REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_library(MINIZIP_LIBRARY libminizip.a REQUIRED)
+# libarchive, and what its readers of zip and tar files call.
+foreach(name archive nettle lzma zstd bz2 z)
+  find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
+  list(APPEND ARCHIVE_LIBRARIES ${${name}_ARCHIVE})
+endforeach()
 find_program(FLATC flatc REQUIRED)
 find_program(MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
 

@@ -1,1 +1,7 @@
-"""Python's side of Tensorlathe."""
+"""Compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA."""
+
+from tensorlathe import lite
+from tensorlathe._api import Conversion, convert, inspect, run
+from tensorlathe._errors import Refusal, UsageError
+
+__all__ = ["Conversion", "Refusal", "UsageError", "convert", "inspect", "lite", "run"]

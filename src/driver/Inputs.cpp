@@ -13,15 +13,18 @@ Tensors readInputs(StringRef path, ArrayRef<Port> ports) {
     names.push_back(array.name);
   }
   Tensors inputs;
-  for (const Port &port : ports) {
-    Tensor tensor = arrays.lookup(port.name);
+  for (auto [index, port] : llvm::enumerate(ports)) {
+    Tensor tensor;
+    // numpy.savez numbers the arrays that are given no names.
+    for (const std::string &name : {port.name, port.name + ":0", lathe::format("arr_{0}", index)})
+      tensor = tensor ? tensor : arrays.lookup(name);
     LATHE_REQUIRE(tensor, "there is no array for the input {0}, which is {1}\nnote: {2}",
                   quoted(port.name), typeText(port.spec),
                   names.empty() ? "give the inputs by name in a .npz file, with --inputs"
                                 : format("{0} has {1}", quoted(path), quotedList(names)));
-    // NumPy has no bfloat16.
-    bool isWidened = port.spec.dtype == DType::BF16 && tensor.dtype() == DType::F32;
-    inputs.push_back(isWidened ? tensor.cast(DType::BF16) : tensor.resident());
+    // NumPy makes float64 unless told otherwise, and has no bfloat16.
+    bool isWider = isFloat(port.spec.dtype) && holdsAllOf(tensor.dtype(), port.spec.dtype);
+    inputs.push_back((isWider ? tensor.cast(port.spec.dtype) : tensor).resident());
   }
   return inputs;
 }

@@ -1,5 +1,6 @@
 #include "driver/Open.h"
 
+#include "driver/Archive.h"
 #include "driver/LatheText.h"
 #include "driver/TieState.h"
 #include "hlo/Format.h"
@@ -16,7 +17,8 @@ namespace lathe {
 namespace {
 
 constexpr StringRef kFromKeras =
-    "load it in Keras, save it with model.export(DIR), and convert that folder";
+    "the lathe of the Python package reads it through Keras; or convert the folder that "
+    "model.export(DIR) writes";
 constexpr StringRef kFromCheckpoint =
     "it holds weights and no program; restore it in TensorFlow, and export a SavedModel";
 
@@ -33,8 +35,6 @@ constexpr Foreign kForeign[] = {
     {"model_checkpoint_path:", ".ckpt", "a TensorFlow checkpoint", kFromCheckpoint},
     {"", ".index", "a TensorFlow checkpoint", kFromCheckpoint},
     {"", ".meta", "a TensorFlow checkpoint", kFromCheckpoint},
-    {"PK\x03\x04", "", "a ZIP archive", "unpack it, and name the model in it"},
-    {"\x1f\x8b", "", "a gzip archive", "unpack it, and name the model in it"},
     {"<!DOCTYPE html", "", "a web page", "download the raw file"},
 };
 
@@ -59,9 +59,7 @@ bool holdsCheckpoint(StringRef folder) {
   return false;
 }
 
-} // namespace
-
-std::unique_ptr<Source> openModel(StringRef path) {
+std::unique_ptr<Source> openUnpacked(StringRef path) {
   bool isFolder = llvm::sys::fs::is_directory(path);
   // A checkpoint goes by a prefix that is no file's name.
   LATHE_REQUIRE(llvm::sys::fs::exists(path) || !llvm::sys::fs::exists(path + ".index"),
@@ -81,6 +79,15 @@ std::unique_ptr<Source> openModel(StringRef path) {
          "note: lathe reads SavedModels, GraphDefs, TFLite files, MLIR, jax.export files and HLO "
          "protos",
          quoted(path));
+}
+
+} // namespace
+
+std::unique_ptr<Source> openModel(StringRef path) {
+  if (llvm::sys::fs::is_regular_file(path) && !path.ends_with_insensitive(".keras"))
+    if (std::unique_ptr<Source> source = openArchive(path, openUnpacked))
+      return source;
+  return openUnpacked(path);
 }
 
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {

@@ -3,6 +3,7 @@
 #include "ir/Fold.h"
 #include "ir/InferShapes.h"
 #include "ir/Ops.h"
+#include "support/Interrupt.h"
 #include "llvm/ADT/ScopeExit.h"
 
 namespace lathe {
@@ -29,6 +30,7 @@ Emitter &Emitter::current() {
 }
 
 Vals Emitter::finish(mlir::OperationState &state) {
+  InterruptScope::check();
   LATHE_REQUIRE(!llvm::is_contained(state.operands, mlir::Value()), "an operand of {0} is missing",
                 state.name.stripDialect());
   auto op = llvm::cast<Computation>(builder.create(state));

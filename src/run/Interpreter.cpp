@@ -2,6 +2,7 @@
 
 #include "ir/Work.h"
 #include "ir/ops/Kernels.h"
+#include "support/Interrupt.h"
 #include "support/Names.h"
 
 #include <mutex>
@@ -83,6 +84,7 @@ void Interpreter::step(mlir::Operation &op) {
 }
 
 Tensors Interpreter::takeOperands(mlir::Operation &op) {
+  InterruptScope::check();
   Tensors operands;
   for (mlir::Value value : op.getOperands())
     operands.push_back(live.lookup(value));

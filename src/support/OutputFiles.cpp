@@ -1,5 +1,6 @@
 #include "support/OutputFiles.h"
 
+#include "support/Interrupt.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/Support/Path.h"
@@ -46,6 +47,7 @@ std::string OutputFiles::staged(StringRef path) {
 }
 
 void OutputFiles::commit() {
+  InterruptScope::check(/*isLast=*/true);
   for (File &file : files)
     file.flush();
   while (!files.empty()) {

@@ -19,7 +19,7 @@ PROGRAM = lathe_text.DIFFERENCE.encode()
         ("m.onnx", b"\x08\x07", "ONNX"),
         ("m.index", b"\x00", "checkpoint"),
         ("m.data-00000-of-00001", b"\x00", "checkpoint"),
-        ("m.tar.gz", b"\x1f\x8b\x08", "unpack"),
+        ("m.tar.gz", b"\x1f\x8b\x08", "archive"),
         ("m.bin", b"\xff" * 64, "not a model"),
         ("m.mlir", PROGRAM[:300], "m.mlir:"),
         ("m.mlir", PROGRAM.replace(b'"sub"', b'"less"'), "difference"),
@@ -74,7 +74,7 @@ def test_command_and_format_must_be_clear(tmp_path):
 
 @pytest.mark.parametrize(
     ("arrays", "message"),
-    [({"g": floats(2, 3)}, "'x', 'g'"), ({"h": np.zeros((2, 3))}, "not 2x3 float64")],
+    [({"g": floats(2, 3)}, "'x', 'g'"), ({"h": np.zeros((2, 3), int)}, "not 2x3 int64")],
 )
 def test_run_explains_wrong_inputs(tmp_path, arrays, message):
     np.savez(tmp_path / "in.npz", x=floats(2, 3), **arrays)

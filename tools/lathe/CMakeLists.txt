@@ -1,5 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(lathe ${sources})
-target_compile_definitions(lathe PRIVATE LATHE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(lathe PRIVATE lathe-driver CLI11::CLI11)
+list(FILTER sources EXCLUDE REGEX "/Program.cpp$")
+add_library(lathe-commands STATIC ${sources})
+target_compile_definitions(lathe-commands PRIVATE LATHE_VERSION="${PROJECT_VERSION}")
+target_include_directories(lathe-commands INTERFACE .)
+target_link_libraries(lathe-commands PUBLIC lathe-driver PRIVATE CLI11::CLI11)
+
+add_executable(lathe Program.cpp)
+target_link_libraries(lathe PRIVATE lathe-commands)
 target_link_options(lathe PRIVATE -static -Wl,--gc-sections)

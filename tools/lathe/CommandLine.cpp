@@ -1,14 +1,19 @@
+#include "CommandLine.h"
+
+#include "Completion.h"
 #include "Mlir2Ncnn.h"
 #include "TfliteConvert.h"
 #include "driver/Convert.h"
+#include "support/Names.h"
 #include "support/Refusal.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <csignal>
-#include <malloc.h>
+#include <sstream>
 
 namespace lathe {
 
@@ -90,26 +95,32 @@ void addChoice(CLI::App &command, const std::string &name, const std::string &he
 }
 
 void addQuantization(CLI::App &command, quant::Options &options) {
-  static constexpr std::pair<StringRef, quant::Io> kPorts[] = {
-      {"int8", quant::Io::Int8}, {"uint8", quant::Io::Uint8}, {"int16", quant::Io::Int16}};
+  static constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"float", quant::Io::Float},
+                                                               {"int8", quant::Io::Int8},
+                                                               {"uint8", quant::Io::Uint8},
+                                                               {"int16", quant::Io::Int16}};
   addChoice(command, "--quantize", "Store and compute in smaller types", options.mode,
             quant::kModes);
   command
       .add_option("--calibration", options.calibration, "Sample inputs: a .npz file or a folder")
       ->type_name("PATH");
   addChoice(command, "--io", "Make inputs and outputs integers too", options.io, kPorts);
+  addChoice(command, "--input-io", "The type of the inputs alone", options.inputIo, kPorts);
+  addChoice(command, "--output-io", "The type of the outputs alone", options.outputIo, kPorts);
+  command.add_flag("--all-integer", options.isAllInteger, "Refuse an op that would stay in float");
   command.add_option_function<double>(
       "--max-error", [&](double error) { options.maxError = error; },
       "Keep ops in float until no output's relative error is above this");
 }
 
-void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks) {
+void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks,
+                llvm::raw_ostream &out) {
   CLI::App &command = addCommand(app, "convert", "Write a model in another format", options);
   command
       .add_option("-o", options.output, "The output: .tflite, .param, .mlir, .mlirbc or .hlo.pb")
       ->required();
-  command.add_option("--to", options.to,
-                     "tflite, ncnn, stablehlo, hlo or mlir; by default, the suffix's");
+  command.add_option("--to", options.to, "The format; by default, the suffix's")
+      ->type_name("{tflite,ncnn,stablehlo,hlo,mlir}");
   command.add_option("--report", options.report,
                      "Describe the result in a JSON file, or chart quantization in a .html page");
   addQuantization(command, options.quantization);
@@ -130,18 +141,46 @@ void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks) {
   command.callback([&, verify] {
     if (*verify)
       options.verify = checks;
-    llvm::outs() << convert(options);
+    out << convert(options);
   });
 }
 
-void addRun(CLI::App &app, RunOptions &options) {
+void addRun(CLI::App &app, RunOptions &options, llvm::raw_ostream &out) {
   CLI::App &command = addCommand(app, "run", "Run a model in the interpreter", options);
   command.add_option("--inputs", options.inputs, "A .npz file with an array for each input");
   command.add_option("-o", options.output, "The .npz file for the outputs")->required();
-  command.callback([&] { llvm::outs() << run(options); });
+  command.callback([&] { out << run(options); });
 }
 
-int runCommand(int argc, char **argv) {
+void addCompletion(CLI::App &app, llvm::raw_ostream &out) {
+  app.add_subcommand("completion", "Print the lines that make a shell complete this command")
+      ->add_option_function<std::string>(
+          "SHELL", [&](const std::string &shell) { out << completionScript(shell); })
+      ->check(CLI::IsMember({"bash", "zsh"}))
+      ->required();
+}
+
+/// The shell passes words of the line as arguments too, so these must not be parsed.
+void complete(const CLI::App &app, llvm::raw_ostream &out) {
+  std::string line = llvm::sys::Process::GetEnv("COMP_LINE").value_or("");
+  size_t cursor = line.size();
+  llvm::to_integer(llvm::sys::Process::GetEnv("COMP_POINT").value_or(""), cursor);
+  out << completions(app, StringRef(line).take_front(cursor));
+}
+
+void requireCommand(const CLI::App &app, StringRef word) {
+  std::vector<std::string> names;
+  for (const CLI::App *command : app.get_subcommands({}))
+    names.push_back(command->get_name());
+  try {
+    if (!word.starts_with("-") && !llvm::is_contained(names, word))
+      refuseUnknownName("command", word, names);
+  } catch (const Refusal &refusal) {
+    throw UsageError(refusal.what());
+  }
+}
+
+int runCommand(int argc, char **argv, const Caller &caller) {
   // These have parsers of their own.
   constexpr std::pair<StringRef, int (*)(int, char **)> kCommands[] = {
       {"tflite_convert", tfliteConvertMain}, {"mlir2ncnn", mlir2ncnnMain}, {"opt", optMain}};
@@ -163,22 +202,34 @@ int runCommand(int argc, char **argv) {
   RunOptions running;
   ModelOptions inspected;
   bool asJson = false;
-  addConvert(app, conversion, checks);
-  addRun(app, running);
+  llvm::raw_ostream &out = caller.out;
+  conversion.quantization.nextSample = caller.nextSample;
+  addConvert(app, conversion, checks, out);
+  addRun(app, running, out);
   addCommand(app, "inspect", "Describe a model, and say which targets take it", inspected)
-      .callback([&] { llvm::outs() << inspect(inspected, asJson); })
+      .callback([&] { out << inspect(inspected, asJson); })
       ->add_flag("--json", asJson, "Print JSON");
   app.add_subcommand("ops", "List the ops that are read")
-      ->callback([&] { llvm::outs() << listOps(asJson); })
+      ->callback([&] { out << listOps(asJson); })
       ->add_flag("--json", asJson, "Print JSON");
   app.add_subcommand("opt", "Run passes over MLIR text, with mlir-opt's flags");
   app.add_subcommand("tflite_convert", "Convert with the flags of TensorFlow's tflite_convert");
   app.add_subcommand("mlir2ncnn", "Convert with the arguments of ncnn's mlir2ncnn");
+  addCompletion(app, out);
+  if (argc > 1 && argv[1] == StringRef("complete")) {
+    complete(app, out);
+    return 0;
+  }
+  if (argc > 1)
+    requireCommand(app, argv[1]);
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &done) {
-    return app.exit(done);
+    std::ostringstream help;
+    app.exit(done, help);
+    out << help.str();
+    return 0;
   } catch (const CLI::ParseError &error) {
     throw UsageError(
         format("{0}\nnote: --help lists the commands and their options", error.what()));
@@ -188,31 +239,24 @@ int runCommand(int argc, char **argv) {
   return 0;
 }
 
-int fail(int status, const llvm::Twine &message) {
-  llvm::errs() << "error: " << message << '\n';
-  return status;
-}
-
 } // namespace
 
-} // namespace lathe
-
-int main(int argc, char **argv) {
-  // A closed pipe or a limit on file sizes is then an error like any other.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  // Tensors come and go by the megabyte. Keeping their memory spares a fault for each page.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+int runCommandLine(MutableArrayRef<char *> words, const Caller &caller) {
+  auto fail = [&](int status, const llvm::Twine &message) {
+    caller.errors << "error: " << message << '\n';
+    return status;
+  };
   try {
-    return lathe::runCommand(argc, argv);
-  } catch (const lathe::UsageError &error) {
-    return lathe::fail(2, error.what());
-  } catch (const lathe::Refusal &refusal) {
-    return lathe::fail(1, refusal.what());
+    return runCommand(words.size(), words.data(), caller);
+  } catch (const UsageError &error) {
+    return fail(2, error.what());
+  } catch (const Refusal &refusal) {
+    return fail(1, refusal.what());
   } catch (const std::bad_alloc &) {
-    return lathe::fail(1, "the model needs more memory than there is");
+    return fail(1, "the model needs more memory than there is");
   } catch (const std::exception &fault) {
-    return lathe::fail(1, llvm::Twine("internal error: ") + fault.what());
+    return fail(1, llvm::Twine("internal error: ") + fault.what());
   }
 }
+
+} // namespace lathe

@@ -1,0 +1,23 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS Native.cpp)
+# Debian's archives of these cannot go into a shared library. Named first, the shared ones serve in
+# their place, and `make wheel` packs private copies.
+foreach(name protobuf flatbuffers bz2)
+  find_library(${name}_SHARED lib${name}.so REQUIRED)
+  target_link_libraries(_native PRIVATE ${${name}_SHARED})
+endforeach()
+target_link_libraries(_native PRIVATE lathe-commands)
+# TensorFlow and JAX hold other versions of MLIR, so only the module's entry point is exported.
+target_link_options(_native PRIVATE -fuse-ld=lld -Wl,--gc-sections
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+if(SKBUILD)
+  install(TARGETS _native LIBRARY DESTINATION tensorlathe COMPONENT python)
+else()
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                           ${CMAKE_CURRENT_SOURCE_DIR}/tensorlathe)
+endif()

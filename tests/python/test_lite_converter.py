@@ -1,0 +1,118 @@
+"""Scripts written for tf.lite.TFLiteConverter."""
+
+import jax.numpy as jnp
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+from harness.compare import assert_close
+from harness.values import floats
+from tensorlathe import Refusal, UsageError, lite
+
+X = floats(1, 40)
+WIDE = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+
+
+@pytest.fixture(scope="module")
+def model():
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.Dense(64, "relu"), keras.layers.Dense(5)]
+    return keras.Sequential([keras.Input((40,)), *layers])
+
+
+@pytest.fixture(scope="module")
+def saved(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    model.export(folder, verbose=False)
+    return folder
+
+
+def samples():
+    for seed in range(40):
+        yield [floats(1, 40, seed=seed)]
+
+
+def invoke(content, x=X):
+    """As scripts do, by index. It returns the result as floats, and the types of all tensors."""
+    interpreter = Interpreter(model_content=content)
+    interpreter.allocate_tensors()
+    [given], [made] = interpreter.get_input_details(), interpreter.get_output_details()
+    if (step := given["quantization"])[0]:
+        limits = np.iinfo(given["dtype"])
+        x = np.clip(np.round(x / step[0]) + step[1], limits.min, limits.max).astype(given["dtype"])
+    interpreter.set_tensor(given["index"], x)
+    interpreter.invoke()
+    y, (scale, zero) = interpreter.get_tensor(made["index"]), made["quantization"]
+    types = {np.dtype(tensor["dtype"]).name for tensor in interpreter.get_tensor_details()}
+    return (y.astype("float32") - zero) * (scale or 1), (given["dtype"], made["dtype"]), types
+
+
+def test_each_constructor_gives_the_model(model, saved):
+    function = tf.function(model).get_concrete_function(tf.TensorSpec([1, 40]))
+    for converter in (
+        lite.TFLiteConverter.from_keras_model(model),
+        lite.TFLiteConverter.from_saved_model(saved, signature_keys=["serving_default"]),
+        lite.TFLiteConverter.from_concrete_functions([function], model),
+    ):
+        assert_close(invoke(converter.convert())[0], model(X))
+    converter = lite.TFLiteConverter.experimental_from_jax([jnp.tanh], [[("x", X)]])
+    assert_close(invoke(converter.convert())[0], np.tanh(X))
+
+
+def test_several_functions_become_signatures():
+    @tf.function
+    def encode(x):
+        return x + 1
+
+    @tf.function
+    def decode(code):
+        return code * 2
+
+    functions = [f.get_concrete_function(tf.TensorSpec([1, 40])) for f in (encode, decode)]
+    content = lite.TFLiteConverter.from_concrete_functions(functions).convert()
+    runner = Interpreter(model_content=content).get_signature_runner
+    assert_close(runner("encode")(x=X)["output_0"], X + 1)
+    assert_close(runner("decode")(code=X)["output_0"], X * 2)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "ops", "types", "ports", "stored"),
+    [
+        (None, [], [], (tf.float32, tf.float32), "int8"),
+        (None, [], [tf.float16], (tf.float32, tf.float32), "float16"),
+        (samples, [], [], (tf.float32, tf.float32), "int8"),
+        (samples, [tf.lite.OpsSet.TFLITE_BUILTINS_INT8], [], (tf.uint8, tf.int8), "int8"),
+        (lite.RepresentativeDataset(samples), [WIDE], [], (tf.int16, tf.float32), "int16"),
+    ],
+)
+def test_quantization_settings_mean_what_they_do_in_tensorflow(
+    model, saved, dataset, ops, types, ports, stored
+):
+    converter = lite.TFLiteConverter.from_saved_model(saved)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = dataset
+    converter.target_spec.supported_ops = ops or converter.target_spec.supported_ops
+    converter.target_spec.supported_types = types
+    converter.inference_input_type, converter.inference_output_type = ports
+    y, found, held = invoke(converter.convert())
+    assert found == tuple(port.as_numpy_dtype for port in ports)
+    assert stored in held
+    assert np.linalg.norm(y - model(X)) < 0.05 * np.linalg.norm(model(X))
+
+
+def test_option_that_is_lacking_raises(saved):
+    converter = lite.TFLiteConverter.from_saved_model(saved)
+    with pytest.raises(AttributeError, match="_experimental_lower_tensor_list_ops"):
+        converter._experimental_lower_tensor_list_ops = False
+    with pytest.raises(AttributeError, match="experimental_supported_backends"):
+        converter.target_spec.experimental_supported_backends = ["GPU"]
+    converter.optimizations = [tf.lite.Optimize.EXPERIMENTAL_SPARSITY]
+    with pytest.raises(UsageError, match="EXPERIMENTAL_SPARSITY"):
+        converter.convert()
+    converter.optimizations, converter.inference_input_type = [], tf.int8
+    with pytest.raises(UsageError, match="Optimize.DEFAULT"):
+        converter.convert()
+    converter.optimizations = [lite.Optimize.DEFAULT]
+    with pytest.raises(Refusal):
+        converter.convert()

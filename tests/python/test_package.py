@@ -1,0 +1,207 @@
+"""tensorlathe.convert, run and inspect, on each kind of model."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorlathe
+import tf_keras
+from flax import linen, nnx
+from harness import lathe_text, litert
+from harness.command import ROOT, refused
+from harness.compare import assert_close, assert_outputs
+from harness.values import floats, weight
+
+X, H = floats(2, 3), floats(2, 3, seed=1)
+
+
+def converted(model, folder, **options):
+    result = tensorlathe.convert(model, folder / "m.tflite", verify=True, **options)
+    return litert.load(result.path, result.report)
+
+
+def python(*words, **environment):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "python"), **environment}
+    command = [sys.executable, *map(str, words)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+
+def two_towers(library):
+    z, a = library.Input((3,), name="z"), library.Input((3,), name="a")
+    hidden = library.layers.Dropout(0.5)(library.layers.Dense(3, "tanh")(z))
+    return library.Model([z, a], library.layers.Subtract()([hidden, a]))
+
+
+def test_path_converts_runs_and_is_described(tmp_path):
+    model = lathe_text.save(tmp_path)
+    want = {"y": np.exp(np.sin(X) - H), "gap": np.sin(X) - H}
+    assert_outputs(converted(model, tmp_path)({"x": X, "h": H}), want)
+    assert_outputs(tensorlathe.run(str(model), {"h": H, "x": X}), want)
+    assert_outputs(tensorlathe.run(model, (X, H)), want)
+    described = tensorlathe.inspect(model, shapes={"x": (5, None)})
+    assert [port["shape"] for port in described["signatures"][0]["inputs"]] == [[5, 3], [None, 3]]
+    fixed = tensorlathe.run(model, X, shapes={"h": H.shape}, constants={"h": H})
+    assert_outputs(fixed, want)
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_keras_model_keeps_its_names_and_its_order(tmp_path, library):
+    model = two_towers(library)
+    want = {"output_0": np.asarray(model([X, H]))}
+    assert_outputs(converted(model, tmp_path)({"z": X, "a": H}), want)
+    assert_outputs(tensorlathe.run(model, (X, H)), want)
+    assert_outputs(tensorlathe.run(model, {"a": H, "z": X}), want)
+
+
+class Scaler(tf.Module):
+    def __init__(self):
+        self.scale = tf.Variable(weight(3, 4))
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 3])])
+    def __call__(self, x):
+        return {"y": x @ self.scale}
+
+
+def test_tensorflow_modules_and_functions_convert(tmp_path):
+    module = Scaler()
+    tf.saved_model.save(module, tmp_path / "saved", module.__call__)
+    loaded = tf.saved_model.load(tmp_path / "saved")
+    for model in module, module.__call__, module.__call__.get_concrete_function(), loaded:
+        assert_outputs(converted(model, tmp_path)({"x": X}), module(X))
+
+
+def test_tensorflow_function_takes_nested_examples(tmp_path):
+    function = tf.function(lambda pair, z: pair[0] - pair[1] * z)
+    got = tensorlathe.run(function, ((X, H), np.float32(3)))
+    assert_outputs(got, {"output_0": X - H * 3})
+    with pytest.raises(tensorlathe.UsageError, match="args="):
+        converted(function, tmp_path)
+
+
+class Batch(NamedTuple):
+    left: np.ndarray
+    right: np.ndarray
+
+
+def test_jax_function_takes_pytrees(tmp_path):
+    def predict(batch, unused):
+        return {"y": jnp.tanh(batch.left) - batch.right}
+
+    args = Batch(X, H), {"k": X}
+    run = converted(predict, tmp_path, args=args)
+    assert_outputs(run({"batch.left": X, "batch.right": H, "unused['k']": X}), predict(*args))
+    assert_outputs(tensorlathe.run(predict, args), predict(*args))
+
+
+def test_flax_modules_and_exports_convert(tmp_path):
+    layer = linen.Dense(4)
+    bound = layer.bind(layer.init(jax.random.key(0), X))
+    for model in bound, nnx.Linear(3, 4, rngs=nnx.Rngs(0)):
+        assert_close(converted(model, tmp_path, args=X)({"inputs": X})["result0"], model(X))
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 3"), "float32")
+    exported = jax.export.export(jax.jit(lambda x: {"y": bound(x)}))(spec)
+    assert_outputs(converted(exported, tmp_path)({"x": X}), {"y": bound(X)})
+
+
+def test_calibration_takes_a_generator_of_any_form_of_inputs(tmp_path):
+    model, files = two_towers(keras), []
+    samples = [(floats(1, 3, seed=i), 4 * floats(1, 3, seed=50 + i)) for i in range(20)]
+    np.savez(tmp_path / "s.npz", z=[z for z, _ in samples], a=[a for _, a in samples])
+    by_name = ({"a": a, "z": tf.constant(z)} for z, a in samples)
+    for calibration in tmp_path / "s.npz", iter(samples), by_name:
+        tensorlathe.convert(model, tmp_path / "m.tflite", quantize="int8", calibration=calibration)
+        files.append((tmp_path / "m.tflite").read_bytes())
+    assert files[0] == files[1] == files[2]
+
+
+def test_exception_in_the_samples_comes_through_and_nothing_is_written(tmp_path):
+    def samples():
+        yield X, H
+        raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine"):
+        converted(lathe_text.save(tmp_path), tmp_path, quantize="int8", calibration=samples())
+    assert [path.name for path in tmp_path.iterdir()] == ["model.mlir"]
+
+
+def test_errors_have_the_text_of_the_command(tmp_path):
+    model, output = lathe_text.save(tmp_path), tmp_path / "m.tflite"
+    with pytest.raises(tensorlathe.Refusal) as raised:
+        tensorlathe.convert(model, output, outputs=["gpa"])
+    assert f"error: {raised.value}\n" == refused("convert", model, "-o", output, "--output", "gpa")
+    with pytest.raises(tensorlathe.UsageError, match="int7"):
+        tensorlathe.convert(model, output, quantize="int7")
+    with pytest.raises(tensorlathe.UsageError, match="quantise"):
+        tensorlathe.convert(model, output, quantise="int8")
+    with pytest.raises(tensorlathe.UsageError, match="not a model"):
+        tensorlathe.convert(3, output)
+
+
+def test_another_thread_runs_meanwhile_and_ctrl_c_stops_an_endless_model(tmp_path):
+    def endless(x):
+        return jax.lax.while_loop(lambda y: y == y, jnp.sin, x)
+
+    exported = jax.export.export(jax.jit(endless))(np.float32(1))
+    (tmp_path / "m.jax").write_bytes(exported.serialize())
+    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        tensorlathe.run(tmp_path / "m.jax", np.float32(1))
+    signal.signal(signal.SIGINT, former)
+
+
+def test_no_framework_is_imported_for_a_path_and_all_load_afterwards(tmp_path):
+    done = python(
+        "-c",
+        f"""
+import sys, tensorlathe
+tensorlathe.convert({str(lathe_text.save(tmp_path))!r}, {str(tmp_path / "m.tflite")!r})
+assert not {{"tensorflow", "jax", "keras"}} & set(sys.modules)
+import ai_edge_litert.interpreter, jax, tensorflow as tf
+print(tensorlathe.run(tf.function(tf.abs), -2.0), tensorlathe.run(jax.numpy.abs, -3.0))
+""",
+    )
+    assert done.returncode == 0, done.stderr
+    assert "2." in done.stdout and "3." in done.stdout
+
+
+def test_module_exports_only_its_entry_point():
+    from tensorlathe import _native
+
+    listing = subprocess.check_output(["nm", "-DC", "--defined-only", _native.__file__], text=True)
+    assert listing.split()[2:] == ["PyInit__native"]
+
+
+@pytest.mark.parametrize(("name", "backend"), [("m.keras", "tensorflow"), ("m.h5", "jax")])
+def test_command_takes_a_keras_file(tmp_path, name, backend):
+    model = two_towers(keras)
+    model.save(tmp_path / name)
+    given = (tmp_path / name).rename(tmp_path / name.upper())
+    words = ["convert", given, "-o", tmp_path / "m.tflite"]
+    done = python("-m", "tensorlathe", *words, KERAS_BACKEND=backend)
+    assert done.returncode == 0, done.stderr
+    got = litert.load(tmp_path / "m.tflite")({"z": X, "a": H})
+    assert_outputs(got, {"output_0": np.asarray(model([X, H]))})
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+def test_code_in_a_keras_file_is_not_run(tmp_path, name):
+    marker = tmp_path / "ran"
+    layer = keras.layers.Lambda(
+        lambda x, path: open(path, "w").close() or x, (3,), arguments={"path": str(marker)}
+    )
+    keras.Sequential([keras.Input((3,)), layer]).save(tmp_path / name)
+    marker.unlink(missing_ok=True)
+    with pytest.raises(tensorlathe.Refusal, match="safe mode"):
+        tensorlathe.convert(tmp_path / name, tmp_path / "m.tflite")
+    assert not marker.exists()
