@@ -8,6 +8,8 @@ namespace lathe::quant {
 /// Ops of the float program.
 using Layers = std::vector<mlir::Operation *>;
 
+constexpr DType activationType(Mode mode) { return mode == Mode::Int16 ? DType::I16 : DType::I8; }
+
 /// The ops of `program` that `mode` can quantize, in program order.
 Layers findLayers(mlir::ModuleOp program, Mode mode);
 

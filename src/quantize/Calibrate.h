@@ -5,6 +5,9 @@
 
 namespace lathe::quant {
 
+/// What to add to the bias of each layer.
+using BiasShifts = llvm::DenseMap<mlir::Operation *, Tensor>;
+
 struct Calibration {
   /// `fallback` for a value that was never computed.
   const Statistics &of(mlir::Value value) const;
@@ -13,6 +16,8 @@ struct Calibration {
   Statistics fallback;
   /// The grids that the user chose.
   llvm::DenseMap<mlir::Value, Grid> given;
+  /// They hold only while the ops are quantized that were when they were measured.
+  BiasShifts biasShifts;
 };
 
 enum class Detail : uint8_t {

@@ -5,13 +5,15 @@
 
 namespace lathe::quant {
 
-/// Spells ops with ones that have int8 kernels.
-void preferIntegerKernels(Function function);
+/// Spells ops with ones that have kernels for activations of `dtype`, or that round less often.
+void preferIntegerKernels(mlir::Operation *root, DType dtype);
 
 /// Brings the huge constants that mask a softmax's input down to what is enough to mask it.
-void shrinkMasks(Function function, const Calibration &calibration);
+void shrinkMasks(mlir::Operation *root, const Calibration &calibration);
 
-/// Scales up the weak output channels of layers, and scales down the weights that read them.
-void equalize(Function function, const Calibration &calibration);
+/// Scales up the weak output channels of layers, and scales down the weights that read them. If it
+/// `mayClip`, it does so across ReLU6, which then cuts such a channel above all that the samples
+/// had, as its int8 range would.
+void equalize(mlir::Operation *root, const Calibration &calibration, bool mayClip = false);
 
 } // namespace lathe::quant

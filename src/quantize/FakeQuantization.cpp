@@ -1,8 +1,8 @@
 #include "ir/Build.h"
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
-#include "quantize/Grid.h"
 #include "quantize/Quantize.h"
+#include "quantize/Ranges.h"
 
 namespace lathe::quant {
 namespace {
@@ -39,33 +39,76 @@ SmallVector<Line> linesTo(Val y) {
   return lines;
 }
 
-/// The x of floor(x / scale + 1/2) * scale, or nothing.
+/// The x of floor(x / scale + 1/2) * scale or of round(x / scale) * scale, or nothing.
 Val beforeRounding(Val y, double scale) {
   Line outer = linesTo(y).back();
   auto whole = outer.x.getDefiningOp<UnaryOp>();
   auto isOne = [](double ratio) { return std::abs(ratio - 1) < 1e-5; };
-  if (!whole || whole.getFunction() != Unary::Floor || outer.offset != 0 ||
+  bool isFloor = isUnary(whole, Unary::Floor);
+  if ((!isFloor && !isUnary(whole, Unary::Round)) || outer.offset != 0 ||
       !isOne(outer.slope / scale))
     return {};
   for (const Line &inner : linesTo(whole.getInput()))
-    if (isOne(inner.slope * scale) && std::abs(inner.offset - 0.5) < 1e-2)
+    if (isOne(inner.slope * scale) && std::abs(inner.offset - (isFloor ? 0.5 : 0)) < 1e-2)
       return inner.x;
   return {};
+}
+
+/// `x` without the ops that hold it between bounds, and those bounds.
+Val withoutBounds(Val x, double &low, double &high) {
+  low = -kInfinity, high = kInfinity;
+  for (int side = 0; side < 2 && x.getDefiningOp(); ++side)
+    if (auto bounds = boundsOf(x.getDefiningOp())) {
+      low = std::max(low, bounds->first), high = std::min(high, bounds->second);
+      x = x.getDefiningOp()->getOperand(0);
+    }
+  return x;
+}
+
+/// `x` clamped as far as `grid` does not do that. A narrow range lacks only the lowest level, and
+/// integer kernels may be a level off anyway, but a ReLU's zeros must stay zeros.
+Val heldBetween(Val x, double low, double high, const Grid &grid) {
+  low = low < grid.low() + (low < 0 ? 1.5 : 0.5) * grid.scale ? -kInfinity : low;
+  high = high > grid.high() - 0.5 * grid.scale ? kInfinity : high;
+  return clamp(x, low, high);
+}
+
+/// The form of FakeQuantWithMinMax*: a quantize op of what is already rounded.
+Val simplifyQuantize(QuantizeOp op) {
+  std::optional<Grid> grid = Grid::of(op);
+  Val x = grid ? beforeRounding(op.getInput(), grid->scale) : Val();
+  if (!x)
+    return {};
+  double low = 0, high = 0;
+  x = withoutBounds(x, low, high);
+  return grid->store(heldBetween(x, std::max(low, grid->real(op.getMin())),
+                                 std::min(high, grid->real(op.getMax())), *grid));
+}
+
+/// The form of QuantizeAndDequantize*: round(clamp(x) / step) * step, on levels that 8 bits hold.
+Val simplifyRounding(mlir::Operation *op) {
+  std::optional<double> step = numberOf(op, Binary::Mul);
+  if (!step || !(*step > 0) || llvm::any_of(op->getUsers(), llvm::IsaPred<QuantizeOp>))
+    return {};
+  Val y = op->getResult(0), x = beforeRounding(y, *step);
+  if (!x || x.dtype() != DType::F32)
+    return {};
+  double low = 0, high = 0;
+  x = withoutBounds(x, low, high);
+  Grid grid{DType::I8, static_cast<float>(*step), high > 128 * *step ? INT8_MIN : 0};
+  // Rounding to fewer levels is arithmetic that the model means, such as an index.
+  if (!(low > grid.low() - *step / 2 && high < grid.high() + *step / 2) ||
+      high < grid.high() - 1.5 * *step)
+    return {};
+  return grid.round(heldBetween(x, low, high, grid));
 }
 
 } // namespace
 
 void simplifyFakeQuantization(mlir::ModuleOp program) {
   rewrite(program, [](mlir::Operation *op) -> Replacement {
-    auto stored = dyn_cast<QuantizeOp>(op);
-    std::optional<Grid> grid = stored ? Grid::of(op) : std::nullopt;
-    Val x = grid ? beforeRounding(stored.getInput(), grid->scale) : Val();
-    if (!x)
-      return {};
-    if (auto held = x.getDefiningOp<ClampOp>();
-        held && grid->liesWithin(held.getMin(), held.getMax()))
-      x = held.getInput();
-    return quantize(x, stored.getScale(), stored.getZeroPoint(), stored.getMin(), stored.getMax());
+    return isa<QuantizeOp>(op) ? simplifyQuantize(llvm::cast<QuantizeOp>(op))
+                               : simplifyRounding(op);
   });
 }
 

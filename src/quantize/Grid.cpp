@@ -26,6 +26,15 @@ std::optional<Grid> Grid::of(mlir::Operation *op) {
   return Grid{zeroPoint.dtype(), static_cast<float>(*scale), static_cast<int64_t>(*point)};
 }
 
+std::optional<Grid> Grid::times(double factor) const {
+  double step = std::abs(factor) * scale;
+  if (!(step > 1e-12 && step < 1e12))
+    return std::nullopt;
+  return Grid{dtype, static_cast<float>(step),
+              factor > 0 || dtype == DType::I16 ? zeroPoint
+                                                : lowestLevel() + highestLevel() - zeroPoint};
+}
+
 Grid Grid::as(DType other) const {
   Grid moved{other, scale, zeroPoint - lowestLevel()};
   moved.zeroPoint += moved.lowestLevel();
@@ -39,15 +48,6 @@ Val Grid::store(Val real) const {
 
 Val Grid::load(Val stored) const {
   return dequantize(stored, scalarOf(DType::F32, scale), scalarOf(dtype, zeroPoint));
-}
-
-void Grid::receive(mlir::BlockArgument argument) const {
-  Emitter first(&argument.getOwner()->front());
-  Spec spec = Spec::of(argument);
-  spec.dtype = dtype;
-  argument.setType(spec.toType(argument.getContext()));
-  Val real = load(argument);
-  argument.replaceAllUsesExcept(real, real.getDefiningOp());
 }
 
 } // namespace lathe::quant

@@ -20,14 +20,14 @@ struct Grid {
   bool liesWithin(double least, double most) const {
     return low() >= least - scale / 2 && high() <= most + scale / 2;
   }
+  /// The one that holds the products of these reals and `factor`, if its step is a usable float.
+  std::optional<Grid> times(double factor) const;
   /// The same reals in another type of the same width.
   Grid as(DType other) const;
   bool operator==(const Grid &) const = default;
 
   Val store(Val real) const;
   Val load(Val stored) const;
-  /// Makes a float argument of a function take levels. The function's type is left to update.
-  void receive(mlir::BlockArgument argument) const;
   Val round(Val real) const { return load(store(real)); }
 
   DType dtype;

@@ -2,6 +2,8 @@
 
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
+#include "quantize/Activations.h"
+#include "quantize/Boundaries.h"
 #include "quantize/Condition.h"
 #include "quantize/DynamicRange.h"
 #include "quantize/Effort.h"
@@ -55,8 +57,7 @@ public:
 
   Outcome run() {
     if (hasIntegerActivations(mode) && !scheme)
-      for (Function function : program.getOps<Function>())
-        preferIntegerKernels(function);
+      preferIntegerKernels(program, activationType(mode));
     if (!options.hasSamples()) {
       requireRanges();
       findChoices();
@@ -76,21 +77,54 @@ public:
     };
     if (hasIntegerActivations(mode)) {
       calibration = record(Detail::Values);
-      for (Function function : program.getOps<Function>()) {
-        if (!scheme)
-          shrinkMasks(function, calibration);
-        if (mode == Mode::Int8)
-          equalize(function, calibration);
-      }
+      if (!scheme)
+        shrinkMasks(program, calibration);
+      if (mode == Mode::Int8)
+        equalize(program, calibration, !scheme && !options.maxError);
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)
       calibration = record(mode == Mode::Weights4 ? Detail::Products : Detail::Saturated);
     findChoices();
+    if (mode == Mode::Int8 && !scheme)
+      findBiasShifts(samples, effort);
     return measure(samples, effort);
   }
 
 private:
+  /// Integer ports are for devices that may have no floats.
+  bool maySpareOps() const {
+    return !scheme && !options.forbidsFloat() && options.inputType() == Io::Float &&
+           options.outputType() == Io::Float;
+  }
+
+  /// The budget for a model that has none, if int8 makes little but noise of a float output.
+  std::optional<double> rescueBudget(ArrayRef<double> errors) const {
+    constexpr double kNoise = 0.7, kUsable = 0.2;
+    bool isSteady =
+        !program->walk([](RandomOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+    for (Function function : program->getRegion(0).getOps<Function>())
+      for (const Port &port : outputsOf(function))
+        isSteady &= isFloat(port.spec.dtype);
+    double worst = worstOf(errors);
+    if (mode != Mode::Int8 || !maySpareOps() || !isSteady || worst < kNoise || std::isinf(worst))
+      return std::nullopt;
+    return kUsable;
+  }
+
+  void findBiasShifts(Samples &samples, const Effort &effort) {
+    constexpr int64_t kMostSamples = 16;
+    Ints some = samples.spread(std::min(effort.samplesToCondition(), kMostSamples));
+    for (auto [signature, function] : llvm::enumerate(program.getOps<Function>())) {
+      std::vector<Tensors> inputs;
+      for (int64_t index : some)
+        if (samples.signatureOf(index) == signature)
+          inputs.push_back(samples.at(index));
+      BiasShifts own = matchMeans(function, layers, calibration, std::move(inputs));
+      calibration.biasShifts.insert(own.begin(), own.end());
+    }
+  }
+
   void requireRanges() const {
     LATHE_REQUIRE(!scheme, "int8 layers need the ranges of their inputs\n"
                            "note: give samples with --calibration, or use --quantize float16");
@@ -111,6 +145,8 @@ private:
       for (auto [input, grid] : givenGrids(program, options))
         calibration.given[input] = grid.as(DType::I8);
     layers = scheme ? scheme->findLayers(program) : findLayers(program, mode);
+    if (hasIntegerActivations(mode) && options.hasSamples() && maySpareOps())
+      spareFloatOps(layers, program, calibration, activationType(mode));
     for (mlir::Operation *op : layers) {
       Val x = op->getNumOperands() > 0 ? Val(op->getOperand(0)) : Val();
       if (isa<ClampOp>(op) && x.hasOneUse() && choiceOf.contains(x.getDefiningOp())) {
@@ -156,8 +192,8 @@ private:
   /// Searches with the few samples of `rough`, for the share of the budget that matches what they
   /// show of `error`. Only the result has to hold on all the samples of `full`.
   Ints chooseFloats(IntsRef ranked, const Trial &rough, const Trial &full, double error,
-                    int64_t trials) const {
-    double budget = options.maxError.value_or(kInfinity), target = budget;
+                    double budget, int64_t trials) const {
+    double target = budget;
     auto holds = [&](IntsRef kept) { return errorWith(layersOf(kept, true), full) <= budget; };
     auto seemsToHold = [&](IntsRef kept) {
       return errorWith(layersOf(kept, true), rough) <= target;
@@ -177,10 +213,21 @@ private:
     Outcome outcome{
         .program = build(layers), .samples = samples.size(), .trialSamples = full.size()};
     std::vector<double> errors = errorsOf(*outcome.program, full);
+    if (mode == Mode::Int8 && !options.maxError)
+      outcome.warnings = findCrushedParts(layers, calibration);
     double budget = options.maxError.value_or(kInfinity);
+    if (std::optional<double> rescue = rescueBudget(errors);
+        rescue && !options.maxError && outcome.warnings.empty()) {
+      budget = *rescue;
+      outcome.warnings.push_back(
+          format("int8 throughout has an error of {0:P0}, so ops stay in float until it is under "
+                 "{1:P0}; --max-error sets another budget, and --quantize int16 may need none",
+                 worstOf(errors), budget));
+    }
     bool isOver = worstOf(errors) > budget;
     Ints kept;
     if (isOver || options.measuresLayers) {
+      BiasShifts shifts = std::exchange(calibration.biasShifts, BiasShifts());
       Trial few = trialOf(effort.samplesToTell());
       std::vector<Harm> harms =
           measureHarm(std::ssize(choices), effort.trials(few.size()),
@@ -191,12 +238,15 @@ private:
       });
       if (isOver) {
         const Trial &rough = effort.isCheap(full.size()) ? full : few;
-        kept = chooseFloats(ranked, rough, full, worstOf(errors), effort.trials(rough.size()));
+        kept =
+            chooseFloats(ranked, rough, full, worstOf(errors), budget, effort.trials(rough.size()));
         outcome.program = build(layersOf(kept, true));
         errors = errorsOf(*outcome.program, full);
         LATHE_REQUIRE(worstOf(errors) <= budget,
                       "the model misses --max-error even in float, as its outputs are random");
       }
+      if (!isOver)
+        calibration.biasShifts = std::move(shifts);
       outcome.layers = describe(ranked, harms, kept);
     }
     if (options.inputType() != Io::Float || options.outputType() != Io::Float)
@@ -211,8 +261,6 @@ private:
     outcome.examples.resize(llvm::range_size(program.getOps<Function>()));
     for (int64_t index : samples.spread(1))
       outcome.examples[samples.signatureOf(index)] = samples.at(index);
-    if (mode == Mode::Int8 && !options.maxError)
-      outcome.warnings = findCrushedParts(layers, calibration);
     if (std::optional<std::string> ruined = findRuinedOutput(outcome.errors);
         ruined && !options.maxError && outcome.warnings.empty())
       outcome.warnings.push_back(*ruined);
@@ -280,7 +328,7 @@ Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Sc
 
 void receiveIntegers(mlir::ModuleOp program, const Options &options) {
   for (auto [input, grid] : givenGrids(program, options))
-    grid.receive(input);
+    receiveStored(input, grid);
   inferShapes(program);
 }
 

@@ -1,5 +1,6 @@
 #include "quantize/Roles.h"
 
+#include "ir/Build.h"
 #include "ir/Fold.h"
 #include "ir/Ops.h"
 
@@ -14,11 +15,14 @@ template <typename Key> struct Row {
 
 constexpr Row<Unary> kUnaries[] = {
     {Unary::Abs, Role::Computes},
-    {Unary::Exp, Role::Computes},
+    {Unary::Elu, Role::Computes, false},
+    {Unary::Exp, Role::Computes, false},
     {Unary::Gelu, Role::Computes, false},
     {Unary::GeluTanh, Role::Computes, false},
     {Unary::HardSwish, Role::Computes, false},
+    {Unary::Log, Role::Computes, false},
     {Unary::Rsqrt, Role::Computes, false},
+    {Unary::Square, Role::Computes},
     {Unary::Sigmoid, Role::Fixed},
     {Unary::Tanh, Role::Fixed},
 };
@@ -69,14 +73,20 @@ Role roleOf(mlir::Operation *op, DType dtype) {
       .Case([&](PoolOp op) { return find(kPools, op.getCombiner()); })
       .Case([&](SoftmaxOp op) { return when(isInt8 || !op.getLogarithm(), Role::Fixed); })
       .Case([&](ResizeOp op) {
-        return op.getInterpolation() == Interpolation::Nearest ? Role::Moves : Role::Averages;
+        // The int16 kernel holds positions in 10 bits, which drift by many steps across an image.
+        return op.getInterpolation() == Interpolation::Nearest ? Role::Moves
+                                                               : when(isInt8, Role::Averages);
       })
       .Case([&](PadOp op) {
-        return when(op.getMode() == PadMode::Constant ? Val(op.getFill()).splat() == 0.0 : isInt8,
-                    Role::Moves);
+        if (op.getMode() != PadMode::Constant)
+          return when(isInt8, Role::Moves);
+        return Val(op.getFill()).splat() == 0.0 ? Role::Moves : Role::Joins;
       })
-      .Case([](ClampOp) { return Role::Clamps; })
-      .Case([](ConcatOp) { return Role::Joins; })
+      .Case([&](ClampOp op) {
+        return when(isInt8 || (op.getMin() == 0 && op.getMax() != 1), Role::Clamps);
+      })
+      .Case<ConcatOp, SelectOp>([](mlir::Operation *) { return Role::Joins; })
+      .Case([&](UpdateSliceOp) { return when(isInt8, Role::Joins); })
       .Case([](MatMulOp) { return Role::Computes; })
       .Case<ConvOp, ConvTransposeOp, DenseOp>([&](mlir::Operation *layer) {
         return when(Val(layer->getOperand(1)).rank() <= 4 &&
@@ -101,9 +111,57 @@ Grid fixedGrid(mlir::Operation *op, DType dtype) {
   return {dtype, 0x1p-8, INT8_MIN};
 }
 
-int64_t countActivations(mlir::Operation *op, Role role) {
-  bool takesAll = role == Role::Joins || (role == Role::Computes && !isLeakyRelu(op));
-  return takesAll ? op->getNumOperands() : 1;
+MutableArrayRef<mlir::OpOperand> activationsOf(mlir::Operation *op, Role role) {
+  MutableArrayRef<mlir::OpOperand> all = op->getOpOperands();
+  if (role != Role::Joins && (role != Role::Computes || isLeakyRelu(op)))
+    return all.take_front(1);
+  return isa<UpdateSliceOp, PadOp>(op) ? all.take_front(2) : all.drop_front(isa<SelectOp>(op));
+}
+
+std::optional<std::pair<double, double>> boundsOf(mlir::Operation *op) {
+  if (auto clamp = dyn_cast<ClampOp>(op))
+    return std::pair(clamp.getMin(), clamp.getMax());
+  bool isFloor = isBinary(op, Binary::Max) || isBinary(op, Binary::LooseMax);
+  if (!isFloor && !isBinary(op, Binary::Min) && !isBinary(op, Binary::LooseMin))
+    return std::nullopt;
+  std::optional<double> bound = Val(op->getOperand(1)).splat();
+  if (!bound || std::isnan(*bound) || op->getOperand(0).getType() != op->getResult(0).getType())
+    return std::nullopt;
+  return isFloor ? std::pair(*bound, kInfinity) : std::pair(-kInfinity, *bound);
+}
+
+float finestStep(mlir::Operation *op, ArrayRef<Grid> inputs) {
+  float first = inputs.front().scale, last = inputs.back().scale, most = std::max(first, last);
+  bool multiplies = isBinary(op, Binary::Mul) || isUnary(op, Unary::Square);
+  // Before it saturates, a product must fit twice the bits of its factors.
+  if (multiplies)
+    return 2.1F * first * last;
+  if (isa<MatMulOp>(op))
+    return first * last / kLargestRescale;
+  if (isBinary(op, Binary::SquaredDifference))
+    return most * most / 4000;
+  // These are tables, or as good as tables.
+  if (isa<UnaryOp>(op) && !isUnary(op, Unary::Abs) && !isUnary(op, Unary::HardSwish))
+    return 0;
+  return most / kLargestRescale;
+}
+
+bool takesActivation(mlir::Operation *op, mlir::Operation *clamp) {
+  constexpr std::pair<double, double> kFused[] = {{0, kInfinity}, {0, 6}, {-1, 1}};
+  return isa<ClampOp>(clamp) && llvm::is_contained(kFused, boundsOf(clamp)) &&
+         clamp->getBlock() == op->getBlock() &&
+         (isBinary(op, Binary::Add) || isBinary(op, Binary::Sub) || isBinary(op, Binary::Mul) ||
+          isa<ConvOp, ConvTransposeOp, DenseOp>(op));
+}
+
+bool isBinary(mlir::Operation *op, Binary function) {
+  auto binary = llvm::dyn_cast_if_present<BinaryOp>(op);
+  return binary && binary.getFunction() == function;
+}
+
+bool isUnary(mlir::Operation *op, Unary function) {
+  auto unary = llvm::dyn_cast_if_present<UnaryOp>(op);
+  return unary && unary.getFunction() == function;
 }
 
 } // namespace lathe::quant

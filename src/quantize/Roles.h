@@ -1,6 +1,7 @@
 // What LiteRT's quantization specification asks of each op.
 #pragma once
 
+#include "ir/ops/Functions.h"
 #include "quantize/Grid.h"
 
 namespace lathe::quant {
@@ -10,7 +11,7 @@ enum class Role : uint8_t {
   None,
   /// It picks elements of its first operand, and keeps that one's grid.
   Moves,
-  /// It picks elements of all its operands, which take the result's grid.
+  /// It picks elements of all its activations, which take the result's grid.
   Joins,
   /// It mixes elements of its first operand, and keeps that one's grid.
   Averages,
@@ -23,11 +24,23 @@ enum class Role : uint8_t {
   Weighted,
 };
 
+/// Every kernel takes this ratio of an input's step to its result's.
+constexpr float kLargestRescale = 60;
+
 /// `dtype` is that of the activations.
 Role roleOf(mlir::Operation *op, DType dtype);
 Grid fixedGrid(mlir::Operation *op, DType dtype);
-/// How many of the first operands are activations.
-int64_t countActivations(mlir::Operation *op, Role role);
+/// The operands that are activations.
+MutableArrayRef<mlir::OpOperand> activationsOf(mlir::Operation *op, Role role);
+/// The bounds, if all that `op` does is to hold a tensor between two numbers.
+std::optional<std::pair<double, double>> boundsOf(mlir::Operation *op);
+/// The finest step that the kernel of `op`, which is no layer, can write from these inputs.
+float finestStep(mlir::Operation *op, ArrayRef<Grid> inputs);
+/// Whether the writer makes `clamp` the activation of `op`.
+bool takesActivation(mlir::Operation *op, mlir::Operation *clamp);
+
+bool isBinary(mlir::Operation *op, Binary function);
+bool isUnary(mlir::Operation *op, Unary function);
 
 /// The tensor behind an operand that is constant, or a null one.
 Tensor weightsOf(mlir::Value operand);

@@ -1,17 +1,17 @@
 #include "quantize/Statistics.h"
 
 #include "tensor/MatrixProduct.h"
+#include "tensor/Vectorized.h"
 
 namespace lathe::quant {
 namespace {
 
-/// A bin is a sign, one of 64 exponents from 2^-32 on, and the first five bits of the fraction.
-constexpr int kDroppedBits = 18, kBinsPerSign = 64 << 5, kFirstBin = (127 - 32) << 5;
-
-int binOf(float x) {
-  int bin = static_cast<int>(std::bit_cast<uint32_t>(std::abs(x)) >> kDroppedBits) - kFirstBin;
-  return std::clamp(bin, 0, kBinsPerSign - 1) + (x < 0 ? kBinsPerSign : 0);
-}
+/// A bin is a sign, one of 96 exponents from 2^-48 on, and the first five bits of the fraction.
+constexpr int kDroppedBits = 18, kBinsPerSign = 96 << 5, kFirstBin = (127 - 48) << 5;
+/// Zeros go to bins of their own, in turn, so that a run of them does not wait on one counter.
+constexpr int kZeroBins = 8, kBins = 2 * kBinsPerSign + kZeroBins;
+constexpr int kChunk = 1024;
+constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
 
 float middleOf(int bin) {
   uint32_t edge = static_cast<uint32_t>(bin % kBinsPerSign + kFirstBin) << kDroppedBits;
@@ -19,29 +19,57 @@ float middleOf(int bin) {
   return bin < kBinsPerSign ? size : -size;
 }
 
+void findBins(const float *__restrict values, unsigned count, int *__restrict found) {
+  for (unsigned i = 0; i < count; ++i) {
+    auto bits = std::bit_cast<int32_t>(values[i]);
+    int size = bits & INT32_MAX, zero = 2 * kBinsPerSign + static_cast<int>(i % kZeroBins);
+    int bin = std::min(std::max((size >> kDroppedBits) - kFirstBin, 0), kBinsPerSign - 1);
+    bin += bits >> 31 & kBinsPerSign;
+    found[i] = size == 0 ? zero : bin;
+  }
+}
+
+void addRuns(ArrayRef<float> values, int64_t channels, float *__restrict lows,
+             float *__restrict highs, double *__restrict sums, double *__restrict squares) {
+  for (const float *run = values.begin(); run != values.end(); run += channels)
+    for (int64_t i = 0; i < channels; ++i) {
+      float x = run[i], low = lows[i], high = highs[i];
+      lows[i] = x < low ? x : low;
+      highs[i] = x > high ? x : high;
+      sums[i] += x;
+      squares[i] += static_cast<double>(x) * x;
+    }
+}
+
 } // namespace
+
+void Statistics::resize(int64_t channels) {
+  isRagged |= runs > 0 && channels != sums.size();
+  bins.resize(kBins);
+  lows.resize(channels, kFloatInfinity);
+  highs.resize(channels, -kFloatInfinity);
+  sums.resize(channels);
+  squares.resize(channels);
+}
 
 void Statistics::add(ArrayRef<float> values, int64_t channels) {
   if (values.empty())
     return;
-  isRagged |= runs > 0 && channels != sums.size();
-  bins.resize(size_t{2} * kBinsPerSign);
-  sums.resize(channels);
-  peaks.resize(channels);
-  for (; !values.empty(); values = values.drop_front(channels), ++runs)
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      float x = values[channel];
-      if (!std::isfinite(x)) {
-        isFinite = false;
-        continue;
-      }
-      low = std::min(low, x);
-      high = std::max(high, x);
-      sums[channel] += x;
-      peaks[channel] = std::max(peaks[channel], std::abs(x));
-      // Every grid holds zero exactly.
-      bins[binOf(x)] += x != 0;
-    }
+  resize(channels);
+  runs += std::ssize(values) / channels;
+  vectorized(
+      [&] { addRuns(values, channels, lows.data(), highs.data(), sums.data(), squares.data()); });
+  low = std::min(low, *llvm::min_element(lows));
+  high = std::max(high, *llvm::max_element(highs));
+  isFinite &= std::isfinite(llvm::sum_of(squares));
+
+  std::array<int, kChunk> found;
+  for (size_t first = 0; first < values.size(); first += kChunk) {
+    int count = static_cast<int>(std::min<size_t>(kChunk, values.size() - first));
+    vectorized([&] { findBins(&values[first], count, found.data()); });
+    for (int i = 0; i < count; ++i)
+      ++bins[found[i]];
+  }
 }
 
 void Statistics::addProducts(ArrayRef<float> values, int64_t channels) {
@@ -60,66 +88,63 @@ void Statistics::addProducts(ArrayRef<float> values, int64_t channels) {
 }
 
 void Statistics::merge(const Statistics &later) {
-  auto combine = [](auto &mine, const auto &theirs, auto function) {
-    mine.resize(std::max(mine.size(), theirs.size()));
-    std::transform(theirs.begin(), theirs.end(), mine.begin(), mine.begin(), function);
-  };
-  isRagged |= later.isRagged || (runs > 0 && later.runs > 0 && sums.size() != later.sums.size());
-  isFinite &= later.isFinite;
-  runs += later.runs;
+  if (later.runs == 0)
+    return;
+  resize(std::ssize(later.sums));
+  for (auto [count, more] : llvm::zip(bins, later.bins))
+    count += more;
+  for (size_t i = 0; i < sums.size(); ++i) {
+    lows[i] = std::min(lows[i], later.lows[i]);
+    highs[i] = std::max(highs[i], later.highs[i]);
+    sums[i] += later.sums[i];
+    squares[i] += later.squares[i];
+  }
   low = std::min(low, later.low);
   high = std::max(high, later.high);
-  combine(bins, later.bins, std::plus());
-  combine(sums, later.sums, std::plus());
-  combine(peaks, later.peaks, std::ranges::max);
-  products.resize(std::max(products.size(), later.products.size()));
-  for (auto [mine, theirs] : llvm::zip(products, later.products))
-    combine(mine, theirs, std::plus());
+  runs += later.runs;
+  isFinite &= later.isFinite;
+  isRagged |= later.isRagged;
 }
 
-Grid Statistics::bestGrid(DType dtype) const {
-  // The last bin holds all that is larger, so it says nothing of where those values lie.
-  if (dtype == DType::I16 || std::max(-low, high) > middleOf(kBinsPerSign - 1))
-    return fullGrid(dtype);
-  std::vector<std::pair<double, double>> masses;
-  for (auto [bin, count] : llvm::enumerate(bins))
-    if (count > 0)
-      masses.emplace_back(std::clamp(middleOf(static_cast<int>(bin)), low, high), count);
-  // Rounding errors cancel in the sums that follow, and those from clipping all have one sign.
-  constexpr double kClippingCost = 8;
-  auto errorOf = [&](const std::array<double, 2> &ends) {
-    double step = Grid::covering(dtype, ends[0], ends[1]).scale, sum = 0;
-    for (auto [x, count] : masses) {
-      double clipped = x - std::clamp(x, ends[0], ends[1]);
-      sum += count * (kClippingCost * clipped * clipped + std::min(step * step / 12, x * x));
-    }
-    return sum;
+std::vector<Statistics::Mass> Statistics::masses() const {
+  std::vector<Mass> all;
+  // The outer bins hold all that is beyond them, so they say nothing of where those values lie.
+  if (float peak = std::max(-low, high);
+      bins.empty() || peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
+    return all;
+  auto take = [&](int bin) {
+    if (bins[bin] > 0)
+      all.push_back({std::clamp(middleOf(bin), low, high), static_cast<double>(bins[bin])});
   };
-  const std::array<double, 2> full{std::min(low, 0.0F), std::max(high, 0.0F)};
-  std::array<double, 2> best = full;
-  double least = errorOf(best);
-  for (int end : {1, 0, 1})
-    for (int shrink = 0; shrink < 64; ++shrink) {
-      std::array<double, 2> ends = best;
-      ends[end] = full[end] * std::pow(0.97, shrink);
-      if (double error = errorOf(ends); error < least)
-        std::tie(least, best) = std::pair(error, ends);
-    }
-  return Grid::covering(dtype, best[0], best[1]);
+  for (int bin = 2 * kBinsPerSign; bin-- > kBinsPerSign;)
+    take(bin);
+  for (int bin = 0; bin < kBinsPerSign; ++bin)
+    take(bin);
+  return all;
 }
 
 double Statistics::lowestAbove(double floor) const {
   double lowest = high;
-  for (auto [bin, count] : llvm::enumerate(bins))
+  for (auto [bin, count] : llvm::enumerate(ArrayRef(bins).take_front(size_t{2} * kBinsPerSign)))
     if (double x = middleOf(static_cast<int>(bin)); count > 0 && x > floor)
       lowest = std::min(lowest, x);
   return lowest;
 }
 
+std::vector<Statistics::Channel> Statistics::channels() const {
+  std::vector<Channel> all;
+  auto count = static_cast<double>(runs);
+  for (size_t i = 0; i < sums.size() && isFinite && !isRagged; ++i) {
+    double mean = sums[i] / count;
+    all.push_back({lows[i], highs[i], mean, std::max(squares[i] / count - mean * mean, 0.0)});
+  }
+  return all;
+}
+
 std::vector<double> Statistics::means() const {
-  std::vector<double> all = isRagged || !isFinite ? std::vector<double>() : sums;
-  for (double &mean : all)
-    mean /= static_cast<double>(runs);
+  std::vector<double> all;
+  for (const Channel &channel : channels())
+    all.push_back(channel.mean);
   return all;
 }
 

@@ -80,7 +80,13 @@ def test_the_summary_tells_the_error_that_litert_shows(tmp_path, mode):
 
 def test_a_ruined_output_gets_a_warning(tmp_path):
     model = Model(tmp_path, lambda x: jnp.abs(x + 1000) - 1000, (8, 16))
-    assert "warning: the output 'y0' is far from" in model.quantize("int8")
+    assert "warning: the output 'y0' is far from" in model.quantize("int8", "--io", "int8")
+
+
+def test_an_output_that_would_be_noise_keeps_ops_in_float(tmp_path):
+    model = Model(tmp_path, lambda x: jnp.abs(x @ weights(16, 16) + 1000) - 1000, (8, 16))
+    assert "warning: int8 throughout has an error of" in model.quantize("int8")
+    assert model.error() < 0.2
 
 
 def test_verify_also_checks_what_came_before_quantizing(tmp_path):

@@ -69,7 +69,7 @@ def test_an_op_without_an_integer_kernel_is_an_error_only_with_integer_ports(tmp
 def test_layers_in_a_loop_become_integer(models):
     model = models["recurrent"]
     summary = model.quantize("int8")
-    assert "WHILE" in summary and "FULLY_CONNECTED" not in summary and "TANH" not in summary
+    assert "WHILE" in litert.operators(model.file) and "in float" not in summary
 
 
 def test_a_float_tflite_file_is_an_input(models):

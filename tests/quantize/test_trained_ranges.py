@@ -103,3 +103,58 @@ def test_only_a_float_op_set_lets_an_op_stay_in_float(tmp_path):
         tflite_convert(wavy, tmp_path, "--target_ops=TFLITE_BUILTINS_INT8")
     file = tflite_convert(wavy, tmp_path, "--target_ops=TFLITE_BUILTINS_INT8,TFLITE_BUILTINS")
     assert litert.operators(file) == ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE", "SIN"]
+
+
+def limits(kernel):
+    peaks = np.abs(kernel).max((0, 1, 2)) * np.float32(1.2)
+    return -peaks, peaks
+
+
+def by_variables(x, low, high, **options):
+    return tf.quantization.fake_quant_with_min_max_vars(x, low, high, **options)
+
+
+ROUNDINGS = {
+    "plain": by_variables,
+    "narrow": lambda x, low, high: by_variables(x, low, high, narrow_range=True),
+    "symmetric": lambda x, low, high: tf.quantization.quantize_and_dequantize_v2(
+        x, -high, high, range_given=True
+    ),
+}
+IMAGE = normal(1, 8, 8, 4).clip(-1, 1)
+KERNELS = weights(3, 3, 4, 8), weights(1, 1, 8, 8)
+
+
+def trained_network(x, rounded):
+    """As the model optimization toolkit leaves one: weights by channel, and ranges after ReLU."""
+    first, second = (
+        tf.quantization.fake_quant_with_min_max_vars_per_channel(k, *limits(k), narrow_range=True)
+        for k in KERNELS
+    )
+    x = rounded(x, -1.0, 1.0)
+    x = rounded(tf.nn.relu(tf.nn.conv2d(x, first, 1, "SAME") + normal(8) / 8), 0.0, 3.0)
+    y = rounded(tf.nn.conv2d(x, second, 1, "SAME"), -2.0, 2.5)
+    x = tf.nn.max_pool2d(rounded(tf.nn.relu(x + y), 0.0, 5.0), 2, 2, "VALID")
+    return tf.reshape(x, (1, -1))
+
+
+@pytest.mark.parametrize("has_samples", [False, True])
+@pytest.mark.parametrize("kind", ROUNDINGS)
+def test_nothing_is_left_of_fake_quantization_but_its_scales(tmp_path, kind, has_samples):
+    network = lambda x: trained_network(x, ROUNDINGS[kind])  # noqa: E731
+    graph, flags = tf_models.save_graph(tf_models.trace(network, {"a": IMAGE}), tmp_path)
+    np.savez(tmp_path / "s.npz", a=normal(4, *IMAGE.shape) / 10)
+    flags += ["--calibration", tmp_path / "s.npz"] if has_samples else []
+    file = tmp_path / "m.tflite"
+    lathe("convert", graph, "-o", file, "--quantize", "int8", *flags)
+    integer = ["CONV_2D", "CONV_2D", "ADD", "MAX_POOL_2D", "RESHAPE"]
+    assert litert.operators(file) == ["QUANTIZE", *integer, "DEQUANTIZE"]
+
+    model = litert.tables(file).subgraphs[0]
+    scales = lambda tensor: model.tensors[tensor].quantization.scale  # noqa: E731
+    for op, kernel in zip(model.operators[1:3], KERNELS, strict=True):
+        np.testing.assert_allclose(scales(op.inputs[1]), limits(kernel)[1] / 127, rtol=1e-5)
+    step = {"plain": 5 / 255, "narrow": 5 / 254, "symmetric": 5 / 127}[kind]
+    np.testing.assert_allclose(scales(model.operators[3].outputs[0]), step, rtol=1e-5)
+    got = litert.load(file)({"a": IMAGE})["y0"]
+    np.testing.assert_allclose(got, network(IMAGE), atol=2.01 * step)

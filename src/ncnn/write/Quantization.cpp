@@ -4,6 +4,7 @@
 #include "ncnn/Rounding.h"
 #include "ncnn/write/Int8Layers.h"
 #include "ncnn/write/Prepare.h"
+#include "quantize/LeastError.h"
 #include "quantize/Weights.h"
 
 namespace lathe::ncnn {
@@ -53,7 +54,7 @@ void quantizeOp(mlir::Operation *op, const quant::Statistics &seen) {
   else
     quant::quantizeLayer(op, seen.means(), std::nullopt);
   Val x = op->getOperand(0);
-  quant::Grid grid = seen.bestGrid(DType::I8);
+  quant::Grid grid = quant::leastErrorGrid(seen, DType::I8);
   double peak =
       std::min<double>(std::max(-grid.low(), grid.high()), std::max(-seen.low, seen.high));
   op->setOperand(0, roundToSteps(x, roundsByRow(op) ? rowSteps(x)

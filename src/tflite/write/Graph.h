@@ -62,6 +62,8 @@ struct Operator {
   Activation activation = Activation::NONE;
   /// Whether it has int8 weights beside float activations.
   bool isHybrid = false;
+  /// INT32 for an int16 layer that adds up in 32 bits. FLOAT32 stands for the usual type.
+  schema::TensorType biasType = schema::TensorType::FLOAT32;
   /// Whether it must run even if nothing reads its outputs.
   bool hasEffect = false;
   std::string customCode;

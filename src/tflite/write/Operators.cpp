@@ -8,6 +8,7 @@ namespace {
 using namespace schema;
 
 constexpr auto kFused = &writer::Operator::activation;
+constexpr auto kBiasType = &writer::Operator::biasType;
 constexpr auto kIsHybrid = &writer::Operator::isHybrid;
 
 /// For an op whose operands are the kernel's.
@@ -160,7 +161,7 @@ void Translator::translate(ConvOp op, Code code) {
   } else {
     finish(op, code, {x, weights, bias},
            optionsOf(CreateConv2DOptions, padding, strides[1], strides[0], kFused, dilations[1],
-                     dilations[0], TensorType::FLOAT32))
+                     dilations[0], kBiasType))
         .version = groups > 1 ? 6 : 1;
   }
 }
@@ -215,7 +216,7 @@ void Translator::translate(DenseOp op, Code code) {
   inputs.resize(3, kAbsent);
   finish(op, code, inputs,
          optionsOf(CreateFullyConnectedOptions, kFused, FullyConnectedOptionsWeightsFormat::DEFAULT,
-                   keepsAxes, kIsHybrid, TensorType::FLOAT32,
+                   keepsAxes, kIsHybrid, kBiasType,
                    flatbuffers::Offset<flatbuffers::Vector<uint8_t>>()))
       .version = keepsAxes ? 5 : 1;
 }

@@ -1,6 +1,5 @@
-// The rules are those of LiteRT's quantization specification.
 #include "tflite/write/Fusions.h"
-#include "tflite/write/Kernels.h"
+#include "tflite/write/IntegerKernels.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -8,97 +7,39 @@ namespace {
 using enum DType;
 using enum schema::BuiltinOperator;
 
-/// What an integer kernel asks of its result's quantization.
-enum class Result : uint8_t {
-  /// The inputs', and it rounds nothing, so it needs no QUANTIZE after it.
-  Exact,
-  Same,
-  Any,
-  /// One that covers `Rule::low` to `Rule::high`.
-  Fixed,
-  /// Any, and its second input holds weights.
-  Weighted,
-};
-
-struct Rule {
-  Code code;
-  Result result;
-  TypeSet types;
-  /// How many of the first inputs are data. Zero stands for all.
-  int data = 1;
-  float low = 0, high = 0;
-};
-
-constexpr TypeSet kBytes{I8, U8}, kSigned{I8, I16}, kAll{I8, U8, I16};
-
-constexpr Rule kRules[] = {
-    {BATCH_TO_SPACE_ND, Result::Exact, kBytes},
-    {BROADCAST_TO, Result::Exact, kAll},
-    {CONCATENATION, Result::Exact, kAll, 0},
-    {DEPTH_TO_SPACE, Result::Exact, kBytes},
-    {GATHER, Result::Exact, kAll},
-    {GATHER_ND, Result::Exact, kAll},
-    {MAXIMUM, Result::Exact, kAll, 2},
-    {MINIMUM, Result::Exact, kAll, 2},
-    {MIRROR_PAD, Result::Exact, kBytes},
-    {PAD, Result::Exact, kAll},
-    {REDUCE_MAX, Result::Exact, kAll},
-    {REDUCE_MIN, Result::Exact, kAll},
-    {RESHAPE, Result::Exact, kAll},
-    {RESIZE_NEAREST_NEIGHBOR, Result::Exact, kAll},
-    {REVERSE_V2, Result::Exact, kAll},
-    {SLICE, Result::Exact, kAll},
-    {SPACE_TO_BATCH_ND, Result::Exact, kBytes},
-    {SPACE_TO_DEPTH, Result::Exact, kBytes},
-    {STRIDED_SLICE, Result::Exact, kAll},
-    {TILE, Result::Exact, kBytes},
-    {TRANSPOSE, Result::Exact, kAll},
-    {MAX_POOL_2D, Result::Exact, kAll},
-    {AVERAGE_POOL_2D, Result::Same, kAll},
-    {RESIZE_BILINEAR, Result::Same, kAll},
-    {ABS, Result::Any, kSigned},
-    {ADD, Result::Any, kAll, 2},
-    {BATCH_MATMUL, Result::Any, kSigned, 2},
-    {EXP, Result::Any, kSigned},
-    {GELU, Result::Any, kBytes},
-    {HARD_SWISH, Result::Any, kBytes},
-    {LEAKY_RELU, Result::Any, kAll},
-    {MEAN, Result::Any, kAll},
-    {MUL, Result::Any, kAll, 2},
-    {PRELU, Result::Any, kBytes, 2},
-    {RELU, Result::Any, kAll},
-    {RELU6, Result::Any, kAll},
-    {RELU_N1_TO_1, Result::Any, kBytes},
-    {RSQRT, Result::Any, {I8}},
-    {SQUARED_DIFFERENCE, Result::Any, {I8}, 2},
-    {SUB, Result::Any, kAll, 2},
-    {SUM, Result::Any, {I8}},
-    {LOGISTIC, Result::Fixed, kAll, 1, 0, 1},
-    {SOFTMAX, Result::Fixed, kAll, 1, 0, 1},
-    {TANH, Result::Fixed, kAll, 1, -1, 1},
-    {LOG_SOFTMAX, Result::Fixed, kBytes, 1, -255.0F / 16, 1.0F / 16},
-    {CONV_2D, Result::Weighted, kAll},
-    {DEPTHWISE_CONV_2D, Result::Weighted, kAll},
-    {FULLY_CONNECTED, Result::Weighted, kAll},
-    {TRANSPOSE_CONV, Result::Weighted, kAll},
-};
-
-/// XNNPACK and the fixed-point multipliers stop at this ratio of an input's step to the result's.
-constexpr float kLargestRescale = 256;
-
-Quantization covering(DType type, float low, float high) {
-  if (type == I16)
-    return {{1.0F / 32768}, {0}};
-  float scale = (high - low) / 256;
-  return {{scale}, {std::lround(-low / scale) - (type == I8 ? 128 : 0)}};
-}
+constexpr TypeSet kBytes{I8, U8};
 
 bool holdSame(const Slot &a, const Slot &b) {
   return a.dtype == b.dtype && a.quantization == b.quantization;
 }
 
-bool canRequantize(DType from, DType to) {
-  return (kBytes.has(from) && kBytes.has(to)) || (kSigned.has(from) && kSigned.has(to));
+/// Whether no input can take a sum of int16 levels times `weights`, plus `bias`, out of 32 bits.
+bool sumsFitInt32(const Tensor &weights, ArrayRef<double> bias) {
+  int64_t length = weights.size() / weights.dim(0);
+  bool fit = true;
+  weights.withBytes([&](StringRef bytes) {
+    for (auto [channel, steps] : llvm::enumerate(bias)) {
+      int64_t sum = 0;
+      for (char level : bytes.substr(channel * length, length))
+        sum += std::abs(static_cast<int8_t>(level));
+      fit &= static_cast<double>(sum) * 0x1p15 + std::abs(steps) < INT32_MAX;
+    }
+  });
+  return fit;
+}
+
+/// Kernels turn an activation's bounds into levels, which must fit 32 bits.
+void dropFarBounds(Operator &op, const Slot &result) {
+  if (result.quantization.scales[0] > 0x1p-27)
+    return;
+  if (op.code == RELU6)
+    op.code = RELU;
+  if (op.code == RELU_N1_TO_1)
+    op.code = QUANTIZE;
+  if (op.activation == Activation::RELU6)
+    op.activation = Activation::RELU;
+  if (op.activation == Activation::RELU_N1_TO_1)
+    op.activation = Activation::NONE;
 }
 
 /// Whether `weights` are constant int8 as the kernel of `op` takes them.
@@ -122,10 +63,9 @@ public:
     for (Operator &op : std::exchange(graph.operators, {})) {
       for (Id &id : op.inputs)
         id = aliases.lookup_or(id, id);
-      const Rule *rule = llvm::find_if(kRules, [&](const Rule &r) { return r.code == op.code; });
       if (op.code == QUANTIZE)
         requantize(std::move(op));
-      else if (rule == std::end(kRules) || !fuse(op, *rule))
+      else if (!fuse(op))
         keep(std::move(op));
     }
     graph.prune();
@@ -154,7 +94,7 @@ private:
         aliases[result] = source;
         return;
       }
-      if (canRequantize(graph[source].dtype, graph[result].dtype))
+      if (canRequantize(graph[source], graph[result]))
         op.inputs[0] = source;
     }
     keep(std::move(op));
@@ -169,25 +109,46 @@ private:
                       graph[model].quantization});
   }
 
-  /// The bias in steps of the accumulator, or nothing if it is not constant or does not fit.
-  std::optional<Slot> quantizeBias(const Slot &bias, const Slot &input, const Slot &weights) const {
+  /// Gives a layer its bias in steps of the accumulator, if that is constant and fits.
+  bool takeBias(Operator &op, const Slot &input, const Slot &weights, const Slot &result) {
+    size_t position = op.code == TRANSPOSE_CONV ? 3 : 2;
+    bool isWide = input.dtype == I16;
+    Id given = position < op.inputs.size() ? op.inputs[position] : kAbsent;
+    if (given == kAbsent && !isWide)
+      return true;
+    // Without an int64 bias, the int16 kernel of a dense layer adds up in 32 bits.
+    Slot bias = given != kAbsent ? graph[given]
+                                 : Slot{result.name + "/bias",
+                                        F32,
+                                        {weights.shape[0]},
+                                        Tensor::zeros(F32, weights.shape[0])};
     if (!bias.data)
-      return std::nullopt;
-    DType type = input.dtype == I16 ? I64 : I32;
-    Quantization quantization;
+      return false;
+    Quantization &quantization = bias.quantization;
     for (float scale : weights.quantization.scales)
       quantization.scales.push_back(scale * input.quantization.scales[0]);
     quantization.zeroPoints.resize(quantization.scales.size());
     SmallVector<double, 6> steps = bias.data.toVector<double>();
     for (auto [channel, value] : llvm::enumerate(steps)) {
-      value = std::round(value / quantization.scales[channel % quantization.scales.size()]);
-      if (!(std::abs(value) < (type == I32 ? 0x1p31 : 0x1p39)))
-        return std::nullopt;
+      float step = quantization.scales[channel % quantization.scales.size()];
+      value = std::round(value / step);
+      if (!std::isnormal(step) || !(std::abs(value) < (isWide ? 0x1p39 : 0x1p31)))
+        return false;
     }
-    return Slot{bias.name, type, bias.shape, Tensor::of<double>(steps).cast(type), quantization};
+    // Only the kernels with 32 bits are optimized.
+    if (isWide && (op.code == CONV_2D || op.code == FULLY_CONNECTED) &&
+        *llvm::max_element(quantization.scales) < result.quantization.scales[0] / 2 &&
+        sumsFitInt32(weights.data, steps))
+      op.biasType = schema::TensorType::INT32;
+    bias.dtype = isWide && op.biasType != schema::TensorType::INT32 ? I64 : I32;
+    bias.data = Tensor::of<double>(steps).cast(bias.dtype);
+    op.inputs.resize(position + 1);
+    op.inputs[position] = graph.add(bias);
+    return true;
   }
 
-  bool takeWeights(Operator &op, const Slot &input, const Slot &result) {
+  bool takeWeights(Operator &op, const IntegerKernel &kernel, const Slot &input,
+                   const Slot &result) {
     Id id = storedOf(op.inputs[1]);
     if (id == kAbsent)
       return false;
@@ -195,69 +156,63 @@ private:
     if (input.dtype == U8 ? weights.dtype != U8 || !weights.quantization.isPerTensor()
                           : !areSymmetricWeights(weights, op))
       return false;
-    if (*llvm::max_element(weights.quantization.scales) * input.quantization.scales[0] >=
-        kLargestRescale * result.quantization.scales[0])
-      return false;
     op.inputs[1] = id;
-    size_t position = op.code == TRANSPOSE_CONV ? 3 : 2;
-    if (position >= op.inputs.size() || op.inputs[position] == kAbsent)
-      return true;
-    std::optional<Slot> bias = quantizeBias(graph[op.inputs[position]], input, weights);
-    if (bias)
-      op.inputs[position] = graph.add(*bias);
-    return bias.has_value();
+    return takesScales(kernel, input, weights, result) && takeBias(op, input, weights, result);
   }
 
-  /// Whether the kernel can write `result` from `data`. It completes the operands of `op`.
-  bool fits(Operator &op, const Rule &rule, MutableArrayRef<Id> data, Id result) {
+  /// Whether the kernel can write `result` from the inputs at the positions `data`. It completes
+  /// the operands of `op`.
+  bool fits(Operator &op, const IntegerKernel &kernel, IntsRef data, Id result) {
     const Slot &to = graph[result];
     auto all = [&](auto holds) {
-      return llvm::all_of(data, [&](Id id) { return holds(graph[id]); });
+      return llvm::all_of(data, [&](int64_t at) { return holds(graph[op.inputs[at]]); });
     };
     if (!all([&](const Slot &from) { return from.dtype == to.dtype; }))
       return false;
-    switch (rule.result) {
-    case Result::Exact:
-    case Result::Same:
-      // Requantizing before a concatenation gives the same as after it.
-      if (op.code == CONCATENATION)
-        for (Id &id : data)
-          if (!holdSame(graph[id], to)) {
-            graph.operators.push_back({QUANTIZE, {id}, {addLike(id, result)}});
-            id = graph.operators.back().outputs[0];
-          }
-      return all([&](const Slot &from) { return holdSame(from, to); });
-    case Result::Any:
-      if (op.code == MUL || op.code == BATCH_MATMUL)
-        return graph[data[0]].quantization.scales[0] * graph[data[1]].quantization.scales[0] <
-               kLargestRescale * to.quantization.scales[0];
-      return op.code == RSQRT || all([&](const Slot &from) {
-               return from.quantization.scales[0] < kLargestRescale * to.quantization.scales[0];
-             });
-    case Result::Fixed:
-      return to.quantization == covering(to.dtype, rule.low, rule.high);
-    case Result::Weighted:
-      return takeWeights(op, graph[data[0]], to);
-    }
-    return false;
+    const Slot &first = graph[op.inputs[data.front()]], &last = graph[op.inputs[data.back()]];
+    if (kernel.result == Result::Weighted)
+      return takeWeights(op, kernel, first, to);
+    // Requantizing before a concatenation gives the same as after it.
+    if (op.code == CONCATENATION && all([&](const Slot &from) { return canRequantize(from, to); }))
+      for (Id &id : op.inputs)
+        if (!holdSame(graph[id], to)) {
+          graph.operators.push_back({QUANTIZE, {id}, {addLike(id, result)}});
+          id = graph.operators.back().outputs[0];
+        }
+    bool keepsGrid = kernel.result == Result::Exact || kernel.result == Result::Same;
+    return takesScales(kernel, first, last, to) &&
+           (!keepsGrid || all([&](const Slot &from) { return holdSame(from, to); }));
   }
 
-  bool fuse(Operator op, const Rule &rule) {
-    auto data = MutableArrayRef(op.inputs).slice(op.code == TRANSPOSE_CONV ? 2 : 0,
-                                                 rule.data ? rule.data : op.inputs.size());
-    for (Id &id : data) {
+  bool fuse(Operator op) {
+    if (op.code == SQUARE)
+      op = {MUL,
+            {op.inputs[0], op.inputs[0]},
+            op.outputs,
+            optionsOf(schema::CreateMulOptions, Activation::NONE)};
+    const IntegerKernel *kernel = integerKernelFor(op.code);
+    if (!kernel)
+      return false;
+    Ints data;
+    for (auto [position, id] : llvm::enumerate(op.inputs)) {
+      if (kernel->data != 0 && (kernel->data >> position & 1) == 0)
+        continue;
+      data.push_back(static_cast<int64_t>(position));
       id = storedOf(id);
-      if (id == kAbsent || !rule.types.has(graph[id].dtype) ||
+      if (id == kAbsent || !kernel->types.has(graph[id].dtype) ||
           !graph[id].quantization.isPerTensor())
         return false;
     }
     Id real = op.outputs[0], result = quantized.lookup_or(real, kAbsent);
-    if (result == kAbsent || !fits(op, rule, data, result)) {
-      if (rule.result != Result::Exact || op.activation != Activation::NONE ||
-          !llvm::all_of(data, [&](Id id) { return holdSame(graph[id], graph[data[0]]); }))
+    if (result == kAbsent || !fits(op, *kernel, data, result)) {
+      Id first = op.inputs[data.front()];
+      auto isLikeFirst = [&](int64_t at) { return holdSame(graph[op.inputs[at]], graph[first]); };
+      if (kernel->result != Result::Exact || op.activation != Activation::NONE ||
+          !llvm::all_of(data, isLikeFirst))
         return false;
-      result = addLike(real, data[0]);
+      result = addLike(real, first);
     }
+    dropFarBounds(op, graph[result]);
     op.outputs = {result};
     keep(std::move(op));
     keep({DEQUANTIZE, {result}, {real}});

@@ -15,14 +15,18 @@ bool isWeight(mlir::Operation *op) {
 Vals capturedBy(mlir::Operation *op) {
   llvm::SetVector<mlir::Value> outside;
   mlir::getUsedValuesDefinedAbove(op->getRegions(), outside);
-  Vals captured;
-  for (Val value : outside)
+  llvm::SetVector<mlir::Value> captured;
+  for (Val value : outside) {
+    // A region takes the integers, so that its kernels can be integer ones.
+    if (auto real = value.getDefiningOp<DequantizeOp>(); real && quantizationOf(real))
+      value = real.getInput();
     if (!isWeight(value.getDefiningOp()))
-      captured.push_back(value);
-  return captured;
+      captured.insert(value);
+  }
+  return mlir::ValueRange(captured.getArrayRef());
 }
 
-/// The quantization with which all readers of an input take it.
+/// The quantization with which all readers take a value that no kernel writes.
 Quantization sharedQuantization(Val input) {
   Quantization shared;
   for (mlir::Operation *user : input.getUsers()) {
@@ -69,7 +73,13 @@ Id Translator::temporary(DType dtype, IntsRef shape) {
   return subgraph.add({name, dtype, Ints(shape)});
 }
 
-Id Translator::declare(Val value) { return slots[value] = temporary(value.dtype(), value.shape()); }
+Id Translator::declare(Val value) {
+  Id id = temporary(value.dtype(), value.shape());
+  if (mlir::Operation *source = value.getDefiningOp();
+      !source || isa<WhileOp, IfOp, ReadOp>(source))
+    subgraph[id].quantization = sharedQuantization(value);
+  return slots[value] = id;
+}
 
 Id Translator::slotOf(Val value) {
   if (!slots.contains(value)) {
@@ -91,6 +101,10 @@ Id Translator::read(Val value, const Quantization &quantization) {
 
 Ids Translator::readAll(mlir::ValueRange values) {
   return llvm::map_to_vector<4>(values, [&](Val value) { return read(value); });
+}
+
+Ids Translator::slotsOf(ArrayRef<Val> values) {
+  return llvm::map_to_vector<4>(values, [&](Val value) { return slotOf(value); });
 }
 
 Operator &Translator::add(Code code, Ids inputs, Ids outputs, OptionTable table) {
@@ -194,7 +208,7 @@ void Translator::translateOp(mlir::Operation *op) {
       .Case([&](ReadOp op) { translateRead(op); })
       .Case([&](AssignOp op) {
         assign(mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(op, op.getVariableAttr()),
-               read(op.getValue()));
+               slotOf(op.getValue()));
       })
       .Default([&](mlir::Operation *) { translateComputation(op); });
 }
@@ -226,10 +240,14 @@ int32_t Translator::translateRegion(mlir::Region &region, ArrayRef<Val> captured
   inner.name = format("{0}/{1}_{2}", name, role, index);
   Translator translator(graph, inner, options);
   translator.name = inner.name;
-  for (Val input : join(Vals(region.getArguments()), captured))
+  for (Val input : region.getArguments())
     inner.inputs.push_back(translator.declare(input));
+  for (Val input : captured) {
+    inner.inputs.push_back(translator.declare(input));
+    inner.slots.back().quantization = subgraph[slotOf(input)].quantization;
+  }
   translator.translateOps(region.front());
-  inner.outputs = translator.readAll(region.front().back().getOperands());
+  inner.outputs = translator.slotsOf(Vals(region.front().back().getOperands()));
   bool isBody = role == "body";
   if (isBody)
     llvm::append_range(inner.outputs, ArrayRef(inner.inputs).take_back(captured.size()));
@@ -241,8 +259,8 @@ void Translator::translateWhile(WhileOp op) {
   Vals captured = capturedBy(op);
   int32_t conditionIndex = translateRegion(op.getCondition(), captured, "condition");
   int32_t bodyIndex = translateRegion(op.getBody(), captured, "body");
-  Ids inputs = readAll(op.getInits()), outputs;
-  inputs.append(readAll(captured.values()));
+  Ids inputs = slotsOf(Vals(op.getInits())), outputs;
+  inputs.append(slotsOf(captured));
   for (Val result : op.getResults())
     outputs.push_back(declare(result));
   for (Val value : captured)
@@ -282,7 +300,7 @@ void Translator::translateIf(IfOp op) {
   int32_t whenTrue = translateRegion(op.getWhenTrue(), captured, "then");
   int32_t whenFalse = translateRegion(op.getWhenFalse(), captured, "else");
   Ids inputs{read(op.getPredicate())};
-  inputs.append(readAll(captured.values()));
+  inputs.append(slotsOf(captured));
   finish(op, Code::IF, inputs, optionsOf(schema::CreateIfOptions, whenTrue, whenFalse)).hasEffect =
       true;
 }
@@ -293,7 +311,6 @@ void Translator::translateFunction(Function function) {
   for (auto [port, argument] : llvm::zip(inputsOf(function), function.getArguments())) {
     name = signature.inputs.emplace_back(port.name);
     subgraph.inputs.push_back(declare(argument));
-    subgraph.slots.back().quantization = sharedQuantization(argument);
   }
   translateOps(function.front());
   for (Val result : function.front().back().getOperands()) {

@@ -32,6 +32,7 @@ private:
   /// The same elements, labelled with `quantization` or with none.
   Id read(Val value, const Quantization &quantization = {});
   Ids readAll(mlir::ValueRange values);
+  Ids slotsOf(ArrayRef<Val> values);
   Id temporary(DType dtype, IntsRef shape);
   Id ints(IntsRef values) { return subgraph.addInts(values, name + "/ints"); }
   Id copy(Id source, const Quantization &quantization = {});

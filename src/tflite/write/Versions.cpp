@@ -33,6 +33,7 @@ constexpr Row kRows[] = {
     {GATHER_ND, 1, 3, 5},
     {GELU, 2},
     {LEAKY_RELU, 1, 2},
+    {LOG, 2},
     {LOGISTIC, 2, 3},
     {LOG_SOFTMAX, 2},
     {MAXIMUM, 2, 4, 1, 1, 1, 3},
@@ -87,6 +88,8 @@ int byFeature(const Operator &op, const Subgraph &graph, const Slot &input, cons
   auto hasChannels = [&](int position) {
     return graph[op.inputs[position]].quantization.scales.size() > 1;
   };
+  if (op.biasType == schema::TensorType::INT32)
+    return op.code == CONV_2D ? 8 : 11;
   switch (op.code) {
   case BROADCAST_TO:
     return 2;

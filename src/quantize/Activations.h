@@ -1,0 +1,29 @@
+// Integer activations, as quantize and dequantize ops around the ops that will have integer
+// kernels.
+#pragma once
+
+#include "mlir/IR/IRMapping.h"
+#include "quantize/Apply.h"
+
+namespace lathe::quant {
+
+/// The ops of `program` that have kernels for activations of `dtype`, in program order.
+Layers findIntegerOps(mlir::ModuleOp program, DType dtype);
+
+/// Takes out of `ops` those that are better left in float: where 8 bits would ruin a tensor, and
+/// beside ops that are in float anyway.
+void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
+                   DType dtype);
+
+/// Quantizes the `chosen` ops of `program` in its clone, which `copies` leads to.
+void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
+                         const Layers &chosen, const Calibration &calibration, DType dtype,
+                         Io inputs, Io outputs);
+
+/// For each layer among the `chosen` ops of `function`, what to add to its bias so that its
+/// channels have the same means on the `samples` as in float, when all that comes before it is
+/// quantized too.
+BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
+                      std::vector<Tensors> samples);
+
+} // namespace lathe::quant
