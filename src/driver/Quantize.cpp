@@ -2,6 +2,7 @@
 
 #include "driver/Report.h"
 #include "driver/Verify.h"
+#include "ir/Ops.h"
 #include "ncnn/Format.h"
 #include "ncnn/Quantization.h"
 #include "support/Names.h"
@@ -33,6 +34,14 @@ Tensor asLevels(Val input, const Tensor &real) {
     for (auto [level, x] : llvm::zip(levels.values<double>(), real.toVector<double>()))
       level = std::round(x / grid->scale) + static_cast<double>(grid->zeroPoint);
   return levels.cast(input.dtype());
+}
+
+/// Keeps the summary to a screen.
+void addFirst(size_t count, ArrayRef<std::string> all, StringRef rest,
+              std::vector<std::string> &lines) {
+  llvm::append_range(lines, all.take_front(count));
+  if (all.size() > count)
+    lines.push_back(format("{0} more {1}; --report lists them", all.size() - count, rest));
 }
 
 void reportErrors(llvm::json::Array &outputs, ArrayRef<std::pair<std::string, double>> errors) {
@@ -74,6 +83,10 @@ bool Quantization::apply(Program &program) {
     outcome = quant::quantizeProgram(*program, inner, isNcnn ? &ncnn::kInt8Scheme : nullptr);
     program = std::move(outcome.program);
   }
+  if (isNcnn && !wanted.maxError &&
+      llvm::none_of((*program->getOps<Function>().begin()).front(), llvm::IsaPred<DequantizeOp>))
+    outcome.warnings.emplace_back("no layer is int8; ncnn has int8 only for convolutions, dense "
+                                  "layers and lookups outside of loops");
   if (receivesIntegers)
     quant::receiveIntegers(*program, wanted);
   if (wanted.mode == quant::Mode::Dynamic || wanted.mode == quant::Mode::Weights4)
@@ -114,11 +127,13 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
           format("in float: {0} ({1})", floats.entries.size(), llvm::join(kinds, ", ")));
   }
   llvm::json::Array kept;
+  std::vector<std::string> keptLines;
   for (const quant::LayerCost &layer : outcome.layers)
     if (layer.staysFloat) {
-      lines.push_back(format("kept in float: {0} {1}", layer.kind, quoted(layer.name)));
+      keptLines.push_back(format("kept in float: {0} {1}", layer.kind, quoted(layer.name)));
       kept.push_back(jsonText(layer.name));
     }
+  addFirst(12, keptLines, "are kept in float", lines);
   if (wanted.maxError)
     report["kept_in_float"] = std::move(kept);
 
@@ -132,8 +147,12 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
       reportErrors(outputs, errors);
       errors = errors.drop_front(std::min(errors.size(), outputs.size()));
     }
-  for (const std::string &warning : outcome.warnings)
-    lines.push_back("warning: " + warning);
+  addFirst(4,
+           llvm::map_to_vector(outcome.warnings,
+                               [](const std::string &text) { return "warning: " + text; }),
+           "warnings", lines);
+  if (!outcome.warnings.empty())
+    report["warnings"] = llvm::json::Array(llvm::map_range(outcome.warnings, jsonText));
   if (!writesPage())
     return;
   uint64_t bytes = 0;

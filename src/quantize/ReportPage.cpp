@@ -15,17 +15,17 @@ constexpr StringRef kHead = R"(<!doctype html>
 <style>
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; color: #1c1e21;
   background: #fff; --dim: #60666d; --line: #dfe2e6; --panel: #f4f5f7; --error: #c8500a;
-  --bytes: #0b6fb3; --float: #087f5b }
+  --bytes: #0b6fb3; --float: #8a9199 }
 @media (prefers-color-scheme: dark) { :root { color: #e4e6e9; background: #16181b; --dim: #9ba2ab;
-  --line: #33373d; --panel: #212429; --error: #f58b45; --bytes: #56b0ee; --float: #45cfa0 } }
+  --line: #33373d; --panel: #212429; --error: #f58b45; --bytes: #56b0ee; --float: #6d747d } }
 body { max-width: 68em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 h1 { font-size: 1.6em; margin: 0 }
 h2 { font-size: 1.15em; margin: 1.8em 0 .2em }
 p { margin: .2em 0 .8em; color: var(--dim) }
-dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(9em, 1fr)); gap: .7em }
+dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(7.5em, 1fr)); gap: .7em }
 dl div, .warning { background: var(--panel); padding: .7em 1em; border-radius: 6px }
 dt, small, th, figcaption { color: var(--dim); font-size: .87em; font-weight: normal }
-dd { margin: 0; font-size: 1.5em; font-weight: 600 }
+dd { margin: 0; font-size: 1.35em; font-weight: 600 }
 .warning { color: inherit; border-left: 4px solid var(--error) }
 figure { margin: .8em 0 }
 figcaption { display: flex; justify-content: space-between; gap: 1em }
@@ -46,7 +46,7 @@ td + td { display: grid; grid-template-columns: 5.6em 1fr; gap: .6em; align-item
 th + th { padding-left: 7.1em }
 td div { height: .8em; border-radius: 0 2px 2px 0; background: var(--bar) }
 small { white-space: nowrap; margin-left: .4em }
-small.float { color: var(--bar); font-weight: 600 }
+small.float { color: inherit; border: 1px solid var(--bar); border-radius: 1em; padding: 0 .5em }
 summary { margin: .7em 0; color: var(--bytes); cursor: pointer }
 @media (max-width: 44em) {
   tr { grid-template-columns: 1fr 1fr; column-gap: .5em }
@@ -113,7 +113,7 @@ struct Series {
 
   /// A column for each layer, in program order, which links to its row.
   std::string chart(ArrayRef<LayerCost> layers) const {
-    constexpr size_t kFewestColumns = 24, kMostWithGaps = 200;
+    constexpr size_t kFewestColumns = 8, kMostWithGaps = 200;
     StringRef title = isError ? "Error" : "Bytes";
     std::string svg = format(
         R"(<figure><figcaption><span>{0}</span><span>up to {1}</span></figcaption>)"
@@ -200,7 +200,7 @@ std::string reportPage(const Outcome &outcome, const Options &options, StringRef
   if (llvm::any_of(layers, [](const LayerCost &layer) { return layer.groupSize > 1; }))
     page += " A pale bar, marked &le;, is the error of several neighbours together.";
   if (llvm::any_of(layers, [](const LayerCost &layer) { return layer.staysFloat; }))
-    page += " Layers in green are kept in float, and so cause none.";
+    page += " Layers in grey are kept in float, and so cause none.";
   page += "\n" + errors.chart(layers) + sizes.chart(layers) + "<h2>Layers, the worst first</h2>\n" +
           rows(layers.take_front(kFirstRows), errors, sizes);
   if (layers.size() > kFirstRows)

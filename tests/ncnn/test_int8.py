@@ -87,6 +87,12 @@ def test_a_model_stays_close_to_float(tmp_path, name):
     assert relative_error(ncnn.load(model.file, report)({INPUT: model.x})["y0"], model.want) < 0.05
 
 
+def test_a_model_whose_layers_are_all_in_a_loop_gets_a_warning(tmp_path):
+    model = Model(tmp_path, *MODELS["recurrent"])
+    summary, report = convert(model)
+    assert "no layer is int8" in summary and "no layer is int8" in report["warnings"][0]
+
+
 def test_the_weights_take_a_quarter_of_the_room(tmp_path):
     model = Model(tmp_path, lambda x: conv(x, weights(3, 3, 32, 32)), (1, 4, 4, 32))
     convert(model)
