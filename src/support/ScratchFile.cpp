@@ -44,11 +44,6 @@ uint64_t ScratchFile::append(StringRef bytes) {
   return start;
 }
 
-FileRef ScratchFile::map() {
-  // LLVM copies a file of whole pages, to put a zero after it.
-  if (stream.tell() % 2 == 0)
-    append(" ");
-  return MappedFile::open(file.TmpName);
-}
+FileRef ScratchFile::map() const { return MappedFile::open(file.TmpName); }
 
 } // namespace lathe

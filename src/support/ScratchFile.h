@@ -15,8 +15,8 @@ public:
 
   /// Returns where `bytes` start.
   uint64_t append(StringRef bytes);
-  /// The contents, and some padding. They outlive this object.
-  FileRef map();
+  /// The contents, which outlive this object.
+  FileRef map() const;
 
 private:
   llvm::sys::fs::TempFile file;

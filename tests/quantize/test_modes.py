@@ -98,3 +98,13 @@ def test_float16_for_ncnn_halves_the_weights(models):
         assert relative_error(run({INPUT: model.x})["y0"], model.want) < LIMITS["float16"]
         sizes.append(next(model.folder.glob("*.bin")).stat().st_size)
     assert sizes[1] < 0.6 * sizes[0]
+
+
+def test_sixteen_bit_ports_carry_levels(tmp_path):
+    model = Model(tmp_path, lambda x: x @ weights(16, 16), (4, 16))
+    model.quantize("int16", "--io", "int16", "--verify", "--report", tmp_path / "r.json")
+    report = json.loads((tmp_path / "r.json").read_text())
+    levels = np.round(model.x / report["inputs"][0]["scale"]).clip(-32767, 32767).astype("int16")
+    got = litert.load(model.file)({INPUT: levels})["y0"]
+    assert got.dtype == "int16"
+    assert relative_error(got * report["outputs"][0]["scale"], model.want) < LIMITS["int16"]

@@ -91,6 +91,34 @@ def test_an_open_first_axis_holds_samples_only_if_its_rows_are_independent(tmp_p
     assert f" of {count} sample" in (tmp_path / "r.html").read_text()
 
 
+def test_state_carries_over_from_file_to_file_in_the_order_of_their_numbers(tmp_path):
+    def accumulate(x, total):
+        return [jnp.abs(total / 2 + x)] * 2
+
+    source = jax_models.save(jax_models.jit(accumulate), [normal(8), normal(8)], tmp_path)
+    samples, files = normal(12, 8) + np.arange(12, dtype="float32")[:, None], []
+    (tmp_path / "parts").mkdir()
+    for number, sample in enumerate(samples):
+        np.save(tmp_path / f"parts/{number}.npy", sample)
+    np.save(tmp_path / "forwards.npy", samples)
+    np.save(tmp_path / "backwards.npy", samples[::-1])
+    for name in ("parts", "forwards.npy", "backwards.npy"):
+        flags = "--state", "xs[1]=y1", "--quantize", "int8", "--calibration", tmp_path / name
+        lathe("convert", source, "-o", tmp_path / "m.tflite", *flags)
+        files.append((tmp_path / "m.tflite").read_bytes())
+    assert files[0] == files[1] != files[2]
+
+
+def test_a_sample_that_the_model_cannot_take_is_named(tmp_path):
+    source = jax_models.save(jax_models.jit(jnp.add), [normal(3)] * 2, tmp_path, ["n", "n"])
+    (tmp_path / "parts").mkdir()
+    np.savez(tmp_path / "parts/a.npz", normal(3), normal(3))
+    np.savez(tmp_path / "parts/b.npz", normal(3), normal(2))
+    flags = "--quantize", "int8", "--calibration", tmp_path / "parts"
+    message = refused("convert", source, "-o", tmp_path / "m.tflite", *flags)
+    assert re.search(r"sample 0 of '.*b\.npz': .*3 and 2", message)
+
+
 @pytest.mark.parametrize(("name", "mode"), [("cnn", "int8"), ("transformer", "weights4")])
 def test_the_file_does_not_depend_on_the_number_of_cores(tmp_path, name, mode):
     model = Model(tmp_path, *MODELS[name], count=15)
