@@ -7,6 +7,7 @@
 #include "ir/Ops.h"
 #include "ir/Work.h"
 #include "support/Names.h"
+#include "tflite/Speed.h"
 
 namespace lathe {
 
@@ -23,6 +24,8 @@ struct Survey {
   double flops = 0;
   /// For each target, why it refuses, or nothing.
   std::vector<std::pair<StringRef, std::string>> targets;
+  /// Absent if it does not convert to TFLite.
+  std::optional<tflite::Execution> liteRt;
 };
 
 void countOps(Function function, Survey &survey) {
@@ -47,13 +50,23 @@ std::string refusalOf(function_ref<void()> attempt) {
   }
 }
 
+/// Takes a program that was just read the way that `convert` would.
+tflite::Execution executionOf(mlir::ModuleOp program, const TargetKind &kind) {
+  ConvertOptions options;
+  options.to = kind.name;
+  optimize(program, options);
+  prepareFor(*kind.create(options), program);
+  return tflite::predictExecution(program);
+}
+
 Survey survey(Source &source, ModelOptions options, const std::string &key) {
   Survey found = {key};
   options.selection.signatures = {key};
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Program program;
+  Program program, unoptimized;
   found.refusal = refusalOf([&] {
     program = readProgram(source, options, &context);
+    unoptimized = program->clone();
     optimize(*program, {});
   });
   if (!found.refusal.empty())
@@ -72,10 +85,42 @@ Survey survey(Source &source, ModelOptions options, const std::string &key) {
     found.state.push_back({variable.getSymName().str(), Spec::of(variable.getType())});
   countOps(function, found);
   for (const TargetKind &kind : targetKinds()) {
-    Program copy = program->clone();
-    found.targets.emplace_back(kind.name, refusalOf([&] { prepareFor(*kind.create({}), *copy); }));
+    std::string refusal = refusalOf([&] {
+      if (kind.name == "tflite")
+        found.liteRt = executionOf(*unoptimized, kind);
+      else
+        prepareFor(*kind.create({}), *Program(program->clone()));
+    });
+    found.targets.emplace_back(kind.name, refusal);
   }
   return found;
+}
+
+llvm::json::Value executionJson(const tflite::Execution &execution) {
+  llvm::json::Array outside;
+  for (const auto &[kind, name] : execution.outside)
+    outside.push_back(llvm::json::Object{{"kind", kind}, {"name", jsonText(name)}});
+  return llvm::json::Object{{"activation_bytes", execution.activationBytes},
+                            {"partitions", execution.partitions},
+                            {"outside", std::move(outside)}};
+}
+
+/// One line for each kind of operator, with the first name.
+std::string executionText(const tflite::Execution &execution) {
+  std::map<StringRef, std::pair<int64_t, StringRef>> kinds;
+  for (const auto &[kind, name] : execution.outside)
+    ++kinds.try_emplace(kind, 0, name).first->second.first;
+  std::string text;
+  if (execution.activationBytes)
+    text =
+        format("  LiteRT  {0}B of activations at most\n", roundedCount(*execution.activationBytes));
+  text += format("  XNNPACK {0} partition{1}, {2}\n", execution.partitions,
+                 execution.partitions == 1 ? "" : "s",
+                 kinds.empty() ? "with every operator" : "without:");
+  for (const auto &[kind, first] : kinds)
+    text += format("    {0} {1}  {2}{3}\n", first.first, kind, quoted(first.second),
+                   first.first > 1 ? ", ..." : "");
+  return text;
 }
 
 llvm::json::Value toJson(const Survey &survey) {
@@ -94,7 +139,8 @@ llvm::json::Value toJson(const Survey &survey) {
                             {"weights", survey.weights},
                             {"weight_bytes", survey.weightBytes},
                             {"flops", survey.flops},
-                            {"refusals", std::move(refusals)}};
+                            {"refusals", std::move(refusals)},
+                            {"litert", survey.liteRt ? executionJson(*survey.liteRt) : nullptr}};
 }
 
 std::string indented(StringRef text) { return llvm::join(llvm::split(text, '\n'), "\n    "); }
@@ -115,7 +161,7 @@ std::string toText(const Survey &survey) {
                  roundedCount(survey.weightBytes), roundedCount(survey.flops));
   for (const auto &[name, refusal] : survey.targets)
     text += format("  to {0}: {1}\n", name, refusal.empty() ? "converts" : indented(refusal));
-  return text;
+  return survey.liteRt ? text + executionText(*survey.liteRt) : text;
 }
 
 } // namespace

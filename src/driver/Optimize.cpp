@@ -8,6 +8,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "passes/Passes.h"
 #include "tf/Format.h"
+#include "tflite/Speed.h"
 
 namespace lathe {
 
@@ -34,6 +35,7 @@ void registerAllPasses() {
   registerPasses();
   tf::registerPasses();
   hlo::registerPasses();
+  tflite::registerPasses();
   mlir::registerCanonicalizer();
   mlir::registerCSE();
   mlir::registerSymbolDCE();
@@ -46,9 +48,14 @@ void optimize(mlir::ModuleOp program, const ConvertOptions &options,
   mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);
   // Emitting checks each op, and verifying would infer all types again after each pass.
   passes.enableVerifier(false);
-  bool isForLiteRt = !options.output.empty() && chooseTarget(options).name == "tflite";
-  if (options.optimize)
-    isForLiteRt ? buildOptimizerForLiteRt(passes) : buildOptimizer(passes);
+  bool hasTarget = !options.output.empty() || !options.to.empty();
+  if (options.optimize && hasTarget && chooseTarget(options).name == "tflite") {
+    std::optional<quant::Mode> mode = options.quantization.mode;
+    buildOptimizerForLiteRt(passes);
+    tflite::buildTuner(passes, !mode || mode == quant::Mode::Float16);
+  } else if (options.optimize) {
+    buildOptimizer(passes);
+  }
   if (!options.passes.empty()) {
     static std::once_flag once;
     std::call_once(once, registerAllPasses);

@@ -1,135 +1,54 @@
 #include "passes/FoldIntoWeights.h"
 
-#include "ir/Ops.h"
+#include "passes/Layer.h"
 
 namespace lathe {
 namespace {
 
-/// Larger constants are not read to see whether they are finite, and so are not folded.
-constexpr int64_t kMostElements = 1 << 16;
-
-bool isSmallAndFinite(Val value) {
-  Tensor tensor = value.constant();
-  return tensor && tensor.size() <= kMostElements &&
-         llvm::all_of(tensor.toVector<double>(), [](double x) { return std::isfinite(x); });
+/// `affine` with its constants flattened, if they vary only along the last axes of its input, and
+/// those hold `channels` in all, as when a reshape has divided the channels among heads.
+std::optional<Affine> overChannels(Affine affine, int64_t channels) {
+  if (affine.largestConstant() == 1)
+    return affine;
+  IntsRef shape = affine.input.shape();
+  for (size_t count = 1; count <= shape.size() && shape[shape.size() - count] != kUnknown;
+       ++count) {
+    IntsRef last = shape.take_back(count);
+    auto fits = [&](Val c) {
+      return elementCount(c.shape().take_back(count)) == elementCount(c.shape());
+    };
+    if (elementCount(last) != channels || !llvm::all_of(affine.constants(), fits))
+      continue;
+    for (Val *c : {&affine.scale, &affine.shift})
+      if (*c)
+        *c = reshape(broadcast(reshape(*c, c->shape().take_back(count)), last), {channels});
+    return affine;
+  }
+  return std::nullopt;
 }
 
-/// The op that computes `value` for `user` alone, and as often as `user` runs.
-mlir::Operation *privateSource(Val value, mlir::Operation *user) {
-  return value.hasOneUse() && value.getParentBlock() == user->getBlock() ? value.getDefiningOp()
-                                                                         : nullptr;
-}
-
-/// input * scale + shift, with the shape of the input. Either constant may be null.
-struct Affine {
-  /// This function of what `inner` gives.
-  Affine after(const Affine &inner) const {
-    Affine both = inner;
-    if (scale) {
-      both.scale = both.scale ? both.scale * scale : scale;
-      both.shift = both.shift ? both.shift * scale : Val();
-    }
-    if (shift)
-      both.shift = both.shift ? both.shift + shift : shift;
-    return both;
-  }
-  Val emit() const {
-    Val scaled = scale ? input * scale : input;
-    return shift ? scaled + shift : scaled;
-  }
-  Vals constants() const {
-    Vals present = {scale, shift};
-    llvm::erase(present, Val());
-    return present;
-  }
-  int64_t largestConstant() const {
-    int64_t most = 0;
-    for (Val each : constants())
-      most = std::max(most, elementCount(each.shape()));
-    return most;
-  }
-  bool isPerChannel() const {
-    return llvm::all_of(constants(), [](Val each) {
-      return each.rank() == 0 || elementCount(each.shape()) == each.shape().back();
-    });
-  }
-
-  Val input, scale, shift;
-};
-
-std::optional<Affine> affineOf(mlir::Operation *op) {
-  auto binary = llvm::dyn_cast_if_present<BinaryOp>(op);
-  if (!binary || !llvm::is_contained({Binary::Add, Binary::Sub, Binary::Mul, Binary::Div},
-                                     binary.getFunction()))
-    return std::nullopt;
-  Val x = binary.getLhs(), c = binary.getRhs();
-  bool isSwapped = static_cast<bool>(x.constant());
-  if (isSwapped)
-    std::swap(x, c);
-  if (!isFloat(x.dtype()) || !isSmallAndFinite(c) || x.dims() != Val(binary.getResult()).dims())
-    return std::nullopt;
-  switch (binary.getFunction()) {
-  case Binary::Add:
-    return Affine{x, {}, c};
-  case Binary::Sub:
-    return isSwapped ? Affine{x, scalarOf(x.dtype(), -1), c} : Affine{x, {}, -c};
-  case Binary::Mul:
-    return Affine{x, c, {}};
-  default:
-    if (isSwapped || !isSmallAndFinite(1 / c))
-      return std::nullopt;
-    return Affine{x, 1 / c, {}};
-  }
-}
-
-/// Half floats have too little range to take a scale in another order.
-bool isWide(Val x) { return bitWidth(x.dtype()) >= 32; }
-
-/// A convolution or a dense layer. Its operands are the input, the weights and perhaps a bias.
-struct Layer {
-  static bool is(mlir::Operation *op) {
-    return llvm::isa_and_present<ConvOp, ConvTransposeOp, DenseOp>(op);
-  }
-
-  Val input() const { return op->getOperand(0); }
-  Val weights() const { return op->getOperand(1); }
-  Val bias() const { return op->getNumOperands() > 2 ? Val(op->getOperand(2)) : Val(); }
-  /// Scaling weights that others share would store them twice.
-  bool isScalable() const {
-    return weights().constant() && weights().hasOneUse() && isWide(input());
-  }
-  Val with(Val input, Val weights, Val bias) const {
-    return reemit(op, bias ? Vals{input, weights, bias} : Vals{input, weights})[0];
-  }
-
-  mlir::Operation *op;
-};
-
-Val perChannel(Val c, const Size &channels) {
-  return broadcast(reshape(c, {elementCount(c.shape())}), {channels});
-}
-
-Val foldIntoLayerBefore(mlir::Operation *op, const Affine &affine) {
-  mlir::Operation *source = privateSource(affine.input, op);
+Val foldIntoLayerBefore(mlir::Operation *op, const Affine &after) {
+  mlir::Operation *source = privateSource(after.input, op);
   auto reshaped = llvm::dyn_cast_if_present<ReshapeOp>(source);
   if (reshaped)
     source = privateSource(reshaped.getInput(), op);
-  if (!Layer::is(source) || !affine.isPerChannel())
+  if (!Layer::is(source))
     return {};
   Layer layer{source};
   Val weights = layer.weights(), bias = layer.bias();
   Dim channels = weights.dim(0);
-  bool keepsChannels = affine.input.rank() > 0 && affine.input.dim(-1) == channels;
-  if (!channels.isStatic() || (!keepsChannels && affine.largestConstant() != 1) ||
-      (bias && !bias.constant()) || (affine.scale && !layer.isScalable()))
+  if (!channels.isStatic() || (bias && !bias.constant()) || (after.scale && !layer.isScalable()))
     return {};
-  if (affine.scale) {
-    Val scale = perChannel(affine.scale, channels.value());
+  std::optional<Affine> affine = overChannels(after, channels.value());
+  if (!affine)
+    return {};
+  if (affine->scale) {
+    Val scale = perChannel(affine->scale, channels.value());
     weights = weights * expandAxes(scale, range(1, weights.rank()));
     bias = bias ? bias * scale : bias;
   }
-  if (affine.shift) {
-    Val shift = perChannel(affine.shift, channels.value());
+  if (affine->shift) {
+    Val shift = perChannel(affine->shift, channels.value());
     bias = bias ? bias + shift : shift;
   }
   Val y = layer.with(layer.input(), weights, bias);
@@ -138,19 +57,12 @@ Val foldIntoLayerBefore(mlir::Operation *op, const Affine &affine) {
 
 /// A shift stays, since padding would have to shift with it.
 Val foldScaleOfInput(const Layer &layer) {
-  std::optional<Affine> affine = affineOf(privateSource(layer.input(), layer.op));
+  std::optional<Affine> affine = Affine::of(privateSource(layer.input(), layer.op));
   if (!affine || affine->shift || !affine->isPerChannel() || !layer.isScalable())
     return {};
-  Val weights = layer.weights();
-  Dim channels = layer.input().dim(-1);
-  if (!channels.isStatic() || elementCount(weights.shape()) == 0)
+  if (!layer.input().dim(-1).isStatic() || elementCount(layer.weights().shape()) == 0)
     return {};
-  int64_t inputs = weights.shape().back(), groups = channels.value() / inputs;
-  Val scale = reshape(perChannel(affine->scale, channels.value()), {groups, 1, inputs});
-  Val scaled = groups == 1
-                   ? weights * reshape(scale, {inputs})
-                   : reshape(reshape(weights, {groups, -1, inputs}) * scale, weights.sizes());
-  return layer.with(affine->input, scaled, layer.bias());
+  return layer.with(affine->input, layer.weightsAfter(affine->scale), layer.bias());
 }
 
 /// Whether a last-bit change in the result of `op` may turn into a whole step.
@@ -173,15 +85,7 @@ bool cancel(const Affine &outer, const Affine &inner) {
   return a && b && std::abs(*a + *b) < 1e-3 * std::abs(*a);
 }
 
-/// Whether `inner` may subtract a mean that is far from zero. That is exact near the mean, and
-/// would not be with another constant merged into it.
 bool centersFarValues(const Affine &outer, const Affine &inner) {
-  constexpr double kFar = 16;
-  auto isFar = [](Val shift) {
-    Tensor values = shift.constant();
-    return !values ||
-           llvm::any_of(values.toVector<double>(), [](double x) { return std::abs(x) > kFar; });
-  };
   return inner.shift && (isFar(inner.shift) || (outer.scale && isFar(inner.shift * outer.scale)));
 }
 
@@ -190,7 +94,7 @@ Val mergeChain(mlir::Operation *op, Affine merged) {
   if (!isWide(merged.input) || feedsRounding(op))
     return {};
   for (size_t links : {2, 3}) {
-    std::optional<Affine> inner = affineOf(privateSource(merged.input, op));
+    std::optional<Affine> inner = Affine::of(privateSource(merged.input, op));
     if (!inner || cancel(merged, *inner) || centersFarValues(merged, *inner))
       return {};
     int64_t largest = std::max(merged.largestConstant(), inner->largestConstant());
@@ -211,7 +115,7 @@ Val mergeChain(mlir::Operation *op, Affine merged) {
 Replacement foldIntoWeights(mlir::Operation *op) {
   if (Layer::is(op))
     return foldScaleOfInput({op});
-  std::optional<Affine> affine = affineOf(op);
+  std::optional<Affine> affine = Affine::of(op);
   if (!affine)
     return {};
   if (Val folded = foldIntoLayerBefore(op, *affine))

@@ -11,14 +11,10 @@
 #include "passes/SinkTransposes.h"
 #include "passes/loops/Loops.h"
 #include "passes/raise/Raise.h"
+#include "passes/speed/Speed.h"
 
 namespace lathe {
 namespace {
-
-struct RulePass {
-  StringRef flag, description;
-  Replacement (*rule)(mlir::Operation *);
-};
 
 /// In the order in which they first run. Patterns are raised before other rules take them apart.
 constexpr RulePass kRulePasses[] = {
@@ -43,12 +39,6 @@ constexpr RulePass kSimplify = {"simplify", "Applies the rules of all passes tog
                                   return Replacement();
                                 }};
 
-std::unique_ptr<mlir::Pass> create(const RulePass &pass) {
-  return createProgramPass(pass.flag, pass.description, [&pass](mlir::Operation *root) {
-    rewriteUntilSettled(root, pass.rule);
-  });
-}
-
 } // namespace
 
 void mergeEqualOps(mlir::Operation *root) {
@@ -61,31 +51,32 @@ void mergeEqualOps(mlir::Operation *root) {
 }
 
 static void addRulePasses(mlir::OpPassManager &passes, bool formsProducts) {
-  passes.addPass(create(kFold));
+  passes.addPass(kFold.create());
   passes.addPass(createSimplifyLoopsPass());
   for (const RulePass &pass : kRulePasses)
     if (formsProducts || pass.rule != formProducts)
-      passes.addPass(create(pass));
+      passes.addPass(pass.create());
 }
 
 void buildOptimizerBeforePartitioning(mlir::OpPassManager &passes) { addRulePasses(passes, false); }
 
 void buildOptimizer(mlir::OpPassManager &passes) {
   addRulePasses(passes, true);
-  passes.addPass(create(kSimplify));
+  passes.addPass(kSimplify.create());
 }
 
 void buildOptimizerForLiteRt(mlir::OpPassManager &passes) {
   addRulePasses(passes, true);
   addSequencePasses(passes);
-  passes.addPass(create(kSimplify));
+  passes.addPass(kSimplify.create());
 }
 
 void registerPasses() {
   for (const RulePass &pass : kRulePasses)
-    mlir::registerPass([&pass] { return create(pass); });
-  for (const RulePass *pass : {&kFold, &kSimplify})
-    mlir::registerPass([pass] { return create(*pass); });
+    pass.makeKnown();
+  kFold.makeKnown();
+  kSimplify.makeKnown();
+  registerSpeedPasses();
   registerLoopPasses();
   mlir::PassPipelineRegistration<>("optimize", "All that convert runs before legalizing",
                                    buildOptimizer);

@@ -56,4 +56,13 @@ void rewriteUntilSettled(mlir::Operation *root, Rule rule) {
     mergeEqualOps(root);
 }
 
+std::unique_ptr<mlir::Pass> RulePass::create() const {
+  return createProgramPass(flag, description,
+                           [this](mlir::Operation *root) { rewriteUntilSettled(root, rule); });
+}
+
+void RulePass::makeKnown() const {
+  mlir::registerPass([this] { return create(); });
+}
+
 } // namespace lathe

@@ -13,4 +13,14 @@ std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef descript
 /// Applies `rule` and merges equal ops until nothing changes.
 void rewriteUntilSettled(mlir::Operation *root, Rule rule);
 
+/// A pass that applies one rule until nothing changes. It must outlive the passes made from it.
+struct RulePass {
+  std::unique_ptr<mlir::Pass> create() const;
+  /// Gives `lathe opt` its flag.
+  void makeKnown() const;
+
+  StringRef flag, description;
+  Replacement (*rule)(mlir::Operation *);
+};
+
 } // namespace lathe

@@ -40,7 +40,17 @@ Val slopeOf(Val value, Val x) {
   return matches ? product.times(scalarOf(x.dtype(), 1)) : Val();
 }
 
-/// relu(x) - a * relu(-x)
+/// The k of `value` = k * min(x, 0), or 0.
+double multipleOfNegativePart(Val value, Val x) {
+  if (Affine::of(clampedIn(value, 0, kInfinity)).isMultiple(x, -1))
+    return -1;
+  if (clampedIn(value, -kInfinity, 0) == x)
+    return 1;
+  auto [whole, size] = operandsOf(Binary::Sub, value);
+  return whole == x && operandOf(Unary::Abs, size) == x ? 2 : 0;
+}
+
+/// relu(x) + a * min(x, 0), where the latter may be spelled -relu(-x) or (x - |x|) / 2.
 Val raiseRectifierPair(Val root) {
   SmallVector<Term> terms = termsOf(root);
   if (terms.size() != 2)
@@ -50,9 +60,9 @@ Val raiseRectifierPair(Val root) {
     if (!x || first.sign != 1)
       continue;
     for (Val factor : Product::of(second.value).factors)
-      if (Affine::of(clampedIn(factor, 0, kInfinity)).isMultiple(x, -1))
+      if (double multiple = multipleOfNegativePart(factor, x); multiple != 0)
         if (Val slope = slopeOf(second.value, factor))
-          return prelu(x, slope * -second.sign);
+          return prelu(x, slope * (multiple * second.sign));
   }
   return {};
 }

@@ -3,6 +3,7 @@
 #include "passes/loops/Sequences.h"
 #include "passes/types/ComputeInFloat32.h"
 #include "passes/types/SplitComplex.h"
+#include "tflite/Speed.h"
 #include "tflite/write/Blocks.h"
 #include "tflite/write/File.h"
 #include "tflite/write/Fusions.h"
@@ -10,6 +11,7 @@
 #include "tflite/write/Routes.h"
 #include "tflite/write/Schedule.h"
 #include "tflite/write/Translator.h"
+#include "tflite/write/Xnnpack.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -22,6 +24,21 @@ void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRe
       (*port.getAsObject())["scale"] = quantization.scales[0];
       (*port.getAsObject())["zero_point"] = quantization.zeroPoints[0];
     }
+}
+
+/// The operators of a legal program, as they are written.
+Graph assemble(mlir::ModuleOp program, const Options &options) {
+  Graph graph = translate(program, options);
+  for (Subgraph &subgraph : graph.subgraphs) {
+    foldWeightMoves(subgraph);
+    fuseActivations(subgraph);
+    fuseQuantized(subgraph);
+    if (program->hasAttr(kDynamicRange))
+      fuseHybrid(subgraph);
+    packBlocks(subgraph);
+  }
+  orderOperators(graph);
+  return graph;
 }
 
 class LiteTarget : public Target {
@@ -45,18 +62,10 @@ public:
 
   std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
                                  llvm::json::Object &report) override {
-    Graph graph = translate(program, options);
+    Graph graph = assemble(program, options);
     size_t count = 0;
-    for (Subgraph &subgraph : graph.subgraphs) {
-      foldWeightMoves(subgraph);
-      fuseActivations(subgraph);
-      fuseQuantized(subgraph);
-      if (program->hasAttr(kDynamicRange))
-        fuseHybrid(subgraph);
-      packBlocks(subgraph);
+    for (const Subgraph &subgraph : graph.subgraphs)
       count += subgraph.operators.size();
-    }
-    orderOperators(graph);
     writeFile(graph, files, path);
     const Subgraph &first = graph.subgraphs.front();
     reportQuantization(report.getArray("inputs"), first, first.inputs);
@@ -72,6 +81,20 @@ private:
 } // namespace
 
 } // namespace lathe::tflite::writer
+
+lathe::tflite::Execution lathe::tflite::predictExecution(mlir::ModuleOp program) {
+  writer::Graph model = writer::assemble(program, {});
+  Execution found{.activationBytes = activationBytes(model)};
+  for (const writer::Subgraph &graph : model.subgraphs) {
+    std::vector<int> writers = graph.findWriters();
+    found.partitions += countPartitions(graph);
+    for (const writer::Operator &op : graph.operators)
+      if (!isDelegated(graph, op, writers))
+        found.outside.emplace_back(schema::EnumNameBuiltinOperator(op.code),
+                                   op.outputs.empty() ? graph.name : graph[op.outputs[0]].name);
+  }
+  return found;
+}
 
 std::unique_ptr<lathe::Target> lathe::tflite::createTarget(const Options &options) {
   return std::make_unique<writer::LiteTarget>(options);

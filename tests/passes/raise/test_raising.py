@@ -64,6 +64,8 @@ RAISED = {
     "softplus": (jax.nn.softplus, ["softplus"]),
     "leaky_relu": (jax.nn.leaky_relu, ["prelu"]),
     "prelu": (lambda x: jax.nn.relu(x) - GAIN * jax.nn.relu(-x), ["prelu"]),
+    "prelu_by_min": (lambda x: jax.nn.relu(x) + GAIN * jnp.minimum(x, 0), ["prelu"]),
+    "prelu_by_abs": (lambda x: jax.nn.relu(x) + GAIN * (x - abs(x)) * 0.5, ["prelu"]),
     "elu": (jax.nn.elu, ["elu"]),
     "relu6": (jax.nn.relu6, ["clamp"]),
 }
