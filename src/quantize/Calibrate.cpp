@@ -70,7 +70,7 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
     }
     calibration.seen[x].add(dense.values<float>(), channels);
     if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
-      calibration.seen[x].addProducts(dense.values<float>(), channels);
+      calibration.seen[x].moments.add(dense.values<float>(), channels);
   }
 }
 

@@ -3,7 +3,11 @@
 #include "quantize/Statistics.h"
 #include "quantize/Trial.h"
 
+#include <map>
+
 namespace lathe::quant {
+
+class FittedMatrix;
 
 /// What to add to the bias of each layer.
 using BiasShifts = llvm::DenseMap<mlir::Operation *, Tensor>;
@@ -18,6 +22,8 @@ struct Calibration {
   llvm::DenseMap<mlir::Value, Grid> given;
   /// They hold only while the ops are quantized that were when they were measured.
   BiasShifts biasShifts;
+  /// By their readers. A search quantizes the program many times, and fitting is its slowest part.
+  mutable std::map<std::vector<mlir::Operation *>, std::shared_ptr<const FittedMatrix>> fitted;
 };
 
 enum class Detail : uint8_t {

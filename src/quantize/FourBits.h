@@ -1,17 +1,22 @@
 // Weights of four bits, with a scale for each block of a row.
 #pragma once
 
-#include "quantize/Statistics.h"
+#include "ir/Val.h"
 
 namespace lathe::quant {
 
 constexpr int64_t kBlockSize = 32;
 
+/// The operand of a layer or gather that holds its weights.
+mlir::OpOperand &weightsOperand(mlir::Operation *op);
+
 /// Whether `op` is a dense layer or a gather whose matrix has rows of whole blocks.
 bool takesBlocks(mlir::Operation *op);
 
-/// Changes `op` in place, under an Emitter before it. If `input` has products, the weights that are
-/// yet to be rounded make up for the error of each that is.
-void quantizeInBlocks(mlir::Operation *op, const Statistics &input);
+/// The matrix that `levels` [rows, columns] and `scales` [rows, blocks] stand for.
+Val fromBlocks(const Tensor &levels, const Tensor &scales);
+
+/// Rounds each weight to its nearest level. Changes `op` in place, under an Emitter before it.
+void quantizeInBlocks(mlir::Operation *op);
 
 } // namespace lathe::quant

@@ -84,7 +84,7 @@ public:
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)
-      calibration = record(mode == Mode::Weights4 ? Detail::Products : Detail::Saturated);
+      calibration = record(hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products);
     findChoices();
     if (mode == Mode::Int8 && !scheme)
       findBiasShifts(samples, effort);

@@ -1,6 +1,5 @@
 #include "quantize/Statistics.h"
 
-#include "tensor/MatrixProduct.h"
 #include "tensor/Vectorized.h"
 
 namespace lathe::quant {
@@ -72,25 +71,11 @@ void Statistics::add(ArrayRef<float> values, int64_t channels) {
   }
 }
 
-void Statistics::addProducts(ArrayRef<float> values, int64_t channels) {
-  if (values.empty())
-    return;
-  Tensor rows = Tensor::of<float>(values, {std::ssize(values) / channels, channels});
-  products.resize(llvm::divideCeil(channels, kSpan));
-  for (auto [index, total] : llvm::enumerate(products)) {
-    int64_t first = static_cast<int64_t>(index) * kSpan;
-    Tensor span = rows.slice(1, first, std::min(kSpan, channels - first));
-    Tensor product = matrixProduct(span.transpose({1, 0}), span).dense();
-    total.resize(product.size());
-    for (auto [sum, term] : llvm::zip(total, product.values<float>()))
-      sum += term;
-  }
-}
-
 void Statistics::merge(const Statistics &later) {
   if (later.runs == 0)
     return;
   resize(std::ssize(later.sums));
+  moments.merge(later.moments);
   for (auto [count, more] : llvm::zip(bins, later.bins))
     count += more;
   for (size_t i = 0; i < sums.size(); ++i) {

@@ -1,11 +1,9 @@
 #pragma once
 
 #include "quantize/Grid.h"
+#include "quantize/Moments.h"
 
 namespace lathe::quant {
-
-/// Channels are multiplied only within spans of this many, which keeps time and memory linear.
-constexpr int64_t kSpan = 256;
 
 /// What the values of one tensor were, over all samples.
 class Statistics {
@@ -22,9 +20,6 @@ public:
 
   /// `values` are whole runs of `channels` elements.
   void add(ArrayRef<float> values, int64_t channels);
-
-  /// Adds to `products`. There must always be as many `channels`.
-  void addProducts(ArrayRef<float> values, int64_t channels);
 
   /// Takes in the values of `later`.
   void merge(const Statistics &later);
@@ -44,8 +39,8 @@ public:
   float low = std::numeric_limits<float>::infinity(), high = -low;
   /// How many values each channel had.
   int64_t runs = 0;
-  /// For each span of channels, the sums of x[i] * x[j] over its pairs, row by row.
-  std::vector<std::vector<double>> products;
+  /// Empty unless a dense layer reads the tensor, and its weights are to be fitted.
+  Moments moments;
 
 private:
   void resize(int64_t channels);

@@ -2,61 +2,74 @@
 
 #include "ir/Build.h"
 #include "ir/Ops.h"
+#include "quantize/Channels.h"
 #include "quantize/Roles.h"
-#include "tensor/Loops.h"
+#include "tensor/Vectorized.h"
 
 namespace lathe::quant {
 namespace {
 
-/// Calls `visit` with each position along the first axis and its elements, on all cores.
-void forEachChannel(const Tensor &weights, function_ref<void(int64_t, ArrayRef<float>)> visit) {
-  Tensor dense = weights.dense();
-  int64_t length = elementCount(weights.shape().drop_front());
-  ArrayRef<float> all = dense.values<float>();
-  parallelRanges(weights.dim(0), length, [&](int64_t begin, int64_t end) {
-    for (int64_t channel = begin; channel < end; ++channel)
-      visit(channel, all.slice(channel * length, length));
-  });
-  weights.evict();
-}
+/// Rounds a channel's weights so that the errors of those whose inputs are alike nearly cancel,
+/// which needs no samples. Neighbouring pixels are alike, so those are the taps that read one input
+/// channel. Without taps, all inputs have their mean in common, as after a ReLU.
+class Diffusion {
+public:
+  Diffusion(mlir::Operation *op, IntsRef shape) {
+    int64_t length = elementCount(shape.drop_front());
+    bool hasTaps = isa<ConvOp>(op) && length > shape.back();
+    // Separate sums over long rows do as well as one, and vectorize.
+    lanes = hasTaps ? shape.back() : std::clamp<int64_t>(length / 256 * 8, 1, 32);
+    // Where any two inputs have the correlation r, the best share of the errors so far for the
+    // first of n weights that remain is r / (1 - r + r n).
+    float r = hasTaps ? 0.6F : 0.2F;
+    for (int64_t n = llvm::divideCeilSigned(length, lanes); n > 0; --n)
+      shares.push_back(r / (1 - r + r * static_cast<float>(n)));
+  }
 
-/// NaN counts as infinite.
-float peakOf(ArrayRef<float> values) {
-  uint32_t bits = 0;
-  for (float x : values)
-    bits = std::max(bits, std::bit_cast<uint32_t>(std::abs(x)));
-  return std::bit_cast<float>(std::min(bits, 0x7f800000U));
-}
+  void round(ArrayRef<float> row, float scale, int8_t *levels) const {
+    SmallVector<float, 1024> sums(lanes);
+    vectorized([row, levels, inverse = 1 / scale, lanes = lanes, share = shares.data(),
+                errors = sums.data()] {
+      for (int64_t at = 0, step = 0; at < row.size(); at += lanes, ++step) {
+        int64_t count = std::min<int64_t>(lanes, std::ssize(row) - at);
+        float own = share[step];
+#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(1)
+        for (int64_t i = 0; i < count; ++i) {
+          float real = row.data()[at + i] * inverse;
+          float wanted = std::min(std::max(real + own * errors[i], -127.0F), 127.0F);
+          // A zero may stand for an input that must not reach the output at all.
+          float level = real == 0 ? 0 : std::nearbyint(wanted);
+          errors[i] += real - level;
+          levels[at + i] = static_cast<int8_t>(level);
+        }
+      }
+    });
+  }
 
-float peakOf(const Tensor &weights) {
-  float peak = peakOf(weights.dense().values<float>());
-  weights.evict();
-  return peak;
-}
+private:
+  int64_t lanes;
+  std::vector<float> shares;
+};
 
 std::vector<float> channelScales(const Tensor &weights) {
-  // A dead channel still needs a step whose product with the input's is a normal float.
-  constexpr float kLeastScale = 1e-12F;
   std::vector<float> scales(weights.dim(0));
   forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
-    scales[channel] = std::max(peakOf(row) / INT8_MAX, kLeastScale);
+    scales[channel] = channelScale(peakOf(row));
   });
   return scales;
 }
 
 float levelOf(float weight, float scale) { return std::nearbyint(weight / scale); }
 
-Val levels(const Tensor &weights, const std::vector<float> &scales) {
-  return constant(Tensor::deferred(DType::I8, weights.shape(), weights, [scales](auto sources) {
+Tensor levelsOf(const Tensor &weights, const std::vector<float> &scales,
+                const Diffusion &diffusion) {
+  return Tensor::deferred(DType::I8, weights.shape(), weights, [=](ArrayRef<Tensor> sources) {
     Tensor stored = Tensor::empty(DType::I8, sources[0].shape());
-    int8_t *out = stored.template values<int8_t>().data();
     forEachChannel(sources[0], [&](int64_t channel, ArrayRef<float> row) {
-      llvm::transform(row, out + channel * row.size(), [scale = scales[channel]](float x) {
-        return static_cast<int8_t>(levelOf(x, scale));
-      });
+      diffusion.round(row, scales[channel], &stored.values<int8_t>()[channel * row.size()]);
     });
     return stored;
-  }));
+  });
 }
 
 Val column(ArrayRef<float> scales, int64_t rank) {
@@ -66,13 +79,7 @@ Val column(ArrayRef<float> scales, int64_t rank) {
 }
 
 /// Puts back the scale that fake quantization trained with, for each channel that is on its grid.
-void takeTrainedScales(Val source, const Tensor &weights, MutableArrayRef<float> scales) {
-  while (llvm::isa_and_present<TransposeOp, ReshapeOp>(source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  auto op = source.getDefiningOp<DequantizeOp>();
-  Tensor given = op ? Val(op.getScale()).constant() : Tensor();
-  if (!given)
-    return;
+void takeTrainedScales(const Tensor &given, const Tensor &weights, MutableArrayRef<float> scales) {
   SmallVector<float, 6> trained = given.toVector<float>();
   forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
     float scale = trained[channel % trained.size()];
@@ -85,16 +92,19 @@ void takeTrainedScales(Val source, const Tensor &weights, MutableArrayRef<float>
 
 /// bias -= sum((rounded weight - weight) * mean input)
 void correctBias(mlir::Operation *op, const Tensor &weights, ArrayRef<float> scales,
-                 ArrayRef<double> means, MutableArrayRef<float> bias) {
+                 const Diffusion &diffusion, ArrayRef<double> means, MutableArrayRef<float> bias) {
   int64_t inputs = weights.dim(-1), groups = std::ssize(means) / inputs;
   // Each result of a transposed convolution meets only some of the taps.
   auto transposed = dyn_cast<ConvTransposeOp>(op);
   double share = transposed ? 1.0 / static_cast<double>(elementCount(transposed.getStrides())) : 1;
   forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
     ArrayRef<double> own = means.slice(channel / (weights.dim(0) / groups) * inputs, inputs);
+    SmallVector<int8_t, 4096> levels(row.size());
+    diffusion.round(row, scales[channel], levels.data());
     double error = 0;
-    for (auto [i, x] : llvm::enumerate(row))
-      error += (levelOf(x, scales[channel]) * scales[channel] - x) * own[i % inputs];
+    for (size_t at = 0; at < row.size(); at += inputs)
+      for (int64_t i = 0; i < inputs; ++i)
+        error += (static_cast<float>(levels[at + i]) * scales[channel] - row[at + i]) * own[i];
     bias[channel] -= static_cast<float>(error * share);
   });
 }
@@ -103,14 +113,40 @@ void correctBias(mlir::Operation *op, const Tensor &weights, ArrayRef<float> sca
 
 bool isAllFinite(const Tensor &weights) { return std::isfinite(peakOf(weights)); }
 
+float channelScale(float peak) {
+  // A dead channel still needs a step whose product with the input's is a normal float.
+  constexpr float kLeastScale = 1e-12F;
+  return std::max(peak / INT8_MAX, kLeastScale);
+}
+
+Val fromChannels(const Tensor &levels, ArrayRef<float> scales) {
+  return dequantize(constant(levels), column(scales, levels.rank()), scalarOf(DType::I8, 0));
+}
+
+Val gatherChannels(const Tensor &levels, ArrayRef<float> scales, Val ids) {
+  return cast(gather(constant(levels), ids), DType::F32) *
+         gather(column(scales, levels.rank()), ids);
+}
+
+Tensor trainedScales(Val weights) {
+  while (llvm::isa_and_present<TransposeOp, ReshapeOp>(weights.getDefiningOp()))
+    weights = weights.getDefiningOp()->getOperand(0);
+  auto op = weights.getDefiningOp<DequantizeOp>();
+  return op ? Val(op.getScale()).constant() : Tensor();
+}
+
+SmallVector<float, 6> biasOf(mlir::Operation *layer) {
+  return layer->getNumOperands() > 2 ? weightsOf(layer->getOperand(2)).toVector<float>()
+                                     : SmallVector<float, 6>(Val(layer->getOperand(1)).shape()[0]);
+}
+
 float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
                     std::optional<Accumulator> accumulator) {
   Tensor weights = weightsOf(op->getOperand(1));
   std::vector<float> scales = channelScales(weights);
-  takeTrainedScales(op->getOperand(1), weights, scales);
-  bool hasBias = op->getNumOperands() > 2;
-  SmallVector<float, 6> bias = hasBias ? weightsOf(op->getOperand(2)).toVector<float>()
-                                       : SmallVector<float, 6>(scales.size());
+  if (Tensor given = trainedScales(op->getOperand(1)))
+    takeTrainedScales(given, weights, scales);
+  SmallVector<float, 6> bias = biasOf(op);
   if (accumulator) {
     // XNNPACK takes no channel whose step is vanishingly small beside the result's.
     float least = *llvm::max_element(scales) * 0x1p-16F;
@@ -119,16 +155,15 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
                                static_cast<float>(std::abs(offset) / accumulator->biasLimit /
                                                   accumulator->inputScale)});
   }
+  Diffusion diffusion(op, weights.shape());
   if (!means.empty())
-    correctBias(op, weights, scales, means, bias);
+    correctBias(op, weights, scales, diffusion, means, bias);
   if (accumulator)
     for (auto [scale, offset] : llvm::zip(scales, bias))
       offset = levelOf(offset, scale * accumulator->inputScale) * (scale * accumulator->inputScale);
 
-  Vals operands{
-      op->getOperand(0),
-      dequantize(levels(weights, scales), column(scales, weights.rank()), scalarOf(DType::I8, 0))};
-  if (hasBias || !means.empty())
+  Vals operands{op->getOperand(0), fromChannels(levelsOf(weights, scales, diffusion), scales)};
+  if (op->getNumOperands() > 2 || !means.empty())
     operands.push_back(constant(Tensor::of<float>(bias)));
   op->setOperands(operands.values());
   return *llvm::max_element(scales);
@@ -137,9 +172,9 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
 void quantizeTable(mlir::Operation *op) {
   Tensor table = weightsOf(op->getOperand(0));
   std::vector<float> scales = channelScales(table);
-  Val ids = op->getOperand(1);
-  op->getResult(0).replaceAllUsesWith(cast(gather(levels(table, scales), ids), DType::F32) *
-                                      gather(column(scales, table.rank()), ids));
+  // Rounded as a dense layer's weights are, a table that is tied to them is stored once.
+  Tensor levels = levelsOf(table, scales, Diffusion(op, table.shape()));
+  op->getResult(0).replaceAllUsesWith(gatherChannels(levels, scales, op->getOperand(1)));
 }
 
 void halveConstant(mlir::Operation *op) {

@@ -12,6 +12,20 @@ struct Accumulator {
   double biasLimit;
 };
 
+/// The int8 scale of a channel whose greatest magnitude is `peak`.
+float channelScale(float peak);
+
+/// The weights that int8 `levels` stand for, with one of the `scales` for each output channel.
+Val fromChannels(const Tensor &levels, ArrayRef<float> scales);
+/// The rows of those weights at `ids`. Only they are widened.
+Val gatherChannels(const Tensor &levels, ArrayRef<float> scales, Val ids);
+
+/// The scales that fake quantization trained `weights` with, or a null tensor.
+Tensor trainedScales(Val weights);
+
+/// Zeros if the layer has none.
+SmallVector<float, 6> biasOf(mlir::Operation *layer);
+
 /// Gives a convolution or dense layer symmetric int8 weights with a scale for each output channel.
 /// `means`, if it is not empty, has one for each input channel, and then the bias makes up for the
 /// mean error. Returns the greatest scale.

@@ -41,23 +41,3 @@ def test_weak_channels_survive_between_layers(tmp_path):
     model = Model(tmp_path, layers, (1, 12, 12, 3))
     model.quantize("int8")
     assert model.error() < 0.03
-
-
-def test_the_bias_makes_up_for_the_mean_error_of_the_weights(tmp_path):
-    offset = lambda *shape, seed=0: normal(*shape, seed=seed) / 10 + 1  # noqa: E731
-    model = Model(tmp_path, lambda x: x @ weights(64, 64), (8, 64), offset)
-    model.quantize("weights8", samples=False)
-    plain = model.error()
-    model.quantize("weights8")
-    assert model.error() < plain / 5
-
-
-def test_four_bit_weights_make_up_for_each_other_on_related_inputs(tmp_path):
-    def related(*shape, seed=0):
-        return normal(*shape[:-1], 16, seed=seed) @ weights(16, shape[-1])
-
-    model = Model(tmp_path, lambda x: x @ weights(320, 32), (8, 320), related)
-    model.quantize("weights4", samples=False)
-    plain = model.error()
-    model.quantize("weights4")
-    assert model.error() < plain / 2

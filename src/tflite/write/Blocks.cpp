@@ -17,15 +17,20 @@ Vals blocksOf(Val weights) {
     return {};
   Tensor levels = Val(op.getInput()).constant(), scales = Val(op.getScale()).constant();
   if (!levels || !scales || levels.dtype() != DType::I8 || levels.rank() != 3 ||
-      levels.dim(0) != weights.shape()[0] || levels.dim(2) % kBlockUnit != 0 ||
-      scales.shape() != IntsRef{levels.dim(0), levels.dim(1), 1})
+      levels.size() == 0 || levels.dim(0) != weights.shape()[0] ||
+      levels.dim(2) % kBlockUnit != 0 || scales.shape() != IntsRef{levels.dim(0), levels.dim(1), 1})
     return {};
-  auto isHalf = [](float x) { return x > 0 && static_cast<float>(static_cast<Float16>(x)) == x; };
-  if (!llvm::all_of(scales.toVector<float>(), isHalf) ||
-      !llvm::all_of(levels.dense().values<int8_t>(), llvm::isInt<4>))
+  Tensor halves = scales.cast(DType::F16);
+  Tensor real = scales.cast(DType::F32).dense(), stored = levels.dense();
+  // A level from -8 to 7 leaves the high half of this sum empty.
+  uint8_t sums = 0;
+  for (int8_t level : stored.values<int8_t>())
+    sums |= level + 8;
+  if (sums > 0xF || halves.cast(DType::F32).dense().bytes() != real.bytes() ||
+      !llvm::all_of(real.values<float>(), [](float x) { return x > 0; }))
     return {};
   return {constant(levels.reshape(weights.shape())),
-          constant(scales.cast(DType::F16).reshape(scales.shape().drop_back()))};
+          constant(halves.reshape(scales.shape().drop_back()))};
 }
 
 Replacement selectKernel(mlir::Operation *op) {
@@ -35,10 +40,10 @@ Replacement selectKernel(mlir::Operation *op) {
       return {};
     Val x = layer.getInput(), y = layer.getResult(), bias = layer.getBias();
     Val rows = reshape(x, {x.sizes().sub(0, x.rank() - 1).product(), x.size(-1)});
+    Vals operands =
+        bias ? Vals{rows, blocks[0], bias, blocks[1]} : Vals{rows, blocks[0], blocks[1]};
     Val product =
-        builtin(Code::FULLY_CONNECTED,
-                {rows, blocks[0], bias ? bias : zeros(DType::F32, {y.shape().back()}), blocks[1]},
-                Spec(DType::F32, {rows.dim(0), y.dim(-1)}))[0];
+        builtin(Code::FULLY_CONNECTED, operands, Spec(DType::F32, {rows.dim(0), y.dim(-1)}))[0];
     return reshape(product, x.sizes().with(x.rank() - 1, y.shape().back()));
   }
   auto lookup = dyn_cast<GatherOp>(op);
@@ -57,9 +62,10 @@ Replacement selectKernel(mlir::Operation *op) {
 Tensor packed(const Tensor &levels) {
   return Tensor::deferred(DType::U8, levels.size() / 2, levels, [](ArrayRef<Tensor> sources) {
     Tensor dense = sources[0].dense(), bytes = Tensor::empty(DType::U8, dense.size() / 2);
-    ArrayRef<int8_t> all = dense.values<int8_t>();
-    for (auto [i, byte] : llvm::enumerate(bytes.values<uint8_t>()))
-      byte = (all[2 * i] & 0xF) | (all[2 * i + 1] & 0xF) << 4;
+    const int8_t *all = dense.values<int8_t>().data();
+    uint8_t *out = bytes.values<uint8_t>().data();
+    for (int64_t i = 0, count = bytes.size(); i < count; ++i)
+      out[i] = (all[2 * i] & 0xF) | (all[2 * i + 1] & 0xF) << 4;
     return bytes;
   });
 }
@@ -70,7 +76,8 @@ void selectBlockKernels(mlir::ModuleOp program) { rewrite(program, selectKernel)
 
 void packBlocks(Subgraph &graph) {
   for (Operator &op : graph.operators) {
-    bool isDense = op.code == Code::FULLY_CONNECTED && op.inputs.size() == 4;
+    bool isDense = op.code == Code::FULLY_CONNECTED && op.inputs.back() != kAbsent &&
+                   graph[op.inputs.back()].dtype == DType::F16;
     if (!isDense && op.code != Code::EMBEDDING_LOOKUP)
       continue;
     op.version = isDense ? 12 : 4;
@@ -80,6 +87,8 @@ void packBlocks(Subgraph &graph) {
                              schema::TensorType::FLOAT32,
                              flatbuffers::Offset<flatbuffers::Vector<uint8_t>>());
     Id scales = op.inputs.pop_back_val();
+    if (isDense)
+      op.inputs.resize(3, kAbsent);
     Slot &levels = graph[op.inputs[1]];
     if (levels.blockScales == kAbsent) {
       levels.data = packed(levels.data);

@@ -235,7 +235,8 @@ void fuseQuantized(Subgraph &graph) {
 void fuseHybrid(Subgraph &graph) {
   std::vector<int> writers = graph.findWriters();
   for (Operator &op : graph.operators) {
-    if (!llvm::is_contained({CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED}, op.code))
+    // XNNPACK has no hybrid depthwise kernel, but it widens such weights once, as it loads them.
+    if (op.code != CONV_2D && op.code != FULLY_CONNECTED)
       continue;
     int writer = writers[op.inputs[1]];
     if (writer < 0 || graph.operators[writer].code != DEQUANTIZE)
@@ -244,11 +245,11 @@ void fuseHybrid(Subgraph &graph) {
     bool isGrouped = op.code == CONV_2D && graph[op.inputs[0]].shape.back() != weights.shape.back();
     if (isGrouped || !areSymmetricWeights(weights, op))
       continue;
-    if (op.code != FULLY_CONNECTED) {
-      // The convolution kernels want a scale for each channel.
+    if (op.code == CONV_2D) {
+      // The convolution kernel wants a scale for each channel.
       Quantization &quantization = weights.quantization;
-      quantization.axis = op.code == CONV_2D ? 0 : 3;
-      quantization.scales.resize(weights.shape[quantization.axis], quantization.scales[0]);
+      quantization.axis = 0;
+      quantization.scales.resize(weights.shape[0], quantization.scales[0]);
       quantization.zeroPoints.resize(quantization.scales.size());
     }
     op.inputs[1] = graph.add(weights);

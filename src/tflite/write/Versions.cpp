@@ -100,8 +100,6 @@ int byFeature(const Operator &op, const Subgraph &graph, const Slot &input, cons
     return 1;
   case CONV_2D:
     return op.isHybrid ? 5 : 1;
-  case DEPTHWISE_CONV_2D:
-    return op.isHybrid ? 6 : 1;
   case FULLY_CONNECTED:
     return !op.isHybrid ? 1 : hasChannels(1) ? 12 : 9;
   case DEQUANTIZE:
