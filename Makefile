@@ -1,6 +1,7 @@
 BIN := .venv/bin
 PYTHON_READY := .venv/requirements.txt
 DEMO := build/demo
+BENCH_ENV := build/bench-venv
 
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -48,6 +49,16 @@ demo: build $(PYTHON_READY)
 bench: export TF_CPP_MIN_LOG_LEVEL = 3
 bench: build $(PYTHON_READY)
 	$(BIN)/python -m bench.speed $(BENCH)
+
+$(BENCH_ENV)/ready: requirements.txt bench/requirements.txt
+	python3 -m venv $(BENCH_ENV)
+	$(BENCH_ENV)/bin/pip install --no-deps --disable-pip-version-check $(addprefix -r ,$^)
+	touch $@
+
+# It downloads two trained models from Hugging Face.
+.PHONY: bench-quantization
+bench-quantization: build $(BENCH_ENV)/ready
+	TF_CPP_MIN_LOG_LEVEL=3 $(BENCH_ENV)/bin/python -m bench.quantization
 
 # clang-tidy reads the headers that the build generates.
 lint: module
