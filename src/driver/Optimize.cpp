@@ -51,7 +51,7 @@ void optimize(mlir::ModuleOp program, const ConvertOptions &options,
   bool hasTarget = !options.output.empty() || !options.to.empty();
   if (options.optimize && hasTarget && chooseTarget(options).name == "tflite") {
     std::optional<quant::Mode> mode = options.quantization.mode;
-    buildOptimizerForLiteRt(passes);
+    buildOptimizerForLiteRt(passes, mode.has_value());
     tflite::buildTuner(passes, !mode || mode == quant::Mode::Float16);
   } else if (options.optimize) {
     buildOptimizer(passes);

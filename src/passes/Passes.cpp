@@ -65,9 +65,9 @@ void buildOptimizer(mlir::OpPassManager &passes) {
   passes.addPass(kSimplify.create());
 }
 
-void buildOptimizerForLiteRt(mlir::OpPassManager &passes) {
+void buildOptimizerForLiteRt(mlir::OpPassManager &passes, bool keepsFileSmall) {
   addRulePasses(passes, true);
-  addSequencePasses(passes);
+  addSequencePasses(passes, keepsFileSmall);
   passes.addPass(kSimplify.create());
 }
 

@@ -9,7 +9,7 @@ namespace lathe {
 void buildOptimizer(mlir::OpPassManager &passes);
 
 /// The same, with what makes loops and caches fast on LiteRT.
-void buildOptimizerForLiteRt(mlir::OpPassManager &passes);
+void buildOptimizerForLiteRt(mlir::OpPassManager &passes, bool keepsFileSmall = false);
 
 /// The same as the first, but contractions stay as they are: a matmul would merge axes that a mesh
 /// may divide.

@@ -104,14 +104,23 @@ int64_t stackedWeightBytes(CountedLoop &counted) {
   return bytes;
 }
 
+bool canUnroll(CountedLoop &counted) {
+  return counted.count.isStatic() && mlir::isMemoryEffectFree(counted.loop);
+}
+
+Replacement unrollLayers(CountedLoop &counted) {
+  StepCost cost(counted.loop);
+  if (!canUnroll(counted) || stackedWeightBytes(counted) <= cost.weightBytes ||
+      cost.ops > kMaxOpsForShapes / counted.count.value())
+    return {};
+  return unrolledBy(counted, counted.count.value());
+}
+
 Replacement unrollSteps(CountedLoop &counted) {
-  if (!counted.count.isStatic() || !mlir::isMemoryEffectFree(counted.loop))
+  if (!canUnroll(counted))
     return {};
   int64_t count = counted.count.value();
   StepCost cost(counted.loop);
-  if (int64_t stacked = stackedWeightBytes(counted);
-      stacked > cost.weightBytes && cost.ops <= kMaxOpsForShapes / count)
-    return unrolledBy(counted, count);
   int64_t most = std::min(kMaxStepsInBody, cost.mostCopies());
   if (most < 2 || cost.work > kMaxWorkOfStep || cost.hasRegions)
     return {};
@@ -158,6 +167,8 @@ Replacement tileStacks(CountedLoop &counted) {
 }
 
 } // namespace
+
+bool unrollStackedLayers(mlir::Operation *root) { return replaceCountedLoops(root, unrollLayers); }
 
 bool unrollLoopSteps(mlir::Operation *root) { return replaceCountedLoops(root, unrollSteps); }
 

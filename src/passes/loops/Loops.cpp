@@ -40,6 +40,7 @@ constexpr Row kPasses[] = {
 constexpr Row kSequencePasses[] = {
     {"batch-loop-steps", "Moves work on a loop's sequences out of it", batchLoopSteps},
     {"batch-unrolled-steps", "Joins the input products of unrolled steps", batchUnrolledSteps},
+    {"unroll-stacked-layers", "Unrolls loops over stacked weights", unrollStackedLayers},
     {"unroll-loop-steps", "Puts several steps into a loop's body", unrollLoopSteps},
     {"tile-loop-stacks", "Fills a loop's large outputs block by block", tileLoopStacks},
     {"scatter-by-slices", "Scatters a few rows by updating slices", scatterBySlices},
@@ -54,9 +55,10 @@ std::unique_ptr<mlir::Pass> createPass(const Row &row) {
 
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass() { return createPass(kPasses[0]); }
 
-void addSequencePasses(mlir::OpPassManager &passes) {
+void addSequencePasses(mlir::OpPassManager &passes, bool keepsFileSmall) {
   for (const Row &row : kSequencePasses)
-    passes.addPass(createPass(row));
+    if (!keepsFileSmall || row.run != unrollLoopSteps)
+      passes.addPass(createPass(row));
 }
 
 void registerLoopPasses() {

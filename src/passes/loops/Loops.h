@@ -29,8 +29,9 @@ bool unrollAllLoops(mlir::Operation *root);
 bool simplifyLoops(mlir::Operation *root);
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass();
 
-/// Adds the passes of Sequences.h, but for `multiplyCachesInPlace`, which is not for quantizing.
-void addSequencePasses(mlir::OpPassManager &passes);
+/// Adds the passes of Sequences.h, but for `multiplyCachesInPlace`, which has to follow
+/// quantization. `keepsFileSmall` leaves out `unrollLoopSteps`.
+void addSequencePasses(mlir::OpPassManager &passes, bool keepsFileSmall);
 
 /// Makes each of them known to `lathe opt`.
 void registerLoopPasses();

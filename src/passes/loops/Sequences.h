@@ -11,8 +11,9 @@ bool batchLoopSteps(mlir::Operation *root);
 /// The same for the products of a loop that was unrolled.
 bool batchUnrolledSteps(mlir::Operation *root);
 
-/// Unrolls a loop over stacked weights, and puts several steps into the body of one with cheap
-/// steps.
+/// Unrolls a loop that takes its weights from the rows of a constant.
+bool unrollStackedLayers(mlir::Operation *root);
+/// Puts several steps into the body of a loop whose steps are cheap.
 bool unrollLoopSteps(mlir::Operation *root);
 /// Fills a large stack block by block in two nested loops, so that a step copies only a block.
 bool tileLoopStacks(mlir::Operation *root);

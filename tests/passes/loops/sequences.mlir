@@ -1,5 +1,5 @@
 // RUN: lathe opt %s --batch-loop-steps | FileCheck %s --check-prefix=BATCH
-// RUN: lathe opt %s --batch-loop-steps --unroll-loop-steps | FileCheck %s --check-prefix=UNROLL
+// RUN: lathe opt %s --batch-loop-steps --unroll-stacked-layers --unroll-loop-steps | FileCheck %s --check-prefix=UNROLL
 // RUN: lathe opt %s --batch-loop-steps --tile-loop-stacks | FileCheck %s --check-prefix=TILE
 
 // BATCH-LABEL: @recurrent

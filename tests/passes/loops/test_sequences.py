@@ -61,6 +61,12 @@ def test_only_the_recurrent_product_stays_in_the_loop(tmp_path, steps, reverse):
     assert all(shapes[1] == [32, 8] for shapes in products)
 
 
+def test_a_quantized_loop_keeps_one_step_in_its_body(tmp_path):
+    flags = ["--quantize", "float16"]
+    _, *regions = on_litert(tmp_path, lstm, normal(24, 2, 3), flags=flags, tolerance=0.02)
+    assert len(inputs_of("FULLY_CONNECTED", *regions)) == 1
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_step_copies_only_a_block_of_a_long_stack(tmp_path, reverse):
     weights = normal(400, 400)
