@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
 
 FEATURES = 40
 # Each form is the steps in the source loop's body, and the passes that it goes through.
@@ -33,8 +34,8 @@ FORMS = {
 MAX_UNROLLED_BYTES = 200e6
 
 
-def normal(*shape: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(shape, "float32") * np.float32(0.05)
+def normal(*shape: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).normal(0, 0.05, shape).astype(np.float32)
 
 
 def export(steps: int, width: int, in_body: int) -> bytes:
@@ -130,7 +131,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, nargs="+", default=[32, 256], help="multiples of 8")
     parser.add_argument("--widths", type=int, nargs="+", default=[16, 64, 128, 256])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--runs", type=int, default=8)
+    parser.add_argument("--runs", type=int, default=4)
     args = parser.parse_args()
     columns = [*FORMS, "fused"]
     print(f"| Steps | Width | Threads | {' | '.join(columns)} |\n|{'---|' * (3 + len(columns))}")
