@@ -8,6 +8,7 @@
 #include "driver/Report.h"
 #include "driver/Targets.h"
 #include "driver/Verify.h"
+#include "support/InputFiles.h"
 #include "support/Names.h"
 #include "tensor/NumpyFile.h"
 
@@ -58,6 +59,7 @@ std::string convert(const ConvertOptions &options) {
   const TargetKind &kind = chooseTarget(options);
   if (options.report == options.output)
     throw UsageError("the report and the output must be different files");
+  // InputFiles would find this too, but only after all the work.
   for (const std::string &path : {options.output, options.report})
     if (llvm::sys::fs::equivalent(path, options.model))
       throw UsageError(lathe::format("writing {0} would replace the model", quoted(path)));
@@ -66,6 +68,7 @@ std::string convert(const ConvertOptions &options) {
   if (!options.mesh.empty() && !kind.hasCollectives)
     throw UsageError(lathe::format("--mesh is for XLA, and {0} has no collectives", kind.name));
   std::unique_ptr<Target> target = kind.create(options);
+  InputFiles inputFiles;
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Quantization quantization(options, kind);
   Program program = readProgram(*openModel(options.model), options, &context);

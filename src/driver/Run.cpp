@@ -5,6 +5,7 @@
 #include "driver/Report.h"
 #include "ir/Rewrite.h"
 #include "run/Interpreter.h"
+#include "support/InputFiles.h"
 #include "support/Names.h"
 #include "tensor/NumpyFile.h"
 
@@ -13,6 +14,7 @@ namespace lathe {
 std::string run(const RunOptions &options) {
   if (options.selection.signatures.size() > 1)
     throw UsageError("run takes one --signature");
+  InputFiles inputFiles;
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program = readProgram(*openModel(options.model), options, &context);
   eraseDeadOps(*program);

@@ -19,7 +19,7 @@ static std::unique_ptr<Source> reopenNcnn(OutputFiles &files, StringRef path) {
 }
 
 static std::unique_ptr<Target> createStablehlo(const ConvertOptions &options) {
-  bool isBytecode = StringRef(options.output).ends_with(".mlirbc");
+  bool isBytecode = StringRef(options.output).ends_with_insensitive(".mlirbc");
   return hlo::createTarget(isBytecode ? hlo::Encoding::Bytecode : hlo::Encoding::Text);
 }
 
@@ -47,11 +47,11 @@ ArrayRef<TargetKind> targetKinds() {
 const TargetKind &chooseTarget(const ConvertOptions &options) {
   // StableHLO's bytecode has the suffix of its text, and "bc".
   StringRef path = options.output;
-  if (path.ends_with(".mlirbc"))
+  if (path.ends_with_insensitive(".mlirbc"))
     path = path.drop_back(2);
   std::vector<std::string> names;
   for (const TargetKind &kind : targetKinds()) {
-    if (options.to.empty() ? !kind.suffix.empty() && path.ends_with(kind.suffix)
+    if (options.to.empty() ? !kind.suffix.empty() && path.ends_with_insensitive(kind.suffix)
                            : options.to == kind.name)
       return kind;
     names.push_back(kind.name.str());

@@ -1,5 +1,6 @@
 #include "support/OutputFiles.h"
 
+#include "support/InputFiles.h"
 #include "support/Interrupt.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -48,8 +49,10 @@ std::string OutputFiles::staged(StringRef path) {
 
 void OutputFiles::commit() {
   InterruptScope::check(/*isLast=*/true);
-  for (File &file : files)
+  for (File &file : files) {
+    InputFiles::requireOther(file.path);
     file.flush();
+  }
   while (!files.empty()) {
     std::string path = files.front().path;
     llvm::Error error = files.front().temporary.keep(path);
