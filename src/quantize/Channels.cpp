@@ -5,19 +5,57 @@
 
 namespace lathe::quant {
 
+void forEachBand(const Tensor &weights, int64_t size,
+                 function_ref<void(int64_t, const Tensor &)> visit) {
+  constexpr int64_t kWaveElements = 4 << 20, kLeastBands = 16;
+  int64_t channels = weights.dim(0);
+  int64_t elements = std::max<int64_t>(size * elementCount(weights.shape().drop_front()), 1);
+  int64_t wave = std::max(kWaveElements / elements, kLeastBands) * size, done = 0;
+  auto visitNext = [&](const Tensor &part) {
+    int64_t count = std::min(part.dim(0), channels - done);
+    parallelRanges(llvm::divideCeilSigned(count, size), elements, [&](int64_t begin, int64_t end) {
+      for (int64_t first = begin * size; first < end * size; first += size)
+        visit(done + first, part.slice(0, first, std::min(size, count - first)));
+    });
+    done += count;
+    weights.evict();
+  };
+  if (!weights.isDeferred()) {
+    // Each band of a transposed matrix lies all over it, so its pages would only be read again.
+    while (done < channels)
+      visitNext(weights.slice(0, done,
+                              std::min(weights.isContiguous() ? wave : channels, channels - done)));
+    return;
+  }
+  if (channels <= wave)
+    return visitNext(weights.resident());
+  Ints shape(weights.shape());
+  shape[0] = wave;
+  Tensor buffer = Tensor::empty(DType::F32, shape);
+  int64_t filled = 0;
+  weights.streamBytes([&](StringRef bytes) {
+    while (!bytes.empty()) {
+      StringRef piece = bytes.take_front(buffer.byteSize() - filled);
+      bytes = bytes.drop_front(piece.size());
+      llvm::copy(piece, buffer.data() + filled);
+      filled = (filled + std::ssize(piece)) % buffer.byteSize();
+      if (filled == 0)
+        visitNext(buffer);
+    }
+  });
+  visitNext(buffer);
+}
+
 void forEachChannel(const Tensor &weights, function_ref<void(int64_t, ArrayRef<float>)> visit) {
   // A band is transposed within the cache, and yet reads whole cache lines.
-  constexpr int64_t kBand = 32;
-  Tensor all = weights.resident();
-  int64_t channels = all.dim(0), length = elementCount(all.shape().drop_front());
-  parallelRanges(llvm::divideCeilSigned(channels, kBand), kBand * length,
-                 [&](int64_t begin, int64_t end) {
-                   int64_t first = begin * kBand, count = std::min(end * kBand, channels) - first;
-                   Tensor band = all.slice(0, first, count).dense();
-                   for (int64_t i = 0; i < count; ++i)
-                     visit(first + i, band.values<float>().slice(i * length, length));
-                 });
-  weights.evict();
+  constexpr int64_t kLeastChannels = 32, kLeastElements = 16 << 10;
+  int64_t length = elementCount(weights.shape().drop_front());
+  int64_t size = std::max(kLeastChannels, kLeastElements / std::max<int64_t>(length, 1));
+  forEachBand(weights, size, [&](int64_t first, const Tensor &view) {
+    Tensor band = view.dense();
+    for (int64_t i = 0; i < band.dim(0); ++i)
+      visit(first + i, band.values<float>().slice(i * length, length));
+  });
 }
 
 float peakOf(ArrayRef<float> values) {

@@ -5,7 +5,12 @@
 
 namespace lathe::quant {
 
-/// Calls `visit` with each channel and its elements, on all cores. It must not throw.
+/// Calls `visit` with the first channel of each band of up to `size`, and a view of the band, on
+/// all cores. It must not throw. A large recipe or mapped tensor is not whole in memory at once.
+void forEachBand(const Tensor &weights, int64_t size,
+                 function_ref<void(int64_t, const Tensor &)> visit);
+
+/// The same with each channel and its elements.
 void forEachChannel(const Tensor &weights, function_ref<void(int64_t, ArrayRef<float>)> visit);
 
 /// The greatest magnitude. NaN counts as infinite.

@@ -1,9 +1,9 @@
 // Rows are independent, so a band of them is rounded side by side, one to a vector lane.
 #include "quantize/Feedback.h"
 
+#include "quantize/Channels.h"
 #include "quantize/FourBits.h"
 #include "quantize/Weights.h"
-#include "tensor/Loops.h"
 #include "tensor/Vectorized.h"
 
 namespace lathe::quant {
@@ -103,20 +103,13 @@ struct Run {
 };
 
 /// Calls `visit` with the first row of each band, their count, and the band's columns.
-void forEachBand(const Tensor &weights,
-                 function_ref<void(int64_t, int64_t, MutableArrayRef<Lanes>)> visit) {
-  Tensor all = weights.resident();
-  int64_t rows = all.dim(0), columns = all.dim(1);
-  parallelRanges(
-      llvm::divideCeilSigned(rows, kLanes), 16 * kLanes * columns, [&](int64_t begin, int64_t end) {
-        Tensor band = Tensor::zeros(DType::F32, {columns, kLanes});
-        for (int64_t first = begin * kLanes; first < end * kLanes; first += kLanes) {
-          int64_t count = std::min(kLanes, rows - first);
-          band.slice(1, 0, count).assign(all.slice(0, first, count).transpose({1, 0}));
-          visit(first, count, MutableArrayRef(reinterpret_cast<Lanes *>(band.data()), columns));
-        }
-      });
-  weights.evict();
+void forEachBandOfLanes(const Tensor &weights,
+                        function_ref<void(int64_t, int64_t, MutableArrayRef<Lanes>)> visit) {
+  forEachBand(weights, kLanes, [&](int64_t first, const Tensor &rows) {
+    Tensor band = Tensor::zeros(DType::F32, {rows.dim(1), kLanes});
+    band.slice(1, 0, rows.dim(0)).assign(rows.transpose({1, 0}));
+    visit(first, rows.dim(0), MutableArrayRef(reinterpret_cast<Lanes *>(band.data()), band.dim(0)));
+  });
 }
 
 /// Writes one column of a band into a row-major matrix.
@@ -178,7 +171,7 @@ RoundedMatrix roundWithFeedback(const Tensor &weights, ArrayRef<float> gains,
   int64_t rows = weights.dim(0), columns = weights.dim(1);
   RoundedMatrix result{Tensor::empty(DType::I8, weights.shape()),
                        Tensor::empty(DType::F32, {rows, bits == 4 ? columns / kBlockSize : 1})};
-  forEachBand(weights, [&](int64_t first, int64_t count, MutableArrayRef<Lanes> band) {
+  forEachBandOfLanes(weights, [&](int64_t first, int64_t count, MutableArrayRef<Lanes> band) {
     Lanes scales{};
     for (auto [column, gain] : llvm::zip(band, gains))
       for (auto [weight, peak] : llvm::zip(column, scales)) {
@@ -225,7 +218,7 @@ RoundedMatrix roundWithFeedback(const Tensor &weights, ArrayRef<float> gains,
 
 Tensor blockScales(const Tensor &weights) {
   Tensor scales = Tensor::empty(DType::F32, {weights.dim(0), weights.dim(1) / kBlockSize});
-  forEachBand(weights, [&](int64_t first, int64_t count, MutableArrayRef<Lanes> band) {
+  forEachBandOfLanes(weights, [&](int64_t first, int64_t count, MutableArrayRef<Lanes> band) {
     std::array<Lanes, kBlockSize> errors, levels;
     for (int64_t block = 0; block < scales.dim(1); ++block) {
       const Lanes *real = &band[block * kBlockSize];

@@ -159,3 +159,13 @@ def test_dynamic_depthwise_weights_are_int8_and_read_in_float(tmp_path):
     model.quantize("dynamic", samples=False)
     assert litert.operators(model.file) == ["DEQUANTIZE", "DEPTHWISE_CONV_2D"]
     assert model.error() < 0.006
+
+
+@pytest.mark.parametrize(("mode", "limit"), [("weights8", 0.01), ("weights4", 0.1)])
+def test_computed_weights_that_are_read_in_several_waves_keep_their_rows(tmp_path, mode, limit):
+    table, factors = normal(70_001, 64), normal(70_001, 1)
+    ids = lambda *shape, seed=0: np.int32([0, 1, 65_535, 65_536, 65_537, 70_000])  # noqa: E731
+    model = Model(tmp_path, lambda i: (jnp.asarray(table) * factors)[i], (6,), ids)
+    model.quantize(mode, samples=False)
+    assert model.error() < limit
+    assert model.file.stat().st_size < table.nbytes / 3
