@@ -101,10 +101,11 @@ def models(lathe: str, steps: int, width: int, folder: Path) -> dict[str, bytes]
 
 
 def measure(files: dict[str, bytes], steps: int, threads: int, runs: int) -> dict[str, str]:
-    """The forms take turns. Each runs twice in its turn, so that it finds its weights cached."""
+    """The forms take turns. So a call finds the caches cold, as it does between other work."""
     # One thread's own time leaves out what other processes take.
     clock = time.thread_time if threads == 1 else time.perf_counter
-    loaded, times = {}, {}
+    loaded = {}
+    times: dict[str, list[float]] = {}
     for name, content in files.items():
         start = clock()
         interpreter = Interpreter(model_content=content, num_threads=threads)
@@ -112,15 +113,15 @@ def measure(files: dict[str, bytes], steps: int, threads: int, runs: int) -> dic
         loaded[name] = interpreter, clock() - start
         port = interpreter.get_input_details()[0]
         interpreter.set_tensor(port["index"], normal(*port["shape"]))
-        times[name] = np.inf
+        times[name] = []
     for _ in range(runs):
         for name, (interpreter, _) in loaded.items():
-            for _ in range(2):
-                start = clock()
-                interpreter.invoke()
-                times[name] = min(times[name], clock() - start)
+            start = clock()
+            interpreter.invoke()
+            times[name].append(clock() - start)
+    step = {name: np.median(series) / steps for name, series in times.items()}
     return {
-        name: f"{times[name] / steps * 1e6:.1f}, {load * 1e3:.0f}, {len(files[name]) / 1e3:.0f}"
+        name: f"{step[name] * 1e6:.1f}, {load * 1e3:.0f}, {len(files[name]) / 1e3:.0f}"
         for name, (_, load) in loaded.items()
     }
 
@@ -131,7 +132,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, nargs="+", default=[32, 256], help="multiples of 8")
     parser.add_argument("--widths", type=int, nargs="+", default=[16, 64, 128, 256])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=9)
     args = parser.parse_args()
     columns = [*FORMS, "fused"]
     print(f"| Steps | Width | Threads | {' | '.join(columns)} |\n|{'---|' * (3 + len(columns))}")

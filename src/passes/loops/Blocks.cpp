@@ -10,6 +10,8 @@ namespace {
 
 /// More steps in a body than this save nothing more, and a step of more work hides the loop's cost.
 constexpr int64_t kMaxStepsInBody = 8, kMaxWorkOfStep = 300'000;
+/// Each copy of a step finds the processor's cache cold once, which so many trips make up for.
+constexpr int64_t kMinTrips = 16;
 /// Entering a loop takes as long as copying this many bytes.
 constexpr double kBytesPerEntry = 256 << 10;
 /// Blocks are sized for this many steps if their number is unknown.
@@ -121,11 +123,9 @@ Replacement unrollSteps(CountedLoop &counted) {
     return {};
   int64_t count = counted.count.value();
   StepCost cost(counted.loop);
-  int64_t most = std::min(kMaxStepsInBody, cost.mostCopies());
+  int64_t most = std::min({kMaxStepsInBody, cost.mostCopies(), count / kMinTrips});
   if (most < 2 || cost.work > kMaxWorkOfStep || cost.hasRegions)
     return {};
-  if (count <= most)
-    return unrolledBy(counted, count);
   for (int64_t size = most; size * 2 > most; --size)
     if (count % size == 0)
       return unrolledBy(counted, size);

@@ -6,7 +6,7 @@
 
 namespace lathe {
 
-static constexpr int64_t kMaxWeightBytes = 1 << 20;
+static constexpr int64_t kMaxWeightBytes = 256 << 10;
 
 StepCost::StepCost(WhileOp loop) {
   loop.getBody().walk([&](mlir::Operation *op) {

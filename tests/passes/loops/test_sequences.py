@@ -53,7 +53,7 @@ def lstm(frames, width=8, **options):
     return lax.scan(step, (jnp.zeros((frames.shape[1], width)),) * 2, frames, **options)
 
 
-@pytest.mark.parametrize(("steps", "reverse"), [(24, False), (24, True), (37, False), (37, True)])
+@pytest.mark.parametrize(("steps", "reverse"), [(48, False), (48, True), (67, False), (67, True)])
 def test_only_the_recurrent_product_stays_in_the_loop(tmp_path, steps, reverse):
     _, *regions = on_litert(tmp_path, lambda x: lstm(x, reverse=reverse), normal(steps, 2, 3))
     products = inputs_of("FULLY_CONNECTED", *regions)
@@ -63,7 +63,7 @@ def test_only_the_recurrent_product_stays_in_the_loop(tmp_path, steps, reverse):
 
 def test_a_quantized_loop_keeps_one_step_in_its_body(tmp_path):
     flags = ["--quantize", "float16"]
-    _, *regions = on_litert(tmp_path, lstm, normal(24, 2, 3), flags=flags, tolerance=0.02)
+    _, *regions = on_litert(tmp_path, lstm, normal(48, 2, 3), flags=flags, tolerance=0.02)
     assert len(inputs_of("FULLY_CONNECTED", *regions)) == 1
 
 
