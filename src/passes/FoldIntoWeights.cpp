@@ -5,9 +5,23 @@
 namespace lathe {
 namespace {
 
+/// One row of `c` if all are equal, as they are where a small broadcast was folded.
+Val withoutRepeatedRows(Val c) {
+  Tensor all = c ? c.constant() : Tensor();
+  if (!all || all.rank() < 2 || all.size() == 0)
+    return c;
+  SmallVector<double> values = all.toVector<double>();
+  int64_t length = all.dim(-1);
+  if (!std::equal(values.begin() + length, values.end(), values.begin()))
+    return c;
+  return constant(all.reshape({all.size()}).slice(0, 0, length));
+}
+
 /// `affine` with its constants flattened, if they vary only along the last axes of its input, and
 /// those hold `channels` in all, as when a reshape has divided the channels among heads.
 std::optional<Affine> overChannels(Affine affine, int64_t channels) {
+  affine.scale = withoutRepeatedRows(affine.scale);
+  affine.shift = withoutRepeatedRows(affine.shift);
   if (affine.largestConstant() == 1)
     return affine;
   IntsRef shape = affine.input.shape();

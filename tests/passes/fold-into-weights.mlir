@@ -44,3 +44,14 @@ func.func @shifts_that_round_stay(%x: tensor<4xf32>) -> tensor<4xf32> {
   %1 = lathe.binary "sub" %0, %c : (tensor<4xf32>, tensor<f32>) -> tensor<4xf32>
   return %1 : tensor<4xf32>
 }
+
+// CHECK-LABEL: @a_bias_that_is_spelled_out_for_each_row
+// CHECK: %[[B:.*]] = lathe.constant dense<[2.0{{.*}}, 3.0{{.*}}]> : tensor<2xf32>
+// CHECK-NEXT: %[[Y:.*]] = lathe.dense %arg0, %arg1, %[[B]]
+// CHECK-NEXT: return %[[Y]]
+func.func @a_bias_that_is_spelled_out_for_each_row(%x: tensor<2x1xf32>, %w: tensor<2x1xf32>) -> tensor<2x2xf32> {
+  %c = lathe.constant dense<[[2.0, 3.0], [2.0, 3.0]]> : tensor<2x2xf32>
+  %0 = lathe.dense %x, %w : (tensor<2x1xf32>, tensor<2x1xf32>) -> tensor<2x2xf32>
+  %1 = lathe.binary "add" %0, %c : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %1 : tensor<2x2xf32>
+}

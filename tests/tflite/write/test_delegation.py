@@ -84,6 +84,18 @@ def test_a_transposed_convolution_becomes_plain_ones(tmp_path, extent, stride, p
     assert "TRANSPOSE_CONV" not in operators(tmp_path / "converted.tflite")
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_divided_layers_take_an_image_of_any_size(tmp_path, padding):
+    def model(x):
+        x = tf.nn.depthwise_conv2d(x, weight(7, 7, 32, 1), [1] * 4, padding)
+        height, width = (2 * tf.shape(x)[i] + (padding == "VALID") for i in (1, 2))
+        return tf.nn.conv2d_transpose(x, weight(3, 3, 8, 32), [1, height, width, 8], 2, padding)
+
+    shapes, other = {"a": [1, None, None, 32]}, [floats(1, 7, 16, 32)]
+    check(tmp_path, model, floats(1, 12, 13, 32), on=ON, shapes=shapes, also=[other])
+    assert operators(tmp_path / "converted.tflite").count("DEPTHWISE_CONV_2D") == 3
+
+
 KEPT_INSIDE = {
     "strides": lambda x: x[:, 1::2, 3:20:4],
     "six_parts": lambda x: tf.concat([x + i for i in range(6)], 2),
