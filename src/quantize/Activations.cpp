@@ -10,6 +10,9 @@
 namespace lathe::quant {
 namespace {
 
+/// The kernels with a fixed result take no finer input.
+constexpr float kFinestScore = 0x1p-24F;
+
 /// Whether `op` changes no element that is on `grid`.
 bool isIdleOn(mlir::Operation *op, const Grid &grid) {
   auto bounds = boundsOf(op);
@@ -105,6 +108,8 @@ public:
       return;
     }
 
+    if (role == Role::Fixed)
+      inputs[0].scale = std::max(inputs[0].scale, kFinestScore);
     mlir::Operation *copy = copies.lookup(op);
     for (auto [use, grid] : llvm::zip(activationsOf(copy, role), inputs))
       use.set(rounded(use.get(), grid));

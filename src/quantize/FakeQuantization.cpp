@@ -103,10 +103,23 @@ Val simplifyRounding(mlir::Operation *op) {
   return grid.round(heldBetween(x, low, high, grid));
 }
 
+/// The same rounding in int8, for a source in the older uint8 scheme.
+Val asSigned(DequantizeOp op) {
+  auto stored = op.getInput().getDefiningOp<QuantizeOp>();
+  std::optional<Grid> grid = Grid::of(op);
+  if (!grid || grid->dtype != DType::U8 || grid != Grid::of(stored))
+    return {};
+  Grid same = grid->as(DType::I8);
+  return same.round(heldBetween(stored.getInput(), grid->real(stored.getMin()),
+                                grid->real(stored.getMax()), same));
+}
+
 } // namespace
 
 void simplifyFakeQuantization(mlir::ModuleOp program) {
   rewrite(program, [](mlir::Operation *op) -> Replacement {
+    if (auto real = dyn_cast<DequantizeOp>(op))
+      return asSigned(real);
     return isa<QuantizeOp>(op) ? simplifyQuantize(llvm::cast<QuantizeOp>(op))
                                : simplifyRounding(op);
   });
