@@ -52,7 +52,7 @@ bool computesInFloat(mlir::Operation *op, const OpSet &integer) {
 
 /// The ops that would write a tensor whose grid drowns what is read from it, and those readers.
 Layers findRuinous(const Layers &ops, const Ranges &ranges, DType dtype) {
-  constexpr double kRuin = 0.01;
+  constexpr double kRuin = 0.05 * 0.05;
   Layers found;
   for (mlir::Operation *op : ops) {
     Val y = op->getResult(0);

@@ -79,8 +79,8 @@ private:
     if (op.code == DEQUANTIZE && graph[op.inputs[0]].quantization)
       stored[op.outputs[0]] = op.inputs[0];
     if (llvm::is_contained({SHAPE, ARG_MAX, ARG_MIN}, op.code))
-      if (Id source = storedOf(op.inputs[0]);
-          source != kAbsent && kBytes.has(graph[source].dtype) && !graph[source].data)
+      if (Id source = storedOf(op.inputs[0]); source != kAbsent && !graph[source].data &&
+                                              (op.code == SHAPE || kBytes.has(graph[source].dtype)))
         op.inputs[0] = source;
     graph.operators.push_back(std::move(op));
   }
