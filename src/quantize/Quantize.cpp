@@ -75,7 +75,9 @@ public:
                        detail == Detail::Values ? samples.spread(effort.samplesToCondition()) : all,
                        detail, expected);
     };
-    if (hasIntegerActivations(mode)) {
+    bool mayHaveMasks =
+        program->walk([](SoftmaxOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+    if (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks)) {
       calibration = record(Detail::Values);
       if (!scheme)
         shrinkMasks(program, calibration);
