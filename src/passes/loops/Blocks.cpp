@@ -123,7 +123,7 @@ Replacement unrollSteps(CountedLoop &counted) {
     return {};
   int64_t count = counted.count.value();
   StepCost cost(counted.loop);
-  int64_t most = std::min({kMaxStepsInBody, cost.mostCopies(), count / kMinTrips});
+  int64_t most = std::min({kMaxStepsInBody, cost.mostCopies(kMaxBytesInBody), count / kMinTrips});
   if (most < 2 || cost.work > kMaxWorkOfStep || cost.hasRegions)
     return {};
   for (int64_t size = most; size * 2 > most; --size)
@@ -131,7 +131,7 @@ Replacement unrollSteps(CountedLoop &counted) {
       return unrolledBy(counted, size);
   // The steps that are left over are copies too.
   int64_t size = most;
-  while (size + count % size > cost.mostCopies())
+  while (size + count % size > cost.mostCopies(kMaxBytesInBody))
     --size;
   return size > 1 ? Replacement(unrolledBy(counted, size)) : Replacement();
 }

@@ -6,8 +6,6 @@
 
 namespace lathe {
 
-static constexpr int64_t kMaxWeightBytes = 256 << 10;
-
 StepCost::StepCost(WhileOp loop) {
   loop.getBody().walk([&](mlir::Operation *op) {
     if (isa<ConstantOp, YieldOp>(op))
@@ -24,12 +22,12 @@ StepCost::StepCost(WhileOp loop) {
   ops = std::max<int64_t>(ops, 1);
 }
 
-int64_t StepCost::mostCopies() const {
+int64_t StepCost::mostCopies(int64_t maxWeightBytes) const {
   // Each copy of a seeded op would draw the same numbers.
   if (isSeeded)
     return 1;
   return std::max<int64_t>(
-      1, std::min(kMaxOpsForSpeed / ops, kMaxWeightBytes / std::max<int64_t>(weightBytes, 1)));
+      1, std::min(kMaxOpsForSpeed / ops, maxWeightBytes / std::max<int64_t>(weightBytes, 1)));
 }
 
 } // namespace lathe

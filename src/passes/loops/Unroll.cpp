@@ -66,7 +66,7 @@ static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> ma
 bool unrollSmallLoops(mlir::Operation *root) {
   return unrollLoops(root, [](WhileOp loop) {
     StepCost cost(loop);
-    return changesShapes(loop) ? kMaxOpsForShapes / cost.ops : cost.mostCopies();
+    return changesShapes(loop) ? kMaxOpsForShapes / cost.ops : cost.mostCopies(kMaxBytesUnrolled);
   });
 }
 
