@@ -1,17 +1,28 @@
 #include "passes/ProgramPass.h"
 
 #include "ir/Dialect.h"
+#include "ir/RewriteSettled.h"
 #include "passes/Passes.h"
 #include "support/Refusal.h"
 
 namespace lathe {
 namespace {
 
+/// Marks a program in which nothing folds, simplifies or merges. As an analysis, it is gone after
+/// any pass that does not say otherwise.
+struct Settled {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Settled)
+  explicit Settled(mlir::Operation *) {}
+};
+
+/// It is told whether the program is settled, and says whether it has left it so.
+using Run = std::function<bool(mlir::Operation *, bool)>;
+
 class ProgramPass : public mlir::PassWrapper<ProgramPass, mlir::OperationPass<mlir::ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ProgramPass)
 
-  ProgramPass(StringRef flag, StringRef description, std::function<void(mlir::Operation *)> run)
+  ProgramPass(StringRef flag, StringRef description, Run run)
       : flag(flag), description(description), run(std::move(run)) {}
 
   StringRef getName() const override { return flag; }
@@ -23,7 +34,10 @@ public:
 
   void runOnOperation() override {
     try {
-      run(getOperation());
+      if (run(getOperation(), getCachedAnalysis<Settled>().has_value())) {
+        getAnalysis<Settled>();
+        markAnalysesPreserved<Settled>();
+      }
     } catch (const Refusal &refusal) {
       fail(refusal.what());
     } catch (const std::exception &fault) {
@@ -38,27 +52,38 @@ private:
   }
 
   StringRef flag, description;
-  std::function<void(mlir::Operation *)> run;
+  Run run;
 };
+
+bool rewriteUntilSettled(mlir::Operation *root, Rule rule, bool isSettled) {
+  // A sweep follows a change through the whole program, so few are needed, and stopping is safe.
+  constexpr int kMaxSweeps = 8;
+  if (!isSettled)
+    mergeEqualOps(root);
+  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
+    if (!(isSettled && sweep == 0 ? rewriteSettled(root, rule) : rewrite(root, rule)))
+      return true;
+    mergeEqualOps(root);
+  }
+  return false;
+}
 
 } // namespace
 
 std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef description,
                                               std::function<void(mlir::Operation *)> run) {
-  return std::make_unique<ProgramPass>(flag, description, std::move(run));
-}
-
-void rewriteUntilSettled(mlir::Operation *root, Rule rule) {
-  // A sweep follows a change through the whole program, so few are needed, and stopping is safe.
-  constexpr int kMaxSweeps = 8;
-  mergeEqualOps(root);
-  for (int sweep = 0; sweep < kMaxSweeps && rewrite(root, rule); ++sweep)
-    mergeEqualOps(root);
+  return std::make_unique<ProgramPass>(flag, description,
+                                       [run = std::move(run)](mlir::Operation *root, bool) {
+                                         run(root);
+                                         return false;
+                                       });
 }
 
 std::unique_ptr<mlir::Pass> RulePass::create() const {
-  return createProgramPass(flag, description,
-                           [this](mlir::Operation *root) { rewriteUntilSettled(root, rule); });
+  return std::make_unique<ProgramPass>(flag, description,
+                                       [this](mlir::Operation *root, bool isSettled) {
+                                         return rewriteUntilSettled(root, rule, isSettled);
+                                       });
 }
 
 void RulePass::makeKnown() const {

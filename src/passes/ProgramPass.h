@@ -10,10 +10,8 @@ namespace lathe {
 std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef description,
                                               std::function<void(mlir::Operation *)> run);
 
-/// Applies `rule` and merges equal ops until nothing changes.
-void rewriteUntilSettled(mlir::Operation *root, Rule rule);
-
-/// A pass that applies one rule until nothing changes. It must outlive the passes made from it.
+/// A pass that applies one rule, and merges equal ops, until nothing changes. It must outlive the
+/// passes made from it.
 struct RulePass {
   std::unique_ptr<mlir::Pass> create() const;
   /// Gives `lathe opt` its flag.
