@@ -142,13 +142,23 @@ Tensor Checkpoint::stored(const proto::BundleEntry &entry, StringRef name) {
   LATHE_REQUIRE(bytes.size() == entry.size(),
                 "the checkpoint shard {0} is truncated: it ends before {1} does",
                 quoted(shard->path()), quoted(name));
-  readParts.push_back({shard.get(), bytes});
-  claims.emplace_back(name, entry.crc32c());
+  unchecked.parts.push_back({shard.get(), bytes});
+  unchecked.sums.emplace_back(name, entry.crc32c());
   return Tensor::mapped(*dtype, shape, shard, bytes);
 }
 
-void Checkpoint::check() const {
-  for (auto [part, claim, sum] : llvm::zip(readParts, claims, maskedChecksums(readParts)))
+void Checkpoint::startChecking() {
+  checking = std::async([claims = std::exchange(unchecked, {})] { claims.check(); });
+}
+
+void Checkpoint::check() {
+  if (checking.valid())
+    checking.get();
+  unchecked.check();
+}
+
+void Checkpoint::Claims::check() const {
+  for (auto [part, claim, sum] : llvm::zip(parts, sums, maskedChecksums(parts)))
     LATHE_REQUIRE(sum == claim.second,
                   "the checkpoint shard {0} is damaged: {1} fails its checksum",
                   quoted(part.file->path()), quoted(claim.first));

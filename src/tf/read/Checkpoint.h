@@ -4,6 +4,8 @@
 #include "tf/read/Checksum.h"
 #include "llvm/ADT/StringMap.h"
 
+#include <future>
+
 namespace lathe::tf {
 
 namespace proto {
@@ -18,8 +20,10 @@ public:
   /// A tensor, mapped from its shard. `part` is empty, or names a slice as RestoreV2 does: the
   /// whole shape, and then "start,length" or "-" for each axis, joined by ":".
   Tensor read(StringRef key, StringRef part);
+  /// Starts on the checksums of what has been read, beside the caller's own work.
+  void startChecking();
   /// Refuses if a tensor that has been read fails its checksum.
-  void check() const;
+  void check();
 
 private:
   proto::BundleEntry entry(StringRef key, StringRef name) const;
@@ -30,9 +34,17 @@ private:
   llvm::StringMap<std::string> entries;
   int shardCount = 0;
   std::map<int, FileRef> shards;
-  /// What has been read, and the name and checksum that the index gives each.
-  std::vector<FilePart> readParts;
-  std::vector<std::pair<std::string, uint32_t>> claims;
+
+  /// Tensors that have been read, and the name and checksum that the index gives each.
+  struct Claims {
+    void check() const;
+
+    std::vector<FilePart> parts;
+    std::vector<std::pair<std::string, uint32_t>> sums;
+  };
+  Claims unchecked;
+  /// It reads the shards, so it must end before they do.
+  std::future<void> checking;
 };
 
 } // namespace lathe::tf

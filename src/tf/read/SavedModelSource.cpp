@@ -138,11 +138,12 @@ public:
             {key, terminalsOf(signature.inputs(), top), terminalsOf(signature.outputs(), top)},
             selection);
       }
-    auto module = importer.finish();
-    variables.check();
-    refuseOnError(context, "the graph is not valid", [&] { return mlir::verify(*module); });
-    applySelection(*module, selection, [&] { return top.names(); });
-    return lowerToLathe(*module, selection, file);
+    return variables.whileChecking([&] {
+      auto module = importer.finish();
+      refuseOnError(context, "the graph is not valid", [&] { return mlir::verify(*module); });
+      applySelection(*module, selection, [&] { return top.names(); });
+      return lowerToLathe(*module, selection, file);
+    });
   }
 
 private:

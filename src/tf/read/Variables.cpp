@@ -112,4 +112,21 @@ Tensor Variables::valueOf(StringRef variable) {
   return origin.value = checkpoint->read(*origin.key, origin.part);
 }
 
+Program Variables::whileChecking(function_ref<Program()> read) {
+  if (checkpoint)
+    checkpoint->startChecking();
+  Program program;
+  std::exception_ptr refusal;
+  try {
+    program = read();
+  } catch (const Refusal &) {
+    refusal = std::current_exception();
+  }
+  if (checkpoint)
+    checkpoint->check();
+  if (refusal)
+    std::rethrow_exception(refusal);
+  return program;
+}
+
 } // namespace lathe::tf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/Program.h"
 #include "tf/read/Checkpoint.h"
 #include "tf/read/NodeGraph.h"
 
@@ -23,11 +24,9 @@ public:
   void run(StringRef name);
   /// Null for a variable that nothing assigns. Only now is the checkpoint read.
   Tensor valueOf(StringRef variable);
-  /// Refuses if a value that has been given is damaged.
-  void check() const {
-    if (checkpoint)
-      checkpoint->check();
-  }
+  /// Gives what `read` gives, and checks the values' checksums meanwhile. Damage to one that has
+  /// been given by then is refused before anything that it may have caused.
+  Program whileChecking(function_ref<Program()> read);
 
 private:
   struct Call;
