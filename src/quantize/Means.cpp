@@ -54,10 +54,10 @@ void recordMeans(Function function, std::vector<Tensors> &samples,
   Interpreter fresh(function->getParentOfType<mlir::ModuleOp>());
   int64_t largest = 0;
   fresh.observer = [&](mlir::Value value, const Tensor &tensor) {
-    if (auto found = layers.find(value.getDefiningOp()); found != layers.end()) {
+    if (auto found = layers.find(value.getDefiningOp()); found != layers.end())
       found->second.push_back(channelMeans(tensor));
+    if (llvm::isa_and_present<ConvOp, ConvTransposeOp, DenseOp, MatMulOp>(value.getDefiningOp()))
       largest = std::max(largest, tensor.byteSize());
-    }
   };
   int64_t count = 0;
   for (; count < std::ssize(samples) && (count + 1) * largest <= kMostBytes; ++count)
