@@ -35,13 +35,14 @@ void addWeightOps(mlir::ModuleOp program, OpSet &found) {
   });
 }
 
+constexpr int64_t kFewWeights = 4096;
+
+bool isSmallConstant(Val x) { return x.constant() && elementCount(x.shape()) <= kFewWeights; }
+
 /// Whether float would cost `op` little time and no bytes to speak of.
 bool isCheap(mlir::Operation *op) {
-  constexpr int64_t kFewWeights = 4096;
   return !isa<ConvOp, ConvTransposeOp, DenseOp, MatMulOp>(op) &&
-         llvm::all_of(op->getOperands(), [](Val x) {
-           return !x.constant() || elementCount(x.shape()) <= kFewWeights;
-         });
+         llvm::all_of(op->getOperands(), [](Val x) { return !x.constant() || isSmallConstant(x); });
 }
 
 /// Whether `op` takes or gives floats, whatever is done to the ops around it.
@@ -92,6 +93,10 @@ void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calib
   OpSet integer(ops.begin(), ops.end());
   for (mlir::Operation *op : findRuinous(ops, Ranges(program, ops, calibration, dtype), dtype))
     integer.erase(op);
+  // Tables that the model unpacks, such as angles, often need more than 8 bits.
+  for (mlir::Operation *op : ops)
+    if (isa<DenseOp, MatMulOp>(op) && llvm::all_of(op->getOperands(), isSmallConstant))
+      integer.erase(op);
   auto isFloat = [&](mlir::Operation *op) { return computesInFloat(op, integer); };
   // Rounding as late as can be and widening as early costs no more conversions.
   for (mlir::Operation *op : ops) {

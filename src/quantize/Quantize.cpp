@@ -100,7 +100,7 @@ private:
            options.outputType() == Io::Float;
   }
 
-  /// The budget for a model that has none, if int8 makes little but noise of a float output.
+  /// The budget for a model that has none, if integers make little but noise of a float output.
   std::optional<double> rescueBudget(ArrayRef<double> errors) const {
     constexpr double kNoise = 0.7, kUsable = 0.2;
     bool isSteady =
@@ -109,7 +109,8 @@ private:
       for (const Port &port : outputsOf(function))
         isSteady &= isFloat(port.spec.dtype);
     double worst = worstOf(errors);
-    if (mode != Mode::Int8 || !maySpareOps() || !isSteady || worst < kNoise || std::isinf(worst))
+    if (!hasIntegerActivations(mode) || !maySpareOps() || !isSteady || worst < kNoise ||
+        std::isinf(worst))
       return std::nullopt;
     return kUsable;
   }
@@ -221,10 +222,10 @@ private:
     if (std::optional<double> rescue = rescueBudget(errors);
         rescue && !options.maxError && outcome.warnings.empty()) {
       budget = *rescue;
-      outcome.warnings.push_back(
-          format("int8 throughout has an error of {0:P0}, so ops stay in float until it is under "
-                 "{1:P0}; --max-error sets another budget, and --quantize int16 may need none",
-                 worstOf(errors), budget));
+      outcome.warnings.push_back(format(
+          "integers throughout have an error of {0:P0}, so ops stay in float until it is under "
+          "{1:P0}; --max-error sets another budget",
+          worstOf(errors), budget));
     }
     bool isOver = worstOf(errors) > budget;
     Ints kept;

@@ -85,7 +85,7 @@ def test_a_ruined_output_gets_a_warning(tmp_path):
 
 def test_an_output_that_would_be_noise_keeps_ops_in_float(tmp_path):
     model = Model(tmp_path, lambda x: jnp.abs(x @ weights(16, 16) + 1000) - 1000, (8, 16))
-    assert "warning: int8 throughout has an error of" in model.quantize("int8")
+    assert "warning: integers throughout have an error of" in model.quantize("int8")
     assert model.error() < 0.2
 
 
