@@ -56,7 +56,7 @@ def latency(session: Session) -> Table:
             cells = []
             for threads, panel in panels.items():
                 runs = [measure.litert(c.file, x, threads) for c in (session.ours(name), theirs)]
-                own, other = measure.in_turns(runs, 0.2 if session.is_quick else 2.5)
+                own, other = measure.in_turns(runs, 0.2 if session.is_quick else 2)
                 cells.append(f"{rounded(own * 1e3)} / {rounded(other * 1e3)}")
                 cells.append(table.bar(panel, f"{name}, {peer}", other / own))
             table.add(name, peer, *cells)

@@ -11,21 +11,25 @@ from .page import Table, times
 from .session import Session
 
 
-def _route_costs(session: Session, program: graphs.Program, runs: int) -> dict[str, Cost]:
-    """Of converting from each format to TFLite, and from StableHLO text to each other."""
+def _route_costs(session: Session, program: graphs.Program) -> dict[str, Cost]:
+    """Of converting from each format to TFLite, and from StableHLO text to each other.
+
+    Readers inline calls, so only they see the difference between calls and a chain."""
     costs = {}
     with tempfile.TemporaryDirectory(dir=session.folder) as scratch:
         folder = Path(scratch)
 
         def convert(source: Path, output: Path) -> Cost:
-            return measure.median_cost(runs, output, session.lathe, "convert", source, "-o")
+            return measure.median_cost(1, output, session.lathe, "convert", source, "-o")
 
         sources = {name: save(program, folder) for name, save in graphs.SOURCES.items()}
-        for name, suffix in graphs.WRITTEN.items():
+        targets = graphs.WRITTEN if len(program.functions) == 1 else {}
+        for name, suffix in targets.items():
             written = folder / f"written{suffix}"
             costs[f"StableHLO text to {name}"] = convert(sources["StableHLO text"], written)
             sources.setdefault(name, written)
-        del sources["StableHLO text"]
+        if targets:
+            del sources["StableHLO text"]
         for name, source in sources.items():
             costs[f"{name} to TFLite"] = convert(source, folder / "model.tflite")
         got = measure.litert(folder / "model.tflite", graphs.INPUT)()
@@ -33,23 +37,23 @@ def _route_costs(session: Session, program: graphs.Program, runs: int) -> dict[s
     return costs
 
 
+def _growth(small: Cost, large: Cost) -> str:
+    return (
+        f"{large.seconds / small.seconds:.1f}× to {large.seconds:.1f} s, "
+        f"{large.mebibytes / small.mebibytes:.1f}× to {large.mebibytes:.0f} MiB"
+    )
+
+
 def many_ops(session: Session) -> Table:
     few, many = (300, 3_000) if session.is_quick else (10_000, 100_000)
     table = Table([f"From {few:,} to {many:,} ops", *(name.capitalize() for name in graphs.SHAPES)])
     columns = [
-        (_route_costs(session, shape(few), 3), _route_costs(session, shape(many), 1))
+        (_route_costs(session, shape(few)), _route_costs(session, shape(many)))
         for shape in graphs.SHAPES.values()
     ]
     for route in columns[0][0]:
-        pairs = [(small[route], large[route]) for small, large in columns]
-        table.add(
-            route,
-            *(
-                f"{b.seconds / a.seconds:.1f}× to {b.seconds:.1f} s, "
-                f"{b.mebibytes / a.mebibytes:.1f}× to {b.mebibytes:.0f} MiB"
-                for a, b in pairs
-            ),
-        )
+        cells = [_growth(small[route], large[route]) for small, large in columns if route in small]
+        table.add(route, *cells)
     return table
 
 
