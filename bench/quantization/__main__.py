@@ -58,7 +58,14 @@ ROWS: dict[Subject, list[Row]] = {
 
 def outputs(file: Path, tests: Array) -> Iterator[Array]:
     run = Interpreter(model_path=str(file), num_threads=1).get_signature_runner()
-    return (run(**{INPUT: x})["logits"] for x in tests)
+    # ai-edge-quantizer's int8 files have int8 ports. The scale of a float port is zero.
+    scale, zero = run.get_input_details()[INPUT]["quantization"]
+    if scale:
+        tests = (np.round(tests / scale) + zero).clip(-128, 127).astype("int8")
+    scale, zero = run.get_output_details()["logits"]["quantization"]
+    for x in tests:
+        logits = run(**{INPUT: x})["logits"]
+        yield (logits.astype("float32") - zero) * scale if scale else logits
 
 
 def print_table(subject: Subject, rows: list[Row], program: Path, folder: Path) -> None:
