@@ -169,3 +169,16 @@ def test_computed_weights_that_are_read_in_several_waves_keep_their_rows(tmp_pat
     model.quantize(mode, samples=False)
     assert model.error() < limit
     assert model.file.stat().st_size < table.nbytes / 3
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_a_dynamic_transposed_convolution_reads_int8_weights(tmp_path, padding):
+    def layer(x):
+        y = jax.lax.conv_transpose(x, weights(3, 3, 16, 24), (2, 2), padding)
+        return jax.nn.relu(y + normal(24) / 4)
+
+    model = Model(tmp_path, layer, (2, 5, 6, 16))
+    model.quantize("dynamic", samples=False)
+    operators = litert.operators(model.file)
+    assert "TRANSPOSE_CONV" in operators and "DEQUANTIZE" not in operators
+    assert max(model.error(xnnpack=True), model.error(xnnpack=False)) < 0.015

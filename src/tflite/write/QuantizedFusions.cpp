@@ -236,7 +236,7 @@ void fuseHybrid(Subgraph &graph) {
   std::vector<int> writers = graph.findWriters();
   for (Operator &op : graph.operators) {
     // XNNPACK has no hybrid depthwise kernel, but it widens such weights once, as it loads them.
-    if (op.code != CONV_2D && op.code != FULLY_CONNECTED)
+    if (!llvm::is_contained({CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV}, op.code))
       continue;
     int writer = writers[op.inputs[1]];
     if (writer < 0 || graph.operators[writer].code != DEQUANTIZE)
@@ -245,8 +245,8 @@ void fuseHybrid(Subgraph &graph) {
     bool isGrouped = op.code == CONV_2D && graph[op.inputs[0]].shape.back() != weights.shape.back();
     if (isGrouped || !areSymmetricWeights(weights, op))
       continue;
-    if (op.code == CONV_2D) {
-      // The convolution kernel wants a scale for each channel.
+    if (op.code != FULLY_CONNECTED) {
+      // The convolution kernels want a scale for each channel.
       Quantization &quantization = weights.quantization;
       quantization.axis = 0;
       quantization.scales.resize(weights.shape[0], quantization.scales[0]);
