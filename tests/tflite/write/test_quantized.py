@@ -95,7 +95,8 @@ def test_int8_weights_beside_float_activations(tmp_path, dynamic_range):
     p.attributes = "lathe.dynamic_range" if dynamic_range else ""
     p.output(p.layers(p.input(sample("float32", 1, 6, 6, 4))))
     file = p.check(tmp_path, tolerance=0.1 if dynamic_range else 2e-4)
-    assert litert.operators(file).count("DEQUANTIZE") == (0 if dynamic_range else 4)
+    # XNNPACK has no hybrid kernel for the depthwise layer.
+    assert litert.operators(file).count("DEQUANTIZE") == (1 if dynamic_range else 4)
 
 
 def test_the_report_gives_the_quantization_of_ports(tmp_path):
