@@ -4,6 +4,7 @@
 #include "ir/Build.h"
 #include "ir/Ops.h"
 #include "quantize/Boundaries.h"
+#include "quantize/Exact.h"
 #include "quantize/Ranges.h"
 #include "quantize/Weights.h"
 
@@ -24,21 +25,23 @@ public:
   Activations(mlir::ModuleOp program, const mlir::IRMapping &copies, const Layers &chosen,
               const Calibration &calibration, DType dtype)
       : copies(copies), calibration(calibration), dtype(dtype),
-        ranges(program, chosen, calibration, dtype), grids(calibration.given) {}
+        ranges(program, chosen, calibration, dtype), exact(findExactValues(program)),
+        grids(calibration.given) {}
 
-  void storeInputs(Function function, DType stored) {
+  void storeInputs(Function function, DType stored, bool staysReal) {
     for (Val x : function.getArguments())
       if (std::optional<Grid> grid = gridOf(x)) {
-        receiveStored(copies.lookup(x), grid->as(stored));
+        staysReal ? roundForReaders(copies.lookup(x), *grid)
+                  : receiveStored(copies.lookup(x), grid->as(stored));
         grids[x] = *grid;
       }
   }
 
-  void storeOutputs(Function function, DType stored) {
+  void storeOutputs(Function function, DType stored, bool staysReal) {
     mlir::Operation *end = &function.front().back();
     for (auto [x, use] : llvm::zip(end->getOperands(), copies.lookup(end)->getOpOperands()))
       if (std::optional<Grid> grid = gridOf(x))
-        sendStored(use, grid->as(stored));
+        staysReal ? use.set(rounded(use.get(), *grid)) : sendStored(use, grid->as(stored));
   }
 
   /// Makes integers of the floats that a loop or a condition hands on: `all`, or those that integer
@@ -51,7 +54,11 @@ public:
         return comesFromKernel(region.front().back().getOperand(position));
       };
       std::optional<Grid> grid = ranges.carried(op, position);
-      if (!grid || !(all || llvm::all_of(op->getRegions().drop_front(bool(loop)), isWritten)))
+      bool isExact = exact.contains(result) || llvm::any_of(op->getRegions(), [&](auto &region) {
+                       return loop && exact.contains(region.getArgument(position));
+                     });
+      if (!grid || isExact ||
+          !(all || llvm::all_of(op->getRegions().drop_front(bool(loop)), isWritten)))
         continue;
       carryStored(copies.lookup(op), position, *grid);
       grids[result] = *grid;
@@ -74,7 +81,10 @@ public:
       auto isWritten = [&](mlir::Operation *op) {
         return isa<ReadOp>(op) || comesFromKernel(op->getOperand(0));
       };
-      if (!seen.hasRange() ||
+      auto isExact = [&](mlir::Operation *op) {
+        return isa<AssignOp>(op) && exact.contains(op->getOperand(0));
+      };
+      if (!seen.hasRange() || llvm::any_of(own, isExact) ||
           !(all || (llvm::any_of(own, llvm::IsaPred<AssignOp>) && llvm::all_of(own, isWritten))))
         continue;
       Grid grid = leastErrorGrid(seen, dtype);
@@ -202,7 +212,10 @@ private:
       unrounded.insert(y);
       return;
     }
-    Val real = copies.lookup(op)->getResult(0);
+    roundForReaders(copies.lookup(op)->getResult(0), grid);
+  }
+
+  void roundForReaders(Val real, const Grid &grid) {
     auto uses = llvm::to_vector(llvm::make_pointer_range(real.getUses()));
     Val result = rounded(real, grid);
     for (mlir::OpOperand *use : uses)
@@ -213,6 +226,7 @@ private:
   const Calibration &calibration;
   DType dtype;
   Ranges ranges;
+  llvm::DenseSet<mlir::Value> exact;
   /// The grids of the tensors that are integers so far.
   llvm::DenseMap<mlir::Value, Grid> grids;
   llvm::DenseSet<mlir::Value> unrounded;
@@ -223,12 +237,13 @@ private:
 
 void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
                          const Layers &chosen, const Calibration &calibration, DType dtype,
-                         Io inputs, Io outputs) {
+                         const Ports &ports) {
   Activations activations(program, copies, chosen, calibration, dtype);
+  auto [inputs, outputs, staysReal] = ports;
   bool isAllInteger = inputs != Io::Float || outputs != Io::Float;
   if (inputs != Io::Float)
     for (Function function : program.getOps<Function>())
-      activations.storeInputs(function, storedType(inputs));
+      activations.storeInputs(function, storedType(inputs), staysReal);
   activations.storeVariables(program, isAllInteger);
   program.walk([&](mlir::Operation *op) {
     if (isa<WhileOp, IfOp>(op))
@@ -238,7 +253,7 @@ void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
     activations.quantizeOp(op);
   for (Function function : program.getOps<Function>()) {
     if (outputs != Io::Float)
-      activations.storeOutputs(function, storedType(outputs));
+      activations.storeOutputs(function, storedType(outputs), staysReal);
     auto copy = llvm::cast<Function>(copies.lookup(function.getOperation()));
     dropIdleOps(copy);
     updateType(copy);

@@ -18,7 +18,7 @@ void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calib
 /// Quantizes the `chosen` ops of `program` in its clone, which `copies` leads to.
 void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
                          const Layers &chosen, const Calibration &calibration, DType dtype,
-                         Io inputs, Io outputs);
+                         const Ports &ports);
 
 /// For each layer among the `chosen` ops of `function`, what to add to its bias so that its
 /// channels have the same means on the `samples` as in float, when all that comes before it is

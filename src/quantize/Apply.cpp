@@ -20,12 +20,11 @@ Layers findLayers(mlir::ModuleOp program, Mode mode) {
 }
 
 Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
-              Mode mode, Io inputs, Io outputs) {
+              Mode mode, const Ports &ports) {
   mlir::IRMapping copies;
   Program result = llvm::cast<mlir::ModuleOp>(program->clone(copies));
   if (hasIntegerActivations(mode))
-    quantizeActivations(program, copies, chosen, calibration, activationType(mode), inputs,
-                        outputs);
+    quantizeActivations(program, copies, chosen, calibration, activationType(mode), ports);
   else
     shrinkWeights(chosen, copies, calibration, mode);
   eraseDeadOps(*result);

@@ -29,7 +29,8 @@ void saturate(Val x, MutableArrayRef<float> values, int64_t channels) {
 }
 
 bool feedsSaturation(Val x) {
-  if (!x.hasOneUse())
+  // The last value of a loop's argument is its result, which has other readers.
+  if (!x.hasOneUse() || (!x.getDefiningOp() && isa<WhileOp>(x.getParentBlock()->getParentOp())))
     return false;
   if (auto unary = dyn_cast<UnaryOp>(*x.user_begin()))
     return unary.getFunction() == Unary::Tanh || unary.getFunction() == Unary::Sigmoid;

@@ -8,7 +8,8 @@ namespace lathe::quant {
 /// Spells ops with ones that have kernels for activations of `dtype`, or that round less often.
 void preferIntegerKernels(mlir::Operation *root, DType dtype);
 
-/// Brings the huge constants that mask a softmax's input down to what is enough to mask it.
+/// Brings the huge constants and inputs that mask a softmax's input down to what is enough to mask
+/// it.
 void shrinkMasks(mlir::Operation *root, const Calibration &calibration);
 
 /// Scales up the weak output channels of layers, and scales down the weights that read them. If it

@@ -1,6 +1,7 @@
 // Which ops become integer.
 #include "ir/Ops.h"
 #include "quantize/Activations.h"
+#include "quantize/Exact.h"
 #include "quantize/Ranges.h"
 #include "quantize/Weights.h"
 
@@ -8,20 +9,6 @@ namespace lathe::quant {
 namespace {
 
 using OpSet = llvm::DenseSet<mlir::Operation *>;
-
-/// The ops that compute a few floats on the way to an integer, which is usually a size.
-OpSet findSizeArithmetic(mlir::ModuleOp program) {
-  OpSet found;
-  SmallVector<mlir::Operation *> work;
-  program.walk([&](CastOp op) { isInteger(op.getTo()) ? work.push_back(op) : void(); });
-  while (!work.empty())
-    for (Val x : work.pop_back_val()->getOperands())
-      if (mlir::Operation *source = x.getDefiningOp();
-          source && isFloat(x.dtype()) && x.isStatic() && elementCount(x.shape()) <= 8 &&
-          !isa<DenseOp, ConvOp>(source) && found.insert(source).second)
-        work.push_back(source);
-  return found;
-}
 
 /// Adds the ops that unpack the weights and biases of layers, which are stored anew.
 void addWeightOps(mlir::ModuleOp program, OpSet &found) {
@@ -72,7 +59,9 @@ Layers findRuinous(const Layers &ops, const Ranges &ranges, DType dtype) {
 } // namespace
 
 Layers findIntegerOps(mlir::ModuleOp program, DType dtype) {
-  OpSet exact = findSizeArithmetic(program);
+  OpSet exact;
+  for (mlir::Value x : findExactValues(program))
+    exact.insert(x.getDefiningOp());
   addWeightOps(program, exact);
   auto areWeights = [](Val x) {
     Tensor weights = weightsOf(x);

@@ -1,35 +1,20 @@
+// A mask may be raised as long as what it masks stays far below every score that counts.
 #include "quantize/Condition.h"
 
 #include "ir/Build.h"
 #include "ir/Ops.h"
+#include "quantize/Channels.h"
 #include "quantize/Roles.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace lathe::quant {
 namespace {
 
-using Operations = llvm::SmallSetVector<mlir::Operation *, 4>;
-
-/// The ops at which `value` arrives through ops that it `passes`. Empty unless all are `ends`.
-Operations destinations(mlir::Value value, function_ref<bool(mlir::OpOperand &)> ends,
-                        function_ref<bool(mlir::OpOperand &)> passes) {
-  Operations found;
-  llvm::SmallSetVector<mlir::Value, 8> reached;
-  reached.insert(value);
-  for (size_t next = 0; next < reached.size(); ++next)
-    for (mlir::OpOperand &use : reached[next].getUses()) {
-      if (ends(use))
-        found.insert(use.getOwner());
-      else if (passes(use))
-        reached.insert(use.getOwner()->getResult(0));
-      else if (!isa<ShapeOp>(use.getOwner()))
-        return {};
-    }
-  return found;
-}
-
-/// A constant at or below this is a mask.
+/// A value at or below this is a mask.
 constexpr float kMasked = -5000;
+
+bool isBias(mlir::OpOperand &use) {
+  return use.getOperandNumber() == 2 && roleOf(use.getOwner(), DType::I8) == Role::Weighted;
+}
 
 /// The sign with which the operand reaches the result, if `use` adds, selects or moves it.
 int signOf(mlir::OpOperand &use) {
@@ -40,49 +25,120 @@ int signOf(mlir::OpOperand &use) {
          isa<SelectOp, ReshapeOp, TransposeOp, BroadcastOp, TileOp, SliceOp>(op);
 }
 
-/// The same for a constant, which may also be multiplied by zeros and ones, or minus ones.
-int signOfConstant(mlir::OpOperand &use, const Calibration &calibration) {
-  if (!isBinary(use.getOwner(), Binary::Mul))
-    return signOf(use);
-  const Statistics &factor = calibration.of(use.getOwner()->getOperand(1 - use.getOperandNumber()));
-  std::vector<Statistics::Mass> masses = factor.masses();
-  if (masses.size() != 1)
-    return 0;
-  return factor.high == 1 ? 1 : factor.low == -1 ? -1 : 0;
-}
+class Masks {
+public:
+  explicit Masks(const Calibration &calibration) : calibration(calibration) {}
+
+  void shrink(mlir::OpOperand &use) const {
+    Val mask = use.get();
+    if (mask.dtype() != DType::F32 || !(mask.constant() || isa<mlir::BlockArgument>(use.get())))
+      return;
+    int sign = signOfMask(use);
+    if (sign == 0)
+      return;
+    mlir::Value masked = use.getOwner()->getResult(0);
+    bool isSubtracted = masked.hasOneUse() && signOf(*masked.use_begin()) < 0;
+    sign = isSubtracted ? -sign : sign;
+    double deepest = -greatest(mask, -sign);
+    if (!(deepest <= kMasked))
+      return;
+    double added = mostAdded(use, isSubtracted ? -1 : 1);
+    if (isSubtracted) {
+      added += mostAdded(*masked.use_begin(), 1);
+      masked = masked.user_begin()->getResult(0);
+    }
+    std::optional<double> floor = findFloor(masked, added);
+    if (!floor || !(*floor > deepest))
+      return;
+    Emitter before(use.getOwner());
+    use.set(sign > 0 ? max(mask, *floor) : min(mask, -*floor));
+    assume(use.getOwner(), "the mask of a softmax leaves at least one element of each row");
+  }
+
+private:
+  /// As `signOf`, but a mask may also be a bias, or be multiplied by zeros and ones, or minus ones.
+  int signOfMask(mlir::OpOperand &use) const {
+    if (!isBinary(use.getOwner(), Binary::Mul))
+      return isBias(use) ? 1 : signOf(use);
+    const Statistics &factor =
+        calibration.of(use.getOwner()->getOperand(1 - use.getOperandNumber()));
+    if (factor.masses().size() != 1)
+      return 0;
+    return factor.high == 1 ? 1 : factor.low == -1 ? -1 : 0;
+  }
+
+  /// The greatest of 0 and the elements of `sign` * `x`.
+  double greatest(Val x, int sign) const {
+    Tensor tensor = x.constant();
+    if (!tensor)
+      return std::max(0.0F, sign > 0 ? calibration.of(x).high : -calibration.of(x).low);
+    float most = 0;
+    for (float element : tensor.toVector<float>())
+      most = std::max(most, static_cast<float>(sign) * element);
+    return most;
+  }
+
+  /// A bound on what the op of `use` adds to it, in `sign` * its result.
+  double mostAdded(mlir::OpOperand &use, int sign) const {
+    mlir::Operation *op = use.getOwner();
+    if (isBias(use)) {
+      Tensor weights = weightsOf(op->getOperand(1));
+      return std::max(greatest(op->getOperand(0), 1), greatest(op->getOperand(0), -1)) *
+             peakOf(weights) * static_cast<double>(elementCount(weights.shape().drop_front()));
+    }
+    if (!isBinary(op, Binary::Add) && !isBinary(op, Binary::Sub))
+      return 0;
+    mlir::OpOperand &other = op->getOpOperand(1 - use.getOperandNumber());
+    return greatest(other.get(), sign * signOf(other));
+  }
+
+  /// What suffices to mask the input of `softmax`, if at most `added` is added to it on the way.
+  /// There is no such value unless a gap parts the masked scores from the others.
+  std::optional<double> floorFor(SoftmaxOp softmax, double added) const {
+    const Statistics &scores = calibration.of(softmax.getInput());
+    double lowest = std::min(scores.lowestAbove(kMasked * 3 / 4), 0.0);
+    if (softmax.getLogarithm() || !(lowest > kMasked / 2))
+      return std::nullopt;
+    // e^-16 is nothing even in 16 bits, and `lowest` is known only to within its bin.
+    return lowest - std::max<double>(scores.high, added) - std::max(16.0, -lowest / 16);
+  }
+
+  /// The same for all that reads `masked`, if that ends in softmaxes alone.
+  std::optional<double> findFloor(mlir::Value masked, double added) const {
+    std::optional<double> floor;
+    llvm::DenseMap<mlir::Value, double> reached{{masked, added}};
+    for (SmallVector<mlir::Value> work{masked}; !work.empty();) {
+      mlir::Value x = work.pop_back_val();
+      for (mlir::OpOperand &use : x.getUses()) {
+        mlir::Operation *op = use.getOwner();
+        if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
+          std::optional<double> own = floorFor(softmax, reached.at(x));
+          if (!own)
+            return std::nullopt;
+          floor = std::min(*own, floor.value_or(0));
+        } else if (signOf(use) > 0) {
+          // Paths that meet again would each need their own bound.
+          if (!reached.try_emplace(op->getResult(0), reached.at(x) + mostAdded(use, 1)).second)
+            return std::nullopt;
+          work.push_back(op->getResult(0));
+        } else if (!isa<ShapeOp>(op)) {
+          return std::nullopt;
+        }
+      }
+    }
+    return floor;
+  }
+
+  const Calibration &calibration;
+};
 
 } // namespace
 
 void shrinkMasks(mlir::Operation *root, const Calibration &calibration) {
-  auto isSoftmax = [](mlir::OpOperand &use) {
-    auto softmax = dyn_cast<SoftmaxOp>(use.getOwner());
-    return softmax && !softmax.getLogarithm();
-  };
+  Masks masks(calibration);
   root->walk([&](mlir::Operation *op) {
-    for (mlir::OpOperand &use : op->getOpOperands()) {
-      Tensor mask = Val(use.get()).constant();
-      int sign = mask && mask.dtype() == DType::F32 ? signOfConstant(use, calibration) : 0;
-      if (sign == 0)
-        continue;
-      mlir::Value masked = op->getResult(0);
-      if (masked.hasOneUse() && signOf(*masked.use_begin()) < 0) {
-        masked = masked.user_begin()->getResult(0);
-        sign = -sign;
-      }
-      if (llvm::none_of(mask.toVector<float>(), [&](double x) { return x * sign <= kMasked; }))
-        continue;
-      double span = -kInfinity;
-      for (mlir::Operation *softmax : destinations(
-               masked, isSoftmax, [](mlir::OpOperand &next) { return signOf(next) > 0; })) {
-        const Statistics &scores = calibration.of(softmax->getOperand(0));
-        span = std::max(span, scores.high - scores.lowestAbove(kMasked / 2));
-      }
-      if (!(span >= 0) || std::isinf(span))
-        continue;
-      Emitter before(op);
-      use.set(sign > 0 ? max(use.get(), -(span + 16)) : min(use.get(), span + 16));
-      assume(op, "the mask of a softmax leaves at least one element of each row");
-    }
+    for (mlir::OpOperand &use : op->getOpOperands())
+      masks.shrink(use);
   });
 }
 

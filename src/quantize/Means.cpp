@@ -83,7 +83,7 @@ BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration
   auto program = function->getParentOfType<mlir::ModuleOp>();
   mlir::IRMapping copies;
   Program quantized = llvm::cast<mlir::ModuleOp>(program->clone(copies));
-  quantizeActivations(program, copies, chosen, calibration, DType::I8, Io::Float, Io::Float);
+  quantizeActivations(program, copies, chosen, calibration, DType::I8, Ports());
   llvm::DenseMap<mlir::Operation *, mlir::Operation *> layers;
   for (const auto &[layer, means] : expected)
     layers[copies.lookup(layer)] = layer;

@@ -52,8 +52,10 @@ SmallVector<std::pair<mlir::BlockArgument, Grid>> givenGrids(mlir::ModuleOp prog
 
 class Quantizer {
 public:
-  Quantizer(mlir::ModuleOp program, Mode mode, const Options &options, const Scheme *scheme)
-      : program(program), mode(mode), options(options), scheme(scheme) {}
+  Quantizer(mlir::ModuleOp program, Mode mode, const Options &options, const Scheme *scheme,
+            bool mayCondition = true)
+      : program(program), mode(mode), options(options), scheme(scheme), mayCondition(mayCondition) {
+  }
 
   Outcome run() {
     if (hasIntegerActivations(mode) && !scheme)
@@ -61,7 +63,7 @@ public:
     if (!options.hasSamples()) {
       requireRanges();
       findChoices();
-      return {build(layers, options.inputType(), options.outputType())};
+      return {build(layers, {options.inputType(), options.outputType()})};
     }
     Samples samples(program, options);
     Effort effort(program, samples);
@@ -71,14 +73,16 @@ public:
                               samples.spread(options.maxError ? Effort::kSamplesToHold : 0)))
       expected.try_emplace(index);
     auto record = [&](Detail detail) {
+      Expected none;
       return calibrate(program, samples,
                        detail == Detail::Values ? samples.spread(effort.samplesToCondition()) : all,
-                       detail, expected);
+                       detail, unconditioned ? none : expected);
     };
     bool mayHaveMasks =
         program->walk([](SoftmaxOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
-    if (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks)) {
+    if (mayCondition && (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks))) {
       calibration = record(Detail::Values);
+      unconditioned = program.clone();
       if (!scheme)
         shrinkMasks(program, calibration);
       if (mode == Mode::Int8)
@@ -162,9 +166,9 @@ private:
     }
   }
 
-  Program build(const Layers &chosen, Io inputs = Io::Float, Io outputs = Io::Float) const {
+  Program build(const Layers &chosen, const Ports &ports = {}) const {
     return scheme ? scheme->apply(program, chosen, calibration)
-                  : apply(program, chosen, calibration, mode, inputs, outputs);
+                  : apply(program, chosen, calibration, mode, ports);
   }
 
   /// The layers of these choices, or with `isInverse` all other layers.
@@ -210,11 +214,13 @@ private:
 
   Outcome measure(Samples &samples, const Effort &effort) {
     auto trialOf = [&](int64_t count) {
-      return Trial(program, samples, samples.spread(count), expected);
+      return Trial(unconditioned ? *unconditioned : program, samples, samples.spread(count),
+                   expected);
     };
     Trial full = trialOf(options.maxError ? Effort::kSamplesToHold : effort.samplesToTell());
-    Outcome outcome{
-        .program = build(layers), .samples = samples.size(), .trialSamples = full.size()};
+    Outcome outcome{.program = build(layers, {options.inputType(), options.outputType(), true}),
+                    .samples = samples.size(),
+                    .trialSamples = full.size()};
     std::vector<double> errors = errorsOf(*outcome.program, full);
     if (mode == Mode::Int8 && !options.maxError)
       outcome.warnings = findCrushedParts(layers, calibration);
@@ -228,6 +234,9 @@ private:
           worstOf(errors), budget));
     }
     bool isOver = worstOf(errors) > budget;
+    // No op in float would bring back what a smaller mask has changed.
+    if (isOver && unconditioned && worstOf(full.errorsOf(program)) > budget / 2)
+      return Quantizer(*unconditioned, mode, options, scheme, false).run();
     Ints kept;
     if (isOver || options.measuresLayers) {
       BiasShifts shifts = std::exchange(calibration.biasShifts, BiasShifts());
@@ -253,7 +262,7 @@ private:
       outcome.layers = describe(ranked, harms, kept);
     }
     if (options.inputType() != Io::Float || options.outputType() != Io::Float)
-      outcome.program = build(layersOf(kept, true), options.inputType(), options.outputType());
+      outcome.program = build(layersOf(kept, true), {options.inputType(), options.outputType()});
 
     bool hasSeveral = !llvm::hasSingleElement(program.getOps<Function>());
     for (Function function : program.getOps<Function>())
@@ -267,6 +276,8 @@ private:
     if (std::optional<std::string> ruined = findRuinedOutput(outcome.errors);
         ruined && !options.maxError && outcome.warnings.empty())
       outcome.warnings.push_back(*ruined);
+    if (hasIntegerActivations(mode))
+      llvm::append_range(outcome.warnings, findIdleInputs(program, calibration));
     return outcome;
   }
 
@@ -287,6 +298,9 @@ private:
   Mode mode;
   const Options &options;
   const Scheme *scheme;
+  bool mayCondition;
+  /// Masks and equalization may change the results, so errors are measured against this.
+  Program unconditioned;
   Calibration calibration;
   Expected expected;
   /// All that can be quantized, and those among them that can be kept in float by themselves.

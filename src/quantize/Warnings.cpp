@@ -27,6 +27,18 @@ std::vector<std::string> findCrushedParts(const Layers &layers, const Calibratio
   return warnings;
 }
 
+std::vector<std::string> findIdleInputs(mlir::ModuleOp program, const Calibration &calibration) {
+  std::vector<std::string> warnings;
+  for (Function function : program.getOps<Function>())
+    for (auto [x, port] : llvm::zip(function.getArguments(), inputsOf(function)))
+      if (const Statistics &seen = calibration.of(x);
+          !x.use_empty() && seen.low == 0 && seen.high == 0)
+        warnings.push_back(format("the input {0} is zero in all samples, so other values may be "
+                                  "lost; calibrate with those that it will really have",
+                                  quoted(port.name)));
+  return warnings;
+}
+
 std::optional<std::string> findRuinedOutput(ArrayRef<std::pair<std::string, double>> errors) {
   constexpr double kRuined = 0.25;
   const auto *worst = llvm::max_element(errors, llvm::less_second());

@@ -7,6 +7,9 @@ namespace lathe::quant {
 /// A line for each concatenation whose one scale leaves a part of it only a few levels.
 std::vector<std::string> findCrushedParts(const Layers &layers, const Calibration &calibration);
 
+/// A line for each input that the samples give no range, as when zeros stand for a state.
+std::vector<std::string> findIdleInputs(mlir::ModuleOp program, const Calibration &calibration);
+
 /// A line on the worst of the outputs, if little is left of it.
 std::optional<std::string> findRuinedOutput(ArrayRef<std::pair<std::string, double>> errors);
 
