@@ -69,11 +69,11 @@ class Program:
         self.lines.append(f"{value.name} = lathe.constant dense<{data}> : {value.type}")
         return value
 
-    def op(self, head, *operands, dtype=None, rank=None, dtypes=None, **attributes):
+    def op(self, head, *operands, dtype=None, rank=None, dtypes=None, shape=None, **attributes):
         """Lists become int32 constants. The result is like the first operand unless told.
         With `dtypes` there is a list of results."""
         operands = [self.constant(x, "int32") if isinstance(x, list) else x for x in operands]
-        shape = (None,) * (operands[0].rank if rank is None else rank)
+        shape = shape or (None,) * (operands[0].rank if rank is None else rank)
         if head == "dequantize":
             shape = operands[0].shape
         wanted = dtypes or [dtype or operands[0].dtype]
@@ -93,6 +93,26 @@ class Program:
 
     def cast(self, x, dtype):
         return self.op(f'cast "{dtype}"', x, dtype=dtype)
+
+    def loop(self, inits, condition, body):
+        """`condition` and `body` are functions of the values, whose sizes are left to inference."""
+
+        def values():
+            stem = f"%v{len(self.lines)}"
+            return [Value(f"{stem}_{i}", x.dtype, (None,) * x.rank) for i, x in enumerate(inits)]
+
+        def region(function, end):
+            arguments = values()
+            self.lines.append(f"^bb0({', '.join(f'{x.name}: {x.type}' for x in arguments)}):")
+            given = function(*arguments)
+            self.lines.append(f"lathe.yield {names(given)} : {types(given)} {end}")
+
+        results = values()
+        signature = f"({types(inits)}) -> ({types(results)})"
+        self.lines.append(f"{names(results)} = lathe.while({names(inits)}) : {signature} {{")
+        region(lambda *arguments: [condition(*arguments)], "} do {")
+        region(body, "}")
+        return results
 
     def output(self, values):
         self.results += values if isinstance(values, list) else [values]

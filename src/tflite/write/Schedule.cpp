@@ -1,5 +1,7 @@
 #include "tflite/write/Schedule.h"
 
+#include "tflite/write/InPlace.h"
+
 #include <numeric>
 #include <queue>
 
@@ -12,11 +14,6 @@ using enum schema::BuiltinOperator;
 using Order = std::vector<int>;
 
 constexpr int64_t kAlignment = 64;
-
-/// Kernels whose result may be their operand's bytes, and those that may overwrite an operand.
-constexpr Code kViews[] = {RESHAPE, BITCAST};
-constexpr Code kOverwriteEither[] = {ADD, SUB, MUL, DIV};
-constexpr Code kOverwriteFirst[] = {DYNAMIC_UPDATE_SLICE, SOFTMAX};
 
 bool keepsItsTurn(const Operator &op) {
   return op.hasEffect ||
@@ -84,14 +81,10 @@ private:
       bool isWeight = op.code == DEQUANTIZE && graph[op.inputs[0]].data;
       for (Id id : op.outputs)
         bytes[id] = isWeight || (op.code == WHILE && readers[id] == 0) ? 0 : bytesOf(id);
-      bool isView = llvm::is_contained(kViews, op.code);
-      size_t shared = llvm::is_contained(kOverwriteEither, op.code)
-                          ? 2
-                          : isView || llvm::is_contained(kOverwriteFirst, op.code);
-      for (Id id : ArrayRef(op.inputs).take_front(shared)) {
+      for (Id id : lendingOperands(op)) {
         Id result = op.outputs[0], buffer = buffers[id];
         if (!outputs.contains(result) && bytes[buffer] == bytes[result] &&
-            (isView || (readers[id] == 1 && readers[buffer] == 1))) {
+            (isView(op) || (readers[id] == 1 && readers[buffer] == 1))) {
           buffers[result] = buffer;
           bytes[result] = 0;
           break;

@@ -7,6 +7,7 @@
 #include "tflite/write/Blocks.h"
 #include "tflite/write/File.h"
 #include "tflite/write/Fusions.h"
+#include "tflite/write/InPlace.h"
 #include "tflite/write/Rotations.h"
 #include "tflite/write/Routes.h"
 #include "tflite/write/Schedule.h"
@@ -36,6 +37,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options) {
     if (program->hasAttr(kDynamicRange))
       fuseHybrid(subgraph);
     packBlocks(subgraph);
+    guardSharedBytes(subgraph);
   }
   orderOperators(graph);
   return graph;
