@@ -174,12 +174,12 @@ Tensor Tensor::reshape(IntsRef shape) const {
 
 Tensor Tensor::reinterpret(DType dtype, IntsRef shape) const {
   if (!isContiguous() || offset * byteWidth(type) % byteWidth(dtype) != 0)
-    return deferred(type, sizes, *this,
-                    [](ArrayRef<Tensor> source) {
-                      Tensor copy = empty(source[0].dtype(), source[0].shape());
-                      copy.assign(source[0]);
-                      return copy;
-                    })
+    return deferredByElement(type, sizes, *this,
+                             [](ArrayRef<Tensor> source) {
+                               Tensor copy = empty(source[0].dtype(), source[0].shape());
+                               copy.assign(source[0]);
+                               return copy;
+                             })
         .reinterpret(dtype, shape);
   Tensor view = *this;
   view.type = dtype;
@@ -192,6 +192,10 @@ Tensor Tensor::reinterpret(DType dtype, IntsRef shape) const {
 Tensor Tensor::computed() const {
   if (!storage->recipe)
     return *this;
+  // Otherwise many parts of one recipe, as in an unrolled loop, would take quadratic time.
+  if (Tensor distinct = withoutRepeats(); distinct.byteSize() < storage->bytes)
+    if (std::optional<Tensor> part = Storage::narrowed(distinct))
+      return part->computed().broadcast(sizes);
   Tensor result = storage->recipe(storage->sources).dense();
   for (const Tensor &source : storage->sources)
     source.evict();

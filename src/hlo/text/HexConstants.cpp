@@ -29,6 +29,15 @@ static void decodeHex(StringRef digits, char *out) {
   LATHE_REQUIRE(seen < 16, "a constant holds a character that is no hexadecimal digit");
 }
 
+/// Goes through `words` in the order in which they lie in the file.
+static Tensor decodeWords(const Tensor &words, DType dtype) {
+  Ints order = range(words.rank());
+  llvm::sort(order, [&](int64_t a, int64_t b) { return words.strides()[a] > words.strides()[b]; });
+  Tensor stored = words.transpose(order), decoded = Tensor::empty(dtype, stored.shape());
+  decodeHex((stored.isContiguous() ? stored : stored.dense()).bytes(), decoded.data());
+  return decoded.transpose(inversePermutation(order));
+}
+
 StringRef takeLargeHex(StringRef &text) {
   constexpr size_t kLeastDigits = 4096;
   StringRef after = text;
@@ -45,7 +54,7 @@ StringRef takeLargeHex(StringRef &text) {
 mlir::Attribute hexAttribute(mlir::Type type, StringRef digits, const FileRef &file) {
   auto tensor = dyn_cast<mlir::RankedTensorType>(type);
   std::optional<DType> dtype = tensor ? toDType(tensor.getElementType()) : std::nullopt;
-  if (!dtype || dtype == DType::Bool || !tensor.hasStaticShape()) {
+  if (!dtype || dtype == DType::Bool || dtype == DType::C128 || !tensor.hasStaticShape()) {
     std::string bytes(digits.size() / 2, 0);
     decodeHex(digits, bytes.data());
     return elementsAttribute(type, bytes, nullptr);
@@ -53,13 +62,11 @@ mlir::Attribute hexAttribute(mlir::Type type, StringRef digits, const FileRef &f
   Ints shape(tensor.getShape());
   LATHE_REQUIRE(digits.size() == 2 * elementCount(shape) * byteWidth(*dtype),
                 "{0} hexadecimal digits cannot hold a {1}", digits.size(), type);
-  Tensor source = Tensor::mapped(DType::U8, static_cast<int64_t>(digits.size()), file, digits);
-  auto decode = [dtype, shape](ArrayRef<Tensor> sources) {
-    Tensor decoded = Tensor::empty(*dtype, shape);
-    sources[0].withBytes([&](StringRef hex) { decodeHex(hex, decoded.data()); });
-    return decoded;
-  };
-  return toAttribute(Tensor::deferred(*dtype, shape, source, decode), type.getContext());
+  // The digits of an element are seen as one element of twice the width.
+  DType word = bitWidth(*dtype) == 64 ? DType::C128 : integerType(2 * bitWidth(*dtype), false);
+  auto decode = [dtype](ArrayRef<Tensor> words) { return decodeWords(words[0], *dtype); };
+  Tensor words = Tensor::mapped(word, shape, file, digits);
+  return toAttribute(Tensor::deferredByElement(*dtype, shape, words, decode), type.getContext());
 }
 
 } // namespace lathe::hlo
