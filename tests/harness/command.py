@@ -30,3 +30,9 @@ def refused(*words, status=1):
     done = attempt(*words)
     assert done.returncode == status, f"status {done.returncode}: {done.stdout}{done.stderr}"
     return done.stderr
+
+
+def peak_bytes_to_convert(source, output):
+    """GNU time starts lathe, since a child of this process would count its pages too."""
+    command = ["time", "--format=%M", BINARY, "convert", source, "-o", output]
+    return int(subprocess.run(command, capture_output=True, check=True).stderr.split()[-1]) << 10

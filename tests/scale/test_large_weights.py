@@ -8,16 +8,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import lite_files, litert
-from harness.command import BINARY, lathe, refused
+from harness.command import BINARY, lathe, peak_bytes_to_convert, refused
 from tensorflow.compiler.tf2xla.python import xla
 
 RANDOM = np.random.default_rng(0)
-
-
-def peak_bytes_to_convert(source, output):
-    """GNU time starts lathe, since a child of this process would count its pages too."""
-    command = ["time", "--format=%M", BINARY, "convert", source, "-o", output]
-    return int(subprocess.run(command, capture_output=True, check=True).stderr.split()[-1]) << 10
 
 
 def run(file, x):

@@ -6,7 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 from harness import litert
-from harness.command import BINARY, lathe
+from harness.command import BINARY, lathe, peak_bytes_to_convert
+from harness.programs import Program
 from speed import graphs
 
 OPS = 6_000
@@ -53,3 +54,12 @@ def test_calls_in_bytecode_nest_to_any_depth(tmp_path):
     )
     lathe("opt", source, f"--hlo-encode=path={encoded}", "-o", tmp_path / "same.mlir")
     assert_converts(encoded, "nested calls")
+
+
+def test_a_long_slice_of_a_long_chain_takes_little_memory(tmp_path):
+    chain = Program()
+    x = chain.input(np.linspace(0, 1, 8000, dtype="float32"))
+    for _ in range(3000):
+        x = chain.unary("sin", x)
+    chain.output(chain.op("slice", x, [7], [4000], strides=[1]))
+    assert peak_bytes_to_convert(chain.save(tmp_path), tmp_path / "out.tflite") < 80 << 20

@@ -36,7 +36,18 @@ bool pays(mlir::Operation *op, const Narrowing &narrowing) {
   return workOf(op) * (1 - share) > cost;
 }
 
+int64_t countPositions(const Narrowing &narrowing) {
+  int64_t count = 0;
+  for (const Part &part : llvm::concat<const Part>(ArrayRef(narrowing.result), narrowing.operands))
+    for (const Ints &positions : part)
+      count += std::ssize(positions);
+  return count;
+}
+
 class SlicePusher {
+  /// Plans list at most this many positions in all, so that they take about as much as the ops do.
+  static constexpr int64_t kSparePositions = 1 << 21, kPositionsPerOp = 256;
+
 public:
   explicit SlicePusher(mlir::Block &block) : block(block) {}
 
@@ -74,12 +85,14 @@ private:
   }
 
   void plan(mlir::Operation *op) {
-    if (!isa<Computation>(op) || op->getNumResults() != 1)
+    positionsLeft += kPositionsPerOp;
+    if (positionsLeft < 0 || !isa<Computation>(op) || op->getNumResults() != 1)
       return;
     std::optional<Narrowing> found = narrow(op, wantedOf(op->getResult(0)));
-    if (!found ||
-        (found->result.isWhole() && llvm::all_of(found->operands, std::mem_fn(&Part::isWhole))))
+    int64_t listed = found ? countPositions(*found) : 0;
+    if (listed == 0)
       return;
+    positionsLeft -= listed;
     for (auto [operand, part] : llvm::zip(op->getOperands(), found->operands))
       if (resistsCut(operand, part))
         return;
@@ -121,6 +134,7 @@ private:
   }
 
   mlir::Block &block;
+  int64_t positionsLeft = kSparePositions;
   llvm::DenseMap<mlir::Operation *, std::unique_ptr<Narrowing>> plans;
   /// For an old value, the part of it that is computed in its place.
   llvm::DenseMap<mlir::Value, Val> narrowed;
