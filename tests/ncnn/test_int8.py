@@ -47,7 +47,10 @@ CASES = {
         "8=101 8=1",
     ),
     "multiplier": (between(jax.nn.relu, weights(3, 3, 1, 16), groups=8), IMAGE, "8=101 8=1"),
-    "groups": (between(jax.nn.relu, weights(3, 3, 4, 16), groups=2), IMAGE, "8=101 8=1"),
+    "groups": (between(jax.nn.relu, weights(3, 3, 2, 16), groups=4), IMAGE, "8=101 8=1"),
+    "groups_to_float": (between(jnp.tanh, weights(3, 3, 2, 16), groups=4), IMAGE, "8=1 8=1"),
+    "groups_of_eight": (between(jnp.tanh, weights(3, 3, 4, 16), groups=2), IMAGE, "8=1"),
+    "one_column": (lambda x: jnp.tanh(x @ weights(1, 24)) @ weights(24, 8), (1, 5, 1), "18=2"),
     "branches": (branches, IMAGE, "8=101 8=1 8=1"),
     "sequence": (sequence, (1, 20, 8), "8=1"),
     "one_row": (

@@ -50,6 +50,12 @@ QuantizeOp inputRounding(mlir::Operation *op) {
   return fits ? store : nullptr;
 }
 
+/// With AVX, the int8 kernel for groups expects their float results in packs of 4, and gets packs
+/// of 8 where those fit. Its output is then never written.
+bool losesResults(ConvOp op) {
+  return op.getGroups() > 1 && Val(op.getFilter()).shape().front() / op.getGroups() % 8 == 0;
+}
+
 bool isInt8Layer(mlir::Operation *op) {
   return hasInt8Form(op) && (isa<GatherOp>(op) || inputRounding(op)) && !weightStepsOf(op).empty();
 }
@@ -67,10 +73,6 @@ bool isInt8Convolution(const Layer &layer) {
 
 } // namespace
 
-mlir::OpOperand &weightsOperand(mlir::Operation *op) {
-  return op->getOpOperand(isa<GatherOp>(op) ? 0 : 1);
-}
-
 bool roundsByRow(mlir::Operation *op) {
   Val x = op->getOperand(0);
   return isa<DenseOp>(op) && !solidAxes(x, range(x.rank() - 1)).empty();
@@ -87,7 +89,10 @@ bool hasInt8Form(mlir::Operation *op) {
   if (op->getNumOperands() > 2 && !Val(op->getOperand(2)).constant())
     return false;
   if (auto conv = dyn_cast<ConvOp>(op))
-    return x.rank() == 4 && x.shape().front() == 1 && hasOwnPadding(conv);
+    return x.rank() == 4 && x.shape().front() == 1 && hasOwnPadding(conv) && !losesResults(conv);
+  // One column is its own step, and has nothing to round.
+  if (roundsByRow(op) && x.shape().back() == 1)
+    return false;
   return llvm::count(x.shape(), kUnknown) <= 1 && solidAxes(x).size() < kBlobRank;
 }
 
