@@ -55,7 +55,13 @@ Tensors Roundings::settle(mlir::Operation *op, ArrayRef<Tensor> operands) {
   std::optional<double> scale =
       Val(op->getOperand(0).getDefiningOp<QuantizeOp>().getScale()).splat();
   bool isSettled = false;
-  for (size_t position : bySize[own.size()]) {
+  // Other tensors may have nearly the same levels by chance, so the most alike is tried first.
+  SmallVector<std::tuple<bool, bool, size_t>> candidates;
+  for (size_t position : bySize[own.size()])
+    candidates.emplace_back(!recorded[position].isLike(own, dtype, scale),
+                            recorded[position].levels.bytes() != own.bytes(), position);
+  llvm::sort(candidates);
+  for (auto [isUnlike, differs, position] : candidates) {
     Recorded &other = recorded[position];
     other.wasMet |= other.isLike(own, dtype, scale);
     if (other.dtype != dtype || (isSettled && other.wasMatched) || !isRight(other.levels))

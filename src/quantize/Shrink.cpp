@@ -15,12 +15,18 @@
 namespace lathe::quant {
 namespace {
 
-bool isWorthShrinking(Val weights) {
+bool isWorthShrinking(Val weights, Mode mode) {
   // Up to this many elements save little more than their scales and operators take.
   constexpr int64_t kLeastWeights = 1024;
   Tensor tensor = weights.dtype() == DType::F32 ? weightsOf(weights) : Tensor();
-  return tensor && tensor.size() > kLeastWeights && !weights.getDefiningOp<DequantizeOp>() &&
-         isAllFinite(tensor);
+  if (!tensor || tensor.size() <= kLeastWeights || weights.getDefiningOp<DequantizeOp>())
+    return false;
+  // The scales of blocks are float16 too.
+  constexpr float kLeastNormalHalf = 0x1p-14F, kLargestHalf = 65504;
+  float peak = peakOf(tensor);
+  if (mode == Mode::Float16 || mode == Mode::Weights4)
+    return peak == 0 || (peak >= kLeastNormalHalf && peak <= kLargestHalf);
+  return std::isfinite(peak);
 }
 
 template <typename T> uint64_t hashOf(ArrayRef<T> values) {
@@ -51,11 +57,11 @@ void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode) {
 
 bool hasShrinkableWeights(mlir::Operation *op, Mode mode) {
   if (mode == Mode::Float16)
-    return isa<ConstantOp>(op) && isWorthShrinking(op->getResult(0));
+    return isa<ConstantOp>(op) && isWorthShrinking(op->getResult(0), mode);
   if (auto lookup = dyn_cast<GatherOp>(op))
     return lookup.getAxis() == 0 && Val(lookup.getInput()).rank() > 1 &&
-           isWorthShrinking(lookup.getInput());
-  return roleOf(op, DType::I8) == Role::Weighted && isWorthShrinking(op->getOperand(1));
+           isWorthShrinking(lookup.getInput(), mode);
+  return roleOf(op, DType::I8) == Role::Weighted && isWorthShrinking(op->getOperand(1), mode);
 }
 
 void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &copies,

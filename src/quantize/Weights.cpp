@@ -178,11 +178,8 @@ void quantizeTable(mlir::Operation *op) {
 }
 
 void halveConstant(mlir::Operation *op) {
-  constexpr float kLargestHalf = 65504, kLeastNormalHalf = 0x1p-14F;
   Val value = op->getResult(0);
   Tensor weights = value.constant();
-  if (float peak = peakOf(weights); peak > kLargestHalf || (peak > 0 && peak < kLeastNormalHalf))
-    return;
   // With the float32 tensor as its source, widening it again would look free, and be folded.
   Tensor halves = Tensor::deferred(DType::F16, weights.shape(), {}, [weights](ArrayRef<Tensor>) {
     Tensor narrow = weights.cast(DType::F16);

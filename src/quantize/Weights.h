@@ -35,7 +35,7 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
 /// Makes a gather from a constant table read int8 rows, each with a scale of its own.
 void quantizeTable(mlir::Operation *op);
 
-/// Stores a constant as float16, unless a value is too large for that.
+/// Stores a constant as float16.
 void halveConstant(mlir::Operation *op);
 
 /// Whether a float32 tensor is free of NaN and infinity.

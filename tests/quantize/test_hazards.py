@@ -93,7 +93,7 @@ def test_a_budget_holds_against_the_mask_that_the_model_has(masked_row):
     assert errors(masked_row, "int8", "--max-error", 0.02, arg0=normal(16, 8, 8) * 3)[0] <= 0.02
 
 
-ROW, ONE = "tensor<1x16xf32>", "tensor<f32>"
+ONE, ROW, SQUARE = "tensor<f32>", "tensor<1x16xf32>", "tensor<16x16xf32>"
 
 
 def binary(name, function, x, y, result=None):
@@ -152,9 +152,9 @@ def test_a_loop_that_runs_to_a_tolerance_ends(tmp_path):
 
 def test_a_result_of_a_loop_keeps_the_range_that_its_next_step_would_saturate(tmp_path):
     body = f"""%t = lathe.unary "tanh" %h : ({ROW}) -> {ROW}
-      %gain = lathe.constant dense<"0x{np.float32(10 + normal(16)).tobytes().hex()}"> : {ROW}
-      {binary("k", "mul", ("t", ROW), ("gain", ROW))}"""
-    model = loop(tmp_path, counting_to(50), body)
+      %w = lathe.constant dense<"0x{(10 * np.eye(16, dtype="float32")).tobytes().hex()}"> : {SQUARE}
+      %k = lathe.dense %t, %w : ({ROW}, {SQUARE}) -> {ROW}"""
+    model = loop(tmp_path, counting_to(200), body)
     assert errors(model, "int8", arg0=np.sign(normal(4, 1, 16)))[0] < 0.03
 
 
@@ -192,10 +192,11 @@ def test_the_summary_counts_the_rounding_of_integer_ports(tmp_path):
     assert told_in(summary) == pytest.approx(1 / 255, rel=0.1)
 
 
-def test_weights_that_float16_would_flush_stay_float32(tmp_path):
+@pytest.mark.parametrize("mode", ["float16", "weights4"])
+def test_weights_that_float16_would_flush_stay_float32(tmp_path, mode):
     p, x = Program(), normal(4, 1, 64) * 1e7
     p.output(p.op("dense", p.input(x[0]), p.constant(normal(64, 64) * 1e-8)))
-    assert errors(p.save(tmp_path), "float16", arg0=x)[0] < 1e-3
+    assert errors(p.save(tmp_path), mode, arg0=x)[0] < 1e-3
 
 
 def test_verify_finds_other_levels_in_a_quantized_file(tmp_path):
@@ -207,3 +208,12 @@ def test_verify_finds_other_levels_in_a_quantized_file(tmp_path):
     assert "differs result0" in refused("convert", model.with_suffix(".tflite"), *wrong)
     again = "--quantize", "int8", "--calibration", tmp_path / "samples.npz"
     assert "differs result0" in refused("convert", model, *wrong, *again)
+
+
+def test_verify_tells_apart_scalars_that_have_the_same_levels(tmp_path):
+    p = Program()
+    product = p.binary("mul", p.input(np.float32(0)), p.input(np.float32(0)))
+    p.output(p.binary("add", product, p.constant(1, "float32")))
+    # A single sample lies at half of its int16 range, which is a tie between two levels.
+    for a, b in normal(12, 2):
+        assert "matches" in quantize(p.save(tmp_path), "int16", "--verify", arg0=a, arg1=b)
