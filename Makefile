@@ -37,7 +37,7 @@ wheel: $(PYTHON_READY)
 
 test: module
 	$(BIN)/lit -sv tests
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 demo: export TF_CPP_MIN_LOG_LEVEL = 3
 demo: build $(PYTHON_READY)
