@@ -164,3 +164,12 @@ def test_recurrence_on_litert_matches_the_interpreter(tmp_path, seed):
     lengths = [1, 130] if recurrence.is_open else [recurrence.steps]
     also = [recurrence.program.inputs | {"arg0": recurrence.frames(steps)} for steps in lengths]
     recurrence.program.check(tmp_path, also=also)
+
+
+@pytest.mark.parametrize("seed", range(72, 92, 2))
+def test_recurrence_without_stacks_runs_on_an_empty_sequence(tmp_path, seed):
+    recurrence = Recurrence(seed)
+    recurrence.build()
+    program = recurrence.program
+    del program.results[2:]
+    program.check(tmp_path, also=[program.inputs | {"arg0": recurrence.frames(0)}])

@@ -64,7 +64,10 @@ private:
             (counted.count.isStatic() && elements <= kMaxWholeElements / counted.count.value()));
   }
 
+  /// Convolutions, pools, mirrored pads and reversals can fail or crash on no rows.
   bool canMoveOut(mlir::Operation *op) const {
+    if (counted.mayHaveNoSteps() && isa<ConvOp, PoolOp, PadOp, ReverseOp>(op))
+      return false;
     return canBatch(op, [&](Val x) { return !counted.isOuter(x); }) && canKeep(op->getResult(0));
   }
 

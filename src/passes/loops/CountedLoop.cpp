@@ -116,8 +116,10 @@ Vals CountedLoop::nextState() {
 Val CountedLoop::sequenceOf(mlir::Operation *read) const {
   const Rows &rows = reads.find(read)->second;
   Val x = moveAxis(sliceAxis(rows.whole, rows.axis, rows.first, count), rows.axis, 0);
-  return reshape(rows.backwards ? reverse(x, 0) : x,
-                 join(Sizes{count}, sizesOf(Val(read->getResult(0)).dims())));
+  // LiteRT can crash on reversing no rows.
+  if (rows.backwards)
+    x = mayHaveNoSteps() ? gather(x, (count - 1).val() - iota(count)) : reverse(x, 0);
+  return reshape(x, join(Sizes{count}, sizesOf(Val(read->getResult(0)).dims())));
 }
 
 Val CountedLoop::counterAt(unsigned slot, Val index) {
