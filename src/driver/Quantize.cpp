@@ -5,6 +5,7 @@
 #include "ir/Ops.h"
 #include "ncnn/Format.h"
 #include "ncnn/Quantization.h"
+#include "quantize/TinyWeights.h"
 #include "support/Names.h"
 #include "tflite/Format.h"
 #include "tflite/Quantization.h"
@@ -78,6 +79,8 @@ bool Quantization::apply(Program &program) {
     quant::simplifyFakeQuantization(*program);
   if (wanted.mode) {
     isNcnn ? ncnn::expandForQuantization(*program) : tflite::expandForQuantization(*program);
+    if (wanted.mode == quant::Mode::Float16 || wanted.mode == quant::Mode::Weights4)
+      quant::liftTinyWeights(*program);
     quant::Options inner = wanted;
     inner.inputIo = receivesIntegers ? quant::Io::Float : wanted.inputType();
     outcome = quant::quantizeProgram(*program, inner, isNcnn ? &ncnn::kInt8Scheme : nullptr);

@@ -16,8 +16,6 @@ namespace lathe::quant {
 namespace {
 
 bool isWorthShrinking(Val weights, Mode mode) {
-  // Up to this many elements save little more than their scales and operators take.
-  constexpr int64_t kLeastWeights = 1024;
   Tensor tensor = weights.dtype() == DType::F32 ? weightsOf(weights) : Tensor();
   if (!tensor || tensor.size() <= kLeastWeights || weights.getDefiningOp<DequantizeOp>())
     return false;

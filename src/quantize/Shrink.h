@@ -7,6 +7,9 @@
 
 namespace lathe::quant {
 
+/// Up to this many elements save little more than their scales and operators take.
+constexpr int64_t kLeastWeights = 1024;
+
 /// Whether `mode` stores the weights of `op` in fewer bits. For float16, such ops are constants.
 bool hasShrinkableWeights(mlir::Operation *op, Mode mode);
 

@@ -193,10 +193,22 @@ def test_the_summary_counts_the_rounding_of_integer_ports(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["float16", "weights4"])
-def test_weights_that_float16_would_flush_stay_float32(tmp_path, mode):
-    p, x = Program(), normal(4, 1, 64) * 1e7
-    p.output(p.op("dense", p.input(x[0]), p.constant(normal(64, 64) * 1e-8)))
-    assert errors(p.save(tmp_path), mode, arg0=x)[0] < 1e-3
+def test_layer_of_tiny_weights_is_as_exact_and_as_small_as_another(tmp_path, mode):
+    results = []
+    for scale in 1, 2.0**-30:
+        p, x = Program(), normal(4, 1, 64) / scale
+        weights, bias = p.constant(normal(64, 64) * scale), p.constant(normal(64))
+        p.output(p.op("dense", p.input(x[0]), weights, bias))
+        error = errors(p.save(tmp_path), mode, arg0=x)[0]
+        results.append((error, (tmp_path / "model.tflite").stat().st_size))
+    assert results[1][0] == pytest.approx(results[0][0], rel=0.1)
+    assert results[1][1] < results[0][1] + 1000
+
+
+def test_other_constant_that_float16_would_flush_stays_float32(tmp_path):
+    p, x = Program(), normal(4, 64, 64) * 1e7
+    p.output(p.binary("mul", p.input(x[0]), p.constant(normal(64, 64) * 1e-8)))
+    assert errors(p.save(tmp_path), "float16", arg0=x)[0] < 1e-3
 
 
 def test_verify_finds_other_levels_in_a_quantized_file(tmp_path):
