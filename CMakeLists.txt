@@ -11,6 +11,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
+include(cmake/Sanitizers.cmake)
 
 # A folder includes only folders above it in this list, and no format includes another,
 # except that tf/ calls hlo/.

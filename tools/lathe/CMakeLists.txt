@@ -7,4 +7,4 @@ target_link_libraries(lathe-commands PUBLIC lathe-driver PRIVATE CLI11::CLI11)
 
 add_executable(lathe Program.cpp)
 target_link_libraries(lathe PRIVATE lathe-commands)
-target_link_options(lathe PRIVATE -static -Wl,--gc-sections)
+target_link_options(lathe PRIVATE -Wl,--gc-sections $<$<NOT:$<BOOL:${LATHE_SANITIZE}>>:-static>)
