@@ -13,5 +13,6 @@ config.excludes = ["inputs"]
 config.test_format = lit.formats.ShTest()
 config.test_source_root = str(root / "tests")
 config.test_exec_root = str(root / "build/lit")
-tools = [str(root / "build/bin"), "/usr/lib/llvm-22/bin", os.environ["PATH"]]
+binary = Path(os.environ.get("LATHE", root / "build/bin/lathe"))
+tools = [str(binary.parent), "/usr/lib/llvm-22/bin", os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(tools)

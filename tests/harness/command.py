@@ -6,13 +6,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("LATHE", ROOT / "build/bin/lathe"))
+IS_SANITIZED = "sanitize" in BINARY.parts
 
 
-def attempt(*words):
+def attempt(*words, prefix=()):
     """The finished process. Ending by a signal is never right."""
-    done = subprocess.run(
-        [BINARY, *map(str, words)], capture_output=True, text=True, errors="replace", timeout=300
-    )
+    command = [*prefix, BINARY, *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=300)
     assert done.returncode in (0, 1, 2), f"status {done.returncode}: {done.stderr}"
     assert "internal error" not in done.stderr, done.stderr
     return done
@@ -30,6 +30,16 @@ def refused(*words, status=1):
     done = attempt(*words)
     assert done.returncode == status, f"status {done.returncode}: {done.stdout}{done.stderr}"
     return done.stderr
+
+
+def within_bounds(*words, gibibytes=2, seconds=60):
+    """The finished process, which had little memory and processor time, and ran out of neither."""
+    # AddressSanitizer reserves terabytes of addresses.
+    memory = "unlimited" if IS_SANITIZED else gibibytes << 20
+    limits = f'ulimit -v {memory}; ulimit -t {seconds * (10 if IS_SANITIZED else 1)}; exec "$@"'
+    done = attempt(*words, prefix=["sh", "-c", limits, "sh"])
+    assert "out of memory" not in done.stderr, done.stderr
+    return done
 
 
 def peak_bytes_to_convert(source, output):
