@@ -2,11 +2,13 @@ BIN := .venv/bin
 PYTHON_READY := .venv/requirements.txt
 DEMO := build/demo
 BENCH_ENV := build/bench-venv
+SANITIZED := build/sanitize
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup module wheel test demo bench lint format
+.PHONY: build setup module wheel test sanitized-build sanitize fuzz demo bench lint format
 
 build: build/build.ninja
 	cmake --build build
@@ -37,7 +39,29 @@ wheel: $(PYTHON_READY)
 
 test: module
 	$(BIN)/lit -sv tests
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST)
+
+$(SANITIZED)/build.ninja:
+	cmake --preset sanitize
+
+sanitized-build: $(SANITIZED)/build.ninja
+	cmake --build $(SANITIZED)
+
+# The tests of the command, on a build with sanitizers. They include each finding of the fuzzer.
+sanitize: export LATHE = $(abspath $(SANITIZED)/bin/lathe)
+sanitize: sanitized-build $(PYTHON_READY)
+	$(BIN)/lit -sv tests
+	$(PYTEST) -m "not release" --ignore tests/python
+
+# FUZZ takes its flags, as in `make fuzz FUZZ="--minutes 1 tflite npz"`.
+fuzz: sanitized-build build/fuzz/models/ready
+	$(BIN)/python -m tools.fuzz $(FUZZ)
+
+# The seeds are the models that the tests write.
+build/fuzz/models/ready: | module
+	mkdir -p build/fuzz
+	$(PYTEST) --basetemp $(@D) -m "not release"
+	touch $@
 
 demo: export TF_CPP_MIN_LOG_LEVEL = 3
 demo: build $(PYTHON_READY)

@@ -38,7 +38,7 @@ def within_bounds(*words, gibibytes=2, seconds=60):
     memory = "unlimited" if IS_SANITIZED else gibibytes << 20
     limits = f'ulimit -v {memory}; ulimit -t {seconds * (10 if IS_SANITIZED else 1)}; exec "$@"'
     done = attempt(*words, prefix=["sh", "-c", limits, "sh"])
-    assert "out of memory" not in done.stderr, done.stderr
+    assert "more memory than there is" not in done.stderr, done.stderr
     return done
 
 

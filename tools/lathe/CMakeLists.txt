@@ -1,10 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/Program.cpp$")
+list(FILTER sources EXCLUDE REGEX "/Main.cpp$")
 add_library(lathe-commands STATIC ${sources})
 target_compile_definitions(lathe-commands PRIVATE LATHE_VERSION="${PROJECT_VERSION}")
 target_include_directories(lathe-commands INTERFACE .)
 target_link_libraries(lathe-commands PUBLIC lathe-driver PRIVATE CLI11::CLI11)
 
-add_executable(lathe Program.cpp)
+add_executable(lathe Main.cpp)
 target_link_libraries(lathe PRIVATE lathe-commands)
 target_link_options(lathe PRIVATE -Wl,--gc-sections $<$<NOT:$<BOOL:${LATHE_SANITIZE}>>:-static>)

@@ -1,0 +1,1 @@
+"""Fuzzes the readers; see docs/fuzzing.md."""
