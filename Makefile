@@ -30,11 +30,12 @@ $(PYTHON_READY): requirements.txt
 module: build/build.ninja $(PYTHON_READY)
 	cmake -B build -DLATHE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python) --log-level=WARNING
 	cmake --build build
+	cmake --install build --component python --prefix python
 
-# A wheel in dist/ that needs nothing but NumPy.
-wheel: $(PYTHON_READY)
-	rm -rf build/wheel/*.whl
-	$(BIN)/pip wheel --no-deps --no-build-isolation -C build-dir=build/wheel -w build/wheel .
+# A wheel in dist/ that needs nothing but NumPy. It reuses what the other targets compiled.
+wheel: module
+	rm -rf build/wheel
+	$(BIN)/pip wheel --no-deps --no-build-isolation --config-settings build-dir=build -w build/wheel .
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair -w dist build/wheel/*.whl
 
 test: module

@@ -1,5 +1,5 @@
 # Debian's clang and MLIR, unless the caller chooses others.
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+if(NOT CMAKE_CXX_COMPILER AND "$ENV{CXX}" STREQUAL "")
   find_program(CMAKE_C_COMPILER clang-22)
   find_program(CMAKE_CXX_COMPILER clang++-22)
   if(NOT CMAKE_CXX_COMPILER)

@@ -15,9 +15,4 @@ target_link_libraries(_native PRIVATE lathe-commands)
 target_link_options(_native PRIVATE -fuse-ld=lld -Wl,--gc-sections
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-if(SKBUILD)
-  install(TARGETS _native LIBRARY DESTINATION tensorlathe COMPONENT python)
-else()
-  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY
-                                           ${CMAKE_CURRENT_SOURCE_DIR}/tensorlathe)
-endif()
+install(TARGETS _native LIBRARY DESTINATION tensorlathe COMPONENT python EXCLUDE_FROM_ALL)

@@ -11,6 +11,8 @@ from harness import lite_files, litert
 from harness.command import BINARY, lathe, peak_bytes_to_convert, refused
 from tensorflow.compiler.tf2xla.python import xla
 
+pytestmark = pytest.mark.release
+
 RANDOM = np.random.default_rng(0)
 
 

@@ -10,6 +10,8 @@ from harness.command import BINARY, lathe, peak_bytes_to_convert
 from harness.programs import Program
 from speed import graphs
 
+pytestmark = pytest.mark.release
+
 OPS = 6_000
 #: Recursion over a program of that many ops would overflow this.
 STACK_BYTES = 128 << 10
