@@ -71,15 +71,13 @@ std::string placementsText(StringRef role, const Mesh &mesh, ArrayRef<Placement>
 
 } // namespace
 
-std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelOptions &options,
-                                            bool optimizes) {
+std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelOptions &options) {
   if (options.mesh.empty())
     return std::nullopt;
   spmd::Request request = requestFor(options);
   mlir::PassManager passes(program->getName());
   passes.enableVerifier(false);
-  if (optimizes)
-    buildOptimizerBeforePartitioning(passes);
+  buildOptimizerBeforePartitioning(passes);
   refuseOnFailure(program.getContext(), [&] { return passes.run(program); });
   std::vector<NamedTensor> state = externalizeState(program);
   request.state = state.size();

@@ -1,13 +1,12 @@
-// Archives of models go through libarchive. These go through minizip, which says where a stored
-// entry lies without reading it, so that its array stays mapped.
 #include "tensor/NumpyFile.h"
 
-#include "support/Interrupt.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/ScratchFile.h"
-#include "tensor/NpyFormat.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/Regex.h"
 
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
@@ -15,85 +14,115 @@
 namespace lathe {
 namespace {
 
+constexpr StringRef kMagic = "\x93NUMPY";
 /// zlib counts bytes in 32 bits.
 constexpr size_t kChunk = 1 << 30;
-/// A file may inflate to this many times its size, or else this many bytes. Zeros shrink far more.
-constexpr uint64_t kExpansion = 200, kFreeBytes = 1 << 30;
-/// Inflated arrays stay in memory up to this many bytes each, and this many in all.
-constexpr uint64_t kLargestInMemory = 8 << 20, kAllInMemory = 64 << 20;
+
+/// NumPy's code for a type, such as "f4".
+std::string typeCode(DType dtype) {
+  const char *kind = dtype == DType::Bool ? "b"
+                     : isSigned(dtype)    ? "i"
+                     : isUnsigned(dtype)  ? "u"
+                     : isFloat(dtype)     ? "f"
+                                          : "c";
+  return kind + std::to_string(byteWidth(dtype));
+}
+
+DType parseTypeCode(StringRef code) {
+#define LATHE_ROW(Name, text, Type) DType::Name,
+  for (DType dtype : {LATHE_DTYPES(LATHE_ROW)})
+    if (typeCode(dtype) == code.drop_front())
+      return dtype;
+#undef LATHE_ROW
+  refuse("its type {0} is not a number type", quoted(code));
+}
+
+std::string headerField(StringRef header, const char *pattern) {
+  SmallVector<StringRef, 2> groups;
+  LATHE_REQUIRE(llvm::Regex(pattern).match(header, &groups),
+                "its header does not describe a plain array");
+  return groups[1].str();
+}
+
+/// The array in `npy`, a tensor of the file's bytes.
+Tensor parseNpy(const Tensor &npy) {
+  StringRef bytes = npy.bytes();
+  LATHE_REQUIRE(bytes.size() >= 12 && bytes.starts_with(kMagic), "it is not a NumPy array");
+  bool isShort = bytes[6] == 1;
+  size_t length = isShort ? llvm::support::endian::read16le(bytes.data() + 8)
+                          : llvm::support::endian::read32le(bytes.data() + 8);
+  StringRef header = bytes.substr(isShort ? 10 : 12, length);
+  std::string code = headerField(header, "'descr': *'([^']+)'");
+  DType dtype = parseTypeCode(code);
+  bool isFortran = headerField(header, "'fortran_order': *(True|False)") == "True";
+  std::string sizes = headerField(header, "'shape': *\\(([0-9, ]*)\\)");
+  Ints shape;
+  for (StringRef size : llvm::split(sizes, ','))
+    if (!size.trim().empty())
+      LATHE_REQUIRE(!size.trim().getAsInteger(10, shape.emplace_back()), "its shape is damaged");
+
+  int64_t start = header.end() - bytes.begin(), needed = elementCount(shape) * byteWidth(dtype);
+  LATHE_REQUIRE(npy.size() - start >= needed, "it is cut short");
+  Tensor data = npy.slice(0, start, needed);
+  if (int64_t width = byteWidth(partOf(dtype)); code.front() == '>')
+    data = data.reshape({needed / width, width}).reverse(1);
+  if (dtype == DType::Bool)
+    data = data.cast(dtype);
+  if (!isFortran)
+    return data.reinterpret(dtype, shape);
+  Ints backwards = llvm::to_vector<6>(llvm::reverse(range(shape.size())));
+  return data.reinterpret(dtype, pick(shape, backwards)).transpose(backwards);
+}
 
 Tensor mappedBytes(const FileRef &file, StringRef bytes) {
   return Tensor::mapped(DType::U8, static_cast<int64_t>(bytes.size()), file, bytes);
 }
 
-/// Takes the bytes of a zip file's entries. Those that it inflates share one temporary file.
-class Unzipper {
-public:
-  Unzipper(unzFile archive, FileRef zip)
-      : archive(archive), file(std::move(zip)), unclaimed(file->bytes().size()),
-        room(std::max(kExpansion * unclaimed, kFreeBytes)) {}
-
-  /// Takes the entry at which the archive stands. The result gives its bytes, once all are taken.
-  std::function<Tensor()> take(const unz_file_info64 &entry) {
-    bool isStored = entry.compression_method == 0, isEncrypted = entry.flag & 1;
-    LATHE_REQUIRE(!isEncrypted && (isStored || entry.compression_method == Z_DEFLATED),
-                  "it is encrypted, or compressed with another method than deflate");
-    LATHE_REQUIRE(entry.compressed_size <= unclaimed, "it is cut short, or overlaps another");
-    unclaimed -= entry.compressed_size;
-    uint64_t size = entry.uncompressed_size;
-    LATHE_REQUIRE(size <= room,
-                  "the file holds more than {0} times its size\nnote: write it with numpy.savez",
-                  kExpansion);
-    room -= size;
-    LATHE_REQUIRE(unzOpenCurrentFile(archive) == UNZ_OK &&
-                      (!isStored || size == entry.compressed_size),
-                  "it is damaged");
-    if (isStored) {
-      StringRef bytes = file->bytes().substr(unzGetCurrentFileZStreamPos64(archive), size);
-      return [this, bytes] { return mappedBytes(file, bytes); };
-    }
-    return size <= std::min(kLargestInMemory, memory) ? intoMemory(size) : intoScratch(size);
+/// The bytes of the entry at which `archive` stands.
+Tensor readEntry(unzFile archive, const unz_file_info64 &entry, const FileRef &file) {
+  // Deflate cannot shrink anything by more than this.
+  constexpr uint64_t kMaxExpansion = 1032;
+  LATHE_REQUIRE(unzOpenCurrentFile(archive) == UNZ_OK &&
+                    entry.uncompressed_size / kMaxExpansion <= file->bytes().size(),
+                "it is damaged, or not compressed with deflate");
+  if (entry.compression_method == 0) {
+    uint64_t start = unzGetCurrentFileZStreamPos64(archive);
+    return mappedBytes(file, file->bytes().substr(start, entry.uncompressed_size));
   }
-
-private:
-  std::function<Tensor()> intoMemory(uint64_t size) {
-    memory -= size;
-    Tensor bytes = Tensor::empty(DType::U8, static_cast<int64_t>(size));
-    char *next = bytes.data();
-    inflate(size, [&](StringRef piece) { next = llvm::copy(piece, next); });
-    return [bytes] { return bytes; };
-  }
-
-  std::function<Tensor()> intoScratch(uint64_t size) {
-    ScratchFile &out = scratch ? *scratch : scratch.emplace();
-    // An array that is not aligned would be copied to be read.
-    uint64_t start = llvm::alignTo(out.append(""), 64);
-    out.append(std::string(start - out.append(""), '\0'));
-    inflate(size, [&](StringRef piece) { out.append(piece); });
-    return [this, &out, start, size] {
-      inflated = inflated ? inflated : out.map();
-      return mappedBytes(inflated, inflated->bytes().substr(start, size));
-    };
-  }
-
-  void inflate(uint64_t size, function_ref<void(StringRef)> use) {
-    while (size > 0) {
-      InterruptScope::check();
-      int count = unzReadCurrentFile(archive, buffer.data(), std::min(buffer.size(), size));
-      LATHE_REQUIRE(count > 0, "its compressed data is damaged");
-      use({buffer.data(), static_cast<size_t>(count)});
-      size -= count;
-    }
-    LATHE_REQUIRE(unzCloseCurrentFile(archive) == UNZ_OK, "its checksum is wrong");
-  }
-
-  unzFile archive;
-  FileRef file, inflated;
-  /// The bytes that are left: of the file, for all that it holds, and for what stays in memory.
-  uint64_t unclaimed, room, memory = kAllInMemory;
+  constexpr uint64_t kPiece = 1 << 20, kLargestInMemory = 8 << 20;
+  uint64_t size = entry.uncompressed_size;
   std::optional<ScratchFile> scratch;
-  std::vector<char> buffer = std::vector<char>(1 << 18);
-};
+  if (size > kLargestInMemory)
+    scratch.emplace();
+  Tensor bytes = Tensor::empty(DType::U8, static_cast<int64_t>(scratch ? kPiece : size));
+  for (uint64_t done = 0; done < size;) {
+    char *piece = bytes.data() + (scratch ? 0 : done);
+    int count = unzReadCurrentFile(archive, piece, std::min(kPiece, size - done));
+    LATHE_REQUIRE(count > 0, "its compressed data is damaged");
+    if (scratch)
+      scratch->append({piece, static_cast<size_t>(count)});
+    done += count;
+  }
+  LATHE_REQUIRE(unzCloseCurrentFile(archive) == UNZ_OK, "its checksum is wrong");
+  if (!scratch)
+    return bytes;
+  FileRef inflated = scratch->map();
+  return mappedBytes(inflated, inflated->bytes().take_front(size));
+}
+
+std::string npyHeader(const Tensor &tensor) {
+  std::string fields = "{'descr': '<" + typeCode(tensor.dtype()) + "', 'fortran_order': False, ";
+  fields += "'shape': (";
+  for (int64_t size : tensor.shape())
+    fields += std::to_string(size) + ", ";
+  fields += ")}";
+  fields.resize(llvm::alignTo(fields.size() + 11, 64) - 11, ' ');
+  fields += '\n';
+  return kMagic.str() +
+         std::string{1, 0, static_cast<char>(fields.size()),
+                     static_cast<char>(fields.size() >> 8)} +
+         fields;
+}
 
 /// Lets minizip, which goes back to fill in each entry's header, write to an LLVM stream.
 struct ZipSink {
@@ -125,7 +154,7 @@ struct ZipSink {
 
 } // namespace
 
-bool isNpy(StringRef path) { return MappedFile::open(path)->bytes().starts_with(kNpyMagic); }
+bool isNpy(StringRef path) { return MappedFile::open(path)->bytes().starts_with(kMagic); }
 
 Tensor readNpy(StringRef path) {
   FileRef file = MappedFile::open(path);
@@ -147,15 +176,6 @@ std::vector<NamedTensor> readNpz(StringRef path, function_ref<bool(StringRef)> i
                 "{0} is not a whole .npz file\nnote: write one with numpy.savez(file, NAME=array)",
                 quoted(path));
   llvm::scope_exit close([&] { unzClose(archive); });
-  auto naming = [&](StringRef name, function_ref<void()> step) {
-    try {
-      step();
-    } catch (const Refusal &refusal) {
-      refuse("cannot read the array {0} in {1}: {2}", quoted(name), quoted(path), refusal.what());
-    }
-  };
-  Unzipper unzipper(archive, file);
-  std::vector<std::function<Tensor()>> contents;
   std::string buffer(1 << 16, '\0');
   for (int status = unzGoToFirstFile(archive); status != UNZ_END_OF_LIST_OF_FILE;
        status = unzGoToNextFile(archive)) {
@@ -166,14 +186,13 @@ std::vector<NamedTensor> readNpz(StringRef path, function_ref<bool(StringRef)> i
                   "{0} is a damaged .npz file", quoted(path));
     StringRef name(buffer.data(), entry.size_filename);
     name.consume_back(".npy");
-    arrays.push_back({name.str(), {}});
-    contents.emplace_back();
-    if (!isWanted || isWanted(name))
-      naming(name, [&] { contents.back() = unzipper.take(entry); });
+    try {
+      bool isRead = !isWanted || isWanted(name);
+      arrays.push_back({name.str(), isRead ? parseNpy(readEntry(archive, entry, file)) : Tensor()});
+    } catch (const Refusal &refusal) {
+      refuse("cannot read the array {0} in {1}: {2}", quoted(name), quoted(path), refusal.what());
+    }
   }
-  for (auto [array, bytes] : llvm::zip(arrays, contents))
-    if (bytes)
-      naming(array.name, [&] { array.tensor = parseNpy(bytes()); });
   return arrays;
 }
 
@@ -189,15 +208,11 @@ void writeNpz(ArrayRef<NamedTensor> arrays, llvm::raw_pwrite_stream &out) {
   };
   for (const auto &[name, array] : arrays) {
     Tensor tensor = array.dtype() == DType::BF16 ? array.cast(DType::F32) : array;
-    LATHE_REQUIRE(!llvm::is_contained(llvm::split(name, '/'), ".."),
-                  "{0} cannot name an array in an .npz file, as it is a path out of it",
-                  quoted(name));
     zip_fileinfo info{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
     int status = zipOpenNewFileInZip4_64(archive, (name + ".npy").c_str(), &info, nullptr, 0,
                                          nullptr, 0, nullptr, /*method=*/0, /*level=*/0, /*raw=*/0,
                                          0, 0, 0, nullptr, 0, 0, kUtf8Names, /*zip64=*/1);
-    LATHE_REQUIRE(status == ZIP_OK && !StringRef(name).contains('\0'),
-                  "{0} cannot name an array in an .npz file", quoted(name));
+    LATHE_REQUIRE(status == ZIP_OK, "{0} cannot name an array in an .npz file", quoted(name));
     append(npyHeader(tensor));
     tensor.withBytes(append);
     zipCloseFileInZip(archive);

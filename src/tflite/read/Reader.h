@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ir/Unsupported.h"
-#include "tflite/read/Budget.h"
 #include "tflite/read/Pruning.h"
 #include "tflite/read/Variables.h"
 
@@ -17,8 +16,7 @@ using Slots = SmallVector<Slot, 4>;
 
 class Reader {
 public:
-  Reader(ModelFile &file, bool allowCustomOps)
-      : file(file), allowCustomOps(allowCustomOps), budget(file) {}
+  Reader(ModelFile &file, bool allowCustomOps) : file(file), allowCustomOps(allowCustomOps) {}
 
   /// Refuses, all at once, the operators that have no lowering in `parts` and in what they call.
   void requireSupported(ArrayRef<Part> parts) const;
@@ -37,10 +35,7 @@ private:
   std::string whyUnsupported(const schema::SubGraph &subgraph, const schema::Operator &op) const;
 
   bool allowCustomOps;
-  Budget budget;
-  int64_t emitted = 0;
-  /// Those that are being emitted, from the outermost in.
-  SmallVector<const schema::SubGraph *> running;
+  int64_t depth = 0, emitted = 0;
 };
 
 /// The tensors of one run through a subgraph.

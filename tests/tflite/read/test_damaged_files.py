@@ -67,6 +67,13 @@ def test_sparse_indices_must_fit(tmp_path, damage):
     assert "sparse tensor" in message_for(sparse_model(**damage), tmp_path)
 
 
+def test_subgraph_may_not_call_itself(tmp_path):
+    model = Model()
+    condition = model.main.add(np.array(True))
+    model.main.returns(model.main.op("IF", condition, condition, to="bool", options=options("If")))
+    assert "deep" in message_for(model, tmp_path)
+
+
 def test_other_file_under_the_suffix_is_named(tmp_path):
     (tmp_path / "m.tflite").write_text("some other kind of file")
     assert "not a TFLite file" in refused("inspect", tmp_path / "m.tflite")
