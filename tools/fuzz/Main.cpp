@@ -1,7 +1,7 @@
 // libFuzzer's entry points. `--target=NAME` chooses the subject, and other flags are libFuzzer's.
 #include "Mutator.h"
 #include "Subjects.h"
-#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/xxhash.h"
 
 #include <csignal>
 #include <filesystem>
@@ -70,14 +70,17 @@ extern "C" int LLVMFuzzerInitialize(int *argc, char ***argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  bool isKept = true;
   setTimer(kMostSeconds);
   try {
     subject->exercise(partsOf(data, size), folder);
   } catch (const Refusal &refusal) {
     assert(*refusal.what() != '\0' && "a refusal names its cause");
+    // What is made from a refused input is mostly refused for the same cause.
+    isKept = llvm::xxh3_64bits(ArrayRef(data, size)) % 8 == 0;
   }
   setTimer(0);
-  return 0;
+  return isKept ? 0 : -1;
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {

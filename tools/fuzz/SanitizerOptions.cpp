@@ -4,7 +4,8 @@
 extern "C" [[gnu::visibility("default")]] const char *__asan_default_options() {
   // MLIR's libraries are not instrumented, so they would not lift the poison that the inline
   // allocators of their headers lay.
-  return "abort_on_error=1:allow_user_poisoning=0:detect_leaks=0:malloc_context_size=8";
+  return "abort_on_error=1:allow_user_poisoning=0:detect_leaks=0:malloc_context_size=4:"
+         "quarantine_size_mb=32";
 }
 
 extern "C" [[gnu::visibility("default")]] const char *__ubsan_default_options() {

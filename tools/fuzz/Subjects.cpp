@@ -28,6 +28,15 @@ void touch(const Tensor &tensor) {
         [](StringRef bytes) { (void)Tensor::of<uint8_t>(arrayRefFromStringRef(bytes)); });
 }
 
+/// Loading the dialects takes longer than reading a small model, but a context only grows.
+mlir::MLIRContext *sharedContext() {
+  static std::optional<mlir::MLIRContext> context;
+  static int uses = 0;
+  if (uses++ % 64 == 0)
+    context.emplace(mlir::MLIRContext::Threading::DISABLED);
+  return &*context;
+}
+
 /// Reads each signature of a model, and says whether its tensors are all small.
 bool readModel(const std::string &path) {
   std::unique_ptr<Source> source = openModel(path);
@@ -35,8 +44,7 @@ bool readModel(const std::string &path) {
   ModelOptions options;
   if (keys.size() > 1)
     options.selection.signatures = keys;
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Program program = readProgram(*source, options, &context);
+  Program program = readProgram(*source, options, sharedContext());
   if (failed(mlir::verify(*program)))
     llvm::report_fatal_error("a reader made a program that is not valid");
   bool isSmall = true;

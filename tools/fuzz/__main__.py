@@ -22,6 +22,7 @@ def fuzz(target: str, minutes: float) -> bool:
         f"--target={target}",
         f"-max_total_time={max(1, round(minutes * 60))}",
         f"-artifact_prefix={WORK}/{target}-",
+        "-mutate_depth=2",
         "-detect_leaks=0",
         "-malloc_limit_mb=2048",
         "-rss_limit_mb=4096",

@@ -58,7 +58,7 @@ def _converted(model: bytes, lathe: Path) -> Iterator[Seed]:
     with TemporaryDirectory() as folder:
         Path(folder, "model").write_bytes(model)
         for target, suffix in OUTPUTS.items():
-            command = [lathe, "convert", "model", "--to", target, "-o", target + suffix]
+            command = [str(lathe), "convert", "model", "--to", target, "-o", target + suffix]
             subprocess.run(command, cwd=folder, capture_output=True, check=False)
         yield from _seeds_in(Path(folder))
 
