@@ -1,8 +1,9 @@
 #include "driver/LatheText.h"
 
 #include "driver/Diagnostics.h"
-#include "ir/Ops.h"
+#include "ir/MeshOps.h"
 #include "ir/Rewrite.h"
+#include "ir/TensorName.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "support/Limits.h"
@@ -17,17 +18,29 @@ namespace {
 constexpr StringRef kVersionName = "lathe.version", kWeightsSuffix = ".weights.npz";
 constexpr int64_t kVersion = 1;
 
-/// Replaces each large constant and initial value. `replace` is given its element type too.
-void replaceWeights(mlir::ModuleOp program,
-                    function_ref<mlir::Attribute(WeightsAttr, mlir::Type)> replace) {
+/// Replaces the value of each constant and variable. `replace` is given its type too. The program
+/// need not be verified.
+void replaceValues(mlir::ModuleOp program,
+                   function_ref<mlir::Attribute(mlir::Attribute, mlir::Type)> replace) {
   program.walk([&](mlir::Operation *op) {
-    if (auto fixed = dyn_cast<ConstantOp>(op); fixed && op->getNumResults() == 1)
-      if (auto weights = llvm::dyn_cast_if_present<WeightsAttr>(fixed.getValueAttr()))
-        fixed.setValueAttr(replace(weights, op->getResult(0).getType()));
-    if (auto variable = dyn_cast<VariableOp>(op); variable && variable.getTypeAttr())
-      if (auto weights = llvm::dyn_cast_if_present<WeightsAttr>(variable.getInitialAttr()))
-        variable.setInitialAttr(replace(weights, variable.getTypeAttr().getValue()));
+    if (auto fixed = dyn_cast<ConstantOp>(op);
+        fixed && op->getNumResults() == 1 && fixed.getValueAttr())
+      fixed.setValueAttr(replace(fixed.getValueAttr(), op->getResult(0).getType()));
+    if (auto variable = dyn_cast<VariableOp>(op);
+        variable && variable.getTypeAttr() && variable.getInitialAttr())
+      variable.setInitialAttr(
+          replace(variable.getInitialAttr(), variable.getTypeAttr().getValue()));
   });
+}
+
+/// Where `name` stands in `names`. Refuses a `kind` of port that is not there.
+size_t positionOf(StringRef name, ArrayRef<std::string> names, StringRef kind) {
+  const std::string *found = llvm::find(names, name);
+  if (found == names.end())
+    found = llvm::find_if(names, [&](StringRef own) { return isSameTensorName(own, name); });
+  if (found == names.end())
+    refuseUnknownName(kind, name, names);
+  return found - names.begin();
 }
 
 /// MLIR's parser recurses once for each open bracket.
@@ -62,15 +75,14 @@ void copyFunction(Function from, mlir::ModuleOp program, const Selection &select
     names.push_back(output.name);
   if (wanted.empty())
     return setOutputs(function, names, all);
+  for (std::string &name : wanted)
+    name = names[positionOf(name, names, "output")];
   for (const StateEdge &edge : selection.state)
-    if (!llvm::is_contained(wanted, edge.output))
-      wanted.push_back(edge.output);
-  for (const std::string &name : wanted) {
-    auto found = llvm::find(names, name);
-    if (found == names.end())
-      refuseUnknownName("output", name, names);
-    kept.push_back(all[found - names.begin()]);
-  }
+    if (const std::string &name = names[positionOf(edge.output, names, "output")];
+        !llvm::is_contained(wanted, name))
+      wanted.push_back(name);
+  for (const std::string &name : wanted)
+    kept.push_back(all[positionOf(name, names, "output")]);
   setOutputs(function, wanted, kept);
 }
 
@@ -99,8 +111,7 @@ public:
         inputs.push_back(input.name);
     }
     for (const InputChoice &choice : selection.inputs)
-      if (!llvm::is_contained(inputs, choice.name))
-        refuseUnknownName("input", choice.name, inputs);
+      positionOf(choice.name, inputs, "input");
     return program;
   }
 
@@ -140,22 +151,36 @@ private:
                         isa<LatheDialect>(op->getDialect()),
                     "{0}: this {1} is no part of a lathe program",
                     printable(sourceName(op->getLoc())), op->getName().getStringRef());
+      if (auto id = dyn_cast<DeviceIdOp>(op))
+        LATHE_REQUIRE(Spec::of(id.getType()).fits(Spec(DType::I32, {})),
+                      "{0}: a device's number must be an int32 scalar",
+                      printable(sourceName(op->getLoc())));
     });
     return program;
   }
 
+  /// Large values become weights, those in the text too: each look at one would copy it.
   void loadWeights(mlir::ModuleOp program) const {
     std::optional<std::vector<NamedTensor>> arrays;
-    replaceWeights(program, [&](WeightsAttr weights, mlir::Type type) {
+    auto tensorOf = [&](mlir::Attribute value, bool isBFloat16) {
+      auto weights = dyn_cast<WeightsAttr>(value);
+      if (!weights)
+        return isa<mlir::SplatElementsAttr>(value) ? Tensor() : toTensor(value);
       if (!arrays)
         arrays = readNpz(weightsPath());
       LATHE_REQUIRE(weights.getIndex() < arrays->size(), "{0} lacks the weights number {1}",
                     quoted(weightsPath()), weights.getIndex());
-      Tensor tensor = (*arrays)[weights.getIndex()].tensor;
+      const Tensor &tensor = (*arrays)[weights.getIndex()].tensor;
       // NumPy has no bfloat16.
-      if (isDataType(type) && Spec::of(type).dtype == DType::BF16)
-        tensor = tensor.cast(DType::BF16);
-      return toAttribute(tensor, program.getContext());
+      return isBFloat16 ? tensor.cast(DType::BF16) : tensor;
+    };
+    llvm::DenseMap<std::pair<mlir::Attribute, unsigned>, mlir::Attribute> loaded;
+    replaceValues(program, [&](mlir::Attribute value, mlir::Type type) {
+      bool isBFloat16 = isDataType(type) && Spec::of(type).dtype == DType::BF16;
+      auto [entry, isNew] = loaded.try_emplace({value, isBFloat16}, value);
+      if (Tensor tensor = isNew ? tensorOf(value, isBFloat16) : Tensor())
+        entry->second = toAttribute(tensor, program.getContext());
+      return entry->second;
     });
   }
 
@@ -177,7 +202,9 @@ public:
     (*copy)->setAttr(kVersionName, mlir::Builder(context).getI64IntegerAttr(kVersion));
     std::vector<NamedTensor> arrays;
     llvm::DenseMap<mlir::Attribute, size_t> numbers;
-    replaceWeights(*copy, [&](WeightsAttr weights, mlir::Type) {
+    replaceValues(*copy, [&](mlir::Attribute weights, mlir::Type) -> mlir::Attribute {
+      if (!isa<WeightsAttr>(weights))
+        return weights;
       auto [entry, isNew] = numbers.try_emplace(weights, arrays.size());
       if (isNew)
         arrays.push_back({std::to_string(entry->second), toTensor(weights)});

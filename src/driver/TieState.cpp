@@ -1,21 +1,16 @@
 #include "driver/TieState.h"
 
 #include "ir/Build.h"
+#include "ir/TensorName.h"
 #include "support/Names.h"
 
 namespace lathe {
 
 namespace {
 
-bool isSameName(StringRef a, StringRef b) {
-  a.consume_back(":0");
-  b.consume_back(":0");
-  return a == b;
-}
-
 std::optional<size_t> positionOf(ArrayRef<Port> ports, StringRef name) {
   const Port *found =
-      llvm::find_if(ports, [&](const Port &port) { return isSameName(port.name, name); });
+      llvm::find_if(ports, [&](const Port &port) { return isSameTensorName(port.name, name); });
   return found == ports.end() ? std::nullopt : std::optional(found - ports.begin());
 }
 
@@ -56,7 +51,7 @@ void dropStateOutputs(Function function, const Selection &selection) {
   Vals values;
   for (auto [port, value] :
        llvm::zip(outputsOf(function), function.front().getTerminator()->getOperands())) {
-    auto isPort = [&](StringRef name) { return isSameName(name, port.name); };
+    auto isPort = [&](StringRef name) { return isSameTensorName(name, port.name); };
     if (llvm::any_of(selection.outputs, isPort) ||
         llvm::none_of(selection.state,
                       [&](const StateEdge &edge) { return isPort(edge.output); })) {

@@ -1,6 +1,8 @@
 #include "ir/Computation.h"
 
+#include "ir/Bounds.h"
 #include "ir/Ops.h"
+#include "ir/Work.h"
 
 #include "ir/Computation.cpp.inc"
 
@@ -9,7 +11,7 @@ namespace lathe {
 /// Where an op that only moves elements takes each one: its kernel, run on their serial numbers.
 static Dims trackMovedElements(Computation op, ArrayRef<Spec> operands, const Spec &result) {
   auto isTrackable = [](const Spec &spec) { return spec.isTrackable(); };
-  if (!result.isTrackable() || !llvm::all_of(operands, isTrackable))
+  if (!result.isTrackable() || result.elements().empty() || !llvm::all_of(operands, isTrackable))
     return {};
   Dims elements;
   SmallVector<Tensor> tensors;
@@ -32,11 +34,8 @@ static Dims trackMovedElements(Computation op, ArrayRef<Spec> operands, const Sp
 
 static Specs checkedSpecs(Computation op, ArrayRef<Spec> operands) {
   Specs results = op.inferResults(operands);
-  for (const Spec &result : results) {
-    Ints sizes = result.sizes();
-    llvm::replace(sizes, kUnknown, int64_t{1});
-    elementCount(sizes);
-  }
+  for (const Spec &result : results)
+    requireWithinLimits(result.sizes());
   return results;
 }
 
@@ -57,9 +56,18 @@ Specs inferSpecs(Computation op) {
 
 Tensors evaluate(Computation op, ArrayRef<Tensor> operands) {
   SmallVector<Spec, 4> specs;
-  for (const Tensor &operand : operands)
+  for (const Tensor &operand : operands) {
+    requireWithinLimits(operand.shape());
     specs.push_back(Spec::of(operand));
-  return op.getKernel()(operands, checkedSpecs(op, specs).front());
+  }
+  Specs results = checkedSpecs(op, specs);
+  const Spec &first = results.front();
+  LATHE_REQUIRE(first.isStatic() || sizesDependOnData(op), "the size of its result overflows");
+  // No kernel need mind an empty result, whose other sizes may be huge.
+  if (first.isStatic() && llvm::is_contained(first.shape, 0))
+    return llvm::map_to_vector<1>(
+        results, [](const Spec &result) { return Tensor::empty(result.dtype, result.sizes()); });
+  return op.getKernel()(operands, first);
 }
 
 llvm::LogicalResult verifyComputation(Computation op) {

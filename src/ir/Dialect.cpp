@@ -1,5 +1,6 @@
 #include "ir/Dialect.h"
 
+#include "ir/Bounds.h"
 #include "ir/Spec.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -65,7 +66,7 @@ std::optional<DType> toDType(mlir::Type type) {
 
 bool isDataType(mlir::Type type) {
   auto tensor = dyn_cast<mlir::RankedTensorType>(type);
-  return tensor && tensor.getRank() <= limits::kRank && toDType(tensor.getElementType());
+  return tensor && isWithinLimits(tensor.getShape()) && toDType(tensor.getElementType());
 }
 
 bool isPerAxisType(mlir::Type type) {

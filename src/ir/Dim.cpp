@@ -1,5 +1,6 @@
 #include "ir/Dim.h"
 
+#include "support/Limits.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
 #include "llvm/Support/CheckedArithmetic.h"
@@ -103,16 +104,23 @@ AffineExpr exactQuotient(AffineExpr a, AffineExpr b) {
 
 bool mayDivideBy(const Dim &divisor) { return !divisor.isStatic() || divisor.value() > 0; }
 
+/// MLIR's simplifier does not check all of its arithmetic on the numbers in an expression.
+bool isHuge(int64_t number) { return number < -limits::kElements || number > limits::kElements; }
+
 } // namespace
 
 Dim::Dim(AffineExpr expression) {
   if (!expression)
     return;
   int nodes = 0;
-  expression.walk([&](AffineExpr) { ++nodes; });
+  bool isModest = true;
+  expression.walk([&](AffineExpr node) {
+    auto number = dyn_cast<mlir::AffineConstantExpr>(node);
+    isModest &= ++nodes <= kMaxNodes && !(number && isHuge(number.getValue()));
+  });
   if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expression))
     fixed = constant.getValue();
-  else if (nodes <= kMaxNodes)
+  else if (isModest)
     symbolic = expression;
 }
 
@@ -126,6 +134,8 @@ Dim Dim::combine(const Dim &a, const Dim &b, Fixed fixed, Symbolic symbolic) {
     return {};
   if (a.isStatic() && b.isStatic())
     return std::optional<int64_t>(fixed(a.fixed, b.fixed)).value_or(kUnknown);
+  if ((a.isStatic() && isHuge(a.fixed)) || (b.isStatic() && isHuge(b.fixed)))
+    return {};
   mlir::MLIRContext *context = (a.symbolic ? a : b).symbolic.getContext();
   return Dim(symbolic(a.expression(context), b.expression(context)));
 }

@@ -2,13 +2,19 @@
 
 #include "ir/Fold.h"
 #include "ir/InferShapes.h"
-#include "ir/Ops.h"
+#include "ir/ops/Kernels.h"
 #include "support/Interrupt.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe {
 
 static thread_local Emitter *innermost = nullptr;
+
+/// A simplification emits ops, which may simplify in turn all the way up a chain. Past this depth,
+/// the rest is left to a sweep.
+static constexpr int kMaxSimplifications = 32;
+static thread_local int simplifications = 0;
 
 Emitter::Emitter(mlir::Operation *op)
     : builder(op), location(op->getLoc()), outer(std::exchange(innermost, this)) {}
@@ -40,7 +46,8 @@ Vals Emitter::finish(mlir::OperationState &state) {
   Emitter before(op);
   if (Replacement folded = fold(op))
     return *folded;
-  if (Replacement simpler = op.simplify())
+  llvm::SaveAndRestore deeper(simplifications, simplifications + 1);
+  if (Replacement simpler = simplifications > kMaxSimplifications ? Replacement() : op.simplify())
     return *simpler;
   erase.release();
   return mlir::ValueRange(op->getResults());
@@ -73,6 +80,12 @@ public:
       return ifElse(
           operands.front(), [&] { return block(choice.getWhenTrue().front(), {}); },
           [&] { return block(choice.getWhenFalse().front(), {}); });
+
+    // A parsed constant may repeat one element any number of times.
+    if (auto fixed = dyn_cast<ConstantOp>(original))
+      if (auto repeated = dyn_cast<mlir::SplatElementsAttr>(fixed.getValue());
+          repeated && !isSpelledOut(Val(fixed.getResult()).dtype(), repeated.getType().getShape()))
+        return constant(toTensor(repeated));
 
     Emitter &emitter = Emitter::current();
     mlir::OperationState state(emitter.location, original->getName());

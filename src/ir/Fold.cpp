@@ -1,7 +1,9 @@
 #include "ir/Fold.h"
 
 #include "ir/MeshOps.h"
+#include "ir/Work.h"
 #include "ir/ops/Kernels.h"
+#include "mlir/IR/DialectInterface.h"
 
 namespace lathe {
 namespace {
@@ -10,14 +12,34 @@ namespace {
 constexpr int64_t kBudget = 64 << 10;
 /// Results of up to this many elements are computed at once, and larger ones are recipes.
 constexpr int64_t kEagerElements = 16 << 10;
-/// Nothing larger is computed on the way to a folded result, unless it is stored that large.
-constexpr int64_t kMaxIntermediate = int64_t{1} << 30;
 /// How many unfolded ops `fold` looks through, so that a shrinking op after them still folds.
 constexpr int64_t kLookThrough = 8;
+/// Any fold may take this many steps, and this many more for each stored byte that it reads.
+constexpr double kFreeSteps = 1 << 16, kStepsPerByte = 16;
+/// The steps beyond those for one fold, for one `constantValue`, and for all of a model.
+constexpr double kMaxStepsOfFold = 1 << 24, kMaxStepsOfValue = 1 << 26, kMaxStepsOfModel = 1 << 28;
+constexpr int64_t kAnySize = std::numeric_limits<int64_t>::max();
 
-bool isView(mlir::Operation *op) {
-  return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ReverseOp>(op);
-}
+/// The steps that the programs of one context have left.
+class Account : public mlir::DialectInterface::Base<Account> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Account)
+  explicit Account(mlir::Dialect *dialect) : Base(dialect) {}
+
+  /// Takes `steps` if they are left.
+  static bool pay(mlir::Operation *op, double steps) {
+    mlir::Dialect *dialect = op->getDialect();
+    auto *account = dialect->getRegisteredInterface<Account>();
+    double &left = (account ? *account : dialect->addInterface<Account>()).left;
+    if (steps > left)
+      return false;
+    left -= steps;
+    return true;
+  }
+
+private:
+  double left = kMaxStepsOfModel;
+};
 
 int64_t sourceBytes(ArrayRef<Tensor> operands) {
   int64_t bytes = 0;
@@ -32,9 +54,9 @@ Tensors evaluateLazily(Computation op, ArrayRef<Tensor> operands, int64_t maxByt
   auto specs = llvm::map_to_vector<4>(operands, [](const Tensor &t) { return Spec::of(t); });
   Specs results = op.inferResults(specs);
   Spec result = results.front();
-  if (!result.isStatic())
+  if (!result.isStatic() || llvm::is_contained(result.shape, 0))
     return evaluate(op, operands);
-  if (isView(op)) {
+  if (givesView(op)) {
     Tensor view = evaluate(op, operands).front();
     return view.withoutRepeats().byteSize() <= maxBytes ? Tensors{view} : Tensors();
   }
@@ -55,44 +77,64 @@ Tensors evaluateLazily(Computation op, ArrayRef<Tensor> operands, int64_t maxByt
   return {Tensor::deferred(result.dtype, result.sizes(), operands, recipe)};
 }
 
-/// Whether no input of the program and at most `opsLeft` unfolded ops lie behind `op`. Most ops
-/// fail this, which makes no tensors.
-bool followsConstants(mlir::Operation *op, int64_t &opsLeft) {
-  return llvm::all_of(op->getOperands(), [&](mlir::Value operand) {
-    mlir::Operation *source = operand.getDefiningOp();
-    return source &&
-           (isa<ConstantOp>(source) || (opsLeft-- > 0 && followsConstants(source, opsLeft)));
-  });
-}
+/// An op, and the unfolded ops and constants behind it. It tells from types alone what they cost.
+class Cone {
+public:
+  Cone(int64_t maxOps, bool dequantizes) : opsLeft(maxOps), dequantizes(dequantizes) {}
 
-/// Finds the tensors behind values, through a limited number of unfolded ops.
-struct Search {
-  std::optional<SmallVector<Tensor>> operandsOf(mlir::Operation *op) {
-    SmallVector<Tensor> tensors;
-    for (mlir::Value operand : op->getOperands())
-      if (!tensors.emplace_back(find(operand)))
-        return std::nullopt;
-    return tensors;
+  /// Whether all behind `op` can be computed. Most ops fail this, which makes no tensors.
+  bool add(mlir::Operation *op) {
+    for (Val operand : op->getOperands()) {
+      mlir::Operation *source = operand.getDefiningOp();
+      if (llvm::isa_and_present<ConstantOp>(source))
+        constants.push_back(operand);
+      else if (!source || opsLeft-- <= 0 || !add(source) || !operand.isStatic())
+        return false;
+    }
+    ops.push_back(op);
+    return isa<Computation>(op) && !isa<RandomOp>(op) && (dequantizes || !isa<DequantizeOp>(op)) &&
+           (Val(op->getResult(0)).isStatic() || sizesDependOnData(op));
   }
 
-  Tensor find(Val value) {
-    if (Tensor tensor = value.constant())
-      return tensor;
-    auto op = value.getDefiningOp<Computation>();
-    if (!op || opsLeft-- <= 0 || isa<RandomOp>(op) || (isa<DequantizeOp>(op) && !dequantizes))
-      return {};
-    auto operands = operandsOf(op);
-    if (!operands)
-      return {};
-    int64_t maxBytes = std::max(kMaxIntermediate, 8 * sourceBytes(*operands));
-    Tensors results = evaluateLazily(op, *operands, maxBytes);
-    return results.empty() ? Tensor()
-                           : results[llvm::cast<mlir::OpResult>(value).getResultNumber()];
+  int64_t storedBytes() const {
+    return sourceBytes(llvm::map_to_vector<4>(constants, [](Val x) { return x.constant(); }));
   }
 
+  /// The steps beyond the free ones, with `further` ones that the caller will take.
+  double excessSteps(double further = 0) const {
+    double steps = further - kFreeSteps;
+    // A constant may be a recipe, of which a part takes as long as the whole.
+    for (Val x : constants)
+      steps += elementsIn(x.shape());
+    for (mlir::Operation *op : ops) {
+      auto specs = llvm::map_to_vector<4>(op->getOperands(),
+                                          [](Val x) { return Spec::of(x.dtype(), x.shape()); });
+      steps += stepsToEvaluate(op, specs, Spec::of(op->getResult(0).getType()));
+    }
+    return steps > 0 ? steps - kStepsPerByte * static_cast<double>(storedBytes()) : steps;
+  }
+
+private:
   int64_t opsLeft;
   bool dequantizes;
+  SmallVector<mlir::Operation *> ops;
+  SmallVector<Val, 4> constants;
 };
+
+Tensor tensorOf(Val value);
+
+/// For an op of a Cone.
+SmallVector<Tensor> operandsOf(mlir::Operation *op) {
+  return llvm::map_to_vector(op->getOperands(), tensorOf);
+}
+
+Tensor tensorOf(Val value) {
+  auto op = value.getDefiningOp<Computation>();
+  if (!op)
+    return value.constant();
+  unsigned number = llvm::cast<mlir::OpResult>(value).getResultNumber();
+  return evaluateLazily(op, operandsOf(op), kAnySize)[number];
+}
 
 /// The result where its type alone decides it.
 Val foldByType(Val result) {
@@ -125,24 +167,52 @@ Replacement fold(Computation op) {
     return {};
   if (isa<BroadcastOp>(op) && !(first.isStatic() && isSpelledOut(first.dtype(), first.shape())))
     return {};
-  if (int64_t opsLeft = kLookThrough; !followsConstants(op, opsLeft))
+  Cone cone(kLookThrough, false);
+  if (!cone.add(op))
     return {};
 
+  auto maxBytes = [budget = unpacks(op) ? kMaxRepeatedBytes : kBudget](int64_t stored) {
+    return std::max(budget, stored * 5 / 4);
+  };
+  double excess = cone.excessSteps();
+  if (excess > 0) {
+    int64_t bytes = first.isStatic() ? elementCount(first.shape()) * byteWidth(first.dtype()) : 0;
+    if (excess > kMaxStepsOfFold || bytes > maxBytes(cone.storedBytes()) ||
+        !Account::pay(op, excess))
+      return {};
+  }
   Tensors results;
   try {
-    auto operands = Search{kLookThrough, false}.operandsOf(op);
-    if (!operands)
-      return {};
-    int64_t budget = unpacks(op) ? kMaxRepeatedBytes : kBudget;
-    results = evaluateLazily(op, *operands, std::max(budget, sourceBytes(*operands) * 5 / 4));
+    SmallVector<Tensor> operands = operandsOf(op);
+    results = evaluateLazily(op, operands, maxBytes(sourceBytes(operands)));
+    // Each reader of a recipe would take those steps again.
+    if (excess > 0)
+      for (Tensor &result : results)
+        result = result.resident();
   } catch (const Refusal &) {
-    // An index out of range, say, is an error only if the op ever runs.
+    return {}; // An index out of range, say, is an error only if the op ever runs.
   }
   if (results.empty())
     return {};
   return Vals(llvm::map_to_vector<2>(results, constant));
 }
 
-Tensor constantValue(mlir::Value value, int64_t maxOps) { return Search{maxOps, true}.find(value); }
+Tensor constantValue(mlir::Value value, int64_t maxOps) {
+  Val x = value;
+  mlir::Operation *op = x.getDefiningOp();
+  if (!op)
+    return {};
+  if (isa<ConstantOp>(op))
+    return x.constant();
+  Cone cone(maxOps - 1, true);
+  if (!cone.add(op))
+    return {};
+  // A large result is a recipe, which a caller that only asks whether it is known never runs.
+  double size = elementsIn(x.shape()), excess = cone.excessSteps(size);
+  if (excess > kMaxStepsOfValue ||
+      (excess > 0 && size <= kEagerElements && !Account::pay(op, excess)))
+    return {};
+  return tensorOf(x);
+}
 
 } // namespace lathe

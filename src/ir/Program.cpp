@@ -1,6 +1,9 @@
 #include "ir/Program.h"
 
+#include "ir/AddInputs.h"
+#include "ir/Bounds.h"
 #include "ir/Ops.h"
+#include "support/Names.h"
 #include "llvm/Support/Path.h"
 
 namespace lathe {
@@ -23,24 +26,26 @@ Function addFunction(mlir::ModuleOp program, StringRef signature, ArrayRef<Port>
   auto builder = mlir::OpBuilder::atBlockEnd(program.getBody());
   auto function = Function::create(builder, nameLocation(context, signature), signature,
                                    builder.getFunctionType({}, {}));
-  mlir::Block *body = function.addEntryBlock();
+  function.addEntryBlock();
+  addInputs(function, inputs);
+  return function;
+}
+
+Vals addInputs(Function function, ArrayRef<Port> inputs) {
+  mlir::MLIRContext *context = function.getContext();
+  mlir::Block &body = function.front();
   SmallVector<mlir::DictionaryAttr> names;
+  function.getAllArgAttrs(names);
   for (const Port &input : inputs) {
-    body->addArgument(input.spec.toType(context), nameLocation(context, input.name));
+    body.addArgument(input.spec.toType(context), nameLocation(context, input.name));
     names.push_back(nameAttribute(context, input.name));
   }
   updateType(function);
   function.setAllArgAttrs(names);
-  return function;
+  return mlir::ValueRange(body.getArguments().take_back(inputs.size()));
 }
 
-Val addInput(Function function, const Port &input) {
-  mlir::MLIRContext *context = function.getContext();
-  (void)function.insertArgument(function.getNumArguments(), input.spec.toType(context),
-                                nameAttribute(context, input.name),
-                                nameLocation(context, input.name));
-  return mlir::Value(function.getArguments().back());
-}
+Val addInput(Function function, const Port &input) { return addInputs(function, input).front(); }
 
 static mlir::func::ReturnOp endOf(Function function) {
   mlir::Block &body = function.front();
@@ -48,6 +53,9 @@ static mlir::func::ReturnOp endOf(Function function) {
 }
 
 void setOutputs(Function function, ArrayRef<std::string> names, ArrayRef<Val> values) {
+  LATHE_REQUIRE(names.size() == values.size(), "the model names {0} outputs, but gives {1}",
+                names.size(), values.size());
+  LATHE_REQUIRE(!llvm::is_contained(values, Val()), "an output has no value");
   if (mlir::func::ReturnOp end = endOf(function))
     end.erase();
   auto builder = mlir::OpBuilder::atBlockEnd(&function.front());
@@ -85,12 +93,16 @@ std::vector<Port> outputsOf(Function function) {
 
 void addVariable(mlir::ModuleOp program, StringRef name, const Spec &type, const Tensor &initial) {
   mlir::MLIRContext *context = program.getContext();
-  mlir::OpBuilder builder(context);
-  auto functions = program.getOps<Function>();
-  if (functions.empty())
-    builder.setInsertionPointToEnd(program.getBody());
-  else
-    builder.setInsertionPoint(*functions.begin());
+  LATHE_REQUIRE(initial && type.fits(Spec::of(initial.dtype(), initial.shape())),
+                "the variable {0} has no initial value of its type, {1}", quoted(name),
+                typeText(type));
+  requireWithinLimits(initial.shape());
+  // Variables stand before the functions, of which there are few.
+  auto ops = llvm::reverse(*program.getBody());
+  auto last = llvm::find_if(ops, [](mlir::Operation &op) { return isa<VariableOp>(op); });
+  auto builder = mlir::OpBuilder::atBlockBegin(program.getBody());
+  if (last != ops.end())
+    builder.setInsertionPointAfter(&*last);
   VariableOp::create(builder, nameLocation(context, name), name, type.toPlainType(context),
                      toAttribute(initial, context));
 }

@@ -10,7 +10,8 @@
 namespace lathe {
 namespace {
 
-/// How often a replacement may itself be replaced. Only rules that undo each other get this far.
+/// How often a replacement may itself be replaced, besides once for each op that it may move past.
+/// Only rules that undo each other get this far.
 constexpr int64_t kMaxGenerations = 1000;
 
 bool isDead(mlir::Operation *op) {
@@ -41,11 +42,12 @@ private:
     SmallVector<std::pair<mlir::Operation *, int64_t>> pending;
     for (mlir::Operation &op : llvm::reverse(block))
       pending.emplace_back(&op, 0);
+    int64_t mostGenerations = kMaxGenerations + std::ssize(pending);
     while (!pending.empty()) {
       auto [op, generation] = pending.pop_back_val();
       if (!op->getBlock())
         continue;
-      if (generation > kMaxGenerations)
+      if (generation > mostGenerations)
         throw std::logic_error("the rewriting of " + kindOf(op) + " does not end");
       for (mlir::Operation *emitted : visit(op))
         pending.emplace_back(emitted, generation + 1);
@@ -103,10 +105,13 @@ private:
 
   static void keepStaticSizes(Val old, Val value) {
     Spec before = Spec::of(old.getType()), after = Spec::of(value.getType());
-    if (!before.fits(after))
+    if (before.dtype != after.dtype || before.rank() != after.rank())
       throw std::logic_error(format("a rewrite of {0} turns {1} into {2}",
                                     kindOf(old.getDefiningOp()), typeText(before),
                                     typeText(after)));
+    LATHE_REQUIRE(before.fits(after), "{0} {1}: a value of type {2} turns out to be {3}",
+                  kindOf(old.getDefiningOp()), quoted(sourceName(old.getLoc())), typeText(before),
+                  typeText(after));
     // Only a value of the same block is sure to exist just when the old one does.
     if (value.isStatic() || !value.getDefiningOp() ||
         value.getParentBlock() != old.getParentBlock())

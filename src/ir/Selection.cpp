@@ -1,6 +1,7 @@
 #include "ir/Selection.h"
 
 #include "ir/Program.h"
+#include "ir/TensorName.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 
@@ -23,9 +24,8 @@ Ints InputChoice::resolve(std::optional<IntsRef> declared) const {
 }
 
 InputChoice Selection::input(StringRef name) const {
-  auto bare = [](StringRef text) { return text.ends_with(":0") ? text.drop_back(2) : text; };
   for (const InputChoice &choice : inputs)
-    if (bare(choice.name) == bare(name))
+    if (isSameTensorName(choice.name, name))
       return choice;
   return {name.str(), std::nullopt};
 }

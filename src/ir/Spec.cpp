@@ -1,5 +1,6 @@
 #include "ir/Spec.h"
 
+#include "ir/Bounds.h"
 #include "ir/Ops.h"
 
 namespace lathe {
@@ -22,9 +23,11 @@ Spec Spec::of(mlir::Type type) {
 }
 
 Spec Spec::of(mlir::Value value) {
+  LATHE_REQUIRE(value, "a value is missing");
   Spec spec = of(value.getType());
+  // The verifier may come to a parsed constant only after its users.
   if (spec.isTrackable())
-    if (Tensor tensor = Val(value).constant())
+    if (Tensor tensor = Val(value).constant(); tensor && tensor.shape() == Val(value).shape())
       spec.values = toDims(tensor);
   return spec;
 }
@@ -54,18 +57,22 @@ mlir::Type Spec::toType(mlir::MLIRContext *context) const {
   bool knowsValues = llvm::any_of(values, [](const Dim &value) { return !value.isUnknown(); });
   if (isStatic() && !knowsValues)
     return toPlainType(context);
+  Ints plain = sizes();
+  requireWithinLimits(plain);
   auto *dialect = context->getLoadedDialect<LatheDialect>();
   SmallVector<mlir::AffineExpr> dims, elements;
   for (const Dim &dim : shape)
     dims.push_back(dim.isUnknown() ? dialect->newSymbol() : dim.expression(context));
   for (const Dim &value : knowsValues ? ArrayRef(values) : ArrayRef<Dim>())
     elements.push_back(value.expression(context));
-  return mlir::RankedTensorType::get(sizes(), toElementType(dtype, context),
+  return mlir::RankedTensorType::get(plain, toElementType(dtype, context),
                                      SymbolsAttr::get(context, dims, elements));
 }
 
 mlir::Type Spec::toPlainType(mlir::MLIRContext *context) const {
-  return mlir::RankedTensorType::get(sizes(), toElementType(dtype, context));
+  Ints plain = sizes();
+  requireWithinLimits(plain);
+  return mlir::RankedTensorType::get(plain, toElementType(dtype, context));
 }
 
 std::string typeText(const Spec &spec) {

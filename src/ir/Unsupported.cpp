@@ -26,12 +26,16 @@ void Unsupported::refuseIfAny(StringRef form) const {
   SmallVector<const Entry *> distinct;
   llvm::StringSet<> seen;
   size_t kindWidth = 0, nameWidth = 0;
+  auto widen = [](size_t &width, StringRef cell) {
+    constexpr size_t kWidest = 100;
+    width = cell.size() > kWidest ? width : std::max(width, cell.size());
+  };
   for (const Entry &entry : entries) {
     if (!seen.insert(entry.kind + '\0' + entry.name + '\0' + entry.types).second)
       continue;
     distinct.push_back(&entry);
-    kindWidth = std::max(kindWidth, printable(entry.kind).size());
-    nameWidth = std::max(nameWidth, quoted(entry.name).size());
+    widen(kindWidth, printable(entry.kind));
+    widen(nameWidth, quoted(entry.name));
   }
   std::string text;
   llvm::raw_string_ostream out(text);

@@ -4,13 +4,16 @@
 
 namespace lathe {
 
-DType Val::dtype() const {
-  return *toDType(llvm::cast<mlir::RankedTensorType>(getType()).getElementType());
+static mlir::RankedTensorType typeOf(Val value) {
+  LATHE_REQUIRE(value, "a value is missing");
+  return llvm::cast<mlir::RankedTensorType>(value.getType());
 }
 
-IntsRef Val::shape() const { return llvm::cast<mlir::RankedTensorType>(getType()).getShape(); }
+DType Val::dtype() const { return *toDType(typeOf(*this).getElementType()); }
 
-Dims Val::dims() const { return Spec::of(getType()).shape; }
+IntsRef Val::shape() const { return typeOf(*this).getShape(); }
+
+Dims Val::dims() const { return Spec::of(typeOf(*this)).shape; }
 
 Dim Val::dim(int64_t axis) const {
   axis = normalizeAxis(axis, rank());
@@ -27,12 +30,14 @@ Size Val::size(int64_t axis) const {
 Sizes Val::sizes() const { return isStatic() ? Sizes(shape()) : Sizes(shapeOf(*this)); }
 
 Tensor Val::constant() const {
-  auto op = getDefiningOp<ConstantOp>();
+  auto op = *this ? getDefiningOp<ConstantOp>() : nullptr;
   return op ? toTensor(op.getValue()) : Tensor();
 }
 
 std::optional<Ints> Val::ints() const {
-  if (!isInteger(dtype()))
+  // A longer tensor is data, and may be a recipe that few bytes of a file declare.
+  constexpr int64_t kMaxListed = 1 << 20;
+  if (!isInteger(dtype()) || !isStatic() || elementCount(shape()) > kMaxListed)
     return std::nullopt;
   if (Tensor tensor = constant())
     return tensor.toVector<int64_t>();
@@ -59,11 +64,13 @@ static bool startsUnevenly(mlir::Attribute value) {
 std::optional<double> Val::splat() const {
   // Larger tensors are weights, which are not read for a guess.
   constexpr int64_t kMaxCompared = 4096;
+  if (isComplex(dtype()))
+    return std::nullopt;
   auto spread = getDefiningOp<BroadcastOp>();
   Val source = spread ? Val(spread.getInput()) : *this;
   auto op = source.getDefiningOp<ConstantOp>();
   int64_t count = op ? elementCount(source.shape()) : 0;
-  if (count == 0 || count > kMaxCompared || isComplex(dtype()) ||
+  if (count == 0 || count > kMaxCompared ||
       (dtype() == DType::F32 && startsUnevenly(op.getValue())))
     return std::nullopt;
   auto values = source.constant().toVector<double>();
@@ -85,7 +92,11 @@ Size::Size(Val value) {
 Dim Size::dim() const { return held ? held.spec().elements().front() : Dim(fixed); }
 
 Val Size::val(DType dtype) const {
-  return held ? lathe::cast(reshape(held, {}), dtype) : scalarOf(dtype, fixed);
+  if (held)
+    return lathe::cast(reshape(held, {}), dtype);
+  LATHE_REQUIRE(dtype != DType::I32 || llvm::isInt<32>(fixed),
+                "the size {0} does not fit in 32 bits", fixed);
+  return scalarOf(dtype, fixed);
 }
 
 Val Size::vector() const { return held ? held : Sizes{*this}.vector(); }
@@ -183,6 +194,7 @@ Val Sizes::vector() const {
 }
 
 Val Operand::beside(const Operand &other) const {
+  LATHE_REQUIRE(value || literal, "a value is missing");
   return value ? value : constant(literal.cast(other.value ? other.value.dtype() : DType::F32));
 }
 

@@ -1,5 +1,6 @@
 #include "ir/Window.h"
 
+#include "ir/Bounds.h"
 #include "support/Refusal.h"
 
 namespace lathe {
@@ -42,6 +43,9 @@ Dims Window::slide(ArrayRef<Dim> sizes, IntsRef extent) const {
     for (int64_t value : {extent[axis], strides[axis], dilations[axis]})
       LATHE_REQUIRE(value > 0 && llvm::isInt<32>(value),
                     "a window's sizes, strides and dilations must be known and positive");
+    requireAmount(reach(axis, extent[axis]), "a dilated window's size");
+    requireAmount(low[axis], "a padding");
+    requireAmount(high[axis], "a padding");
     Dim padded = sizes[axis] + low[axis] + high[axis];
     Dim starts = same ? sizes[axis] : padded - (reach(axis, extent[axis]) - 1);
     result.push_back(starts.isStatic() && starts.value() < 0 ? 0 : starts.ceilDiv(strides[axis]));

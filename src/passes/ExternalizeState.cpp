@@ -1,5 +1,6 @@
 #include "passes/ExternalizeState.h"
 
+#include "ir/AddInputs.h"
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
 #include "support/Names.h"
@@ -98,6 +99,13 @@ void moveAssignmentsOutOfCondition(WhileOp loop) {
   if (assignedIn(loop->getRegions().take_front(1)).empty())
     return;
   mlir::Block &condition = loop.getCondition().front(), &body = loop.getBody().front();
+  // A loop in a condition doubles with each level.
+  constexpr int64_t kMaxOpsCopied = 100'000;
+  int64_t count = 0;
+  condition.walk([&](mlir::Operation *) { ++count; });
+  LATHE_REQUIRE(count <= kMaxOpsCopied,
+                "a loop's condition assigns to variables, and has more than {0} operations to copy",
+                kMaxOpsCopied);
   mlir::Operation *end = body.getTerminator();
   mlir::Value first = copyCondition(condition, loop.getInits(), loop);
   appendTo(loop, first);
@@ -128,6 +136,7 @@ std::vector<NamedTensor> externalizeState(mlir::ModuleOp program) {
 
   SmallVector<VariableOp> variables;
   std::vector<NamedTensor> state;
+  std::vector<Port> inputs;
   std::vector<std::string> nextNames;
   for (VariableOp variable : llvm::make_early_inc_range(program.getOps<VariableOp>())) {
     if (!used.contains(variable.getSymName())) {
@@ -140,6 +149,7 @@ std::vector<NamedTensor> externalizeState(mlir::ModuleOp program) {
     variables.push_back(variable);
     state.push_back(
         {claimName(variable.getSymName().str(), taken), toTensor(variable.getInitial())});
+    inputs.push_back({state.back().name, Spec::of(variable.getType())});
     nextNames.push_back(claimName(state.back().name + "_next", taken));
   }
   if (state.empty())
@@ -148,10 +158,9 @@ std::vector<NamedTensor> externalizeState(mlir::ModuleOp program) {
   program.walk(moveAssignmentsOutOfCondition);
   for (Function function : program.getOps<Function>()) {
     Threader threader;
-    for (auto [variable, input] : llvm::zip(variables, state)) {
+    for (auto [variable, input] : llvm::zip(variables, addInputs(function, inputs))) {
       threader.declared[variable.getSymName()] = variable.getType();
-      threader.current[variable.getSymName()] =
-          addInput(function, {input.name, Spec::of(variable.getType())});
+      threader.current[variable.getSymName()] = input;
     }
     threader.visit(function.front());
     auto names = llvm::map_to_vector(outputsOf(function), [](const Port &p) { return p.name; });

@@ -2,6 +2,7 @@
 
 #include "ir/Build.h"
 #include "ir/Rewrite.h"
+#include "ir/TensorName.h"
 #include "support/Names.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -48,18 +49,20 @@ void fixInput(mlir::ModuleOp program, StringRef assignment) {
   if (text.empty())
     throw UsageError(format("--constant takes NAME=VALUE, not {0}", quoted(assignment)));
   std::vector<std::string> known;
+  bool isFound = false;
   for (Function function : program.getOps<Function>()) {
     for (auto [index, input] : llvm::enumerate(inputsOf(function))) {
       known.push_back(input.name);
-      if (input.name != name)
+      if (!isSameTensorName(input.name, name))
         continue;
       Emitter atStart(&function.front().front());
       function.getArgument(index).replaceAllUsesWith(parseValue(text, input));
       (void)function.eraseArgument(index);
+      isFound = true;
       break;
     }
   }
-  if (!llvm::is_contained(known, name))
+  if (!isFound)
     refuseUnknownName("input", name, known);
   rewrite(program, [](mlir::Operation *) { return Replacement(); });
   inferShapes(program);

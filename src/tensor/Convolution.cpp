@@ -96,9 +96,11 @@ Tensor convolve(const Tensor &image, const Tensor &filter, const Tensor &bias, I
     return out.cast(image.dtype());
 
   Ints steps = rowMajorStrides(image.shape()), placeSteps{steps[0]}, tapSteps;
-  for (auto [step, stride, dilation] : llvm::zip(llvm::drop_begin(steps), strides, dilations)) {
-    placeSteps.push_back(step * stride);
-    tapSteps.push_back(step * dilation);
+  for (auto [axis, stride, dilation] : llvm::enumerate(strides, dilations)) {
+    // A step that is longer than the image is never taken.
+    int64_t size = image.dim(axis + 1);
+    placeSteps.push_back(steps[axis + 1] * std::min(stride, size));
+    tapSteps.push_back(steps[axis + 1] * std::min(dilation, size));
   }
   Windows windows{image.cast(dtype).dense(), offsetsOf(shape.drop_back(), placeSteps),
                   offsetsOf(filter.shape().drop_front().drop_back(), tapSteps)};

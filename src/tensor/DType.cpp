@@ -1,5 +1,6 @@
 #include "tensor/DType.h"
 
+#include "support/Refusal.h"
 #include "llvm/ADT/StringSwitch.h"
 
 namespace lathe {
@@ -28,6 +29,7 @@ DType partOf(DType type) {
 DType complexOf(DType type) { return partOf(type) == DType::F64 ? DType::C128 : DType::C64; }
 
 DType integerType(int64_t bits, bool isSigned) {
+  LATHE_REQUIRE(llvm::is_contained({8, 16, 32, 64}, bits), "no integer type has {0} bits", bits);
   int smallest = static_cast<int>(isSigned ? DType::I8 : DType::U8);
   return static_cast<DType>(smallest + std::countr_zero(static_cast<uint64_t>(bits / 8)));
 }

@@ -68,9 +68,12 @@ bool isPermutation(IntsRef perm) {
 bool isIdentity(IntsRef perm) { return llvm::equal(perm, llvm::seq<int64_t>(perm.size())); }
 
 Ints inversePermutation(IntsRef perm) {
-  Ints inverse(perm.size());
-  for (auto [position, axis] : llvm::enumerate(perm))
+  Ints inverse(perm.size(), -1);
+  for (auto [position, axis] : llvm::enumerate(perm)) {
+    LATHE_REQUIRE(axis >= 0 && axis < std::ssize(perm) && inverse[axis] < 0,
+                  "[{0}] is no permutation", llvm::iterator_range(perm));
     inverse[axis] = position;
+  }
   return inverse;
 }
 

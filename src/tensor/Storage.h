@@ -23,7 +23,8 @@ struct Tensor::Storage {
 
   char *data = nullptr;
   int64_t bytes = 0;
-  int64_t sourceBytes = 0;
+  /// Of the stored tensors that these elements derive from: all, and the largest.
+  int64_t sourceBytes = 0, largestSourceBytes = 0;
   std::unique_ptr<char[]> owned;
   FileRef file;
   std::function<Tensor(ArrayRef<Tensor>)> recipe;

@@ -2,6 +2,7 @@
 
 #include "support/Refusal.h"
 #include "tensor/Loops.h"
+#include "tensor/MemoryOrder.h"
 #include "tensor/Storage.h"
 
 #include <cstring>
@@ -11,10 +12,14 @@ namespace lathe {
 /// A recipe runs at once when more than this many stand behind it. That bounds both the depth of
 /// recursion and the work that is repeated where recipes share a source.
 static constexpr int64_t kMaxRecipes = 48;
+/// Each further source of a recipe counts for at most this many of the largest stored tensor behind
+/// it. Sources may share what they derive from, and joining them must not double the count.
+static constexpr int64_t kMaxSourcesPerOperand = 64;
 
 Tensor::Tensor(DType dtype, IntsRef shape, std::shared_ptr<Storage> storage)
     : storage(std::move(storage)), sizes(shape), type(dtype) {
-  this->storage->bytes = this->storage->sourceBytes = byteSize();
+  this->storage->bytes = this->storage->sourceBytes = this->storage->largestSourceBytes =
+      byteSize();
   steps = rowMajorStrides(shape);
 }
 
@@ -66,13 +71,17 @@ Tensor Tensor::deferred(DType dtype, IntsRef shape, ArrayRef<Tensor> sources,
   storage.recipeType = dtype;
   storage.sources = sources;
   storage.recipes = 1;
-  storage.sourceBytes = 0;
+  storage.largestSourceBytes = 0;
+  int64_t counted = 0, uncounted = 0;
   for (const Tensor &source : sources) {
+    int64_t own = source.sourceBytes(), largest = source.storage->largestSourceBytes;
+    int64_t share = std::min(own, kMaxSourcesPerOperand * largest);
+    counted = std::min(counted + share, storage.bytes);
+    uncounted = std::max(uncounted, own - share);
+    storage.largestSourceBytes = std::max(storage.largestSourceBytes, largest);
     storage.recipes += source.storage->recipes;
-    storage.sourceBytes += source.sourceBytes();
   }
-  // Counting a shared source twice must not let the total grow without bound.
-  storage.sourceBytes = std::min(storage.sourceBytes, storage.bytes);
+  storage.sourceBytes = std::min(counted + uncounted, storage.bytes);
   return storage.recipes > kMaxRecipes ? tensor.computed() : tensor;
 }
 
@@ -99,6 +108,9 @@ bool Tensor::isDeferred() const { return storage->recipe != nullptr; }
 bool Tensor::isUnshared() const { return storage->owned && storage.use_count() == 1; }
 
 Tensor Tensor::transpose(IntsRef perm) const {
+  LATHE_REQUIRE(perm.size() == sizes.size() && isPermutation(perm),
+                "[{0}] is no permutation of the axes of {1}", llvm::iterator_range(perm),
+                typeText(*this));
   Tensor view = *this;
   view.sizes = pick(sizes, perm);
   view.steps = pick(steps, perm);
@@ -106,6 +118,12 @@ Tensor Tensor::transpose(IntsRef perm) const {
 }
 
 Tensor Tensor::broadcast(IntsRef shape) const {
+  if (shape == IntsRef(sizes))
+    return *this;
+  elementCount(shape);
+  auto reaches = [](int64_t from, int64_t to) { return from == 1 || from == to; };
+  LATHE_REQUIRE(llvm::equal(sizes, shape.take_back(rank()), reaches), "cannot broadcast {0} to {1}",
+                shapeText(sizes), shapeText(shape));
   Tensor view = *this;
   view.sizes.assign(shape);
   view.steps.assign(shape.size(), 0);
@@ -116,19 +134,27 @@ Tensor Tensor::broadcast(IntsRef shape) const {
 }
 
 Tensor Tensor::slice(IntsRef starts, IntsRef shape, IntsRef strides) const {
+  LATHE_REQUIRE(starts.size() == sizes.size() && shape.size() == sizes.size() &&
+                    (strides.empty() || strides.size() == sizes.size()),
+                "a slice of {0} needs a start and a size for each axis", typeText(*this));
   Tensor view = *this;
   view.sizes.assign(shape);
-  if (llvm::is_contained(shape, 0))
+  if (elementCount(shape) == 0)
     return view;
   for (int64_t axis = 0; axis < rank(); ++axis) {
-    view.offset += starts[axis] * steps[axis];
-    if (!strides.empty() && shape[axis] > 1)
-      view.steps[axis] *= strides[axis];
+    int64_t start = starts[axis], stride = strides.empty() || shape[axis] == 1 ? 1 : strides[axis];
+    LATHE_REQUIRE(start >= 0 && start < sizes[axis] && stride > 0 &&
+                      shape[axis] - 1 <= (sizes[axis] - 1 - start) / stride,
+                  "a slice of {0} from {1} is outside {2}", shapeText(shape), shapeText(starts),
+                  shapeText(sizes));
+    view.offset += start * steps[axis];
+    view.steps[axis] *= stride;
   }
   return view;
 }
 
 Tensor Tensor::slice(int64_t axis, int64_t start, int64_t count) const {
+  axis = normalizeAxis(axis, rank());
   Ints starts(rank(), 0), shape(sizes);
   starts[axis] = start;
   shape[axis] = count;
@@ -137,7 +163,7 @@ Tensor Tensor::slice(int64_t axis, int64_t start, int64_t count) const {
 
 Tensor Tensor::reverse(IntsRef axes) const {
   Tensor view = *this;
-  for (int64_t axis : axes) {
+  for (int64_t axis : normalizeAxes(axes, rank())) {
     view.offset += std::max<int64_t>(sizes[axis] - 1, 0) * steps[axis];
     view.steps[axis] = -steps[axis];
   }
@@ -152,6 +178,8 @@ Tensor Tensor::withoutRepeats() const {
 }
 
 Tensor Tensor::reshape(IntsRef shape) const {
+  LATHE_REQUIRE(elementCount(shape) == size(), "cannot reshape {0} to {1}", shapeText(sizes),
+                shapeText(shape));
   auto isNotOne = [](int64_t size) { return size != 1; };
   Tensor view = *this;
   view.sizes.assign(shape);
@@ -173,6 +201,9 @@ Tensor Tensor::reshape(IntsRef shape) const {
 }
 
 Tensor Tensor::reinterpret(DType dtype, IntsRef shape) const {
+  LATHE_REQUIRE(elementCount(shape) * byteWidth(dtype) == byteSize(),
+                "the bytes of {0} are no {1} {2}", typeText(*this), shapeText(shape),
+                nameOf(dtype));
   if (!isContiguous() || offset * byteWidth(type) % byteWidth(dtype) != 0)
     return deferredByElement(type, sizes, *this,
                              [](ArrayRef<Tensor> source) {
@@ -201,6 +232,11 @@ Tensor Tensor::computed() const {
     source.evict();
   if (result.offset != 0)
     result = fromBytes(result.type, result.sizes, result.bytes());
+  // Being computed does not make the elements count as stored.
+  if (result.isUnshared()) {
+    result.storage->sourceBytes = storage->sourceBytes;
+    result.storage->largestSourceBytes = storage->largestSourceBytes;
+  }
   Tensor view = *this;
   view.storage = result.storage;
   return view;
@@ -211,8 +247,7 @@ Tensor Tensor::resident() const {
   if (reinterpret_cast<uintptr_t>(view.data()) % byteWidth(partOf(type)) == 0)
     return view;
   // The copy keeps the order in memory, and does not spell out a broadcast axis.
-  Ints order = range(rank());
-  llvm::sort(order, [&](int64_t a, int64_t b) { return std::abs(steps[a]) > std::abs(steps[b]); });
+  Ints order = axesInMemoryOrder(*this);
   Tensor distinct = view.withoutRepeats().transpose(order), copy = empty(type, distinct.sizes);
   copy.assign(distinct);
   return copy.transpose(inversePermutation(order)).broadcast(sizes);

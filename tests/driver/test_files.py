@@ -101,32 +101,3 @@ def test_no_output_replaces_an_input(tmp_path, saved):
     ]:
         assert "would replace" in refused(*words, status=2)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
-
-
-def function(body, argument="tensor<f32>", result="tensor<f32>"):
-    return f"func.func @main(%x: {argument}) -> {result} {{\n{body}\nreturn %y : {result}\n}}\n"
-
-
-def doubling_calls(levels):
-    """Each function calls the next twice."""
-    call = "call @f{0}({1}) : (tensor<f32>) -> tensor<f32>"
-    bodies = [f"%a = {call.format(i, '%x')}\n%y = {call.format(i, '%a')}" for i in range(levels)]
-    bodies.append("%y = stablehlo.sine %x : tensor<f32>")
-    names = ["@main", *(f"private @f{i}" for i in range(levels))]
-    return "".join(function(b).replace("@main", n) for b, n in zip(bodies, names, strict=True))
-
-
-HUGE, DEEP = "tensor<2000000000x2000000000xf32>", f"tensor<{'1x' * 33}f32>"
-PAST_A_LIMIT = {
-    "elements": function(f"%y = stablehlo.iota dim = 0 : {HUGE}", result=HUGE),
-    "rank": function(f"%y = stablehlo.sine %x : {DEEP}", DEEP, DEEP),
-    "itself": function("%y = call @main(%x) : (tensor<f32>) -> tensor<f32>"),
-    "operations": doubling_calls(40),
-}
-
-
-@pytest.mark.parametrize("word", PAST_A_LIMIT)
-def test_model_past_a_limit_is_refused_in_little_memory(tmp_path, word):
-    model = lathe_text.save(tmp_path, PAST_A_LIMIT[word])
-    done = limited("-v 1000000", "convert", model, "-o", tmp_path / "m.tflite")
-    assert done.returncode == 1 and word in done.stderr

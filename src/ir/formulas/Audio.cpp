@@ -1,5 +1,6 @@
 #include "ir/formulas/Audio.h"
 
+#include "ir/Bounds.h"
 #include "ir/Build.h"
 
 namespace lathe {
@@ -15,6 +16,7 @@ Val spectrogram(Val audio, int64_t window, int64_t stride, bool squared) {
                 typeText(audio.spec()));
   LATHE_REQUIRE(window >= 2 && window <= 1 << 24 && stride >= 1,
                 "a spectrogram cannot have a window of {0} and a stride of {1}", window, stride);
+  requireAmount(stride, "a stride");
   int64_t length = llvm::PowerOf2Ceil(window);
   Size count = larger((audio.size(0) - window) / stride + 1, 0);
   Val frames = gather(transpose(audio, {1, 0}), iota(count, 0, 2) * stride + iota(window), 1);
@@ -29,6 +31,7 @@ Val mfcc(Val power, Val sampleRate, const MelBands &bands, int64_t coefficients)
                 bands.highestHertz);
   LATHE_REQUIRE(coefficients >= 1 && coefficients <= bands.count,
                 "{0} mel bands cannot give {1} coefficients", bands.count, coefficients);
+  requireAmount(bands.count, "a number of mel bands");
   // Each band is a triangle on the mel scale, reaching to its neighbours' centres.
   double lowest = std::log1p(bands.lowestHertz / 700);
   double spacing = (std::log1p(bands.highestHertz / 700) - lowest) / (bands.count + 1);

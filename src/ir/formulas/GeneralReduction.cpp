@@ -1,5 +1,6 @@
 #include "ir/formulas/GeneralReduction.h"
 
+#include "ir/Bounds.h"
 #include "ir/Build.h"
 #include "ir/formulas/GeneralIndexing.h"
 
@@ -50,10 +51,10 @@ void requireWindows(const Windows &w, int64_t rank) {
                        w.baseDilations.size(), w.dilations.size()})
     LATHE_REQUIRE(count == rank, "the window has {0} axes, and its input {1}", count, rank);
   for (int64_t step : join(w.strides, w.baseDilations, w.dilations))
-    LATHE_REQUIRE(step > 0 && step <= INT32_MAX, "a stride or dilation is {0}", step);
+    LATHE_REQUIRE(step > 0 && step <= kMaxSize, "a stride or dilation is {0}", step);
   for (const Size &extent : w.extent)
-    LATHE_REQUIRE(!extent.isStatic() || extent.value() > 0, "a window's size is {0}",
-                  extent.value());
+    LATHE_REQUIRE(!extent.isStatic() || (extent.value() > 0 && extent.value() <= kMaxSize),
+                  "a window's size is {0}", extent.value());
 }
 
 /// The axes along which a window is more than one element of the input.
@@ -249,6 +250,7 @@ Val selectAndScatter(Val x, Val source, Val init, const Windows &windows,
 // A bitonic network in which every exchange puts the lesser element first. A partner past the end
 // then counts as the greatest, and is left alone, so that any length works.
 Vals sortWith(ArrayRef<Val> xs, function_ref<Val(ArrayRef<Val>, ArrayRef<Val>)> isLess) {
+  LATHE_REQUIRE(!xs.empty(), "there is nothing to sort");
   Size count = xs[0].size(-1);
   Val places = iota(count), one = scalarOf(DType::I32, 1);
   // After `xs` come where each element began, half the length of the runs being merged, and the

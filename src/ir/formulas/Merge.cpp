@@ -13,7 +13,7 @@ Vals Merge::operator()(ArrayRef<Val> earlier, ArrayRef<Val> later) const {
   }
   Vals merged;
   for (auto [a, b] : llvm::zip_equal(earlier, later))
-    merged.push_back(combiner == Combiner::Replace ? b : combine(*combiner, a, b));
+    merged.push_back(combine(*combiner, a, b));
   return merged;
 }
 

@@ -186,6 +186,7 @@ Val normalQuantile(Val p) {
 }
 
 Val nextAfter(Val from, Val to) {
+  LATHE_REQUIRE(isFloat(from.dtype()), "expected floats, but got {0}", typeText(from.spec()));
   DType word = integerType(bitWidth(from.dtype()), true);
   // Floats of one sign are ordered by magnitude as their bits are.
   Val bits = bitcast(from, word), least = scalarOf(word, 1);

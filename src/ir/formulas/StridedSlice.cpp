@@ -1,5 +1,6 @@
 #include "ir/formulas/StridedSlice.h"
 
+#include "ir/Bounds.h"
 #include "ir/Build.h"
 
 namespace lathe {
@@ -31,8 +32,7 @@ Size wrapped(const Size &index, const Size &length) {
 /// A Python slice bound, from 0 to `length`. For a slice that runs backwards it is a place in the
 /// reversed axis, since x[b:e:-s] is reversed(x)[~b:~e:s].
 Size bound(const Size &given, const Size &step, const Size &length) {
-  constexpr int64_t kFar = std::numeric_limits<int32_t>::max();
-  Size index = given.isStatic() ? Size(std::clamp(given.value(), -kFar, kFar - 1)) : given;
+  Size index = given.isStatic() ? Size(std::clamp(given.value(), -kMaxSize, kMaxSize - 1)) : given;
   if (!step.isStatic())
     index = Size(select(less(step.val(), 0), (-1 - index).val(), index.val()));
   else if (step.value() < 0)
@@ -75,6 +75,8 @@ Cut resolve(const StridedSlice &spec, Val x) {
     int64_t axis = cut.starts.size();
     Size length = x.size(axis), step = spec.strides[i];
     LATHE_REQUIRE(step.value() != 0, "a slice has a stride of zero");
+    if (step.isStatic())
+      step = std::clamp(step.value(), -kMaxSize, kMaxSize);
     if (isSet(spec.shrinkMask)) {
       cut.add(wrapped(spec.begin[i], length), 1, 1);
       continue;

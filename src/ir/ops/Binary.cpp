@@ -1,3 +1,4 @@
+#include "ir/ops/FunctionTable.h"
 #include "ir/ops/Kernels.h"
 #include "ir/ops/Scalars.h"
 #include "tensor/Loops.h"
@@ -5,11 +6,7 @@
 namespace lathe {
 namespace {
 
-struct Definition {
-  StringRef name;
-  unsigned types;
-};
-constexpr Definition kDefinitions[] = {
+constexpr FunctionRow kDefinitions[] = {
 #define LATHE_BINARY(Name, name, types, formula) {#name, types},
 #include "ir/ops/Functions.def"
 };
@@ -121,10 +118,7 @@ Val boolFormula(Binary function, Val x, Val y) {
 StringRef nameOf(Binary function) { return kDefinitions[static_cast<int>(function)].name; }
 
 std::optional<Binary> binaryNamed(StringRef name) {
-  const Definition *row =
-      llvm::find_if(kDefinitions, [&](const Definition &row) { return row.name == name; });
-  return row == std::end(kDefinitions) ? std::nullopt
-                                       : std::optional(static_cast<Binary>(row - kDefinitions));
+  return findFunction<Binary>(kDefinitions, name);
 }
 
 bool isComparison(Binary function) {
@@ -151,7 +145,7 @@ BinaryOp definedBy(mlir::Value value, Binary function) {
 Specs BinaryOp::infer(Shapes op) {
   Spec x = op.getLhs(), y = op.getRhs();
   Binary function = op.getFunction();
-  const Definition &row = kDefinitions[static_cast<int>(function)];
+  const FunctionRow &row = kDefinitions[static_cast<int>(function)];
   requireSameType(x, y);
   LATHE_REQUIRE(classOf(x.dtype) & row.types, "{0} does not take {1}", row.name, nameOf(x.dtype));
   Spec result(resultType(function, x.dtype), broadcastDims(x.shape, y.shape));

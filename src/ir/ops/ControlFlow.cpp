@@ -24,12 +24,12 @@ Vals whileLoop(ArrayRef<Val> inits, function_ref<Val(ArrayRef<Val>)> condition,
 
 Vals whileLoop(ArrayRef<Val> inits, function_ref<Val(ArrayRef<Val>)> condition,
                function_ref<Vals(ArrayRef<Val>)> body, ChangingSizes &changing) {
+  CarriedTypes carried(llvm::map_to_vector(inits, [](Val init) { return init.spec(); }), changing);
   Emitter &emitter = Emitter::current();
   SmallVector<mlir::Value> operands(inits.begin(), inits.end());
   auto loop = WhileOp::create(emitter.builder, emitter.location,
                               mlir::ValueRange(operands).getTypes(), operands);
   llvm::scope_exit erase([&] { loop.erase(); });
-  CarriedTypes carried(llvm::map_to_vector(inits, [](Val init) { return init.spec(); }), changing);
   auto fill = [&](mlir::Region &region,
                   function_ref<Vals(ArrayRef<Val>)> contents) -> mlir::Block & {
     region.dropAllReferences();

@@ -1,4 +1,5 @@
 // Convolution and its transpose.
+#include "ir/Bounds.h"
 #include "ir/ops/Kernels.h"
 #include "tensor/Convolution.h"
 
@@ -12,6 +13,7 @@ Spec inferImage(Shapes op, function_ref<Dims(ArrayRef<Dim>, IntsRef)> slide) {
   requireMinRank(x, 2, "the image");
   requireRank(filter, x.rank(), "the filter");
   Dim channels = inferBiasedChannels(x, filter, op.getBias());
+  requireAmount(op.getGroups(), "a number of groups");
   LATHE_REQUIRE(op.getGroups() > 0 && !differs(channels % op.getGroups(), 0),
                 "{0} output channels do not make {1} groups", channels.value(), op.getGroups());
   unify(x.dim(-1), filter.dim(-1) * op.getGroups(), "the channels of the image and of the filter");
@@ -62,6 +64,7 @@ Window overSpreadInput(const Window &window, IntsRef extent) {
 /// A sum over the taps of the first spatial axis, whose places join the batch.
 Val convolveAxisByAxis(Val x, Val filter, const Window &window, int64_t groups) {
   IntsRef extent = spatial(filter.shape());
+  requireFewToUnroll(elementCount(extent.drop_back(2)), "planes of a window");
   x = padFor(x, extent, window);
   Sizes sizes = x.sizes();
   Size depth = ceilDiv(sizes[1] - (window.reach(0, extent[0]) - 1), window.strides[0]);
@@ -79,6 +82,7 @@ Val convolveAxisByAxis(Val x, Val filter, const Window &window, int64_t groups) 
 }
 
 Val convolveGroupByGroup(Val x, Val filter, const Window &window, int64_t groups) {
+  requireFewToUnroll(groups, "groups");
   Size depth = filter.size(-1), width = filter.size(0) / groups;
   Vals parts;
   for (int64_t group = 0; group < groups; ++group) {
@@ -156,13 +160,13 @@ Specs ConvTransposeOp::infer(Shapes op) {
 
 Tensor ConvTransposeOp::evaluate(Args op, const Spec &result) {
   Tensor x = op.getInput(), filter = op.getFilter();
-  Ints strides = join(Ints{1}, op.getStrides(), Ints{1}), shape(x.shape());
-  for (auto [size, stride] : llvm::zip(shape, strides))
-    size = std::max<int64_t>((size - 1) * stride + 1, 0);
-  Tensor apart = Tensor::zeros(x.dtype(), shape);
   if (x.size() == 0)
     return evaluateBinary(Binary::Add, Tensor::zeros(x.dtype(), result.sizes()),
                           op.getBias() ? op.getBias() : Tensor::zeros(x.dtype(), {}));
+  Ints strides = join(Ints{1}, op.getStrides(), Ints{1}), shape(x.shape());
+  for (auto [size, stride] : llvm::zip(shape, strides))
+    size = (size - 1) * stride + 1;
+  Tensor apart = Tensor::zeros(x.dtype(), shape);
   apart.slice(Ints(x.rank()), x.shape(), strides).assign(x);
   return padAndConvolve(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
                         overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),

@@ -71,9 +71,15 @@ Val quantize(Val x, Val scale, Val zeroPoint, int64_t min, int64_t max) {
 
 Specs QuantizeOp::infer(Shapes op) {
   requireSameType(op.getInput(), op.getScale());
-  LATHE_REQUIRE(op.getMin() <= op.getMax(), "the quantized range is empty");
-  return Spec(op.getZeroPoint().dtype,
-              inferQuantized(op.getInput(), op.getScale(), op.getZeroPoint()));
+  DType dtype = op.getZeroPoint().dtype;
+  Spec result(dtype, inferQuantized(op.getInput(), op.getScale(), op.getZeroPoint()));
+  auto isLevel = [&](int64_t level) {
+    return isSigned(dtype) ? llvm::isIntN(bitWidth(dtype), level)
+                           : level >= 0 && llvm::isUIntN(bitWidth(dtype), level);
+  };
+  LATHE_REQUIRE(op.getMin() <= op.getMax() && isLevel(op.getMin()) && isLevel(op.getMax()),
+                "{0} has no levels from {1} to {2}", nameOf(dtype), op.getMin(), op.getMax());
+  return result;
 }
 
 Tensor QuantizeOp::evaluate(Args op, const Spec &result) {

@@ -14,6 +14,10 @@ int64_t spectrumSize(int64_t length) { return length / 2 + 1; }
 /// The matrix of `weight(column)` * exp(sign * 2 pi i * row * column / length).
 Val waves(DType dtype, int64_t rows, int64_t columns, int64_t length, double sign,
           function_ref<double(int64_t)> weight, std::optional<Unary> part = {}) {
+  constexpr int64_t kMaxEntries = 1 << 24;
+  LATHE_REQUIRE(rows * columns <= kMaxEntries,
+                "a transform of {0} points would take a table of more than {1} numbers", length,
+                kMaxEntries);
   Tensor matrix = Tensor::empty(DType::C128, {rows, columns});
   auto *entry = matrix.values<std::complex<double>>().data();
   forEachIndex(matrix.shape(), [&](IntsRef at) {

@@ -1,3 +1,4 @@
+#include "ir/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {
@@ -5,6 +6,9 @@ namespace lathe {
 Val pad(Val x, const Sizes &low, const Sizes &high, const Operand &fill, PadMode mode) {
   LATHE_REQUIRE(low.size() == x.rank() && high.size() == x.rank(),
                 "the padding of {0} must have a pair of numbers for each axis", typeText(x.spec()));
+  for (const Size &amount : llvm::concat<const Size>(low, high))
+    if (amount.isStatic())
+      requireAmount(amount.value(), "a padding");
   auto cutOf = [](const Size &amount) {
     return amount.isStatic() ? std::max<int64_t>(-amount.value(), 0) : 0;
   };
@@ -15,9 +19,15 @@ Val pad(Val x, const Sizes &low, const Sizes &high, const Operand &fill, PadMode
   };
   Val value = fill.beside(x), before = added(low);
   x = emit<PadOp>(x, value, before, added(high), mode);
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    if (int64_t cut = cutOf(low[axis]) + cutOf(high[axis]))
-      x = sliceAxis(x, axis, cutOf(low[axis]), x.size(axis) - cut);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    int64_t cut = cutOf(low[axis]) + cutOf(high[axis]);
+    if (cut == 0)
+      continue;
+    Size left = x.size(axis) - cut;
+    LATHE_REQUIRE(!left.isStatic() || left.value() >= 0,
+                  "a negative padding cuts {0} elements from {1}", cut, x.shape()[axis]);
+    x = sliceAxis(x, axis, cutOf(low[axis]), left);
+  }
   return x;
 }
 
@@ -30,6 +40,7 @@ Val spread(Val x, int64_t axis, int64_t gap, const Operand &fill) {
   axis = normalizeAxis(axis, x.rank());
   if (gap == 0 || x.dim(axis) == 0 || x.dim(axis) == 1)
     return x;
+  LATHE_REQUIRE(gap > 0 && gap < kMaxSize, "the padding between elements cannot be {0}", gap);
   Sizes sizes = x.sizes();
   Val rows = reshape(x, {sizes.sub(0, axis + 1).product(), 1, sizes.sub(axis + 1).product()});
   Size length = sizes[axis] * (gap + 1);
@@ -80,6 +91,8 @@ Tensor PadOp::evaluate(Args op, const Spec &) {
   int64_t repeatsEdge = op.getMode() == PadMode::Symmetric;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     int64_t size = x.dim(axis);
+    if (low[axis] == 0 && high[axis] == 0)
+      continue;
     Ints sources = range(-low[axis], size + high[axis]);
     for (int64_t &i : sources)
       i = i < 0 ? -i - repeatsEdge : i >= size ? 2 * size - 2 + repeatsEdge - i : i;

@@ -1,4 +1,5 @@
 // Pooling, and the walk over a window that convolution shares with it.
+#include "ir/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {
@@ -28,6 +29,9 @@ void forEachTap(const Tensor &x, IntsRef extent, Window window, const Tensor &fi
 }
 
 Val padFor(Val x, IntsRef extent, const Window &window, const Operand &fill) {
+  Spec image = x.spec();
+  requireMinRank(image, 2, "the image");
+  window.slide(spatial(image), extent);
   Sizes low = withEnds(window.low, 0), high = withEnds(window.high, 0);
   for (int64_t axis = 0; window.same && axis < window.rank(); ++axis) {
     Size rest = (x.size(axis + 1) - 1) % window.strides[axis] + 1;
@@ -40,6 +44,7 @@ Val padFor(Val x, IntsRef extent, const Window &window, const Operand &fill) {
 
 Vals windowTaps(Val x, IntsRef extent, const Window &window, const Operand &fill) {
   x = padFor(x, extent, window, fill);
+  requireFewToUnroll(elementCount(extent), "places in a window");
   Sizes shape = x.sizes();
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     Size starts = shape[axis + 1] - (window.reach(axis, extent[axis]) - 1);
@@ -104,7 +109,8 @@ Replacement PoolOp::simplify() {
     window = window.withSamePadding(spatial(x.spec()), getExtent());
   if (window.same != getSame())
     return pool(getCombiner(), x, getExtent(), window);
-  if (!window.isPadded() && elementCount(getExtent()) == 1 && elementCount(getStrides()) == 1)
+  auto isOne = [](int64_t value) { return value == 1; };
+  if (!window.isPadded() && llvm::all_of(getExtent(), isOne) && llvm::all_of(getStrides(), isOne))
     return x;
   return {};
 }

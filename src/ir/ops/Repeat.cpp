@@ -48,8 +48,11 @@ Val tile(Val x, const Sizes &multiples) { return emit<TileOp>(x, multiples.vecto
 Specs TileOp::infer(Shapes op) {
   Spec result(op.getInput().dtype, op.getInput().shape);
   Dims multiples = perAxis(op.getMultiples(), result.rank(), "the multiples");
-  for (auto [dim, multiple] : llvm::zip(result.shape, multiples))
+  for (auto [dim, multiple] : llvm::zip(result.shape, multiples)) {
+    LATHE_REQUIRE(!multiple.isStatic() || multiple.value() >= 0,
+                  "a tensor cannot be repeated {0} times", multiple.value());
     dim = dim * multiple;
+  }
   return result;
 }
 

@@ -1,11 +1,18 @@
 // Ops that rearrange axes: reshape and transpose.
 #include "ir/ops/Kernels.h"
+#include "support/Limits.h"
 
 namespace lathe {
 
 Val reshape(Val x, const Sizes &shape) { return emit<ReshapeOp>(x, shape.vector()); }
 
+static void requireModestRank(int64_t rank) {
+  LATHE_REQUIRE(rank <= limits::kRank, "a tensor of rank {0} is over the limit of {1}", rank,
+                limits::kRank);
+}
+
 Val expandAxes(Val x, IntsRef axes) {
+  requireModestRank(x.rank() + std::ssize(axes));
   Ints places = normalizeAxes(axes, x.rank() + axes.size());
   LATHE_REQUIRE(places.size() == axes.size(), "an axis to add is named twice");
   if (axes.empty())
@@ -24,7 +31,10 @@ Val squeeze(Val x, IntsRef axes) {
   return dropped.empty() ? x : reshape(x, pick(x.sizes(), otherAxes(dropped, x.rank())));
 }
 
-Val raiseRank(Val x, int64_t rank) { return expandAxes(x, range(rank - x.rank())); }
+Val raiseRank(Val x, int64_t rank) {
+  requireModestRank(rank);
+  return rank > x.rank() ? expandAxes(x, range(rank - x.rank())) : x;
+}
 
 Specs ReshapeOp::infer(Shapes op) {
   Spec x = op.getInput(), result(x.dtype, op.getShape().elements());

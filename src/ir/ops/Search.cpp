@@ -37,13 +37,13 @@ Tensors UniqueOp::evaluate(Args op, const Spec &) {
   Ints firsts;
   SmallVector<int32_t> places;
   auto number = [&]<typename T>(const SmallVector<T, 6> &values) {
-    // No NaN equals another.
-    std::unordered_map<T, int32_t> seen;
+    std::map<T, int32_t> seen;
     for (auto [index, value] : llvm::enumerate(values)) {
-      auto [entry, isNew] = seen.try_emplace(value, firsts.size());
-      if (isNew)
+      auto next = static_cast<int32_t>(firsts.size());
+      // No NaN equals another.
+      places.push_back(value != value ? next : seen.try_emplace(value, next).first->second);
+      if (places.back() == next)
         firsts.push_back(index);
-      places.push_back(entry->second);
     }
   };
   isFloat(x.dtype()) ? number(x.toVector<double>()) : number(x.toVector<int64_t>());

@@ -1,11 +1,16 @@
 // Ops that cut and join: slice, update_slice and concat.
+#include "ir/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {
 
 Val slice(Val x, const Sizes &starts, const Sizes &sizes, IntsRef strides) {
   Val first = starts.vector();
-  return emit<SliceOp>(x, first, sizes.vector(), strides.empty() ? Ints(x.rank(), 1) : strides);
+  Ints steps = strides.empty() ? Ints(x.rank(), 1) : Ints(strides);
+  // Any longer stride takes just the first element too.
+  for (int64_t &step : steps)
+    step = std::min(step, kMaxSize);
+  return emit<SliceOp>(x, first, sizes.vector(), steps);
 }
 
 Val sliceAxis(Val x, int64_t axis, const Size &start, const Size &count, int64_t stride) {
@@ -27,6 +32,7 @@ Specs SliceOp::infer(Shapes op) {
   for (auto [size, start, stride, whole] :
        llvm::zip(result.shape, starts, op.getStrides(), x.shape)) {
     LATHE_REQUIRE(stride > 0, "a stride must be positive, not {0}", stride);
+    requireAmount(stride, "a stride");
     Dim room = (whole - start).ceilDiv(stride);
     size = size == -1 ? room : size;
     bool isOutside = (start.isStatic() && start.value() < 0) ||

@@ -1,12 +1,18 @@
 // Ops whose results depend on more than their operands: variables, random numbers and custom ops.
+#include "ir/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {
 
 llvm::LogicalResult VariableOp::verify() {
-  Tensor initial = toTensor(getInitial());
-  if (!initial || !Spec::of(initial.dtype(), initial.shape()).fits(Spec::of(getType())))
-    return emitOpError("has no initial value of its type");
+  try {
+    Tensor initial = toTensor(getInitial());
+    LATHE_REQUIRE(initial && Spec::of(initial.dtype(), initial.shape()).fits(Spec::of(getType())),
+                  "has no initial value of its type");
+    requireWithinLimits(initial.shape());
+  } catch (const Refusal &refusal) {
+    return emitOpError(refusal.what());
+  }
   return llvm::success();
 }
 
@@ -31,6 +37,7 @@ llvm::LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection &symbol
 }
 
 void assignVariable(StringRef name, Val value) {
+  LATHE_REQUIRE(value, "a value to assign is missing");
   Emitter &emitter = Emitter::current();
   AssignOp::create(emitter.builder, emitter.location, name, value);
 }
@@ -57,6 +64,7 @@ Tensor RandomOp::evaluate(Args op, const Spec &spec) {
 }
 
 Vals custom(StringRef kind, ArrayRef<Val> inputs, ArrayRef<Spec> results, mlir::Attribute options) {
+  LATHE_REQUIRE(!llvm::is_contained(inputs, Val()), "an operand of a custom op is missing");
   Emitter &emitter = Emitter::current();
   auto types = llvm::map_to_vector(
       results, [&](const Spec &spec) { return spec.toType(emitter.context()); });

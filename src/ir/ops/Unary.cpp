@@ -1,3 +1,4 @@
+#include "ir/ops/FunctionTable.h"
 #include "ir/ops/Kernels.h"
 #include "ir/ops/Scalars.h"
 #include "tensor/Loops.h"
@@ -6,11 +7,7 @@
 namespace lathe {
 namespace {
 
-struct Definition {
-  StringRef name;
-  unsigned types;
-};
-constexpr Definition kDefinitions[] = {
+constexpr FunctionRow kDefinitions[] = {
 #define LATHE_UNARY(Name, name, types, formula) {#name, types},
 #include "ir/ops/Functions.def"
 };
@@ -37,12 +34,7 @@ TunedKernels::Function tunedFunction(Unary function) {
 
 StringRef nameOf(Unary function) { return kDefinitions[static_cast<int>(function)].name; }
 
-std::optional<Unary> unaryNamed(StringRef name) {
-  const Definition *row =
-      llvm::find_if(kDefinitions, [&](const Definition &row) { return row.name == name; });
-  return row == std::end(kDefinitions) ? std::nullopt
-                                       : std::optional(static_cast<Unary>(row - kDefinitions));
-}
+std::optional<Unary> unaryNamed(StringRef name) { return findFunction<Unary>(kDefinitions, name); }
 
 Val unary(Unary function, Val x) { return emit<UnaryOp>(x, function); }
 
@@ -53,7 +45,7 @@ UnaryOp definedBy(mlir::Value value, Unary function) {
 
 Specs UnaryOp::infer(Shapes op) {
   Spec x = op.getInput();
-  const Definition &row = kDefinitions[static_cast<int>(op.getFunction())];
+  const FunctionRow &row = kDefinitions[static_cast<int>(op.getFunction())];
   LATHE_REQUIRE(classOf(x.dtype) & row.types, "{0} does not take {1}", row.name, nameOf(x.dtype));
   return Spec(resultType(op.getFunction(), x.dtype), x.shape);
 }

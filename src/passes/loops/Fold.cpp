@@ -12,7 +12,7 @@ static Replacement foldBranch(IfOp choice) {
 }
 
 static Replacement foldLoop(WhileOp loop) {
-  if (tripCount(loop) == 0)
+  if (Rehearsal(loop).finish([] { return false; }) == 0)
     return Vals(loop.getInits());
   if (!mlir::isMemoryEffectFree(loop) ||
       !llvm::all_of(loop.getInits(), [](Val init) { return !!init.constant(); }))

@@ -1,9 +1,12 @@
 #include "passes/loops/Rehearsal.h"
 
+#include "ir/Bounds.h"
+#include "ir/Work.h"
+
 namespace lathe {
 
-/// One unit of work is an op, or this many elements that it reads or writes.
-static constexpr int64_t kElementsPerUnit = 256;
+/// One unit of work is an op, or this many steps of its kernel.
+static constexpr int64_t kStepsPerUnit = 256;
 static constexpr int64_t kMaxWork = 50'000;
 /// Of a larger tensor only the shape is followed.
 static constexpr int64_t kMaxElements = 16 << 10;
@@ -51,12 +54,16 @@ void Rehearsal::compute(Computation op) {
   ++work;
   Specs results = op.inferResults(specs);
   const Spec &first = results.front();
+  requireWithinLimits(first.sizes());
   Tensors values;
   if (tensors.size() == specs.size() && !isa<RandomOp>(op) &&
       (!first.isStatic() || elementCount(first.sizes()) <= kMaxElements)) {
+    double steps = stepsToEvaluate(op, specs, first);
+    for (const Tensor &tensor : tensors)
+      steps += static_cast<double>(tensor.size());
+    LATHE_REQUIRE(steps <= (kMaxWork - work) * kStepsPerUnit, "the loop takes too long");
+    work += static_cast<int64_t>(steps) / kStepsPerUnit;
     values = evaluate(op, tensors);
-    for (const Tensor &tensor : llvm::concat<const Tensor>(tensors, values))
-      work += tensor.size() / kElementsPerUnit;
   } else if (isa<ShapeOp>(op) && allStatic(first.values)) {
     values = {Tensor::of<int64_t>(valuesOf(first.values)).cast(first.dtype)};
   }
@@ -74,7 +81,9 @@ bool Rehearsal::run(mlir::Block &block) {
   } catch (const Refusal &) {
     return false;
   }
-  return ++work <= kMaxWork;
+  // Each carried value is copied in each iteration.
+  work += 1 + std::ssize(carried) / 16;
+  return work <= kMaxWork;
 }
 
 std::optional<bool> Rehearsal::goesOn() {

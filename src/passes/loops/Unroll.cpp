@@ -12,9 +12,13 @@ static bool changesShapes(WhileOp loop) {
          !llvm::all_of(loop.getResults(), [](Val result) { return result.isStatic(); });
 }
 
-static Replacement unroll(WhileOp loop, int64_t maxTrips) {
-  std::optional<int64_t> trips = tripCount(loop);
-  if (!trips || (*trips > 1 && *trips > maxTrips))
+/// `opsLeft` pays for the copies, and for each trip that is counted.
+static Replacement unroll(WhileOp loop, int64_t opsOfTrip, int64_t maxTrips, int64_t &opsLeft) {
+  maxTrips = std::max<int64_t>(std::min(maxTrips, opsLeft / opsOfTrip), 1);
+  int64_t counted = 0;
+  std::optional<int64_t> trips = Rehearsal(loop).finish([&] { return ++counted <= maxTrips; });
+  opsLeft -= trips ? *trips * opsOfTrip : counted;
+  if (!trips)
     return {};
   Vals values(loop.getInits());
   for (int64_t trip = 0; trip < *trips; ++trip)
@@ -50,10 +54,15 @@ static Replacement joinUpdates(UpdateSliceOp last) {
   return concat(llvm::to_vector(llvm::make_second_range(pieces)), 0);
 }
 
-static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> maxTrips) {
-  bool changed = rewrite(root, [&](mlir::Operation *op) {
+/// The copies of an inner loop may be unrolled in turn, so all loops together have `maxOps`.
+static bool unrollLoops(mlir::Operation *root, int64_t maxOps,
+                        function_ref<int64_t(WhileOp, const StepCost &)> maxTrips) {
+  bool changed = rewrite(root, [&](mlir::Operation *op) -> Replacement {
     auto loop = dyn_cast<WhileOp>(op);
-    return loop ? unroll(loop, maxTrips(loop)) : Replacement();
+    if (!loop)
+      return {};
+    StepCost cost(loop);
+    return unroll(loop, cost.ops, maxTrips(loop, cost), maxOps);
   });
   if (changed)
     rewrite(root, [](mlir::Operation *op) {
@@ -64,14 +73,15 @@ static bool unrollLoops(mlir::Operation *root, function_ref<int64_t(WhileOp)> ma
 }
 
 bool unrollSmallLoops(mlir::Operation *root) {
-  return unrollLoops(root, [](WhileOp loop) {
-    StepCost cost(loop);
+  constexpr int64_t kMaxOps = 200'000;
+  return unrollLoops(root, kMaxOps, [](WhileOp loop, const StepCost &cost) {
     return changesShapes(loop) ? kMaxOpsForShapes / cost.ops : cost.mostCopies(kMaxBytesUnrolled);
   });
 }
 
 bool unrollAllLoops(mlir::Operation *root) {
-  return unrollLoops(root, [](WhileOp loop) { return limits::kOperations / StepCost(loop).ops; });
+  return unrollLoops(root, limits::kOperations,
+                     [](WhileOp, const StepCost &) { return limits::kOperations; });
 }
 
 } // namespace lathe

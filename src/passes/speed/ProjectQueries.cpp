@@ -52,7 +52,7 @@ bool isSoftmaxOfRows(mlir::Operation *op) {
 
 Replacement projectQueries(mlir::Operation *op) {
   // Products of few rows use a kernel badly, so the saving must be large.
-  constexpr int64_t kLeastGain = 4;
+  constexpr double kLeastGain = 4;
   auto product = dyn_cast<MatMulOp>(op);
   std::optional<Heads> heads = product ? headsOf(product) : std::nullopt;
   if (!heads)
@@ -60,8 +60,8 @@ Replacement projectQueries(mlir::Operation *op) {
   auto [layer, count, places, size, areKeys] = *heads;
   Val a = product.getLhs(), x = layer.input();
   int64_t queries = a.shape().end()[-2], width = layer.inputs();
-  if (queries == kUnknown ||
-      kLeastGain * queries * width * (size + places) > places * size * (width + queries))
+  if (queries == kUnknown || kLeastGain * queries * width * (size + places) >
+                                 static_cast<double>(places * size) * (width + queries))
     return {};
 
   Sizes batch = a.sizes().sub(0, a.rank() - 3);

@@ -30,8 +30,8 @@ std::optional<bool> isCheaperBefore(const Layer &layer, mlir::Operation *average
   if (!given.isStatic() || !made.isStatic())
     return std::nullopt;
   auto cost = [&](const Dim &places, int64_t averaged) {
-    return static_cast<double>(places.value() * layer.inputs()) * layer.outputs() +
-           kElementCost * static_cast<double>((given + made).value() * averaged);
+    return static_cast<double>(places.value()) * layer.inputs() * layer.outputs() +
+           kElementCost * static_cast<double>((given + made).value()) * averaged;
   };
   double before = cost(given, layer.outputs()), after = cost(made, layer.inputs());
   return before == after ? std::nullopt : std::optional(before < after);
@@ -60,8 +60,8 @@ Val merge(const Layer &first, const Layer &second) {
   Ints shape(first.weights().shape());
   int64_t middle = first.outputs(), outputs = second.outputs();
   int64_t inputs = elementCount(shape) / middle;
-  if (inputs * outputs >= middle * (inputs + outputs) ||
-      static_cast<double>(inputs * outputs) * middle > kMostMultiplications)
+  if (static_cast<double>(inputs) * outputs * middle > kMostMultiplications ||
+      inputs * outputs >= middle * (inputs + outputs))
     return {};
   Val matrix = reshape(second.weights(), {outputs, middle});
   shape[0] = outputs;
