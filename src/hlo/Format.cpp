@@ -1,7 +1,6 @@
 #include "hlo/Format.h"
 
 #include "hlo/Decode.h"
-#include "hlo/EncodingPasses.h"
 #include "hlo/form/Dialects.h"
 #include "hlo/jax/CallingConvention.h"
 #include "hlo/lower/Lower.h"
@@ -64,10 +63,5 @@ Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> opera
 }
 
 void registerDialects(mlir::DialectRegistry &registry) { addDialects(registry); }
-
-void registerPasses() {
-  registerEncodingPasses();
-  registerLoweringPasses();
-}
 
 } // namespace lathe::hlo

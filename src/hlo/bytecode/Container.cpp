@@ -6,7 +6,8 @@ namespace lathe::hlo {
 
 using namespace mlir::bytecode;
 
-Container::Container(StringRef file) : start(file.data()), cursor(file) {
+Container::Container(StringRef file)
+    : fileSize(std::ssize(file)), start(file.data()), cursor(file) {
   cursor.take(kBytecodeMagic.size());
   version = cursor.varint();
   producer = cursor.terminatedString();

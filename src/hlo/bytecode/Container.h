@@ -26,6 +26,7 @@ struct Container {
 
   StringRef string(uint64_t index) const { return entryAt(strings, index, "string"); }
 
+  int64_t fileSize;
   uint64_t version;
   /// As in "StableHLO_v1.5.0".
   StringRef producer;

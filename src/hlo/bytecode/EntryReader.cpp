@@ -1,9 +1,11 @@
 #include "hlo/bytecode/EntryReader.h"
 
 #include "hlo/bytecode/Codes.h"
+#include "hlo/form/DeclaredTypes.h"
 #include "hlo/form/Diagnostics.h"
 #include "hlo/form/Elements.h"
 #include "hlo/form/OpTable.h"
+#include "ir/MlirText.h"
 #include "mlir/AsmParser/AsmParser.h"
 
 namespace lathe::hlo {
@@ -11,9 +13,7 @@ namespace {
 
 template <typename T>
 T fromText(StringRef text, mlir::MLIRContext *context, function_ref<T(StringRef)> parse) {
-  LATHE_REQUIRE(llvm::count_if(text, [](char c) { return StringRef("([{<").contains(c); }) <=
-                    Extent::kDeepest,
-                "the text of an attribute or a type is too complex");
+  requireSafeText(text);
   T parsed;
   refuseOnFailure(context, [&] { return mlir::success((parsed = parse(text)) != nullptr); });
   return parsed;
@@ -35,18 +35,29 @@ EntryReader::EntryReader(const Container &container, FileRef file, mlir::MLIRCon
     : container(container), file(std::move(file)), builder(context),
       decodedAttributes(container.attributes.size()), decodedTypes(container.types.size()) {}
 
-template <typename T> T EntryReader::memoized(Decoded<T> &decoded, function_ref<T()> decode) {
+template <typename T>
+T EntryReader::memoized(Decoded<T> &decoded, StringRef bytes, function_ref<T()> decode) {
+  constexpr const char *kTooComplex = "an attribute or a type is too complex";
   if (!decoded.value) {
-    LATHE_REQUIRE(open.size() < Extent::kDeepest,
-                  "an attribute or a type is too deep, or contains itself");
-    open.emplace_back();
+    LATHE_REQUIRE(!std::exchange(decoded.isBegun, true), "an attribute or a type contains itself");
+    LATHE_REQUIRE(open.size() < Extent::kDeepest, kTooComplex);
+    open.push_back({.size = std::ssize(bytes)});
     decoded.value = decode();
     decoded.extent = open.back();
     open.pop_back();
   }
-  if (!open.empty())
+  if (!open.empty()) {
     open.back().include(decoded.extent);
+    LATHE_REQUIRE(open.back().fitsFileOf(container.fileSize), kTooComplex);
+  }
   return decoded.value;
+}
+
+StringRef EntryReader::string(Cursor &cursor) {
+  StringRef text = container.string(cursor.varint());
+  if (!open.empty())
+    open.back().size += std::ssize(text);
+  return text;
 }
 
 mlir::Attribute EntryReader::optionalAttribute(Cursor &cursor) {
@@ -56,7 +67,7 @@ mlir::Attribute EntryReader::optionalAttribute(Cursor &cursor) {
 
 mlir::Attribute EntryReader::attributeAt(uint64_t index) {
   const Container::Entry &entry = entryAt(container.attributes, index, "attribute");
-  return memoized<mlir::Attribute>(decodedAttributes[index], [&]() -> mlir::Attribute {
+  return memoized<mlir::Attribute>(decodedAttributes[index], entry.bytes, [&]() -> mlir::Attribute {
     Cursor cursor(entry.bytes);
     mlir::MLIRContext *context = builder.getContext();
     if (entry.isText)
@@ -64,8 +75,7 @@ mlir::Attribute EntryReader::attributeAt(uint64_t index) {
         return mlir::parseAttribute(text, context);
       });
     if (entry.dialect == "sdy")
-      return mlir::OpaqueAttr::get(builder.getStringAttr("sdy"), readShardyAttribute(cursor, *this),
-                                   builder.getNoneType());
+      return shardyAttribute(cursor);
     return entry.dialect == "vhlo" ? vhloAttribute(cursor) : builtinAttribute(cursor);
   });
 }
@@ -165,6 +175,15 @@ mlir::Attribute EntryReader::vhloAttribute(Cursor &cursor) {
   }
 }
 
+mlir::Attribute EntryReader::shardyAttribute(Cursor &cursor) {
+  constexpr int64_t kMostExpansion = 64;
+  std::string text = readShardyAttribute(cursor, *this);
+  shardyBytes += std::ssize(text);
+  LATHE_REQUIRE(shardyBytes <= kMostExpansion * container.fileSize + Extent::kMostGrowth,
+                "its shardings are too large");
+  return mlir::OpaqueAttr::get(builder.getStringAttr("sdy"), text, builder.getNoneType());
+}
+
 mlir::Attribute EntryReader::array(Cursor &cursor) {
   return builder.getArrayAttr(cursor.list([&] { return attribute(cursor); }));
 }
@@ -187,7 +206,7 @@ mlir::Attribute EntryReader::number(Cursor &cursor) {
     llvm::APInt bits = readBits(cursor, llvm::APFloat::getSizeInBits(semantics));
     return mlir::FloatAttr::get(kind, llvm::APFloat(semantics, bits));
   }
-  LATHE_REQUIRE(kind.isIntOrIndex(), "a number has the type {0}", kind);
+  LATHE_REQUIRE(kind.isIntOrIndex(), "a number has the type {0}", declaredText(kind));
   return mlir::IntegerAttr::get(
       kind, readBits(cursor, kind.isIndex() ? 64 : kind.getIntOrFloatBitWidth()));
 }
@@ -206,7 +225,7 @@ mlir::Attribute EntryReader::record(StringRef type, ArrayRef<mlir::Attribute> va
 
 mlir::Type EntryReader::typeAt(uint64_t index) {
   const Container::Entry &entry = entryAt(container.types, index, "type");
-  return memoized<mlir::Type>(decodedTypes[index], [&] {
+  return memoized<mlir::Type>(decodedTypes[index], entry.bytes, [&] {
     Cursor cursor(entry.bytes);
     if (entry.isText)
       return typeFromText(cursor.terminatedString(), builder.getContext());
@@ -268,13 +287,14 @@ mlir::Type EntryReader::plainType(ArrayRef<std::pair<uint8_t, StringRef>> table,
 mlir::Type EntryReader::elementType(Cursor &cursor) {
   mlir::Type element = type(cursor);
   LATHE_REQUIRE(mlir::TensorType::isValidElementType(element), "a tensor cannot hold a {0}",
-                element);
+                declaredText(element));
   return element;
 }
 
 mlir::Type EntryReader::complexType(Cursor &cursor) {
   mlir::Type part = type(cursor);
-  LATHE_REQUIRE(isa<mlir::FloatType>(part), "a complex number cannot hold a {0}", part);
+  LATHE_REQUIRE(isa<mlir::FloatType>(part), "a complex number cannot hold a {0}",
+                declaredText(part));
   return mlir::ComplexType::get(part);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "hlo/bytecode/Container.h"
-#include "hlo/form/Extent.h"
 #include "mlir/IR/Builders.h"
+#include "support/Extent.h"
 #include "support/MappedFile.h"
 
 namespace lathe::hlo {
@@ -26,19 +26,21 @@ public:
   mlir::Type type(Cursor &cursor) { return typeAt(cursor.varint()); }
   mlir::Type typeAt(uint64_t index);
   SmallVector<mlir::Type> types(Cursor &cursor);
-  StringRef string(Cursor &cursor) const { return container.string(cursor.varint()); }
+  StringRef string(Cursor &cursor);
 
 private:
   template <typename T> struct Decoded {
     T value;
     Extent extent;
+    bool isBegun = false;
   };
-  template <typename T> T memoized(Decoded<T> &decoded, function_ref<T()> decode);
+  template <typename T> T memoized(Decoded<T> &decoded, StringRef bytes, function_ref<T()> decode);
 
   mlir::Attribute attributeAt(uint64_t index);
   mlir::Attribute builtinAttribute(Cursor &cursor);
   mlir::Attribute builtinLocation(uint64_t code, Cursor &cursor);
   mlir::Attribute vhloAttribute(Cursor &cursor);
+  mlir::Attribute shardyAttribute(Cursor &cursor);
   mlir::Attribute array(Cursor &cursor);
   mlir::Attribute dictionary(Cursor &cursor);
   mlir::Attribute number(Cursor &cursor);
@@ -59,6 +61,8 @@ private:
   std::vector<Decoded<mlir::Type>> decodedTypes;
   /// The extents so far of the entries that are being decoded, the innermost last.
   std::vector<Extent> open;
+  /// The length of all of Shardy's attributes, each of which repeats the text of its parts.
+  int64_t shardyBytes = 0;
 };
 
 /// The text of one of Shardy's attributes, without "#sdy".

@@ -75,15 +75,14 @@ class OpReader {
 public:
   OpReader(const Container &container, const FileRef &file, mlir::MLIRContext *context)
       : container(container), entries(container, file, context), context(context),
-        ops(llvm::map_to_vector<0>(container.opNames, identify)) {}
+        ops(llvm::map_to_vector<0>(container.opNames, identify)), unclaimed(container.ops.size()) {}
 
   Module read() {
     Cursor cursor(container.ops);
     mlir::Block top;
     Scope scope;
     readBlock(cursor, top, scope, 0, 0);
-    LATHE_REQUIRE(llvm::hasSingleElement(top) && isa<mlir::ModuleOp>(top.front()) &&
-                      top.front().getNumRegions() == 1 && top.front().getRegion(0).hasOneBlock(),
+    LATHE_REQUIRE(llvm::hasSingleElement(top) && isa<mlir::ModuleOp>(top.front()),
                   "it does not hold one module");
     auto module = llvm::cast<mlir::ModuleOp>(top.front());
     module->remove();
@@ -94,6 +93,13 @@ private:
   /// The values that operands can refer to. Each region reserves numbers for its own.
   using Scope = std::vector<mlir::Value>;
 
+  /// Each value and each region takes a byte at least, so that a file can declare only so many.
+  uint64_t claim(uint64_t count) {
+    LATHE_REQUIRE(count <= unclaimed, "it declares more values or bodies than it can hold");
+    unclaimed -= count;
+    return count;
+  }
+
   void readRegion(Cursor &cursor, mlir::Region &region, Scope &scope, int64_t depth) {
     LATHE_REQUIRE(depth < limits::kNesting, "regions are nested more than {0} deep", depth);
     uint64_t blocks = cursor.varint();
@@ -101,7 +107,7 @@ private:
       return;
     LATHE_REQUIRE(blocks == 1, "a body has {0} blocks", blocks);
     size_t first = scope.size();
-    scope.resize(first + cursor.count());
+    scope.resize(first + claim(cursor.varint()));
     readBlock(cursor, region.emplaceBlock(), scope, first, depth);
     scope.resize(first);
   }
@@ -167,8 +173,7 @@ private:
 
     auto [regions, isIsolated] =
         mask & kHasInlineRegions ? cursor.flagged() : std::pair(0UL, false);
-    LATHE_REQUIRE(regions <= cursor.remaining().size(), "it ends too early");
-    for (; regions > 0; --regions)
+    for (uint64_t left = claim(regions); left > 0; --left)
       state.addRegion();
     mlir::Operation *op = mlir::Operation::create(state);
     block.push_back(op);
@@ -209,6 +214,7 @@ private:
   EntryReader entries;
   mlir::MLIRContext *context;
   SmallVector<KnownOp, 0> ops;
+  uint64_t unclaimed;
 };
 
 void requirePortable(const Container &container) {

@@ -1,5 +1,6 @@
 #include "hlo/form/Elements.h"
 
+#include "hlo/form/DeclaredTypes.h"
 #include "ir/Dialect.h"
 #include "support/Refusal.h"
 
@@ -28,10 +29,11 @@ mlir::Attribute elementsAttribute(mlir::Type type, StringRef bytes, const FileRe
   std::optional<DType> dtype = toDType(tensor.getElementType());
   if (!dtype) {
     mlir::Type element = tensor.getElementType();
-    LATHE_REQUIRE(element.isIntOrIndexOrFloat(), "a constant cannot have the type {0}", type);
+    LATHE_REQUIRE(element.isIntOrIndexOrFloat(), "a constant cannot have the type {0}",
+                  declaredText(type));
     int64_t width = element.isIndex() ? 8 : llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
     LATHE_REQUIRE(width > 0 && (bytes.size() == width || bytes.size() == width * count),
-                  "{0} bytes cannot hold a {1}", bytes.size(), type);
+                  "{0} bytes cannot hold a {1}", bytes.size(), declaredText(type));
     return mlir::DenseElementsAttr::getFromRawBuffer(tensor, {bytes.data(), bytes.size()});
   }
   Tensor elements;
@@ -43,8 +45,13 @@ mlir::Attribute elementsAttribute(mlir::Type type, StringRef bytes, const FileRe
     elements =
         file ? Tensor::mapped(*dtype, shape, file, bytes) : Tensor::fromBytes(*dtype, shape, bytes);
   if (Tensor one = splatOf(elements))
-    return toDenseAttribute(one, type.getContext()).resizeSplat(tensor);
+    return splatAttribute(one, shape, type.getContext());
   return toAttribute(elements, type.getContext());
+}
+
+mlir::Attribute splatAttribute(const Tensor &one, IntsRef shape, mlir::MLIRContext *context) {
+  mlir::DenseElementsAttr scalar = toDenseAttribute(one, context);
+  return scalar.resizeSplat(scalar.getType().clone(shape));
 }
 
 Tensor splatOf(const Tensor &tensor) {

@@ -10,6 +10,9 @@ namespace lathe::hlo {
 /// If `file` is given, `bytes` lie in it and are not copied.
 mlir::Attribute elementsAttribute(mlir::Type type, StringRef bytes, const FileRef &file);
 
+/// A constant's value of this shape, whose elements all equal the scalar `one`.
+mlir::Attribute splatAttribute(const Tensor &one, IntsRef shape, mlir::MLIRContext *context);
+
 /// The one element of a tensor that is a broadcast scalar, or else null.
 Tensor splatOf(const Tensor &tensor);
 

@@ -1,7 +1,9 @@
 #include "hlo/form/Form.h"
 
 #include "hlo/form/Dialects.h"
+#include "support/Limits.h"
 #include "support/Refusal.h"
+#include "tensor/Shape.h"
 
 namespace lathe::hlo {
 namespace {
@@ -20,10 +22,11 @@ int64_t toInteger(const llvm::APInt &value, mlir::Type type) {
 
 Ints toInts(mlir::Attribute value, StringRef name) {
   constexpr StringRef kKind = "a list of integers";
-  constexpr int64_t kLongest = 1 << 20; // A splat could ask for any length.
+  constexpr int64_t kLongestSplat = 2 * limits::kRank; // A pair for each axis.
   Ints list;
   if (auto dense = dyn_cast<mlir::DenseIntElementsAttr>(value)) {
-    LATHE_REQUIRE(dense.size() <= kLongest, "the attribute '{0}' is too long", name);
+    LATHE_REQUIRE(elementCount(dense.getType().getShape()) <= kLongestSplat || !dense.isSplat(),
+                  "the attribute '{0}' is too long", name);
     for (const llvm::APInt &element : dense)
       list.push_back(toInteger(element, dense.getElementType()));
   } else if (auto array = dyn_cast<mlir::ArrayAttr>(value)) {
@@ -36,6 +39,10 @@ Ints toInts(mlir::Attribute value, StringRef name) {
   } else {
     llvm::append_range(list, as<mlir::DenseI64ArrayAttr>(value, name, kKind).asArrayRef());
   }
+  // These are axes, sizes and devices. Sums and products of two then cannot overflow.
+  for (int64_t element : list)
+    LATHE_REQUIRE(llvm::isInt<32>(element), "the attribute '{0}' holds {1}, which is over 32 bits",
+                  name, element);
   return list;
 }
 
@@ -115,7 +122,7 @@ SmallVector<Ints> Fields::table(StringRef name) const {
   if (!has(name))
     return rows;
   auto dense = dyn_cast<mlir::DenseIntElementsAttr>(get(name));
-  if (dense && (dense.empty() || dense.getType().getRank() == 2)) {
+  if (dense && (dense.getType().getRank() == 2 || elementCount(dense.getType().getShape()) == 0)) {
     Ints all = toInts(dense, name);
     for (IntsRef rest = all; !rest.empty(); rest = rest.drop_front(rows.back().size()))
       rows.emplace_back(rest.take_front(dense.getType().getDimSize(1)));

@@ -1,5 +1,6 @@
 #include "hlo/form/Normalize.h"
 
+#include "hlo/form/DeclaredTypes.h"
 #include "hlo/form/Diagnostics.h"
 #include "hlo/form/Dialects.h"
 #include "hlo/form/Form.h"
@@ -28,6 +29,14 @@ mlir::Attribute normalizeEnum(mlir::Attribute value, const Field &field) {
   return name;
 }
 
+mlir::Attribute normalizeSymbol(mlir::Attribute value, const Field &field) {
+  if (auto name = dyn_cast<mlir::StringAttr>(value))
+    return mlir::FlatSymbolRefAttr::get(name);
+  LATHE_REQUIRE(isa<mlir::FlatSymbolRefAttr>(value), "the attribute '{0}' must name a function",
+                field.name);
+  return value;
+}
+
 /// The attribute as the form holds it, or null for one that says nothing.
 mlir::Attribute normalizeField(mlir::DictionaryAttr owner, const Field &field) {
   mlir::Builder builder(owner.getContext());
@@ -38,14 +47,18 @@ mlir::Attribute normalizeField(mlir::DictionaryAttr owner, const Field &field) {
   case Kind::Unit:
     return fields.flag(field.name) ? builder.getBoolAttr(true) : nullptr;
   case Kind::List:
-  case Kind::Flags:
-    return builder.getDenseI64ArrayAttr(fields.ints(field.name));
+  case Kind::Flags: {
+    Ints list = fields.ints(field.name);
+    LATHE_REQUIRE(list.size() <= limits::kRank, "the attribute '{0}' is for more than {1} axes",
+                  field.name, limits::kRank);
+    return builder.getDenseI64ArrayAttr(list);
+  }
   case Kind::Table: // Replica groups may be given as a mesh's axes.
     return isa<mlir::OpaqueAttr>(value)
                ? value
                : tableAttribute(fields.table(field.name), builder.getContext());
   case Kind::Symbol:
-    return mlir::FlatSymbolRefAttr::get(builder.getContext(), fields.text(field.name));
+    return normalizeSymbol(value, field);
   case Kind::Enum:
     value = normalizeEnum(value, field);
     return value == builder.getStringAttr("NOTYPE") ? nullptr : value;
@@ -57,8 +70,8 @@ mlir::Attribute normalizeField(mlir::DictionaryAttr owner, const Field &field) {
     for (mlir::Attribute &element : elements)
       if (field.kind == Kind::Enums)
         element = normalizeEnum(element, field);
-      else if (field.kind == Kind::Symbols && isa<mlir::StringAttr>(element))
-        element = mlir::FlatSymbolRefAttr::get(llvm::cast<mlir::StringAttr>(element));
+      else if (field.kind == Kind::Symbols)
+        element = normalizeSymbol(element, field);
     return elements.empty() ? nullptr : builder.getArrayAttr(elements);
   }
   case Kind::Struct:
@@ -111,6 +124,10 @@ mlir::Operation *replace(mlir::Operation *op, StringRef name, mlir::NamedAttrLis
   return made;
 }
 
+bool isReturn(StringRef name) {
+  return llvm::is_contained({"func.return", "stablehlo.return", "sdy.return"}, name);
+}
+
 mlir::Operation *respell(mlir::Operation *op) {
   StringRef old = op->getName().getStringRef();
   mlir::NamedAttrList all(op->getAttrDictionary());
@@ -123,7 +140,7 @@ mlir::Operation *respell(mlir::Operation *op) {
             mlir::StringAttr::get(op->getContext(), old.split('_').second.upper()));
   mlir::DictionaryAttr attributes = all.getDictionary(op->getContext());
   std::string name = currentName(old, attributes);
-  if (name == "stablehlo.return" && isa<Function>(op->getParentOp()))
+  if (isReturn(name) && isa<Function>(op->getParentOp()))
     name = "func.return";
   if (const OpRow *row = findOp(name))
     all = normalizeFields(attributes, row->fields);
@@ -144,7 +161,11 @@ void checkCount(Count count, int64_t actual, StringRef what) {
                 count.orMore ? "at least " : "", count.least);
 }
 
-bool isReturn(mlir::Operation &op) { return op.getName().stripDialect() == "return"; }
+/// The verifiers of other registered ops are then never run.
+bool belongs(mlir::Operation *op, int64_t depth) {
+  return !op->isRegistered() || (isa<Function>(op) && depth == 0) ||
+         isa<mlir::func::CallOp, mlir::func::ReturnOp>(op);
+}
 
 class Normalizer {
 public:
@@ -170,6 +191,7 @@ private:
       if (!op->isRegistered())
         op = respell(op);
       LATHE_REQUIRE(depth < limits::kNesting, "regions are nested more than {0} deep", depth);
+      LATHE_REQUIRE(belongs(op, depth), "it has no place here in a module of StableHLO");
       check(op);
       return op;
     } catch (const Refusal &refusal) {
@@ -187,11 +209,18 @@ private:
     }
     for (mlir::Value operand : op->getOperands())
       LATHE_REQUIRE(defined.contains(operand), "an operand is used before it is defined");
-    for (mlir::Region &region : op->getRegions())
+    for (mlir::Type type : op->getResultTypes())
+      types.check(type);
+    for (mlir::Region &region : op->getRegions()) {
       LATHE_REQUIRE(region.hasOneBlock() && !region.front().empty() &&
-                        isReturn(region.front().back()),
+                        isReturn(currentName(region.front().back().getName().getStringRef(),
+                                             mlir::DictionaryAttr())),
                     "a body must be one block that ends in a return");
-    LATHE_REQUIRE(!isReturn(*op) || !op->getNextNode(), "operations follow it");
+      for (mlir::Type type : region.getArgumentTypes())
+        types.check(type);
+    }
+    LATHE_REQUIRE(!isReturn(op->getName().getStringRef()) || !op->getNextNode(),
+                  "operations follow it");
     auto resource = op->getAttrOfType<mlir::DenseResourceElementsAttr>("value");
     LATHE_REQUIRE(!resource || resource.getRawHandle().getBlob(),
                   "its elements were left out of the file\n"
@@ -199,15 +228,18 @@ private:
   }
 
   llvm::DenseSet<mlir::Value> defined;
+  TypeLimits types;
 };
 
 } // namespace
 
 void normalize(mlir::ModuleOp module) {
   loadDialects(module.getContext());
+  LATHE_REQUIRE(module->getNumRegions() == 1 && module.getBodyRegion().hasOneBlock(),
+                "a module must have one block");
   // A declaration is of no use. The verifier then refuses any call of one.
   for (Function function : llvm::make_early_inc_range(module.getOps<Function>()))
-    if (function->getNumRegions() == 1 && function.isExternal())
+    if (function->getNumRegions() == 1 && function->use_empty() && function.isExternal())
       function.erase();
   Normalizer().visit(module.getBodyRegion(), 0);
   refuseOnFailure(module.getContext(), [&] { return mlir::verify(module); });

@@ -1,5 +1,6 @@
 #include "hlo/Decode.h"
 #include "hlo/Exported_generated.h"
+#include "hlo/form/DeclaredTypes.h"
 #include "hlo/form/Form.h"
 #include "hlo/jax/CallingConvention.h"
 #include "ir/Dialect.h"
@@ -32,6 +33,8 @@ struct Input {
     constexpr DType kTypes[] = {Bool, I8,  I16, I32, I64, U8,   U16, U32,
                                 U64,  F16, F32, F64, C64, C128, BF16};
     constexpr int kThreefryKey = 27, kLastKey = 29;
+    LATHE_REQUIRE(!array.shape() || array.shape()->size() <= limits::kRank,
+                  "an input's rank is over the limit of {0}", limits::kRank);
     sizes = llvm::map_to_vector(listOf(array.shape()), textOf);
     int code = static_cast<uint8_t>(array.dtype());
     if (code < std::size(kTypes)) {
@@ -53,13 +56,22 @@ struct Input {
   std::optional<DType> dtype;
 };
 
+/// The key of a dictionary's child, or null.
+const flatbuffers::String *keyOf(const jax::Tree &tree, size_t child) {
+  return tree.keys() && child < tree.keys()->size() ? tree.keys()->Get(child) : nullptr;
+}
+
 /// Appends JAX's name of each leaf, or nothing where the file lacks a part of that name.
-void nameLeaves(const jax::Tree &tree, const std::string &path, std::vector<std::string> &names) {
+void nameLeaves(const jax::Tree &tree, StringRef path, std::vector<std::string> &names) {
+  constexpr size_t kLongestName = 1024; // Each leaf repeats the keys above it.
+  if (path.size() > kLongestName)
+    path = "";
   if (tree.kind() == jax::TreeKind::Leaf)
-    names.push_back(path);
-  std::vector<const flatbuffers::String *> keys = listOf(tree.keys());
+    names.push_back(path.str());
   for (auto [index, child] : llvm::enumerate(listOf(tree.children()))) {
-    std::string step = index < keys.size() ? "'" + keys[index]->str() + "'" : std::to_string(index);
+    const flatbuffers::String *key = keyOf(tree, index);
+    std::string step =
+        key ? format("'{0}'", textOf(key).take_front(kLongestName)) : std::to_string(index);
     nameLeaves(*child, path.empty() ? "" : format("{0}[{1}]", path, step), names);
   }
 }
@@ -67,17 +79,18 @@ void nameLeaves(const jax::Tree &tree, const std::string &path, std::vector<std:
 /// The file has the names of arguments that were passed by keyword, and of no others.
 std::vector<std::string> inputNames(const jax::Tree *tree) {
   std::vector<std::string> names;
-  for (const jax::Tree *group : listOf(tree ? tree->children() : nullptr)) {
-    std::vector<const flatbuffers::String *> keys = listOf(group->keys());
-    for (auto [index, argument] : llvm::enumerate(listOf(group->children())))
-      nameLeaves(*argument, index < keys.size() ? keys[index]->str() : "", names);
-  }
+  for (const jax::Tree *group : listOf(tree ? tree->children() : nullptr))
+    for (auto [index, argument] : llvm::enumerate(listOf(group->children()))) {
+      const flatbuffers::String *key = keyOf(*group, index);
+      nameLeaves(*argument, key ? textOf(key) : "", names);
+    }
   return names;
 }
 
 /// Gives main every input that was declared, and the formulas of their sizes.
 void restoreInputs(Function main, const jax::Exported &exported) {
-  mlir::Builder builder(main.getContext());
+  mlir::MLIRContext *context = main.getContext();
+  mlir::Builder builder(context);
   std::vector<const jax::Array *> inputs = listOf(exported.inputs());
   std::vector<uint16_t> kept = listOf(exported.kept_inputs());
   std::vector<std::string> names = inputNames(exported.input_tree());
@@ -87,21 +100,31 @@ void restoreInputs(Function main, const jax::Exported &exported) {
                     std::ranges::adjacent_find(kept, std::greater_equal()) == kept.end() &&
                     (kept.empty() || kept.back() < inputs.size()),
                 "the jax.export file is damaged: its inputs are not those of its module");
+  // The function's type and attributes are replaced whole, so that is done once.
+  SmallVector<mlir::DictionaryAttr> old;
+  main.getAllArgAttrs(old);
+  ArrayRef<mlir::DictionaryAttr> rest = ArrayRef(old).drop_front(tokens);
+  SmallVector<mlir::DictionaryAttr> attributes(ArrayRef(old).take_front(tokens));
   for (auto [index, array] : llvm::enumerate(inputs)) {
     Input input(*array);
     Ints shape = input.shape();
-    if (!llvm::binary_search(kept, index)) {
+    mlir::NamedAttrList own;
+    if (llvm::binary_search(kept, index)) {
+      own = rest.consume_front();
+    } else {
       LATHE_REQUIRE(input.dtype, "input {0} has an element type that is not supported", index);
-      auto type =
-          mlir::RankedTensorType::get(shape, toElementType(*input.dtype, main.getContext()));
-      mlir::Location location = names[index].empty()
-                                    ? builder.getUnknownLoc()
-                                    : nameLocation(main.getContext(), names[index]);
-      (void)main.insertArgument(tokens + index, type, builder.getDictionaryAttr({}), location);
+      requireShapeWithinLimits(shape);
+      auto type = mlir::RankedTensorType::get(shape, toElementType(*input.dtype, context));
+      main.front().insertArgument(tokens + index, type,
+                                  names[index].empty() ? builder.getUnknownLoc()
+                                                       : nameLocation(context, names[index]));
     }
     if (llvm::is_contained(shape, kUnknown))
-      main.setArgAttr(tokens + index, "jax.shape", builder.getStrArrayAttr(input.sizes));
+      own.set("jax.shape", builder.getStrArrayAttr(input.sizes));
+    attributes.push_back(own.getDictionary(context));
   }
+  main.setType(builder.getFunctionType(main.front().getArgumentTypes(), main.getResultTypes()));
+  main.setAllArgAttrs(attributes);
 }
 
 } // namespace
@@ -129,7 +152,9 @@ Module decodeExport(const Encoded &encoded, mlir::MLIRContext *context) {
   const auto *data = reinterpret_cast<const uint8_t *>(encoded.bytes.data());
   LATHE_REQUIRE(encoded.bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE,
                 "a jax.export file cannot be larger than 2 GB");
-  flatbuffers::Verifier verifier(data, encoded.bytes.size(), limits::kNesting);
+  // A table and the reference to it take eight bytes. More of them are met only if they are shared.
+  flatbuffers::Verifier verifier(data, encoded.bytes.size(), limits::kNesting,
+                                 encoded.bytes.size() / 8);
   LATHE_REQUIRE(jax::VerifyExportedBuffer(verifier) && jax::GetExported(data)->artifact(),
                 "the jax.export file is damaged or cut short\nnote: copy or export it again");
   const jax::Exported &exported = *jax::GetExported(data);

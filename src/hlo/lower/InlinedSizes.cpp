@@ -11,17 +11,15 @@ namespace {
 struct Sum {
   Sum(Function function, const llvm::StringMap<Function> &functions) : function(function) {
     auto note = [&](mlir::Attribute attribute) {
-      if (auto name = dyn_cast<mlir::FlatSymbolRefAttr>(attribute))
+      if (auto name = llvm::dyn_cast_if_present<mlir::FlatSymbolRefAttr>(attribute))
         if (Function callee = functions.lookup(name.getValue()))
           callees.push_back(callee);
     };
     function.getBody().walk([&](mlir::Operation *op) {
       ++size;
-      for (mlir::NamedAttribute attribute : op->getAttrDictionary())
-        if (auto list = dyn_cast<mlir::ArrayAttr>(attribute.getValue()))
-          llvm::for_each(list, note);
-        else
-          note(attribute.getValue());
+      note(op->getAttr(isa<mlir::func::CallOp>(op) ? "callee" : "decomposition"));
+      if (auto list = op->getAttrOfType<mlir::ArrayAttr>("called_computations"))
+        llvm::for_each(list, note);
     });
   }
 

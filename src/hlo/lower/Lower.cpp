@@ -31,7 +31,7 @@ std::string argumentName(mlir::BlockArgument argument) {
     if (!call || call.getCallee() != "_wrapped_jax_export_main")
       continue;
     auto wrapped = call->getParentOfType<mlir::ModuleOp>().lookupSymbol<Function>(call.getCallee());
-    if (!wrapped || wrapped.isExternal() || use.getOperandNumber() >= wrapped.getNumArguments())
+    if (!wrapped || use.getOperandNumber() >= wrapped.getNumArguments())
       continue;
     if (auto named = dyn_cast<mlir::NameLoc>(wrapped.getArgument(use.getOperandNumber()).getLoc()))
       return named.getName().str();
@@ -52,10 +52,13 @@ std::string resultName(Function main, unsigned index) {
 std::vector<std::string> portNames(mlir::TypeRange types, StringRef stem,
                                    function_ref<std::string(unsigned)> ownName) {
   std::vector<std::string> names;
+  names.reserve(tensorsIn(types).size());
   llvm::StringMap<int64_t> uses;
   for (auto [index, type] : llvm::enumerate(types))
-    for (size_t left = tensorsIn(type).size(); left > 0; --left)
+    if (tensorsIn(type).size() == 1)
       ++uses[names.emplace_back(ownName(index))];
+    else
+      names.resize(names.size() + tensorsIn(type).size());
   for (auto [index, name] : llvm::enumerate(names)) {
     if (!name.empty() && uses[name] == 1)
       continue;
@@ -128,18 +131,14 @@ void tieSizes(Function main, Vals &inputs) {
   }
 }
 
-Vals emitStored(Lowerer &lowerer, Function main, Vals operands) {
-  TensorTypes types = tensorsIn(main.getArgumentTypes());
-  LATHE_REQUIRE(types.size() == operands.size(), "main takes {0} tensors, but is given {1}",
-                types.size(), operands.size());
-  for (auto [operand, type] : llvm::zip(operands, types))
-    operand = fromStored(type, operand);
-  Vals results = lowerer.emitBlock(lowerer.function(main.getSymName()), operands);
-  types = tensorsIn(main.getResultTypes());
-  LATHE_REQUIRE(types.size() == results.size(), "main declares {0} results, but returns {1}",
-                types.size(), results.size());
-  for (auto [result, type] : llvm::zip(results, types))
-    result = isPlain(type) ? result : toStored(type, result);
+Vals emitBody(Lowerer &lowerer, Function main, ArrayRef<Val> operands) {
+  size_t taken = tensorsIn(main.getArgumentTypes()).size();
+  LATHE_REQUIRE(taken == operands.size(), "main takes {0} tensors, but is given {1}", taken,
+                operands.size());
+  Vals results = lowerer.emitBlock(main.front(), operands);
+  llvm::for_each(tensorsIn(main.getResultTypes()), storedType);
+  LATHE_REQUIRE(results.size() == tensorsIn(main.getResultTypes()).size(),
+                "main does not return what it declares");
   return results;
 }
 
@@ -149,7 +148,6 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
   selection.chooseSignatures({kDefaultSignature.str()});
   Function main = mainOf(module);
   Lowerer lowerer(module, selection.allowCustomOps);
-  lowerer.function(main.getSymName());
   std::vector<Port> ports = chooseInputs(main, selection);
   std::vector<std::string> names = portNames(
       main.getResultTypes(), "result", [&](unsigned index) { return resultName(main, index); });
@@ -160,7 +158,7 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
   Emitter emitter(&function.front(), main.getLoc());
   Vals inputs(function.getArguments());
   tieSizes(main, inputs);
-  Vals results = emitStored(lowerer, main, inputs);
+  Vals results = emitBody(lowerer, main, inputs);
 
   Ints chosen = selection.outputs.empty() ? range(names.size()) : Ints();
   auto choose = [&](StringRef name) {
@@ -171,7 +169,7 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
   for (const StateEdge &edge : selection.state)
     choose(edge.output);
   setOutputs(function, pick(names, chosen), pick(results, chosen));
-  lowerer.refuseNeededFailures(function);
+  lowerer.failures.refuseNeeded(function);
   eraseDeadOps(function);
   return program;
 }
@@ -179,8 +177,8 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
 Vals emitMain(mlir::ModuleOp module, ArrayRef<Val> operands) {
   legalizeRandomMarkers(module);
   Lowerer lowerer(module, false);
-  Vals results = emitStored(lowerer, mainOf(module), Vals(operands.begin(), operands.end()));
-  lowerer.refuseFailures();
+  Vals results = emitBody(lowerer, mainOf(module), operands);
+  lowerer.failures.refuseAll();
   return results;
 }
 

@@ -13,9 +13,6 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection);
 /// arguments but tokens, with tuples flattened, and so are the results.
 Vals emitMain(mlir::ModuleOp module, ArrayRef<Val> operands);
 
-/// Adds --legalize-jax-random and --hlo-to-lathe to `lathe opt`.
-void registerLoweringPasses();
-
 /// The ops that have a lowering, sorted. A custom call is listed as "stablehlo.custom_call @name".
 std::vector<std::string> supportedOps();
 

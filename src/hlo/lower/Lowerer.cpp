@@ -1,8 +1,8 @@
 #include "hlo/lower/Lowerer.h"
 
-#include "ir/Ops.h"
+#include "hlo/form/DeclaredTypes.h"
+#include "hlo/lower/Matching.h"
 #include "ir/formulas/Merge.h"
-#include "mlir/IR/Iterators.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -10,7 +10,10 @@
 namespace lathe::hlo {
 namespace {
 
-constexpr StringRef kPlaceholder = "hlo.unsupported";
+/// Handing on this many tensors is about as much work as one op.
+constexpr int64_t kTensorsPerOperation = 8;
+/// A reduction emits its body many times, so that the work multiplies with each one within it.
+constexpr int64_t kDeepestElementLoops = 2;
 
 /// Ops that do nothing to a scalar.
 bool onlyReshapes(StringRef name) {
@@ -41,15 +44,6 @@ Val conform(Val x, mlir::TensorType type, bool anyShape) {
   return reshape(x, shape);
 }
 
-std::string typesText(mlir::TypeRange types) {
-  return "(" + llvm::join(llvm::map_to_vector(types, declaredText), ", ") + ")";
-}
-
-bool hasEffect(mlir::Operation *op) {
-  return op->getAttr("has_side_effect") == mlir::BoolAttr::get(op->getContext(), true) ||
-         llvm::any_of(op->getResultTypes(), isToken) || op->getNumResults() == 0;
-}
-
 std::string whyUnknown(StringRef name) {
   if (name.contains("callback") ||
       llvm::is_contained(
@@ -60,73 +54,7 @@ std::string whyUnknown(StringRef name) {
   return name.starts_with("@") ? "this custom call is unknown" : "this operation is unknown";
 }
 
-void refuseAll(const Unsupported &unsupported) { unsupported.refuseIfAny("lowering"); }
-
-/// The ops that the results of `function` and the effects in it need.
-llvm::DenseSet<mlir::Operation *> neededOps(Function function) {
-  llvm::SetVector<mlir::Operation *> needed;
-  needed.insert(function);
-  function.walk([&](CustomOp op) {
-    if (op.getKind() != kPlaceholder ||
-        Fields(llvm::cast<mlir::DictionaryAttr>(op.getOptions())).flag("has_side_effect"))
-      needed.insert(op);
-  });
-  for (size_t next = 0; next < needed.size(); ++next) {
-    mlir::Operation *op = needed[next];
-    if (op != function)
-      needed.insert(op->getParentOp());
-    for (mlir::Value operand : op->getOperands())
-      if (mlir::Operation *source = operand.getDefiningOp())
-        needed.insert(source);
-    for (mlir::Region &region : op->getRegions())
-      needed.insert(&region.front().back());
-  }
-  return {needed.begin(), needed.end()};
-}
-
 } // namespace
-
-mlir::Block &onlyBlock(mlir::Region &region) {
-  LATHE_REQUIRE(region.hasOneBlock() && !region.front().empty() &&
-                    region.front().back().getName().stripDialect() == "return",
-                "a function or region must be one block that ends in a return");
-  return region.front();
-}
-
-StringRef producerOf(mlir::Value value) {
-  mlir::Operation *op = value ? value.getDefiningOp() : nullptr;
-  return op ? op->getName().stripDialect() : "";
-}
-
-std::optional<double> scalarValue(mlir::Value value, int64_t depth) {
-  constexpr int64_t kDeepest = 12;
-  StringRef name = producerOf(value);
-  if (name.empty() || depth > kDeepest)
-    return {};
-  mlir::Operation *op = value.getDefiningOp();
-  auto operand = [&](unsigned index) {
-    return scalarValue(index < op->getNumOperands() ? op->getOperand(index) : nullptr, depth + 1);
-  };
-  auto type = dyn_cast<mlir::TensorType>(value.getType());
-  if (!type || !isPlain(type) || !isFloat(heldType(type)))
-    return {};
-  if (name == "constant") {
-    Tensor tensor = op->hasAttr("value") ? toTensor(op->getAttr("value")) : Tensor();
-    bool isOne = tensor && tensor.size() > 0 &&
-                 (tensor.size() == 1 || llvm::count(tensor.strides(), 0) == tensor.rank());
-    if (!isOne)
-      return {};
-    return tensor.slice(Ints(tensor.rank(), 0), Ints(tensor.rank(), 1)).toVector<double>()[0];
-  }
-  if (llvm::is_contained(
-          {"broadcast_in_dim", "dynamic_broadcast_in_dim", "broadcast", "reshape", "convert"},
-          name))
-    return operand(0);
-  if (name != "subtract")
-    return {};
-  std::optional<double> a = operand(0), b = operand(1);
-  return a && b ? std::optional(*a - *b) : std::nullopt;
-}
 
 Checkpoint::Checkpoint() : block(Emitter::current().builder.getInsertionBlock()) {
   mlir::Block::iterator next = Emitter::current().builder.getInsertionPoint();
@@ -139,6 +67,11 @@ void Checkpoint::rollBack() const {
     std::prev(next)->erase();
 }
 
+int64_t Checkpoint::count() const {
+  return std::distance(last ? std::next(last->getIterator()) : block->begin(),
+                       Emitter::current().builder.getInsertionPoint());
+}
+
 Lowerer::Lowerer(mlir::ModuleOp module, bool allowCustomOps)
     : module(module), allowCustomOps(allowCustomOps), shardings(module) {
   for (Function function : module.getOps<Function>())
@@ -147,8 +80,8 @@ Lowerer::Lowerer(mlir::ModuleOp module, bool allowCustomOps)
 
 mlir::Block &Lowerer::function(StringRef name) const {
   Function found = functions.lookup(name);
-  LATHE_REQUIRE(found && !found.isExternal(), "the function {0} is not defined", quoted(name));
-  return onlyBlock(found.getBody());
+  LATHE_REQUIRE(found, "the function {0} is not defined", quoted(name));
+  return found.front();
 }
 
 Vals Lowerer::emitBlock(mlir::Block &block, ArrayRef<Val> arguments) {
@@ -169,9 +102,8 @@ Vals Lowerer::emitOps(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRa
 
   std::vector<Call> calls;
   for (mlir::Operation *op = &block.front(), *next = nullptr; op != &block.back(); op = next) {
-    LATHE_REQUIRE(++emitted <= limits::kOperations, "the model has more than {0} operations",
-                  limits::kOperations);
-    Vals inputs = valuesOf(op->getOperands());
+    spend(1);
+    Vals inputs = inputsOf(op);
     next = op->getNextNode();
     if (!next) {
       Attempt call = std::move(calls.back().attempt);
@@ -190,9 +122,11 @@ Vals Lowerer::emitOps(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRa
       auto [name, fields] = identify(op);
       auto found = lowerings().find(name);
       const Lowering *lowering = found == lowerings().end() ? nullptr : &found->second;
-      if (!lowering || lowering->callee.empty())
-        return bind(op->getResults(),
-                    lower(Node(op, fields, current.inputs, *this), name, lowering));
+      if (!lowering || lowering->callee.empty()) {
+        bind(op->getResults(), lower(Node(op, fields, current.inputs, *this), name, lowering));
+        // The ops of a region were counted as they came.
+        return spend(op->getNumRegions() ? 0 : std::max<int64_t>(current.start.count() - 1, 0));
+      }
       mlir::Block *callee = &function(fields.text(lowering->callee));
       auto inner =
           std::make_unique<Values>(callee->getNumArguments() + callee->getOperations().size());
@@ -214,7 +148,8 @@ void Lowerer::attempt(const Attempt &attempt, function_ref<void()> action) {
     if (emitted > limits::kOperations)
       throw;
     attempt.start.rollBack();
-    Vals standIns = placeholder(attempt.op, attempt.inputs, refusal.what());
+    Vals standIns = failures.add(attempt.op, attempt.inputs, refusal.what());
+    spend(std::ssize(standIns));
     ArrayRef<Val> rest = standIns;
     for (mlir::Value result : attempt.op->getResults()) {
       size_t count = tensorsIn(result.getType()).size();
@@ -224,20 +159,56 @@ void Lowerer::attempt(const Attempt &attempt, function_ref<void()> action) {
   }
 }
 
-Vals Lowerer::valuesOf(mlir::ValueRange sources) const {
+void Lowerer::spend(int64_t operations) {
+  emitted += operations;
+  LATHE_REQUIRE(emitted <= limits::kOperations, "the model has more than {0} operations",
+                limits::kOperations);
+}
+
+const Vals &Lowerer::tensorsOf(mlir::Value source) const {
+  auto found = values->find(source);
+  LATHE_REQUIRE(found != values->end(), "a value is used before it is defined");
+  return found->second;
+}
+
+Vals Lowerer::valuesOf(mlir::ValueRange sources) {
   Vals all;
   for (mlir::Value source : sources) {
-    auto found = values->find(source);
-    LATHE_REQUIRE(found != values->end(), "a value is used before it is defined");
-    all.append(found->second);
+    int64_t before = std::ssize(all) / kTensorsPerOperation;
+    all.append(tensorsOf(source));
+    spend(std::ssize(all) / kTensorsPerOperation - before);
   }
   return all;
+}
+
+Vals Lowerer::inputsOf(mlir::Operation *op) {
+  if (stablehloName(op) != "get_tuple_element")
+    return valuesOf(op->getOperands());
+  auto tuple = dyn_cast<mlir::TupleType>(op->getOperand(0).getType());
+  int64_t index = Fields(op).integer("index");
+  LATHE_REQUIRE(tuple && index >= 0 && index < tuple.size(), "a {0} has no element {1}",
+                declaredText(op->getOperand(0).getType()), index);
+  Ints &offsets = tupleOffsets.try_emplace(tuple, Ints{0}).first->second;
+  while (offsets.size() < index + 2)
+    offsets.push_back(offsets.back() + std::ssize(tensorsIn(tuple.getType(offsets.size() - 1))));
+  const Val *first = tensorsOf(op->getOperand(0)).begin();
+  return Vals(first + offsets[index], first + offsets[index + 1]);
+}
+
+Tensor Lowerer::elementsOf(mlir::Attribute value) {
+  if (Tensor known = largeConstants.lookup(value))
+    return known;
+  Tensor tensor = heldElements(value);
+  if (tensor.size() > kTrackedElements && !isa<WeightsAttr>(value))
+    largeConstants[value] = tensor;
+  return tensor;
 }
 
 void Lowerer::bind(mlir::ValueRange sources, ArrayRef<Val> lowered) {
   size_t declared = tensorsIn(sources.getTypes()).size();
   LATHE_REQUIRE(declared == lowered.size(), "{0} tensors are declared where there are {1}",
                 declared, lowered.size());
+  spend(std::ssize(lowered) / kTensorsPerOperation);
   for (mlir::Value source : sources) {
     Vals own;
     for (mlir::TensorType type : tensorsIn(source.getType()))
@@ -251,8 +222,9 @@ Vals Lowerer::lower(const Node &node, StringRef name, const Lowering *lowering) 
     return node.inputs;
   mlir::Operation *op = node.op;
   if (!lowering) {
-    LATHE_REQUIRE(allowCustomOps && name.starts_with("@") && !name.contains("callback"), "{0}",
-                  whyUnknown(name));
+    LATHE_REQUIRE(allowCustomOps && name.starts_with("@") && !name.contains("callback") &&
+                      name.drop_front() != Failures::kPlaceholder,
+                  "{0}", whyUnknown(name));
     Specs specs;
     for (mlir::TensorType type : node.results) {
       LATHE_REQUIRE(type.hasRank(), "the rank of its result is unknown");
@@ -271,26 +243,6 @@ Vals Lowerer::lower(const Node &node, StringRef name, const Lowering *lowering) 
     for (auto [result, type] : llvm::zip(results, node.results))
       result = isPlain(type) ? result : roundTo(type, result);
   return results;
-}
-
-Vals Lowerer::placeholder(mlir::Operation *op, const Vals &inputs, StringRef reason) {
-  std::string kind = op->getName().getStringRef().str();
-  if (auto target = op->getAttrOfType<mlir::StringAttr>("call_target_name"))
-    kind = "custom_call @" + target.str();
-  auto failure =
-      failures.insert({op,
-                       {kind, sourceName(op->getLoc()),
-                        typesText(op->getOperandTypes()) + " -> " + typesText(op->getResultTypes()),
-                        reason.str()}});
-  Specs specs;
-  for (mlir::TensorType type : tensorsIn(op->getResultTypes()))
-    specs.push_back(Spec::of(toDType(type.getElementType()).value_or(DType::F32),
-                             type.hasRank() ? type.getShape() : IntsRef()));
-  mlir::Builder builder(op->getContext());
-  return custom(kPlaceholder, inputs, specs,
-                builder.getDictionaryAttr(
-                    {{"failure", builder.getI64IntegerAttr(failure.first - failures.begin())},
-                     {"has_side_effect", builder.getBoolAttr(hasEffect(op))}}));
 }
 
 bool Lowerer::isPointwise(mlir::Block &block) {
@@ -326,6 +278,10 @@ Vals Lowerer::emitForEach(mlir::Block &block, ArrayRef<Val> arguments) {
   LATHE_REQUIRE(!arguments.empty(), "it has no inputs");
   if (isPointwise(block))
     return emitPointwise(block, arguments, block.back().getOperands());
+  llvm::SaveAndRestore nested(elementLoops, elementLoops + 1);
+  LATHE_REQUIRE(elementLoops <= kDeepestElementLoops,
+                "reductions, scatters and sorts nest more than {0} deep in each other's bodies",
+                kDeepestElementLoops + 1);
   Sizes shape = arguments[0].sizes();
   Size count = shape.product();
   Vals lists = mapEach(arguments, [&](Val x) { return reshape(x, {count}); }), outputs;
@@ -338,32 +294,6 @@ Vals Lowerer::emitForEach(mlir::Block &block, ArrayRef<Val> arguments) {
     return next;
   });
   return mapEach(outputs, [&](Val list) { return reshape(list, shape); });
-}
-
-void Lowerer::refuseFailures() const {
-  Unsupported unsupported;
-  for (const auto &failure : failures)
-    unsupported.add(failure.second);
-  refuseAll(unsupported);
-}
-
-void Lowerer::refuseNeededFailures(Function function) const {
-  if (failures.empty())
-    return;
-  llvm::DenseSet<mlir::Operation *> needed = neededOps(function);
-  std::set<int64_t> met;
-  function.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([&](mlir::Operation *op) {
-    if (!needed.contains(op)) {
-      op->dropAllUses();
-      op->erase();
-    } else if (auto stub = dyn_cast<CustomOp>(op); stub && stub.getKind() == kPlaceholder) {
-      met.insert(Fields(llvm::cast<mlir::DictionaryAttr>(stub.getOptions())).integer("failure"));
-    }
-  });
-  Unsupported unsupported;
-  for (int64_t index : met)
-    unsupported.add(failures.begin()[index].second);
-  refuseAll(unsupported);
 }
 
 } // namespace lathe::hlo

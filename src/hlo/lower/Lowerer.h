@@ -1,22 +1,13 @@
 #pragma once
 
+#include "hlo/lower/Failures.h"
 #include "hlo/lower/InlinedSizes.h"
 #include "hlo/lower/Node.h"
 #include "hlo/lower/Shardings.h"
+#include "ir/InferShapes.h"
 #include "ir/Program.h"
-#include "ir/Unsupported.h"
 
 namespace lathe::hlo {
-
-/// The block of a region. Refuses a region that has another number, or no terminator.
-mlir::Block &onlyBlock(mlir::Region &region);
-
-/// The name of an op that defines `value`, or nothing.
-StringRef producerOf(mlir::Value value);
-
-/// The number in all elements of `value`, if it is a float constant that is only spread, converted
-/// or subtracted from another. `value` may be null.
-std::optional<double> scalarValue(mlir::Value value, int64_t depth = 0);
 
 /// A place in what the current Emitter emits.
 class Checkpoint {
@@ -24,14 +15,15 @@ public:
   Checkpoint();
   /// Erases all that was emitted since.
   void rollBack() const;
+  /// How many ops were emitted since, less those in their regions.
+  int64_t count() const;
 
 private:
   mlir::Block *block;
   mlir::Operation *last;
 };
 
-/// Emits the blocks of a module with the current Emitter, and inlines their calls. An op that
-/// cannot be lowered leaves a placeholder, so that all such ops can be refused at once.
+/// Emits the blocks of a module with the current Emitter, and inlines their calls.
 class Lowerer {
 public:
   Lowerer(mlir::ModuleOp module, bool allowCustomOps);
@@ -48,14 +40,15 @@ public:
   /// Whether all ops of a block on scalars work on whole tensors as well.
   bool isPointwise(mlir::Block &block);
 
-  /// Refuses, listing the ops that could not be lowered.
-  void refuseFailures() const;
-  /// The same for only those that the results or effects of `function` need.
-  void refuseNeededFailures(Function function) const;
+  /// A constant's elements. Those of a large one are shared by all calls of its function.
+  Tensor elementsOf(mlir::Attribute value);
 
   mlir::ModuleOp module;
+  Failures failures;
   /// Set while a loop is unrolled on trial.
   bool isUnrolling = false;
+  /// What is known of the loops within the outermost one that is being emitted, or null.
+  std::map<mlir::Operation *, ChangingSizes> *loops = nullptr;
 
 private:
   using Values = llvm::DenseMap<mlir::Value, Vals>;
@@ -75,22 +68,28 @@ private:
   Vals emitOps(mlir::Block &block, ArrayRef<Val> arguments, mlir::ValueRange wanted);
   /// Runs `action`. If that refuses, a placeholder takes the place of the op.
   void attempt(const Attempt &attempt, function_ref<void()> action);
-  Vals valuesOf(mlir::ValueRange sources) const;
+  /// Counts against the limit on operations.
+  void spend(int64_t operations);
+  const Vals &tensorsOf(mlir::Value source) const;
+  Vals valuesOf(mlir::ValueRange sources);
+  /// The tensors of the operands, or of the one element that a get_tuple_element takes.
+  Vals inputsOf(mlir::Operation *op);
   void bind(mlir::ValueRange sources, ArrayRef<Val> lowered);
   /// `lowering` is null for an unknown op.
   Vals lower(const Node &node, StringRef name, const Lowering *lowering);
-  Vals placeholder(mlir::Operation *op, const Vals &inputs, StringRef reason);
 
   bool allowCustomOps;
   Shardings shardings;
   llvm::StringMap<Function> functions;
   InlinedSizes sizes;
+  llvm::DenseMap<mlir::Attribute, Tensor> largeConstants;
+  /// For each tuple type, where each element's tensors begin, and where the last one's end.
+  llvm::DenseMap<mlir::Type, Ints> tupleOffsets;
   /// The lowered values of the call that is being emitted.
   Values *values = nullptr;
   /// Set while values that are declared as scalars stand for whole tensors.
   bool isLifted = false;
-  int64_t emitted = 0, depth = 0;
-  llvm::MapVector<mlir::Operation *, Unsupported::Entry> failures;
+  int64_t emitted = 0, depth = 0, elementLoops = 0;
 };
 
 } // namespace lathe::hlo

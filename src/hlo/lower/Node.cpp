@@ -1,33 +1,66 @@
 #include "hlo/lower/Node.h"
 
+#include "hlo/form/OpTable.h"
 #include "hlo/lower/Lowerer.h"
 #include "ir/Fold.h"
 
 namespace lathe::hlo {
 
 ArrayRef<Val> Node::operands(int64_t begin, int64_t count) const {
-  LATHE_REQUIRE(begin >= 0 && count >= 0 && begin + count <= inputs.size(),
+  LATHE_REQUIRE(begin >= 0 && count >= 0 && begin + count <= std::ssize(inputs),
                 "it has only {0} tensor operands", inputs.size());
   return ArrayRef<Val>(inputs).slice(begin, count);
 }
 
-Ints Node::intsOperand(int64_t index) const {
+/// Sums and products of two such numbers cannot overflow.
+static void requireSize(int64_t size) {
+  LATHE_REQUIRE(llvm::isInt<32>(size), "the size {0} does not fit in 32 bits", size);
+}
+
+Sizes Node::sizesOperand(int64_t index) const {
   Val operand = (*this)[index];
-  if (std::optional<Ints> known = operand.ints())
-    return *known;
-  Tensor value = constantValue(operand);
+  LATHE_REQUIRE(isInteger(operand.dtype()) && operand.isStatic() &&
+                    elementCount(operand.shape()) <= kTrackedElements,
+                "operand {0} must be a short list of integers, but is {1}", index,
+                typeText(operand.spec()));
+  Sizes sizes = operand;
+  for (const Size &size : sizes)
+    if (size.isStatic())
+      requireSize(size.value());
+  return sizes;
+}
+
+Ints Node::intsOperand(int64_t index) const {
+  Sizes sizes = sizesOperand(index);
+  if (llvm::all_of(sizes, std::mem_fn(&Size::isStatic)))
+    return llvm::map_to_vector<6>(sizes, std::mem_fn(&Size::value));
+  Tensor value = constantValue((*this)[index]);
   LATHE_REQUIRE(value, "operand {0} must be known at compile time; fix the shapes with --input",
                 index);
-  return value.toVector<int64_t>();
+  Ints known = value.toVector<int64_t>();
+  llvm::for_each(known, requireSize);
+  return known;
+}
+
+Size Node::sizeOperand(int64_t index) const {
+  Sizes sizes = sizesOperand(index);
+  LATHE_REQUIRE(sizes.size() == 1, "operand {0} must be one integer", index);
+  return sizes.front();
 }
 
 Sizes Node::shapeOperand(int64_t index, int64_t result) const {
-  Sizes shape = (*this)[index];
+  Sizes shape = sizesOperand(index);
   if (mlir::TensorType type = declared(result); type.hasRank())
     for (auto [size, fixed] : llvm::zip(shape, type.getShape()))
       if (fixed != kUnknown && !size.isStatic())
         size = fixed;
   return shape;
+}
+
+mlir::TensorType Node::declaredOperand() const {
+  TensorTypes types = tensorsIn(op->getOperandTypes());
+  LATHE_REQUIRE(!types.empty(), "it has no tensor operands");
+  return types.front();
 }
 
 mlir::TensorType Node::declared(int64_t result) const {
@@ -42,7 +75,7 @@ Ints Node::resultShape(int64_t result) const {
 
 mlir::Block &Node::region(int64_t index) const {
   LATHE_REQUIRE(index < op->getNumRegions(), "it lacks a region");
-  return onlyBlock(op->getRegion(index));
+  return op->getRegion(index).front();
 }
 
 mlir::Block &Node::calledComputation() const {
@@ -63,6 +96,15 @@ const Lowerings &lowerings() {
   return kTable;
 }
 
+/// Whether a custom call or a composite, which nothing has checked as the op `name`, can be that.
+static bool canBe(mlir::Operation *op, StringRef name) {
+  auto lowering = lowerings().find(name);
+  const OpRow *row = findOp(name);
+  return lowering != lowerings().end() && lowering->second.kind != OpKind::Passing &&
+         lowering->second.callee.empty() && row && row->operands.allows(op->getNumOperands()) &&
+         row->results.allows(op->getNumResults()) && row->regions.allows(0);
+}
+
 std::pair<std::string, Fields> identify(mlir::Operation *op) {
   StringRef name = op->getName().getStringRef();
   Fields fields(op);
@@ -74,7 +116,7 @@ std::pair<std::string, Fields> identify(mlir::Operation *op) {
   if (dialect == "mhlo" || dialect == "chlo")
     for (StringRef prefix : {"chlo.", "stablehlo."})
       if (std::string known = (prefix + (wrapped == "topk" ? "top_k" : wrapped)).str();
-          lowerings().contains(known))
+          canBe(op, known))
         return {known, fields.fields(isCustom ? "mhlo.attributes" : "composite_attributes")};
   return {isCustom ? ("@" + target).str() : name.str(), fields};
 }
@@ -92,11 +134,12 @@ std::pair<Sizes, Sizes> paddingOf(const Node &node, int64_t count) {
   return {low, high};
 }
 
-std::pair<Sizes, Sizes> paddingOf(Val table, int64_t count) {
-  Sizes amounts = reshape(table, {2 * count}), low, high;
+std::pair<Sizes, Sizes> paddingOf(const Sizes &table, int64_t count) {
+  LATHE_REQUIRE(table.size() == 2 * count, "the padding must be {0} pairs", count);
+  Sizes low, high;
   for (int64_t axis : range(count)) {
-    low.push_back(amounts[2 * axis]);
-    high.push_back(amounts[2 * axis + 1]);
+    low.push_back(table[2 * axis]);
+    high.push_back(table[2 * axis + 1]);
   }
   return {low, high};
 }

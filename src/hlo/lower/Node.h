@@ -20,11 +20,17 @@ public:
 
   Val operator[](int64_t index) const { return operands(index, 1)[0]; }
   ArrayRef<Val> operands(int64_t begin, int64_t count) const;
-  /// An operand that must be known at compile time.
+  /// An operand that is a short list of integers, with one or two for each axis.
+  Sizes sizesOperand(int64_t index) const;
+  /// The same, which must be known at compile time.
   Ints intsOperand(int64_t index) const;
+  /// An operand that is one integer.
+  Size sizeOperand(int64_t index) const;
   /// An operand that gives the shape of a result, with the sizes that the result declares.
   Sizes shapeOperand(int64_t index, int64_t result = 0) const;
 
+  /// The declared type of the first operand.
+  mlir::TensorType declaredOperand() const;
   mlir::TensorType declared(int64_t result = 0) const;
   DType resultType(int64_t result = 0) const { return heldType(declared(result)); }
   /// The declared shape of a result, which must be static.
@@ -65,8 +71,8 @@ std::pair<std::string, Fields> identify(mlir::Operation *op);
 
 /// The attribute `padding`, a row of two for each of `count` axes.
 std::pair<Sizes, Sizes> paddingOf(const Node &node, int64_t count);
-/// The same from a tensor.
-std::pair<Sizes, Sizes> paddingOf(Val table, int64_t count);
+/// The same from an operand's elements.
+std::pair<Sizes, Sizes> paddingOf(const Sizes &table, int64_t count);
 
 // Each is in the file of ops/ that has its name.
 void addElementwise(Lowerings &table);

@@ -1,6 +1,8 @@
 #include "hlo/lower/RandomMarkers.h"
 
-#include "hlo/lower/Lowerer.h"
+#include "hlo/lower/Matching.h"
+#include "hlo/lower/Node.h"
+#include "ir/Program.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 
@@ -18,17 +20,6 @@ constexpr StringRef kNormal = "tfl_wrapped_jax_random_normal";
 StringRef markedPart(StringRef path) {
   size_t at = std::min(path.find(kUniform), path.find(kNormal));
   return at == StringRef::npos ? "" : path.take_front(path.find('/', at));
-}
-
-/// Operand `index` of the op `name` that defines `value`, or null.
-Value operandOf(Value value, StringRef name, unsigned index) {
-  bool isThere = producerOf(value) == name && index < value.getDefiningOp()->getNumOperands();
-  return isThere ? value.getDefiningOp()->getOperand(index) : nullptr;
-}
-
-bool isReal(Value value) {
-  auto type = dyn_cast<mlir::RankedTensorType>(value.getType());
-  return type && isPlain(type) && isFloat(heldType(type));
 }
 
 DType dtypeOfReal(Value value) { return heldType(llvm::cast<mlir::TensorType>(value.getType())); }
@@ -56,6 +47,11 @@ void replaceWithDraw(Value like, bool isNormal, Value shape = nullptr) {
                   {{"rng_distribution", builder.getStringAttr(isNormal ? "NORMAL" : "UNIFORM")}})
           ->getResult(0);
   like.replaceAllUsesWith(drawn);
+}
+
+void replaceIfAlike(Value value, Value other) {
+  if (value.getType() == other.getType())
+    value.replaceAllUsesWith(other);
 }
 
 /// JAX puts random bits under the exponent of 1, and subtracts 1.
@@ -91,7 +87,7 @@ void dropLowerBound(Value value) {
   std::optional<Scaled> scaled = Scaled::of(bounded);
   if (scaled && scaled->low <= scaled->high &&
       scalarValue(operandOf(value, "maximum", 0)) == scaled->low)
-    value.replaceAllUsesWith(bounded);
+    replaceIfAlike(value, bounded);
 }
 
 /// The x of erf_inv(x), also as JAX spells it out: |x| == 1 ? x * inf : polynomial * x.
@@ -118,26 +114,36 @@ void raiseNormal(Value value) {
     replaceWithDraw(value, true, operandOf(scaled->unit, "rng", 2));
 }
 
+/// What the marked parts of a module share.
+struct Inlining {
+  /// A draw takes a few hundred ops.
+  static constexpr int64_t kMostOps = 1'000'000;
+
+  mlir::SymbolTable functions;
+  int64_t ops = 0;
+};
+
 /// The ops of one marked function or scope.
 class Marked {
 public:
-  Marked(mlir::ModuleOp module, StringRef name) : functions(module, false), name(name) {}
+  Marked(Inlining &inlining, StringRef name) : inlining(inlining), name(name) {}
 
   /// Adds `op` and all within it. Calls are inlined, since unmarked code may share their callees.
   void add(Operation *op, int64_t depth = 0) {
-    LATHE_REQUIRE(depth < limits::kNesting && ops.size() < limits::kOperations,
-                  "the calls in {0} recur, or nest too deep", quoted(name));
+    LATHE_REQUIRE(
+        depth < limits::kNesting && ++inlining.ops <= Inlining::kMostOps,
+        "the calls in {0} recur, nest more than {1} deep, or come to more than {2} operations",
+        quoted(name), limits::kNesting, Inlining::kMostOps);
     auto call = dyn_cast<mlir::func::CallOp>(op);
     if (!call) {
       ops.insert(op);
       for (mlir::Region &region : op->getRegions())
-        for (Operation &inner : llvm::make_early_inc_range(onlyBlock(region)))
+        for (Operation &inner : llvm::make_early_inc_range(region.front()))
           add(&inner, depth + 1);
       return;
     }
-    mlir::Block &callee = functions.function(call.getCallee());
+    mlir::Block &callee = inlining.functions.lookup<Function>(call.getCallee()).front();
     LATHE_REQUIRE(llvm::equal(callee.getArgumentTypes(), call.getOperandTypes()) &&
-                      llvm::equal(callee.back().getOperandTypes(), call.getResultTypes()) &&
                       !callee.getParentOp()->isAncestor(call),
                   "the call of {0} recurs, or does not fit it", quoted(call.getCallee()));
     mlir::IRMapping copies;
@@ -172,15 +178,12 @@ private:
     Value element = op->getNumResults() == 1 ? op->getResult(0) : nullptr;
     if (Value tuple = operandOf(element, "get_tuple_element", 0))
       if (Value source = operandOf(tuple, "tuple", Fields(op).integer("index")))
-        element.replaceAllUsesWith(source);
+        replaceIfAlike(element, source);
   }
 
   /// Whether `op` is a draw, or a draw has taken its place.
   static bool isDrawn(Operation *op) {
-    auto isDraw = [](Operation *other) {
-      return other && other->getName().stripDialect() == "rng";
-    };
-    return isDraw(op) || isDraw(op->getPrevNode());
+    return stablehloName(op) == "rng" || stablehloName(op->getPrevNode()) == "rng";
   }
 
   /// A body with no generator that is known stands for standard values, unless it could scale them.
@@ -188,7 +191,7 @@ private:
     SmallVector<Value> results;
     bool couldScale = false;
     auto isOutside = [&](Operation *user) {
-      return !ops.contains(user) || user->getName().stripDialect() == "tuple";
+      return !ops.contains(user) || stablehloName(user) == "tuple";
     };
     for (Operation *op : ops) {
       for (Value result : op->getResults())
@@ -207,7 +210,7 @@ private:
     replaceWithDraw(results[0], name.contains(kNormal));
   }
 
-  Lowerer functions;
+  Inlining &inlining;
   StringRef name;
   Ops ops;
 };
@@ -215,12 +218,13 @@ private:
 } // namespace
 
 void legalizeRandomMarkers(mlir::ModuleOp module) {
+  Inlining inlining{mlir::SymbolTable(module)};
   // Functions go first, so that a scope that calls one finds it done.
   for (Function function : module.getOps<Function>()) {
-    if (markedPart(function.getSymName()).empty() || function.isExternal())
+    if (markedPart(function.getSymName()).empty())
       continue;
-    Marked marked(module, function.getSymName());
-    for (Operation &op : llvm::make_early_inc_range(llvm::drop_end(onlyBlock(function.getBody()))))
+    Marked marked(inlining, function.getSymName());
+    for (Operation &op : llvm::make_early_inc_range(llvm::drop_end(function.front())))
       marked.add(&op);
     marked.legalize();
   }
@@ -239,7 +243,7 @@ void legalizeRandomMarkers(mlir::ModuleOp module) {
       return mlir::WalkResult::skip();
     });
     for (const auto &[name, ops] : scopes) {
-      Marked marked(module, name);
+      Marked marked(inlining, name);
       for (Operation *op : ops)
         marked.add(op);
       marked.legalize();

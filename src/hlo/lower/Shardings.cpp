@@ -1,12 +1,14 @@
 #include "hlo/lower/Shardings.h"
 
 #include "hlo/lower/Types.h"
+#include "support/Limits.h"
 #include "tensor/Shape.h"
 
 namespace lathe::hlo {
 namespace {
 
 constexpr StringRef kShardy = "sdy.sharding", kTiling = "mhlo.sharding";
+constexpr StringRef kPerValue = "sharding_per_value";
 constexpr int64_t kMaxDevices = 1 << 20;
 
 StringRef textOf(mlir::Attribute attribute) {
@@ -69,7 +71,8 @@ public:
     }
     Ints shape = numbers(listItems(text, '[')), axes = range(shape.size());
     Ints order = text.contains("]T(") ? numbers(listItems(text, '(')) : axes;
-    if (!deviceCount(shape) || !std::ranges::is_permutation(order, axes))
+    if (shape.size() > limits::kRank || !deviceCount(shape) ||
+        !std::ranges::is_permutation(order, axes))
       return;
     count = deviceCount(shape);
     sizes = pick(shape, order);
@@ -138,12 +141,8 @@ Shardings::Shardings(mlir::ModuleOp module) {
       meshes[textOf(op.getAttr("sym_name"))] = textOf(op.getAttr("mesh"));
 }
 
-// From `sharding<@mesh, [{"x", "y"}, {?}]>`, or the one at `place` in a `sharding_per_value`.
-std::optional<ModelLayout> Shardings::parseShardy(StringRef text, unsigned place) const {
-  if (text.starts_with("sharding_per_value")) {
-    SmallVector<StringRef> each = listItems(text, '[');
-    text = place < each.size() ? each[place] : "";
-  }
+// From `sharding<@mesh, [{"x", "y"}, {?}]>`.
+std::optional<ModelLayout> Shardings::parseShardy(StringRef text) const {
   SmallVector<StringRef> parts = listItems(text, '<');
   if (parts.size() < 2)
     return std::nullopt;
@@ -170,10 +169,24 @@ std::optional<ModelLayout> Shardings::parseShardy(StringRef text, unsigned place
   return layout;
 }
 
+ArrayRef<std::optional<ModelLayout>> Shardings::layoutsOf(mlir::Attribute attribute) const {
+  auto [entry, isNew] = parsed.try_emplace(attribute);
+  StringRef text = textOf(attribute);
+  if (isNew && text.starts_with(kPerValue))
+    for (StringRef each : listItems(text, '['))
+      entry->second.push_back(parseShardy(each));
+  else if (isNew)
+    entry->second.push_back(text.starts_with("{") ? parseTiling(text) : parseShardy(text));
+  return entry->second;
+}
+
 Val Shardings::apply(Val x, mlir::Attribute shardy, mlir::Attribute tiling, bool isConstraint,
                      unsigned place) const {
-  std::optional<ModelLayout> layout =
-      shardy ? parseShardy(textOf(shardy), place) : parseTiling(textOf(tiling));
+  if (!shardy && !tiling)
+    return x;
+  ArrayRef<std::optional<ModelLayout>> layouts = layoutsOf(shardy ? shardy : tiling);
+  place = textOf(shardy).starts_with(kPerValue) ? place : 0;
+  std::optional<ModelLayout> layout = place < layouts.size() ? layouts[place] : std::nullopt;
   // JAX calls everything replicated in a program for one device, which asks for nothing.
   if (!shardy && textOf(tiling) == "{replicated}" && (isForSeveralDevices || isConstraint))
     layout = ModelLayout{.dimensions = std::vector<std::string>(x.rank(), "_")};

@@ -20,10 +20,13 @@ public:
 private:
   Val apply(Val x, mlir::Attribute shardy, mlir::Attribute tiling, bool isConstraint,
             unsigned place = 0) const;
-  std::optional<ModelLayout> parseShardy(StringRef text, unsigned place) const;
+  std::optional<ModelLayout> parseShardy(StringRef text) const;
+  /// One for each value that the attribute speaks of, or one for all of them.
+  ArrayRef<std::optional<ModelLayout>> layoutsOf(mlir::Attribute attribute) const;
 
   /// The text of each sdy.mesh.
   llvm::StringMap<StringRef> meshes;
+  mutable llvm::DenseMap<mlir::Attribute, std::vector<std::optional<ModelLayout>>> parsed;
   bool isForSeveralDevices;
 };
 

@@ -81,6 +81,7 @@ const FieldDescriptor *firstField(const Message &message, StringRef path) {
 
 Ints getInts(const Message &message, StringRef path) {
   const FieldDescriptor *field = firstField(message, path);
+  LATHE_REQUIRE(field, "no instruction of HLO has the field {0}", path);
   const auto &access = *message.GetReflection();
   bool isList = field->is_repeated();
   Ints all;

@@ -8,36 +8,35 @@
 #include "ir/Dialect.h"
 #include "ir/Program.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "support/Limits.h"
 #include "support/Names.h"
 #include "support/ParseInPlace.h"
 #include "support/Refusal.h"
-#include "llvm/Support/LEB128.h"
+#include "support/WireCursor.h"
 
 namespace lathe::hlo {
 namespace {
 
 using Values = SmallVector<mlir::Value>;
 
+/// One reference to a tuple or to a computation can become many ops, but in a real module the
+/// shapes beside it take more bytes than that.
+constexpr int64_t kLeastBudget = 1 << 16, kOpsPerByte = 2;
+
 /// The first field `wanted` of a message, as much of it as there is. It gives up at a field that no
 /// module has.
 StringRef wireField(StringRef message, uint64_t wanted) {
-  auto varint = [&] {
-    unsigned size = 0;
-    const char *error = nullptr;
-    uint64_t value = llvm::decodeULEB128(message.bytes_begin(), &size, message.bytes_end(), &error);
-    message = error ? "" : message.drop_front(size);
-    return value;
-  };
   constexpr int kFieldsBeforeComputations = 16, kVarint = 0, kDelimited = 2;
-  for (int seen = 0; seen < kFieldsBeforeComputations && !message.empty(); ++seen) {
-    uint64_t tag = varint(), size = varint();
+  WireCursor in{message};
+  for (int seen = 0; seen < kFieldsBeforeComputations && in.hasMore(); ++seen) {
+    uint64_t tag = in.varint(), size = in.varint();
     if ((tag & 7) == kVarint)
       continue;
-    if ((tag & 7) != kDelimited)
+    if ((tag & 7) != kDelimited || !in.ok)
       break;
     if (tag >> 3 == wanted)
-      return message.take_front(size);
-    message = message.substr(size);
+      return in.rest.take_front(size);
+    in.take(size);
   }
   return {};
 }
@@ -69,7 +68,9 @@ mlir::Operation *tupleOp(mlir::Value value) {
 class ProtoReader {
 public:
   ProtoReader(mlir::ModuleOp module, const Encoded &encoded)
-      : module(module), encoded(encoded), builder(module.getContext()) {}
+      : module(module), encoded(encoded), builder(module.getContext()),
+        budget(kLeastBudget +
+               std::min(2 * limits::kOperations, kOpsPerByte * std::ssize(encoded.bytes))) {}
 
   void read(proto::Module &source) {
     names.insert("main");
@@ -77,13 +78,15 @@ public:
       readComputation(computation, computation.id() == source.entry_computation_id());
     auto main = module.lookupSymbol<Function>("main");
     LATHE_REQUIRE(main, "the HLO proto has no entry computation");
+    SmallVector<mlir::DictionaryAttr> resultNames(main.getNumResults());
     for (const proto::Annotations::Entry &entry : source.annotations().entries()) {
       StringRef key = entry.key();
       unsigned index = 0;
       if (key.consume_front(kResultNameKey) && !key.getAsInteger(10, index) &&
           index < main.getNumResults())
-        main.setResultAttr(index, "jax.result_info", builder.getStringAttr(entry.value()));
+        resultNames[index] = dictionaryOf("jax.result_info", entry.value());
     }
+    main.setAllResultAttrs(resultNames);
   }
 
 private:
@@ -99,7 +102,7 @@ private:
     mlir::Block *body = function.addEntryBlock();
     builder.setInsertionPointToEnd(body);
     values.clear();
-    readParameters(computation, function);
+    SmallVector<mlir::DictionaryAttr> shardings = readParameters(computation, function);
     for (proto::Instruction &instruction : *computation.mutable_instructions())
       if (instruction.opcode() != "parameter")
         values[localId(instruction.id())] = readInstruction(instruction);
@@ -108,12 +111,18 @@ private:
     create("func.return", results, {});
     function.setType(
         builder.getFunctionType(body->getArgumentTypes(), mlir::ValueRange(results).getTypes()));
-    for (const auto &[index, sharding] : std::exchange(shardings, {}))
-      function.setArgAttr(index, "mhlo.sharding", builder.getStringAttr(sharding));
+    function.setAllArgAttrs(shardings);
     functions[computation.id()] = function;
   }
 
-  void readParameters(const proto::Computation &computation, Function function) {
+  mlir::DictionaryAttr dictionaryOf(StringRef name, StringRef text) {
+    return builder.getDictionaryAttr(builder.getNamedAttr(name, builder.getStringAttr(text)));
+  }
+
+  /// Gives the attributes of each, or null.
+  SmallVector<mlir::DictionaryAttr> readParameters(const proto::Computation &computation,
+                                                   Function function) {
+    SmallVector<mlir::DictionaryAttr> shardings;
     std::multimap<int64_t, const proto::Instruction *> parameters;
     for (const proto::Instruction &instruction : computation.instructions())
       if (instruction.opcode() == "parameter")
@@ -125,9 +134,11 @@ private:
       values[localId(parameter->id())] = function.front().addArgument(
           readShape(parameter->shape(), context()),
           name.empty() ? builder.getUnknownLoc() : nameLocation(context(), name));
-      if (parameter->has_sharding())
-        shardings.emplace_back(number, shardingText(parameter->sharding()));
+      shardings.push_back(parameter->has_sharding()
+                              ? dictionaryOf("mhlo.sharding", shardingText(parameter->sharding()))
+                              : nullptr);
     }
+    return shardings;
   }
 
   mlir::Value readInstruction(proto::Instruction &instruction) {
@@ -189,6 +200,7 @@ private:
         Values leaves;
         for (mlir::Type leaf : flatTypes(argument))
           leaves.push_back(block->addArgument(leaf, *location));
+        spend(leaves.size());
         arguments.push_back(assemble(argument, leaves));
       }
       returnCall(callee, arguments);
@@ -225,7 +237,7 @@ private:
       mlir::IRMapping mapping;
       mapping.map(body.getArguments(), arguments);
       for (mlir::Operation &op : body.without_terminator())
-        builder.clone(op, mapping);
+        spend(builder.clone(op, mapping));
       result = mapping.lookup(body.back().getOperand(0));
     } else {
       result = mlir::func::CallOp::create(builder, *location, callee, arguments).getResult(0);
@@ -257,6 +269,7 @@ private:
   /// The tensors in some values. HLO has a tuple wherever StableHLO has several values.
   Values flatten(mlir::ValueRange wholes) {
     Values leaves;
+    spend(wholes.size());
     for (mlir::Value whole : wholes)
       if (mlir::Operation *maker = tupleOp(whole))
         leaves.append(flatten(maker->getOperands()));
@@ -290,7 +303,19 @@ private:
                                attributes);
     for (; regions > 0; --regions)
       state.addRegion();
-    return builder.create(state);
+    return spend(builder.create(state));
+  }
+
+  void spend(size_t count) {
+    budget -= static_cast<int64_t>(count);
+    LATHE_REQUIRE(
+        budget >= 0,
+        "the HLO proto has too many operations once its tuples and computations are spelled out");
+  }
+  mlir::Operation *spend(mlir::Operation *made) {
+    constexpr size_t kOperandsPerOp = 8;
+    spend(std::max(made->getNumResults(), 1U) + made->getNumOperands() / kOperandsPerOp);
+    return made;
   }
 
   /// Newer releases put the computation's number in the upper half of some ids.
@@ -311,8 +336,8 @@ private:
   llvm::StringSet<> names;
   std::unordered_map<int64_t, Function> functions;
   std::unordered_map<uint32_t, mlir::Value> values;
-  /// Those of the current computation's parameters.
-  std::vector<std::pair<unsigned, std::string>> shardings;
+  /// How many more ops and values may be made.
+  int64_t budget;
 };
 
 StringRef moduleIn(StringRef bytes) {

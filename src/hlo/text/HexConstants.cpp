@@ -1,5 +1,6 @@
 #include "hlo/text/HexConstants.h"
 
+#include "hlo/form/DeclaredTypes.h"
 #include "hlo/form/Elements.h"
 #include "ir/Dialect.h"
 #include "support/Refusal.h"
@@ -61,7 +62,7 @@ mlir::Attribute hexAttribute(mlir::Type type, StringRef digits, const FileRef &f
   }
   Ints shape(tensor.getShape());
   LATHE_REQUIRE(digits.size() == 2 * elementCount(shape) * byteWidth(*dtype),
-                "{0} hexadecimal digits cannot hold a {1}", digits.size(), type);
+                "{0} hexadecimal digits cannot hold a {1}", digits.size(), declaredText(type));
   // The digits of an element are seen as one element of twice the width.
   DType word = bitWidth(*dtype) == 64 ? DType::C128 : integerType(2 * bitWidth(*dtype), false);
   auto decode = [dtype](ArrayRef<Tensor> words) { return decodeWords(words[0], *dtype); };

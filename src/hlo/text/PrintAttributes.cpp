@@ -194,7 +194,7 @@ void printElements(mlir::Attribute value, llvm::raw_ostream &out) {
   mlir::MLIRContext *context = value.getContext();
   auto type = mlir::RankedTensorType::get(tensor.shape(), toElementType(tensor.dtype(), context));
   if (Tensor one = splatOf(tensor)) {
-    out << toDenseAttribute(one, context).resizeSplat(type);
+    out << splatAttribute(one, tensor.shape(), context);
   } else if (tensor.size() <= kReadableElements) {
     out << toDenseAttribute(tensor, context);
   } else if (tensor.dtype() == DType::Bool) {

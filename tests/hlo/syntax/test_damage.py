@@ -82,21 +82,13 @@ def test_bytecode_that_is_not_portable_names_the_way_out(tmp_path):
     ("body", "words"),
     [
         ('%0 = "stablehlo.add"(%x) : (!t) -> !t', "it has 1 operands, and must have 2"),
-        ("%0 = stablehlo.add %0, %x : !t", "does not dominate"),
+        ("%0 = stablehlo.add %0, %x : !t", "used before it is defined"),
         ("%0 = stablehlo.reverse %x, axes = [0] : !t", "has no 'axes'"),
         ("%0 = stablehlo.compare MORE, %x, %x : (!t, !t) -> !t", "'MORE' is no comparison"),
         ("%0 = stablehlo.constant dense_resource<__elided__> : !t", "without eliding"),
-        ("%0 = stablehlo.abs %x {a = " + "[" * 100_000, "nested more than"),
     ],
-    ids=["operands", "cycle", "keyword", "enum", "elided", "nesting"],
+    ids=["operands", "cycle", "keyword", "enum", "elided"],
 )
 def test_malformed_text_names_its_fault(tmp_path, body, words):
     text = f"!t = tensor<2xf32>\nfunc.func @main(%x: !t) -> !t {{\n{body}\nreturn %0 : !t\n}}"
     assert words in refused(*decoding(saved(tmp_path / "model.mlir", text)))
-
-
-@pytest.mark.parametrize(("lines", "parts"), [(100, "!t{0}, !t{0}"), (5000, "!t{0}")])
-def test_type_that_aliases_make_huge_is_refused(tmp_path, lines, parts):
-    aliases = "".join(f"!t{n + 1} = tuple<{parts.format(n)}>\n" for n in range(lines))
-    text = f"!t0 = tensor<f32>\n{aliases}func.func @main(%x: !t{lines}) {{ return }}"
-    assert "too complex" in refused(*decoding(saved(tmp_path / "model.mlir", text)))

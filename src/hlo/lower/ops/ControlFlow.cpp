@@ -54,34 +54,29 @@ Vals loop(const Node &node) {
       state[place] = value;
     return state;
   };
+  std::map<mlir::Operation *, ChangingSizes> own;
+  llvm::SaveAndRestore outermost(node.lowerer.loops,
+                                 node.lowerer.loops ? node.lowerer.loops : &own);
   return whole(whileLoop(
       pick(node.inputs, carried), [&](ArrayRef<Val> now) { return conditionOf(node, whole(now)); },
       [&](ArrayRef<Val> now) {
         Vals results = node.lowerer.emitBlock(body, whole(now));
         LATHE_REQUIRE(results.size() == next, "its body does not fit its operands");
         return Vals(pick(results, carried));
-      }));
+      },
+      (*node.lowerer.loops)[node.op]));
 }
 
 Vals branch(const Node &node, int64_t index) {
   return node.lowerer.emitBlock(node.region(index), {});
 }
 
-Vals tupleElement(const Node &node) {
-  auto tuple = node.op->getNumOperands() == 1
-                   ? dyn_cast<mlir::TupleType>(node.op->getOperand(0).getType())
-                   : nullptr;
-  int64_t index = node.integer("index");
-  LATHE_REQUIRE(tuple && index >= 0 && index < tuple.size(), "there is no element {0}", index);
-  ArrayRef<Val> element = node.operands(tensorsIn(tuple.getTypes().take_front(index)).size(),
-                                        tensorsIn(tuple.getType(index)).size());
-  return Vals(element.begin(), element.end());
-}
-
 Vals shapeAssertion(const Node &node) {
   std::optional<double> holds = node[0].splat();
   if (holds == 0.0) {
-    std::string message = node.text("error_message", "").split(" Please see").first.str();
+    constexpr size_t kLongest = 2000;
+    std::string message =
+        node.text("error_message", "").take_front(kLongest).split(" Please see").first.str();
     for (auto [index, value] : llvm::enumerate(llvm::drop_begin(node.inputs))) {
       std::string mark = "{" + std::to_string(index) + "}";
       std::optional<double> known = value.splat();
@@ -125,18 +120,17 @@ void addControlFlow(Lowerings &table) {
     return ifElse(n[0], [&] { return branch(n, 0); }, [&] { return branch(n, 1); });
   });
   row("stablehlo.case", [](const Node &n) {
-    LATHE_REQUIRE(n.op->getNumRegions() > 0, "it has no branches");
     return switchCase(n[0], n.op->getNumRegions(), [&](int64_t index) { return branch(n, index); });
   });
   row("sdy.named_computation",
       [](const Node &n) { return n.lowerer.emitBlock(n.region(0), n.inputs); });
-  row("stablehlo.get_tuple_element", tupleElement);
   row("@shape_assertion", shapeAssertion);
   for (StringRef name :
-       {"stablehlo.tuple", "stablehlo.optimization_barrier", "stablehlo.after_all",
-        "stablehlo.create_token", "stablehlo.copy", "stablehlo.add_dependency",
-        "sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "@Sharding",
-        "@LayoutConstraint", "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
+       {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.optimization_barrier",
+        "stablehlo.after_all", "stablehlo.create_token", "stablehlo.copy",
+        "stablehlo.add_dependency", "sdy.sharding_constraint", "sdy.reshard",
+        "sdy.propagation_barrier", "@Sharding", "@LayoutConstraint", "@annotate_device_placement",
+        "@xla.sdy.FuncResultSharding"})
     row(name, [](const Node &n) { return n.inputs; });
   for (StringRef name : {"sdy.sharding_group", "@xla.sdy.ShardingGroup"})
     row(name, [](const Node &n) { return n.results.empty() ? Vals() : n.inputs; });

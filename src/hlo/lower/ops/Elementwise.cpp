@@ -12,7 +12,6 @@ constexpr std::pair<StringRef, Unary> kUnary[] = {
     {"stablehlo.abs", Unary::Abs},
     {"stablehlo.ceil", Unary::Ceil},
     {"stablehlo.cosine", Unary::Cos},
-    {"stablehlo.count_leading_zeros", Unary::LeadingZeros},
     {"stablehlo.exponential", Unary::Exp},
     {"stablehlo.exponential_minus_one", Unary::Expm1},
     {"stablehlo.floor", Unary::Floor},
@@ -22,7 +21,6 @@ constexpr std::pair<StringRef, Unary> kUnary[] = {
     {"stablehlo.logistic", Unary::Sigmoid},
     {"stablehlo.negate", Unary::Neg},
     {"stablehlo.not", Unary::Not},
-    {"stablehlo.popcnt", Unary::PopCount},
     {"stablehlo.round_nearest_afz", Unary::RoundAway},
     {"stablehlo.round_nearest_even", Unary::Round},
     {"stablehlo.rsqrt", Unary::Rsqrt},
@@ -80,10 +78,27 @@ Val compare(const Node &node) {
   return ordered(row->second, node[0], node[1]);
 }
 
+/// The first operand as a signed or an unsigned integer of the same bits. Those that a narrow
+/// integer leaves spare become copies of its top bit, or zeros.
+Val withSignedness(const Node &node, bool isSigned) {
+  LATHE_REQUIRE(isInteger(node[0].dtype()), "it takes integers");
+  Val x = bitcast(node[0], integerType(bitWidth(node[0].dtype()), isSigned));
+  int64_t spare = spareBits(node.declaredOperand());
+  return spare ? shiftRight(shiftLeft(x, spare), spare) : x;
+}
+
 /// Shifts in copies of the top bit if `arithmetic`, whatever the type's own signedness.
-Val shiftRightAs(bool arithmetic, Val x, Val amount) {
-  DType as = integerType(bitWidth(x.dtype()), arithmetic);
-  return bitcast(shiftRight(bitcast(x, as), bitcast(amount, as)), x.dtype());
+Val shiftRightAs(bool arithmetic, const Node &node) {
+  Val x = withSignedness(node, arithmetic);
+  return bitcast(shiftRight(x, bitcast(node[1], x.dtype())), node[0].dtype());
+}
+
+Val countBits(Unary function, const Node &node) {
+  int64_t spare = spareBits(node.declaredOperand());
+  if (spare == 0)
+    return unary(function, node[0]);
+  Val count = bitcast(unary(function, withSignedness(node, false)), node[0].dtype());
+  return function == Unary::LeadingZeros ? count - spare : count;
 }
 
 Val arcTangent(Val y, Val x) {
@@ -117,8 +132,8 @@ Val reducePrecision(const Node &node) {
 }
 
 Val bitcastConvert(const Node &node) {
-  mlir::TensorType from = tensorsIn(node.op->getOperandTypes()).front();
-  return fromStored(node.declared(), bitcast(toStored(from, node[0]), storedType(node.declared())));
+  storedType(node.declaredOperand());
+  return bitcast(node[0], storedType(node.declared()));
 }
 
 /// CHLO's form of a binary op, whose operands broadcast.
@@ -174,8 +189,6 @@ void addElementwise(Lowerings &table) {
   two("stablehlo.or", [](Val x, Val y) { return x | y; });
   two("stablehlo.xor", [](Val x, Val y) { return x ^ y; });
   two("stablehlo.shift_left", [](Val x, Val y) { return shiftLeft(x, y); });
-  two("stablehlo.shift_right_arithmetic", [](Val x, Val y) { return shiftRightAs(true, x, y); });
-  two("stablehlo.shift_right_logical", [](Val x, Val y) { return shiftRightAs(false, x, y); });
   two("stablehlo.complex", [](Val x, Val y) { return makeComplex(x, y); });
   two("stablehlo.atan2", arcTangent);
   two("stablehlo.maximum", maximum);
@@ -184,16 +197,21 @@ void addElementwise(Lowerings &table) {
   two("chlo.polygamma", polygamma);
   two("chlo.zeta", zeta);
 
+  row("stablehlo.popcnt", [](const Node &n) { return countBits(Unary::PopCount, n); });
+  row("stablehlo.count_leading_zeros",
+      [](const Node &n) { return countBits(Unary::LeadingZeros, n); });
+  row("stablehlo.shift_right_arithmetic", [](const Node &n) { return shiftRightAs(true, n); });
+  row("stablehlo.shift_right_logical", [](const Node &n) { return shiftRightAs(false, n); });
   row("stablehlo.compare", compare);
-  alsoBroadcasting("stablehlo.compare");
+  for (StringRef name :
+       {"stablehlo.shift_right_arithmetic", "stablehlo.shift_right_logical", "stablehlo.compare"})
+    alsoBroadcasting(name);
   row("stablehlo.clamp", [](const Node &n) { return minimum(maximum(n[1], n[0]), n[2]); });
   row("stablehlo.reduce_precision", reducePrecision);
   row("stablehlo.bitcast_convert", bitcastConvert);
   for (StringRef name : {"stablehlo.select", "chlo.broadcast_select"})
     row(name, [](const Node &n) { return select(n[0], n[1], n[2]); });
-  for (StringRef name :
-       {"stablehlo.convert", "stablehlo.uniform_quantize", "stablehlo.uniform_dequantize"})
-    row(name, [](const Node &n) { return cast(n[0], n.resultType()); });
+  row("stablehlo.convert", [](const Node &n) { return cast(n[0], n.resultType()); });
   row("chlo.constant_like", [](const Node &n) {
     Val value = llvm::isa_and_present<mlir::IntegerAttr>(n.get("value"))
                     ? scalarOf(n.resultType(), n.integer("value"))

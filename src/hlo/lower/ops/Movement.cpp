@@ -1,5 +1,5 @@
 // Constants, shapes, and ops that move elements.
-#include "hlo/lower/Node.h"
+#include "hlo/lower/Lowerer.h"
 #include "hlo/lower/ops/Resize.h"
 #include "ir/Ops.h"
 #include "ir/formulas/GeneralIndexing.h"
@@ -52,16 +52,17 @@ Val realDynamicSlice(const Node &node) {
   auto sum = node[2].getDefiningOp<BinaryOp>();
   bool isOffset = sum && sum.getFunction() == Binary::Add && sum.getLhs() == node[1] &&
                   Val(sum.getRhs()).shape() == node[1].shape();
-  Sizes starts = node[1];
+  Sizes starts = node.sizesOperand(1);
   return sliceBetween(node[0], starts,
-                      isOffset ? Sizes(Val(sum.getRhs())) : differences(node[2], starts),
+                      isOffset ? Sizes(Val(sum.getRhs()))
+                               : differences(node.sizesOperand(2), starts),
                       node.intsOperand(3));
 }
 
 Sizes startOperands(const Node &node, int64_t first) {
   Sizes starts;
   for (Val start : node.operands(first, node[0].rank()))
-    starts.emplace_back(asPositions(start));
+    starts.emplace_back(asPositions(reshape(start, {})));
   return starts;
 }
 
@@ -105,14 +106,14 @@ void addMovement(Lowerings &table) {
   auto row = [&](StringRef name, auto emit) {
     table["stablehlo." + name.str()] = {emit, OpKind::Passing};
   };
-  row("constant", [](const Node &n) { return constantOf(n.declared(), n.get("value")); });
+  row("constant", [](const Node &n) { return constant(n.lowerer.elementsOf(n.get("value"))); });
   table["chlo.constant"] = Lowering(table["stablehlo.constant"]);
   row("iota", [](const Node &n) { return iotaOf(n, n.resultShape()); });
   row("dynamic_iota", [](const Node &n) { return iotaOf(n, n.shapeOperand(0)); });
   row("get_dimension_size",
       [](const Node &n) { return n[0].size(n.integer("dimension")).val(n.resultType()); });
   row("set_dimension_size",
-      [](const Node &n) { return sliceAxis(n[0], n.integer("dimension"), 0, Size(n[1])); });
+      [](const Node &n) { return sliceAxis(n[0], n.integer("dimension"), 0, n.sizeOperand(1)); });
   row("reshape", [](const Node &n) { return reshape(n[0], n.resultShape()); });
   row("dynamic_reshape", [](const Node &n) { return reshape(n[0], n.shapeOperand(1)); });
   row("broadcast_in_dim", [](const Node &n) { return broadcastInDim(n, n.resultShape()); });
@@ -129,15 +130,15 @@ void addMovement(Lowerings &table) {
   row("dynamic_update_slice",
       [](const Node &n) { return updateSlice(n[0], n[1], startOperands(n, 2)); });
   row("pad", staticPad);
-  row("dynamic_pad",
-      [](const Node &n) { return padAndSpread(n[0], n[1], n[2], n[3], n.intsOperand(4)); });
+  row("dynamic_pad", [](const Node &n) {
+    return padAndSpread(n[0], n[1], n.sizesOperand(2), n.sizesOperand(3), n.intsOperand(4));
+  });
   row("gather", [](const Node &n) { return gatherOf(n, n.ints("slice_sizes")); });
-  row("dynamic_gather", [](const Node &n) { return gatherOf(n, n[2]); });
+  row("dynamic_gather", [](const Node &n) { return gatherOf(n, n.sizesOperand(2)); });
   row("torch_index_select", [](const Node &n) {
     return gather(n[0], asPositions(n[1]), n.integer("dim"), n.integer("batch_dims"));
   });
-  // Quantized operands may differ in scale.
-  table["stablehlo.concatenate"] = {concatenate};
+  row("concatenate", concatenate);
 }
 
 } // namespace lathe::hlo

@@ -100,7 +100,8 @@ Val convolution(const Node &node) {
   int64_t groups = node.integer("feature_group_count", 1);
   LATHE_REQUIRE(std::min(groups, batchGroups) == 1, "one group count must be 1, and none less");
   groups *= batchGroups;
-  auto [low, high] = node.inputs.size() > 2 ? paddingOf(node[2], rank) : paddingOf(node, rank);
+  auto [low, high] =
+      node.inputs.size() > 2 ? paddingOf(node.sizesOperand(2), rank) : paddingOf(node, rank);
   Window window{node.ints("window_strides", rank, 1), node.ints("rhs_dilation", rank, 1),
                 Ints(rank), Ints(rank)};
   Ints reversed;

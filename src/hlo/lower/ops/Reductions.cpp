@@ -1,5 +1,6 @@
 // Ops with a body that merges elements. The usual bodies become combiners.
 #include "hlo/lower/Lowerer.h"
+#include "hlo/lower/Matching.h"
 #include "ir/formulas/GeneralIndexing.h"
 #include "ir/formulas/GeneralReduction.h"
 
@@ -58,10 +59,12 @@ struct Extremum {
 /// A body that only compares and selects sees nothing of its arguments but their order, so that
 /// trying each order proves what it does.
 std::optional<Extremum> extremumOf(const Node &node, mlir::Block &body) {
-  auto onlyOrders = [](mlir::Operation &op) {
-    return llvm::is_contained(
+  auto onlyOrders = [&](mlir::Operation &op) {
+    auto isOwn = [&](mlir::Value operand) { return operand.getParentBlock() == &body; };
+    return llvm::all_of(op.getOperands(), isOwn) &&
+           llvm::is_contained(
                {"compare", "select", "and", "or", "not", "maximum", "minimum", "tuple", "return"},
-               op.getName().stripDialect()) &&
+               stablehloName(&op)) &&
            Fields(&op).text("compare_type", "") != "TOTALORDER";
   };
   DType dtype = node[0].dtype();
@@ -91,8 +94,9 @@ Replacement asArgReduce(const Node &node, IntsRef axes) {
   if (node.inputs.size() != 4 || node.op->getNumOperands() != 4 || axes.size() != 1)
     return {};
   mlir::Value positions = node.op->getOperand(1);
-  if (!llvm::is_contained({"iota", "dynamic_iota"}, producerOf(positions)) ||
-      Fields(positions.getDefiningOp()).integer("iota_dimension") != axes[0] ||
+  auto type = dyn_cast<mlir::TensorType>(positions.getType());
+  if (!llvm::is_contained({"iota", "dynamic_iota"}, producerOf(positions)) || !type ||
+      !isPlain(type) || Fields(positions.getDefiningOp()).integer("iota_dimension") != axes[0] ||
       node[3].splat() != 0.0 || !isInteger(node[1].dtype()) || node[0].dim(axes[0]) == 0)
     return {};
   int64_t bits = std::min<int64_t>(bitWidth(node[1].dtype()) - isSigned(node[1].dtype()), 32);
@@ -111,6 +115,7 @@ Replacement asArgReduce(const Node &node, IntsRef axes) {
 
 Vals reduceOf(const Node &node) {
   Ints axes = node.ints("dimensions");
+  requireAxes(axes, node[0].rank(), "the reduced axes");
   if (Replacement found = asArgReduce(node, axes))
     return *found;
   return reduceWith(promoted(node, 0), promoted(node, node.results.size()), axes,
@@ -131,9 +136,9 @@ Vals reduceWindow(const Node &node, const Windows &windows, mlir::Block &body) {
 
 Vals dynamicReduceWindow(const Node &node) {
   int64_t first = 2 * node.results.size();
-  auto [low, high] = paddingOf(node[first + 4], node[0].rank());
+  auto [low, high] = paddingOf(node.sizesOperand(first + 4), node[0].rank());
   return reduceWindow(node,
-                      {node[first], low, high, node.intsOperand(first + 1),
+                      {node.sizesOperand(first), low, high, node.intsOperand(first + 1),
                        node.intsOperand(first + 2), node.intsOperand(first + 3)},
                       node.calledComputation());
 }

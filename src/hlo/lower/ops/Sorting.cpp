@@ -1,13 +1,14 @@
 // A comparator that orders by keys becomes sort ops, and any other a sorting network.
 #include "hlo/lower/Lowerer.h"
+#include "hlo/lower/Matching.h"
 #include "hlo/lower/ops/Elementwise.h"
 #include "ir/formulas/GeneralReduction.h"
 
 namespace lathe::hlo {
 namespace {
 
-/// The depth to which the two sides of a comparison are matched.
-constexpr int64_t kDeepestKey = 8;
+/// How many pairs of values are matched on the two sides of a comparison.
+constexpr int64_t kLargestKey = 256;
 
 struct Key {
   /// What the comparator computes from its left element.
@@ -15,10 +16,9 @@ struct Key {
   bool descending, totalOrder;
 };
 
-/// The op that defines `value`, if it has this name and two or more operands.
+/// The op that defines `value`, if it has this name.
 mlir::Operation *madeBy(mlir::Value value, StringRef name) {
-  mlir::Operation *op = value.getDefiningOp();
-  return producerOf(value) == name && op->getNumOperands() >= 2 ? op : nullptr;
+  return producerOf(value) == name ? value.getDefiningOp() : nullptr;
 }
 
 mlir::Operation *comparison(mlir::Value value, StringRef direction) {
@@ -27,18 +27,19 @@ mlir::Operation *comparison(mlir::Value value, StringRef direction) {
 }
 
 /// Whether `right` is of the right element what `left` is of the left one.
-bool mirrors(mlir::Value left, mlir::Value right, mlir::Block &body, int64_t depth = 0) {
+bool mirrors(mlir::Value left, mlir::Value right, mlir::Block &body, int64_t &pairsLeft) {
+  if (--pairsLeft < 0)
+    return false;
   if (auto argument = dyn_cast<mlir::BlockArgument>(left); argument && argument.getOwner() == &body)
     return argument.getArgNumber() % 2 == 0 &&
            right == body.getArgument(argument.getArgNumber() + 1);
   if (left == right && left.getParentBlock() != &body)
     return true;
   mlir::Operation *a = left.getDefiningOp(), *b = right.getDefiningOp();
-  return a && b && depth < kDeepestKey && a->getName() == b->getName() && a->getNumResults() == 1 &&
+  return a && b && a->getName() == b->getName() && a->getNumResults() == 1 &&
          left.getType() == right.getType() && a->getAttrDictionary() == b->getAttrDictionary() &&
-         llvm::equal(
-             a->getOperands(), b->getOperands(),
-             [&](mlir::Value x, mlir::Value y) { return mirrors(x, y, body, depth + 1); });
+         llvm::equal(a->getOperands(), b->getOperands(),
+                     [&](mlir::Value x, mlir::Value y) { return mirrors(x, y, body, pairsLeft); });
 }
 
 /// The keys of `a < b or (a == b and rest)`, the first of them foremost. Empty for another form.
@@ -49,8 +50,10 @@ SmallVector<Key> keysOf(mlir::Block &body) {
     mlir::Value first = either ? either->getOperand(0) : rest;
     mlir::Operation *above = comparison(first, "GT"),
                     *order = above ? above : comparison(first, "LT");
-    if (!order || !mirrors(order->getOperand(0), order->getOperand(1), body) ||
-        isComplex(heldType(tensorsIn(order->getOperandTypes()).front())))
+    auto compared = order ? dyn_cast<mlir::TensorType>(order->getOperand(0).getType()) : nullptr;
+    int64_t pairsLeft = kLargestKey;
+    if (!compared || isComplex(heldType(compared)) ||
+        !mirrors(order->getOperand(0), order->getOperand(1), body, pairsLeft))
       return {};
     StringRef type = Fields(order).text("compare_type", "");
     keys.push_back({order->getOperand(0), above != nullptr, type == "TOTALORDER"});
@@ -77,7 +80,7 @@ mlir::Value beforeCanonicalizing(mlir::Value key) {
   if (!isNan || !isZero || llvm::count(isNan->getOperands(), x) != 2 || isZero->getOperand(0) != x)
     return {};
   std::optional<double> nan = scalarValue(outer->getOperand(1));
-  bool matches = nan && std::isnan(*nan) && !std::signbit(*nan) &&
+  bool matches = x.getType() == key.getType() && nan && std::isnan(*nan) && !std::signbit(*nan) &&
                  scalarValue(isZero->getOperand(1)) == 0.0 &&
                  scalarValue(inner->getOperand(1)) == 0.0;
   return matches ? x : nullptr;
@@ -133,7 +136,7 @@ Vals approximateTopK(const Node &node) {
   Fields options = node.fields("mhlo.backend_config");
   int64_t count = node.results.size();
   int64_t axis = normalizeAxis(options.integer("reduction_dim"), node[0].rank());
-  Size kept = options.has("top_k") ? Size(options.integer("top_k")) : Size(node[2 * count]);
+  Size kept = options.has("top_k") ? Size(options.integer("top_k")) : node.sizeOperand(2 * count);
   if (node.declared().hasRank() && node.declared().getRank() == node[0].rank() &&
       !node.declared().isDynamicDim(axis))
     kept = node.declared().getDimSize(axis);
@@ -151,7 +154,8 @@ void addSorting(Lowerings &table) {
     LATHE_REQUIRE(n.flag("largest", true), "only the largest elements can be asked for");
     return greatest(n[0], n.integer("k"));
   }};
-  table["@stablehlo.dynamic_top_k"] = {[](const Node &n) { return greatest(n[0], Size(n[1])); }};
+  table["@stablehlo.dynamic_top_k"] = {
+      [](const Node &n) { return greatest(n[0], n.sizeOperand(1)); }};
   table["@ApproxTopK"] = {approximateTopK};
   table["@stablehlo.dynamic_approx_top_k"] = {approximateTopK};
 }
