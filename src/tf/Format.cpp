@@ -23,7 +23,8 @@ void registerDialects(mlir::DialectRegistry &registry) {
 void registerPasses() {
   registerFlattenIslands();
   registerAnnotateShapes();
-  registerLoweringPasses();
+  registerLowering();
+  registerHoisting();
 }
 
 } // namespace lathe::tf

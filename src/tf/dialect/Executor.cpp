@@ -122,6 +122,8 @@ void printBody(mlir::OpAsmPrinter &printer, mlir::Operation *op) {
 } // namespace
 
 void ExecutorDialect::initialize() {
+  // Flattening makes tf ops.
+  getContext()->loadDialect<TfDialect>();
   addTypes<ControlType, TokenType>();
   addOperations<GraphOp, IslandOp, FetchOp, IslandYieldOp>();
   allowUnknownOperations();

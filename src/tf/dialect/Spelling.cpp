@@ -100,7 +100,9 @@ private:
 
   /// `constant dense<1> : tensor<i32>` is the same as a tf.Const.
   void constant() {
-    StringRef line = rest.take_front(rest.find('\n'));
+    // A line is searched once, however many constants it seems to have.
+    StringRef line = rest.size() > searched ? StringRef() : rest.take_front(rest.find('\n'));
+    searched = std::min(searched, rest.size() - line.size());
     size_t start = line.rfind("tensor<");
     size_t end = line.find('>', start);
     if (end == StringRef::npos) {
@@ -160,6 +162,8 @@ private:
   };
   std::optional<Header> header;
   StringRef rest;
+  /// How much text was left after the last line that `constant` searched.
+  size_t searched = StringRef::npos;
   std::string out;
   SmallVector<Bracket> brackets;
   /// The depth around the operands of a tf op, while they are read.

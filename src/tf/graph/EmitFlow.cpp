@@ -1,5 +1,4 @@
 // Writes a flow's nodes in order, and its constructs as ops with regions.
-#include "support/Limits.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tf/dialect/Dialect.h"
@@ -7,6 +6,10 @@
 
 namespace lathe::tf {
 namespace {
+
+/// What both the condition and the body of a loop need is emitted in each, so nesting could double
+/// the copies with each level.
+constexpr size_t kMostCopies = 64;
 
 SmallVector<mlir::Type> unrankedTypes(mlir::ValueRange values) {
   return llvm::map_to_vector(values, [](mlir::Value value) -> mlir::Type {
@@ -78,7 +81,9 @@ private:
   }
 
   void emitUnit(int unit) {
-    LATHE_REQUIRE(++emitted <= limits::kOperations, "the graph has too many operations");
+    LATHE_REQUIRE(++emitted <= kMostCopies * flow.order.size(),
+                  "the loops around {0} would make the graph more than {1} times as large",
+                  quoted(nameOf(unit)), kMostCopies);
     if (int construct = unit - nesting.unitOf(0); construct >= 0)
       return nesting.constructs[construct].isLoop ? emitLoop(construct)
                                                   : emitConditional(construct);
@@ -170,7 +175,7 @@ private:
   std::vector<Values> values;
   /// The Merge nodes whose second result is used.
   llvm::DenseSet<int> givesPosition;
-  int64_t emitted = 0;
+  size_t emitted = 0;
 };
 
 } // namespace

@@ -1,5 +1,7 @@
 // Reads a tf_executor.graph as a Graph, and emits that in its place.
 #include "mlir/Transforms/RegionUtils.h"
+#include "passes/ProgramPass.h"
+#include "support/Names.h"
 #include "support/Refusal.h"
 #include "tf/dialect/Executor.h"
 #include "tf/graph/Flow.h"
@@ -34,6 +36,10 @@ public:
                                     [&](int node, mlir::ValueRange operands, mlir::OpBuilder &at) {
                                       return emitNode(node, operands, at);
                                     }));
+    for (mlir::Operation &inner : block)
+      for (mlir::Operation *user : inner.getUsers())
+        LATHE_REQUIRE(op->isAncestor(user), "{0} takes a control edge as a value",
+                      quoted(sourceName(user->getLoc())));
     op->erase();
   }
 
@@ -71,6 +77,7 @@ private:
       auto result = llvm::cast<mlir::OpResult>(value);
       return {nodes[result.getOwner()], port ? port : static_cast<int>(result.getResultNumber())};
     }
+    LATHE_REQUIRE(value.getDefiningOp() != op, "an executor graph uses its own result");
     auto [entry, isNew] = outerNodes.try_emplace(value, graph.size());
     if (isNew) {
       graph.push_back({"argument", "_Arg"});
@@ -86,7 +93,7 @@ private:
     llvm::append_range(used, captured);
     int node = nodes[inner];
     // A NextIteration is split in two, so that the text has no cycle. A token joins the halves.
-    if (!used.empty() && isa<TokenType>(used[0].getType())) {
+    if (!isa<IslandOp>(inner) && !used.empty() && isa<TokenType>(used[0].getType())) {
       node = edgeOf(used[0]).node;
       used.erase(used.begin());
     }
@@ -123,25 +130,6 @@ private:
   llvm::DenseMap<mlir::Value, int> outerNodes;
 };
 
-struct FlattenIslands : mlir::PassWrapper<FlattenIslands, mlir::OperationPass<mlir::ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FlattenIslands)
-  StringRef getArgument() const override { return "tf-flatten-islands"; }
-  StringRef getDescription() const override {
-    return "Replace executor graphs with their ops, and TensorFlow 1 control flow with regions";
-  }
-  void getDependentDialects(mlir::DialectRegistry &registry) const override {
-    registry.insert<TfDialect>();
-  }
-  void runOnOperation() override {
-    try {
-      flattenIslands(getOperation());
-    } catch (const Refusal &refusal) {
-      mlir::emitError(getOperation().getLoc(), refusal.what());
-      signalPassFailure();
-    }
-  }
-};
-
 } // namespace
 
 void flattenIslands(mlir::Operation *root) {
@@ -156,6 +144,13 @@ void flattenIslands(mlir::Operation *root) {
   }
 }
 
-void registerFlattenIslands() { mlir::PassRegistration<FlattenIslands>(); }
+void registerFlattenIslands() {
+  mlir::registerPass([] {
+    return createProgramPass(
+        "tf-flatten-islands",
+        "Replace executor graphs with their ops, and TensorFlow 1 control flow with regions",
+        flattenIslands);
+  });
+}
 
 } // namespace lathe::tf

@@ -32,7 +32,7 @@ struct GraphNode {
 using Graph = std::vector<GraphNode>;
 
 /// Calls `visit` once for each of `roots` and all that they need, each after what it needs.
-/// `visit` may add roots. `onCycle` is given a member of a cycle, and must throw.
+/// `visit` may add roots. `onCycle` is given a member of a cycle, which it may refuse.
 void visitInOrder(std::vector<int> &roots, function_ref<SmallVector<int>(int)> needs,
                   function_ref<void(int)> visit, function_ref<void(int)> onCycle);
 

@@ -151,7 +151,8 @@ private:
     if (step.role == Role::Enter)
       return {open({.isLoop = true, .parent = own, .frame = flow.graph[current].frame})};
     if (step.role == Role::Exit || step.link)
-      require(own.construct >= 0 && constructs[own.construct].isLoop);
+      require(own.construct >= 0 && constructs[own.construct].isLoop &&
+              depthOf(own) == depthOf(places[step.inputs[0].node]));
     if (step.role != Role::Exit)
       return own;
     const Step &gate = flow.steps[step.inputs[0].node];

@@ -5,7 +5,7 @@
 namespace lathe::tf {
 
 static Items createArray(Visit &visit) {
-  ListDeclaration declared{.sizes = visit.shape("element_shape"),
+  ListDeclaration declared{.sizes = visit.node().shape("element_shape"),
                            .grows = visit.node().flag("dynamic_size")};
   return {Handle{visit.walk.store.add(List::blank(visit.size(0), declared))},
           scalarOf(DType::F32, 0)};
@@ -49,12 +49,12 @@ static Items read(Visit &visit, List &list) {
 
 static Items gatherRows(Visit &visit, List &list) {
   List filled =
-      list.readable(visit.node().resultType(), shapeOperand(visit.shape("element_shape")));
+      list.readable(visit.node().resultType(), shapeOperand(visit.node().shape("element_shape")));
   return {filled.gathered(visit.tensor(1)).stacked()};
 }
 
 static Items concatenate(Visit &visit, List &list) {
-  std::optional<Ints> sizes = visit.shape("element_shape_except0");
+  std::optional<Ints> sizes = visit.node().shape("element_shape_except0");
   if (sizes)
     sizes->insert(sizes->begin(), kUnknown);
   Vals results = list.concatenated(visit.node().resultType(), shapeOperand(sizes));

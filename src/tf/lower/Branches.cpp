@@ -20,6 +20,8 @@ public:
       : visit(visit), walk(visit.walk), selector(std::move(selector)), isIf(isIf) {}
 
   Items lower(int64_t count, Branch branch) {
+    if (count == 1)
+      return branch(0);
     if (std::optional<int64_t> known = knownScalar(selector))
       return branch(isIf ? !*known : *known >= 0 && *known < count ? *known : count - 1);
     lowerBranches(count, branch);

@@ -1,5 +1,5 @@
-// Ops that compute nothing: constants, identities, optionals, calls, and those that only report.
-#include "hlo/Format.h"
+// Ops that compute nothing: constants, identities, optionals, and those that only report.
+#include "support/Limits.h"
 #include "tf/dialect/Dialect.h"
 #include "tf/lower/Walk.h"
 
@@ -22,6 +22,16 @@ static Items forward(Visit &visit) {
   return results;
 }
 
+static Items wrap(Visit &visit) {
+  Optional wrapped{std::make_shared<Items>(visit.operands)};
+  for (const Item &part : visit.operands)
+    if (const Optional *inner = part.as<Optional>())
+      wrapped.depth = std::max(wrapped.depth, inner->depth + 1);
+  LATHE_REQUIRE(wrapped.depth < limits::kNesting, "optionals nest more than {0} deep",
+                limits::kNesting);
+  return {wrapped};
+}
+
 static const Optional &optionalOf(const Visit &visit) {
   LATHE_REQUIRE(visit.item(0).as<Optional>(), "its operand is no optional");
   return *visit.item(0).as<Optional>();
@@ -39,9 +49,7 @@ void addForwardingOps(Handlers &table) {
     table[kind] = {Routes, [](Visit &) { return Items(); }};
 
   table["OptionalNone"] = {Computes, [](Visit &) { return Items{Optional()}; }};
-  table["OptionalFromValue"] = {Routes, [](Visit &visit) {
-                                  return Items{Optional{std::make_shared<Items>(visit.operands)}};
-                                }};
+  table["OptionalFromValue"] = {Routes, wrap};
   table["OptionalHasValue"] = {Computes, [](Visit &visit) {
                                  return Items{scalarOf(DType::Bool, !!optionalOf(visit).parts)};
                                }};
@@ -49,25 +57,6 @@ void addForwardingOps(Handlers &table) {
                                  LATHE_REQUIRE(optionalOf(visit).parts, "the optional is empty");
                                  return *optionalOf(visit).parts;
                                }};
-}
-
-static Items lowerModuleCall(Visit &visit) {
-  Node node = visit.node();
-  auto place = visit.op->getAttrOfType<mlir::DenseI64ArrayAttr>("module");
-  FileRef file = place ? visit.walk.module.file : nullptr;
-  StringRef artifact = file ? file->bytes().substr(place[0], place[1]) : node.text("module");
-  Vals results = hlo::emitModuleCall(artifact, file, visit.tensors(),
-                                     node.has("platforms") ? node.texts("platforms")
-                                                           : SmallVector<StringRef>());
-  return {results.begin(), results.end()};
-}
-
-void addCallOps(Handlers &table) {
-  for (StringRef kind :
-       {"PartitionedCall", "StatefulPartitionedCall", "LegacyCall", "BatchFunction"})
-    table[kind] = {.kind = Routes, .callee = "f"};
-  table["func.call"] = {.kind = Routes, .callee = "callee"};
-  table["XlaCallModule"] = {Computes, lowerModuleCall};
 }
 
 } // namespace lathe::tf

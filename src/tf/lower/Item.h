@@ -24,6 +24,8 @@ struct Handle {
 struct Optional {
   /// Null if it has no value.
   std::shared_ptr<const std::vector<Item>> parts;
+  /// How deep other optionals nest in it. Freeing it recurses that far.
+  int depth = 0;
 
   bool operator==(const Optional &) const = default;
 };

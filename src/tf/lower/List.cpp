@@ -51,6 +51,11 @@ static Val paddedTo(Val elements, const Sizes &sizes) {
   return pad(elements, originOf(elements), high);
 }
 
+static void requireLength(const Size &length) {
+  LATHE_REQUIRE(!length.isStatic() || length.value() >= 0, "a list cannot have {0} elements",
+                length.value());
+}
+
 static void requireInRange(const Size &index, const Size &length) {
   if (index.isStatic())
     LATHE_REQUIRE(index.value() >= 0 && (!length.isStatic() || index.value() < length.value()),
@@ -66,8 +71,7 @@ static bool countsUpTo(Val indices, const Size &length) {
 }
 
 List List::blank(const Size &length, ListDeclaration declared) {
-  LATHE_REQUIRE(!length.isStatic() || length.value() >= 0, "a list cannot have {0} elements",
-                length.value());
+  requireLength(length);
   return {.declared = std::move(declared), .reserved = length};
 }
 
@@ -166,6 +170,7 @@ List List::grownTo(const Size &length) const {
 List List::resized(const Size &length) const {
   if (isBlank())
     return blank(length, declared);
+  requireLength(length);
   List list = grownTo(length);
   list.rows = sliceAxis(list.rows, 0, 0, length);
   if (extents)

@@ -94,7 +94,7 @@ void addListOps(Handlers &table) {
       [](Visit &v) -> Items { return {listToRead(v, 2).gathered(v.tensor(1)).stacked()}; });
   add("TensorListStack", stackAll);
   add("TensorListConcat",
-      [](Visit &v) { return concatenate(v, shapeOperand(v.shape("element_shape"))); });
+      [](Visit &v) { return concatenate(v, shapeOperand(v.node().shape("element_shape"))); });
   add("TensorListConcatV2", concatenateV2);
 }
 

@@ -3,6 +3,7 @@
 #include "tf/lower/Lower.h"
 
 #include "ir/Ops.h"
+#include "passes/ProgramPass.h"
 #include "passes/loops/Liveness.h"
 #include "support/Names.h"
 #include "tf/dialect/Dialect.h"
@@ -153,7 +154,8 @@ void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatu
 } // namespace
 
 Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef file) {
-  ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source), std::move(file)};
+  ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source), std::move(file),
+                     Budget(source)};
   // All variables are first taken to be constant. It starts over for those that are not.
   while (true) {
     Program program = createProgram(source.getContext());
@@ -170,6 +172,18 @@ Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef 
     keepWhatIsNeeded(*program, signatures, module);
     return program;
   }
+}
+
+void registerLowering() {
+  mlir::registerPass([] {
+    return createProgramPass("lower-tf", "Lowers the tf dialect to the lathe dialect",
+                             [](mlir::Operation *root) {
+                               auto module = llvm::cast<mlir::ModuleOp>(root);
+                               Program program = lowerToLathe(module, {});
+                               module.getBodyRegion().takeBody(program->getBodyRegion());
+                               module->setAttrs((*program)->getAttrDictionary());
+                             });
+  });
 }
 
 std::vector<std::string> supportedOps() {

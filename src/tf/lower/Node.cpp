@@ -1,6 +1,8 @@
 #include "tf/lower/Node.h"
 
 #include "ir/Fold.h"
+#include "support/Limits.h"
+#include "support/Names.h"
 #include "tf/dialect/Dialect.h"
 
 namespace lathe::tf {
@@ -13,9 +15,15 @@ template <typename Attr> Attr expect(mlir::Attribute attribute, StringRef name, 
   return typed;
 }
 
+/// Only a seed may be wider than 32 bits, so the lowerings' arithmetic cannot overflow.
 int64_t asInteger(mlir::Attribute attribute, StringRef name) {
   llvm::APInt value = expect<mlir::IntegerAttr>(attribute, name, "an integer").getValue();
-  return value.getBitWidth() == 1 ? value.getZExtValue() : value.sextOrTrunc(64).getSExtValue();
+  if (value.getBitWidth() <= 1)
+    return value.getBoolValue();
+  unsigned bits = name.starts_with("seed") ? 64 : 32;
+  LATHE_REQUIRE(value.isSignedIntN(bits), "the attribute '{0}' does not fit in {1} bits", name,
+                bits);
+  return value.getSExtValue();
 }
 
 double asReal(mlir::Attribute attribute, StringRef name) {
@@ -68,16 +76,24 @@ Vals Node::operands(int64_t begin, int64_t skipped) const {
 
 Tensor Node::constantOperand(int64_t index) const {
   Val operand = (*this)[index];
+  LATHE_REQUIRE(!operand.isStatic() || elementCount(operand.shape()) <= kTrackedElements,
+                "operand {0} is {1}, but may have at most {2} elements", index,
+                typeText(operand.spec()), kTrackedElements);
   if (std::optional<Ints> known = operand.ints())
     return Tensor::of<int64_t>(*known, operand.shape()).cast(operand.dtype());
   Tensor tensor = constantValue(operand);
-  LATHE_REQUIRE(tensor, "operand {0} must be known at compile time", index);
+  LATHE_REQUIRE(tensor && tensor.size() <= kTrackedElements,
+                "operand {0} must be known at compile time", index);
   return tensor;
 }
 
 Ints Node::intsOperand(int64_t index) const {
   LATHE_REQUIRE(isInteger((*this)[index].dtype()), "operand {0} must hold integers", index);
-  return constantOperand(index).toVector<int64_t>();
+  Ints values = constantOperand(index).toVector<int64_t>();
+  for (int64_t value : values)
+    LATHE_REQUIRE(llvm::isInt<32>(value), "operand {0} holds {1}, which does not fit in 32 bits",
+                  index, value);
+  return values;
 }
 
 int64_t Node::intOperand(int64_t index) const {
@@ -115,7 +131,12 @@ std::optional<Ints> Node::shape(StringRef name) const {
   if (!has(name))
     return std::nullopt;
   auto sizes = expect<ShapeAttr>(op->getAttr(name), name, "a shape").sizes();
-  return sizes ? std::optional(Ints(*sizes)) : std::nullopt;
+  if (!sizes)
+    return std::nullopt;
+  auto fits = [](int64_t size) { return size == kUnknown || llvm::isInt<32>(size); };
+  LATHE_REQUIRE(sizes->size() <= limits::kRank && llvm::all_of(*sizes, fits),
+                "the shape in the attribute '{0}' is too large", name);
+  return Ints(*sizes);
 }
 
 Val Node::ranked(int64_t index, int64_t rank) const {
@@ -126,18 +147,19 @@ Val Node::ranked(int64_t index, int64_t rank) const {
 }
 
 Sizes Node::sizesOperand(int64_t index, int64_t count) const {
-  Sizes sizes((*this)[index]);
-  LATHE_REQUIRE(sizes.size() == count, "operand {0} must hold {1} integers, not {2}", index, count,
-                sizes.size());
-  return sizes;
+  Val operand = (*this)[index];
+  LATHE_REQUIRE(!operand.isStatic() || elementCount(operand.shape()) == count,
+                "operand {0} must hold {1} integers, not {2}", index, count,
+                elementCount(operand.shape()));
+  return operand;
 }
 
 int64_t Node::choice(StringRef name, ArrayRef<StringRef> options,
                      std::optional<StringRef> fallback) const {
   StringRef given = text(name, fallback);
   const StringRef *found = llvm::find(options, given);
-  LATHE_REQUIRE(found != options.end(), "the attribute '{0}' is '{1}', but must be one of {2}",
-                name, given, llvm::join(options, ", "));
+  LATHE_REQUIRE(found != options.end(), "the attribute '{0}' is {1}, but must be one of {2}", name,
+                quoted(given), llvm::join(options, ", "));
   return found - options.begin();
 }
 

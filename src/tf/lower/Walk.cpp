@@ -4,6 +4,7 @@
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "tf/dialect/GlobalShapes.h"
+#include "tf/dialect/Inlining.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe::tf {
@@ -65,7 +66,7 @@ static void requireResults(mlir::Operation *op, const Items &results) {
 }
 
 mlir::Region &Walk::functionOf(mlir::Attribute callee) const {
-  mlir::FlatSymbolRefAttr name = callee ? calleeOf(callee) : nullptr;
+  mlir::FlatSymbolRefAttr name = calleeOf(callee);
   LATHE_REQUIRE(name, "an op does not name the function that it calls");
   auto function = module.functions.lookup<Function>(name.getAttr());
   LATHE_REQUIRE(function, "the function {0} is called but not defined", quoted(name.getValue()));
@@ -90,7 +91,7 @@ mlir::Operation *Walk::enter(mlir::Region &region, const Items &arguments) {
                 "{0} takes {1} values, but is given {2}", ownerOf(region), block.getNumArguments(),
                 arguments.size());
   for (auto [value, item] : llvm::zip(block.getArguments(), arguments))
-    (*frame)[value] = item;
+    bind(value, item);
   return &block.front();
 }
 
@@ -106,9 +107,37 @@ Items Walk::operandsOf(mlir::Operation *op) const {
   return items;
 }
 
+/// The verifier saw only declared types, and calls, variables and lists could bring others.
+void Walk::bind(mlir::Value value, const Item &item) {
+  const Val *tensor = item.as<Val>();
+  std::optional<DType> declared = toDType(plainElementType(value.getType()));
+  if (!tensor || !*tensor || !declared || tensor->dtype() == *declared) {
+    (*frame)[value] = item;
+    return;
+  }
+  mlir::Operation *op = value.getDefiningOp();
+  (*frame)[value] =
+      module.failures.add({.op = op,
+                           .entry = {op ? kindName(op).str() : "Argument",
+                                     sourceName(value.getLoc()), "(" + describe(item) + ")",
+                                     format("the model declares it as {0}", nameOf(*declared))}});
+}
+
 void Walk::bindResults(mlir::Operation *op, const Items &results) {
   for (auto [value, item] : llvm::zip(op->getResults(), results))
-    (*frame)[value] = layOut(item, attachedLayout(value));
+    if (!value.use_empty())
+      bind(value, layOut(item, attachedLayout(value)));
+}
+
+/// What a region made may be erased with it, so no later op may find it.
+void Walk::forget(mlir::Region &region) {
+  if (isa<Function>(region.getParentOp()))
+    return;
+  for (mlir::Value argument : region.getArguments())
+    frame->erase(argument);
+  for (mlir::Operation &op : region.front())
+    for (mlir::Value result : op.getResults())
+      frame->erase(result);
 }
 
 /// Plain calls may nest to any depth, so they have a stack of their own.
@@ -118,6 +147,8 @@ Items Walk::run(mlir::Region &region, const Items &arguments) {
                 "control flow nests more than {0} deep at {1}; a recursive function must be "
                 "written as a loop",
                 limits::kNesting, ownerOf(region));
+  // Loops and branches copy the store.
+  module.budget.spend(std::ssize(store.contents) / 64);
   struct Call {
     mlir::Operation *site;
     std::unique_ptr<Frame> frame;
@@ -127,15 +158,15 @@ Items Walk::run(mlir::Region &region, const Items &arguments) {
   llvm::SaveAndRestore outermost(frame);
 
   for (mlir::Operation *op = enter(region, arguments);;) {
-    LATHE_REQUIRE(++visits <= limits::kOperations,
-                  "the model has more than {0} operations once its calls are inlined",
-                  limits::kOperations);
+    module.budget.spend(weightOf(op));
     Items items = operandsOf(op);
     if (!op->getNextNode()) {
       for (Item &result : items)
         result = valueOf(result);
-      if (calls.empty())
+      if (calls.empty()) {
+        forget(region);
         return items;
+      }
       open.erase(op->getParentRegion());
       op = calls.back().site;
       calls.pop_back();
@@ -171,6 +202,13 @@ Item Walk::valueOf(const Item &item) {
   return handle && handle->isReference ? store.read(handle->cell) : item;
 }
 
+std::optional<StringRef> Walk::textInFile(mlir::Attribute attribute) const {
+  auto place = llvm::dyn_cast_if_present<mlir::DenseI64ArrayAttr>(attribute);
+  if (!place || !module.file)
+    return std::nullopt;
+  return module.file->bytes().substr(place[0], place[1]);
+}
+
 Val Walk::constantOf(mlir::Operation *op, const Tensor &tensor) {
   Emitter atStart(start);
   Emitter named(op->getLoc());
@@ -184,6 +222,8 @@ const Failure *Walk::failureIn(ArrayRef<Item> items) {
 
 const Failure *Walk::fail(const Visit &visit, std::string reason, bool isMinor) {
   mlir::Operation *op = visit.op;
+  if (!isMinor)
+    module.budget.failed = op;
   SmallVector<std::string> operands;
   for (auto [item, type] : llvm::zip(visit.operands, op->getOperandTypes()))
     operands.push_back(item.failure() ? declaredText(type) : describe(item));
@@ -253,9 +293,13 @@ static Items lowerAsCustom(Visit &visit) {
     specs.push_back(Spec::of(*dtype, ranked.getShape()));
   }
   mlir::NamedAttrList options;
-  for (mlir::NamedAttribute attribute : visit.op->getAttrDictionary())
-    if (!attribute.getName().strref().starts_with("_") && attribute.getName() != "device")
-      options.push_back(attribute);
+  for (mlir::NamedAttribute attribute : visit.op->getAttrDictionary()) {
+    if (attribute.getName().strref().starts_with("_") || attribute.getName() == "device")
+      continue;
+    if (std::optional<StringRef> text = visit.walk.textInFile(attribute.getValue()))
+      attribute.setValue(mlir::StringAttr::get(visit.op->getContext(), *text));
+    options.push_back(attribute);
+  }
   Vals results = custom(kindName(visit.op), visit.tensors(), specs,
                         options.getDictionary(visit.op->getContext()));
   return {results.begin(), results.end()};

@@ -4,6 +4,7 @@
 
 #include "ir/Selection.h"
 #include "mlir/IR/SymbolTable.h"
+#include "tf/lower/Budget.h"
 #include "tf/lower/Node.h"
 #include "tf/lower/Store.h"
 
@@ -20,10 +21,6 @@ struct Visit {
   Size size(size_t index) const { return Size(tensor(index)); }
   const List &list(size_t index) const;
   Cell cell(size_t index) const;
-  /// A shape attribute. It is absent for an unknown rank, which is the default.
-  std::optional<Ints> shape(StringRef name) const {
-    return node().has(name) ? node().shape(name) : std::nullopt;
-  }
   /// For the op's attributes and types.
   Node node() const { return {op, {}}; }
 
@@ -68,6 +65,7 @@ struct ModuleFacts {
   const Selection &selection;
   VariableTable variables;
   FileRef file;
+  Budget budget;
   Failures failures;
 };
 
@@ -87,6 +85,8 @@ public:
   Item valueOf(const Item &item);
   /// `item` in a DTensor layout, if `attribute` is one.
   Item layOut(const Item &item, mlir::Attribute attribute);
+  /// A string attribute that stayed in the model's file, or nothing for any other attribute.
+  std::optional<StringRef> textInFile(mlir::Attribute attribute) const;
   /// The value of a Const op.
   Val constantOf(mlir::Operation *op, const Tensor &tensor);
   /// The failure of the visit's own op.
@@ -110,7 +110,9 @@ private:
   /// Binds the arguments of `region` in the current frame, and gives its first op.
   mlir::Operation *enter(mlir::Region &region, const Items &arguments);
   Items operandsOf(mlir::Operation *op) const;
+  void bind(mlir::Value value, const Item &item);
   void bindResults(mlir::Operation *op, const Items &results);
+  void forget(mlir::Region &region);
   Items lower(Visit &visit, const Handler *handler);
   Items compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool writes);
   Items lowerUnknown(Visit &visit);
@@ -120,7 +122,6 @@ private:
   llvm::DenseMap<mlir::Operation *, Val> constants;
   /// How many regions and calls are open, and how many of them are on the machine's stack.
   int64_t depth = 0, nesting = 0;
-  int64_t visits = 0;
 };
 
 } // namespace lathe::tf

@@ -2,13 +2,20 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "tf/read/Message.h"
 #include "tf/read/SavedModel.pb.h"
 #include "tf/read/SortedTable.h"
 #include "tf/read/Values.h"
+#include "llvm/Support/Path.h"
 
 namespace lathe::tf {
 namespace {
 
+namespace fs = llvm::sys::fs;
+using llvm::sys::path::parent_path;
+
+/// Slices are compared in pairs.
+constexpr int kMostSlices = 10'000;
 /// The length of an extent that takes a whole axis.
 constexpr int64_t kWholeAxis = -1;
 
@@ -95,18 +102,43 @@ Ints shapeOf(const proto::BundleEntry &entry) {
   return shape;
 }
 
-FileRef openPart(const std::string &path, StringRef what) {
-  LATHE_REQUIRE(llvm::sys::fs::exists(path),
-                "the checkpoint {0} {1} is missing\n"
-                "note: a SavedModel needs its whole variables folder",
-                what, quoted(path));
-  return MappedFile::open(path);
+/// The path without links, or nothing if it does not exist.
+std::string realPath(StringRef path) {
+  llvm::SmallString<128> real;
+  return fs::real_path(path.empty() ? "." : path, real) ? "" : real.str().str();
+}
+
+bool liesIn(StringRef path, StringRef folder) {
+  return !folder.empty() && path.consume_front(folder.rtrim('/')) && path.starts_with("/");
+}
+
+std::string prefixBeside(StringRef model) {
+  llvm::SmallString<128> prefix = parent_path(model);
+  llvm::sys::path::append(prefix, "variables", "variables");
+  return prefix.str().str();
 }
 
 } // namespace
 
-Checkpoint::Checkpoint(std::string path)
-    : prefix(std::move(path)), index(openPart(prefix + ".index", "index")),
+FileRef Checkpoint::open(const std::string &path, StringRef kind) const {
+  LATHE_REQUIRE(fs::exists(path),
+                "the {0} {1} is missing\nnote: a SavedModel needs its whole variables folder", kind,
+                quoted(path));
+  // Download caches and build tools link each of a model's files into one store.
+  std::string real = realPath(path);
+  LATHE_REQUIRE(liesIn(real, realPath(parent_path(model))) ||
+                    liesIn(real, parent_path(realPath(model))),
+                "the {0} {1} is a link that leads out of the model's folder\n"
+                "note: if you trust it, copy the folder with cp -rL",
+                kind, quoted(path));
+  LATHE_REQUIRE(fs::is_regular_file(path), "the {0} {1} is not a plain file", kind, quoted(path));
+  FileRef file = MappedFile::open(path);
+  refuseLfsPointer(*file, kind);
+  return file;
+}
+
+Checkpoint::Checkpoint(StringRef model)
+    : model(model), prefix(prefixBeside(model)), index(open(prefix + ".index", "checkpoint index")),
       entries(readSortedTable(*index)) {
   proto::BundleHeader header;
   LATHE_REQUIRE(entries.contains("") && header.ParseFromString(entries[""]),
@@ -129,15 +161,13 @@ Tensor Checkpoint::stored(const proto::BundleEntry &entry, StringRef name) {
   LATHE_REQUIRE(dtype, "the checkpoint's {0} holds {1}, not numbers", quoted(name),
                 typeName(entry.dtype()));
   Ints shape = shapeOf(entry);
-  LATHE_REQUIRE(entry.size() == elementCount(shape) * byteWidth(*dtype) && entry.offset() >= 0,
+  LATHE_REQUIRE(entry.size() == elementCount(shape) * byteWidth(*dtype) && entry.offset() >= 0 &&
+                    entry.shard_id() >= 0 && entry.shard_id() < shardCount,
                 "the checkpoint index {0} is damaged at {1}", quoted(index->path()), quoted(name));
   FileRef &shard = shards[entry.shard_id()];
   if (!shard)
-    shard = openPart(format("{0}.data-{1:d5}-of-{2:d5}", prefix, entry.shard_id(), shardCount),
-                     "shard");
-  LATHE_REQUIRE(!shard->bytes().starts_with("version https://git-lfs"),
-                "the checkpoint shard {0} is a Git LFS pointer\nnote: run git lfs pull",
-                quoted(shard->path()));
+    shard = open(format("{0}.data-{1:d5}-of-{2:d5}", prefix, entry.shard_id(), shardCount),
+                 "checkpoint shard");
   StringRef bytes = shard->bytes().substr(entry.offset(), entry.size());
   LATHE_REQUIRE(bytes.size() == entry.size(),
                 "the checkpoint shard {0} is truncated: it ends before {1} does",
@@ -171,6 +201,8 @@ Tensor Checkpoint::read(StringRef key, StringRef part) {
   if (whole.slices().empty())
     return stored(whole, key).slice(wanted.starts, wanted.sizes);
 
+  LATHE_REQUIRE(whole.slices_size() <= kMostSlices, "the checkpoint's {0} has more than {1} slices",
+                quoted(key), kMostSlices);
   auto require = [&](bool holds) {
     LATHE_REQUIRE(holds, "the checkpoint's slices of {0} do not make up the tensor", quoted(key));
   };
@@ -188,6 +220,7 @@ Tensor Checkpoint::read(StringRef key, StringRef part) {
     require(piece.shape() == IntsRef(box.sizes) && piece.dtype() == storageType(whole.dtype()));
     if (box == wanted)
       return piece;
+    require(llvm::none_of(boxes, [&](const Box &other) { return other.overlaps(box); }));
     boxes.push_back(box);
     pieces.push_back(piece);
   }

@@ -12,10 +12,11 @@ namespace proto {
 class BundleEntry;
 } // namespace proto
 
-/// A tensor bundle: PREFIX.index, and shards named as in PREFIX.data-00000-of-00002.
+/// A SavedModel's tensor bundle: PREFIX.index, and shards named as in PREFIX.data-00000-of-00002.
 class Checkpoint {
 public:
-  explicit Checkpoint(std::string prefix);
+  /// `model` is the path of the saved_model.pb.
+  explicit Checkpoint(StringRef model);
 
   /// A tensor, mapped from its shard. `part` is empty, or names a slice as RestoreV2 does: the
   /// whole shape, and then "start,length" or "-" for each axis, joined by ":".
@@ -26,10 +27,11 @@ public:
   void check();
 
 private:
+  FileRef open(const std::string &path, StringRef kind) const;
   proto::BundleEntry entry(StringRef key, StringRef name) const;
   Tensor stored(const proto::BundleEntry &entry, StringRef name);
 
-  std::string prefix;
+  std::string model, prefix;
   FileRef index;
   llvm::StringMap<std::string> entries;
   int shardCount = 0;

@@ -1,12 +1,9 @@
 // A GraphDef, binary or text.
-#include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/WireCursor.h"
-#include "tf/lower/Lower.h"
 #include "tf/read/GraphEnds.h"
 #include "tf/read/Message.h"
-#include "tf/read/Ports.h"
 #include "tf/read/Sources.h"
 
 namespace lathe::tf {
@@ -43,10 +40,7 @@ public:
     NodeGraph top(graph, library);
     Importer importer(graph, top, library, nullptr, context);
     importer.addSignature(graphInterface(top, selection), selection);
-    auto module = importer.finish();
-    refuseOnError(context, "the graph is not valid", [&] { return mlir::verify(*module); });
-    applySelection(*module, selection);
-    return lowerToLathe(*module, selection, file);
+    return importer.finish(selection);
   }
 
 private:

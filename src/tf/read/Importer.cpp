@@ -1,9 +1,11 @@
 #include "tf/read/Importer.h"
 
+#include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tf/lower/Lower.h"
 #include "tf/read/Ports.h"
+#include "tf/read/Sources.h"
 
 namespace lathe::tf {
 namespace {
@@ -110,8 +112,8 @@ void Importer::addSignature(Interface interface, const Selection &selection) {
   llvm::DenseMap<int, int> argumentOfNode;
   std::vector<Terminal> kept;
   // An input stays even if unused, unless the graph has been cut.
-  bool isWhole = cuts.empty() && llvm::all_of(outputs, [&](const Terminal &output) {
-                   return findTerminal(interface.outputs, output.name);
+  bool isWhole = cuts.empty() && llvm::none_of(chosenOutputs(selection), [&](StringRef name) {
+                   return top.find(name) && !findTerminal(interface.outputs, name);
                  });
   for (auto [index, input] : llvm::enumerate(inputs))
     if (isWhole || isChosenInput(selection, input.name) ||
@@ -212,13 +214,7 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
   const proto::Node &source = nodes.source(node);
   StringRef kind = source.op();
   LATHE_REQUIRE(llvm::all_of(kind, llvm::isPrint), "that is not the name of an op");
-  const proto::Attribute *artifact =
-      kind == "XlaCallModule" ? findAttribute(source, "module") : nullptr;
-  bool isInPlace = artifact && artifact->left_size() != 0;
-  mlir::NamedAttrList attributes = decoder.decode(source.attr(), isInPlace ? "module" : "");
-  if (isInPlace)
-    attributes.set("module", builder.getDenseI64ArrayAttr({int64_t(artifact->left_offset()),
-                                                           int64_t(artifact->left_size())}));
+  mlir::NamedAttrList attributes = decoder.decode(source.attr());
   if (library.function(kind)) {
     attributes.set("f", mlir::FlatSymbolRefAttr::get(decoder.context, kind));
     kind = "LegacyCall";
@@ -240,10 +236,13 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
   return builder.create(state)->getResults();
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> Importer::finish() {
+Program Importer::finish(const Selection &selection,
+                         function_ref<std::vector<std::string>()> otherNames) {
   for (size_t next = 0; next < callees.size();)
     addCallee(*callees[next++]);
-  return std::move(module);
+  refuseOnError(decoder.context, "the graph is not valid", [&] { return mlir::verify(*module); });
+  applySelection(*module, selection, otherNames);
+  return lowerToLathe(*module, selection, library.file);
 }
 
 } // namespace lathe::tf

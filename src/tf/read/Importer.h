@@ -28,10 +28,12 @@ public:
            Variables *variables, mlir::MLIRContext *context);
 
   /// Adds a public function for the model's own `interface`, with those of the chosen names that
-  /// the top-level graph has as further inputs and outputs. `applySelection` does the rest.
+  /// the top-level graph has as further inputs and outputs. `finish` does the rest.
   void addSignature(Interface interface, const Selection &selection);
-  /// Adds the functions that are called, and gives the module.
-  mlir::OwningOpRef<mlir::ModuleOp> finish();
+  /// Adds the functions that are called, and lowers the module. `otherNames` are suggested too for
+  /// a chosen name that is unknown.
+  Program finish(const Selection &selection,
+                 function_ref<std::vector<std::string>()> otherNames = nullptr);
 
 private:
   mlir::Type inputType(const Terminal &input, const Selection &selection) const;

@@ -4,10 +4,13 @@
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tf/dialect/Dialect.h"
+#include "tf/dialect/Inlining.h"
 
 namespace lathe::tf {
 
 InnerTensors::InnerTensors(Function function) : symbols(function->getParentOp()) {
+  // It refuses what is too large before any of it is copied.
+  inlinedWeight(function->getParentOfType<mlir::ModuleOp>());
   for (mlir::Operation &op : llvm::make_early_inc_range(function.front().without_terminator()))
     expand(&op, "", 0);
 }

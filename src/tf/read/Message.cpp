@@ -71,12 +71,16 @@ std::optional<std::string> parseTextMessage(StringRef text, pb::Message &message
   return error.text.value_or("not a message");
 }
 
+void refuseLfsPointer(const MappedFile &file, StringRef kind) {
+  LATHE_REQUIRE(!file.bytes().starts_with("version https://git-lfs"),
+                "the {0} {1} is a Git LFS pointer\nnote: fetch the file itself with git lfs pull",
+                kind, quoted(file.path()));
+}
+
 void parseMessage(const MappedFile &file, StringRef kind, pb::Message &message) {
   StringRef bytes = file.bytes();
   LATHE_REQUIRE(!bytes.empty(), "the {0} {1} is empty", kind, quoted(file.path()));
-  LATHE_REQUIRE(!bytes.starts_with("version https://git-lfs"),
-                "{0} is a Git LFS pointer\nnote: fetch the file itself with git lfs pull",
-                quoted(file.path()));
+  refuseLfsPointer(file, kind);
   if (firstTextField(bytes).empty())
     return parsePart(file, bytes, kind, message);
   std::optional<std::string> error = parseTextMessage(withoutMark(bytes), message);

@@ -10,6 +10,9 @@ namespace lathe::tf {
 /// The name of the first field if `bytes` looks like a text message, or else nothing.
 StringRef firstTextField(StringRef bytes);
 
+/// Refuses the stub that Git leaves in place of a large file. `kind` is the file's description.
+void refuseLfsPointer(const MappedFile &file, StringRef kind);
+
 /// Fills `message` from a file, or refuses with `kind` as the file's description. In a binary file,
 /// functions, StableHLO modules and the content of large tensors stay where they are, and only
 /// their positions are noted.

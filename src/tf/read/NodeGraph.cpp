@@ -1,5 +1,6 @@
 #include "tf/read/NodeGraph.h"
 
+#include "support/Limits.h"
 #include "support/Names.h"
 #include "support/ParseInPlace.h"
 #include "support/Refusal.h"
@@ -8,7 +9,8 @@
 namespace lathe::tf {
 namespace {
 
-constexpr int64_t kMostPorts = 1 << 20;
+/// Results and attributes of one node.
+constexpr int kMostPorts = 1 << 16, kMostAttributes = 1 << 10;
 
 bool isTypeName(StringRef name) {
   static constexpr StringRef kOthers[] = {"string", "resource", "variant"};
@@ -16,32 +18,43 @@ bool isTypeName(StringRef name) {
 }
 
 /// How many operands or results an argument stands for.
-int runLength(const Argument &argument, const proto::Node &node) {
+int64_t runLength(const Argument &argument, const proto::Node &node) {
   if (argument.isList)
     return attributeOf(node, argument.type).list().type_size();
   int64_t count = argument.count.empty() ? 1 : attributeOf(node, argument.count).i();
-  return std::clamp<int64_t>(count, 0, kMostPorts);
+  return std::clamp<int64_t>(count, 0, INT32_MAX);
 }
 
-/// The name of each element type, or nothing where the node does not give it.
-SmallVector<StringRef> typesOf(ArrayRef<Argument> arguments, const proto::Node &node) {
-  SmallVector<StringRef> types;
-  for (const Argument &argument : arguments) {
-    const proto::Attribute *given = findAttribute(node, argument.type);
-    if (argument.isList)
-      for (int type : attributeOf(node, argument.type).list().type())
-        types.push_back(typeName(type));
-    else if (given)
-      types.append(runLength(argument, node), typeName(given->type()));
-    else
-      types.append(runLength(argument, node),
-                   isTypeName(argument.type) ? argument.type : argument.fallback);
+/// The element type at `index` of an argument's run, or nothing if the node does not give it.
+StringRef typeOf(const Argument &argument, const proto::Node &node, int index) {
+  const proto::Attribute *given = findAttribute(node, argument.type);
+  if (given)
+    return typeName(argument.isList ? given->list().type(index) : given->type());
+  return isTypeName(argument.type) ? argument.type : argument.fallback;
+}
+
+StringRef operandType(const Signature &signature, const proto::Node &node, int position) {
+  for (const Argument &argument : signature.operands) {
+    int64_t length = runLength(argument, node);
+    if (position < length)
+      return typeOf(argument, node, position);
+    position -= static_cast<int>(length);
   }
-  return types;
+  return {};
 }
 
-bool isPort(StringRef text, int &port) {
-  return llvm::to_integer(text, port, 10) && port >= 0 && port < kMostPorts;
+void requirePorts(int64_t count, StringRef node) {
+  LATHE_REQUIRE(count <= kMostPorts, "{0} has more than {1} results", quoted(node), kMostPorts);
+}
+
+/// Removes a last ":1" from `name` and gives its number, which is at most kMostPorts.
+int takePort(StringRef &name) {
+  auto [front, back] = name.rsplit(':');
+  if (back.empty() || !llvm::all_of(back, llvm::isDigit))
+    return 0;
+  name = front;
+  int port = 0;
+  return llvm::to_integer(back, port, 10) ? std::min(port, kMostPorts) : kMostPorts;
 }
 
 std::optional<bool> flagOf(const proto::Node &node, const FileRef &file) {
@@ -52,17 +65,19 @@ std::optional<bool> flagOf(const proto::Node &node, const FileRef &file) {
 }
 
 Signature signatureOf(const proto::OpDef &op) {
+  auto isSupported = [](int type) { return type > 0 && type <= proto::DT_UINT64; };
+  llvm::StringMap<StringRef> defaults;
+  for (const proto::OpDef::AttributeDef &attribute : op.attr())
+    if (int type = attribute.default_value().type(); isSupported(type))
+      defaults[attribute.name()] = typeName(type);
   auto convert = [&](const proto::OpDef::Argument &source) {
     Argument argument{source.name(), source.number_attr(), source.type_attr()};
     argument.isList = !source.type_list_attr().empty();
     if (argument.isList)
       argument.type = source.type_list_attr();
-    auto isSupported = [](int type) { return type > 0 && type <= proto::DT_UINT64; };
     if (isSupported(source.type()))
       argument.type = typeName(source.type());
-    for (const proto::OpDef::AttributeDef &attribute : op.attr())
-      if (attribute.name() == argument.type && isSupported(attribute.default_value().type()))
-        argument.fallback = typeName(attribute.default_value().type());
+    argument.fallback = defaults.lookup(argument.type);
     return argument;
   };
   return {llvm::map_to_vector<0>(op.input_arg(), convert),
@@ -75,8 +90,12 @@ Library::Library(const proto::Graph &graph, FileRef from) : file(std::move(from)
   const proto::Graph::Library &library = graph.library();
   for (const proto::Function &function : library.function())
     functions[function.signature().name()] = {.parsed = &function};
+  uint64_t end = 0;
   for (auto [offset, size] : llvm::zip(library.left_offset(), library.left_size())) {
     StringRef bytes = file->bytes().substr(offset, size);
+    LATHE_REQUIRE(offset >= end && !bytes.empty(), "the functions in {0} are damaged",
+                  quoted(file->path()));
+    end = offset + bytes.size();
     StringRef head = firstField(bytes, proto::Function::kSignatureFieldNumber);
     functions[firstField(head, proto::OpDef::kNameFieldNumber)] = {bytes};
   }
@@ -110,6 +129,12 @@ const Signature *Library::signature(StringRef kind) const {
   return callee ? &(declared[kind] = signatureOf(callee->signature())) : nullptr;
 }
 
+void Library::countResults(int64_t count) const {
+  results += count;
+  LATHE_REQUIRE(results <= limits::kOperations, "the graph's nodes have more than {0} results",
+                limits::kOperations);
+}
+
 NodeGraph::NodeGraph(const proto::Graph &source, const Library &library) : library(library) {
   addAll(source.node());
 }
@@ -137,6 +162,8 @@ NodeGraph::NodeGraph(const proto::Function &source, const Library &library) : li
 int NodeGraph::add(StringRef name, const proto::Node &source) {
   LATHE_REQUIRE(byName.try_emplace(name, graph.size()).second, "two nodes are named {0}",
                 quoted(name));
+  LATHE_REQUIRE(source.attr_size() <= kMostAttributes, "{0} has more than {1} attributes",
+                quoted(name), kMostAttributes);
   GraphNode &node = graph.emplace_back(GraphNode{name, source.op()});
   if (node.kind.ends_with("Enter"))
     node.frame = attributeOf(source, "frame_name").s();
@@ -166,16 +193,13 @@ void NodeGraph::addAll(const google::protobuf::RepeatedPtrField<proto::Node> &no
 
 /// A graph says "node:1". A function says "node:result:1", and counts within that result.
 Edge NodeGraph::resolve(StringRef reference) {
-  int port = 0;
-  if (auto [front, back] = reference.rsplit(':'); isPort(back, port))
-    reference = front;
-  else
-    port = 0;
+  int port = takePort(reference);
   auto [name, resultName] = reference.split(':');
   auto found = byName.find(name);
   int node = found == byName.end() ? add(name, proto::Node::default_instance()) : found->second;
   if (!resultName.empty())
     port += firstPort(node, resultName);
+  requirePorts(port + 1, name);
   if (!isArgument(node) && !library.signature(graph[node].kind))
     unknown[node].ports = std::max(unknown[node].ports, port + 1);
   return {node, port};
@@ -184,24 +208,30 @@ Edge NodeGraph::resolve(StringRef reference) {
 int NodeGraph::firstPort(int node, StringRef resultName) {
   const Signature *signature = library.signature(graph[node].kind);
   if (!signature) {
-    SmallVector<StringRef> &seen = unknown[node].resultNames;
-    if (!llvm::is_contained(seen, resultName))
-      seen.push_back(resultName);
-    return llvm::find(seen, resultName) - seen.begin();
+    int &seen = unknown[node].resultNames;
+    auto [entry, isNew] = firstPorts.try_emplace({node, resultName}, seen);
+    seen += isNew;
+    return entry->second;
   }
-  int port = 0;
-  for (const Argument &result : signature->results) {
-    if (signature->results.size() == 1 || result.name == resultName)
-      return port;
-    port = std::min<int>(port + runLength(result, source(node)), kMostPorts);
+  if (signature->results.size() == 1)
+    return 0;
+  if (!firstPorts.contains({node, resultName})) {
+    library.countResults(std::ssize(signature->results));
+    int64_t port = 0;
+    for (const Argument &result : signature->results) {
+      requirePorts(port, graph[node].name);
+      firstPorts.try_emplace({node, result.name}, port);
+      port += runLength(result, source(node));
+    }
   }
-  refuse("{0} has no result named {1}", quoted(graph[node].name), quoted(resultName));
+  auto found = firstPorts.find({node, resultName});
+  LATHE_REQUIRE(found != firstPorts.end(), "{0} has no result named {1}", quoted(graph[node].name),
+                quoted(resultName));
+  return found->second;
 }
 
 Edge NodeGraph::find(StringRef name) const {
-  int port = 0;
-  if (auto [front, back] = name.rsplit(':'); !byName.contains(name) && isPort(back, port))
-    name = front;
+  int port = byName.contains(name) ? 0 : takePort(name);
   auto found = byName.find(name);
   return found == byName.end() ? Edge() : Edge{found->second, port};
 }
@@ -218,7 +248,14 @@ SmallVector<StringRef> NodeGraph::resultTypes(int node) const {
   const Signature *signature = library.signature(graph[node].kind);
   if (!signature)
     return guessResultTypes(node);
-  SmallVector<StringRef> types = typesOf(signature->results, source(node));
+  SmallVector<StringRef> types;
+  for (const Argument &result : signature->results) {
+    int64_t length = runLength(result, source(node));
+    requirePorts(std::ssize(types) + length, graph[node].name);
+    library.countResults(std::max<int64_t>(length, 1));
+    for (int index = 0; index < length; ++index)
+      types.push_back(typeOf(result, source(node), index));
+  }
   LATHE_REQUIRE(!llvm::is_contained(types, ""),
                 "the attribute for the type of a result is missing");
   return types;
@@ -234,12 +271,14 @@ SmallVector<StringRef> NodeGraph::guessResultTypes(int node) const {
   int recorded = attributeOf(source(node), "_output_shapes").list().shape_size();
   SmallVector<StringRef> types(std::max(recorded, uses == unknown.end() ? 1 : uses->second.ports),
                                mentioned);
+  library.countResults(std::ssize(types));
   if (uses == unknown.end())
     return types;
   for (auto [port, use] : uses->second.consumers) {
-    auto taken = typesOf(library.signature(graph[use.node].kind)->operands, source(use.node));
-    if (use.port < taken.size() && !taken[use.port].empty())
-      types[port] = taken[use.port];
+    StringRef taken =
+        operandType(*library.signature(graph[use.node].kind), source(use.node), use.port);
+    if (!taken.empty())
+      types[port] = taken;
   }
   return types;
 }

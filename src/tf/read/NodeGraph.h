@@ -17,6 +17,8 @@ public:
   /// Null if there is none. Only now is it parsed.
   const proto::Function *function(StringRef name) const;
   const Signature *signature(StringRef kind) const;
+  /// Counts results that nodes declare. Refuses if all graphs together have too many.
+  void countResults(int64_t count) const;
 
   FileRef file;
 
@@ -28,6 +30,7 @@ private:
   mutable google::protobuf::Arena arena;
   mutable llvm::StringMap<Entry> functions;
   mutable llvm::StringMap<Signature> declared;
+  mutable int64_t results = 0;
 };
 
 class NodeGraph {
@@ -60,10 +63,12 @@ private:
   std::vector<const proto::Node *> sources;
   llvm::StringMap<int> byName;
   int arguments = 0;
+  /// By a node and the name of one of its results.
+  llvm::DenseMap<std::pair<int, StringRef>, int> firstPorts;
 
   /// All that there is to go by for an op with no signature.
   struct Uses {
-    SmallVector<StringRef> resultNames;
+    int resultNames = 0;
     /// For each port: a node that takes it, and at which position.
     std::map<int, Edge> consumers;
     int ports = 1;

@@ -1,12 +1,9 @@
 // A SavedModel of TensorFlow 1 or 2. Both have a top-level graph that each signature names tensors
 // of; in the second, that graph holds the variables and passes them to a function.
-#include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
-#include "tf/lower/Lower.h"
 #include "tf/read/GraphEnds.h"
 #include "tf/read/Message.h"
-#include "tf/read/Ports.h"
 #include "tf/read/SavedModel.pb.h"
 #include "tf/read/Sources.h"
 #include "llvm/Support/Path.h"
@@ -117,8 +114,7 @@ public:
     for (const proto::OpDef &op : graph.meta_info_def().stripped_op_list().op())
       library.declare(op);
     NodeGraph top(graph.graph_def(), library);
-    Variables variables(
-        top, library, inFolder(llvm::sys::path::parent_path(file->path()), "variables/variables"));
+    Variables variables(top, library);
     load(graph, variables);
 
     Importer importer(graph.graph_def(), top, library, &variables, context);
@@ -138,12 +134,8 @@ public:
             {key, terminalsOf(signature.inputs(), top), terminalsOf(signature.outputs(), top)},
             selection);
       }
-    return variables.whileChecking([&] {
-      auto module = importer.finish();
-      refuseOnError(context, "the graph is not valid", [&] { return mlir::verify(*module); });
-      applySelection(*module, selection, [&] { return top.names(); });
-      return lowerToLathe(*module, selection, file);
-    });
+    return variables.whileChecking(
+        [&] { return importer.finish(selection, [&] { return top.names(); }); });
   }
 
 private:

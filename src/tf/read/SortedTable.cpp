@@ -16,7 +16,9 @@ using llvm::support::endian::read32le;
 
 constexpr StringRef kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 constexpr char kSnappy = 1;
-constexpr size_t kFooterSize = 48, kLongestKey = 1 << 16;
+constexpr size_t kFooterSize = 48;
+/// Writers spell out every 16th key, so a block's keys are at most 16 times as long as the block.
+constexpr size_t kKeyExpansion = 64;
 
 void require(bool holds, const MappedFile &file, StringRef fault) {
   LATHE_REQUIRE(holds, "the checkpoint index {0} {1}\nnote: copy or export the model again",
@@ -48,10 +50,13 @@ uint64_t visitBlock(const MappedFile &file, WireCursor handle, uint64_t earliest
   uint64_t trailer = 4 * (uint64_t{read32le(block.end() - 4)} + 1);
   require(trailer <= block.size(), file, "is damaged");
   WireCursor entries{block.drop_back(trailer)};
+  uint64_t keyBytes = 0;
   for (std::string key; entries.hasMore();) {
     uint64_t shared = entries.varint(), own = entries.varint(), valueSize = entries.varint();
     StringRef suffix = entries.take(own), value = entries.take(valueSize);
-    require(entries.ok && shared <= key.size() && shared + own <= kLongestKey, file, "is damaged");
+    require(entries.ok && shared <= key.size(), file, "is damaged");
+    keyBytes += shared + own;
+    require(keyBytes <= kKeyExpansion * block.size(), file, "is damaged: its keys are too long");
     visit(key.erase(shared).append(suffix), value);
   }
   return offset + size;
@@ -60,8 +65,6 @@ uint64_t visitBlock(const MappedFile &file, WireCursor handle, uint64_t earliest
 } // namespace
 
 llvm::StringMap<std::string> readSortedTable(const MappedFile &file) {
-  require(!file.bytes().starts_with("version https://git-lfs"), file,
-          "is a Git LFS pointer: run git lfs pull");
   require(file.bytes().size() >= kFooterSize && file.bytes().ends_with(kMagic), file,
           "is truncated");
   WireCursor footer{file.bytes().take_back(kFooterSize)};

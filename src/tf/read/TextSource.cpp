@@ -1,5 +1,4 @@
 // The tf dialect as text.
-#include "hlo/text/HexConstants.h"
 #include "mlir/Parser/Parser.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -7,10 +6,9 @@
 #include "tf/dialect/Executor.h"
 #include "tf/dialect/GlobalShapes.h"
 #include "tf/lower/Lower.h"
-#include "tf/read/Message.h"
 #include "tf/read/Ports.h"
+#include "tf/read/SlimText.h"
 #include "tf/read/Sources.h"
-#include "tf/read/Values.h"
 
 namespace lathe::tf {
 namespace {
@@ -18,7 +16,7 @@ namespace {
 using Module = mlir::OwningOpRef<mlir::ModuleOp>;
 using Names = std::vector<std::string>;
 
-constexpr StringRef kEntry = "tf.entry_function", kDigitsMark = "digits$";
+constexpr StringRef kEntry = "tf.entry_function";
 
 bool hasTfOps(StringRef text) {
   if (text.take_front(1024).contains('\0'))
@@ -114,8 +112,6 @@ Names portNames(Function function, StringRef field, StringRef stem, unsigned cou
 }
 
 void makeSignature(Function function, StringRef key) {
-  LATHE_REQUIRE(function.getBody().hasOneBlock(), "the function {0} has several blocks",
-                quoted(function.getName()));
   bindGlobals(function);
   Names inputs =
       portNames(function, "inputs", "arg", function.getNumArguments(),
@@ -131,62 +127,12 @@ void makeSignature(Function function, StringRef key) {
   mlir::SymbolTable symbols(function->getParentOp());
   if (mlir::Operation *other = symbols.lookup(key))
     LATHE_REQUIRE(succeeded(symbols.renameToUnique(other, {})), "cannot rename {0}", quoted(key));
-  function.setName(key);
-}
-
-/// The text of a file, in which the value of each large tf.Const is a tensor_proto that holds only
-/// kDigitsMark and a position in `digits`.
-struct SlimText {
-  explicit SlimText(const MappedFile &file) {
-    constexpr StringRef kValue = "value = ", kDense = "value = dense";
-    // No type, and no other attributes of a constant, are longer than this.
-    constexpr size_t kNear = 512;
-    StringRef rest = file.bytes();
-    for (size_t at = 0; (at = rest.find(kDense)) != StringRef::npos;) {
-      text += rest.take_front(at + kValue.size());
-      rest = rest.drop_front(at + kDense.size());
-      StringRef after = rest, hex = hlo::takeLargeHex(after);
-      bool isConstant =
-          StringRef(text).take_back(kNear).rsplit("\"tf.").second.starts_with("Const\"");
-      // With a type of TensorFlow's own, the digits are a string.
-      if (hex.empty() || !isConstant || after.take_front(kNear).split('>').first.contains('!')) {
-        text += "dense";
-        continue;
-      }
-      text += format("#tf_type<tensor_proto : \"0x{0}\">",
-                     llvm::toHex(format("{0}{1}", kDigitsMark, digits.size())));
-      digits.push_back(hex);
-      file.evict(hex);
-      rest = after;
-    }
-    text += rest;
-    file.evict(file.bytes());
-  }
-
-  std::string text;
-  std::vector<StringRef> digits;
-};
-
-/// Gives its value to a large constant, or to a quantized one, which the text holds as a
-/// TensorProto.
-void decodeConstant(ConstOp constant, const FileRef &file, ArrayRef<StringRef> digits) {
-  auto encoded = dyn_cast<TensorProtoAttr>(constant.getValue());
-  std::string text;
-  if (!encoded || !llvm::tryGetFromHex(encoded.getValue().substr(2), text))
-    return;
-  size_t index = 0;
-  if (StringRef rest = text;
-      rest.consume_front(kDigitsMark) && llvm::to_integer(rest, index) && index < digits.size())
-    return constant.setValueAttr(hlo::hexAttribute(encoded.getType(), digits[index], file));
-  proto::Tensor tensor;
-  if (parseTextMessage(StringRef(text).split('$').second, tensor) || !tensor.dtype() ||
-      !storageType(tensor.dtype()))
-    return;
-  constant.setValueAttr(toAttribute(decodeTensor(tensor, file), constant.getContext()));
+  LATHE_REQUIRE(succeeded(symbols.rename(function, key)), "cannot rename {0}",
+                quoted(function.getName()));
 }
 
 /// Puts ops into the form that a GraphDef's have: no references, and no properties.
-void normalize(mlir::ModuleOp module, const FileRef &file, ArrayRef<StringRef> digits) {
+void normalize(mlir::ModuleOp module, const SlimText &slim) {
   mlir::AttrTypeReplacer replacer;
   replacer.addReplacement([](RefType reference) { return reference.getElement(); });
   replacer.recursivelyReplaceElementsIn(module, true, false, true);
@@ -196,13 +142,28 @@ void normalize(mlir::ModuleOp module, const FileRef &file, ArrayRef<StringRef> d
     if (auto constant = dyn_cast<ConstOp>(op))
       constants.push_back(constant);
     StringRef kind = op->getName().getStringRef();
+    if (kind != "tf.VarHandleOp" && kind != "tf.VariableV2")
+      return;
     auto name = op->getAttrOfType<mlir::StringAttr>("shared_name");
-    if ((kind == "tf.VarHandleOp" || kind == "tf.VariableV2") && (!name || name.empty()))
-      op->setAttr("shared_name",
-                  mlir::StringAttr::get(op->getContext(), format("variable#{0}", anonymous++)));
+    auto container = op->getAttrOfType<mlir::StringAttr>("container");
+    std::string unique = name && !name.empty() ? name.str() : format("variable#{0}", anonymous++);
+    if (container && !container.empty())
+      unique = container.str() + ":" + unique;
+    op->setAttr("shared_name", mlir::StringAttr::get(op->getContext(), unique));
   });
   for (ConstOp constant : constants)
-    decodeConstant(constant, file, digits);
+    slim.decode(constant);
+}
+
+/// MLIR lets any unknown op end a function, and then compares nothing with the function's type.
+void requirePlainBodies(mlir::ModuleOp module) {
+  SmallVector<Function> functions;
+  module.walk([&](Function function) { functions.push_back(function); });
+  for (Function function : functions)
+    LATHE_REQUIRE(function.isExternal() || (function.getBody().hasOneBlock() &&
+                                            isa<mlir::func::ReturnOp>(function.front().back())),
+                  "the function {0} must be one block that ends in a return",
+                  quoted(function.getName()));
 }
 
 class TextSource : public Source {
@@ -213,14 +174,15 @@ public:
 
   Names signatures() const override {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-    return keysOf(entriesOf(*parse(SlimText(*file), &context)));
+    return keysOf(entriesOf(*parse(SlimText(file), &context)));
   }
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
-    SlimText slim(*file);
+    SlimText slim(file);
     Module module = parse(slim, context);
+    requirePlainBodies(*module);
     flattenIslands(*module);
-    normalize(*module, file, slim.digits);
+    normalize(*module, slim);
     adoptAnnotations(*module);
     std::map<std::string, Function> entries = entriesOf(*module);
     for (Function function : module->getOps<Function>())

@@ -7,6 +7,9 @@ namespace lathe::tf {
 namespace {
 
 constexpr int kReferenceOffset = 100;
+/// A constant whose last listed element fills the rest may be this large, or this many times the
+/// size of its list.
+constexpr int64_t kFilledBytes = 64 << 20, kFilledExpansion = 64;
 /// In the order of proto::DataType.
 constexpr StringRef kTypeNames[] = {
     "",          "float32", "float64",    "int32",   "uint8",    "int16",   "int8",     "string",
@@ -95,10 +98,13 @@ Tensor decodeTensor(const proto::Tensor &tensor, const FileRef &file) {
   if (!content.empty()) {
     LATHE_REQUIRE(content.size() == count * byteWidth(*dtype), "a {0} {1} constant has {2} bytes",
                   shapeText(shape), nameOf(*dtype), content.size());
-    if (*dtype == DType::Bool)
-      return Tensor::fromBytes(DType::U8, shape, content).cast(DType::Bool);
-    return isMapped ? Tensor::mapped(*dtype, shape, file, content)
-                    : Tensor::fromBytes(*dtype, shape, content);
+    if (!isMapped)
+      return Tensor::fromBytes(*dtype, shape, content);
+    if (*dtype != DType::Bool)
+      return Tensor::mapped(*dtype, shape, file, content);
+    return Tensor::deferredByElement(
+        DType::Bool, shape, Tensor::mapped(DType::U8, shape, file, content),
+        [](ArrayRef<Tensor> bytes) { return bytes[0].cast(DType::Bool); });
   }
 
   // The last listed element, or else zero, fills the rest.
@@ -107,6 +113,10 @@ Tensor decodeTensor(const proto::Tensor &tensor, const FileRef &file) {
     return listed.slice(0, 0, count).reshape(shape);
   if (listed.size() <= 1)
     return (listed.size() ? listed.reshape({}) : Tensor::zeros(*dtype, {})).broadcast(shape);
+  LATHE_REQUIRE(count <=
+                    std::max(kFilledBytes / byteWidth(*dtype), kFilledExpansion * listed.size()),
+                "a {0} {1} constant that lists only {2} elements is over the limit of {3} MiB",
+                shapeText(shape), nameOf(*dtype), listed.size(), kFilledBytes >> 20);
   return Tensor::deferred(*dtype, shape, listed, [shape, count](ArrayRef<Tensor> sources) {
     const Tensor &head = sources[0];
     Tensor whole = Tensor::empty(head.dtype(), count);
@@ -179,8 +189,8 @@ mlir::Attribute AttributeDecoder::decode(const proto::Attribute::List &list) con
 mlir::Attribute AttributeDecoder::decode(const proto::Attribute &attribute) const {
   mlir::Builder builder(context);
   if (attribute.left_size() != 0)
-    return builder.getStringAttr(
-        file->bytes().substr(attribute.left_offset(), attribute.left_size()));
+    return builder.getDenseI64ArrayAttr({static_cast<int64_t>(attribute.left_offset()),
+                                         static_cast<int64_t>(attribute.left_size())});
   switch (attribute.value_case()) {
   case proto::Attribute::kS:
     return builder.getStringAttr(attribute.s());
@@ -206,15 +216,14 @@ mlir::Attribute AttributeDecoder::decode(const proto::Attribute &attribute) cons
   }
 }
 
-mlir::NamedAttrList
-AttributeDecoder::decode(const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries,
-                         StringRef skipped) const {
+mlir::NamedAttrList AttributeDecoder::decode(
+    const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries) const {
   // Recorded shapes go stale when an input is resized, and are inferred anew.
   static constexpr StringRef kDropped[] = {"", "_output_shapes", "_class", "_handle_dtypes",
                                            "_handle_shapes"};
   llvm::SmallMapVector<StringRef, const proto::Attribute *, 16> latest;
   for (const proto::Attribute::Entry &entry : entries)
-    if (StringRef key = entry.key(); key != skipped && !llvm::is_contained(kDropped, key))
+    if (StringRef key = entry.key(); !llvm::is_contained(kDropped, key))
       latest[entry.key()] = &entry.value();
   mlir::NamedAttrList attributes;
   for (auto [name, value] : latest)

@@ -27,14 +27,14 @@ const proto::Attribute *findAttribute(const proto::Node &node, StringRef name);
 const proto::Attribute &attributeOf(const proto::Node &node, StringRef name);
 
 struct AttributeDecoder {
+  /// A string that stayed in the file becomes its offset and size.
   mlir::Attribute decode(const proto::Attribute &attribute) const;
   mlir::Attribute decode(const proto::Tensor &tensor) const;
   mlir::Attribute decode(const proto::Shape &shape) const;
   mlir::Attribute decode(const proto::Attribute::Function &function) const;
   mlir::Attribute decode(const proto::Attribute::List &list) const;
   mlir::NamedAttrList
-  decode(const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries,
-         StringRef skipped = "") const;
+  decode(const google::protobuf::RepeatedPtrField<proto::Attribute::Entry> &entries) const;
   mlir::Type element(int dataType) const { return elementTypeNamed(typeName(dataType), context); }
 
   mlir::MLIRContext *context;

@@ -7,6 +7,15 @@
 
 namespace lathe::tf {
 
+/// A loader calls each function once, or once for each table.
+static constexpr int kMostCalls = 10'000;
+
+/// Whether an op changes the variable that it takes first.
+static bool writes(StringRef kind) {
+  kind.consume_front("Resource");
+  return kind.starts_with("Assign") || kind.starts_with("Scatter") || kind == "StridedSliceAssign";
+}
+
 bool isVariable(StringRef kind) {
   return kind == "VarHandleOp" || kind == "VariableV2" || kind == "Variable";
 }
@@ -35,9 +44,16 @@ struct Variables::Producer {
   Edge edge;
 };
 
+void Variables::spend(int64_t steps) {
+  spent += steps;
+  LATHE_REQUIRE(spent <= limits::kOperations, "restoring the variables takes more than {0} steps",
+                limits::kOperations);
+}
+
 /// Where a value comes from, behind identities and arguments.
 Variables::Producer Variables::trace(const Call &call, Edge edge) {
   for (Producer at{&call, edge};;) {
+    spend(1);
     StringRef kind = at.source().op();
     if (at.call->nodes.isArgument(at.edge.node)) {
       const Call *caller = at.call->caller;
@@ -69,22 +85,25 @@ Variables::Origin Variables::originOf(const Producer &producer) {
 }
 
 void Variables::visit(const Call &call, ArrayRef<Edge> wanted, int depth) {
-  visited += call.nodes.graph.size();
-  LATHE_REQUIRE(depth <= limits::kNesting && visited <= limits::kOperations,
-                "the functions that restore the variables call each other without end");
+  for (const GraphNode &node : call.nodes.graph)
+    spend(1 + (node.inputs.size() + node.controls.size()) / 8);
   Flow flow(call.nodes.graph, {}, wanted);
   for (int node : flow.order) {
     const proto::Node &source = call.nodes.source(node);
     const Edges &inputs = call.nodes.graph[node].inputs;
     StringRef kind = source.op();
-    if ((kind == "Assign" || kind == "AssignVariableOp") && inputs.size() == 2) {
+    if (writes(kind) && !inputs.empty()) {
+      bool replaces = (kind == "Assign" || kind == "AssignVariableOp") && inputs.size() == 2;
       if (const proto::Node &target = trace(call, inputs[0]).source(); isVariable(target.op()))
-        origins[sharedName(target)] = originOf(trace(call, inputs[1]));
+        origins[sharedName(target)] = replaces ? originOf(trace(call, inputs[1])) : Origin();
       continue;
     }
     if (kind.ends_with("PartitionedCall"))
       kind = attributeOf(source, "f").func().name();
     if (const proto::Function *callee = library.function(kind)) {
+      LATHE_REQUIRE(depth < limits::kNesting && ++calls[callee] <= kMostCalls,
+                    "restoring the variables calls {0} more than {1} times, or more than {2} deep",
+                    quoted(kind), kMostCalls, limits::kNesting);
       NodeGraph body(*callee, library);
       visit({body, &call, node}, body.results, depth + 1);
     }
@@ -108,7 +127,7 @@ Tensor Variables::valueOf(StringRef variable) {
   LATHE_REQUIRE(origin.key, "its value is computed as the model is loaded, and is not stored\n"
                             "note: load the model in TensorFlow, and save or freeze it again");
   if (!checkpoint)
-    checkpoint.emplace(prefix);
+    checkpoint.emplace(library.file->path());
   return origin.value = checkpoint->read(*origin.key, origin.part);
 }
 

@@ -17,8 +17,7 @@ std::string sharedName(const proto::Node &variable);
 /// assignments that the loader runs, which are alike in TensorFlow 1 and 2.
 class Variables {
 public:
-  Variables(const NodeGraph &top, const Library &library, std::string checkpointPrefix)
-      : top(top), library(library), prefix(std::move(checkpointPrefix)) {}
+  Variables(const NodeGraph &top, const Library &library) : top(top), library(library) {}
 
   /// Notes the assignments that running the node `name` makes.
   void run(StringRef name);
@@ -39,16 +38,17 @@ private:
     Tensor value;
   };
 
-  static Producer trace(const Call &call, Edge edge);
-  static Origin originOf(const Producer &producer);
+  void spend(int64_t steps);
+  Producer trace(const Call &call, Edge edge);
+  Origin originOf(const Producer &producer);
   void visit(const Call &call, ArrayRef<Edge> wanted, int depth);
 
   const NodeGraph &top;
   const Library &library;
-  std::string prefix;
   std::optional<Checkpoint> checkpoint;
   llvm::StringMap<Origin> origins;
-  int64_t visited = 0;
+  llvm::DenseMap<const proto::Function *, int> calls;
+  int64_t spent = 0;
 };
 
 } // namespace lathe::tf

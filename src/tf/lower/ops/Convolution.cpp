@@ -18,17 +18,19 @@ Val asGrouped(const Node &n, Val filter) {
 
 /// `taken` is the filter's next to last size.
 int64_t groupsOf(const Node &n, const Size &channels, const Size &taken) {
+  int64_t groups = n.integer("groups", 1);
   if (isDepthwise(n)) {
-    Dim groups = unify(channels.dim(), taken.dim(), "the channels of an image and of its filter");
-    LATHE_REQUIRE(groups.isStatic(), "the number of channels must be known at compile time");
-    return groups.value();
+    groups =
+        unify(channels.dim(), taken.dim(), "the channels of an image and of its filter").value();
+    LATHE_REQUIRE(groups != kUnknown, "the number of channels must be known at compile time");
+  } else if (channels.isStatic() && taken.isStatic()) {
+    LATHE_REQUIRE(
+        taken.value() > 0 && channels.value() > 0 && channels.value() % taken.value() == 0,
+        "a filter over {0} channels does not fit an image of {1}", taken.value(), channels.value());
+    groups = channels.value() / taken.value();
   }
-  if (!channels.isStatic() || !taken.isStatic())
-    return n.integer("groups", 1);
-  LATHE_REQUIRE(taken.value() > 0 && channels.value() > 0 && channels.value() % taken.value() == 0,
-                "a filter over {0} channels does not fit an image of {1}", taken.value(),
-                channels.value());
-  return channels.value() / taken.value();
+  LATHE_REQUIRE(groups > 0, "a convolution cannot have {0} groups", groups);
+  return groups;
 }
 
 Window windowOver(const Layout &layout, Val image, IntsRef extent) {
@@ -47,6 +49,7 @@ Val convolve(const Node &n, Val image, Val given) {
 /// `Conv` takes any number of batch axes.
 Val convolveBatches(const Node &n) {
   int64_t batchAxes = n.integer("batch_dims", 1);
+  LATHE_REQUIRE(batchAxes >= 0, "'batch_dims' must not be negative");
   Sizes sizes = n[0].sizes(), batch = sizes.sub(0, batchAxes);
   Val y = convolve(n, reshape(n[0], join(Sizes{batch.product()}, sizes.sub(batchAxes))), n[1]);
   return reshape(y, join(batch, y.sizes().sub(1)));
@@ -54,9 +57,7 @@ Val convolveBatches(const Node &n) {
 
 Val padAndConvolve(const Node &n, Val image, Val paddings, Val filter) {
   auto [low, high] = margins(paddings, 4);
-  bool repeatsEdge = n.choice("mode", {"REFLECT", "SYMMETRIC"}) == 1;
-  return convolve(n, pad(image, low, high, 0, repeatsEdge ? PadMode::Symmetric : PadMode::Reflect),
-                  filter);
+  return convolve(n, pad(image, low, high, 0, mirrorMode(n)), filter);
 }
 
 Val resizeAndConvolve(const Node &n) {
@@ -80,6 +81,9 @@ Val inputGradient(const Node &n) {
   Layout layout(n, rank);
   Val filter = asGrouped(n, n[1]), x = layout.toChannelsLast(n[2]);
   Sizes wanted(n[0]);
+  for (const Size &size : wanted)
+    LATHE_REQUIRE(!size.isStatic() || llvm::isUInt<31>(size.value()),
+                  "an image cannot have the size {0}", size.value());
   Size channels = n[1].size(-2);
   if (wanted.size() != rank - 2) {
     wanted = pick(n.sizesOperand(0, rank), layout.ordered(range(rank), "axes"));

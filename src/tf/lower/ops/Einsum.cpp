@@ -1,5 +1,6 @@
 // Matrix products, and Einstein summation in general.
 #include "ir/formulas/LinearAlgebra.h"
+#include "support/Names.h"
 #include "tf/lower/ops/FusedOps.h"
 #include "tf/lower/ops/Rows.h"
 
@@ -98,6 +99,8 @@ Val arranged(Term term, IntsRef labels) {
 
 Val einsum(const Node &n) {
   std::string equation = n.text("equation").str();
+  LATHE_REQUIRE(llvm::all_of(equation, llvm::isPrint), "the equation {0} is malformed",
+                quoted(equation));
   std::erase(equation, ' ');
   auto [left, right] = StringRef(equation).split("->");
   auto inputs = llvm::to_vector(llvm::split(left, ','));

@@ -58,10 +58,6 @@ Val clipped(const Node &n) {
   return looseMax(looseMin(n[0], n[2]), n[1]);
 }
 
-int64_t fractionBits(DType dtype) {
-  return dtype == DType::F64 ? 52 : dtype == DType::F32 ? 23 : dtype == DType::F16 ? 10 : 7;
-}
-
 /// `Truncate` clears the bits of a float that a narrower one would round.
 Val converted(const Node &n) {
   Val x = n[0];

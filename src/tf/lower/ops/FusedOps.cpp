@@ -1,5 +1,6 @@
 #include "tf/lower/ops/FusedOps.h"
 
+#include "support/Names.h"
 #include "tf/lower/ops/Layout.h"
 
 namespace lathe::tf {
@@ -22,13 +23,16 @@ Val activated(const Node &node, StringRef name, Val x) {
   };
   if (name == "LeakyRelu")
     return prelu(x, node.real("leakyrelu_alpha", 0.2));
-  LATHE_REQUIRE(plain.contains(name), "the fused op '{0}' is not supported", name);
+  LATHE_REQUIRE(plain.contains(name), "the fused op {0} is not supported", quoted(name));
   return plain.lookup(name)(x);
 }
 
 Val withFusedOps(const Node &node, Val product) {
+  constexpr size_t kMostFused = 16;
+  SmallVector<StringRef> names = node.texts("fused_ops");
+  LATHE_REQUIRE(names.size() <= kMostFused, "more than {0} ops are fused", kMostFused);
   int64_t next = 2;
-  for (StringRef name : node.texts("fused_ops")) {
+  for (StringRef name : names) {
     if (name == "BiasAdd") {
       product = product + node[next++];
     } else if (name == "Add") {

@@ -64,10 +64,7 @@ Val stitched(const Node &n) {
 Vals partitioned(const Node &n) {
   Val ids = flatten(n[1]);
   Val rows = reshape(n[0], join(ids.sizes(), n[0].sizes().sub(n[1].rank())));
-  Vals parts;
-  for (int64_t id : range(n.numResults()))
-    parts.push_back(gather(rows, flatten(nonzero(equal(ids, id)))));
-  return parts;
+  return usedResults(n, [&](int64_t id) { return gather(rows, flatten(nonzero(equal(ids, id)))); });
 }
 
 } // namespace

@@ -79,4 +79,8 @@ std::pair<Sizes, Sizes> margins(Val pairs, int64_t rank, int64_t first) {
   return {low, high};
 }
 
+PadMode mirrorMode(const Node &node) {
+  return node.choice("mode", {"REFLECT", "SYMMETRIC"}) == 1 ? PadMode::Symmetric : PadMode::Reflect;
+}
+
 } // namespace lathe::tf

@@ -37,4 +37,7 @@ Ints extentOf(Val filter, int64_t count);
 /// `first` on; the others get zeros.
 std::pair<Sizes, Sizes> margins(Val pairs, int64_t rank, int64_t first = 0);
 
+/// The `mode` of an op that pads with a mirror image.
+PadMode mirrorMode(const Node &node);
+
 } // namespace lathe::tf

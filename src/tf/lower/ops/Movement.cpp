@@ -16,43 +16,45 @@ Val transposed(const Node &n) {
 Vals unpacked(const Node &n) {
   int64_t axis = n.integer("axis", 0);
   unify(n[0].dim(axis), n.numResults(), "the number of tensors to unpack");
-  Vals parts;
-  for (int64_t i : range(n.numResults()))
-    parts.push_back(pickAt(n[0], axis, i));
-  return parts;
+  return usedResults(n, [&](int64_t i) { return pickAt(n[0], axis, i); });
 }
 
-Vals pieces(Val x, int64_t axis, const Sizes &lengths) {
-  Vals parts;
-  Size start = 0;
-  for (const Size &length : lengths) {
-    parts.push_back(sliceAxis(x, axis, start, length));
-    start = start + length;
-  }
-  unify(x.dim(axis), start.dim(), "the length of an axis and of the pieces it is split into");
-  return parts;
+void requireWhole(Val x, int64_t axis, const Dim &total) {
+  unify(x.dim(axis), total, "the length of an axis and of the pieces it is split into");
 }
 
 Vals splitEvenly(const Node &n) {
   int64_t axis = n.intOperand(0), count = n.numResults();
   LATHE_REQUIRE(count > 0, "a tensor cannot be split into no pieces");
-  return pieces(n[1], axis, SmallVector<Size, 6>(count, n[1].size(axis) / count));
+  Size length = n[1].size(axis) / count;
+  requireWhole(n[1], axis, length.dim() * count);
+  return usedResults(n, [&](int64_t i) { return sliceAxis(n[1], axis, length * i, length); });
 }
 
 /// One length may be -1, for what the others leave.
 Vals splitByLengths(const Node &n) {
   int64_t axis = n.intOperand(2);
   Sizes lengths = n.sizesOperand(1, n.numResults());
-  Size rest = n[0].size(axis) - 1;
-  for (const Size &length : lengths)
-    rest = rest - length;
-  bool hasStaticRest = llvm::is_contained(lengths, Size(-1));
-  for (Size &length : lengths)
+  int64_t rests = llvm::count(lengths, Size(-1));
+  Size total = 0;
+  for (const Size &length : lengths) {
+    LATHE_REQUIRE(rests <= 1 && (!length.isStatic() || length.value() >= -1),
+                  "of the lengths to split into, only one may be negative, and it must be -1");
+    total = total + length;
+  }
+  Size rest = n[0].size(axis) - 1 - total;
+  LATHE_REQUIRE(rests == 0 || !rest.isStatic() || rest.value() >= 0,
+                "the lengths to split into are longer than the axis");
+  Sizes starts{0};
+  for (Size &length : lengths) {
     if (length == -1)
       length = rest;
-    else if (!length.isStatic() && !hasStaticRest)
+    else if (!length.isStatic() && rests == 0)
       length = Size(select(less(length.val(), 0), rest.val(), length.val()));
-  return pieces(n[0], axis, lengths);
+    starts.push_back(starts.back() + length);
+  }
+  requireWhole(n[0], axis, starts.back().dim());
+  return usedResults(n, [&](int64_t i) { return sliceAxis(n[0], axis, starts[i], lengths[i]); });
 }
 
 Val reversedByMask(const Node &n) {
@@ -83,11 +85,6 @@ Val padded(const Node &n, const Operand &fill, PadMode mode) {
   for (const Size &amount : join(low, high))
     LATHE_REQUIRE(!amount.isStatic() || amount.value() >= 0, "paddings must not be negative");
   return pad(n[0], low, high, fill, mode);
-}
-
-Val mirrored(const Node &n) {
-  bool repeatsEdge = n.choice("mode", {"REFLECT", "SYMMETRIC"}) == 1;
-  return padded(n, 0, repeatsEdge ? PadMode::Symmetric : PadMode::Reflect);
 }
 
 StridedSlice sliceOf(const Node &n) {
@@ -155,7 +152,7 @@ Rows movementRows() {
       {"Roll", rolled},
       {"Pad", [](const Node &n) { return padded(n, 0, PadMode::Constant); }},
       {"PadV2", [](const Node &n) { return padded(n, n[2], PadMode::Constant); }},
-      {"MirrorPad", mirrored},
+      {"MirrorPad", [](const Node &n) { return padded(n, 0, mirrorMode(n)); }},
       {"Slice", [](const Node &n) { return slice(n[0], n[1], n[2]); }},
       {"StridedSlice", [](const Node &n) { return sliceOf(n).read(n[0]); }},
       {"TensorStridedSliceUpdate", [](const Node &n) { return sliceOf(n).write(n[0], n[4]); }},

@@ -74,12 +74,15 @@ Val dilated(const Node &n) {
   Ints extent = extentOf(filter, 2);
   Window window = layout.window(x, extent, layout.spatial("strides"), layout.spatial("rates"));
   Val offsets = reshape(filter, {elementCount(extent), filter.size(2)}), best;
+  // The lowest integer plus an offset would win over real elements, or wrap.
+  Vals isInside;
+  if (isInteger(x.dtype()) && window.isPadded())
+    isInside = windowTaps(broadcast(scalarOf(DType::Bool, true), x.sizes().with(0, 1).with(3, 1)),
+                          extent, window);
   for (auto [k, tap] : llvm::enumerate(windowTaps(x, extent, window, lowest))) {
     Val sum = tap + pickAt(offsets, 0, k);
-    if (isInteger(x.dtype()) && window.isPadded()) {
-      Val inside = broadcast(scalarOf(DType::Bool, true), x.sizes().with(0, 1).with(3, 1));
-      sum = select(windowTaps(inside, extent, window)[k], sum, lowest);
-    }
+    if (!isInside.empty())
+      sum = select(isInside[k], sum, lowest);
     best = best ? looseMax(best, sum) : sum;
   }
   return best;

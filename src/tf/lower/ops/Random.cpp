@@ -12,7 +12,7 @@ Val drawn(const Node &n, Distribution distribution, const Sizes &shape) {
 Val uniform(const Node &n) {
   Val x = drawn(n, Distribution::Uniform, n[0]);
   DType dtype = n.resultType();
-  int64_t steps = dtype == DType::F16 ? 1024 : 128;
+  int64_t steps = int64_t{1} << fractionBits(dtype);
   return cast(bitWidth(dtype) == 16 ? floor(x * steps) / steps : x, dtype);
 }
 

@@ -1,4 +1,5 @@
 // Resizing. Methods that the resize op lacks weigh a few taps along one axis at a time.
+#include "support/Names.h"
 #include "tf/lower/ops/Rows.h"
 
 namespace lathe::tf {
@@ -117,7 +118,7 @@ constexpr Kernel kKernels[] = {
 Val scaledAndTranslated(const Node &n) {
   std::string name = n.text("kernel_type", "lanczos3").lower();
   const Kernel *kernel = llvm::find_if(kKernels, [&](const Kernel &k) { return k.name == name; });
-  LATHE_REQUIRE(kernel != std::end(kKernels), "the kernel '{0}' is unknown", name);
+  LATHE_REQUIRE(kernel != std::end(kKernels), "the kernel {0} is unknown", quoted(name));
   return resampled(n, [&](const Axis &axis) -> Taps {
     Val step = 1 / pickAt(n[2], 0, axis.index);
     Val widening = n.flag("antialias", true) ? looseMax(step, 1) : scalarOf(kReal, 1);

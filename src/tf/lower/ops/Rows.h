@@ -16,6 +16,13 @@ struct Row {
 };
 using Rows = std::vector<Row>;
 
+/// For an op with as many results as an attribute says: those that are used, and null for the
+/// others.
+Vals usedResults(const Node &node, function_ref<Val(int64_t)> result);
+
+/// The bits of a float's fraction.
+int64_t fractionBits(DType dtype);
+
 Rows colorRows();
 Rows convolutionRows();
 Rows einsumRows();

@@ -1,4 +1,6 @@
 // Ops that read, compute or change shapes, and those that make a tensor from one.
+#include "support/Limits.h"
+#include "support/Names.h"
 #include "tf/lower/ops/Rows.h"
 
 namespace lathe::tf {
@@ -76,8 +78,9 @@ Val unraveled(const Node &n) {
 
 /// Where each letter of `letters` stands in `layout`.
 Val placesIn(StringRef layout, StringRef letters) {
-  LATHE_REQUIRE(std::ranges::is_permutation(layout, letters),
-                "'{0}' and '{1}' are not orders of the same axes", layout, letters);
+  LATHE_REQUIRE(!layout.empty() && layout.size() <= limits::kRank &&
+                    std::ranges::is_permutation(layout, letters),
+                "{0} and {1} are not orders of the same axes", quoted(layout), quoted(letters));
   Ints places;
   for (char letter : letters)
     places.push_back(layout.find(letter));

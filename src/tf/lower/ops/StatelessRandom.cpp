@@ -75,7 +75,7 @@ Val fractions(const Generator &generator, const Size &count, DType dtype) {
            std::ldexp(1, -width);
   };
   if (dtype != DType::F64)
-    return low(generator.take(count), dtype == DType::F32 ? 23 : dtype == DType::F16 ? 10 : 7);
+    return low(generator.take(count), fractionBits(dtype));
   Val pairs = reshape(generator.take(count * 2), {count, 2});
   return low(pickAt(pairs, 1, 0), 20) + cast(pickAt(pairs, 1, 1), dtype) * 0x1p-52;
 }

@@ -1,8 +1,8 @@
-// The lowering, and the hoisting of loop-invariant tf ops, as passes for `lathe opt`.
+// Moves loop-invariant tf ops out of tf.WhileRegion.
 #include "passes/ProgramPass.h"
 #include "tf/dialect/Dialect.h"
 #include "tf/lower/Lower.h"
-#include "tf/lower/Walk.h"
+#include "tf/lower/Node.h"
 
 namespace lathe::tf {
 namespace {
@@ -62,35 +62,14 @@ void hoistFrom(WhileRegionOp loop) {
         op.moveBefore(loop);
 }
 
-struct LowerPass : mlir::PassWrapper<LowerPass, mlir::OperationPass<mlir::ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerPass)
-  StringRef getArgument() const override { return "lower-tf"; }
-  StringRef getDescription() const override { return "Lowers the tf dialect to the lathe dialect"; }
-  void getDependentDialects(mlir::DialectRegistry &registry) const override {
-    registry.insert<LatheDialect, mlir::func::FuncDialect>();
-  }
-  void runOnOperation() override {
-    mlir::ModuleOp module = getOperation();
-    try {
-      Program program = lowerToLathe(module, {});
-      module.getBodyRegion().takeBody(program->getBodyRegion());
-      module->setAttrs((*program)->getAttrDictionary());
-    } catch (const std::exception &error) {
-      mlir::emitError(module.getLoc(), error.what());
-      signalPassFailure();
-    }
-  }
-};
-
 } // namespace
 
-void registerLoweringPasses() {
+void registerHoisting() {
   mlir::registerPass([] {
     return createProgramPass("tf-hoist-loop-invariants",
                              "Moves invariant work out of tf.WhileRegion",
                              [](mlir::Operation *root) { root->walk(hoistFrom); });
   });
-  mlir::PassRegistration<LowerPass>();
 }
 
 } // namespace lathe::tf
