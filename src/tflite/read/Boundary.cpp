@@ -13,8 +13,11 @@ struct NamedIndex {
 };
 using NamedIndices = std::vector<NamedIndex>;
 
-bool holds(const NamedIndices &ports, int64_t tensor) {
-  return llvm::any_of(ports, [&](const NamedIndex &port) { return port.tensor == tensor; });
+std::set<int64_t> tensorsOf(const NamedIndices &ports) {
+  std::set<int64_t> tensors;
+  for (const NamedIndex &port : ports)
+    tensors.insert(port.tensor);
+  return tensors;
 }
 
 std::string keyOf(const schema::SignatureDef *signature) {
@@ -37,7 +40,7 @@ Signature::Signature(const ModelFile &file, StringRef key) {
   auto all = listOf(file.model().signature_defs());
   const auto *found = llvm::find_if(all, [&](const auto *entry) { return keyOf(entry) == key; });
   subgraph = &file.subgraph(found == all.end() ? 0 : (*found)->subgraph_index());
-  for (int64_t index : range(listOf(subgraph->tensors()).size()))
+  for (int64_t index : range(lengthOf(subgraph->tensors())))
     tensors.push_back({TensorRef(*subgraph, index).name(), index});
   auto named = [&](int64_t index) { return NamedIndex{TensorRef(*subgraph, index).name(), index}; };
 
@@ -49,8 +52,11 @@ Signature::Signature(const ModelFile &file, StringRef key) {
     for (const schema::TensorMap *port : listOf((*found)->outputs()))
       outputs.push_back({textOf(port->name()).str(), port->tensor_index()});
   }
+  std::set<int64_t> fed = tensorsOf(inputs);
+  LATHE_REQUIRE(fed.size() == inputs.size(),
+                "the file is damaged: two inputs of the signature {0} are one tensor", quoted(key));
   for (int64_t index : intsOf(subgraph->inputs()))
-    if (!holds(inputs, index))
+    if (fed.insert(index).second)
       inputs.push_back(named(index));
 
   // Tensors may share a name, and ports may not.
@@ -62,14 +68,14 @@ Signature::Signature(const ModelFile &file, StringRef key) {
   }
 }
 
-/// The port of that name, or else the tensor.
+/// The port of that name, or else the tensor. ":0" may be left out or added.
 std::optional<NamedIndex> Signature::find(const NamedIndices &ports, StringRef name) const {
   for (const std::string &spelling : {name.str(), name.str() + ":0"})
     for (const NamedIndices *list : {&ports, &tensors, &inputs, &outputs})
       for (const NamedIndex &entry : *list)
         if (entry.name == spelling)
           return NamedIndex{name.str(), entry.tensor};
-  return std::nullopt;
+  return name.consume_back(":0") && !name.ends_with(":0") ? find(ports, name) : std::nullopt;
 }
 
 void Signature::appendNames(std::vector<std::string> &names) const {
@@ -93,7 +99,8 @@ NamedIndices chooseOutputs(const Signature &signature, const Selection &selectio
     names.push_back(edge.output);
   for (const std::string &name : names) {
     std::optional<NamedIndex> found = signature.find(signature.outputs, name);
-    if (found && llvm::none_of(outputs, [&](const NamedIndex &port) { return port.name == name; }))
+    if (found &&
+        llvm::none_of(outputs, [&](const NamedIndex &port) { return port.name == found->name; }))
       outputs.push_back(*found);
   }
   return outputs;
@@ -111,10 +118,11 @@ std::set<int64_t> usedTensors(const ModelFile &file, const Part &part) {
 Boundary chooseBoundary(const ModelFile &file, const Signature &signature,
                         const Selection &selection, ArrayRef<InputChoice> choices) {
   NamedIndices inputs = signature.inputs;
+  std::set<int64_t> fed = tensorsOf(inputs);
   std::map<int64_t, InputChoice> chosen;
   for (const InputChoice &choice : choices) {
     std::optional<NamedIndex> found = signature.find(signature.inputs, choice.name);
-    if (found && chosen.emplace(found->tensor, choice).second && !holds(inputs, found->tensor))
+    if (found && chosen.emplace(found->tensor, choice).second && !fed.contains(found->tensor))
       inputs.push_back(*found);
   }
   bool isCut = inputs.size() > signature.inputs.size();
@@ -146,7 +154,10 @@ Boundary chooseBoundary(const ModelFile &file, const Signature &signature,
 
 std::vector<std::string> signatureKeys(const ModelFile &file) {
   std::vector<std::string> keys;
-  llvm::transform(listOf(file.model().signature_defs()), std::back_inserter(keys), keyOf);
+  llvm::StringSet<> taken;
+  for (const schema::SignatureDef *signature : listOf(file.model().signature_defs()))
+    LATHE_REQUIRE(taken.insert(keys.emplace_back(keyOf(signature))).second,
+                  "the file is damaged: two signatures are named {0}", quoted(keys.back()));
   if (keys.empty())
     keys.push_back(kDefaultSignature.str());
   return keys;

@@ -57,8 +57,8 @@ Ints indexVector(schema::SparseIndexVector type, const void *table) {
 SmallVector<Level> levelsOf(IntsRef shape, const schema::SparsityParameters &sparsity) {
   Ints order = intsOf(sparsity.traversal_order()), blocked = intsOf(sparsity.block_map());
   auto metadata = listOf(sparsity.dim_metadata());
-  requireSound(order.size() == shape.size() + blocked.size() && metadata.size() == order.size() &&
-               isPermutation(order));
+  requireSound(blocked.size() <= shape.size() && order.size() == shape.size() + blocked.size() &&
+               metadata.size() == order.size() && isPermutation(order));
   Ints extents(shape), strides = rowMajorStrides(shape), levelOf = inversePermutation(order);
   for (int64_t axis : blocked) {
     int64_t block = metadata[levelOf[extents.size()]]->dense_size();
@@ -89,7 +89,7 @@ std::vector<int64_t> placesOf(ArrayRef<Level> levels, int64_t limit) {
       Ints ends = indexVector(metadata->array_segments_type(), metadata->array_segments());
       Ints indices = indexVector(metadata->array_indices_type(), metadata->array_indices());
       requireSound(ends.size() == places.size() + 1 && ends.front() == 0 && llvm::is_sorted(ends) &&
-                   ends.back() <= indices.size());
+                   ends.back() == indices.size() && ends.back() <= limit);
       for (auto [row, place] : llvm::enumerate(places))
         for (int64_t i = ends[row]; i < ends[row + 1]; ++i) {
           requireSound(indices[i] >= 0 && indices[i] < extent);
@@ -105,8 +105,10 @@ std::vector<int64_t> placesOf(ArrayRef<Level> levels, int64_t limit) {
 
 Tensor densify(const Tensor &values, IntsRef shape, const schema::SparsityParameters &sparsity,
                const FileRef &file) {
-  auto places = [file, levels = levelsOf(shape, sparsity)] {
-    return placesOf(levels, 4 * file->bytes().size());
+  // A stored value takes at least two bits.
+  int64_t limit = std::min<int64_t>(elementCount(shape), 4 * file->bytes().size());
+  auto places = [file, limit, levels = levelsOf(shape, sparsity)] {
+    return placesOf(levels, limit);
   };
   requireSound(places().size() <= values.size());
   auto recipe = [places, shape = Ints(shape)](ArrayRef<Tensor> sources) {

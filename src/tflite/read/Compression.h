@@ -18,7 +18,7 @@ std::optional<Packing> packingOf(schema::TensorType type);
 Tensor unpack(const Tensor &bytes, Packing packing);
 
 /// The tensor of `shape` that has `values` at the places that `sparsity` lists, and zeros
-/// elsewhere. `sparsity` lies in `file`.
+/// elsewhere. `sparsity` lies in `file`, and `shape` has elements.
 Tensor densify(const Tensor &values, IntsRef shape, const schema::SparsityParameters &sparsity,
                const FileRef &file);
 

@@ -14,7 +14,7 @@ static Encoding blockEncoding(ModelFile &file, const TensorRef &tensor,
                               const schema::BlockwiseQuantization &blocks) {
   Ints shape = tensor.shape();
   int64_t size = blocks.block_size();
-  LATHE_REQUIRE(intsOf(blocks.block_shape()).empty() && shape.size() == 2,
+  LATHE_REQUIRE(lengthOf(blocks.block_shape()) == 0 && shape.size() == 2,
                 "{0} is quantized in blocks that are not parts of a matrix's rows",
                 quoted(tensor.name()));
   requireFit(size > 0 && shape[1] % size == 0, tensor);
@@ -38,9 +38,9 @@ std::optional<Encoding> Encoding::of(ModelFile &file, const TensorRef &tensor) {
                 quoted(tensor.name()));
 
   SmallVector<float, 6> scales = listOf(given->scale());
-  Ints zeroPoints = intsOf(given->zero_point()), shape;
   if (scales.empty() || (scales.size() == 1 && scales[0] == 0))
     return std::nullopt;
+  Ints zeroPoints = intsOf(given->zero_point()), shape;
   requireFit(zeroPoints.size() == scales.size(), tensor);
   if (scales.size() > 1) {
     Ints sizes = tensor.shape();

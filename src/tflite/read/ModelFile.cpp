@@ -9,7 +9,7 @@ namespace lathe::tflite::reading {
 template <typename T>
 static const T &checkedAt(const flatbuffers::Vector<flatbuffers::Offset<T>> *tables, int64_t index,
                           StringRef what) {
-  int64_t count = tables ? tables->size() : 0;
+  int64_t count = lengthOf(tables);
   LATHE_REQUIRE(index >= 0 && index < count, "the file is damaged: it refers to {0} {1} of {2}",
                 what, index, count);
   return *tables->Get(index);
@@ -58,6 +58,11 @@ std::string TensorRef::typeText() const {
                                  : theirs.lower());
 }
 
+static schema::BuiltinOperator builtinIn(const schema::OperatorCode *entry) {
+  return std::max(entry->builtin_code(),
+                  static_cast<schema::BuiltinOperator>(entry->deprecated_builtin_code()));
+}
+
 ModelFile::ModelFile(FileRef mapped) : file(std::move(mapped)) {
   const uint8_t *start = file->bytes().bytes_begin();
   // Only buffers lie past the 2 GB that a flatbuffer can span.
@@ -68,6 +73,8 @@ ModelFile::ModelFile(FileRef mapped) : file(std::move(mapped)) {
   root = schema::GetModel(start);
   LATHE_REQUIRE(root->version() == 3, "{0} has version {1} of the TFLite format, and not 3",
                 quoted(file->path()), root->version());
+  for (const schema::OperatorCode *entry : listOf(root->operator_codes()))
+    codes.insert(builtinIn(entry));
 }
 
 const schema::SubGraph &ModelFile::subgraph(int64_t index) const {
@@ -76,11 +83,6 @@ const schema::SubGraph &ModelFile::subgraph(int64_t index) const {
 
 const schema::OperatorCode &ModelFile::entryFor(const schema::Operator &op) const {
   return checkedAt(root->operator_codes(), op.opcode_index(), "operator code");
-}
-
-static schema::BuiltinOperator builtinIn(const schema::OperatorCode *entry) {
-  return std::max(entry->builtin_code(),
-                  static_cast<schema::BuiltinOperator>(entry->deprecated_builtin_code()));
 }
 
 schema::BuiltinOperator ModelFile::codeOf(const schema::Operator &op) const {
@@ -93,10 +95,6 @@ std::string ModelFile::kindOf(const schema::Operator &op) const {
     return textOf(entryFor(op).custom_code()).str();
   StringRef name = schema::EnumNameBuiltinOperator(code);
   return name.empty() ? format("builtin {0}", static_cast<int>(code)) : name.str();
-}
-
-bool ModelFile::uses(schema::BuiltinOperator code) const {
-  return llvm::is_contained(llvm::map_range(listOf(root->operator_codes()), builtinIn), code);
 }
 
 StringRef ModelFile::bytesAt(const flatbuffers::Vector<uint8_t> *inside, uint64_t offset,
@@ -115,6 +113,14 @@ StringRef ModelFile::customOptionsOf(const schema::Operator &op) const {
                  op.large_custom_options_size());
 }
 
+/// Sparse tensors expand, and buffers may overlap.
+void ModelFile::countWeights(int64_t bytes) {
+  constexpr int64_t kExpansion = 200, kFreeBytes = 128 << 20;
+  weightBytes += bytes;
+  LATHE_REQUIRE(weightBytes <= std::max(kExpansion * size(), kFreeBytes),
+                "the weights expand to more than {0} times the size of the file", kExpansion);
+}
+
 Tensor ModelFile::constantOf(const TensorRef &tensor) {
   LATHE_REQUIRE(tensor->external_buffer() == 0,
                 "the weights {0} are in another file, which is not supported\n"
@@ -128,18 +134,27 @@ Tensor ModelFile::constantOf(const TensorRef &tensor) {
   DType dtype = tensor.dtype();
   Ints shape = tensor.shape();
   int64_t count = elementCount(shape);
+  if (count == 0)
+    return Tensor::empty(dtype, shape);
   if (bytes.empty() && !tensor->sparsity())
-    return count == 0 ? Tensor::empty(dtype, shape) : Tensor();
+    return {};
 
   std::optional<Packing> packing = packingOf(tensor->type());
-  Tensor &all = buffers[{tensor->buffer(), tensor->type()}];
+  Tensor &all = buffers[{bytes.data(), bytes.size(), tensor->type()}];
   if (!all) {
+    countWeights(bytes.size());
     int64_t whole = bytes.size() / byteWidth(dtype);
     all = Tensor::mapped(dtype, whole, file, bytes.take_front(whole * byteWidth(dtype)));
     all = packing ? unpack(all, *packing) : all;
   }
-  if (tensor->sparsity())
-    return densify(all, shape, *tensor->sparsity(), file);
+  if (tensor->sparsity()) {
+    Tensor &dense = densified[tensor.table];
+    if (!dense) {
+      countWeights(count * byteWidth(dtype));
+      dense = densify(all, shape, *tensor->sparsity(), file);
+    }
+    return dense;
+  }
   LATHE_REQUIRE(count <= all.size(), "the file is damaged: the constant {0} is {1}, in {2} bytes",
                 quoted(tensor.name()), tensor.typeText(), bytes.size());
   return all.slice(0, 0, count).reshape(shape);

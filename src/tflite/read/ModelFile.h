@@ -3,18 +3,27 @@
 
 #include "ir/Spec.h"
 #include "tflite/Schema.h"
+#include "llvm/Support/Endian.h"
 
 namespace lathe::tflite::reading {
 
-/// The elements of a vector, which may be absent.
+/// Any vector may be absent.
+template <typename Vector> int64_t lengthOf(const Vector *vector) {
+  return vector ? vector->size() : 0;
+}
 template <typename Vector> auto listOf(const Vector *vector) {
   SmallVector<typename Vector::return_type, 6> list;
-  for (flatbuffers::uoffset_t i = 0; vector && i < vector->size(); ++i)
+  for (int64_t i = 0; i < lengthOf(vector); ++i)
     list.push_back(vector->Get(i));
   return list;
 }
+/// The verifier does not see to it that 64-bit elements are aligned.
 template <typename T> Ints intsOf(const flatbuffers::Vector<T> *vector) {
-  return Ints(ArrayRef<T>(listOf(vector)));
+  Ints list;
+  for (int64_t i = 0; i < lengthOf(vector); ++i)
+    list.push_back(
+        llvm::support::endian::read<T>(vector->Data() + i * sizeof(T), llvm::endianness::little));
+  return list;
 }
 inline StringRef textOf(const flatbuffers::String *text) {
   return text ? StringRef(text->c_str(), text->size()) : "";
@@ -62,12 +71,13 @@ public:
   explicit ModelFile(FileRef file);
 
   const schema::Model &model() const { return *root; }
+  int64_t size() const { return file->bytes().size(); }
   const schema::SubGraph &subgraph(int64_t index) const;
 
   schema::BuiltinOperator codeOf(const schema::Operator &op) const;
   /// "CONV_2D", or a custom op's name.
   std::string kindOf(const schema::Operator &op) const;
-  bool uses(schema::BuiltinOperator code) const;
+  bool uses(schema::BuiltinOperator code) const { return codes.contains(code); }
   StringRef customOptionsOf(const schema::Operator &op) const;
 
   /// The stored elements of a constant, unpacked and dense. It is null for any other tensor.
@@ -77,11 +87,15 @@ private:
   const schema::OperatorCode &entryFor(const schema::Operator &op) const;
   StringRef bytesAt(const flatbuffers::Vector<uint8_t> *inside, uint64_t offset,
                     uint64_t size) const;
+  void countWeights(int64_t bytes);
 
   FileRef file;
   const schema::Model *root;
-  /// Tensors that share a buffer are views of one, so that a writer stores it once.
-  std::map<std::pair<uint32_t, schema::TensorType>, Tensor> buffers;
+  std::set<schema::BuiltinOperator> codes;
+  /// Tensors that share bytes are views of one, so that a writer stores them once.
+  std::map<std::tuple<const char *, size_t, schema::TensorType>, Tensor> buffers;
+  llvm::DenseMap<const schema::Tensor *, Tensor> densified;
+  int64_t weightBytes = 0;
 };
 
 } // namespace lathe::tflite::reading

@@ -1,9 +1,24 @@
 #include "tflite/read/Node.h"
 
 #include "ir/Fold.h"
+#include "support/Limits.h"
 #include "support/Names.h"
 
 namespace lathe::tflite::reading {
+
+/// Padding has two numbers for each axis.
+static void requireShort(int64_t length) {
+  LATHE_REQUIRE(length <= 2 * limits::kRank,
+                "it has a list of {0} axes or sizes, and the limit is {1}", length,
+                2 * limits::kRank);
+}
+
+Ints bounded(Ints values) {
+  requireShort(values.size());
+  for (int64_t value : values)
+    LATHE_REQUIRE(llvm::isInt<32>(value), "its axis or size {0} does not fit in 32 bits", value);
+  return values;
+}
 
 Node::Node(Frame &frame, const schema::Operator &op)
     : op(op), frame(frame), operands(intsOf(op.inputs())), results(intsOf(op.outputs())) {
@@ -79,8 +94,10 @@ Val Node::weights(int64_t index, IntsRef perm) const {
   if (!encoding)
     return w;
   // Kernels with float results take 8-bit weights to be signed and symmetric, whatever their type.
-  if (isFloat(resultType()) && operand(index)->type() == schema::TensorType::UINT8)
-    return Encoding::symmetric(encoding->scale, DType::I8).decode(bitcast(w, DType::I8));
+  if (isFloat(resultType()) && operand(index)->type() == schema::TensorType::UINT8) {
+    encoding->zeroPoint = Tensor::zeros(DType::I8, encoding->scale.shape());
+    w = bitcast(w, DType::I8);
+  }
   return encoding->decode(w);
 }
 
@@ -102,12 +119,15 @@ Val Node::bias(int64_t index, int64_t input, int64_t filter) const {
 
 Ints Node::ints(int64_t index) const {
   Val x = stored(index);
+  if (x.isStatic())
+    requireShort(elementCount(x.shape()));
   if (std::optional<Ints> known = x.ints())
-    return *known;
+    return bounded(*known);
   Tensor computed = isInteger(x.dtype()) ? constantValue(x) : Tensor();
   LATHE_REQUIRE(computed, "its operand {0} must be constant integers",
                 quoted(operand(index).name()));
-  return computed.toVector<int64_t>();
+  requireShort(computed.size());
+  return bounded(computed.toVector<int64_t>());
 }
 
 int64_t Node::integer(int64_t index) const {

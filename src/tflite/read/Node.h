@@ -37,7 +37,7 @@ public:
   Val weights(int64_t index, IntsRef perm = {}) const;
   /// The bias for the product of two operands, or null if it is absent.
   Val bias(int64_t index, int64_t input, int64_t filter) const;
-  /// An operand that must be known at compile time.
+  /// An operand that must be known at compile time, and is `bounded`.
   Ints ints(int64_t index) const;
   int64_t integer(int64_t index) const;
 
@@ -66,6 +66,12 @@ private:
   Slots inputs;
   bool isDefined = false;
 };
+
+/// Refuses a list of axes or sizes that is longer, or has larger numbers, than any tensor needs.
+Ints bounded(Ints values);
+template <typename T> Ints bounded(const flatbuffers::Vector<T> *vector) {
+  return bounded(intsOf(vector));
+}
 
 using Lowering = std::function<Vals(Node &)>;
 

@@ -8,18 +8,25 @@ Part Part::whole(const schema::SubGraph &subgraph) {
   return {&subgraph, intsOf(subgraph.inputs()), intsOf(subgraph.outputs())};
 }
 
-Ints calledSubgraphs(const schema::Operator &op) {
-  if (const auto *loop = op.builtin_options_as_WhileOptions())
-    return {loop->cond_subgraph_index(), loop->body_subgraph_index()};
-  if (const auto *choice = op.builtin_options_as_IfOptions())
-    return {choice->then_subgraph_index(), choice->else_subgraph_index()};
-  if (const auto *once = op.builtin_options_as_CallOnceOptions())
-    return {once->init_subgraph_index()};
-  if (const auto *composite = op.builtin_options_2_as_StableHLOCompositeOptions())
-    return {composite->decomposition_subgraph_index()};
-  if (const auto *cases = op.builtin_options_2_as_StablehloCaseOptions())
-    return intsOf(cases->branch_subgraph_indices());
-  return {};
+Ints calledSubgraphs(const ModelFile &file, const schema::Operator &op) {
+  switch (file.codeOf(op)) {
+  case Code::WHILE: {
+    const auto &loop = optionsOf<schema::WhileOptions>(op);
+    return {loop.cond_subgraph_index(), loop.body_subgraph_index()};
+  }
+  case Code::IF: {
+    const auto &choice = optionsOf<schema::IfOptions>(op);
+    return {choice.then_subgraph_index(), choice.else_subgraph_index()};
+  }
+  case Code::CALL_ONCE:
+    return {optionsOf<schema::CallOnceOptions>(op).init_subgraph_index()};
+  case Code::STABLEHLO_COMPOSITE:
+    return {optionsOf<schema::StableHLOCompositeOptions>(op).decomposition_subgraph_index()};
+  case Code::STABLEHLO_CASE:
+    return intsOf(optionsOf<schema::StablehloCaseOptions>(op).branch_subgraph_indices());
+  default:
+    return {};
+  }
 }
 
 static Operators sweep(const Part &part, function_ref<bool(const schema::Operator *)> hasEffect) {
@@ -43,7 +50,7 @@ static Operators sweep(const Part &part, function_ref<bool(const schema::Operato
 
 Operators neededOperators(const ModelFile &file, const Part &part) {
   bool hasVariables = file.uses(Code::VAR_HANDLE), hasCustomOps = file.uses(Code::CUSTOM);
-  auto calls = [](const schema::Operator *op) { return !calledSubgraphs(*op).empty(); };
+  auto calls = [&](const schema::Operator *op) { return !calledSubgraphs(file, *op).empty(); };
   auto readsState = [&](const schema::Operator *op) {
     return file.codeOf(*op) == Code::READ_VARIABLE || (hasVariables && calls(op));
   };

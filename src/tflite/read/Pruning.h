@@ -21,6 +21,6 @@ using Operators = std::vector<const schema::Operator *>;
 Operators neededOperators(const ModelFile &file, const Part &part);
 
 /// The indices of the subgraphs that `op` runs.
-Ints calledSubgraphs(const schema::Operator &op);
+Ints calledSubgraphs(const ModelFile &file, const schema::Operator &op);
 
 } // namespace lathe::tflite::reading

@@ -3,7 +3,7 @@
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "tflite/read/Node.h"
-#include "llvm/Support/SaveAndRestore.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace lathe::tflite::reading {
 
@@ -90,7 +90,7 @@ void Reader::requireSupported(ArrayRef<Part> parts) const {
             {file.kindOf(*op), operatorName(subgraph, *op), typesOf(subgraph, *op), reason});
         hasCustomOps |= file.codeOf(*op) == schema::BuiltinOperator::CUSTOM;
       }
-      for (int64_t called : calledSubgraphs(*op))
+      for (int64_t called : calledSubgraphs(file, *op))
         if (seen.insert(called).second)
           pending.push_back(Part::whole(file.subgraph(called)));
     }
@@ -103,14 +103,18 @@ void Reader::requireSupported(ArrayRef<Part> parts) const {
 }
 
 Slots Reader::emit(const Part &part, ArrayRef<Slot> inputs) {
-  llvm::SaveAndRestore deeper(depth, depth + 1);
-  LATHE_REQUIRE(depth <= limits::kNesting, "subgraphs call each other more than {0} deep",
+  LATHE_REQUIRE(!llvm::is_contained(running, part.subgraph),
+                "a subgraph calls itself, and recursion is not supported");
+  LATHE_REQUIRE(running.size() < limits::kNesting, "subgraphs call each other more than {0} deep",
                 limits::kNesting);
+  running.push_back(part.subgraph);
+  llvm::scope_exit leave([&] { running.pop_back(); });
   LATHE_REQUIRE(inputs.size() == part.inputs.size(), "a subgraph of {0} inputs is given {1}",
                 part.inputs.size(), inputs.size());
-  emitted += 1 + (part.subgraph->operators() ? part.subgraph->operators()->size() : 0);
+  emitted += 1 + lengthOf(part.subgraph->operators());
   LATHE_REQUIRE(emitted <= limits::kOperations, "the model has more than {0} operations",
                 limits::kOperations);
+  budget.chargeRun(*part.subgraph);
 
   Frame frame(*this, *part.subgraph);
   for (auto [tensor, slot] : llvm::zip(part.inputs, inputs))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Unsupported.h"
+#include "tflite/read/Budget.h"
 #include "tflite/read/Pruning.h"
 #include "tflite/read/Variables.h"
 
@@ -16,7 +17,8 @@ using Slots = SmallVector<Slot, 4>;
 
 class Reader {
 public:
-  Reader(ModelFile &file, bool allowCustomOps) : file(file), allowCustomOps(allowCustomOps) {}
+  Reader(ModelFile &file, bool allowCustomOps)
+      : file(file), allowCustomOps(allowCustomOps), budget(file) {}
 
   /// Refuses, all at once, the operators that have no lowering in `parts` and in what they call.
   void requireSupported(ArrayRef<Part> parts) const;
@@ -35,7 +37,10 @@ private:
   std::string whyUnsupported(const schema::SubGraph &subgraph, const schema::Operator &op) const;
 
   bool allowCustomOps;
-  int64_t depth = 0, emitted = 0;
+  Budget budget;
+  int64_t emitted = 0;
+  /// Those that are being emitted, from the outermost in.
+  SmallVector<const schema::SubGraph *> running;
 };
 
 /// The tensors of one run through a subgraph.

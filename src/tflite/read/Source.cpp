@@ -28,7 +28,7 @@ void emitFunction(Reader &reader, mlir::ModuleOp program, const Boundary &bounda
 
 class LiteSource : public Source {
 public:
-  explicit LiteSource(FileRef mapped) : file(std::move(mapped)) {}
+  explicit LiteSource(FileRef mapped) : file(std::move(mapped)) { Budget(file).chargeFile(); }
 
   std::string kind() const override { return "TFLite model"; }
   std::vector<std::string> signatures() const override { return signatureKeys(file); }
@@ -46,6 +46,9 @@ public:
     }
     Reader reader(file, selection.allowCustomOps);
     reader.requireSupported(parts);
+    // Functions and variables are symbols of one module.
+    for (const Boundary &boundary : boundaries)
+      reader.variables.nameFor("signature " + boundary.signature, boundary.signature);
 
     while (true) {
       Program program = createProgram(context);
@@ -80,8 +83,8 @@ std::unique_ptr<Source> open(StringRef path) {
   FileRef file = MappedFile::open(path);
   if (file->bytes().substr(4, 4) == schema::ModelIdentifier())
     return std::make_unique<reading::LiteSource>(file);
-  LATHE_REQUIRE(!path.ends_with(".tflite"), "{0} is not a TFLite file: it lacks the mark 'TFL3'",
-                quoted(path));
+  LATHE_REQUIRE(!path.ends_with_insensitive(".tflite"),
+                "{0} is not a TFLite file: it lacks the mark 'TFL3'", quoted(path));
   return nullptr;
 }
 

@@ -24,10 +24,11 @@ std::string Variables::nameFor(StringRef key, StringRef wish) {
 }
 
 void Variables::initializeOnce(int64_t subgraph, function_ref<void()> body) {
-  if (!initializers.insert(subgraph).second)
+  if (initializers.contains(subgraph))
     return;
   llvm::SaveAndRestore mode(isInitializing, true);
   body();
+  initializers.insert(subgraph);
 }
 
 Variables::Variable &Variables::find(const std::string &name, const Tensor &blank) {

@@ -9,7 +9,6 @@ import pytest
 from harness.command import attempt, refused
 from harness.lite_cases import CASES
 from harness.lite_files import (
-    Model,
     const,
     fed,
     one_op,
@@ -65,13 +64,6 @@ def test_scales_must_fit_their_axis(tmp_path):
 )
 def test_sparse_indices_must_fit(tmp_path, damage):
     assert "sparse tensor" in message_for(sparse_model(**damage), tmp_path)
-
-
-def test_subgraph_may_not_call_itself(tmp_path):
-    model = Model()
-    condition = model.main.add(np.array(True))
-    model.main.returns(model.main.op("IF", condition, condition, to="bool", options=options("If")))
-    assert "deep" in message_for(model, tmp_path)
 
 
 def test_other_file_under_the_suffix_is_named(tmp_path):

@@ -5,34 +5,42 @@
 namespace lathe::tflite::reading {
 
 CustomOptions::CustomOptions(const Node &node) {
-  // A copy is aligned, as the verifier demands.
+  // The verifier takes time in the square of their size.
+  constexpr size_t kMaxBytes = 4 << 10;
   StringRef stored = node.reader().file.customOptionsOf(node.op);
-  std::vector<uint8_t> bytes(stored.begin(), stored.end()), visited;
-  if (bytes.empty())
+  LATHE_REQUIRE(stored.size() <= kMaxBytes, "its options take more than {0} bytes", kMaxBytes);
+  if (stored.empty())
     return;
-  LATHE_REQUIRE(bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE &&
-                    flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &visited),
+  // The copy is aligned, and ends in a zero, as the verifier lets a key without one pass.
+  bytes.assign(stored.begin(), stored.end());
+  bytes.push_back(0);
+  std::vector<uint8_t> visited;
+  LATHE_REQUIRE(flexbuffers::VerifyBuffer(bytes.data(), stored.size(), &visited),
                 "its options are damaged");
-  flexbuffers::Map map = flexbuffers::GetRoot(bytes).AsMap();
-  for (size_t i = 0; i < std::min(map.size(), map.Keys().size()); ++i)
-    if (flexbuffers::Reference value = map.Values()[i]; value.IsNumeric() || value.IsBool())
-      numbers[map.Keys()[i].AsKey()] = {value.AsDouble(), value.AsInt64()};
 }
 
-const CustomOptions::Number *CustomOptions::find(StringRef name, bool isOptional) const {
-  auto found = numbers.find(name);
-  LATHE_REQUIRE(isOptional || found != numbers.end(), "its option '{0}' is missing", name);
-  return found == numbers.end() ? nullptr : &found->second;
+flexbuffers::Reference CustomOptions::find(StringRef name) const {
+  if (bytes.empty())
+    return {};
+  return flexbuffers::GetRoot(bytes.data(), bytes.size() - 1).AsMap()[name.str()];
 }
 
 double CustomOptions::real(StringRef name, std::optional<double> fallback) const {
-  const Number *number = find(name, fallback.has_value());
-  return number ? number->real : *fallback;
+  if (flexbuffers::Reference value = find(name); value.IsNumeric() || value.IsBool())
+    return value.AsDouble();
+  LATHE_REQUIRE(fallback, "its option '{0}' is missing", name);
+  return *fallback;
 }
 
 int64_t CustomOptions::integer(StringRef name, std::optional<int64_t> fallback) const {
-  const Number *number = find(name, fallback.has_value());
-  return number ? number->integer : *fallback;
+  double value = real(name, fallback);
+  LATHE_REQUIRE(std::abs(value) <= INT32_MAX, "its option '{0}' does not fit in 32 bits", name);
+  return static_cast<int64_t>(value);
+}
+
+int64_t CustomOptions::seed(StringRef name) const {
+  flexbuffers::Reference value = find(name);
+  return value.IsIntOrUint() ? value.AsInt64() : integer(name, 0);
 }
 
 Vals passThrough(Node &n) {

@@ -2,6 +2,10 @@
 
 #include "tflite/read/Node.h"
 
+namespace flexbuffers {
+class Reference;
+} // namespace flexbuffers
+
 namespace lathe::tflite::reading {
 
 /// The numbers and flags in the FlexBuffers map of a custom operator.
@@ -11,16 +15,15 @@ public:
 
   /// Without a fallback, these refuse an option that is missing.
   double real(StringRef name, std::optional<double> fallback = {}) const;
+  /// It must fit in 32 bits.
   int64_t integer(StringRef name, std::optional<int64_t> fallback = {}) const;
+  /// Any 64 bits, or 0 if it is missing.
+  int64_t seed(StringRef name) const;
 
 private:
-  struct Number {
-    double real;
-    int64_t integer;
-  };
-  const Number *find(StringRef name, bool isOptional) const;
+  flexbuffers::Reference find(StringRef name) const;
 
-  llvm::StringMap<Number> numbers;
+  std::vector<uint8_t> bytes;
 };
 
 } // namespace lathe::tflite::reading

@@ -93,7 +93,7 @@ Val convolveBack(Node &n, Window window, schema::Padding padding, IntsRef filter
 Vals fullyConnected(Node &n) {
   const auto &options = n.options<schema::FullyConnectedOptions>();
   LATHE_REQUIRE(options.weights_format() == schema::FullyConnectedOptionsWeightsFormat::DEFAULT &&
-                    listOf(options.quant_spec()).empty(),
+                    lengthOf(options.quant_spec()) == 0,
                 "its weights are shuffled, or quantized in a custom way");
   Val weights = ofRank(n.weights(1), 2, "weight matrix"), x = n.stored(0);
   bool fits = options.keep_num_dims() || (x.rank() == 2 && x.dim(1) == weights.dim(1));

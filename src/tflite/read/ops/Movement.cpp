@@ -52,16 +52,21 @@ Vals outOfBatch(Node &n) {
   auto [low, high] = spatialEdges(n, block.size());
   Val x = batchToSpace(n.moved(), block);
   Sizes sizes = x.sizes();
-  for (auto [size, before, after] : llvm::zip(sizes, low, high))
+  for (auto [size, before, after] : llvm::zip(sizes, low, high)) {
     size = size - before - after;
+    LATHE_REQUIRE(!size.isStatic() || size.value() >= 0, "it crops more than there is");
+  }
   return slice(x, low, sizes);
 }
 
 Vals splitInto(Node &n, Val x, int64_t axis, const Sizes &counts) {
   Size end = 0;
-  return n.eachResult(counts.size(), [&](int64_t i) {
+  Vals parts = n.eachResult(counts.size(), [&](int64_t i) {
     return sliceAxis(x, axis, std::exchange(end, end + counts[i]), counts[i]);
   });
+  LATHE_REQUIRE(!differs(end.dim(), x.dim(axis)), "its parts do not add up to axis {0} of {1}",
+                axis, typeText(x.spec()));
+  return parts;
 }
 
 Vals splitEvenly(Node &n) {
@@ -105,8 +110,10 @@ Vals permute(Node &n) {
 
 Vals dilate(Node &n) {
   Val x = n.stored(0), fill = scalar(n.stored(2));
-  for (auto [axis, factor] : llvm::enumerate(n.ints(1)))
+  for (auto [axis, factor] : llvm::enumerate(n.ints(1))) {
+    LATHE_REQUIRE(factor > 0, "its dilations must be positive");
     x = spread(x, axis, factor - 1, fill);
+  }
   return x;
 }
 

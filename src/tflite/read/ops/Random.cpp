@@ -14,7 +14,7 @@ Val draw(Node &n, Distribution distribution, const Sizes &shape) {
 template <Distribution distribution> Vals drawCustom(Node &n) {
   CustomOptions options(n);
   LATHE_REQUIRE(isFloat(n.resultType()), "its result must be a float");
-  return cast(random(distribution, n[0], options.integer("seed", 0), options.integer("seed2", 0)),
+  return cast(random(distribution, n[0], options.seed("seed"), options.seed("seed2")),
               n.resultType());
 }
 

@@ -9,14 +9,14 @@ namespace {
 Vals changeShape(Node &n) {
   if (n.has(1) && n.stored(1).rank() == 1 && n.stored(1).dtype() == DType::I32)
     return reshape(n.moved(), n.stored(1));
-  Ints shape = intsOf(n.options<schema::ReshapeOptions>().new_shape());
+  Ints shape = bounded(n.options<schema::ReshapeOptions>().new_shape());
   // Old files spell a scalar's shape as [0].
   return reshape(n.moved(), shape == Ints{0} ? Ints() : shape);
 }
 
 Vals dropAxes(Node &n) {
   Val x = n.moved();
-  Ints axes = intsOf(n.options<schema::SqueezeOptions>().squeeze_dims());
+  Ints axes = bounded(n.options<schema::SqueezeOptions>().squeeze_dims());
   if (!axes.empty())
     return squeeze(x, axes);
   LATHE_REQUIRE(x.isStatic(),

@@ -43,35 +43,37 @@ Merge mergeIn(Node &n, int64_t subgraph) {
 Vals gatherWindows(Node &n) {
   const auto &options = n.options<schema::StablehloGatherOptions>();
   return gatherSlices(n.stored(0), n[1],
-                      {intsOf(options.offset_dims()), intsOf(options.collapsed_slice_dims()),
-                       intsOf(options.start_index_map()), options.index_vector_dim()},
-                      intsOf(options.slice_sizes()));
+                      {bounded(options.offset_dims()), bounded(options.collapsed_slice_dims()),
+                       bounded(options.start_index_map()),
+                       bounded({options.index_vector_dim()}).front()},
+                      bounded(options.slice_sizes()));
 }
 
 Vals scatterWindows(Node &n) {
   const auto &options = n.options<schema::StablehloScatterOptions>();
   return scatterSlices(n.stored(0), n[1], n.stored(2),
-                       {intsOf(options.update_window_dims()),
-                        intsOf(options.inserted_window_dims()),
-                        intsOf(options.scatter_dims_to_operand_dims()), options.index_vector_dim()},
+                       {bounded(options.update_window_dims()),
+                        bounded(options.inserted_window_dims()),
+                        bounded(options.scatter_dims_to_operand_dims()),
+                        bounded({options.index_vector_dim()}).front()},
                        mergeIn(n, options.update_computation_subgraph_index()));
 }
 
 Vals padAll(Node &n) {
   const auto &options = n.options<schema::StablehloPadOptions>();
-  return padAndSpread(n.stored(0), scalar(n.stored(1)), intsOf(options.edge_padding_low()),
-                      intsOf(options.edge_padding_high()), intsOf(options.interior_padding()));
+  return padAndSpread(n.stored(0), scalar(n.stored(1)), bounded(options.edge_padding_low()),
+                      bounded(options.edge_padding_high()), bounded(options.interior_padding()));
 }
 
 Vals reducePaddedWindows(Node &n) {
   const auto &options = n.options<schema::StablehloReduceWindowOptions>();
   Val x = n.stored(0);
   auto orElse = [](const flatbuffers::Vector<int64_t> *given, int64_t count, int64_t usual) {
-    Ints values = intsOf(given);
+    Ints values = bounded(given);
     LATHE_REQUIRE(values.empty() || values.size() == count, "its window does not fit its input");
     return values.empty() ? Ints(count, usual) : values;
   };
-  Windows windows = {.extent = intsOf(options.window_dimensions()),
+  Windows windows = {.extent = bounded(options.window_dimensions()),
                      .strides = orElse(options.window_strides(), x.rank(), 1),
                      .baseDilations = orElse(options.base_dilations(), x.rank(), 1),
                      .dilations = orElse(options.window_dilations(), x.rank(), 1)};
