@@ -1,5 +1,6 @@
 #include "ncnn/read/Node.h"
 
+#include "support/Limits.h"
 #include "llvm/Support/Endian.h"
 
 namespace lathe::ncnn {
@@ -30,8 +31,12 @@ double Node::number(int id, double otherwise) const {
 }
 
 Ints Node::ints(int id) const {
+  // A port's axes are those of its tensor, and those of its blob that the tensor lacks.
+  LATHE_REQUIRE(numbers(id).size() <= limits::kRank + kBlobRank,
+                "its parameter {0} lists more axes than a tensor can have", id);
   return llvm::map_to_vector<6>(numbers(id), [&](double value) {
-    LATHE_REQUIRE(std::abs(value) <= INT32_MAX, "its parameter {0} is no integer", id);
+    LATHE_REQUIRE(std::abs(value) <= INT32_MAX && value == std::trunc(value),
+                  "its parameter {0} is no integer", id);
     return static_cast<int64_t>(value);
   });
 }

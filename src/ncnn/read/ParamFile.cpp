@@ -11,6 +11,9 @@ StringRef withoutMark(StringRef text) {
   return text;
 }
 
+/// ncnn itself reads 15 characters of a number.
+constexpr size_t kLongestNumber = 64;
+
 int64_t toCount(StringRef word) {
   int32_t count = 0;
   LATHE_REQUIRE(!word.getAsInteger(10, count) && count >= 0, "{0} is no count", quoted(word));
@@ -25,7 +28,7 @@ void parseParam(StringRef word, Params &params) {
   Param param;
   param.isArray = id <= kArrayBase || list.contains(',');
   for (StringRef text : llvm::split(list, ','))
-    LATHE_REQUIRE(!text.getAsDouble(param.values.emplace_back()),
+    LATHE_REQUIRE(text.size() <= kLongestNumber && !text.getAsDouble(param.values.emplace_back()),
                   "the parameter {0} is not a number", quoted(word));
   if (id <= kArrayBase) {
     LATHE_REQUIRE(param.values.front() + 1 == static_cast<double>(param.values.size()),
@@ -47,7 +50,9 @@ void parseLayer(ArrayRef<StringRef> words, Net &net, llvm::StringMap<Blob> &blob
     layer.bottoms.push_back(blobs[name]);
   }
   for (StringRef name : words.slice(bottoms, tops)) {
-    layer.tops.push_back(blobs[name] = std::ssize(net.blobs));
+    layer.tops.push_back(std::ssize(net.blobs));
+    LATHE_REQUIRE(blobs.try_emplace(name, layer.tops.back()).second, "two blobs are named {0}",
+                  quoted(name));
     net.blobs.push_back(name.str());
   }
   for (StringRef word : words.drop_front(bottoms + tops))

@@ -73,7 +73,9 @@ Val crop(const Node &node) {
     Size size = x.size(normalizeAxis(axis, x.rank()));
     Size first = start == kAutomatic ? Size(0) : start >= 0 ? Size(start) : size + start;
     Size last = end == kAutomatic ? size : end > 0 ? smaller(end, size) : size + end;
-    x = sliceAxis(x, axis, first, last - first);
+    Size count = last - first;
+    LATHE_REQUIRE(!count.isStatic() || count.value() >= 0, "it ends before it starts");
+    x = sliceAxis(x, axis, first, count);
   }
   return x;
 }
@@ -82,6 +84,7 @@ Val padding(const Node &node) {
   node.forbid({6});
   Ints low = {0, node.integer(7), node.integer(0), node.integer(2)};
   Ints high = {0, node.integer(8), node.integer(1), node.integer(3)};
+  LATHE_REQUIRE(*llvm::min_element(join(low, high)) >= 0, "negative padding is not read");
   PadMode mode = chosen(node, 4, {PadMode::Constant, PadMode::Symmetric, PadMode::Reflect});
   LATHE_REQUIRE(mode != PadMode::Symmetric || *llvm::max_element(join(low, high)) <= 1,
                 "an edge that is repeated more than once is not read");
@@ -110,7 +113,7 @@ Val interp(const Node &node) {
     for (int axis : {1, 2})
       if (node.integer(3) && node.integer(4))
         size.push_back(node.count(axis + 2));
-      else if (node.number(axis, 1) == static_cast<double>(node.integer(axis, 1)))
+      else if (node.number(axis, 1) == std::trunc(node.number(axis, 1)))
         size.push_back(x.size(axis) * node.count(axis, 1));
       else
         size.push_back(Size(cast(x.size(axis).val(DType::F32) * node.number(axis), DType::I32)));

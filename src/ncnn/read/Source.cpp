@@ -18,7 +18,9 @@ const Formulas &formulas() {
   return all;
 }
 
+/// Refuses a shape past the limits.
 Ints withUnknown(Ints shape) {
+  elementCount(llvm::map_to_vector(shape, [](int64_t size) { return std::max<int64_t>(size, 1); }));
   for (int64_t &size : shape)
     size = size <= 0 ? kUnknown : size;
   return shape;
@@ -66,32 +68,39 @@ Val fromBlob(const Node &node, Val blob) {
   return transpose(reshape(blob, sizes), inversePermutation(perm));
 }
 
+/// Refuses a name that is not among `names`, with or without ":0".
+int64_t positionOf(StringRef kind, StringRef name, ArrayRef<std::string> names) {
+  for (const std::string &spelling :
+       {name.str(), name.ends_with(":0") ? name.drop_back(2).str() : name.str() + ":0"})
+    if (const auto *found = llvm::find(names, spelling); found != names.end())
+      return found - names.begin();
+  refuseUnknownName(kind, name, names);
+}
+
 class NetReader {
 public:
   NetReader(const Net &net, const FileRef &weights, const Selection &selection)
       : net(net), selection(selection), stream{weights, weights->bytes()}, blobs(net.blobs.size()) {
   }
 
-  void read(Function function) {
+  void read(mlir::ModuleOp program) {
+    Function function = addFunction(program, kDefaultSignature, inputPorts());
+    unsigned fed = 0;
     llvm::MapVector<Blob, Val> ends;
-    for (const Layer &layer : net.layers) {
-      const std::string &name = net.blobs[layer.tops.front()];
-      Emitter emitter(&function.front(), nameLocation(function.getContext(), name));
+    forEachLayer([&](const Layer &layer) {
+      Emitter emitter(&function.front(), nameLocation(function.getContext(), nameOf(layer)));
       Node node(layer, Vals(pick(blobs, layer.bottoms)), stream);
-      try {
-        Vals results = layer.type == "Input" ? Vals(readInput(node, function)) : compute(node);
-        LATHE_REQUIRE(results.size() == layer.tops.size(), "it has the wrong number of outputs");
-        for (auto [top, result] : llvm::zip(layer.tops, results)) {
-          LATHE_REQUIRE(result.rank() >= 1 && result.rank() <= kBlobRank, "a blob has 1 to 4 axes");
-          blobs[top] = result;
-          if (layer.type == "Noop" && node.has(kPortShape))
-            ends[top] = fromBlob(node, result);
-        }
-      } catch (const Refusal &refusal) {
-        refuse("cannot read the {0} layer {1}: {2}", printable(layer.type), quoted(name),
-               refusal.what());
+      Vals results = layer.type == "Input"
+                         ? Vals(toBlob(node, mlir::Value(function.getArgument(fed++))))
+                         : compute(node);
+      LATHE_REQUIRE(results.size() == layer.tops.size(), "it has the wrong number of outputs");
+      for (auto [top, result] : llvm::zip(layer.tops, results)) {
+        LATHE_REQUIRE(result.rank() >= 1 && result.rank() <= kBlobRank, "a blob has 1 to 4 axes");
+        blobs[top] = result;
+        if (layer.type == "Noop" && node.has(kPortShape))
+          ends[top] = fromBlob(node, result);
       }
-    }
+    });
     Emitter emitter(&function.front(), function.getLoc());
     std::vector<std::string> names;
     Vals outputs;
@@ -99,21 +108,40 @@ public:
       names.push_back(net.blobs[blob]);
       outputs.push_back(ends.contains(blob) ? ends[blob] : blobs[blob]);
     }
-    for (const InputChoice &choice : selection.inputs)
-      if (!llvm::is_contained(inputNames, choice.name))
-        refuseUnknownName("input", choice.name, inputNames);
     setOutputs(function, names, outputs);
   }
 
 private:
-  Val readInput(const Node &node, Function function) {
-    const std::string &name = inputNames.emplace_back(net.blobs[node.layer.tops.front()]);
-    std::optional<Ints> shape;
-    if (node.has(kPortShape) || !node.shape().empty())
-      shape = node.has(kPortShape) ? portShape(node) : withUnknown(node.shape());
-    Spec spec = Spec::of(node.integer(kPortIsInteger) ? DType::I32 : DType::F32,
-                         selection.input(name).resolve(shape));
-    return toBlob(node, addInput(function, {name, spec}));
+  const std::string &nameOf(const Layer &layer) const { return net.blobs[layer.tops.front()]; }
+
+  void forEachLayer(function_ref<void(const Layer &)> visit) const {
+    for (const Layer &layer : net.layers) {
+      try {
+        visit(layer);
+      } catch (const Refusal &refusal) {
+        refuse("cannot read the {0} layer {1}: {2}", printable(layer.type), quoted(nameOf(layer)),
+               refusal.what());
+      }
+    }
+  }
+
+  std::vector<Port> inputPorts() {
+    std::vector<Port> ports;
+    std::vector<std::string> names;
+    forEachLayer([&](const Layer &layer) {
+      if (layer.type != "Input")
+        return;
+      Node node(layer, {}, stream);
+      std::optional<Ints> shape;
+      if (node.has(kPortShape) || !node.shape().empty())
+        shape = node.has(kPortShape) ? portShape(node) : withUnknown(node.shape());
+      const std::string &name = names.emplace_back(nameOf(layer));
+      ports.push_back({name, Spec::of(node.integer(kPortIsInteger) ? DType::I32 : DType::F32,
+                                      selection.input(name).resolve(shape))});
+    });
+    for (const InputChoice &choice : selection.inputs)
+      positionOf("input", choice.name, names);
+    return ports;
   }
 
   static Vals compute(const Node &node) {
@@ -125,11 +153,8 @@ private:
   /// Those that are asked for, or else the ports, or else the blobs that nothing reads.
   Ints outputBlobs(const llvm::MapVector<Blob, Val> &ports) const {
     Ints chosen;
-    for (const std::string &name : selection.outputs) {
-      if (!llvm::is_contained(net.blobs, name))
-        refuseUnknownName("blob", name, net.blobs);
-      chosen.push_back(llvm::find(net.blobs, name) - net.blobs.begin());
-    }
+    for (const std::string &name : selection.outputs)
+      chosen.push_back(positionOf("blob", name, net.blobs));
     if (!chosen.empty() || !ports.empty())
       return chosen.empty() ? Ints(llvm::make_first_range(ports)) : chosen;
     llvm::DenseSet<Blob> used;
@@ -144,7 +169,6 @@ private:
   const Selection &selection;
   WeightStream stream;
   std::vector<Val> blobs;
-  std::vector<std::string> inputNames;
 };
 
 class NcnnSource : public Source {
@@ -157,7 +181,7 @@ public:
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
     selection.chooseSignatures(signatures());
     Program program = createProgram(context);
-    NetReader(net, weights, selection).read(addFunction(*program, kDefaultSignature, {}));
+    NetReader(net, weights, selection).read(*program);
     return program;
   }
 

@@ -26,6 +26,11 @@ Window same(Window window) {
   return window;
 }
 
+/// Negative amounts stand for kinds of automatic padding.
+void requirePadding(const Window &window) {
+  LATHE_REQUIRE(*llvm::min_element(join(window.low, window.high)) >= 0, "its padding is not read");
+}
+
 /// `levels` times the steps that follow in the file, each of which is for as many output channels.
 Val scaled(const Node &node, Val levels, int64_t count) {
   int64_t outputs = levels.shape().front();
@@ -44,7 +49,7 @@ Val convolution(const Node &node, int64_t rank, bool isTransposed) {
   window.dilations = spatial(node, kDilationIds, rank, 1);
   if (window.low.back() == kAutomatic && !isTransposed)
     window = same(window);
-  LATHE_REQUIRE(*llvm::min_element(join(window.low, window.high)) >= 0, "its padding is not read");
+  requirePadding(window);
   if (isTransposed)
     for (auto [high, added] : llvm::zip(window.high, spatial(node, kOutputPaddingIds, rank, 0)))
       high -= added;
@@ -75,6 +80,7 @@ Val pooling(const Node &node, int64_t rank) {
   LATHE_REQUIRE(mode == 1 || mode == 2, "its kind of padding is not read");
   Window window = windowOf(node, kPoolingIds, rank);
   window = mode == 2 ? same(window) : window;
+  requirePadding(window);
   Ints extent = spatial(node, kPoolingIds.extent, rank, 0);
   return onImage(node[0], rank, [&](Val x) {
     if (combiner == Combiner::Mean && (node.integer(6) || mode == 2))
@@ -173,7 +179,7 @@ Vals gruStep(Val fed, Val recurrent, Val bias, ArrayRef<Val> state) {
 
 Vals recurrent(const Node &node, bool isLstm) {
   node.forbid({3, 8});
-  LATHE_REQUIRE(node.integer(2) <= 1 && node[0].rank() == 2,
+  LATHE_REQUIRE((node.integer(2) == 0 || node.integer(2) == 1) && node[0].rank() == 2,
                 "only one direction, over rows, is read");
   int64_t units = node.count(0), gates = isLstm ? 4 : 3;
   Val fed = dense(node[0], reshape(node.tagged(node.count(1)), {gates * units, -1}));
@@ -207,7 +213,10 @@ void addWeightedLayers(Formulas &formulas) {
         };
   }
   formulas["MemoryData"] = [](const Node &n) {
-    return n.integer(21, 1) ? n.untagged(n.shape()) : n.tagged(n.shape());
+    // A size of 0 is an axis that the blob lacks.
+    Ints shape = n.shape();
+    llvm::erase(shape, 0);
+    return n.integer(21, 1) ? n.untagged(shape) : n.tagged(shape);
   };
   formulas["InnerProduct"] = innerProduct;
   formulas["Gemm"] = gemm;
