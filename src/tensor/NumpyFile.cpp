@@ -1,128 +1,108 @@
 #include "tensor/NumpyFile.h"
 
+#include "support/Interrupt.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/ScratchFile.h"
+#include "tensor/NpyFormat.h"
+#include "tensor/ZipDirectory.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Endian.h"
-#include "llvm/Support/Regex.h"
 
-#include <minizip/unzip.h>
 #include <minizip/zip.h>
 
 namespace lathe {
 namespace {
 
-constexpr StringRef kMagic = "\x93NUMPY";
 /// zlib counts bytes in 32 bits.
 constexpr size_t kChunk = 1 << 30;
-
-/// NumPy's code for a type, such as "f4".
-std::string typeCode(DType dtype) {
-  const char *kind = dtype == DType::Bool ? "b"
-                     : isSigned(dtype)    ? "i"
-                     : isUnsigned(dtype)  ? "u"
-                     : isFloat(dtype)     ? "f"
-                                          : "c";
-  return kind + std::to_string(byteWidth(dtype));
-}
-
-DType parseTypeCode(StringRef code) {
-#define LATHE_ROW(Name, text, Type) DType::Name,
-  for (DType dtype : {LATHE_DTYPES(LATHE_ROW)})
-    if (typeCode(dtype) == code.drop_front())
-      return dtype;
-#undef LATHE_ROW
-  refuse("its type {0} is not a number type", quoted(code));
-}
-
-std::string headerField(StringRef header, const char *pattern) {
-  SmallVector<StringRef, 2> groups;
-  LATHE_REQUIRE(llvm::Regex(pattern).match(header, &groups),
-                "its header does not describe a plain array");
-  return groups[1].str();
-}
-
-/// The array in `npy`, a tensor of the file's bytes.
-Tensor parseNpy(const Tensor &npy) {
-  StringRef bytes = npy.bytes();
-  LATHE_REQUIRE(bytes.size() >= 12 && bytes.starts_with(kMagic), "it is not a NumPy array");
-  bool isShort = bytes[6] == 1;
-  size_t length = isShort ? llvm::support::endian::read16le(bytes.data() + 8)
-                          : llvm::support::endian::read32le(bytes.data() + 8);
-  StringRef header = bytes.substr(isShort ? 10 : 12, length);
-  std::string code = headerField(header, "'descr': *'([^']+)'");
-  DType dtype = parseTypeCode(code);
-  bool isFortran = headerField(header, "'fortran_order': *(True|False)") == "True";
-  std::string sizes = headerField(header, "'shape': *\\(([0-9, ]*)\\)");
-  Ints shape;
-  for (StringRef size : llvm::split(sizes, ','))
-    if (!size.trim().empty())
-      LATHE_REQUIRE(!size.trim().getAsInteger(10, shape.emplace_back()), "its shape is damaged");
-
-  int64_t start = header.end() - bytes.begin(), needed = elementCount(shape) * byteWidth(dtype);
-  LATHE_REQUIRE(npy.size() - start >= needed, "it is cut short");
-  Tensor data = npy.slice(0, start, needed);
-  if (int64_t width = byteWidth(partOf(dtype)); code.front() == '>')
-    data = data.reshape({needed / width, width}).reverse(1);
-  if (dtype == DType::Bool)
-    data = data.cast(dtype);
-  if (!isFortran)
-    return data.reinterpret(dtype, shape);
-  Ints backwards = llvm::to_vector<6>(llvm::reverse(range(shape.size())));
-  return data.reinterpret(dtype, pick(shape, backwards)).transpose(backwards);
-}
+/// A file may inflate to this many times its size, or else this many bytes. Zeros shrink far more.
+constexpr uint64_t kExpansion = 200, kFreeBytes = 1 << 30;
+/// Inflated arrays stay in memory up to this many bytes each, and this many in all.
+constexpr uint64_t kLargestInMemory = 8 << 20, kAllInMemory = 64 << 20;
 
 Tensor mappedBytes(const FileRef &file, StringRef bytes) {
   return Tensor::mapped(DType::U8, static_cast<int64_t>(bytes.size()), file, bytes);
 }
 
-/// The bytes of the entry at which `archive` stands.
-Tensor readEntry(unzFile archive, const unz_file_info64 &entry, const FileRef &file) {
-  // Deflate cannot shrink anything by more than this.
-  constexpr uint64_t kMaxExpansion = 1032;
-  LATHE_REQUIRE(unzOpenCurrentFile(archive) == UNZ_OK &&
-                    entry.uncompressed_size / kMaxExpansion <= file->bytes().size(),
-                "it is damaged, or not compressed with deflate");
-  if (entry.compression_method == 0) {
-    uint64_t start = unzGetCurrentFileZStreamPos64(archive);
-    return mappedBytes(file, file->bytes().substr(start, entry.uncompressed_size));
-  }
-  constexpr uint64_t kPiece = 1 << 20, kLargestInMemory = 8 << 20;
-  uint64_t size = entry.uncompressed_size;
-  std::optional<ScratchFile> scratch;
-  if (size > kLargestInMemory)
-    scratch.emplace();
-  Tensor bytes = Tensor::empty(DType::U8, static_cast<int64_t>(scratch ? kPiece : size));
-  for (uint64_t done = 0; done < size;) {
-    char *piece = bytes.data() + (scratch ? 0 : done);
-    int count = unzReadCurrentFile(archive, piece, std::min(kPiece, size - done));
-    LATHE_REQUIRE(count > 0, "its compressed data is damaged");
-    if (scratch)
-      scratch->append({piece, static_cast<size_t>(count)});
-    done += count;
-  }
-  LATHE_REQUIRE(unzCloseCurrentFile(archive) == UNZ_OK, "its checksum is wrong");
-  if (!scratch)
-    return bytes;
-  FileRef inflated = scratch->map();
-  return mappedBytes(inflated, inflated->bytes().take_front(size));
-}
+/// Takes the bytes of a zip file's entries. Those that it inflates share one temporary file.
+class Unzipper {
+public:
+  explicit Unzipper(FileRef zip)
+      : file(std::move(zip)), room(std::max(kExpansion * file->bytes().size(), kFreeBytes)) {}
 
-std::string npyHeader(const Tensor &tensor) {
-  std::string fields = "{'descr': '<" + typeCode(tensor.dtype()) + "', 'fortran_order': False, ";
-  fields += "'shape': (";
-  for (int64_t size : tensor.shape())
-    fields += std::to_string(size) + ", ";
-  fields += ")}";
-  fields.resize(llvm::alignTo(fields.size() + 11, 64) - 11, ' ');
-  fields += '\n';
-  return kMagic.str() +
-         std::string{1, 0, static_cast<char>(fields.size()),
-                     static_cast<char>(fields.size() >> 8)} +
-         fields;
-}
+  /// The result gives the entry's bytes, once all are taken.
+  std::function<Tensor()> take(const ZipEntry &entry) {
+    LATHE_REQUIRE(!entry.isEncrypted && (entry.method == 0 || entry.method == Z_DEFLATED),
+                  "it is encrypted, or compressed with another method than deflate");
+    if (entry.method == 0)
+      return [this, bytes = entry.data] { return mappedBytes(file, bytes); };
+    LATHE_REQUIRE(entry.size <= room,
+                  "the file holds more than {0} times its size\nnote: write it with numpy.savez",
+                  kExpansion);
+    room -= entry.size;
+    return entry.size <= std::min(kLargestInMemory, memory) ? intoMemory(entry)
+                                                            : intoScratch(entry);
+  }
+
+private:
+  std::function<Tensor()> intoMemory(const ZipEntry &entry) {
+    memory -= entry.size;
+    Tensor bytes = Tensor::empty(DType::U8, static_cast<int64_t>(entry.size));
+    char *next = bytes.data();
+    decompress(entry, [&](StringRef piece) { next = llvm::copy(piece, next); });
+    return [bytes] { return bytes; };
+  }
+
+  std::function<Tensor()> intoScratch(const ZipEntry &entry) {
+    ScratchFile &out = scratch ? *scratch : scratch.emplace();
+    // An array that is not aligned would be copied to be read.
+    uint64_t start = llvm::alignTo(out.append(""), 64);
+    out.append(std::string(start - out.append(""), '\0'));
+    decompress(entry, [&](StringRef piece) { out.append(piece); });
+    return [this, &out, start, size = entry.size] {
+      inflated = inflated ? inflated : out.map();
+      return mappedBytes(inflated, inflated->bytes().substr(start, size));
+    };
+  }
+
+  void decompress(const ZipEntry &entry, function_ref<void(StringRef)> use) {
+    z_stream stream{};
+    LATHE_REQUIRE(inflateInit2(&stream, -MAX_WBITS) == Z_OK, "out of memory");
+    llvm::scope_exit end([&] { inflateEnd(&stream); });
+    StringRef rest = entry.data, fed = rest.take_front(0);
+    uLong checksum = 0;
+    for (int status = Z_OK; status != Z_STREAM_END;) {
+      InterruptScope::check();
+      if (stream.avail_in == 0) {
+        file->evict(fed);
+        fed = std::exchange(rest, rest.substr(kFed)).take_front(kFed);
+        stream.next_in = const_cast<Bytef *>(fed.bytes_begin());
+        stream.avail_in = fed.size();
+      }
+      stream.next_out = buffer.data();
+      stream.avail_out = buffer.size();
+      status = inflate(&stream, Z_NO_FLUSH);
+      LATHE_REQUIRE((status == Z_OK || status == Z_STREAM_END) && stream.total_out <= entry.size,
+                    "its compressed data is damaged");
+      ArrayRef<Bytef> piece = ArrayRef(buffer).drop_back(stream.avail_out);
+      checksum = crc32(checksum, piece.data(), piece.size());
+      use(llvm::toStringRef(piece));
+    }
+    file->evict(fed);
+    LATHE_REQUIRE(stream.total_out == entry.size && checksum == entry.checksum,
+                  "its size or its checksum is wrong");
+  }
+
+  /// The compressed bytes that are in memory at a time.
+  static constexpr size_t kFed = 4 << 20;
+
+  FileRef file, inflated;
+  /// The bytes that are left for all that is inflated, and for what stays in memory.
+  uint64_t room, memory = kAllInMemory;
+  std::optional<ScratchFile> scratch;
+  std::vector<Bytef> buffer = std::vector<Bytef>(1 << 18);
+};
 
 /// Lets minizip, which goes back to fill in each entry's header, write to an LLVM stream.
 struct ZipSink {
@@ -154,7 +134,7 @@ struct ZipSink {
 
 } // namespace
 
-bool isNpy(StringRef path) { return MappedFile::open(path)->bytes().starts_with(kMagic); }
+bool isNpy(StringRef path) { return MappedFile::open(path)->bytes().starts_with(kNpyMagic); }
 
 Tensor readNpy(StringRef path) {
   FileRef file = MappedFile::open(path);
@@ -167,32 +147,34 @@ Tensor readNpy(StringRef path) {
 
 std::vector<NamedTensor> readNpz(StringRef path, function_ref<bool(StringRef)> isWanted) {
   FileRef file = MappedFile::open(path);
-  std::vector<NamedTensor> arrays;
-  // An archive without entries starts with its end record, and minizip does not open it.
-  if (file->bytes().starts_with("PK\5\6"))
-    return arrays;
-  unzFile archive = unzOpen64(path.str().c_str());
-  LATHE_REQUIRE(archive,
-                "{0} is not a whole .npz file\nnote: write one with numpy.savez(file, NAME=array)",
-                quoted(path));
-  llvm::scope_exit close([&] { unzClose(archive); });
-  std::string buffer(1 << 16, '\0');
-  for (int status = unzGoToFirstFile(archive); status != UNZ_END_OF_LIST_OF_FILE;
-       status = unzGoToNextFile(archive)) {
-    unz_file_info64 entry;
-    LATHE_REQUIRE(status == UNZ_OK &&
-                      unzGetCurrentFileInfo64(archive, &entry, buffer.data(), buffer.size(),
-                                              nullptr, 0, nullptr, 0) == UNZ_OK,
-                  "{0} is a damaged .npz file", quoted(path));
-    StringRef name(buffer.data(), entry.size_filename);
-    name.consume_back(".npy");
+  std::vector<ZipEntry> entries;
+  try {
+    entries = listZip(file->bytes());
+  } catch (const Refusal &refusal) {
+    refuse("{0} is not a whole .npz file: {1}\nnote: write one with numpy.savez(file, NAME=array)",
+           quoted(path), refusal.what());
+  }
+  auto naming = [&](StringRef name, function_ref<void()> step) {
     try {
-      bool isRead = !isWanted || isWanted(name);
-      arrays.push_back({name.str(), isRead ? parseNpy(readEntry(archive, entry, file)) : Tensor()});
+      step();
     } catch (const Refusal &refusal) {
       refuse("cannot read the array {0} in {1}: {2}", quoted(name), quoted(path), refusal.what());
     }
+  };
+  Unzipper unzipper(file);
+  std::vector<NamedTensor> arrays;
+  std::vector<std::function<Tensor()>> contents;
+  for (const ZipEntry &entry : entries) {
+    StringRef name = entry.name;
+    name.consume_back(".npy");
+    arrays.push_back({name.str(), {}});
+    contents.emplace_back();
+    if (!isWanted || isWanted(name))
+      naming(name, [&] { contents.back() = unzipper.take(entry); });
   }
+  for (auto [array, bytes] : llvm::zip(arrays, contents))
+    if (bytes)
+      naming(array.name, [&] { array.tensor = parseNpy(bytes()); });
   return arrays;
 }
 
@@ -208,11 +190,15 @@ void writeNpz(ArrayRef<NamedTensor> arrays, llvm::raw_pwrite_stream &out) {
   };
   for (const auto &[name, array] : arrays) {
     Tensor tensor = array.dtype() == DType::BF16 ? array.cast(DType::F32) : array;
+    LATHE_REQUIRE(!llvm::is_contained(llvm::split(name, '/'), ".."),
+                  "{0} cannot name an array in an .npz file, as it is a path out of it",
+                  quoted(name));
     zip_fileinfo info{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
     int status = zipOpenNewFileInZip4_64(archive, (name + ".npy").c_str(), &info, nullptr, 0,
                                          nullptr, 0, nullptr, /*method=*/0, /*level=*/0, /*raw=*/0,
                                          0, 0, 0, nullptr, 0, 0, kUtf8Names, /*zip64=*/1);
-    LATHE_REQUIRE(status == ZIP_OK, "{0} cannot name an array in an .npz file", quoted(name));
+    LATHE_REQUIRE(status == ZIP_OK && !StringRef(name).contains('\0'),
+                  "{0} cannot name an array in an .npz file", quoted(name));
     append(npyHeader(tensor));
     tensor.withBytes(append);
     zipCloseFileInZip(archive);

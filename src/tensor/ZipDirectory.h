@@ -1,0 +1,23 @@
+// Where the entries of a zip file lie, so that stored ones can stay mapped. libarchive does not say
+// that without reading them, and minizip 1.1 misreads the sizes and places of those past 2 GiB.
+#pragma once
+
+#include "support/LLVM.h"
+
+#include <vector>
+
+namespace lathe {
+
+struct ZipEntry {
+  StringRef name, data;
+  /// The size and the CRC-32 of what `data` stands for.
+  uint64_t size, checksum;
+  uint64_t method;
+  bool isEncrypted;
+};
+
+/// In the order of the directory. Refuses a damaged file, and entries that are together larger
+/// than it.
+std::vector<ZipEntry> listZip(StringRef zip);
+
+} // namespace lathe
