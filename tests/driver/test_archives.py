@@ -1,5 +1,6 @@
 """Models in .zip and .tar.gz files."""
 
+import gzip
 import io
 import shutil
 import tarfile
@@ -8,7 +9,7 @@ import zipfile
 import pytest
 import tensorflow as tf
 from harness import lathe_text
-from harness.command import lathe, refused
+from harness.command import lathe, refused, within_bounds
 from harness.values import weight
 
 TEXT = lathe_text.DIFFERENCE.encode()
@@ -67,10 +68,44 @@ def test_model_file_is_found_among_other_files(tmp_path):
         ({"a/../../m.mlir": TEXT}, "lies outside"),
         ({"m.pb": bytes(200 << 20)}, "times its size"),
         ({f"{i}/": b"" for i in range(10_001)}, "entries"),
+        ({"a/" * 32 + "m.mlir": TEXT}, "more than 32 parts"),
+        ({"a": b"", "a/m.mlir": TEXT}, "cannot unpack 'a/m.mlir'"),
     ],
 )
 def test_archive_without_one_plain_model_is_refused(tmp_path, entries, message):
-    assert message in refused("inspect", zipped(tmp_path, entries))
+    done = within_bounds("inspect", zipped(tmp_path, entries))
+    assert done.returncode == 1
+    assert message in done.stderr
+
+
+def tar_of_text():
+    stream, entry = io.BytesIO(), tarfile.TarInfo("100%/m.mlir")
+    entry.size = len(TEXT)
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        archive.addfile(entry, io.BytesIO(TEXT))
+    return stream.getvalue()
+
+
+GZIPS = {
+    "compressed data is damaged": lambda tar: gzip.compress(tar, 0).replace(b'"sin"', b'"cos"'),
+    "gunzip": lambda tar: gzip.compress(gzip.compress(tar)),
+    "times its size": lambda tar: gzip.compress(tar) + gzip.compress(bytes(1 << 20)) * 1000,
+}
+
+
+@pytest.mark.parametrize("message", GZIPS)
+def test_gzip_must_be_one_whole_layer_of_modest_size(tmp_path, message):
+    (tmp_path / "m.tgz").write_bytes(GZIPS[message](tar_of_text()))
+    done = within_bounds("inspect", tmp_path / "m.tgz")
+    assert done.returncode == 1
+    assert message in done.stderr
+
+
+def test_paths_may_hold_a_percent_sign(tmp_path, monkeypatch):
+    (tmp_path / "50%").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "50%"))
+    (tmp_path / "m.tgz").write_bytes(gzip.compress(tar_of_text()))
+    assert "gap" in lathe("inspect", tmp_path / "m.tgz")
 
 
 def test_archive_in_an_archive_is_not_unpacked(tmp_path):
