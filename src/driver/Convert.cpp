@@ -73,7 +73,7 @@ std::string convert(const ConvertOptions &options) {
   Quantization quantization(options, kind);
   Program program = readProgram(*openModel(options.model), options, &context);
   Program original = options.verify ? program->clone() : nullptr;
-  std::optional<Partitioned> partitioned = partitionIfAsked(*program, options);
+  std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
   optimize(*program, options);
   bool isQuantized = quantization.apply(program);
   if (isQuantized && options.verify) {

@@ -71,13 +71,15 @@ std::string placementsText(StringRef role, const Mesh &mesh, ArrayRef<Placement>
 
 } // namespace
 
-std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelOptions &options) {
+std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelOptions &options,
+                                            bool optimizes) {
   if (options.mesh.empty())
     return std::nullopt;
   spmd::Request request = requestFor(options);
   mlir::PassManager passes(program->getName());
   passes.enableVerifier(false);
-  buildOptimizerBeforePartitioning(passes);
+  if (optimizes)
+    buildOptimizerBeforePartitioning(passes);
   refuseOnFailure(program.getContext(), [&] { return passes.run(program); });
   std::vector<NamedTensor> state = externalizeState(program);
   request.state = state.size();

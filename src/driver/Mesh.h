@@ -25,7 +25,9 @@ struct Partitioned {
   std::vector<NamedTensor> state;
 };
 
-/// Makes `program` into one device's, or does nothing if no mesh is given.
-std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelOptions &options);
+/// Makes `program` into one device's, or does nothing if no mesh is given. `optimizes` runs first
+/// the passes that need the whole program.
+std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelOptions &options,
+                                            bool optimizes = true);
 
 } // namespace lathe

@@ -1,12 +1,12 @@
 #include "ir/Mesh.h"
 
+#include "ir/MeshLimits.h"
+#include "support/Limits.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
 
 namespace lathe {
-
-static constexpr int64_t kMaxDevices = 1 << 20;
 
 static bool isAxisName(StringRef name) {
   return !name.empty() && name != "_" && !llvm::isDigit(name.front()) &&
@@ -22,8 +22,10 @@ Mesh Mesh::parse(StringRef text) {
                   "the mesh {0} is not of the form x=2,y=4", quoted(text));
     LATHE_REQUIRE(!llvm::is_contained(mesh.names, name.trim()), "the mesh has two axes named {0}",
                   quoted(name.trim()));
-    LATHE_REQUIRE(size <= kMaxDevices / mesh.devices(), "the mesh has more than {0} devices",
-                  kMaxDevices);
+    LATHE_REQUIRE(size <= limits::kDevices / mesh.devices(), "the mesh has more than {0} devices",
+                  limits::kDevices);
+    LATHE_REQUIRE(mesh.sizes.size() < limits::kRank, "the mesh has more than {0} axes",
+                  limits::kRank);
     mesh.names.push_back(name.trim().str());
     mesh.sizes.push_back(size);
   }
@@ -70,7 +72,7 @@ Layout Mesh::parseLayout(StringRef text, int64_t rank, StringRef tensor) const {
     int64_t before = count(layout.back());
     Ints steps = rowMajorStrides(sizes);
     for (auto [axis, step] : llvm::enumerate(steps))
-      if (sizes[axis] > 1 && step >= stride && step / stride < blocks)
+      if (sizes[axis] > 1 && step % stride == 0 && step / stride < blocks)
         take(axis);
     LATHE_REQUIRE(
         count(layout.back()) / before == blocks,

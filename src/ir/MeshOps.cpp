@@ -1,5 +1,6 @@
 #include "ir/MeshOps.h"
 
+#include "ir/MeshLimits.h"
 #include "ir/Program.h"
 
 #define GET_OP_CLASSES
@@ -8,29 +9,40 @@
 namespace lathe {
 namespace {
 
-constexpr int64_t kNoAxis = -1;
+using Axis = std::optional<int64_t>;
+constexpr Axis kNoAxis;
 
 /// The type of `x` with one axis divided among a group, and another joined from it.
-Spec exchanged(Val x, IntsRef mesh, IntsRef axes, int64_t split, int64_t joined) {
+Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
   LATHE_REQUIRE(normalizeAxes(axes, mesh.size()).size() == axes.size() &&
                     llvm::none_of(axes, [](int64_t axis) { return axis < 0; }) &&
                     elementCount(mesh) > 0,
                 "needs distinct axes of its mesh");
+  LATHE_REQUIRE(elementCount(mesh) <= limits::kDevices, "has a mesh of more than {0} devices",
+                limits::kDevices);
   LATHE_REQUIRE(x.isStatic(), "needs a static shape");
+  elementCount(x.shape());
+  for (Axis axis : {split, joined})
+    LATHE_REQUIRE(!axis || (*axis >= 0 && *axis < x.rank()), "needs an axis of {0}, not {1}",
+                  typeText(x.spec()), *axis);
   int64_t count = elementCount(pick(mesh, axes));
   Ints shape(x.shape());
-  if (split != kNoAxis) {
-    int64_t &size = shape[normalizeAxis(split, x.rank())];
+  if (split) {
+    int64_t &size = shape[*split];
     LATHE_REQUIRE(size % count == 0, "cannot divide a size of {0} among {1} devices", size, count);
     size /= count;
   }
-  if (joined != kNoAxis)
-    shape[normalizeAxis(joined, x.rank())] *= count;
+  if (joined)
+    shape[*joined] *= count;
+  elementCount(shape);
   return Spec::of(x.dtype(), shape);
 }
 
-template <typename Op> llvm::LogicalResult verifyExchange(Op op, int64_t split, int64_t joined) {
+template <typename Op> llvm::LogicalResult verifyExchange(Op op, Axis split, Axis joined) {
   try {
+    if constexpr (requires { op.getCombiner(); })
+      LATHE_REQUIRE(op.getCombiner() != Combiner::Mean && op.getCombiner() != Combiner::Replace,
+                    "combines by sum, prod, max or min only");
     Spec spec = exchanged(op.getInput(), op.getMesh(), op.getAxes(), split, joined);
     LATHE_REQUIRE(spec.fits(Spec::of(op.getType())), "gives {0}", typeText(spec));
   } catch (const Refusal &refusal) {
@@ -40,7 +52,7 @@ template <typename Op> llvm::LogicalResult verifyExchange(Op op, int64_t split, 
 }
 
 template <typename Op, typename... Attributes>
-Val exchange(Val x, const Mesh &mesh, IntsRef axes, int64_t split, int64_t joined,
+Val exchange(Val x, const Mesh &mesh, IntsRef axes, Axis split, Axis joined,
              Attributes... attributes) {
   Emitter &emitter = Emitter::current();
   mlir::Type type = exchanged(x, mesh.sizes, axes, split, joined).toPlainType(emitter.context());

@@ -27,9 +27,7 @@ bool Division::allows(int64_t factor, int64_t count) const {
         return false;
   if (kind != Kind::Windowed)
     return true;
-  // A mean that leaves out the padding is decomposed first.
-  auto pooling = dyn_cast<PoolOp>(*op);
-  if (pooling && pooling.getCombiner() == Combiner::Mean && Window::of(pooling).isPadded())
+  if (Halo::isPaddedMean(op))
     return false;
   const Factors::Axes &image = factors.operands.front();
   return Halo(op, llvm::find(image, Factors::Axis{factor}) - image.begin(), count).isNear();

@@ -9,6 +9,11 @@ Window Halo::windowOf(mlir::Operation *op) {
   return isa<PoolOp>(op) ? Window::of(PoolOp(op)) : Window::of(ConvOp(op));
 }
 
+bool Halo::isPaddedMean(mlir::Operation *op) {
+  auto pooling = dyn_cast<PoolOp>(op);
+  return pooling && pooling.getCombiner() == Combiner::Mean && Window::of(pooling).isPadded();
+}
+
 Halo::Halo(mlir::Operation *op, int64_t axis, int64_t count)
     : axis(axis), count(count), size(Val(op->getOperand(0)).shape()[axis]),
       block(llvm::divideCeilSigned(size, count)) {

@@ -18,6 +18,9 @@ public:
   Val exchange(Val x, const Mesh &mesh, IntsRef axes, Val fill) const;
 
   static Window windowOf(mlir::Operation *op);
+  /// Such a pooling leaves the padding out of its count, which a halo would bring in. It must be
+  /// decomposed to be divided.
+  static bool isPaddedMean(mlir::Operation *op);
 
 private:
   int64_t axis, count, size, block;

@@ -1,9 +1,11 @@
 // From a request and a model's own layouts to pins, and from those to the partitioned program.
 #include "ir/MeshOps.h"
 #include "ir/Rewrite.h"
+#include "spmd/Halo.h"
 #include "spmd/Search.h"
 #include "support/Names.h"
 #include "llvm/Support/GlobPattern.h"
+#include "llvm/Support/JSON.h"
 
 namespace lathe::spmd {
 namespace {
@@ -11,13 +13,16 @@ namespace {
 /// Smaller constants stay in the program.
 constexpr int64_t kMinWeightBytes = 1 << 10;
 
-void requireStaticShapes(Function function) {
+void requireWholeAndStatic(Function function) {
   for (const Port &input : inputsOf(function))
     LATHE_REQUIRE(
         input.spec.isStatic(),
         "the input {0} is {1}, and a mesh needs static shapes\nnote: fix it with --input {2}=SHAPE",
         quoted(input.name), typeText(input.spec), printable(input.name));
   function.walk([](mlir::Operation *op) {
+    LATHE_REQUIRE(!isCollective(op) && !isa<DeviceIdOp>(op),
+                  "the model has {0} {1}, so it is partitioned already\nnote: leave out --mesh",
+                  kindOf(op), quoted(sourceName(op->getLoc())));
     for (Val result : Vals(op->getResults()))
       LATHE_REQUIRE(result.isStatic(),
                     "the size of {0} {1} depends on the data, and a mesh needs static shapes",
@@ -40,11 +45,43 @@ std::vector<Weight> findWeights(Function function) {
     if (bytesOf(op) < kMinWeightBytes)
       return;
     std::string name = sourceName(op.getLoc());
+    // Names must still differ as keys in the file of weights.
+    name = llvm::json::isUTF8(name) ? name : llvm::json::fixUTF8(name);
     while (name.empty() || !taken.insert(name).second)
       name += format("{0}{1}", name.empty() ? "weight" : "_", weights.size());
     weights.push_back({name, op.getResult()});
   });
   return weights;
+}
+
+/// The function that takes the place of `whole`. Its further inputs take `weights`.
+Function withWeightsAsInputs(Function whole, std::vector<Tensor> &weights) {
+  std::vector<Port> inputs = inputsOf(whole);
+  size_t own = inputs.size();
+  std::vector<std::pair<Val, size_t>> places;
+  for (auto &[name, value] : findWeights(whole)) {
+    // Tied weights, such as an embedding that also gives the logits, are stored once.
+    Tensor tensor = value.constant();
+    auto same = llvm::find_if(weights, [&](const Tensor &t) { return t.isSameView(tensor); });
+    places.emplace_back(value, own + (same - weights.begin()));
+    if (same == weights.end()) {
+      weights.push_back(tensor);
+      inputs.push_back({name, Spec::of(value.getType())});
+    }
+  }
+  // Adding inputs one by one would take time and memory in the square of their number.
+  Function wider = addFunction(whole->getParentOfType<mlir::ModuleOp>(), whole.getName(), inputs);
+  for (auto [from, to] : llvm::zip(whole.getArguments(), wider.getArguments()))
+    from.replaceAllUsesWith(to);
+  for (auto [value, place] : places) {
+    value.replaceAllUsesWith(wider.getArgument(place));
+    value.getDefiningOp()->erase();
+  }
+  wider.front().getOperations().splice(wider.front().end(), whole.front().getOperations());
+  updateType(wider);
+  wider.setResAttrsAttr(whole.getResAttrsAttr());
+  whole.erase();
+  return wider;
 }
 
 void pinModelLayouts(Function function, const Mesh &mesh, Pins &pins) {
@@ -92,9 +129,7 @@ bool openUpDividedOps(Function function, const Mesh &mesh, const Pins &pins) {
   Layouts layouts(function, mesh, pins);
   llvm::DenseSet<mlir::Operation *> divided;
   function.walk([&](Computation op) {
-    auto pooling = dyn_cast<PoolOp>(*op);
-    if (!isa<SoftmaxOp, NormOp, ArgReduceOp>(*op) &&
-        !(pooling && pooling.getCombiner() == Combiner::Mean && Window::of(pooling).isPadded()))
+    if (!isa<SoftmaxOp, NormOp, ArgReduceOp>(*op) && !Halo::isPaddedMean(op))
       return;
     Factors factors = op.getFactors();
     for (auto [axis, axes] : llvm::zip(factors.operands[0], layouts[op->getOperand(0)]))
@@ -112,22 +147,10 @@ Plan partition(mlir::ModuleOp program, const Request &request) {
   LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
                 "a mesh runs one signature\nnote: choose it with --signature");
   Function whole = *program.getOps<Function>().begin();
-  requireStaticShapes(whole);
+  requireWholeAndStatic(whole);
   std::vector<Tensor> weights;
-  if (request.splitsWeights) {
-    for (auto &[name, value] : findWeights(whole)) {
-      // Tied weights, such as an embedding that also gives the logits, are stored once.
-      Tensor tensor = value.constant();
-      auto place = llvm::find_if(weights, [&](const Tensor &t) { return t.isSameView(tensor); }) -
-                   weights.begin();
-      if (place == std::ssize(weights)) {
-        weights.push_back(tensor);
-        addInput(whole, {name, Spec::of(value.getType())});
-      }
-      value.replaceAllUsesWith(whole.getArguments().take_back(weights.size())[place]);
-      value.getDefiningOp()->erase();
-    }
-  }
+  if (request.splitsWeights)
+    whole = withWeightsAsInputs(whole, weights);
   auto attempt = [&](const Pins &pins) {
     Program scratch = createProgram(program.getContext());
     return partitionFunction(whole, request.mesh, pins, request.state, weights.size(), *scratch);

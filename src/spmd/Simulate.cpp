@@ -5,6 +5,7 @@
 #include "spmd/Blocks.h"
 #include "spmd/Spmd.h"
 #include "support/Names.h"
+#include "llvm/ADT/ScopeExit.h"
 
 #include <barrier>
 #include <future>
@@ -56,12 +57,17 @@ public:
       return interpreter.call(function, inputs);
     } catch (const Abandoned &) {
     } catch (...) {
-      hasFailed = true;
-      meeting.arrive_and_drop();
+      fail();
       throw;
     }
     meeting.arrive_and_drop();
     return {};
+  }
+
+  /// Takes one device out, and has the others stop at their next meeting.
+  void fail() {
+    hasFailed = true;
+    meeting.arrive_and_drop();
   }
 
 private:
@@ -115,19 +121,30 @@ Tensors simulate(mlir::ModuleOp program, const Plan &plan, ArrayRef<Tensor> inpu
                   "the input {0} must be {1}, not {2}", quoted(input.name),
                   typeText(Spec::of(input.dtype, input.shape)), typeText(whole));
     // The padding spoils any result that reads it.
+    whole = whole.resident();
     for (auto [device, own] : llvm::enumerate(blocks))
-      own.push_back(
-          blockOf(whole.resident(), mesh, input.layout, device, isFloat(input.dtype) ? NAN : 1));
+      own.push_back(blockOf(whole, mesh, input.layout, device, isFloat(input.dtype) ? NAN : 1));
   }
 
   Function function = *program.getOps<Function>().begin();
   std::vector<Interpreter> interpreters(mesh.devices(), Interpreter(program));
   Network network(mesh);
   std::vector<std::future<Tensors>> running;
-  for (int64_t device : range(mesh.devices()))
-    running.push_back(std::async(std::launch::async, [&, device] {
-      return network.run(interpreters[device], function, device, blocks[device]);
-    }));
+  running.reserve(mesh.devices());
+  try {
+    // Those that have started would wait for the others for ever.
+    llvm::scope_exit release([&] {
+      for (int64_t device = std::ssize(running); device < mesh.devices(); ++device)
+        network.fail();
+    });
+    for (int64_t device : range(mesh.devices()))
+      running.push_back(std::async(std::launch::async, [&, device] {
+        return network.run(interpreters[device], function, device, blocks[device]);
+      }));
+  } catch (const std::system_error &error) {
+    refuse("cannot start a thread for each of {0} devices: {1}", mesh.devices(),
+           error.code().message());
+  }
   auto results =
       llvm::map_to_vector(running, [](std::future<Tensors> &device) { return device.get(); });
 
