@@ -5,26 +5,55 @@
 
 namespace lathe {
 
+/// NumPy makes float64, complex128 and int64 unless told otherwise, and has no bfloat16.
+static Tensor inTypeOf(const Port &port, const Tensor &array) {
+  DType given = array.dtype(), wanted = port.spec.dtype;
+  if (given == DType::I64 && given != wanted && isInteger(wanted)) {
+    Tensor narrow = array.cast(wanted).resident();
+    LATHE_REQUIRE(narrow.toVector<double>() == array.toVector<double>(),
+                  "the array for the input {0} has a value that {1} cannot hold", quoted(port.name),
+                  nameOf(wanted));
+    return narrow;
+  }
+  bool isWider = (isFloat(wanted) || isComplex(wanted)) && isComplex(given) == isComplex(wanted) &&
+                 holdsAllOf(partOf(given), partOf(wanted));
+  return (isWider ? array.cast(wanted) : array).resident();
+}
+
+/// What numpy.savez calls an array that is given no name.
+static std::string unnamed(size_t position) { return lathe::format("arr_{0}", position); }
+
+static std::vector<NamedTensor> readArrays(StringRef path) {
+  if (path.empty())
+    return {};
+  if (isNpy(path))
+    return {{unnamed(0), readNpy(path)}};
+  return readNpz(path);
+}
+
 Tensors readInputs(StringRef path, ArrayRef<Port> ports) {
   llvm::StringMap<Tensor> arrays;
   std::vector<std::string> names;
-  for (const NamedTensor &array : path.empty() ? std::vector<NamedTensor>() : readNpz(path)) {
+  for (const NamedTensor &array : readArrays(path)) {
     arrays[array.name] = array.tensor;
     names.push_back(array.name);
   }
   Tensors inputs;
   for (auto [index, port] : llvm::enumerate(ports)) {
+    StringRef bare = port.name;
+    bare.consume_back(":0");
     Tensor tensor;
-    // numpy.savez numbers the arrays that are given no names.
-    for (const std::string &name : {port.name, port.name + ":0", lathe::format("arr_{0}", index)})
+    for (const std::string &name : {port.name, bare.str(), port.name + ":0"})
       tensor = tensor ? tensor : arrays.lookup(name);
+    LATHE_REQUIRE(tensor || !arrays.contains(unnamed(ports.size())),
+                  "there are more arrays without names than inputs, which are {0}",
+                  quotedList(llvm::map_to_vector(ports, [](const Port &p) { return p.name; })));
+    tensor = tensor ? tensor : arrays.lookup(unnamed(index));
     LATHE_REQUIRE(tensor, "there is no array for the input {0}, which is {1}\nnote: {2}",
                   quoted(port.name), typeText(port.spec),
                   names.empty() ? "give the inputs by name in a .npz file, with --inputs"
-                                : format("{0} has {1}", quoted(path), quotedList(names)));
-    // NumPy makes float64 unless told otherwise, and has no bfloat16.
-    bool isWider = isFloat(port.spec.dtype) && holdsAllOf(tensor.dtype(), port.spec.dtype);
-    inputs.push_back((isWider ? tensor.cast(port.spec.dtype) : tensor).resident());
+                                : "the arrays are " + quotedList(names));
+    inputs.push_back(inTypeOf(port, tensor));
   }
   return inputs;
 }

@@ -22,31 +22,51 @@ constexpr StringRef kFromKeras =
 constexpr StringRef kFromCheckpoint =
     "it holds weights and no program; restore it in TensorFlow, and export a SavedModel";
 
-/// A kind of file that is not read, known by how it starts or else by its suffix.
+constexpr StringRef kFromOthers = "export the original as a SavedModel or as StableHLO";
+constexpr StringRef kFromArchive = "unpack it, or pack it as a .zip or .tar.gz";
+constexpr StringRef kFromUtf16 = "save it as UTF-8";
+constexpr StringRef kFromPart = "name the SavedModel's folder";
+
+/// A kind of file that is not read, known by how it starts or else by its suffix or whole name.
 struct Foreign {
-  StringRef start, suffix, kind, advice;
+  StringRef start, ending, kind, advice;
 };
 
 constexpr Foreign kForeign[] = {
     {"version https://git-lfs", "", "a Git LFS pointer", "fetch the model with `git lfs pull`"},
     {"\x89HDF", ".h5", "a Keras HDF5 file", kFromKeras},
     {"", ".keras", "a Keras archive", kFromKeras},
-    {"", ".onnx", "an ONNX model", "export the original as a SavedModel or as StableHLO"},
+    {"", ".onnx", "an ONNX model", kFromOthers},
+    {"", ".pt", "a PyTorch file", kFromOthers},
+    {"", ".pth", "a PyTorch file", kFromOthers},
+    {"GGUF", ".safetensors", "a file of weights with no program", kFromOthers},
+    {"\x93NUMPY", ".npz", "a file of arrays", "give it with --inputs or --calibration"},
+    {"", "fingerprint.pb", "a SavedModel's fingerprint", kFromPart},
+    {"", "keras_metadata.pb", "a SavedModel's notes for Keras", kFromPart},
     {"model_checkpoint_path:", ".ckpt", "a TensorFlow checkpoint", kFromCheckpoint},
     {"", ".index", "a TensorFlow checkpoint", kFromCheckpoint},
     {"", ".meta", "a TensorFlow checkpoint", kFromCheckpoint},
     {"<!DOCTYPE html", "", "a web page", "download the raw file"},
+    {"<html", "", "a web page", "download the raw file"},
+    {"BZh", "", "a bzip2 archive", kFromArchive},
+    {"\xfd"
+     "7zXZ",
+     "", "an xz archive", kFromArchive},
+    {"\x28\xb5\x2f\xfd", "", "a zstd archive", kFromArchive},
+    {"7z\xbc\xaf", "", "a 7z archive", kFromArchive},
+    {"\xff\xfe", "", "text in UTF-16", kFromUtf16},
+    {"\xfe\xff", "", "text in UTF-16", kFromUtf16},
 };
 
 void refuseForeignFile(StringRef path) {
   FileRef file = MappedFile::open(path);
   LATHE_REQUIRE(!file->bytes().empty(), "{0} is empty", quoted(path));
-  StringRef suffix = llvm::sys::path::extension(path);
+  StringRef name = llvm::sys::path::filename(path), suffix = llvm::sys::path::extension(path);
   if (suffix.starts_with(".data-"))
     suffix = ".ckpt";
   for (const Foreign &row : kForeign)
     if ((!row.start.empty() && file->bytes().starts_with_insensitive(row.start)) ||
-        (!row.suffix.empty() && suffix.equals_insensitive(row.suffix)))
+        (!row.ending.empty() && (suffix.equals_insensitive(row.ending) || name == row.ending)))
       refuse("{0} is {1}, which is not read\nnote: {2}", quoted(path), row.kind, row.advice);
 }
 
@@ -84,9 +104,12 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
 } // namespace
 
 std::unique_ptr<Source> openModel(StringRef path) {
-  if (llvm::sys::fs::is_regular_file(path) && !path.ends_with_insensitive(".keras"))
+  if (llvm::sys::fs::is_regular_file(path)) {
+    // Some of those are zip files.
+    refuseForeignFile(path);
     if (std::unique_ptr<Source> source = openArchive(path, openUnpacked))
       return source;
+  }
   return openUnpacked(path);
 }
 

@@ -6,14 +6,15 @@
 namespace lathe {
 
 Ints parseShape(StringRef text) {
-  StringRef list = text.trim("()[] ");
+  std::string lower = text.lower();
+  StringRef list = StringRef(lower).trim("()[] ");
   SmallVector<StringRef> items;
   if (list.consume_back(","); !list.empty())
     list.split(items, list.contains(',') ? ',' : 'x');
   Ints shape;
   for (StringRef item : items) {
     int64_t size = kUnknown;
-    bool isOpen = llvm::is_contained({"?", "-1", "None"}, item.trim());
+    bool isOpen = llvm::is_contained({"?", "-1", "none"}, item.trim());
     if (!isOpen && (item.trim().getAsInteger(10, size) || !llvm::isUInt<31>(size)))
       throw UsageError(format("{0} is not a size, in the shape {1}\n"
                               "note: write it as 1x224x224x3, with ? for an unknown size",

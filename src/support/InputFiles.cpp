@@ -19,8 +19,12 @@ void InputFiles::add(llvm::sys::fs::UniqueID file) {
 
 void InputFiles::requireOther(StringRef path) {
   llvm::sys::fs::UniqueID file;
-  if (innermost && !llvm::sys::fs::getUniqueID(path, file) && innermost->files.contains(file))
-    throw UsageError(format("writing {0} would replace the model or another input", quoted(path)));
+  if (llvm::sys::fs::getUniqueID(path, file))
+    return;
+  for (const InputFiles *scope = innermost; scope; scope = scope->outer)
+    if (scope->files.contains(file))
+      throw UsageError(
+          format("writing {0} would replace the model or another input", quoted(path)));
 }
 
 } // namespace lathe

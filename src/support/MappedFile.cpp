@@ -53,6 +53,9 @@ FileRef MappedFile::open(StringRef path) {
   bool isWholePages = !llvm::sys::fs::status(path, status) && is_regular_file(status) &&
                       status.getSize() > 0 &&
                       status.getSize() % llvm::sys::Process::getPageSizeEstimate() == 0;
+  // A model's folder may hold a pipe that never opens, or a link to a device that never ends.
+  LATHE_REQUIRE(!is_other(status), "cannot read {0}: it is a pipe or a device, and not a file",
+                quoted(path));
   auto buffer =
       isWholePages ? WholePages::map(path, status.getSize()) : llvm::MemoryBuffer::getFile(path);
   LATHE_REQUIRE(buffer, "cannot read {0}: {1}", quoted(path), buffer.getError().message());

@@ -4,11 +4,66 @@
 #include "support/Interrupt.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "support/TemporaryFile.h"
 #include "llvm/Support/Path.h"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <unistd.h>
 
 namespace fs = llvm::sys::fs;
 
 namespace lathe {
+namespace {
+
+StringRef folderOf(StringRef path) {
+  return llvm::sys::path::has_parent_path(path) ? llvm::sys::path::parent_path(path) : ".";
+}
+
+/// However they are spelled. Neither need exist.
+bool isSamePlace(StringRef a, StringRef b) {
+  return llvm::sys::path::filename(a) == llvm::sys::path::filename(b) &&
+         fs::equivalent(folderOf(a), folderOf(b));
+}
+
+/// Such as /dev/stdout when it is sent to a file. Renaming would replace the system's link.
+bool isLinkToStandardStream(StringRef path, const fs::file_status &target) {
+  return fs::is_symlink_file(path) &&
+         llvm::any_of(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, [&](int descriptor) {
+           fs::file_status stream;
+           return !fs::status(descriptor, stream) && fs::equivalent(stream, target);
+         });
+}
+
+/// While one lives, a request to end waits. A mask would not do, as other threads take signals too.
+class HeldSignals {
+public:
+  HeldSignals() {
+    struct sigaction hold = {};
+    hold.sa_handler = [](int signal) { pending = signal; };
+    hold.sa_flags = SA_RESTART;
+    for (auto [signal, former] : llvm::zip(kSignals, formers))
+      sigaction(signal, &hold, &former);
+  }
+  HeldSignals(const HeldSignals &) = delete;
+  ~HeldSignals() {
+    for (auto [signal, former] : llvm::zip(kSignals, formers))
+      sigaction(signal, &former, nullptr);
+    if (int signal = pending.exchange(0))
+      std::raise(signal);
+  }
+
+private:
+  static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGTERM};
+  static inline std::mutex mutex;
+  static inline std::atomic<int> pending = 0;
+  std::scoped_lock<std::mutex> lock{mutex};
+  std::array<struct sigaction, kSignals.size()> formers = {};
+};
+
+} // namespace
 
 OutputFiles::File::File(StringRef path, fs::TempFile file)
     : path(path), temporary(std::move(file)), stream(temporary.FD, /*shouldClose=*/false) {}
@@ -28,15 +83,25 @@ OutputFiles::~OutputFiles() {
 }
 
 llvm::raw_fd_ostream &OutputFiles::create(StringRef path) {
-  LATHE_REQUIRE(!fs::exists(path) || fs::is_regular_file(path),
+  fs::file_status older;
+  std::error_code error = fs::status(path, older);
+  // A name that is too long must show now, and not once other outputs have been renamed.
+  LATHE_REQUIRE(error != std::errc::filename_too_long, "cannot write {0}: {1}", quoted(path),
+                error.message());
+  LATHE_REQUIRE(!path.empty() &&
+                    (error || (is_regular_file(older) && !isLinkToStandardStream(path, older))),
                 "cannot write {0}: it is not a regular file", quoted(path));
-  LATHE_REQUIRE(llvm::none_of(files, [&](const File &file) { return file.path == path; }),
-                "two outputs are both named {0}", quoted(path));
-  llvm::SmallString<128> pattern(llvm::sys::path::parent_path(path));
-  llvm::sys::path::append(pattern, ".lathe-%%%%%%%%");
-  auto temporary = fs::TempFile::create(pattern);
+  for (const File &file : files)
+    if (isSamePlace(file.path, path))
+      throw UsageError(
+          format("two outputs are both named {0}, and must be different files", quoted(path)));
+  auto temporary = createTemporaryFile(folderOf(path), ".lathe-", fs::all_read | fs::all_write);
   LATHE_REQUIRE(temporary, "cannot write {0}: {1}", quoted(path),
                 llvm::toString(temporary.takeError()));
+  // A private model stays private. Some file systems have no permissions to set.
+  if (!error)
+    std::ignore = fs::setPermissions(temporary->FD, (older.permissions() & fs::all_all) |
+                                                        fs::owner_read | fs::owner_write);
   return files.emplace_back(path, std::move(*temporary)).stream;
 }
 
@@ -53,6 +118,8 @@ void OutputFiles::commit() {
     InputFiles::requireOther(file.path);
     file.flush();
   }
+  // New layers beside old weights would be a wrong model.
+  HeldSignals held;
   while (!files.empty()) {
     std::string path = files.front().path;
     llvm::Error error = files.front().temporary.keep(path);

@@ -2,6 +2,7 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "support/TemporaryFile.h"
 #include "llvm/Support/Path.h"
 
 namespace lathe {
@@ -19,8 +20,8 @@ std::string folder() {
 }
 
 llvm::sys::fs::TempFile create() {
-  auto file = llvm::sys::fs::TempFile::create(
-      folder() + "/lathe-%%%%%%%%%%%%", llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
+  auto file = createTemporaryFile(folder(), "lathe-",
+                                  llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
   if (!file)
     refuseToWrite(llvm::toString(file.takeError()));
   return std::move(*file);
