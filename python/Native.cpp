@@ -1,8 +1,9 @@
 // The module tensorlathe._native: the command line, called within Python's process.
 #include "CommandLine.h"
+#include "driver/Open.h"
 #include "support/Interrupt.h"
 #include "support/Refusal.h"
-#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Support/Signals.h"
 
 #include <nanobind/nanobind.h>
@@ -11,6 +12,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
 
 namespace nb = nanobind;
 
@@ -22,6 +24,7 @@ using Array = std::tuple<std::string, std::string, std::vector<int64_t>, nb::byt
 using SampleArrays = std::pair<std::string, std::vector<Array>>;
 
 StringRef textOf(const nb::bytes &bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes bytesOf(StringRef text) { return nb::bytes(text.data(), text.size()); }
 
 quant::Sample toSample(const SampleArrays &given) {
   quant::Sample sample{given.first};
@@ -33,61 +36,97 @@ quant::Sample toSample(const SampleArrays &given) {
   return sample;
 }
 
-/// Runs a command without the GIL. An exception from a signal handler or from `nextSample` stops
-/// it as a refusal would, and is then raised.
-int execute(const std::vector<nb::bytes> &words, Caller caller, const nb::object &nextSample) {
-  std::vector<std::string> owned{"lathe"};
-  for (const nb::bytes &word : words)
-    owned.push_back(textOf(word).str());
-  std::vector<char *> argv;
-  for (std::string &word : owned)
-    argv.push_back(word.data());
+/// The compiler at work in one of Python's threads. It is made and destroyed under the GIL.
+class Job {
+public:
+  Job() {
+    // LLVM's pool of threads does not survive a fork, and work given to it would never end.
+    [[maybe_unused]] static int registered = pthread_atfork(
+        nullptr, nullptr, [] { llvm::parallel::strategy = llvm::hardware_concurrency(1); });
+    ++running;
+  }
+  Job(const Job &) = delete;
+  /// LLVM takes over the signals to remove temporary files, of which the last job leaves none.
+  ~Job() {
+    if (--running == 0)
+      llvm::sys::unregisterHandlers();
+  }
 
-  std::exception_ptr raised;
-  InterruptScope interrupts([&] {
+  /// Calls Python. Its exception stops the compiler as a refusal would, and is kept.
+  auto inPython(auto step) {
+    nb::gil_scoped_acquire gil;
+    try {
+      return step();
+    } catch (const nb::python_error &) {
+      raised = std::current_exception();
+      refuse("interrupted");
+    }
+  }
+
+  bool isInterrupted() {
     nb::gil_scoped_acquire gil;
     if (!raised && PyErr_CheckSignals() != 0)
       raised = std::make_exception_ptr(nb::python_error());
     return raised != nullptr;
-  });
+  }
+
+  std::exception_ptr raised;
+
+private:
+  static inline int running = 0;
+};
+
+/// Runs a command without the GIL. Returns its status, and what it printed and said of errors.
+std::tuple<int, nb::bytes, nb::bytes> call(const std::vector<nb::bytes> &words, bool prints,
+                                           const nb::object &exportModel,
+                                           const nb::object &nextSample) {
+  auto owned = llvm::map_to_vector(words, [](const nb::bytes &word) { return textOf(word).str(); });
+  auto argv = llvm::map_to_vector(owned, [](std::string &word) { return word.data(); });
+  std::string printed, errors;
+  llvm::raw_string_ostream printedStream(printed), errorStream(errors);
+  Caller caller{prints ? static_cast<llvm::raw_ostream &>(llvm::outs()) : printedStream,
+                errorStream};
+
+  Job job;
+  InterruptScope interrupts([&] { return job.isInterrupted(); });
+  caller.exportModel = [&](const std::string &path) {
+    return job.inPython(
+        [&] { return textOf(nb::cast<nb::bytes>(exportModel(bytesOf(path)))).str(); });
+  };
   if (!nextSample.is_none())
-    caller.nextSample = [&]() -> std::optional<quant::Sample> {
-      nb::gil_scoped_acquire gil;
-      try {
+    caller.nextSample = [&] {
+      return job.inPython([&] {
         nb::object next = nextSample();
         return next.is_none() ? std::nullopt
                               : std::optional(toSample(nb::cast<SampleArrays>(next)));
-      } catch (const nb::python_error &) {
-        raised = std::current_exception();
-        refuse("the samples broke off");
-      }
+      });
     };
   int status = [&] {
     nb::gil_scoped_release released;
     return runCommandLine(argv, caller);
   }();
-  // LLVM takes over the signals to remove temporary files, of which none is left.
-  llvm::sys::unregisterHandlers();
-  if (raised)
-    std::rethrow_exception(raised);
-  return status;
+  if (job.raised)
+    std::rethrow_exception(job.raised);
+  return {status, bytesOf(printed), bytesOf(errors)};
+}
+
+/// None for a model that cannot be opened. Converting it says why.
+std::vector<std::string> signatures(const nb::bytes &path) {
+  std::string model = textOf(path).str();
+  Job job;
+  nb::gil_scoped_release released;
+  try {
+    return openModel(model)->signatures();
+  } catch (const Refusal &) {
+    return {};
+  }
 }
 
 } // namespace
 } // namespace lathe
 
 NB_MODULE(_native, module) {
-  module.def(
-      "call",
-      [](const std::vector<nb::bytes> &words, const nb::object &nextSample) {
-        std::string text;
-        llvm::raw_string_ostream stream(text);
-        int status = lathe::execute(words, {stream, stream}, nextSample);
-        return std::pair(status, nb::bytes(text.data(), text.size()));
-      },
-      nb::arg("words"), nb::arg("next_sample").none());
-  module.def("main", [](const std::vector<nb::bytes> &words) {
-    llvm::scope_exit flush([] { llvm::outs().flush(); });
-    return lathe::execute(words, {llvm::outs(), llvm::errs()}, nb::none());
-  });
+  module.def("call", lathe::call, nb::arg("words"), nb::arg("prints"), nb::arg("export_model"),
+             nb::arg("next_sample").none());
+  module.def("signatures", lathe::signatures);
 }

@@ -3,41 +3,36 @@
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tensorlathe import _native
 from tensorlathe._errors import Refusal, UsageError
-from tensorlathe._sources import is_keras_file, prepare
-
-MODEL_COMMANDS = ("convert", "run", "inspect")
-WRITTEN_FLAGS = ("-o", "--report")
-
-
-def with_keras_exported(words: list[str], folder: Path) -> list[str]:
-    if not words or words[0] not in MODEL_COMMANDS:
-        return words
-    written = {index + 1 for index, word in enumerate(words) if word in WRITTEN_FLAGS}
-    for index, word in enumerate(words):
-        if index in written or not is_keras_file(word):
-            continue
-        if any(Path(word).resolve() == Path(words[at]).resolve() for at in written - {len(words)}):
-            raise UsageError(f"writing {word!r} would replace the model")
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        return [*words[:index], str(prepare(word, None, folder).path), *words[index + 1 :]]
-    return words
+from tensorlathe._keras_files import is_keras_file
+from tensorlathe._sources import prepare
 
 
 def main() -> int:
-    with TemporaryDirectory(prefix="lathe-") as folder:
-        try:
-            words = with_keras_exported(sys.argv[1:], Path(folder))
-            return _native.main([os.fsencode(word) for word in words])
-        except Refusal as refusal:
-            print(f"error: {refusal}", file=sys.stderr)
-            return 2 if isinstance(refusal, UsageError) else 1
-        except KeyboardInterrupt:
-            return 128 + signal.SIGINT
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    folders = ExitStack()
+
+    def export(path: bytes) -> bytes:
+        if not is_keras_file(Path(os.fsdecode(path))):
+            return path
+        folder = Path(folders.enter_context(TemporaryDirectory(prefix="lathe-")))
+        return os.fsencode(prepare(os.fsdecode(path), None, folder).path)
+
+    try:
+        with folders:
+            status, _, errors = _native.call([*map(os.fsencode, sys.argv)], True, export, None)
+    except Refusal as refusal:
+        print(f"error: {refusal}", file=sys.stderr)
+        return 2 if isinstance(refusal, UsageError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    sys.stderr.buffer.write(errors)
+    return status
 
 
 if __name__ == "__main__":

@@ -2,9 +2,12 @@
 
 import json
 import os
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
@@ -39,21 +42,39 @@ def call(
     # tensorlathe.mesh works without the compiled module.
     from tensorlathe import _native
 
-    status, data = _native.call(
-        [os.fsencode(word) for word in (command, *words, "--", source.path)],
+    given = source.original or source.path
+    status, printed, errors = _native.call(
+        [os.fsencode(word) for word in ("lathe", command, *words, "--", given)],
+        False,
+        lambda _: os.fsencode(source.path),
         None if samples is None else lambda: next(samples, None),
     )
-    text = os.fsdecode(data)
     if status != 0:
-        raise (UsageError if status == 2 else Refusal)(text.removeprefix("error: ").rstrip())
-    return text
+        message = errors.decode().removeprefix("error: ").rstrip()
+        raise (UsageError if status == 2 else Refusal)(message)
+    return printed.decode(errors="replace")
 
 
-def as_arguments(args: Any) -> Arguments | None:
-    return None if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
+def as_arguments(model: Any, args: Any) -> Arguments:
+    """A mapping is the one argument, unless its keys are the names of the model's parameters."""
+    if isinstance(args, Mapping):
+        with suppress(TypeError, ValueError):
+            bound = signature(model).bind(**args)
+            if not bound.kwargs:
+                return bound.args
+    return tuple(args) if isinstance(args, tuple | list) else (args,)
 
 
-def save_inputs(source: Source, inputs: Any, folder: Path) -> Path:
+def prepare_with(model: Any, args: Any, folder: Path) -> Source:
+    source = prepare(model, None if args is None else as_arguments(model, args), folder)
+    if args is not None and not source.is_from_examples:
+        warnings.warn("args is unused, as the model has shapes; shapes= fixes them", stacklevel=3)
+    return source
+
+
+def inputs_file(source: Source, inputs: Any, folder: Path) -> Path:
+    if isinstance(inputs, str | os.PathLike):
+        return Path(inputs)
     # numpy.savez takes names as keywords, and so cannot save an input named "file".
     with zipfile.ZipFile(folder / "inputs.npz", "w") as archive:
         for index, (name, array) in enumerate(named_arrays(source, inputs)):
@@ -73,6 +94,8 @@ def convert_source(
 ) -> Conversion:
     report = Path(report or folder / "report.json")
     words, samples = [*words, "-o", output, "--report", report], None
+    if callable(calibration) and not isinstance(calibration, Iterable):
+        raise UsageError("calibration takes an iterable\nnote: call the function that gives it")
     if isinstance(calibration, str | os.PathLike):
         words += ["--calibration", calibration]
     elif calibration is not None:
@@ -80,7 +103,7 @@ def convert_source(
             source, [calibration] if isinstance(calibration, Mapping) else calibration
         )
     summary = call("convert", source, words, samples)
-    is_page = report.suffix.lower() in (".html", ".htm")
+    is_page = report.name.lower().endswith(".html")
     return Conversion(Path(output), summary, {} if is_page else json.loads(report.read_bytes()))
 
 
@@ -101,16 +124,11 @@ def convert(
     declare them. `calibration` is a path, or an iterable of what `run` takes as inputs.
     """
     words: list[PathLike] = [*flags(options, ConvertOptions)]
-    is_path = isinstance(model, str | os.PathLike)
-    if is_path and Path(model).resolve() in [
-        Path(path).resolve() for path in (output, report or output)
-    ]:
-        raise UsageError(f"writing {os.fspath(model)!r} would replace the model")
     with TemporaryDirectory(prefix="lathe-") as name:
         folder = Path(name)
-        source = prepare(model, as_arguments(args), folder)
+        source = prepare_with(model, args, folder)
         if verify_inputs is not None:
-            words += ["--verify", "--inputs", save_inputs(source, verify_inputs, folder)]
+            words += ["--verify", "--inputs", inputs_file(source, verify_inputs, folder)]
         return convert_source(source, output, folder, words, calibration, report)
 
 
@@ -123,8 +141,9 @@ def run(model: Any, inputs: Any = (), **options: Unpack[ModelOptions]) -> dict[s
     words = flags(options, ModelOptions)
     with TemporaryDirectory(prefix="lathe-") as name:
         folder = Path(name)
-        source = prepare(model, as_arguments(inputs), folder)
-        given, results = save_inputs(source, inputs, folder), folder / "outputs.npz"
+        arguments = as_arguments(model, inputs)
+        source = prepare(model, arguments, folder)
+        given, results = inputs_file(source, arguments, folder), folder / "outputs.npz"
         call("run", source, [*words, "--inputs", given, "-o", results])
         with np.load(results) as arrays:
             return dict(arrays)
@@ -134,6 +153,6 @@ def inspect(model: Any, *, args: Any = None, **options: Unpack[ModelOptions]) ->
     """What `lathe inspect --json` says of `model`."""
     words = flags(options, ModelOptions)
     with TemporaryDirectory(prefix="lathe-") as name:
-        source = prepare(model, as_arguments(args), Path(name))
+        source = prepare_with(model, args, Path(name))
         description: dict[str, Any] = json.loads(call("inspect", source, [*words, "--json"]))
         return description

@@ -1,24 +1,24 @@
 """Saves TensorFlow's functions and modules, and Keras models that run on it, as SavedModels."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tensorlathe import _signatures
 from tensorlathe._errors import UsageError
-from tensorlathe._sources import Arguments, Source, is_instance
+from tensorlathe._sources import Arguments, Source, is_keras_layer
 
 DEFAULT_KEY = "serving_default"
 
 
-def spec_of(example: Any, name: str | None = None) -> Any:
+def spec_of(example: Any) -> Any:
     if not hasattr(example, "dtype"):
-        example = np.asarray(example, np.float32 if isinstance(example, float) else None)
-    return tf.TensorSpec(example.shape, example.dtype, name or getattr(example, "_name", None))
+        example = tf.constant(example)
+    return tf.TensorSpec(example.shape, example.dtype, getattr(example, "_name", None))
 
 
 def flat_signature(call: Callable[[list[Any]], Any], specs: Sequence[Any]) -> Any:
@@ -27,12 +27,15 @@ def flat_signature(call: Callable[[list[Any]], Any], specs: Sequence[Any]) -> An
     return function.get_concrete_function(*specs)
 
 
-def trace_keras(model: Any, args: Arguments | None) -> Any:
-    argument = _signatures.as_argument(args) if args else _signatures.require_inputs(model)
-    specs = map(spec_of, _signatures.flatten(argument), _signatures.input_names(model, argument))
+def trace_keras(model: Any, argument: Any) -> Any:
+    examples, names = _signatures.flatten(argument), _signatures.input_names(model, argument)
+    specs = [
+        tf.TensorSpec(dtype=_signatures.keras_dtype(model, example), shape=example.shape, name=name)
+        for example, name in zip(examples, names, strict=True)
+    ]
     # AutoGraph gives Python's control flow in a custom layer its meaning.
     call = tf.function(lambda x: model(x, training=False))
-    return flat_signature(lambda xs: call(tf.nest.pack_sequence_as(argument, xs)), list(specs))
+    return flat_signature(lambda xs: call(tf.nest.pack_sequence_as(argument, xs)), specs)
 
 
 def flatten_concrete(function: Any) -> Any:
@@ -53,27 +56,16 @@ def flatten_concrete(function: Any) -> Any:
     return flat_signature(call, specs)
 
 
-def trace(model: Any, args: Arguments | None) -> Any:
-    if is_instance(model, "keras", "Layer") or is_instance(model, "tf_keras", "Model"):
-        return trace_keras(model, args)
-    if isinstance(model, tf.types.experimental.ConcreteFunction):
-        return flatten_concrete(model)
-    function = model
-    if not isinstance(function, tf.types.experimental.Callable):
-        if not callable(model):
-            raise UsageError(
-                f"the {type(model).__name__} has no signatures, and cannot be called\n"
-                "note: give one of its tf.functions"
-            )
-        function = model.__call__
-    if not hasattr(function, "get_concrete_function"):
-        function = tf.function(function)
-    if args is None and function.input_signature is None:
+def as_function(model: Any) -> Any:
+    if isinstance(model, tf.types.experimental.Callable):
+        return model
+    if not callable(model):
         raise UsageError(
-            "the function has no input_signature\nnote: give example arguments as args=(x,)"
+            f"the {type(model).__name__} has no signatures, and cannot be called\n"
+            "note: give one of its tf.functions"
         )
-    specs = tf.nest.map_structure(spec_of, args or ())
-    return flatten_concrete(function.get_concrete_function(*specs))
+    call = model.__call__
+    return call if hasattr(call, "get_concrete_function") else tf.function(call)
 
 
 def save(signatures: Mapping[str, Any], owner: object, folder: Path) -> Path:
@@ -96,19 +88,40 @@ def save(signatures: Mapping[str, Any], owner: object, folder: Path) -> Path:
 
 def export_functions(functions: Mapping[str, Any], owner: object, folder: Path) -> Source:
     """`functions` are concrete, by their signatures' keys."""
+    if not all(isinstance(f, tf.types.experimental.ConcreteFunction) for f in functions.values()):
+        raise UsageError("a function is not concrete\nnote: give its get_concrete_function(...)")
     if len(functions) > 1:
         flat = {key: flatten_concrete(function) for key, function in functions.items()}
         return Source(save(flat, owner, folder))
     [(key, function)] = functions.items()
-    return export_signature(key, flatten_concrete(function), owner, folder)
+    traced = (function.structured_input_signature or [()])[0]
+    return export_signature(key, flatten_concrete(function), traced, owner, folder)
 
 
-def export_signature(key: str, signature: Any, owner: object, folder: Path) -> Source:
+def export_signature(
+    key: str, signature: Any, traced: Arguments, owner: object, folder: Path
+) -> Source:
     names = [spec.name for spec in signature.structured_input_signature[0]]
-    return Source(save({key: signature}, owner, folder), partial(_signatures.name_in_order, names))
+    path = save({key: signature}, owner, folder)
+    return Source(path, partial(_signatures.name_in_order, names, traced))
 
 
 def export(model: Any, args: Arguments | None, folder: Path) -> Source:
     if signatures := getattr(model, "signatures", None):
         return export_functions(signatures, model, folder)
-    return export_signature(DEFAULT_KEY, trace(model, args), model, folder)
+    if is_keras_layer(model):
+        argument = _signatures.keras_argument(model, args)
+        signature = trace_keras(model, argument)
+        source = export_signature(DEFAULT_KEY, signature, (argument,), model, folder)
+        return replace(source, is_from_examples=True)
+    if isinstance(model, tf.types.experimental.ConcreteFunction):
+        return export_functions({DEFAULT_KEY: model}, model, folder)
+    function = as_function(model)
+    if function.input_signature is not None:
+        return export_functions({DEFAULT_KEY: function.get_concrete_function()}, model, folder)
+    if args is None:
+        raise UsageError(
+            "the function has no input_signature\nnote: give example arguments as args=(x,)"
+        )
+    concrete = function.get_concrete_function(*tf.nest.map_structure(spec_of, args))
+    return replace(export_functions({DEFAULT_KEY: concrete}, model, folder), is_from_examples=True)

@@ -1,7 +1,7 @@
 """The keyword arguments of the package's functions, and the flags that they stand for."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -20,7 +20,7 @@ class ModelOptions(TypedDict, total=False):
     shapes: Mapping[str, Shape | None]
     outputs: str | Sequence[str]
     signature: str | Sequence[str]
-    tags: str | Sequence[str]
+    tags: str | Collection[str]
     constants: Mapping[str, ArrayLike]
     state: Mapping[str, str]
     allow_custom_ops: bool
@@ -65,9 +65,13 @@ def flags(options: Mapping[str, Any], known: type) -> list[str]:
         if option not in known.__annotations__:
             raise UsageError(f"there is no option {option!r}")
         flag = "--" + FLAGS.get(option, option).replace("_", "-")
-        if value is None or isinstance(value, bool):
+        if value is None or value is False:
+            continue
+        if known.__annotations__[option] is bool:
             words += [flag] if value else []
             continue
+        if isinstance(value, Set):
+            value = sorted(value)
         if isinstance(value, Mapping):
             value = [pair_text(option, *pair) for pair in value.items()]
             value = ",".join(value) if option == "mesh" else value

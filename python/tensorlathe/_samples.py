@@ -17,8 +17,8 @@ def named_arrays(source: Source, inputs: Any) -> list[tuple[str, NDArray[Any]]]:
     arguments = inputs if isinstance(inputs, tuple | list) else (inputs,)
     if source.name_arguments is not None:
         pairs = source.name_arguments(tuple(arguments))
-    elif isinstance(inputs, Mapping):
-        pairs = list(inputs.items())
+    elif len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        pairs = list(arguments[0].items())
     else:
         pairs = [("", value) for value in arguments]
     return [(name, np.asarray(value)) for name, value in pairs]

@@ -3,15 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tensorlathe._errors import Refusal, UsageError
-
-KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
-# Older versions run the code in an HDF5 file, whatever safe_mode says.
-LEAST_SAFE_KERAS = (3, 11, 3)
+from tensorlathe._keras_files import cause_of, is_keras_file, load_keras
 
 Arguments = tuple[Any, ...]
 
@@ -21,24 +18,38 @@ class Source:
     path: Path
     # Takes the arguments of a call of the model to its inputs' names and values.
     name_arguments: Callable[[Arguments], list[tuple[str, Any]]] | None = None
+    # Whether example arguments gave the inputs their shapes.
+    is_from_examples: bool = False
+    # The file that `path` was exported from, which no output may replace.
+    original: Path | None = None
 
 
-def is_instance(value: object, module: str, *names: str) -> bool:
+def is_instance(value: object, module: str, name: str) -> bool:
     """No object can be a framework's unless that is loaded, so this never imports one."""
-    owner: Any = sys.modules.get(module)
-    return owner is not None and isinstance(value, tuple(getattr(owner, name) for name in names))
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def is_keras_file(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in KERAS_SUFFIXES and Path(path).is_file()
+def is_keras_layer(model: object) -> bool:
+    return any(is_instance(model, f"{keras}.layers", "Layer") for keras in ("keras", "tf_keras"))
 
 
 def prepare(model: Any, args: Arguments | None, folder: Path) -> Source:
     """Exports an object into `folder`. `args` are examples of the arguments of a call."""
-    if isinstance(model, str | os.PathLike):
-        if not is_keras_file(model):
-            return Source(Path(model))
-        model = load_keras(Path(model), folder)
+    if not isinstance(model, str | os.PathLike):
+        return export(model, args, folder)
+    path = Path(model)
+    if not is_keras_file(path):
+        return Source(path)
+    loaded = load_keras(path, folder)
+    try:
+        return replace(export(loaded, args, folder), original=path)
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Refusal(f"Keras cannot export {str(path)!r}: {cause_of(error)}") from None
+
+
+def export(model: Any, args: Arguments | None, folder: Path) -> Source:
     if is_instance(model, "keras", "Layer") and sys.modules["keras"].backend.backend() == "jax":
         from tensorlathe import _from_jax
 
@@ -68,26 +79,3 @@ def is_tensorflow_object(model: object) -> bool:
     return tf is not None and isinstance(
         model, (tf.types.experimental.Callable, tf.__internal__.tracking.Trackable)
     )
-
-
-def load_keras(path: Path, folder: Path) -> Any:
-    try:
-        import keras
-    except ImportError as error:
-        raise Refusal(
-            f"{str(path)!r} is a Keras file, and Keras does not load: {error}\n"
-            "note: install keras, with tensorflow or jax"
-        ) from error
-    if tuple(int(part) for part in keras.__version__.split(".")[:3] if part.isdigit()) < (
-        LEAST_SAFE_KERAS
-    ):
-        least = ".".join(map(str, LEAST_SAFE_KERAS))
-        raise Refusal(f"Keras {keras.__version__} may run code from a file\nnote: install {least}")
-    # Keras tells the format by a suffix in lower case.
-    link = folder / f"given{path.suffix.lower()}"
-    link.symlink_to(path.resolve())
-    try:
-        return keras.saving.load_model(link, compile=False, safe_mode=True)
-    except Exception as error:
-        cause = str(error).replace(str(link), str(path))
-        raise Refusal(f"Keras cannot load {str(path)!r} in safe mode: {cause}") from error

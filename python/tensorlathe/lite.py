@@ -1,7 +1,11 @@
 """Stands in for `tf.lite`'s converter: `from tensorlathe import lite`."""
 
 import enum
+import importlib.util
+import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,9 +14,18 @@ from typing import Any, Self
 import numpy as np
 
 from tensorlathe._api import convert_source
-from tensorlathe._errors import UsageError
+from tensorlathe._errors import Refusal, UsageError
 from tensorlathe._options import ConvertOptions, Io, PathLike, flags
 from tensorlathe._sources import Source, prepare
+
+
+def __getattr__(name: str) -> Any:
+    """Scripts go on to try the result with `lite.Interpreter`."""
+    if name != "Interpreter":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if importlib.util.find_spec("ai_edge_litert"):
+        return importlib.import_module("ai_edge_litert.interpreter").Interpreter
+    return importlib.import_module("tensorflow").lite.Interpreter
 
 
 class Optimize(enum.Enum):
@@ -52,7 +65,8 @@ class TargetSpec(Settings):
     supported_types: Iterable[Any] = ()
 
     def __post_init__(self) -> None:
-        self.supported_ops, self.supported_types = set(self.supported_ops), [*self.supported_types]
+        self.supported_ops = set(self.supported_ops or [OpsSet.TFLITE_BUILTINS])
+        self.supported_types = list(self.supported_types or ())
 
 
 def _members(kind: type[enum.Enum], values: Iterable[Any]) -> set[Any]:
@@ -74,6 +88,24 @@ def _io(dtype: Any) -> Io:
     return types[name]
 
 
+def _all_signatures(path: PathLike) -> list[str]:
+    """The default one first, since scripts reach the first by index."""
+    from tensorlathe import _native
+
+    keys = _native.signatures(os.fsencode(path))
+    # Keras exports one function under both names, and a lone signature needs no name.
+    if len(keys) == 1 or set(keys) == {"serve", "serving_default"}:
+        return []
+    return sorted(keys, key=lambda key: key != "serving_default")
+
+
+def _has_fake_quantization(source: Source) -> bool:
+    """By the names of the ops anywhere in the graph, as TensorFlow's converter decides it."""
+    file = source.path / "saved_model.pb"
+    graph = file.read_bytes() if file.is_file() else b""
+    return b"FakeQuantWithMinMax" in graph or b"QuantizeAndDequantizeV" in graph
+
+
 @dataclass
 class TFLiteConverter(Settings):
     _export: Callable[[Path], Source]
@@ -84,6 +116,10 @@ class TFLiteConverter(Settings):
     inference_input_type: Any = np.float32
     inference_output_type: Any = np.float32
     allow_custom_ops: bool = False
+    # These always hold, and many scripts say so.
+    experimental_new_converter: bool = True
+    experimental_new_quantizer: bool = True
+    experimental_enable_resource_variables: bool = True
 
     @classmethod
     def from_saved_model(
@@ -92,10 +128,10 @@ class TFLiteConverter(Settings):
         signature_keys: Sequence[str] | None = None,
         tags: Iterable[str] | None = None,
     ) -> Self:
-        selection: ConvertOptions = {
-            "signature": list(signature_keys or ()),
-            "tags": sorted(tags or ()),
-        }
+        tags = sorted(tags or ())
+        if not signature_keys and tags in ([], ["serve"]):
+            signature_keys = _all_signatures(saved_model_dir)
+        selection: ConvertOptions = {"signature": list(signature_keys or ()), "tags": tags}
         return cls(lambda _: Source(Path(saved_model_dir)), selection)
 
     @classmethod
@@ -148,23 +184,44 @@ class TFLiteConverter(Settings):
             return {"quantize": "float16"}
         if not (wants_integers or has_samples or sides != ("float", "float")):
             return {"quantize": "dynamic"}
+        allows_float = "int8" not in types and ops & {OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS}
         return {
             "quantize": "int16" if is_wide else "int8",
             "input_io": sides[0],
             "output_io": sides[1],
-            "all_integer": wants_integers and OpsSet.TFLITE_BUILTINS not in ops,
+            "all_integer": wants_integers and not allows_float,
         }
 
+    def _samples(self, quantization: ConvertOptions) -> Iterable[Any] | None:
+        if self.representative_dataset is None:
+            return None
+        if "all_integer" not in quantization:
+            reason = "with float16" if quantization else "without Optimize.DEFAULT"
+            warnings.warn(f"representative_dataset is unused {reason}", stacklevel=3)
+            return None
+        generate = getattr(self.representative_dataset, "input_gen", self.representative_dataset)
+        if not callable(generate):
+            raise UsageError("representative_dataset takes a function that gives the samples")
+        samples: Iterable[Any] = generate()
+        return samples
+
     def convert(self) -> bytes:
-        quantization, samples = self._quantization(), None
-        dataset = self.representative_dataset
-        if dataset is not None and "all_integer" in quantization:
-            samples = getattr(dataset, "input_gen", dataset)()
-        options = {**self._selection, **quantization, "allow_custom_ops": self.allow_custom_ops}
+        for name, value in vars(self).items():
+            if name.startswith("experimental_") and not value:
+                raise UsageError(f"{name} cannot be switched off")
+        quantization = self._quantization()
+        samples = self._samples(quantization)
         with TemporaryDirectory(prefix="lathe-") as name:
             folder = Path(name)
-            words = flags(options, ConvertOptions)
             source = self._export(folder)
-            return convert_source(
-                source, folder / "m.tflite", folder, words, samples
-            ).path.read_bytes()
+
+            def content(mode: ConvertOptions) -> bytes:
+                options = {**self._selection, **mode, "allow_custom_ops": self.allow_custom_ops}
+                words, output = flags(options, ConvertOptions), folder / "m.tflite"
+                return convert_source(source, output, folder, words, samples).path.read_bytes()
+
+            if quantization == {"quantize": "dynamic"} and _has_fake_quantization(source):
+                # It is refused if training has quantized only the weights.
+                with suppress(Refusal):
+                    return content({"quantize": "int8"})
+            return content(quantization)

@@ -174,7 +174,7 @@ class Model:
             device_assignment=np.array([[device.id] for device in devices]),
         )
         code = file.read_bytes()
-        if file.suffix == ".pb":
+        if file.suffix.lower() == ".pb":
             code = mlir.hlo_to_stablehlo(code)
         self._program = backend.get_backend().compile_and_load(code, devices, options)
 

@@ -1,9 +1,11 @@
 """Each mistake gets its exit status and a message that names the cause."""
 
+import os
+
 import numpy as np
 import pytest
 from harness import lathe_text
-from harness.command import refused
+from harness.command import lathe, refused
 from harness.values import floats
 
 PROGRAM = lathe_text.DIFFERENCE.encode()
@@ -20,6 +22,11 @@ PROGRAM = lathe_text.DIFFERENCE.encode()
         ("m.index", b"\x00", "checkpoint"),
         ("m.data-00000-of-00001", b"\x00", "checkpoint"),
         ("m.tar.gz", b"\x1f\x8b\x08", "archive"),
+        ("m.tar.xz", b"\xfd7zXZ\0", "an xz archive"),
+        ("m.PT", b"PK\x03\x04", "PyTorch"),
+        ("in.npz", b"PK\x03\x04", "--inputs"),
+        ("fingerprint.pb", b"\x08", "SavedModel's folder"),
+        ("m.mlir", lathe_text.DIFFERENCE.encode("utf-16"), "UTF-16"),
         ("m.bin", b"\xff" * 64, "not a model"),
         ("m.mlir", PROGRAM[:300], "m.mlir:"),
         ("m.mlir", PROGRAM.replace(b'"sub"', b'"less"'), "difference"),
@@ -35,6 +42,8 @@ def test_wrong_kind_of_file_is_named(tmp_path, name, contents, message):
 def test_paths_that_hold_no_model(tmp_path):
     assert "missing.pb" in refused("inspect", tmp_path / "missing.pb")
     assert "saved_model.pb" in refused("inspect", tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    assert "is a pipe" in refused("inspect", tmp_path / "pipe")
     (tmp_path / "ckpt-7.index").write_bytes(b"\0")
     assert "checkpoint" in refused("inspect", tmp_path / "ckpt-7")
     assert "checkpoint" in refused("inspect", tmp_path)
@@ -44,6 +53,9 @@ def test_paths_that_hold_no_model(tmp_path):
     ("flags", "status", "message"),
     [
         ("--colour", 2, "--colour"),
+        ("--quantise=int8", 2, "did you mean '--quantize'"),
+        ("--calib s.npz", 2, "did you mean '--calibration'"),
+        ("--verify --tolerance nan", 2, "takes a number"),
         ("--to onnx", 2, "no target 'onnx'"),
         ("--input x=2xq", 2, "'q' is not a size"),
         ("--state h", 2, "IN=OUT"),
@@ -69,7 +81,32 @@ def test_failure_leaves_an_older_output_whole(tmp_path, flags, status, message):
 def test_command_and_format_must_be_clear(tmp_path):
     assert "no command" in refused(status=2)
     assert "frobnicate" in refused("frobnicate", status=2)
+    assert "--output a tensor" in refused("convert", "m.pb", "--output", "m.tflite", status=2)
+    assert "no flags" in refused("mlir2ncnn", "m.mlir", "-o", tmp_path / "m.param", status=2)
     assert "--to takes" in refused("convert", "m.pb", "-o", tmp_path / "out", status=2)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("conver", "convert"), ("otp", "opt"), ("in", "inspect"), ("help", "--help")],
+)
+def test_mistyped_command_gets_the_nearest(typed, meant):
+    assert f"did you mean '{meant}'" in refused(typed, "m", status=2)
+
+
+def test_names_from_a_model_neither_drive_the_terminal_nor_name_files(tmp_path):
+    name = r"../é\1b[2J\c2\9b\9b\e2\80\ae\0a"
+    shown = r"../é\x1b[2J\xc2\x9b\x9b\xe2\x80\xae\x0a"
+    (folder := tmp_path / "work").mkdir()
+    text = lathe_text.DIFFERENCE.replace("?", "2")
+    model = lathe_text.save(folder, text.replace('"gap"', f'"{name}"'))
+    assert shown in lathe("inspect", model)
+    for output in "m.tflite", "m.param", "m.mlir", "m.hlo.pb":
+        summary = lathe("convert", model, "-o", folder / output, "--verify")
+        assert shown in summary and summary.replace("\n", "").isprintable()
+    assert list(tmp_path.iterdir()) == [folder]
+    model.write_text(text.replace('lathe.unary "sin" %x', f'"lathe.{name}"(%x)'))
+    assert refused("inspect", model).replace("\n", "").isprintable()
 
 
 @pytest.mark.parametrize(

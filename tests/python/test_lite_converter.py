@@ -101,12 +101,53 @@ def test_quantization_settings_mean_what_they_do_in_tensorflow(
     assert np.linalg.norm(y - model(X)) < 0.05 * np.linalg.norm(model(X))
 
 
+def test_saved_model_gives_all_its_signatures(tmp_path):
+    signatures = {
+        op.__name__: tf.function(lambda x, op=op: op(x)).get_concrete_function(tf.TensorSpec([1]))
+        for op in (tf.sin, tf.cos)
+    }
+    tf.saved_model.save(tf.Module(), tmp_path, signatures)
+    content = lite.TFLiteConverter.from_saved_model(tmp_path).convert()
+    assert sorted(lite.Interpreter(model_content=content).get_signature_list()) == ["cos", "sin"]
+
+
+def function_converter(function):
+    concrete = tf.function(function).get_concrete_function(tf.TensorSpec(X.shape))
+    converter = lite.TFLiteConverter.from_concrete_functions([concrete])
+    converter.optimizations = [lite.Optimize.DEFAULT]
+    return converter
+
+
+def test_model_trained_with_fake_quantization_computes_in_integers():
+    def layer(x):
+        fake = tf.quantization.fake_quant_with_min_max_args
+        return fake(fake(x, -4, 4) @ fake(floats(40, 5) / 8, -1, 1, narrow_range=True), -4, 4)
+
+    interpreter = Interpreter(model_content=function_converter(layer).convert())
+    [product] = [op for op in interpreter._get_ops_details() if op["op_name"] == "FULLY_CONNECTED"]
+    assert interpreter.get_tensor_details()[product["outputs"][0]]["dtype"] == np.int8
+
+
+def test_float_ops_are_allowed_as_they_are_in_tensorflow():
+    converter = function_converter(tf.sin)
+    converter.representative_dataset = samples
+    converter.target_spec.supported_ops = [lite.OpsSet.TFLITE_BUILTINS_INT8, "SELECT_TF_OPS"]
+    assert np.abs(invoke(converter.convert())[0] - np.sin(X)).max() < 0.05
+    converter.target_spec = lite.TargetSpec(supported_ops=None, supported_types=[tf.int8])
+    with pytest.raises(Refusal, match="SIN|sin"):
+        converter.convert()
+
+
 def test_option_that_is_lacking_raises(saved):
     converter = lite.TFLiteConverter.from_saved_model(saved)
     with pytest.raises(AttributeError, match="_experimental_lower_tensor_list_ops"):
         converter._experimental_lower_tensor_list_ops = False
     with pytest.raises(AttributeError, match="experimental_supported_backends"):
         converter.target_spec.experimental_supported_backends = ["GPU"]
+    converter.experimental_new_converter = False
+    with pytest.raises(UsageError, match="experimental_new_converter"):
+        converter.convert()
+    converter.experimental_new_converter = True
     converter.optimizations = [tf.lite.Optimize.EXPERIMENTAL_SPARSITY]
     with pytest.raises(UsageError, match="EXPERIMENTAL_SPARSITY"):
         converter.convert()

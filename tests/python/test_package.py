@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -112,6 +113,59 @@ def test_flax_modules_and_exports_convert(tmp_path):
     assert_outputs(converted(exported, tmp_path)({"x": X}), {"y": bound(X)})
 
 
+def test_jax_spec_may_have_none_for_a_size(tmp_path):
+    spec = jax.ShapeDtypeStruct((None, 3), "float32")
+    np.savez(tmp_path / "in.npz", x=X, h=H)
+    options = {"args": (spec, spec), "verify_inputs": tmp_path / "in.npz"}
+    run = converted(lambda x, h: {"y": x - h}, tmp_path, **options)
+    assert_outputs(run({"x": X, "h": H}), {"y": X - H})
+
+
+def test_export_may_take_the_callers_own_classes():
+    exported = jax.export.export(jax.jit(lambda batch: {"y": batch.left - batch.right}))(
+        Batch(X, H)
+    )
+    assert_outputs(tensorlathe.run(exported, (Batch(X, H),)), {"y": X - H})
+
+
+def test_jax_function_takes_keys_and_numpys_own_integers():
+    def draw(key, rows):
+        return {"y": jax.random.uniform(key, (4,))[rows]}
+
+    args = jax.random.key(3), np.array([2, 0])
+    assert_outputs(tensorlathe.run(draw, args), draw(*args))
+
+
+def test_functions_run_on_inputs_by_name():
+    def gap(x, h):
+        return {"y": x - h}
+
+    specs = [tf.TensorSpec([None, 3], name=name) for name in ("Left", "right")]
+    for model in gap, jax.jit(gap), tf.function(gap), tf.function(gap, [tf.TensorSpec([2, 3])] * 2):
+        assert_outputs(tensorlathe.run(model, {"h": H, "x": X}), gap(X, H))
+    got = tensorlathe.run(tf.function(gap, specs), {"right": H, "Left": X})
+    assert_outputs(got, gap(X, H))
+
+
+def test_wrong_names_are_not_taken_in_their_sorted_order():
+    with pytest.raises(tensorlathe.Refusal, match="no array for the input 'a'"):
+        tensorlathe.run(two_towers(keras), {"zz": X, "aa": H})
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_subclassed_keras_model_takes_what_it_was_called_with(tmp_path, library):
+    class Doubler(library.Model):
+        def call(self, x):
+            return {"y": 2 * x}
+
+    model = Doubler()
+    with pytest.raises(tensorlathe.UsageError, match="call it once"):
+        converted(model, tmp_path)
+    model(X[:1])
+    assert_outputs(converted(model, tmp_path)({"input_0": X}), {"y": 2 * X})
+    assert_outputs(converted(model, tmp_path, args=X.astype(float))({"input_0": X}), {"y": 2 * X})
+
+
 def test_calibration_takes_a_generator_of_any_form_of_inputs(tmp_path):
     model, files = two_towers(keras), []
     samples = [(floats(1, 3, seed=i), 4 * floats(1, 3, seed=50 + i)) for i in range(20)]
@@ -142,8 +196,28 @@ def test_errors_have_the_text_of_the_command(tmp_path):
         tensorlathe.convert(model, output, quantize="int7")
     with pytest.raises(tensorlathe.UsageError, match="quantise"):
         tensorlathe.convert(model, output, quantise="int8")
+    with pytest.raises(tensorlathe.UsageError, match="True not in"):
+        tensorlathe.convert(model, output, quantize=True)
+    with pytest.raises(tensorlathe.UsageError, match="bind"):
+        tensorlathe.convert(linen.Dense(1), output, args=X)
+    with pytest.warns(UserWarning, match="args is unused"):
+        tensorlathe.inspect(model, args=X)
     with pytest.raises(tensorlathe.UsageError, match="not a model"):
         tensorlathe.convert(3, output)
+
+
+def test_threads_convert_at_once_and_leave_the_signals_to_python(tmp_path):
+    def content(index):
+        options = {"quantize": "int8", "calibration": [(X, H)], "passes": "cse", "verify": True}
+        return tensorlathe.convert(model, tmp_path / f"{index}.tflite", **options).path.read_bytes()
+
+    model, caught = lathe_text.save(tmp_path), []
+    former = signal.signal(signal.SIGUSR1, lambda *_: caught.append(1))
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(content, range(12)))) == 1
+    signal.raise_signal(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, former)
+    assert caught == [1]
 
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_an_endless_model(tmp_path):
@@ -182,26 +256,22 @@ def test_module_exports_only_its_entry_point():
     assert listing.split()[2:] == ["PyInit__native"]
 
 
-@pytest.mark.parametrize(("name", "backend"), [("m.keras", "tensorflow"), ("m.h5", "jax")])
-def test_command_takes_a_keras_file(tmp_path, name, backend):
-    model = two_towers(keras)
-    model.save(tmp_path / name)
-    given = (tmp_path / name).rename(tmp_path / name.upper())
-    words = ["convert", given, "-o", tmp_path / "m.tflite"]
-    done = python("-m", "tensorlathe", *words, KERAS_BACKEND=backend)
-    assert done.returncode == 0, done.stderr
-    got = litert.load(tmp_path / "m.tflite")({"z": X, "a": H})
-    assert_outputs(got, {"output_0": np.asarray(model([X, H]))})
+def test_command_answers_to_the_name_of_a_drop_in(tmp_path):
+    (tmp_path / "mlir2ncnn").write_text("from tensorlathe.__main__ import main\nmain()")
+    assert "ncnn.param" in python(tmp_path / "mlir2ncnn", "--help").stdout
 
 
-@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
-def test_code_in_a_keras_file_is_not_run(tmp_path, name):
-    marker = tmp_path / "ran"
-    layer = keras.layers.Lambda(
-        lambda x, path: open(path, "w").close() or x, (3,), arguments={"path": str(marker)}
+def test_forked_child_does_not_wait_for_its_parents_threads(tmp_path):
+    done = python(
+        "-c",
+        f"""
+import multiprocessing, numpy, tensorlathe
+x = numpy.ones((500_000, 3), "float32")
+def total():
+    return tensorlathe.run({str(lathe_text.save(tmp_path))!r}, (x, x))["y"].sum()
+want = total()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(total).get(60) == want
+""",
     )
-    keras.Sequential([keras.Input((3,)), layer]).save(tmp_path / name)
-    marker.unlink(missing_ok=True)
-    with pytest.raises(tensorlathe.Refusal, match="safe mode"):
-        tensorlathe.convert(tmp_path / name, tmp_path / "m.tflite")
-    assert not marker.exists()
+    assert done.returncode == 0, done.stderr

@@ -1,9 +1,11 @@
 #include "CommandLine.h"
 
 #include "Completion.h"
+#include "Mistakes.h"
 #include "Mlir2Ncnn.h"
 #include "TfliteConvert.h"
 #include "driver/Convert.h"
+#include "support/InputFiles.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/StringExtras.h"
@@ -13,6 +15,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cmath>
 #include <sstream>
 
 namespace lathe {
@@ -114,7 +117,7 @@ void addQuantization(CLI::App &command, quant::Options &options) {
 }
 
 void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks,
-                llvm::raw_ostream &out) {
+                const Caller &caller) {
   CLI::App &command = addCommand(app, "convert", "Write a model in another format", options);
   command
       .add_option("-o", options.output, "The output: .tflite, .param, .mlir, .mlirbc or .hlo.pb")
@@ -139,17 +142,39 @@ void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks,
       ->needs(verify)
       ->check(CLI::NonNegativeNumber);
   command.callback([&, verify] {
-    if (*verify)
+    if (std::isnan(checks.tolerance))
+      throw UsageError("--tolerance takes a number");
+    if (verify->as<bool>())
       options.verify = checks;
-    out << convert(options);
+    options.quantization.nextSample = caller.nextSample;
+    options.model = caller.readable(options.model);
+    caller.out << convert(options);
   });
 }
 
-void addRun(CLI::App &app, RunOptions &options, llvm::raw_ostream &out) {
+void addRun(CLI::App &app, RunOptions &options, const Caller &caller) {
   CLI::App &command = addCommand(app, "run", "Run a model in the interpreter", options);
   command.add_option("--inputs", options.inputs, "A .npz file with an array for each input");
   command.add_option("-o", options.output, "The .npz file for the outputs")->required();
-  command.callback([&] { out << run(options); });
+  command.callback([&] {
+    options.model = caller.readable(options.model);
+    caller.out << run(options);
+  });
+}
+
+void addInspect(CLI::App &app, ModelOptions &options, bool &asJson, const Caller &caller) {
+  CLI::App &command =
+      addCommand(app, "inspect", "Describe a model, and say which targets take it", options);
+  command.add_flag("--json", asJson, "Print JSON");
+  command.callback([&] {
+    std::string given = std::exchange(options.model, caller.readable(options.model));
+    std::string text = inspect(options, asJson);
+    // An exported model goes by the name that it was given.
+    StringRef rest = text;
+    if (rest.consume_front(printable(options.model) + ": "))
+      caller.out << printable(given) << ": ";
+    caller.out << rest;
+  });
 }
 
 void addCompletion(CLI::App &app, llvm::raw_ostream &out) {
@@ -161,35 +186,27 @@ void addCompletion(CLI::App &app, llvm::raw_ostream &out) {
 }
 
 /// The shell passes words of the line as arguments too, so these must not be parsed.
-void complete(const CLI::App &app, llvm::raw_ostream &out) {
+void complete(CLI::App &app, llvm::raw_ostream &out) {
+  for (const std::string &flag : tfliteConvertFlags())
+    app.get_subcommand("tflite_convert")->add_flag(flag);
   std::string line = llvm::sys::Process::GetEnv("COMP_LINE").value_or("");
   size_t cursor = line.size();
   llvm::to_integer(llvm::sys::Process::GetEnv("COMP_POINT").value_or(""), cursor);
   out << completions(app, StringRef(line).take_front(cursor));
 }
 
-void requireCommand(const CLI::App &app, StringRef word) {
-  std::vector<std::string> names;
-  for (const CLI::App *command : app.get_subcommands({}))
-    names.push_back(command->get_name());
-  try {
-    if (!word.starts_with("-") && !llvm::is_contained(names, word))
-      refuseUnknownName("command", word, names);
-  } catch (const Refusal &refusal) {
-    throw UsageError(refusal.what());
-  }
-}
-
 int runCommand(int argc, char **argv, const Caller &caller) {
   // These have parsers of their own.
-  constexpr std::pair<StringRef, int (*)(int, char **)> kCommands[] = {
-      {"tflite_convert", tfliteConvertMain}, {"mlir2ncnn", mlir2ncnnMain}, {"opt", optMain}};
-  for (auto [name, run] : kCommands) {
-    if (llvm::sys::path::filename(argv[0]) == name)
-      return run(argc, argv);
-    if (argc > 1 && argv[1] == name)
-      return run(argc - 1, argv + 1);
-  }
+  constexpr std::pair<StringRef, void (*)(ArrayRef<StringRef>, const Caller &)> kDropIns[] = {
+      {"tflite_convert", runTfliteConvert}, {"mlir2ncnn", runMlir2Ncnn}};
+  StringRef program = llvm::sys::path::filename(argv[0]), first = argc > 1 ? argv[1] : "";
+  for (auto [name, run] : kDropIns)
+    if (program == name || first == name) {
+      run(SmallVector<StringRef>(argv + (program == name ? 1 : 2), argv + argc), caller);
+      return 0;
+    }
+  if (first == "opt")
+    return optMain(argc - 1, argv + 1);
 
   CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA.",
                "lathe");
@@ -203,12 +220,9 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   ModelOptions inspected;
   bool asJson = false;
   llvm::raw_ostream &out = caller.out;
-  conversion.quantization.nextSample = caller.nextSample;
-  addConvert(app, conversion, checks, out);
-  addRun(app, running, out);
-  addCommand(app, "inspect", "Describe a model, and say which targets take it", inspected)
-      .callback([&] { out << inspect(inspected, asJson); })
-      ->add_flag("--json", asJson, "Print JSON");
+  addConvert(app, conversion, checks, caller);
+  addRun(app, running, caller);
+  addInspect(app, inspected, asJson, caller);
   app.add_subcommand("ops", "List the ops that are read")
       ->callback([&] { out << listOps(asJson); })
       ->add_flag("--json", asJson, "Print JSON");
@@ -216,12 +230,12 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   app.add_subcommand("tflite_convert", "Convert with the flags of TensorFlow's tflite_convert");
   app.add_subcommand("mlir2ncnn", "Convert with the arguments of ncnn's mlir2ncnn");
   addCompletion(app, out);
-  if (argc > 1 && argv[1] == StringRef("complete")) {
+  if (first == "complete") {
     complete(app, out);
     return 0;
   }
   if (argc > 1)
-    requireCommand(app, argv[1]);
+    requireCommand(app, first);
 
   try {
     app.parse(argc, argv);
@@ -231,23 +245,37 @@ int runCommand(int argc, char **argv, const Caller &caller) {
     out << help.str();
     return 0;
   } catch (const CLI::ParseError &error) {
-    throw UsageError(
-        format("{0}\nnote: --help lists the commands and their options", error.what()));
+    explain(app, error);
   }
   if (app.get_subcommands().empty())
     throw UsageError("no command is given\nnote: lathe --help lists them");
   return 0;
 }
 
+/// A reader that has left, as `head` does, needs no message.
+int flushStandardOutput(int status) {
+  llvm::outs().flush();
+  std::error_code error = llvm::outs().error();
+  llvm::outs().clear_error();
+  LATHE_REQUIRE(!error || error == std::errc::broken_pipe,
+                "cannot write to the standard output: {0}", error.message());
+  return error ? 1 : status;
+}
+
 } // namespace
 
 int runCommandLine(MutableArrayRef<char *> words, const Caller &caller) {
+  // Libraries quote a model's text in their messages as it is.
   auto fail = [&](int status, const llvm::Twine &message) {
-    caller.errors << "error: " << message << '\n';
+    std::string text = ("error: " + message).str();
+    for (StringRef line : llvm::split(text, '\n'))
+      caller.errors << printable(line) << '\n';
     return status;
   };
   try {
-    return runCommand(words.size(), words.data(), caller);
+    InputFiles inputFiles;
+    int status = runCommand(words.size(), words.data(), caller);
+    return &caller.out == &llvm::outs() ? flushStandardOutput(status) : status;
   } catch (const UsageError &error) {
     return fail(2, error.what());
   } catch (const Refusal &refusal) {

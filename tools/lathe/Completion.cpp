@@ -4,10 +4,25 @@
 
 namespace lathe {
 
-std::string completionScript(StringRef shell) {
-  std::string start = shell == "zsh" ? "autoload -Uz bashcompinit && bashcompinit\n" : "";
-  return start + "complete -o default -C 'lathe complete' lathe\n";
+// Each hands over the line up to the cursor, since a shell counts characters and not bytes, and
+// asks the program that was typed, which need not be on the PATH.
+constexpr StringRef kBash = R"sh(_lathe() {
+  mapfile -t COMPREPLY < <(COMP_LINE=${COMP_LINE:0:COMP_POINT} "${1/#\~/$HOME}" complete 2>/dev/null)
 }
+complete -o default -F _lathe lathe
+)sh";
+
+constexpr StringRef kZsh = R"sh((( $+functions[compdef] )) || { autoload -Uz compinit && compinit }
+_lathe() {
+  local line="${words[1,CURRENT-1]} $PREFIX"
+  local -a found=(${(f)"$(COMP_LINE=$line "${words[1]/#\~/$HOME}" complete 2>/dev/null)"})
+  compset -P '--*='
+  compadd -a found || _files
+}
+compdef _lathe lathe
+)sh";
+
+std::string completionScript(StringRef shell) { return (shell == "zsh" ? kZsh : kBash).str(); }
 
 /// The values that an option's help lists, as in "{a,b}".
 static std::vector<std::string> choicesOf(const CLI::Option &option) {
@@ -39,6 +54,10 @@ std::string completions(const CLI::App &app, StringRef line) {
   auto [start, word] = line.rsplit(' ');
   SmallVector<StringRef> before;
   llvm::SplitString(start, before);
+  if (word.starts_with("--") && word.contains('=')) {
+    before.push_back(word.split('=').first);
+    word = word.split('=').second;
+  }
   std::string text;
   if (!before.empty())
     for (const std::string &candidate : candidates(app, before, word))

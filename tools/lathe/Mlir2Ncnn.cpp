@@ -5,23 +5,25 @@
 
 namespace lathe {
 
-int mlir2ncnnMain(int argc, char **argv) {
+void runMlir2Ncnn(ArrayRef<StringRef> words, const Caller &caller) {
   constexpr const char *kUsage = "mlir2ncnn in.mlir [out.param out.bin]";
-  if (argc == 2 && llvm::is_contained<StringRef>({"--help", "-h"}, argv[1])) {
-    llvm::outs() << kUsage
-                 << "\n\nConverts a model to ncnn.param and ncnn.bin, or to the files "
-                    "that are named.\n";
-    return 0;
+  if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h")) {
+    caller.out << kUsage
+               << "\n\nConverts a model to ncnn.param and ncnn.bin, or to the files that are "
+                  "named.\n";
+    return;
   }
-  if (argc != 2 && argc != 4)
+  // A flag would be taken for the name of a file to write.
+  if (llvm::any_of(words, [](StringRef word) { return word.starts_with("-"); }))
+    throw UsageError(format("mlir2ncnn takes no flags; `lathe convert` does\nnote: {0}", kUsage));
+  if (words.size() != 1 && words.size() != 3)
     throw UsageError(format("mlir2ncnn takes one file or three\nnote: {0}", kUsage));
   ConvertOptions options;
-  options.model = argv[1];
+  options.model = caller.readable(words[0].str());
   options.to = "ncnn";
-  options.output = argc == 4 ? argv[2] : "ncnn.param";
-  options.ncnnWeights = argc == 4 ? argv[3] : "ncnn.bin";
-  llvm::outs() << convert(options);
-  return 0;
+  options.output = words.size() == 3 ? words[1] : "ncnn.param";
+  options.ncnnWeights = words.size() == 3 ? words[2] : "ncnn.bin";
+  caller.out << convert(options);
 }
 
 } // namespace lathe

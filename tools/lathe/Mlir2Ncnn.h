@@ -1,9 +1,10 @@
 #pragma once
 
+#include "Caller.h"
+
 namespace lathe {
 
-/// Runs the command line of ncnn's mlir2ncnn, whose arguments follow `argv[0]`. Returns the exit
-/// status.
-int mlir2ncnnMain(int argc, char **argv);
+/// Runs the command line of ncnn's mlir2ncnn.
+void runMlir2Ncnn(ArrayRef<StringRef> words, const Caller &caller);
 
 } // namespace lathe

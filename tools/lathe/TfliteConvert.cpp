@@ -8,6 +8,7 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -19,7 +20,8 @@ constexpr StringRef kInt16Ops = "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_
 
 struct Command : QuantizationFlags {
   ConvertOptions options;
-  std::string savedModel, graphDef;
+  bool readsKeras = false;
+  std::string savedModel, graphDef, kerasFile;
   std::vector<std::string> inputs;
   std::optional<std::string> shapes;
 };
@@ -98,6 +100,12 @@ const Flag kFlags[] = {
      [](Command &c, StringRef path) { return keep(c.savedModel, path.str()); }},
     {"graph_def_file", Form::Value, "The frozen GraphDef to convert",
      [](Command &c, StringRef path) { return keep(c.graphDef, path.str()); }},
+    {"keras_model_file", Form::Value, "The Keras file to convert, with the Python package's lathe",
+     [](Command &c, StringRef path) -> StringRef {
+       return c.readsKeras ? keep(c.kerasFile, path.str())
+                           : "only the lathe of the Python package runs Keras; or save the model "
+                             "with model.export(DIR), and pass --saved_model_dir DIR";
+     }},
     {"saved_model_tag_set", Form::Value, "The tags of the SavedModel's graph, with commas",
      [](Command &c, StringRef tags) { return keep(c.options.selection.tags, itemsOf(tags)); }},
     {"saved_model_signature_key", Form::Value, "The signatures to convert, with commas",
@@ -146,11 +154,6 @@ const Flag kFlags[] = {
     {"experimental_new_quantizer", Form::Boolean, "Either way, lathe's one quantizer runs",
      alwaysHolds},
 
-    {"keras_model_file", Form::Value, "",
-     [](Command &, StringRef) -> StringRef {
-       return "only Keras can run a Keras file; save it with model.export(DIR), and pass "
-              "--saved_model_dir DIR";
-     }},
     {"output_format", Form::Value, "",
      [](Command &, StringRef name) -> StringRef {
        if (name.upper() == "GRAPHVIZ_DOT")
@@ -249,7 +252,8 @@ std::vector<InputChoice> chooseInputs(const Command &command) {
   return inputs;
 }
 
-ConvertOptions parse(ArrayRef<StringRef> words, std::vector<std::string> &notes) {
+ConvertOptions parse(ArrayRef<StringRef> words, const Caller &caller,
+                     std::vector<std::string> &notes) {
   // The last value of a flag is the one that counts.
   std::map<const Flag *, std::string> given;
   while (!words.empty()) {
@@ -257,6 +261,7 @@ ConvertOptions parse(ArrayRef<StringRef> words, std::vector<std::string> &notes)
     given[flag] = value;
   }
   Command command;
+  command.readsKeras = caller.exportModel != nullptr;
   std::vector<std::string> refusals;
   for (const auto &[flag, value] : given)
     if (StringRef reason = flag->apply(command, value); !reason.empty())
@@ -267,44 +272,51 @@ ConvertOptions parse(ArrayRef<StringRef> words, std::vector<std::string> &notes)
   Selection &selection = options.selection;
   selection.inputs = chooseInputs(command);
   require(!options.output.empty(), "--output_file is required");
-  require(command.savedModel.empty() != command.graphDef.empty(),
-          "give one of --saved_model_dir and --graph_def_file");
+  std::array models = {command.savedModel, command.graphDef, command.kerasFile};
+  require(llvm::count(models, "") == 2,
+          "give one of --saved_model_dir, --graph_def_file and --keras_model_file");
   if (!command.graphDef.empty()) {
     require(!selection.inputs.empty() && !selection.outputs.empty(),
             "--graph_def_file needs --input_arrays and --output_arrays");
     require(selection.tags.empty() && selection.signatures.empty(),
             "--graph_def_file takes no tags or signature keys");
   }
-  options.model = command.savedModel + command.graphDef;
   options.to = "tflite";
   options.quantization = command.choose(notes);
+  options.model = caller.readable(llvm::join(models, ""));
   return options;
 }
 
-void printHelp() {
-  llvm::outs() << "Converts a TensorFlow model to TFLite, with the flags of tflite_convert.\n\n";
+void printHelp(llvm::raw_ostream &out) {
+  out << "Converts a TensorFlow model to TFLite, with the flags of tflite_convert.\n\n";
   for (const Flag &flag : kFlags)
     if (!flag.help.empty())
-      llvm::outs() << format("  --{0,-27} {1}\n", flag.name, flag.help);
-  llvm::outs() << "\nThese are refused, with a reason, unless they have their default value:\n";
+      out << format("  --{0,-27} {1}\n", flag.name, flag.help);
+  out << "\nThese are refused, with a reason, unless they have their default value:\n";
   for (const Flag &flag : kFlags)
     if (flag.help.empty())
-      llvm::outs() << format("  --{0}\n", flag.name);
+      out << format("  --{0}\n", flag.name);
 }
 
 } // namespace
 
-int tfliteConvertMain(int argc, char **argv) {
-  SmallVector<StringRef> words(argv + 1, argv + argc);
+void runTfliteConvert(ArrayRef<StringRef> words, const Caller &caller) {
   if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h")) {
-    printHelp();
-    return 0;
+    printHelp(caller.out);
+    return;
   }
   std::vector<std::string> notes;
-  llvm::outs() << convert(parse(words, notes));
+  caller.out << convert(parse(words, caller, notes));
   for (const std::string &note : notes)
-    llvm::outs() << format("  note: {0}\n", note);
-  return 0;
+    caller.out << format("  note: {0}\n", note);
+}
+
+std::vector<std::string> tfliteConvertFlags() {
+  std::vector<std::string> names;
+  for (const Flag &flag : kFlags)
+    if (!flag.help.empty())
+      names.push_back("--" + flag.name.str());
+  return names;
 }
 
 } // namespace lathe

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "Caller.h"
+
 namespace lathe {
 
-/// Runs TensorFlow's tflite_convert command line, whose flags follow `argv[0]`. Returns the exit
-/// status.
-int tfliteConvertMain(int argc, char **argv);
+/// Runs the command line of TensorFlow's tflite_convert.
+void runTfliteConvert(ArrayRef<StringRef> words, const Caller &caller);
+
+/// The flags that do something, each with its dashes.
+std::vector<std::string> tfliteConvertFlags();
 
 } // namespace lathe
