@@ -1,19 +1,22 @@
 """The commands and snippets of the README and docs/, run on models of the names that they use."""
 
+import os
 import re
-import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.command import ROOT, lathe
+from harness.command import BINARY, ROOT, lathe
 from harness.values import floats, weight
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 IMAGE = floats(1, 224, 224, 3)
+# These install, build or measure, in the checkout.
+IN_CHECKOUT = ("make", "scripts/", "build/", ".venv/", "export ", "pip ", "cmake ")
 
 
 def blocks(page, language):
@@ -22,9 +25,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    found = [shlex.split(line, comments=True) for line in lines]
-    own = [words[1:] for words in found if words[:1] == ["lathe"]]
-    return own + [words for words in found if words[:1] == ["tflite_convert"]]
+    return [line for line in lines if not re.sub(r"^(\w+=\S+ )+", "", line).startswith(IN_CHECKOUT)]
 
 
 def classify(image):
@@ -51,6 +52,7 @@ def models(tmp_path_factory):
         (folder / name).write_bytes(function.graph.as_graph_def().SerializeToString())
     for name in "model.tflite", "float.tflite":
         lathe("convert", folder / "frozen.pb", "--output", "scores", "-o", folder / name)
+    lathe("convert", folder / "frozen.pb", "--input", "image", "-o", folder / "model.mlir")
     for name, function, arguments in [
         ("model.jax", lambda tokens: predict(tokens), [floats(4, 32)]),
         ("exported.jax", lambda batch: predict(batch), [floats(4, 32)]),
@@ -67,8 +69,9 @@ def models(tmp_path_factory):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_and_snippets_run(tmp_path, monkeypatch, models, page):
     monkeypatch.chdir(shutil.copytree(models, tmp_path / "work"))
-    for words in commands(page):
-        lathe(*words)
+    (links := tmp_path / ".local/bin").mkdir(parents=True)
+    environment = {"HOME": tmp_path, "PATH": f"{links}:{BINARY.parent}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", "\n".join(commands(page))], env=environment, check=True)
     names = {"jax": jax, "Path": Path, "predict": predict, "image": IMAGE, "tokens": floats(4, 32)}
     for snippet in blocks(page, "python"):
         # One process has no other to connect to.
@@ -76,6 +79,28 @@ def test_commands_and_snippets_run(tmp_path, monkeypatch, models, page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_make_has_the_targets_that_are_named():
+    text = "".join(page.read_text() for page in PAGES)
+    named = re.findall(r"(?:^|`)make ([\w-]+)(?=`|$| +[#A-Z])", text, re.MULTILINE)
+    assert set(named) <= set(
+        re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    )
+
+
+def test_readme_lists_each_page_once():
+    table = PAGES[0].read_text().split("## Manual")[1].split("\n## ")[0]
+    assert sorted(re.findall(r"\(docs/(.*?)\)", table)) == [page.name for page in PAGES[1:]]
+
+
+def test_each_flag_is_on_the_page_of_the_command_line():
+    flags = re.findall(r"^  (--[\w-]+)", lathe("convert", "--help"), re.MULTILINE)
+    assert set(flags) <= set(re.findall(r"--[\w-]+", (ROOT / "docs/command-line.md").read_text()))
