@@ -2,6 +2,7 @@
 
 #include "driver/Diagnostics.h"
 #include "ir/MeshOps.h"
+#include "ir/MlirText.h"
 #include "ir/Rewrite.h"
 #include "ir/TensorName.h"
 #include "mlir/IR/Verifier.h"
@@ -43,22 +44,13 @@ size_t positionOf(StringRef name, ArrayRef<std::string> names, StringRef kind) {
   return found - names.begin();
 }
 
-/// MLIR's parser recurses once for each open bracket.
-void requireShallow(StringRef text) {
+/// Formulas add a few levels to those that a reader allows, and such a program may be written.
+void requireShallow(mlir::Operation *op) {
+  constexpr int64_t kDeepest = 2 * limits::kNesting;
   int64_t depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"')
-      for (++i; i < text.size() && text[i] != '"' && text[i] != '\n';)
-        i += text[i] == '\\' ? 2 : 1;
-    else if (text.substr(i).starts_with("//"))
-      i = std::min(text.find('\n', i), text.size());
-    else if (StringRef("([{<").contains(text[i]))
-      ++depth;
-    else if (StringRef(")]}>").contains(text[i]) && depth > 0)
-      --depth;
-    LATHE_REQUIRE(depth <= 2 * limits::kNesting, "the text has brackets more than {0} deep",
-                  2 * limits::kNesting);
-  }
+  for (; isa<WhileOp, IfOp>(op); op = op->getParentOp())
+    ++depth;
+  LATHE_REQUIRE(depth <= kDeepest, "loops and branches are nested more than {0} deep", kDeepest);
 }
 
 void copyFunction(Function from, mlir::ModuleOp program, const Selection &selection) {
@@ -127,7 +119,7 @@ private:
     context->loadDialect<LatheDialect, mlir::func::FuncDialect>();
     StringRef text = file->bytes();
     text.consume_front("\xEF\xBB\xBF");
-    requireShallow(text);
+    requireSafeText(text);
     Program program;
     refuseOnFailure(context, [&] {
       mlir::ParserConfig config(context, /*verifyAfterParse=*/false);
@@ -151,6 +143,7 @@ private:
                         isa<LatheDialect>(op->getDialect()),
                     "{0}: this {1} is no part of a lathe program",
                     printable(sourceName(op->getLoc())), op->getName().getStringRef());
+      requireShallow(op);
       if (auto id = dyn_cast<DeviceIdOp>(op))
         LATHE_REQUIRE(Spec::of(id.getType()).fits(Spec(DType::I32, {})),
                       "{0}: a device's number must be an int32 scalar",

@@ -1,6 +1,7 @@
 #include "ir/Bounds.h"
 
-#include "ir/Dim.h"
+#include "ir/Account.h"
+#include "ir/Emitter.h"
 #include "support/Limits.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
@@ -38,6 +39,9 @@ void requireFewToUnroll(int64_t count, StringRef things) {
   constexpr int64_t kMost = 8192;
   LATHE_REQUIRE(count <= kMost, "it would take ops for each of {0} {1}, over the limit of {2}",
                 count, things, kMost);
+  Account::Budget &budget = Account::of(Emitter::current().context()).unrolledPlaces;
+  LATHE_REQUIRE(budget.pay(static_cast<double>(std::max<int64_t>(count, 0))),
+                "the model would take ops for each of more than {0} {1}", budget.total, things);
 }
 
 } // namespace lathe

@@ -1,9 +1,9 @@
 #include "ir/Fold.h"
 
+#include "ir/Account.h"
 #include "ir/MeshOps.h"
 #include "ir/Work.h"
 #include "ir/ops/Kernels.h"
-#include "mlir/IR/DialectInterface.h"
 
 namespace lathe {
 namespace {
@@ -16,30 +16,9 @@ constexpr int64_t kEagerElements = 16 << 10;
 constexpr int64_t kLookThrough = 8;
 /// Any fold may take this many steps, and this many more for each stored byte that it reads.
 constexpr double kFreeSteps = 1 << 16, kStepsPerByte = 16;
-/// The steps beyond those for one fold, for one `constantValue`, and for all of a model.
-constexpr double kMaxStepsOfFold = 1 << 24, kMaxStepsOfValue = 1 << 26, kMaxStepsOfModel = 1 << 28;
+/// The steps beyond those for one fold, and for one `constantValue`. An Account limits their sum.
+constexpr double kMaxStepsOfFold = 1 << 24, kMaxStepsOfValue = 1 << 26;
 constexpr int64_t kAnySize = std::numeric_limits<int64_t>::max();
-
-/// The steps that the programs of one context have left.
-class Account : public mlir::DialectInterface::Base<Account> {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Account)
-  explicit Account(mlir::Dialect *dialect) : Base(dialect) {}
-
-  /// Takes `steps` if they are left.
-  static bool pay(mlir::Operation *op, double steps) {
-    mlir::Dialect *dialect = op->getDialect();
-    auto *account = dialect->getRegisteredInterface<Account>();
-    double &left = (account ? *account : dialect->addInterface<Account>()).left;
-    if (steps > left)
-      return false;
-    left -= steps;
-    return true;
-  }
-
-private:
-  double left = kMaxStepsOfModel;
-};
 
 int64_t sourceBytes(ArrayRef<Tensor> operands) {
   int64_t bytes = 0;
@@ -178,7 +157,7 @@ Replacement fold(Computation op) {
   if (excess > 0) {
     int64_t bytes = first.isStatic() ? elementCount(first.shape()) * byteWidth(first.dtype()) : 0;
     if (excess > kMaxStepsOfFold || bytes > maxBytes(cone.storedBytes()) ||
-        !Account::pay(op, excess))
+        !Account::of(op->getContext()).foldingSteps.pay(excess))
       return {};
   }
   Tensors results;
@@ -209,8 +188,8 @@ Tensor constantValue(mlir::Value value, int64_t maxOps) {
     return {};
   // A large result is a recipe, which a caller that only asks whether it is known never runs.
   double size = elementsIn(x.shape()), excess = cone.excessSteps(size);
-  if (excess > kMaxStepsOfValue ||
-      (excess > 0 && size <= kEagerElements && !Account::pay(op, excess)))
+  if (excess > kMaxStepsOfValue || (excess > 0 && size <= kEagerElements &&
+                                    !Account::of(op->getContext()).foldingSteps.pay(excess)))
     return {};
   return tensorOf(x);
 }

@@ -36,6 +36,10 @@ bool CarriedTypes::widen(mlir::Block &body) {
   mlir::ValueRange yielded = body.getTerminator()->getOperands();
   LATHE_REQUIRE(yielded.size() == specs.size(), "a loop over {0} values has a body that gives {1}",
                 specs.size(), yielded.size());
+  // Each round goes through the whole body, and may find just one more size.
+  constexpr int kMaxRounds = 256;
+  LATHE_REQUIRE(++rounds <= kMaxRounds, "a loop's sizes still change after {0} iterations",
+                kMaxRounds);
   size_t before = changing.places.size();
   for (auto [index, spec, value] : llvm::enumerate(specs, yielded)) {
     Spec either = eitherOf(spec, Spec::of(value.getType()), "a loop's value and its next one");

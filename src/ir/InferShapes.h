@@ -40,6 +40,7 @@ public:
 private:
   SmallVector<Spec> specs;
   ChangingSizes &changing;
+  int rounds = 0;
 };
 
 } // namespace lathe

@@ -63,15 +63,33 @@ def nested_conditions(t, depth=40):
     return t.value("lathe.read @v : tensor<f32>", "tensor<f32>")
 
 
+def relay(t, count=300):
+    """The first value doubles in each iteration, and each other takes the one before it."""
+    x, open_ = t.input(1), tensor("?")
+    given, types = ", ".join([x.type] * count), ", ".join([open_] * count)
+    flag, names = t.input(of="i1"), [f"%a{i}" for i in range(count)]
+    start = "^bb0(" + ", ".join(f"{name}: {open_}" for name in names) + "):"
+    t.lines += [
+        f"%r:{count} = lathe.while({', '.join([x.name] * count)}) : ({given}) -> ({types}) {{",
+        f"{start} lathe.yield {flag.name} : {flag.type} }} do {{ {start}",
+    ]
+    longer = t.op("concat", [lathe_text.Value(names[0], open_)] * 2, open_, axis=0)
+    t.lines.append(f"lathe.yield {', '.join([longer.name, *names[:-1]])} : {types} }}")
+    return lathe_text.Value("%r#0", open_)
+
+
 REFUSED = {
     "rank 33": sine(*[1] * 33),
-    "does not fit in 32 bits": sine(2**31),
+    "size 2147483648": sine(2**31),
     "1099511627776 elements": sine(BIG, BIG),
     "itself": function("%y = call @main(%x) : (tensor<f32>) -> tensor<f32>"),
     "operations": doubling_calls(40),
     "9000 places in a window": Text.of(long_window),
     "9000 groups": Text.of(many_groups),
     "table of more than": Text.of(prime_transform),
+    "256 deep": Text.of(nested_branches),
+    "512 deep": Text.of(lambda t: nested_branches(t, 100_000)),
+    "still change": Text.of(relay),
 }
 
 

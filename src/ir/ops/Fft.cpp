@@ -1,3 +1,4 @@
+#include "ir/Account.h"
 #include "ir/ops/Kernels.h"
 #include "tensor/Fourier.h"
 
@@ -18,6 +19,10 @@ Val waves(DType dtype, int64_t rows, int64_t columns, int64_t length, double sig
   LATHE_REQUIRE(rows * columns <= kMaxEntries,
                 "a transform of {0} points would take a table of more than {1} numbers", length,
                 kMaxEntries);
+  Account::Budget &budget = Account::of(Emitter::current().context()).tableEntries;
+  LATHE_REQUIRE(rows * columns <= kMaxMatrixLength * kMaxMatrixLength ||
+                    budget.pay(static_cast<double>(rows * columns)),
+                "the model's transforms would take tables of more than {0} numbers", budget.total);
   Tensor matrix = Tensor::empty(DType::C128, {rows, columns});
   auto *entry = matrix.values<std::complex<double>>().data();
   forEachIndex(matrix.shape(), [&](IntsRef at) {
