@@ -1,6 +1,5 @@
 // Rewrites the spellings of earlier years, outside strings and comments.
-#include "support/Limits.h"
-#include "support/Refusal.h"
+#include "ir/MlirText.h"
 #include "tf/Format.h"
 
 namespace lathe::tf {
@@ -29,25 +28,17 @@ private:
   }
   StringRef takeSpace() { return take(rest.size() - rest.ltrim().size()); }
 
-  StringRef takeString() {
-    size_t end = rest.find('"', 1);
-    auto isEscaped = [&] { return (end - rest.take_front(end).rtrim('\\').size()) % 2 == 1; };
-    while (end != StringRef::npos && isEscaped())
-      end = rest.find('"', end + 1);
-    return take(end == StringRef::npos ? end : end + 1);
-  }
-
   void step() {
     char c = rest.front();
     if (c == '"') {
-      StringRef text = takeString();
+      StringRef text = takeToken(rest);
       out += text == "\"std.return\"" ? "\"func.return\"" : text;
       if (rest.starts_with("(") && !StringRef(out).drop_back(text.size()).ends_with("@"))
         header.reset();
       if (text.starts_with("\"tf") && rest.starts_with("("))
         operandDepth = brackets.size();
     } else if (rest.starts_with("//")) {
-      out += take(rest.find('\n'));
+      out += takeToken(rest);
     } else if (rest.starts_with("!tf.") || rest.starts_with("#tf.")) {
       out += take(3);
       out += "_type";
@@ -89,7 +80,7 @@ private:
   /// A function's visibility was once an attribute, and now comes before its name.
   void visibility() {
     take(rest.find('"'));
-    out.insert(header->position, " " + takeString().trim('"').str());
+    out.insert(header->position, " " + takeSignificant(rest).trim('"').str());
     header.reset();
     StringRef space = takeSpace();
     if (StringRef before = StringRef(out).rtrim();
@@ -117,8 +108,6 @@ private:
   }
 
   void open(char bracket) {
-    // MLIR's parser recurses on each level, and each region takes two.
-    LATHE_REQUIRE(brackets.size() < 4 * limits::kNesting, "the text is nested too deeply");
     brackets.push_back({bracket, out.size()});
     out += bracket;
   }
@@ -141,7 +130,7 @@ private:
         out += '>';
       } else {
         out[opened.position - 1] = ' ';
-        bool isEmpty = StringRef(out).slice(opened.position + 1, out.size() - 1).trim().empty();
+        bool isEmpty = StringRef(out).drop_back().rtrim().size() <= opened.position + 1;
         if (rest.consume_front("{")) {
           out.back() = isEmpty || rest.ltrim().starts_with("}") ? ' ' : ',';
           brackets.push_back({'{', opened.position});
@@ -172,6 +161,10 @@ private:
 
 } // namespace
 
-std::string modernizeText(StringRef text) { return Modernizer(text).run(); }
+std::string modernizeText(StringRef text) {
+  std::string modern = Modernizer(text).run();
+  requireSafeText(modern);
+  return modern;
+}
 
 } // namespace lathe::tf

@@ -1,7 +1,7 @@
 #include "tf/lower/Node.h"
 
+#include "ir/Bounds.h"
 #include "ir/Fold.h"
-#include "support/Limits.h"
 #include "support/Names.h"
 #include "tf/dialect/Dialect.h"
 
@@ -133,9 +133,7 @@ std::optional<Ints> Node::shape(StringRef name) const {
   auto sizes = expect<ShapeAttr>(op->getAttr(name), name, "a shape").sizes();
   if (!sizes)
     return std::nullopt;
-  auto fits = [](int64_t size) { return size == kUnknown || llvm::isInt<32>(size); };
-  LATHE_REQUIRE(sizes->size() <= limits::kRank && llvm::all_of(*sizes, fits),
-                "the shape in the attribute '{0}' is too large", name);
+  requireWithinLimits(*sizes);
   return Ints(*sizes);
 }
 

@@ -1,5 +1,6 @@
 #include "tf/read/Importer.h"
 
+#include "ir/TensorName.h"
 #include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -44,8 +45,8 @@ Edges edgesOf(ArrayRef<Terminal> terminals) {
 }
 
 const Terminal *findTerminal(ArrayRef<Terminal> terminals, StringRef name) {
-  const auto *found =
-      llvm::find_if(terminals, [&](const Terminal &each) { return isSameName(each.name, name); });
+  const auto *found = llvm::find_if(
+      terminals, [&](const Terminal &each) { return isSameTensorName(each.name, name); });
   return found == terminals.end() ? nullptr : found;
 }
 

@@ -1,5 +1,6 @@
 #include "tf/read/Ports.h"
 
+#include "ir/TensorName.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tf/dialect/Dialect.h"
@@ -11,7 +12,8 @@ namespace {
 using Names = std::vector<std::string>;
 
 std::optional<size_t> positionOf(ArrayRef<std::string> names, StringRef name) {
-  const auto *found = llvm::find_if(names, [&](StringRef each) { return isSameName(each, name); });
+  const auto *found =
+      llvm::find_if(names, [&](StringRef each) { return isSameTensorName(each, name); });
   return found == names.end() ? std::nullopt : std::optional(found - names.begin());
 }
 
@@ -145,12 +147,6 @@ private:
 };
 
 } // namespace
-
-bool isSameName(StringRef a, StringRef b) {
-  a.consume_back(":0");
-  b.consume_back(":0");
-  return a == b;
-}
 
 Names chosenInputs(const Selection &selection) {
   Names names;

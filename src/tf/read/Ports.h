@@ -6,8 +6,6 @@
 
 namespace lathe::tf {
 
-/// Whether two names are equal but for ":0".
-bool isSameName(StringRef a, StringRef b);
 /// The names that a selection asks for, those of its state included.
 std::vector<std::string> chosenInputs(const Selection &selection);
 std::vector<std::string> chosenOutputs(const Selection &selection);

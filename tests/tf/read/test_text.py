@@ -50,7 +50,7 @@ def test_a_saved_model_as_tensorflow_writes_it(tmp_path):
         (TEXT[:-40], "is truncated"),
         (TEXT.replace('"x"', '"x,z"'), "names 2 inputs"),
         (TEXT.replace("tf.Neg", "tf.AddV2"), "needs 2 operands"),
-        (TEXT.replace('"y"', "[" * 5000), "nested too deeply"),
+        (TEXT.replace('"y"', "[" * 5000), "nested more than 512 deep"),
     ],
     ids=["unranked", "cut", "names", "operands", "depth"],
 )
