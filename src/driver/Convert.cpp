@@ -53,10 +53,7 @@ std::string portsSummary(ArrayRef<Function> functions, size_t state) {
   return text;
 }
 
-} // namespace
-
-std::string convert(const ConvertOptions &options) {
-  const TargetKind &kind = chooseTarget(options);
+void checkOptions(const ConvertOptions &options, const TargetKind &kind) {
   if (options.report == options.output)
     throw UsageError("the report and the output must be different files");
   // InputFiles would find this too, but only after all the work.
@@ -67,6 +64,23 @@ std::string convert(const ConvertOptions &options) {
     throw UsageError("--random custom is for TFLite outputs only");
   if (!options.mesh.empty() && !kind.hasCollectives)
     throw UsageError(lathe::format("--mesh is for XLA, and {0} has no collectives", kind.name));
+}
+
+void describeAssumptions(mlir::ModuleOp program, llvm::json::Object &report,
+                         std::vector<std::string> &lines) {
+  llvm::json::Array assumptions;
+  for (const std::string &assumption : assumptionsOf(program)) {
+    assumptions.push_back(jsonText(assumption));
+    lines.push_back("assumes: " + printable(assumption));
+  }
+  report["assumptions"] = std::move(assumptions);
+}
+
+} // namespace
+
+std::string convert(const ConvertOptions &options) {
+  const TargetKind &kind = chooseTarget(options);
+  checkOptions(options, kind);
   std::unique_ptr<Target> target = kind.create(options);
   InputFiles inputFiles;
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
@@ -90,8 +104,6 @@ std::string convert(const ConvertOptions &options) {
   std::string ports = partitioned ? partitioned->summary() : portsSummary(functions, state.size());
   OutputFiles files;
   std::vector<std::string> lines = target->write(*program, options.output, files, report);
-  if (std::optional<int64_t> peak = report.getInteger("activation_bytes"))
-    lines.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
   if (!state.empty()) {
     std::string path = fileBeside(options.output, ".state.npz");
     writeNpz(state, files.create(path));
@@ -100,18 +112,11 @@ std::string convert(const ConvertOptions &options) {
   if (partitioned && !partitioned->plan.weights.empty())
     lines.push_back(partitioned->writeWeights(options, files, report));
   quantization.describe(files, report, lines);
-  llvm::json::Array assumptions;
-  for (const std::string &assumption : assumptionsOf(*program)) {
-    assumptions.push_back(jsonText(assumption));
-    lines.push_back("assumes: " + printable(assumption));
-  }
-  report["assumptions"] = std::move(assumptions);
+  describeAssumptions(*program, report, lines);
   if (!options.report.empty() && !quantization.writesPage())
     files.create(options.report) << jsonFile(std::move(report));
 
-  uint64_t bytes = 0;
-  if (std::error_code error = llvm::sys::fs::file_size(files.staged(options.output), bytes))
-    refuse("cannot write {0}: {1}", quoted(options.output), error.message());
+  uint64_t bytes = stagedBytes(files, options.output);
   std::string summary = format("wrote {0}: {1}, {2}, {3}B\n{4}", printable(options.output),
                                target->name(), lines.front(), roundedCount(bytes), ports);
   for (const std::string &line : llvm::drop_begin(lines))

@@ -5,7 +5,7 @@
 #include "ir/Ops.h"
 #include "ncnn/Format.h"
 #include "ncnn/Quantization.h"
-#include "quantize/TinyWeights.h"
+#include "quantize/Shrink.h"
 #include "support/Names.h"
 #include "tflite/Format.h"
 #include "tflite/Quantization.h"
@@ -158,12 +158,9 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
     report["warnings"] = llvm::json::Array(llvm::map_range(outcome.warnings, jsonText));
   if (!writesPage())
     return;
-  uint64_t bytes = 0;
   std::string weights =
       options.ncnnWeights.empty() ? ncnn::weightsPath(options.output) : options.ncnnWeights;
-  if (std::error_code error =
-          llvm::sys::fs::file_size(files.staged(isNcnn ? weights : options.output), bytes))
-    refuse("cannot write {0}: {1}", quoted(options.output), error.message());
+  uint64_t bytes = stagedBytes(files, isNcnn ? weights : options.output);
   files.create(options.report) << quant::reportPage(
       outcome, wanted, llvm::sys::path::filename(options.output), bytes);
   lines.push_back("charts in " + printable(options.report));

@@ -30,13 +30,4 @@ std::string portsText(StringRef role, ArrayRef<Port> ports) {
   return text;
 }
 
-std::string roundedCount(double count) {
-  if (count < 1000)
-    return format("{0:F0} ", count);
-  StringRef prefixes = "kMGT";
-  for (count /= 1000; count >= 1000 && prefixes.size() > 1; count /= 1000)
-    prefixes = prefixes.drop_front();
-  return format("{0:F1} {1}", count, prefixes.take_front());
-}
-
 } // namespace lathe

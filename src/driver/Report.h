@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Program.h"
+#include "support/Counts.h"
 #include "llvm/Support/JSON.h"
 
 namespace lathe {
@@ -17,7 +18,5 @@ std::string jsonFile(llvm::json::Value value);
 
 /// A line for each, as in "  input   image  1x224x224x3 float32".
 std::string portsText(StringRef role, ArrayRef<Port> ports);
-/// "25.6 M", for `count` of 25600000.
-std::string roundedCount(double count);
 
 } // namespace lathe

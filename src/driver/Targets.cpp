@@ -71,4 +71,11 @@ std::vector<NamedTensor> prepareFor(Target &target, mlir::ModuleOp program) {
   return state;
 }
 
+uint64_t stagedBytes(OutputFiles &files, StringRef path) {
+  uint64_t bytes = 0;
+  if (std::error_code error = llvm::sys::fs::file_size(files.staged(path), bytes))
+    refuse("cannot write {0}: {1}", quoted(path), error.message());
+  return bytes;
+}
+
 } // namespace lathe

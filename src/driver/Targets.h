@@ -22,4 +22,7 @@ const TargetKind &chooseTarget(const ConvertOptions &options);
 /// state that has become the last inputs and outputs.
 std::vector<NamedTensor> prepareFor(Target &target, mlir::ModuleOp program);
 
+/// The size of the file that will become `path`.
+uint64_t stagedBytes(OutputFiles &files, StringRef path);
+
 } // namespace lathe

@@ -20,9 +20,8 @@ Val rowSteps(Val x) {
 }
 
 bool isRowSteps(Val step, Val x) {
-  auto product = step.getDefiningOp<BinaryOp>();
-  if (!product || product.getFunction() != Binary::Mul ||
-      Val(product.getRhs()).splat() != kStepPerPeak)
+  BinaryOp product = definedBy(step, Binary::Mul);
+  if (!product || Val(product.getRhs()).splat() != kStepPerPeak)
     return false;
   auto floor = product.getLhs().getDefiningOp<ClampOp>();
   if (!floor || floor.getMin() != kLeastPeak || floor.getMax() != kInfinity)
@@ -31,8 +30,8 @@ bool isRowSteps(Val step, Val x) {
   if (!peak || peak.getCombiner() != Combiner::Max || step.rank() != x.rank() ||
       IntsRef(peak.getAxes()) != IntsRef(x.rank() - 1))
     return false;
-  auto size = peak.getInput().getDefiningOp<UnaryOp>();
-  return size && size.getFunction() == Unary::Abs && size.getInput() == x;
+  UnaryOp size = definedBy(peak.getInput(), Unary::Abs);
+  return size && size.getInput() == x;
 }
 
 } // namespace lathe::ncnn

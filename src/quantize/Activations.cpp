@@ -1,4 +1,3 @@
-// Decisions are made on the float program, which never changes, and carried out on its copy.
 #include "quantize/Activations.h"
 
 #include "ir/Build.h"

@@ -72,8 +72,8 @@ std::vector<float> evenGains(const Columns &columns, const Balance &balance) {
 
 /// The operands of `x`, with the constant last, if it is such a `function`.
 std::optional<std::pair<Val, Val>> withConstant(Val x, Binary function) {
-  auto op = x.getDefiningOp<BinaryOp>();
-  if (!op || op.getFunction() != function)
+  BinaryOp op = definedBy(x, function);
+  if (!op)
     return std::nullopt;
   std::pair<Val, Val> operands(op.getLhs(), op.getRhs());
   if (operands.first.constant())
@@ -83,10 +83,9 @@ std::optional<std::pair<Val, Val>> withConstant(Val x, Binary function) {
 
 /// Whether `x` is divided by a root along its last axis, as the last step of a normalization.
 bool isNormalized(Val x) {
-  auto op = x.getDefiningOp<BinaryOp>();
-  return op && op.getFunction() == Binary::Mul && llvm::any_of(op->getOperands(), [](Val factor) {
-           auto root = factor.getDefiningOp<UnaryOp>();
-           return root && root.getFunction() == Unary::Rsqrt && factor.rank() > 0 &&
+  BinaryOp op = definedBy(x, Binary::Mul);
+  return op && llvm::any_of(op->getOperands(), [](Val factor) {
+           return definedBy(factor, Unary::Rsqrt) && factor.rank() > 0 &&
                   factor.shape().back() == 1;
          });
 }

@@ -2,7 +2,7 @@
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
 #include "quantize/Quantize.h"
-#include "quantize/Ranges.h"
+#include "quantize/Roles.h"
 
 namespace lathe::quant {
 namespace {

@@ -9,10 +9,6 @@
 
 namespace lathe::quant {
 
-mlir::OpOperand &weightsOperand(mlir::Operation *op) {
-  return op->getOpOperand(isa<GatherOp>(op) ? 0 : 1);
-}
-
 bool takesBlocks(mlir::Operation *op) {
   if (!isa<DenseOp, GatherOp>(op))
     return false;

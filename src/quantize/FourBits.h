@@ -7,9 +7,6 @@ namespace lathe::quant {
 
 constexpr int64_t kBlockSize = 32;
 
-/// The operand of a layer or gather that holds its weights.
-mlir::OpOperand &weightsOperand(mlir::Operation *op);
-
 /// Whether `op` is a dense layer or a gather whose matrix has rows of whole blocks.
 bool takesBlocks(mlir::Operation *op);
 

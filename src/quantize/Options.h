@@ -59,4 +59,7 @@ struct Options {
   bool measuresLayers = false;
 };
 
+/// Throws a UsageError for options that do not go together.
+void check(const Options &options);
+
 } // namespace lathe::quant

@@ -1,5 +1,6 @@
 #include "quantize/Quantize.h"
 
+#include "ir/Contains.h"
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
 #include "quantize/Activations.h"
@@ -78,8 +79,7 @@ public:
                        detail == Detail::Values ? samples.spread(effort.samplesToCondition()) : all,
                        detail, unconditioned ? none : expected);
     };
-    bool mayHaveMasks =
-        program->walk([](SoftmaxOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+    bool mayHaveMasks = contains<SoftmaxOp>(program);
     if (mayCondition && (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks))) {
       calibration = record(Detail::Values);
       unconditioned = program.clone();
@@ -107,8 +107,7 @@ private:
   /// The budget for a model that has none, if integers make little but noise of a float output.
   std::optional<double> rescueBudget(ArrayRef<double> errors) const {
     constexpr double kNoise = 0.7, kUsable = 0.2;
-    bool isSteady =
-        !program->walk([](RandomOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+    bool isSteady = !contains<RandomOp>(program);
     for (Function function : program->getRegion(0).getOps<Function>())
       for (const Port &port : outputsOf(function))
         isSteady &= isFloat(port.spec.dtype);
@@ -135,8 +134,7 @@ private:
   void requireRanges() const {
     LATHE_REQUIRE(!scheme, "int8 layers need the ranges of their inputs\n"
                            "note: give samples with --calibration, or use --quantize float16");
-    bool isTrained =
-        program->walk([](QuantizeOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+    bool isTrained = contains<QuantizeOp>(program);
     LATHE_REQUIRE(!hasIntegerActivations(mode) ||
                       ((isTrained || options.defaultRange) && mode == Mode::Int8),
                   "integer activations need ranges, and the model has none from training\n"
@@ -308,36 +306,7 @@ private:
   llvm::DenseMap<mlir::Operation *, int64_t> choiceOf;
 };
 
-bool fits(Io io, const Options &options) {
-  return io == Io::Float || options.mode == (io == Io::Int16 ? Mode::Int16 : Mode::Int8);
-}
-
 } // namespace
-
-void check(const Options &options) {
-  bool hasSamples = options.hasSamples();
-  bool hasIntegers = options.mode && hasIntegerActivations(*options.mode);
-  bool receivesIntegers = !hasIntegers && !options.inputGrids.empty();
-  const std::pair<bool, const char *> faults[] = {
-      {!options.mode && (hasSamples || options.maxError || options.measuresLayers),
-       "--calibration, --max-error and an HTML report need --quantize"},
-      {options.nextSample && !options.calibration.empty(),
-       "samples come from a path or from a function, and not from both"},
-      {!(receivesIntegers || fits(options.inputType(), options)) ||
-           !fits(options.outputType(), options),
-       "--io needs --quantize int8 for int8 or uint8, and --quantize int16 for int16"},
-      {options.isAllInteger && !hasIntegers,
-       "a model without floats needs --quantize int8 or int16"},
-      {!hasSamples && (options.maxError || options.measuresLayers),
-       "--max-error and an HTML report need samples, from --calibration"},
-      {options.forbidsFloat() && options.maxError,
-       "--max-error keeps ops in float, which --io forbids"},
-      {options.maxError && !(*options.maxError >= 0), "--max-error cannot be below 0"},
-  };
-  for (auto [holds, message] : faults)
-    if (holds)
-      throw UsageError(message);
-}
 
 Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Scheme *scheme) {
   return Quantizer(program, options.mode.value(), options, scheme).run();

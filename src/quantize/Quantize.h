@@ -37,9 +37,6 @@ struct Scheme {
   Program (*apply)(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration);
 };
 
-/// Throws a UsageError for options that do not go together.
-void check(const Options &options);
-
 /// Drops the float arithmetic with which fake quantization rounds just before a quantize op. Only
 /// negative halves round differently without it.
 void simplifyFakeQuantization(mlir::ModuleOp program);

@@ -46,12 +46,6 @@ bool servesAsWell(const Grid &grid, const Grid &own) {
 
 } // namespace
 
-std::optional<double> numberOf(mlir::Operation *op, Binary function) {
-  bool keepsShape =
-      isBinary(op, function) && op->getOperand(0).getType() == op->getResult(0).getType();
-  return keepsShape ? Val(op->getOperand(1)).splat() : std::nullopt;
-}
-
 Ranges::Ranges(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
                DType dtype)
     : calibration(calibration), dtype(dtype) {

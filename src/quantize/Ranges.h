@@ -44,7 +44,4 @@ private:
   llvm::DenseMap<mlir::Value, Choice> choices;
 };
 
-/// The number that `op` adds to its first operand or multiplies it by, as `function` says.
-std::optional<double> numberOf(mlir::Operation *op, Binary function);
-
 } // namespace lathe::quant

@@ -1,5 +1,6 @@
 // The page has no script and loads nothing, and its policy holds it to that.
 #include "quantize/Quantize.h"
+#include "support/Counts.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/StringExtras.h"
@@ -65,12 +66,7 @@ std::string escaped(StringRef name) {
   return text;
 }
 
-std::string bytesText(double bytes) {
-  for (auto [unit, size] : {std::pair("GB", 1e9), {"MB", 1e6}, {"kB", 1e3}})
-    if (bytes >= size)
-      return format("{0:F1} {1}", bytes / size, unit);
-  return format("{0:F0} B", bytes);
-}
+std::string bytesText(double bytes) { return roundedCount(bytes) + "B"; }
 
 /// As a percentage of `most`.
 double shareOf(double value, double most) {

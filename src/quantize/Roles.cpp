@@ -47,11 +47,14 @@ constexpr Row<Combiner> kPools[] = {{Combiner::Max, Role::Moves}, {Combiner::Mea
 
 /// The kernel holds one slope as a float among its options.
 bool isLeakyRelu(mlir::Operation *op) {
-  auto binary = dyn_cast<BinaryOp>(op);
-  return binary && binary.getFunction() == Binary::Prelu && Val(binary.getRhs()).splat();
+  return isBinary(op, Binary::Prelu) && Val(op->getOperand(1)).splat();
 }
 
 } // namespace
+
+mlir::OpOperand &weightsOperand(mlir::Operation *op) {
+  return op->getOpOperand(isa<GatherOp>(op) ? 0 : 1);
+}
 
 Tensor weightsOf(mlir::Value operand) { return constantValue(operand, 4); }
 
@@ -106,7 +109,7 @@ Grid fixedGrid(mlir::Operation *op, DType dtype) {
     return {dtype, 0x1p-15, 0};
   if (auto softmax = dyn_cast<SoftmaxOp>(op); softmax && softmax.getLogarithm())
     return {dtype, 0x1p-4, INT8_MAX};
-  if (auto unary = dyn_cast<UnaryOp>(op); unary && unary.getFunction() == Unary::Tanh)
+  if (isUnary(op, Unary::Tanh))
     return {dtype, 0x1p-7, 0};
   return {dtype, 0x1p-8, INT8_MIN};
 }
@@ -162,6 +165,12 @@ bool isBinary(mlir::Operation *op, Binary function) {
 bool isUnary(mlir::Operation *op, Unary function) {
   auto unary = llvm::dyn_cast_if_present<UnaryOp>(op);
   return unary && unary.getFunction() == function;
+}
+
+std::optional<double> numberOf(mlir::Operation *op, Binary function) {
+  bool keepsShape =
+      isBinary(op, function) && op->getOperand(0).getType() == op->getResult(0).getType();
+  return keepsShape ? Val(op->getOperand(1)).splat() : std::nullopt;
 }
 
 } // namespace lathe::quant

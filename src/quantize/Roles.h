@@ -42,6 +42,11 @@ bool takesActivation(mlir::Operation *op, mlir::Operation *clamp);
 bool isBinary(mlir::Operation *op, Binary function);
 bool isUnary(mlir::Operation *op, Unary function);
 
+/// The number that `op` adds to its first operand or multiplies it by, as `function` says.
+std::optional<double> numberOf(mlir::Operation *op, Binary function);
+
+/// The operand of a layer or gather that holds its weights.
+mlir::OpOperand &weightsOperand(mlir::Operation *op);
 /// The tensor behind an operand that is constant, or a null one.
 Tensor weightsOf(mlir::Value operand);
 

@@ -1,5 +1,6 @@
 #include "quantize/Samples.h"
 
+#include "ir/Contains.h"
 #include "ir/Ops.h"
 #include "quantize/Progress.h"
 #include "run/Interpreter.h"
@@ -86,14 +87,7 @@ bool isBatch(Function function, std::vector<SampleArray> arrays) {
 
 } // namespace
 
-bool hasState(mlir::ModuleOp program) {
-  return program
-      ->walk([](mlir::Operation *op) {
-        return isa<AssignOp, RandomOp>(op) ? mlir::WalkResult::interrupt()
-                                           : mlir::WalkResult::advance();
-      })
-      .wasInterrupted();
-}
+bool hasState(mlir::ModuleOp program) { return contains<AssignOp, RandomOp>(program); }
 
 Samples::Samples(mlir::ModuleOp program, const Options &options) {
   std::vector<std::string> keys;

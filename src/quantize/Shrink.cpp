@@ -2,6 +2,7 @@
 
 #include "ir/Emitter.h"
 #include "ir/Ops.h"
+#include "ir/Rewrite.h"
 #include "quantize/Balance.h"
 #include "quantize/Channels.h"
 #include "quantize/Fit.h"
@@ -15,12 +16,35 @@
 namespace lathe::quant {
 namespace {
 
+/// Up to this many elements save little more than their scales and operators take.
+constexpr int64_t kLeastWeights = 1024;
+/// The peaks of the tensors that float16 holds. The scales of blocks are float16 too.
+constexpr float kLeastNormalHalf = 0x1p-14F, kLargestHalf = 65504;
+/// With a peak below this, much of a tensor is subnormal there, so a layer is better scaled up.
+constexpr float kTinyPeak = 0x1p-10F;
+
+Replacement lift(mlir::Operation *op) {
+  if (!isa<DenseOp, ConvOp, ConvTransposeOp>(op))
+    return {};
+  Vals operands(op->getOperands());
+  Tensor weights = operands[1].constant();
+  // One channel rules out most layers.
+  if (!weights || weights.dtype() != DType::F32 || weights.size() <= kLeastWeights ||
+      peakOf(weights.slice(0, 0, 1)) >= kTinyPeak)
+    return {};
+  float peak = peakOf(weights);
+  if (peak >= kTinyPeak || !std::isnormal(peak))
+    return {};
+  double gain = std::ldexp(1.0, -std::ilogb(peak));
+  Val y = reemit(op, {operands[0], operands[1] * gain}).front() * (1 / gain);
+  // The bias stays as it is, since it may be of any size.
+  return operands.size() > 2 ? y + operands[2] : y;
+}
+
 bool isWorthShrinking(Val weights, Mode mode) {
   Tensor tensor = weights.dtype() == DType::F32 ? weightsOf(weights) : Tensor();
   if (!tensor || tensor.size() <= kLeastWeights || weights.getDefiningOp<DequantizeOp>())
     return false;
-  // The scales of blocks are float16 too.
-  constexpr float kLeastNormalHalf = 0x1p-14F, kLargestHalf = 65504;
   float peak = peakOf(tensor);
   if (mode == Mode::Float16 || mode == Mode::Weights4)
     return peak == 0 || (peak >= kLeastNormalHalf && peak <= kLargestHalf);
@@ -52,6 +76,8 @@ void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode) {
 }
 
 } // namespace
+
+void liftTinyWeights(mlir::ModuleOp program) { rewrite(program, lift); }
 
 bool hasShrinkableWeights(mlir::Operation *op, Mode mode) {
   if (mode == Mode::Float16)

@@ -7,8 +7,9 @@
 
 namespace lathe::quant {
 
-/// Up to this many elements save little more than their scales and operators take.
-constexpr int64_t kLeastWeights = 1024;
+/// Scales a layer whose weights are all too small for float16 up by a power of two, and its result
+/// down again. A layer scale that was folded into a layer makes such weights.
+void liftTinyWeights(mlir::ModuleOp program);
 
 /// Whether `mode` stores the weights of `op` in fewer bits. For float16, such ops are constants.
 bool hasShrinkableWeights(mlir::Operation *op, Mode mode);

@@ -61,7 +61,6 @@ def test_variables_hold_integers(tmp_path):
         assert relative_error(got, want) < 0.03
 
 
-KEPT = np.tril(np.ones((8, 8), "float32"))
 MASKS = {
     "added": lambda scores, kept: scores + (1 - kept) * -1e9,
     "subtracted": lambda scores, kept: scores - (1 - kept) * 1e9,

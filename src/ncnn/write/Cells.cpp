@@ -85,15 +85,14 @@ Linear Linear::of(Val x, int64_t depth) {
 
 /// The input of `function`, if that is what gives `x`.
 Val inputOf(Unary function, Val x) {
-  auto op = x ? unshaped(x).getDefiningOp<UnaryOp>() : nullptr;
-  return op && op.getFunction() == function ? op.getInput() : Val();
+  UnaryOp op = x ? definedBy(unshaped(x), function) : nullptr;
+  return op ? op.getInput() : Val();
 }
 
 /// The operands of the `function` that gives `x`, in both orders. Neither may be broadcast.
 SmallVector<std::pair<Val, Val>, 2> pairsOf(Binary function, Val x) {
-  auto op = x ? unshaped(x).getDefiningOp<BinaryOp>() : nullptr;
-  if (!op || op.getFunction() != function || !isRow(op.getResult()) ||
-      lengthOf(op.getLhs()) != lengthOf(op.getRhs()))
+  BinaryOp op = x ? definedBy(unshaped(x), function) : nullptr;
+  if (!op || !isRow(op.getResult()) || lengthOf(op.getLhs()) != lengthOf(op.getRhs()))
     return {};
   return {{op.getLhs(), op.getRhs()}, {op.getRhs(), op.getLhs()}};
 }
@@ -158,9 +157,9 @@ std::optional<Cell> matchGru(Val h) {
   for (auto [kept, added] : pairsOf(Binary::Add, nextOf(h)))
     for (auto [u, state] : gated(kept))
       for (auto [share, n] : pairsOf(Binary::Mul, added)) {
-        auto rest = share.getDefiningOp<BinaryOp>();
-        if (state == h && rest && rest.getFunction() == Binary::Sub &&
-            Val(rest.getLhs()).splat() == 1 && inputOf(Unary::Sigmoid, rest.getRhs()) == u)
+        BinaryOp rest = definedBy(share, Binary::Sub);
+        if (state == h && rest && Val(rest.getLhs()).splat() == 1 &&
+            inputOf(Unary::Sigmoid, rest.getRhs()) == u)
           return matchCandidate(h, u, n);
       }
   return std::nullopt;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ncnn/write/Routes.h"
-#include "quantize/FourBits.h"
+#include "quantize/Roles.h"
 
 namespace lathe::ncnn {
 

@@ -43,9 +43,8 @@ Function withOneSample(mlir::ModuleOp program) {
 /// What `ids` was made from, if that is the same wherever it lies in [0, `rows`). Otherwise null.
 static Val unguarded(Val ids, int64_t rows) {
   if (auto choice = ids.getDefiningOp<SelectOp>()) {
-    auto test = choice.getCondition().getDefiningOp<BinaryOp>();
-    bool wraps = test && test.getFunction() == Binary::Less && Val(test.getRhs()).splat() == 0 &&
-                 test.getLhs() == choice.getWhenFalse();
+    BinaryOp test = definedBy(choice.getCondition(), Binary::Less);
+    bool wraps = test && Val(test.getRhs()).splat() == 0 && test.getLhs() == choice.getWhenFalse();
     return wraps ? choice.getWhenFalse() : Val();
   }
   if (auto limit = ids.getDefiningOp<BinaryOp>()) {

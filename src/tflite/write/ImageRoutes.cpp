@@ -136,8 +136,6 @@ std::optional<Padding> paddingOf(mlir::Operation *op) {
 }
 
 Route routeImage(mlir::Operation *op) {
-  if (isa<LocalNormOp>(op) && Val(op->getOperand(0)).rank() != 4)
-    return Verdict::decompose();
   if (auto blocks = dyn_cast<SpaceToBatchOp>(op))
     return routeBlocks(blocks);
   if (auto blocks = dyn_cast<BatchToSpaceOp>(op))

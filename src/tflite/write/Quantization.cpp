@@ -1,5 +1,6 @@
 #include "tflite/Quantization.h"
 
+#include "ir/Contains.h"
 #include "passes/types/ComputeInFloat32.h"
 #include "tflite/write/Routes.h"
 
@@ -24,7 +25,7 @@ void expandForQuantization(mlir::ModuleOp program) {
     mlir::Operation *previous = op->getPrevNode();
     Verdict verdict = writer::judge(op);
     for (mlir::Operation *at = op->getPrevNode(); at != previous; at = at->getPrevNode())
-      if (at->walk([](CustomOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
+      if (contains<CustomOp>(at))
         return Verdict::legal();
     return verdict;
   });

@@ -1,8 +1,7 @@
-#include "ir/Rewrite.h"
-#include "passes/Passes.h"
 #include "passes/loops/Sequences.h"
 #include "passes/types/ComputeInFloat32.h"
 #include "passes/types/SplitComplex.h"
+#include "support/Counts.h"
 #include "tflite/Speed.h"
 #include "tflite/write/Blocks.h"
 #include "tflite/write/File.h"
@@ -72,8 +71,12 @@ public:
     const Subgraph &first = graph.subgraphs.front();
     reportQuantization(report.getArray("inputs"), first, first.inputs);
     reportQuantization(report.getArray("outputs"), first, first.outputs);
-    report["activation_bytes"] = activationBytes(graph);
-    return {format("{0} operator{1}", count, count == 1 ? "" : "s")};
+    std::vector<std::string> lines = {format("{0} operator{1}", count, count == 1 ? "" : "s")};
+    std::optional<int64_t> peak = activationBytes(graph);
+    report["activation_bytes"] = peak;
+    if (peak)
+      lines.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
+    return lines;
   }
 
 private:

@@ -39,13 +39,6 @@ Quantization sharedQuantization(Val input) {
   return shared;
 }
 
-/// XNNPACK takes over float variables, and crashes if one changes its shape. It leaves integers.
-DType storedTypeOf(VariableOp variable) {
-  Spec type = Spec::of(variable.getType());
-  return isFloat(type.dtype) && !type.isStatic() ? integerType(bitWidth(type.dtype), true)
-                                                 : type.dtype;
-}
-
 /// Whether a kernel may find, only as it runs, that `output` has no elements.
 bool mayComeOutEmpty(Val output, Function function) {
   if (llvm::isa_and_present<UnaryOp, BinaryOp, ClampOp, ConvOp, DenseOp, PoolOp, SoftmaxOp>(
@@ -149,49 +142,6 @@ Id Translator::sizesOf(Id source, int64_t rank) {
   add(Code::SHAPE, {source}, {sizes},
       optionsOf(schema::CreateShapeOptions, schema::TensorType::INT32));
   return sizes;
-}
-
-Id Translator::handleOf(StringRef variable) {
-  auto [entry, isNew] = handles.try_emplace(variable);
-  if (isNew) {
-    entry->second = subgraph.add({.name = variable.str(), .isHandle = true});
-    add(Code::VAR_HANDLE, {}, {entry->second},
-        {schema::BuiltinOptions::VarHandleOptions,
-         [shared = variable.str()](auto &builder, const Operator &) {
-           auto container = builder.CreateString("");
-           return schema::CreateVarHandleOptions(builder, container, builder.CreateString(shared))
-               .Union();
-         }});
-  }
-  return entry->second;
-}
-
-void Translator::assign(VariableOp variable, Id value) {
-  if (DType stored = storedTypeOf(variable); stored != subgraph[value].dtype) {
-    Id bits = temporary(stored, subgraph[value].shape);
-    add(Code::BITCAST, {value}, {bits});
-    value = bits;
-  }
-  add(Code::ASSIGN_VARIABLE, {handleOf(variable.getName()), value}, {}).hasEffect = true;
-}
-
-void Translator::translateRead(ReadOp op) {
-  auto variable = mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(op, op.getVariableAttr());
-  Id handle = handleOf(op.getVariable());
-  if (Spec::of(variable.getType()).isStatic()) {
-    finish(op, Code::READ_VARIABLE, {handle});
-    return;
-  }
-  // The kernel takes the variable's shape only into a tensor that is declared without one.
-  Val value = op.getResult();
-  DType stored = storedTypeOf(variable);
-  Id shapeless = temporary(stored, {}), shaped = temporary(stored, value.shape());
-  add(Code::READ_VARIABLE, {handle}, {shapeless});
-  add(Code::RESHAPE, {shapeless, sizesOf(shapeless, value.rank())}, {shaped});
-  if (stored == value.dtype())
-    slots[value] = shaped;
-  else
-    finish(op, Code::BITCAST, {shaped});
 }
 
 void Translator::translateOp(mlir::Operation *op) {
@@ -323,16 +273,6 @@ void Translator::translateFunction(Function function) {
   separateOutputs(false);
   for (auto [port, id] : llvm::zip(outputsOf(function), subgraph.outputs))
     subgraph[id].name = signature.outputs.emplace_back(port.name);
-}
-
-void Translator::translateInitializer(mlir::ModuleOp program) {
-  subgraph.name = "initialize_variables";
-  for (VariableOp variable : program.getOps<VariableOp>()) {
-    name = (variable.getName() + "/initial").str();
-    Tensor initial = toTensor(variable.getInitial());
-    assign(variable, subgraph.addConstant(
-                         initial.reinterpret(storedTypeOf(variable), initial.shape()), name));
-  }
 }
 
 Graph translate(mlir::ModuleOp program, const Options &options) {

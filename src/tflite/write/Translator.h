@@ -25,7 +25,7 @@ public:
   void translateInitializer(mlir::ModuleOp program);
 
 private:
-  // Translator.cpp: values, control flow and state.
+  // Translator.cpp: values and control flow.
   Id declare(Val value);
   /// The slot of a value, with the quantization that its writer gave it.
   Id slotOf(Val value);
@@ -37,8 +37,6 @@ private:
   Id ints(IntsRef values) { return subgraph.addInts(values, name + "/ints"); }
   Id copy(Id source, const Quantization &quantization = {});
   Id sizesOf(Id source, int64_t rank);
-  Id handleOf(StringRef variable);
-  void assign(VariableOp variable, Id value);
   Operator &add(Code code, Ids inputs, Ids outputs, OptionTable table = {});
   /// Adds the operator that gives the results of `op`.
   Operator &finish(mlir::Operation *op, Code code, Ids inputs, OptionTable table = {});
@@ -51,6 +49,10 @@ private:
   int32_t translateRegion(mlir::Region &region, ArrayRef<Val> captured, StringRef role);
   void translateWhile(WhileOp op);
   void translateIf(IfOp op);
+
+  // Variables.cpp: state.
+  Id handleOf(StringRef variable);
+  void assign(VariableOp variable, Id value);
   void translateRead(ReadOp op);
 
   // Operators.cpp: computations.

@@ -1,0 +1,36 @@
+#include "quantize/Options.h"
+
+#include "support/Refusal.h"
+
+namespace lathe::quant {
+
+static bool fits(Io io, const Options &options) {
+  return io == Io::Float || options.mode == (io == Io::Int16 ? Mode::Int16 : Mode::Int8);
+}
+
+void check(const Options &options) {
+  bool hasSamples = options.hasSamples();
+  bool hasIntegers = options.mode && hasIntegerActivations(*options.mode);
+  bool receivesIntegers = !hasIntegers && !options.inputGrids.empty();
+  const std::pair<bool, const char *> faults[] = {
+      {!options.mode && (hasSamples || options.maxError || options.measuresLayers),
+       "--calibration, --max-error and an HTML report need --quantize"},
+      {options.nextSample && !options.calibration.empty(),
+       "samples come from a path or from a function, and not from both"},
+      {!(receivesIntegers || fits(options.inputType(), options)) ||
+           !fits(options.outputType(), options),
+       "--io needs --quantize int8 for int8 or uint8, and --quantize int16 for int16"},
+      {options.isAllInteger && !hasIntegers,
+       "a model without floats needs --quantize int8 or int16"},
+      {!hasSamples && (options.maxError || options.measuresLayers),
+       "--max-error and an HTML report need samples, from --calibration"},
+      {options.forbidsFloat() && options.maxError,
+       "--max-error keeps ops in float, which --io forbids"},
+      {options.maxError && !(*options.maxError >= 0), "--max-error cannot be below 0"},
+  };
+  for (auto [holds, message] : faults)
+    if (holds)
+      throw UsageError(message);
+}
+
+} // namespace lathe::quant

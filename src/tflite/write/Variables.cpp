@@ -1,0 +1,66 @@
+// State, as resource variables.
+#include "tflite/write/Translator.h"
+
+namespace lathe::tflite::writer {
+
+/// XNNPACK takes over float variables, and crashes if one changes its shape. It leaves integers.
+static DType storedTypeOf(VariableOp variable) {
+  Spec type = Spec::of(variable.getType());
+  return isFloat(type.dtype) && !type.isStatic() ? integerType(bitWidth(type.dtype), true)
+                                                 : type.dtype;
+}
+
+Id Translator::handleOf(StringRef variable) {
+  auto [entry, isNew] = handles.try_emplace(variable);
+  if (isNew) {
+    entry->second = subgraph.add({.name = variable.str(), .isHandle = true});
+    add(Code::VAR_HANDLE, {}, {entry->second},
+        {schema::BuiltinOptions::VarHandleOptions,
+         [shared = variable.str()](auto &builder, const Operator &) {
+           auto container = builder.CreateString("");
+           return schema::CreateVarHandleOptions(builder, container, builder.CreateString(shared))
+               .Union();
+         }});
+  }
+  return entry->second;
+}
+
+void Translator::assign(VariableOp variable, Id value) {
+  if (DType stored = storedTypeOf(variable); stored != subgraph[value].dtype) {
+    Id bits = temporary(stored, subgraph[value].shape);
+    add(Code::BITCAST, {value}, {bits});
+    value = bits;
+  }
+  add(Code::ASSIGN_VARIABLE, {handleOf(variable.getName()), value}, {}).hasEffect = true;
+}
+
+void Translator::translateRead(ReadOp op) {
+  auto variable = mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(op, op.getVariableAttr());
+  Id handle = handleOf(op.getVariable());
+  if (Spec::of(variable.getType()).isStatic()) {
+    finish(op, Code::READ_VARIABLE, {handle});
+    return;
+  }
+  // The kernel takes the variable's shape only into a tensor that is declared without one.
+  Val value = op.getResult();
+  DType stored = storedTypeOf(variable);
+  Id shapeless = temporary(stored, {}), shaped = temporary(stored, value.shape());
+  add(Code::READ_VARIABLE, {handle}, {shapeless});
+  add(Code::RESHAPE, {shapeless, sizesOf(shapeless, value.rank())}, {shaped});
+  if (stored == value.dtype())
+    slots[value] = shaped;
+  else
+    finish(op, Code::BITCAST, {shaped});
+}
+
+void Translator::translateInitializer(mlir::ModuleOp program) {
+  subgraph.name = "initialize_variables";
+  for (VariableOp variable : program.getOps<VariableOp>()) {
+    name = (variable.getName() + "/initial").str();
+    Tensor initial = toTensor(variable.getInitial());
+    assign(variable, subgraph.addConstant(
+                         initial.reinterpret(storedTypeOf(variable), initial.shape()), name));
+  }
+}
+
+} // namespace lathe::tflite::writer
