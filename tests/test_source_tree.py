@@ -1,0 +1,59 @@
+"""Rules of docs/architecture.md that neither the compiler nor the linker enforces."""
+
+import re
+from collections import defaultdict
+
+from harness.command import ROOT
+
+FORMATS = {"hlo", "tf", "tflite", "ncnn"}
+TEXT = re.compile(r"""//.*|/\*[\s\S]*?\*/|R"\([\s\S]*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
+SCOPE = re.compile(
+    r"\bnamespace\s*(?P<space>[\w:]*)\s*\{"
+    r"|\b(?:class|struct|enum)\s+(?P<type>\w+)\s*(?:final\s*)?(?::(?!:)[^;{}]*)?\{"
+    r"|[{}]"
+)
+
+
+def sources(*folders):
+    paths = (path for folder in folders for path in sorted((ROOT / folder).rglob("*")))
+    return [path for path in paths if path.suffix in (".h", ".cpp")]
+
+
+def shared_types(code):
+    """The full names of the types that `code` defines directly in a namespace with a name."""
+    scopes = []
+    for match in SCOPE.finditer(TEXT.sub("", code)):
+        if match["type"] and all(scopes):
+            yield "::".join([*scopes, match["type"]])
+        if match[0] == "}":
+            scopes.pop()
+        else:
+            scopes.append(match["space"])
+
+
+def test_the_scan_finds_types_that_other_files_can_clash_with():
+    code = """namespace a { namespace { struct Own {}; } // struct Comment {
+      class Shared : public Base<int> { struct Inner { char c = '}'; }; };
+      void f() { struct Local {}; } namespace b::c { enum class Deep : int { One }; } }"""
+    assert list(shared_types(code)) == ["a::Shared", "a::b::c::Deep"]
+
+
+def test_no_two_files_define_one_type():
+    """The linker would give both the inline methods of one, which corrupts memory."""
+    files = defaultdict(set)
+    for path in sources("src", "tools", "python"):
+        for name in shared_types(path.read_text()):
+            files[name].add(str(path.relative_to(ROOT)))
+    assert {name: paths for name, paths in files.items() if len(paths) > 1} == {}
+
+
+def test_a_folder_includes_only_those_above_it():
+    rows = re.findall(r"^\| (`src/.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    order = re.findall(r"src/(\w+)", " ".join(rows))
+    assert set(order) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
+    for position, folder in enumerate(order):
+        forbidden = set(order[position + 1 :])
+        if folder in FORMATS:
+            forbidden |= FORMATS - {folder} - ({"hlo"} if folder == "tf" else set())
+        for path in sources(f"src/{folder}"):
+            assert not forbidden & set(re.findall(r'#include "(\w+)/', path.read_text())), path
