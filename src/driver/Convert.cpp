@@ -54,7 +54,7 @@ std::string portsSummary(ArrayRef<Function> functions, size_t state) {
 }
 
 void checkOptions(const ConvertOptions &options, const TargetKind &kind) {
-  if (options.report == options.output)
+  if (!options.report.empty() && options.report == options.output)
     throw UsageError("the report and the output must be different files");
   // InputFiles would find this too, but only after all the work.
   for (const std::string &path : {options.output, options.report})
@@ -64,6 +64,15 @@ void checkOptions(const ConvertOptions &options, const TargetKind &kind) {
     throw UsageError("--random custom is for TFLite outputs only");
   if (!options.mesh.empty() && !kind.hasCollectives)
     throw UsageError(lathe::format("--mesh is for XLA, and {0} has no collectives", kind.name));
+}
+
+/// Calibration may take minutes, so a path that cannot be written should show before it.
+void probeOutputs(const ConvertOptions &options) {
+  OutputFiles dropped;
+  dropped.create(options.output);
+  // The report may go into the folder of a mesh's weights, which is made later.
+  if (!options.report.empty() && options.weights.empty())
+    dropped.create(options.report);
 }
 
 void describeAssumptions(mlir::ModuleOp program, llvm::json::Object &report,
@@ -85,6 +94,7 @@ std::string convert(const ConvertOptions &options) {
   InputFiles inputFiles;
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Quantization quantization(options, kind);
+  probeOutputs(options);
   Program program = readProgram(*openModel(options.model), options, &context);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);

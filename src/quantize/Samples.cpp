@@ -13,10 +13,13 @@ namespace {
 bool isUnnamed(StringRef name) { return name.empty() || name.starts_with("arr_"); }
 
 const NamedTensor *findArray(ArrayRef<NamedTensor> found, Function function, const Port &port) {
-  for (const std::string &name : {format("{0}/{1}", function.getName(), port.name), port.name})
-    if (const auto *entry = llvm::find_if(found, [&](const auto &e) { return e.name == name; });
-        entry != found.end())
-      return entry;
+  StringRef own = port.name;
+  std::string other = own.ends_with(":0") ? own.drop_back(2).str() : port.name + ":0";
+  for (const std::string &spelling : {port.name, other})
+    for (const std::string &name : {format("{0}/{1}", function.getName(), spelling), spelling})
+      if (const auto *entry = llvm::find_if(found, [&](const auto &e) { return e.name == name; });
+          entry != found.end())
+        return entry;
   return nullptr;
 }
 

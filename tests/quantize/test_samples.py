@@ -47,6 +47,16 @@ def test_samples_as_people_save_them_give_the_same_file(model, tmp_path, change)
     assert written(model, tmp_path / "s.npz") == written(model)
 
 
+def test_an_array_may_be_named_as_tensorflow_names_tensors(model, tmp_path):
+    np.savez(tmp_path / "s.npz", **{f"{INPUT}:0": np.load(model.samples)[INPUT]})
+    assert written(model, tmp_path / "s.npz") == written(model)
+
+
+def test_an_output_that_cannot_be_written_is_named_before_any_sample_is_read(model, tmp_path):
+    command = model.command("int8", "--report", tmp_path / "no/r.json", samples=tmp_path / "no.npz")
+    assert "cannot write" in refused(*command)
+
+
 def test_wide_ids_are_taken_if_they_fit(tmp_path):
     ids = lambda *shape, seed=0: np.arange(np.prod(shape), dtype="int32").reshape(shape) % 64  # noqa: E731
     model = Model(tmp_path, lambda i: jnp.asarray(weights(64, 64))[i] @ weights(64, 8), (4,), ids)
