@@ -43,8 +43,9 @@ void holdStored(mlir::Operation *variable, ArrayRef<mlir::Operation *> accesses,
   spec.dtype = grid.dtype;
   state.setType(spec.toPlainType(state.getContext()));
   Emitter before(accesses.front());
-  Tensor initial = constantValue(grid.store(constant(toTensor(state.getInitial()))));
-  state.setInitialAttr(toAttribute(initial, state.getContext()));
+  Tensor initial = toTensor(state.getInitial());
+  Tensor levels = constantValue(grid.store(constant(initial.withoutRepeats())));
+  state.setInitialAttr(toAttribute(levels.broadcast(initial.shape()), state.getContext()));
   for (mlir::Operation *op : accesses)
     isa<ReadOp>(op) ? receiveStored(op->getResult(0), grid) : sendStored(op->getOpOperand(0), grid);
 }

@@ -1,6 +1,7 @@
 #include "quantize/Channels.h"
 
 #include "tensor/Loops.h"
+#include "tensor/MemoryOrder.h"
 #include "tensor/Vectorized.h"
 
 namespace lathe::quant {
@@ -72,10 +73,8 @@ float peakOf(ArrayRef<float> values) {
 float peakOf(const Tensor &weights) {
   if (weights.size() == 0)
     return 0;
-  Ints order = range(weights.rank());
-  llvm::sort(order,
-             [steps = weights.strides()](int64_t a, int64_t b) { return steps[a] > steps[b]; });
-  Tensor stored = weights.rank() == 0 ? weights.reshape(1) : weights.transpose(order);
+  Tensor stored =
+      weights.rank() == 0 ? weights.reshape(1) : weights.transpose(axesInMemoryOrder(weights));
   std::vector<float> peaks(stored.dim(0));
   forEachChannel(stored, [&](int64_t row, ArrayRef<float> values) { peaks[row] = peakOf(values); });
   return peakOf(peaks);

@@ -11,14 +11,6 @@ constexpr double kCheapWork = 8e9, kSearchWork = 4e11;
 constexpr double kWorkPerElement = 40, kWorkToRunAnOp = 1e5, kWorkToQuantizeAnOp = 5e6;
 constexpr double kTripsOfALoop = 32;
 
-/// An unknown size counts as 1.
-double knownElements(Val x) {
-  double count = 1;
-  for (int64_t size : x.shape())
-    count *= size == kUnknown ? 1 : static_cast<double>(size);
-  return count;
-}
-
 } // namespace
 
 Effort::Effort(mlir::ModuleOp program, Samples &all) : samples(all.size()) {
@@ -27,16 +19,18 @@ Effort::Effort(mlir::ModuleOp program, Samples &all) : samples(all.size()) {
     Function function = functions[all.signatureOf(index)];
     double stretch = 1, work = 0;
     for (auto [argument, input] : llvm::zip(function.getArguments(), all.at(index)))
-      stretch = std::max(stretch, static_cast<double>(input.size()) / knownElements(argument));
+      stretch =
+          std::max(stretch, static_cast<double>(input.size()) / elementsIn(Val(argument).shape()));
     function.walk([&](Computation op) {
       Val y = op->getResult(0);
-      double own = workOf(op) + kWorkPerElement * knownElements(y);
+      double own = workOf(op) + kWorkPerElement * elementsIn(y.shape());
       own = kWorkToRunAnOp + (y.isStatic() ? own : own * stretch);
       work += op->getParentOfType<WhileOp>() ? own * kTripsOfALoop : own;
       workToBuild += kWorkToQuantizeAnOp;
     });
-    function.walk(
-        [&](ConstantOp op) { workToBuild += kWorkPerElement * knownElements(op.getResult()); });
+    function.walk([&](ConstantOp op) {
+      workToBuild += kWorkPerElement * elementsIn(Val(op.getResult()).shape());
+    });
     workToRun = std::max(workToRun, work);
   }
 }

@@ -70,7 +70,7 @@ Val affineAsLayer(mlir::Operation *op) {
 std::optional<int64_t> firstChannelOf(mlir::Operation *op) {
   auto part = dyn_cast<SliceOp>(op);
   std::optional<Ints> starts = part ? Val(part.getStarts()).ints() : std::nullopt;
-  if (!starts || elementCount(part.getStrides()) != 1)
+  if (!starts || llvm::any_of(part.getStrides(), [](int64_t stride) { return stride > 1; }))
     return std::nullopt;
   Val x = part.getInput(), y = part.getResult();
   Dims before = x.dims(), after = y.dims();

@@ -3,6 +3,7 @@
 #include "ir/Build.h"
 #include "ir/Fold.h"
 #include "ir/Ops.h"
+#include "tensor/Unpacked.h"
 
 namespace lathe::quant {
 namespace {
@@ -56,7 +57,10 @@ mlir::OpOperand &weightsOperand(mlir::Operation *op) {
   return op->getOpOperand(isa<GatherOp>(op) ? 0 : 1);
 }
 
-Tensor weightsOf(mlir::Value operand) { return constantValue(operand, 4); }
+Tensor weightsOf(mlir::Value operand) {
+  Tensor weights = constantValue(operand, 4);
+  return weights && isVastlyUnpacked(weights) ? Tensor() : weights;
+}
 
 Role roleOf(mlir::Operation *op, DType dtype) {
   if (op->getNumResults() != 1 || Val(op->getResult(0)).dtype() != DType::F32)

@@ -47,7 +47,7 @@ std::optional<double> numberOf(mlir::Operation *op, Binary function);
 
 /// The operand of a layer or gather that holds its weights.
 mlir::OpOperand &weightsOperand(mlir::Operation *op);
-/// The tensor behind an operand that is constant, or a null one.
+/// The tensor behind an operand that is constant and not vastly unpacked, or a null one.
 Tensor weightsOf(mlir::Value operand);
 
 } // namespace lathe::quant

@@ -3,6 +3,7 @@
 #include "ir/Build.h"
 #include "ir/Fold.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
+#include "tensor/Unpacked.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -16,7 +17,12 @@ int64_t lengthOf(Val x) { return elementCount(x.shape()); }
 /// A row as the sum of a bias and of constant matrices times other rows.
 struct Linear {
   static Linear zero(int64_t length) { return {{}, zeros(DType::F32, {length})}; }
-  static Linear of(Val x, int64_t depth = 16);
+  /// It looks through a limited number of ops, since sums may share their parts.
+  static Linear of(Val x) {
+    int64_t opsLeft = 64;
+    return of(x, opsLeft);
+  }
+  static Linear of(Val x, int64_t &opsLeft);
 
   void add(mlir::Value row, Val matrix) {
     Val &sum = terms[row];
@@ -51,26 +57,26 @@ Linear product(DenseOp op) {
   return sum;
 }
 
-Linear Linear::of(Val x, int64_t depth) {
+Linear Linear::of(Val x, int64_t &opsLeft) {
   int64_t length = lengthOf(x);
   x = unshaped(x);
   if (x.constant())
     return {{}, reshape(x, {length})};
   auto isKnown = [](Val weights) { return !weights || constantValue(weights); };
-  mlir::Operation *op = depth > 0 && isRow(x) ? x.getDefiningOp() : nullptr;
+  mlir::Operation *op = opsLeft-- > 0 && isRow(x) ? x.getDefiningOp() : nullptr;
   if (auto dense = llvm::dyn_cast_if_present<DenseOp>(op);
       dense && isKnown(dense.getWeights()) && isKnown(dense.getBias()))
     return product(dense);
   if (auto sum = llvm::dyn_cast_if_present<BinaryOp>(op); sum && sum.getFunction() == Binary::Add) {
     Linear total = zero(length);
     for (Val part : op->getOperands())
-      total.add(of(broadcast(part, x.sizes()), depth - 1));
+      total.add(of(broadcast(part, x.sizes()), opsLeft));
     return total;
   }
   auto cut = llvm::dyn_cast_if_present<SliceOp>(op);
   std::optional<Ints> starts = cut ? Val(cut.getStarts()).ints() : std::nullopt;
   if (starts && isRow(cut.getInput())) {
-    Linear whole = of(cut.getInput(), depth - 1);
+    Linear whole = of(cut.getInput(), opsLeft);
     auto rows = [&](Val all) {
       return sliceAxis(all, 0, starts->back(), length, cut.getStrides().back());
     };
@@ -198,7 +204,8 @@ void replace(const Cell &cell) {
               }),
       stacked(cell.biased, [](const Linear &gate) { return gate.bias; }),
       stacked(cell.recurrent, [&](const Linear &gate) { return gate.matrixOf(h); })};
-  if (!llvm::all_of(weights, [](const Tensor &tensor) { return static_cast<bool>(tensor); }))
+  if (!llvm::all_of(weights,
+                    [](const Tensor &tensor) { return tensor && !isVastlyUnpacked(tensor); }))
     return;
 
   mlir::Builder builder(h.getContext());

@@ -218,8 +218,12 @@ Verdict judgePower(BinaryOp op) {
 Term power(Term x, double exponent) {
   if (exponent < 0)
     return power(x, -exponent).apply(BinaryCode::RDiv, 1.0);
-  if (exponent != std::floor(exponent))
-    return x.awayFromZero().apply(BinaryCode::Pow, exponent);
+  if (exponent != std::floor(exponent)) {
+    // A higher root of the least float than its fourth is far from zero.
+    constexpr double kLeastFaithful = 0.25;
+    Term rough = x.awayFromZero().apply(BinaryCode::Pow, exponent);
+    return exponent < kLeastFaithful ? rough * x.isPositive() : rough;
+  }
   if (exponent <= 1)
     return exponent == 1 ? x : x.isPositive() * 0.0 + 1.0;
   Term even = power(x, std::floor(exponent / 2)).apply(UnaryCode::Square);

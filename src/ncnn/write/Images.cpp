@@ -132,7 +132,7 @@ Verdict judgePool(PoolOp op) {
   // With its own SAME padding, ncnn counts the padding in a mean.
   LATHE_REQUIRE(combiner != Combiner::Mean || !window.same, "{0}", kFixShapes);
   return forEachImage(op, combiner != Combiner::Prod && canPad(window, op.getExtent()) &&
-                              *llvm::max_element(window.dilations) == 1);
+                              window.dilations == Ints(window.rank(), 1));
 }
 
 void writePool(PoolOp op, Writer &writer) {

@@ -99,7 +99,8 @@ Verdict judgePad(PadOp op) {
   bool isOffered =
       op.getMode() == PadMode::Constant
           ? fill && std::isfinite(*fill)
-          : op.getMode() == PadMode::Reflect || *llvm::max_element(join(*low, *high)) <= 1;
+          : op.getMode() == PadMode::Reflect ||
+                llvm::all_of(join(*low, *high), [](int64_t amount) { return amount <= 1; });
   return legalIf(isOffered && solidAxes(op.getResult()).size() < kBlobRank);
 }
 
@@ -151,11 +152,13 @@ template <typename Op> void writeRepeat(Op op, Writer &writer) {
 Val gatherAsSlices(Val x, int64_t axis, const Tensor &indices) {
   constexpr size_t kMostRuns = 64;
   SmallVector<std::pair<int64_t, int64_t>> runs;
-  for (int64_t index : indices.toVector<int64_t>())
+  for (int64_t index : indices.toVector<int64_t>()) {
+    LATHE_REQUIRE(llvm::isUInt<31>(index), "the index {0} is out of range", index);
     if (!runs.empty() && runs.back().first + runs.back().second == index)
       ++runs.back().second;
     else
       runs.emplace_back(index, 1);
+  }
   if (runs.size() > kMostRuns)
     return {};
   Vals parts;
@@ -172,6 +175,7 @@ Verdict judgeGather(GatherOp op) {
   int64_t axis = op.getAxis();
   if (op.getBatchAxes() > 0)
     return Verdict::decompose();
+  LATHE_REQUIRE(x.shape()[axis] != 0, "{0}", kNoEmptyBlobs);
   if (x.constant() && isEmbedding(op))
     return Verdict::legal();
   if (Val parts = indices.constant() ? gatherAsSlices(x, axis, indices.constant()) : Val())

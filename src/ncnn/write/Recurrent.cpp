@@ -6,6 +6,7 @@
 #include "ncnn/write/Routes.h"
 #include "passes/loops/Loops.h"
 #include "passes/loops/Rehearsal.h"
+#include "support/Names.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -111,6 +112,9 @@ void writeRecurrent(CustomOp op, Writer &writer) {
 } // namespace
 
 void unrollWithRecurrentLayers(Function function) {
+  function.walk([](CustomOp op) {
+    LATHE_REQUIRE(!isRecurrent(op), "ncnn has no custom op {0}", quoted(op.getKind()));
+  });
   for (WhileOp loop : function.getOps<WhileOp>())
     if (tripCount(loop))
       raiseCells(loop);

@@ -1,8 +1,10 @@
 #include "ncnn/write/Routes.h"
 
 #include "ir/Fold.h"
+#include "ir/Work.h"
 #include "ncnn/write/Int8Layers.h"
 #include "support/Names.h"
+#include "tensor/Unpacked.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -51,7 +53,28 @@ size_t axesNeeded(mlir::Operation *op) {
 
 bool isConstant(Val x) { return static_cast<bool>(x.constant()); }
 
+/// The results of an op on constants, unless they are better computed by a layer.
+Replacement storedResults(mlir::Operation *op) {
+  Vals values;
+  for (mlir::Value result : op->getResults()) {
+    Tensor tensor = constantValue(result);
+    if (!tensor || isVastlyUnpacked(tensor))
+      return {};
+    values.push_back(constant(tensor));
+  }
+  // A large constant that repeats itself is again a broadcast.
+  return isa<BroadcastOp>(op) && !isConstant(values.front()) ? Replacement() : values;
+}
+
 } // namespace
+
+StringRef whyNoBlob(const Spec &spec) {
+  double count = elementsIn(spec.sizes());
+  return isComplex(spec.dtype) ? "ncnn has no complex numbers"
+         : count == 0          ? kNoEmptyBlobs
+         : count > INT32_MAX   ? "ncnn's blobs hold fewer than 2^31 elements"
+                               : "";
+}
 
 Verdict judge(mlir::Operation *op) {
   if (isa<ConstantOp>(op) || op->getNumResults() == 0)
@@ -62,23 +85,17 @@ Verdict judge(mlir::Operation *op) {
     return Verdict::refuse("ncnn has no loops, and the number of trips is not a constant");
   if (std::optional<Verdict> verdict = judgeInt8(op))
     return *verdict;
-  if (isa<Computation>(op) && llvm::all_of(op->getOperands(), isConstant)) {
-    Vals values;
-    for (mlir::Value result : op->getResults())
-      if (Tensor tensor = constantValue(result))
-        values.push_back(constant(tensor));
-    if (values.size() == op->getNumResults())
-      return Verdict::replace(values);
-  }
+  bool readsConstants = isa<Computation>(op) && llvm::all_of(op->getOperands(), isConstant);
+  if (Replacement values = readsConstants ? storedResults(op) : Replacement())
+    return Verdict::replace(*values);
   if (computesSizes(op))
     return Verdict::legal();
-  for (Val y : op->getResults()) {
-    LATHE_REQUIRE(!isComplex(y.dtype()), "ncnn has no complex numbers");
-    LATHE_REQUIRE(!llvm::is_contained(y.shape(), 0), "ncnn has no empty blobs");
-  }
+  for (Val y : op->getResults())
+    if (StringRef reason = whyNoBlob(y.spec()); !reason.empty())
+      return Verdict::refuse(reason.str());
   const Route *route = routeOf(op);
   if (!route)
-    return Verdict::decompose();
+    return Verdict::decompose(readsConstants ? "its result is too large to be stored" : "");
   return axesNeeded(op) > kBlobRank ? Verdict::limitRank(kBlobRank) : route->judge(op);
 }
 
@@ -135,7 +152,8 @@ Val fuseActivation(Val y, Params &params) {
 
 Affine fuseAffine(Val y, int64_t axis) {
   int64_t size = y.shape()[axis];
-  Affine affine{Tensor::scalar(DType::F32, 1).broadcast(size), Tensor::zeros(DType::F32, size), y};
+  auto all = [&](float value) { return Tensor::scalar(DType::F32, value).broadcast(size); };
+  Affine affine{all(1), all(0), y};
   for (auto [function, values] :
        {std::pair(Binary::Mul, &affine.scale), {Binary::Add, &affine.bias}}) {
     auto op = onlyUser<BinaryOp>(affine.result);

@@ -28,10 +28,13 @@ void addProducts(Routes &routes);
 void addReductions(Routes &routes);
 void addRecurrent(Routes &routes);
 
+/// Empty for a tensor that a blob can hold.
+StringRef whyNoBlob(const Spec &spec);
 Verdict judge(mlir::Operation *op);
 /// Adds the layers of a legal op, unless an earlier layer has taken it in.
 void translate(mlir::Operation *op, Writer &writer);
 
+constexpr StringRef kNoEmptyBlobs = "ncnn has no empty blobs";
 constexpr StringRef kFixShapes = "it needs a size that is unknown; fix the shapes with --input";
 
 inline Verdict legalIf(bool isLegal, StringRef reason = "") {

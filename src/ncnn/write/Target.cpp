@@ -27,9 +27,7 @@ struct BlobPort {
 };
 
 void requirePort(const Port &port, bool isState) {
-  DType dtype = port.spec.dtype;
-  LATHE_REQUIRE(!isComplex(dtype) && !llvm::is_contained(port.spec.sizes(), 0) &&
-                    (!isState || dtype == DType::F32),
+  LATHE_REQUIRE(whyNoBlob(port.spec).empty() && (!isState || port.spec.dtype == DType::F32),
                 "ncnn has no blob for {0}, which is {1}", quoted(port.name), typeText(port.spec));
 }
 

@@ -9,7 +9,8 @@ namespace {
 bool isWorthRespelling(mlir::Operation *op) {
   constexpr int64_t kFewestElements = 4096;
   Val y = op->getResult(0);
-  return y.dtype() == DType::F32 && (!y.isStatic() || elementCount(y.shape()) >= kFewestElements) &&
+  return y.dtype() == DType::F32 && !llvm::is_contained(y.shape(), 0) &&
+         (!y.isStatic() || elementCount(y.shape()) >= kFewestElements) &&
          llvm::none_of(op->getOperands(),
                        [](Val x) { return bool(x.getDefiningOp<DequantizeOp>()); });
 }
@@ -51,7 +52,8 @@ Replacement unstrideSlices(mlir::Operation *op) {
   // XNNPACK copies each run of elements by a call.
   constexpr int64_t kShortestRun = 8;
   auto cut = dyn_cast<SliceOp>(op);
-  if (!cut || elementCount(cut.getStrides()) == 1 || !isWorthRespelling(op))
+  if (!cut || llvm::all_of(cut.getStrides(), [](int64_t stride) { return stride == 1; }) ||
+      !isWorthRespelling(op))
     return {};
   Val x = cut.getInput(), y = cut.getResult();
   std::optional<Ints> starts = Val(cut.getStarts()).ints();

@@ -9,7 +9,14 @@ namespace {
 void encode(flexbuffers::Builder &builder, mlir::Attribute attribute, StringRef key) {
   llvm::TypeSwitch<mlir::Attribute>(attribute)
       .Case([&](mlir::BoolAttr flag) { builder.Bool(flag.getValue()); })
-      .Case([&](mlir::IntegerAttr number) { builder.Int(number.getValue().getSExtValue()); })
+      .Case([&](mlir::IntegerAttr number) {
+        llvm::APInt value = number.getValue();
+        LATHE_REQUIRE(value.getBitWidth() > 0 && value.getBitWidth() <= 64,
+                      "the attribute {0} of a custom op is an integer of {1} bits", quoted(key),
+                      value.getBitWidth());
+        number.getType().isUnsignedInteger() ? builder.UInt(value.getZExtValue())
+                                             : builder.Int(value.getSExtValue());
+      })
       .Case([&](mlir::FloatAttr number) { builder.Double(number.getValueAsDouble()); })
       .Case([&](mlir::StringAttr text) { builder.String(text.str()); })
       .Case([&](mlir::ArrayAttr list) {

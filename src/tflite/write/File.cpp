@@ -95,9 +95,8 @@ private:
   }
 
   Offset<flatbuffers::Vector<int32_t>> writeShape(IntsRef shape, int32_t unknown) {
-    return write(llvm::map_to_vector(shape, [&](int64_t size) {
-      return size == kUnknown ? unknown : static_cast<int32_t>(size);
-    }));
+    return write(llvm::map_to_vector(
+        shape, [&](int64_t size) { return size == kUnknown ? unknown : asField<int32_t>(size); }));
   }
 
   Offset<flatbuffers::Vector<Offset<schema::TensorMap>>> write(ArrayRef<std::string> names,
@@ -110,6 +109,8 @@ private:
 
   Offset<schema::Tensor> write(const Slot &slot, const std::string &uniqueName,
                                const Subgraph &graph) {
+    LATHE_REQUIRE(builder.GetSize() + uniqueName.size() < kLargestFlatbuffer / 2,
+                  "the names and shapes of the tensors take over 1 GiB, which TFLite cannot hold");
     const Quantization &parameters = slot.quantization;
     Offset<schema::QuantizationParameters> quantization;
     if (parameters) {

@@ -116,7 +116,8 @@ Route routeQuantize(QuantizeOp op) {
   if (op.getMin() == lowest && op.getMax() == highest)
     return std::nullopt;
   auto real = [&](int64_t level) {
-    return static_cast<double>(level - parameters.zeroPoints[0]) * parameters.scales[0];
+    return (static_cast<double>(level) - static_cast<double>(parameters.zeroPoints[0])) *
+           parameters.scales[0];
   };
   Val bounded = clamp(op.getInput(), op.getMin() == lowest ? -kInfinity : real(op.getMin()),
                       op.getMax() == highest ? kInfinity : real(op.getMax()));

@@ -12,7 +12,8 @@ Id Subgraph::addConstant(const Tensor &data, std::string name, Quantization quan
 }
 
 Id Subgraph::addInts(IntsRef values, std::string name) {
-  return addConstant(Tensor::of<int64_t>(values).cast(DType::I32), std::move(name));
+  return addConstant(Tensor::of<int32_t>(llvm::map_to_vector(values, asField<int32_t, int64_t>)),
+                     std::move(name));
 }
 
 std::vector<int> Subgraph::countReaders() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Dim.h"
+#include "support/Refusal.h"
 #include "tensor/Tensor.h"
 #include "tflite/Schema.h"
 
@@ -70,6 +71,14 @@ struct Operator {
   std::vector<uint8_t> customOptions;
 };
 
+/// `value` as a field of the file. Refuses an integer that the field cannot hold.
+template <typename Field, typename Value> Field asField(Value value) {
+  if constexpr (std::is_same_v<Field, int32_t> && std::is_integral_v<Value>)
+    LATHE_REQUIRE(std::in_range<Field>(value), "TFLite counts in 32 bits, and the model needs {0}",
+                  value);
+  return static_cast<Field>(value);
+}
+
 /// The options that `create` makes of `fields`. One that points to a member of Operator is read
 /// when the file is written, after fusions have set it.
 template <typename Table, typename... Parameters, typename... Fields>
@@ -84,7 +93,7 @@ OptionTable optionsOf(flatbuffers::Offset<Table> (*create)(flatbuffers::FlatBuff
               else
                 return field;
             };
-            return create(builder, static_cast<Parameters>(read(fields))...).Union();
+            return create(builder, asField<Parameters>(read(fields))...).Union();
           }};
 }
 

@@ -8,9 +8,17 @@ using schema::Padding;
 
 Ints extentOf(Val filter) { return Ints(filter.shape().drop_front().drop_back()); }
 
+/// Kernels hold strides, dilations and the padding of one side in 16 bits.
+bool stepsFit(const Window &window) {
+  return llvm::all_of(join(window.strides, window.dilations), llvm::isInt<16>);
+}
+
 std::optional<Padding> slidingPadding(Val x, IntsRef extent, const Window &window) {
   if (!window.same && !window.isPadded())
     return Padding::VALID;
+  for (int64_t axis : range(window.rank()))
+    if (!llvm::isInt<16>(window.reach(axis, extent[axis]) / 2))
+      return std::nullopt;
   Dims dims = x.dims();
   if (window.same || window.padsAsSame(ArrayRef(dims).drop_front().drop_back(), extent))
     return Padding::SAME;
@@ -24,7 +32,8 @@ std::optional<Padding> transposedPadding(IntsRef extent, const Window &window) {
        llvm::zip(extent, window.strides, window.low, window.high)) {
     int64_t cut = low + high;
     isValid &= low == 0 && high <= 0 && high > -stride;
-    isSame &= cut >= 0 && low == cut / 2 && size - cut >= 1 && size - cut <= stride;
+    isSame &= cut >= 0 && llvm::isInt<16>(high) && low == cut / 2 && size - cut >= 1 &&
+              size - cut <= stride;
   }
   return isValid  ? std::optional(Padding::VALID)
          : isSame ? std::optional(Padding::SAME)
@@ -48,11 +57,16 @@ Route routeConv(ConvOp op) {
   Val x = op.getInput(), filter = op.getFilter(), bias = op.getBias();
   Window window = Window::of(op);
   int64_t groups = op.getGroups();
-  if (!filter.isStatic() || window.rank() == 0 || window.rank() > (groups == 1 ? 3 : 2))
+  if (!filter.isStatic() || window.rank() == 0 || window.rank() > (groups == 1 ? 3 : 2) ||
+      !stepsFit(window))
     return Verdict::decompose();
   if (window.rank() == 1)
     return Verdict::replace(
         squeeze(conv(expandAxes(x, 1), expandAxes(filter, 1), overRow(window), groups, bias), 1));
+  // The kernel needs a bias, and so many zeros are better made as the model runs.
+  constexpr int64_t kMostStoredZeros = 1 << 20;
+  if (int64_t channels = filter.shape().front(); !bias && channels > kMostStoredZeros)
+    return Verdict::replace(conv(x, filter, window, groups, zeros(DType::F32, {channels})));
   if (paddingOf(op))
     return std::nullopt;
   return Verdict::replace(
@@ -62,7 +76,8 @@ Route routeConv(ConvOp op) {
 Route routeConvTranspose(ConvTransposeOp op) {
   Val x = op.getInput(), filter = op.getFilter(), bias = op.getBias();
   Window window = Window::of(op);
-  if (!filter.isStatic() || window.rank() == 0 || window.rank() > 2 || op.getGroups() != 1)
+  if (!filter.isStatic() || window.rank() == 0 || window.rank() > 2 || op.getGroups() != 1 ||
+      !stepsFit(window))
     return Verdict::decompose();
   if (window.rank() == 1)
     return Verdict::replace(squeeze(
@@ -87,7 +102,7 @@ Route routePool(PoolOp op) {
   IntsRef extent = op.getExtent();
   Combiner combiner = op.getCombiner();
   if (window.rank() == 0 || window.rank() > 2 || window.dilations != Ints(window.rank(), 1) ||
-      combiner == Combiner::Prod)
+      combiner == Combiner::Prod || !stepsFit(window))
     return Verdict::decompose();
   if (window.rank() == 1)
     return Verdict::replace(

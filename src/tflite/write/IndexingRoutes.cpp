@@ -13,11 +13,26 @@ Val mirrorNegatives(Val bits) { return select(less(bits, 0), INT32_MIN - bits, b
 Val keyOf(Val x) { return select(isNan(x), INT32_MAX, mirrorNegatives(bitcast(x, I32))); }
 Val valueOfKey(Val key) { return bitcast(mirrorNegatives(key), F32); }
 
+/// The kernel adds a stride to a position in 32 bits. Any that passes the end picks the same.
+Ints stridesForKernel(SliceOp op) {
+  constexpr int64_t kLongest = 1 << 30;
+  Ints strides(op.getStrides());
+  for (auto [stride, size] : llvm::zip(strides, Val(op.getInput()).shape())) {
+    if (stride <= kLongest)
+      continue;
+    LATHE_REQUIRE(size <= kLongest, "LiteRT's strides are at most 2^30");
+    if (size == kUnknown)
+      assume(op, "an axis that is sliced in strides of over 2^30 is no longer than that");
+    stride = kLongest;
+  }
+  return strides;
+}
+
 Route routeSlice(SliceOp op) {
   if (llvm::all_of(op.getStrides(), [](int64_t stride) { return stride == 1; }))
     return std::nullopt;
   Val starts = op.getStarts(), sizes = op.getSizes(), result = op.getResult();
-  Val strides = intsConstant(op.getStrides());
+  Val strides = intsConstant(stridesForKernel(op));
   Val ends = select(less(sizes, 0), shapeOf(op.getInput()), starts + sizes * strides);
   return Verdict::replace(builtin(Code::STRIDED_SLICE, {op.getInput(), starts, ends, strides},
                                   Spec(result.dtype(), result.dims())));

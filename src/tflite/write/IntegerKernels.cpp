@@ -2,6 +2,8 @@
 // source: beyond them a kernel refuses the model, aborts, or overflows.
 #include "tflite/write/IntegerKernels.h"
 
+#include "ir/Work.h"
+
 namespace lathe::tflite::writer {
 namespace {
 
@@ -82,17 +84,6 @@ double reachOf(const Slot &slot) {
   return static_cast<double>(std::max(above, UINT8_MAX - above));
 }
 
-/// How many elements of `input` make one of `result`, where an unknown size counts as 1.
-double countReduced(const Slot &input, const Slot &result) {
-  auto count = [](const Slot &slot) {
-    double product = 1;
-    for (int64_t size : slot.shape)
-      product *= static_cast<double>(std::max<int64_t>(size, 1));
-    return product;
-  };
-  return count(input) / count(result);
-}
-
 } // namespace
 
 const IntegerKernel *integerKernelFor(Code code) {
@@ -135,7 +126,7 @@ bool takesScales(const IntegerKernel &kernel, const Slot &first, const Slot &las
     return true;
   case MEAN:
   case SUM:
-    return rescale < limit && countReduced(first, result) * levels *
+    return rescale < limit && elementsIn(first.shape) / elementsIn(result.shape) * levels *
                                       (kernel.code == SUM ? std::max(2 * rescale, 1.0) : 1) <
                                   0x1p31;
   case RESIZE_BILINEAR:

@@ -1,3 +1,5 @@
+#include "ir/Work.h"
+#include "support/Names.h"
 #include "tflite/write/Routes.h"
 
 namespace lathe::tflite::writer {
@@ -5,13 +7,10 @@ namespace {
 
 bool isEmpty(Val x) { return llvm::is_contained(x.shape(), 0); }
 
+constexpr StringRef kTooLarge = "LiteRT's tensors hold fewer than 2^31 elements";
+
 /// Kernels count elements in int32.
-bool isTooLarge(Val x) {
-  double count = 1;
-  for (int64_t size : x.shape())
-    count *= size == kUnknown ? 1 : static_cast<double>(std::max<int64_t>(size, 1));
-  return count > std::numeric_limits<int32_t>::max();
-}
+bool isTooLarge(IntsRef shape) { return elementsIn(shape) > INT32_MAX; }
 
 /// The rank to bring `op` down to, if it has more axes.
 std::optional<int64_t> rankToReach(mlir::Operation *op, int64_t maxRank) {
@@ -59,9 +58,25 @@ Route routeEmpty(mlir::Operation *op) {
   return replaceWith(fill ? broadcast(fill, result.shape()) : fill);
 }
 
+void requireWritable(mlir::ModuleOp program) {
+  auto require = [](StringRef role, StringRef name, const Spec &spec) {
+    LATHE_REQUIRE(!isTooLarge(spec.sizes()), "the {0} {1} is {2}, and {3}", role, quoted(name),
+                  typeText(spec), kTooLarge);
+  };
+  for (Function function : program.getOps<Function>())
+    for (const Port &port : inputsOf(function))
+      require("input", port.name, port.spec);
+  for (VariableOp variable : program.getOps<VariableOp>())
+    require("variable", variable.getName(), Spec::of(toTensor(variable.getInitial())));
+  program.walk([](CustomOp op) {
+    LATHE_REQUIRE(!builtinCodeOf(op), "the options of the custom op {0} must not be a bare number",
+                  quoted(op.getKind()));
+  });
+}
+
 Verdict judge(mlir::Operation *op) {
-  if (llvm::any_of(Vals(op->getResults()), isTooLarge))
-    return Verdict::refuse("LiteRT's tensors hold fewer than 2^31 elements");
+  if (llvm::any_of(op->getResults(), [](Val y) { return isTooLarge(y.shape()); }))
+    return Verdict::refuse(kTooLarge.str());
   if (!isa<Computation>(op) || isa<RandomOp>(op))
     return Verdict::legal();
   if (Route route = routeEmpty(op))

@@ -45,7 +45,8 @@ void dropFarBounds(Operator &op, const Slot &result) {
 /// Whether `weights` are constant int8 as the kernel of `op` takes them.
 bool areSymmetricWeights(const Slot &weights, const Operator &op) {
   const Quantization &quantization = weights.quantization;
-  return weights.data && weights.dtype == I8 && quantization.isSymmetric() &&
+  return weights.data && weights.data.size() > 0 && weights.dtype == I8 &&
+         quantization.isSymmetric() &&
          (quantization.isPerTensor() ||
           quantization.axis == (op.code == DEPTHWISE_CONV_2D ? 3 : 0));
 }

@@ -36,6 +36,9 @@ Route routeIndexing(mlir::Operation *op);
 std::optional<schema::Padding> paddingOf(mlir::Operation *op);
 bool hasFftKernel(FftOp op);
 
+/// Refuses what `judge` does not see or cannot tell: an input or a variable that is too large, and
+/// a custom op of the source that would pass for a `builtin`.
+void requireWritable(mlir::ModuleOp program);
 /// Judges an op for the legalizer.
 Verdict judge(mlir::Operation *op);
 

@@ -50,6 +50,7 @@ public:
   bool keepsState() const override { return true; }
 
   Unsupported legalize(mlir::ModuleOp program) override {
+    requireWritable(program);
     splitComplex(program, [](mlir::Operation *op) {
       return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
     });

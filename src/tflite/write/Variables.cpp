@@ -54,12 +54,23 @@ void Translator::translateRead(ReadOp op) {
 }
 
 void Translator::translateInitializer(mlir::ModuleOp program) {
+  // A larger value that repeats itself, such as an empty cache, is spread as the model starts.
+  constexpr int64_t kMostRepeated = 1 << 24, kBroadcastRank = 8;
   subgraph.name = "initialize_variables";
   for (VariableOp variable : program.getOps<VariableOp>()) {
     name = (variable.getName() + "/initial").str();
     Tensor initial = toTensor(variable.getInitial());
-    assign(variable, subgraph.addConstant(
-                         initial.reinterpret(storedTypeOf(variable), initial.shape()), name));
+    Tensor distinct = initial.withoutRepeats();
+    bool isSpread = initial.size() > std::max(kMostRepeated, distinct.size()) &&
+                    initial.rank() <= kBroadcastRank;
+    Tensor stored = isSpread ? distinct : initial;
+    Id value =
+        subgraph.addConstant(stored.reinterpret(storedTypeOf(variable), stored.shape()), name);
+    if (isSpread) {
+      Id whole = temporary(subgraph[value].dtype, initial.shape());
+      add(Code::BROADCAST_TO, {std::exchange(value, whole), ints(initial.shape())}, {whole});
+    }
+    assign(variable, value);
   }
 }
 

@@ -1,0 +1,74 @@
+"""Values and sizes at the edge of what ncnn's layers and files hold."""
+
+import numpy as np
+import pytest
+from harness import lathe_text, targets
+from harness.command import within_bounds
+from harness.compare import assert_close
+from harness.programs import Program, sample
+
+
+@pytest.mark.parametrize("exponent", [0.01, 0.1, 0.3])
+def test_a_high_root_of_zero_is_zero(tmp_path, exponent):
+    p, x = Program(), np.float32([0, 1e-6, 0.5, 3])
+    p.output(p.binary("pow", p.input(x), p.constant(exponent, "float32")))
+    run = targets.load(p.save(tmp_path), "ncnn", tmp_path)
+    assert_close(run(p.inputs)["result0"], x ** np.float32(exponent))
+
+
+def test_a_large_constant_of_one_value_is_repeated_by_a_layer(tmp_path):
+    p = Program()
+    ones = p.op("broadcast", p.constant(1, "float32"), [40, 50], rank=2)
+    p.output(p.op("concat", p.input(sample("float32", 1, 50)), ones, axis=0))
+    run = targets.load(p.save(tmp_path), "ncnn", tmp_path)
+    assert_close(run(p.inputs)["result0"], np.vstack([p.inputs["arg0"], np.ones((40, 50), "f")]))
+
+
+def placeholder(p, *shape, dtype="float32"):
+    return p.input(np.broadcast_to(np.zeros((), dtype), shape))
+
+
+def empty_table(p):
+    table = p.constant(np.zeros((0, 4), "float32"))
+    return p.op("gather", table, placeholder(p, 2, dtype="int32"), rank=2, axis=0, batchAxes=0)
+
+
+def vast_gather(p):
+    x, ids = placeholder(p, 2**31 - 1), placeholder(p, 2**20, 2**20, dtype="int32")
+    return p.op("gather", x, ids, rank=2, axis=0, batchAxes=0)
+
+
+def vast_range(p):
+    numbers = p.cast(p.op("iota", [2**28]), "float32")
+    return p.binary("add", placeholder(p, 2**28), numbers)
+
+
+def nan_epsilon(p):
+    return p.op("norm", placeholder(p, 2, 4), axes=[1], epsilon=float("nan"), centered=True)
+
+
+REFUSALS = {
+    empty_table: "ncnn has no empty blobs",
+    vast_gather: "fewer than 2^31 elements",
+    vast_range: "too large to be stored",
+    nan_epsilon: "NaN",
+}
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_what_no_layer_holds_is_refused(tmp_path, case):
+    p = Program()
+    p.output(case(p))
+    done = within_bounds("convert", p.save(tmp_path), "-o", tmp_path / "m.param", gibibytes=1)
+    assert done.returncode == 1
+    assert REFUSALS[case] in done.stderr
+
+
+def test_a_custom_op_cannot_pass_for_a_recurrent_layer(tmp_path):
+    row = "tensor<1x2xf32>"
+    text = f"""func.func @serving_default(%x: {row}) -> {row} {{
+      %y = lathe.custom "LSTM"(%x) {{options = []}} : ({row}) -> {row}
+      return %y : {row}
+    }}"""
+    done = within_bounds("convert", lathe_text.save(tmp_path, text), "-o", tmp_path / "m.param")
+    assert "ncnn has no custom op 'LSTM'" in done.stderr
