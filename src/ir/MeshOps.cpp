@@ -1,5 +1,6 @@
 #include "ir/MeshOps.h"
 
+#include "ir/Bounds.h"
 #include "ir/MeshLimits.h"
 #include "ir/Program.h"
 
@@ -21,7 +22,7 @@ Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
   LATHE_REQUIRE(elementCount(mesh) <= limits::kDevices, "has a mesh of more than {0} devices",
                 limits::kDevices);
   LATHE_REQUIRE(x.isStatic(), "needs a static shape");
-  elementCount(x.shape());
+  requireWithinLimits(x.shape());
   for (Axis axis : {split, joined})
     LATHE_REQUIRE(!axis || (*axis >= 0 && *axis < x.rank()), "needs an axis of {0}, not {1}",
                   typeText(x.spec()), *axis);
@@ -34,7 +35,7 @@ Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
   }
   if (joined)
     shape[*joined] *= count;
-  elementCount(shape);
+  requireWithinLimits(shape);
   return Spec::of(x.dtype(), shape);
 }
 

@@ -1,4 +1,5 @@
 // From a request and a model's own layouts to pins, and from those to the partitioned program.
+#include "ir/AddInputs.h"
 #include "ir/MeshOps.h"
 #include "ir/Rewrite.h"
 #include "spmd/Halo.h"
@@ -54,34 +55,27 @@ std::vector<Weight> findWeights(Function function) {
   return weights;
 }
 
-/// The function that takes the place of `whole`. Its further inputs take `weights`.
-Function withWeightsAsInputs(Function whole, std::vector<Tensor> &weights) {
-  std::vector<Port> inputs = inputsOf(whole);
-  size_t own = inputs.size();
+/// Makes the large constants into inputs, and returns what those take.
+std::vector<Tensor> externalizeWeights(Function whole) {
+  std::vector<Tensor> weights;
+  std::vector<Port> inputs;
   std::vector<std::pair<Val, size_t>> places;
   for (auto &[name, value] : findWeights(whole)) {
     // Tied weights, such as an embedding that also gives the logits, are stored once.
     Tensor tensor = value.constant();
     auto same = llvm::find_if(weights, [&](const Tensor &t) { return t.isSameView(tensor); });
-    places.emplace_back(value, own + (same - weights.begin()));
+    places.emplace_back(value, same - weights.begin());
     if (same == weights.end()) {
       weights.push_back(tensor);
       inputs.push_back({name, Spec::of(value.getType())});
     }
   }
-  // Adding inputs one by one would take time and memory in the square of their number.
-  Function wider = addFunction(whole->getParentOfType<mlir::ModuleOp>(), whole.getName(), inputs);
-  for (auto [from, to] : llvm::zip(whole.getArguments(), wider.getArguments()))
-    from.replaceAllUsesWith(to);
+  Vals arguments = addInputs(whole, inputs);
   for (auto [value, place] : places) {
-    value.replaceAllUsesWith(wider.getArgument(place));
+    value.replaceAllUsesWith(arguments[place]);
     value.getDefiningOp()->erase();
   }
-  wider.front().getOperations().splice(wider.front().end(), whole.front().getOperations());
-  updateType(wider);
-  wider.setResAttrsAttr(whole.getResAttrsAttr());
-  whole.erase();
-  return wider;
+  return weights;
 }
 
 void pinModelLayouts(Function function, const Mesh &mesh, Pins &pins) {
@@ -150,7 +144,7 @@ Plan partition(mlir::ModuleOp program, const Request &request) {
   requireWholeAndStatic(whole);
   std::vector<Tensor> weights;
   if (request.splitsWeights)
-    whole = withWeightsAsInputs(whole, weights);
+    weights = externalizeWeights(whole);
   auto attempt = [&](const Pins &pins) {
     Program scratch = createProgram(program.getContext());
     return partitionFunction(whole, request.mesh, pins, request.state, weights.size(), *scratch);

@@ -1,4 +1,5 @@
 // A port that lathe wrote is the tensor of the source model. Any other is the blob as it is.
+#include "ir/Bounds.h"
 #include "ncnn/Format.h"
 #include "ncnn/read/Node.h"
 #include "ncnn/read/ParamFile.h"
@@ -18,11 +19,10 @@ const Formulas &formulas() {
   return all;
 }
 
-/// Refuses a shape past the limits.
 Ints withUnknown(Ints shape) {
-  elementCount(llvm::map_to_vector(shape, [](int64_t size) { return std::max<int64_t>(size, 1); }));
   for (int64_t &size : shape)
     size = size <= 0 ? kUnknown : size;
+  requireWithinLimits(shape);
   return shape;
 }
 
