@@ -13,6 +13,8 @@ import tensorflow as tf
 from harness.command import BINARY, ROOT, lathe
 from harness.values import floats, weight
 
+pytestmark = pytest.mark.release
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 IMAGE = floats(1, 224, 224, 3)
 # These install, build or measure, in the checkout.

@@ -66,7 +66,8 @@ def test_each_way_to_save_inputs_gives_the_same_outputs(tmp_path):
 
 def test_lone_input_may_be_a_npy_file_of_numpys_own_integers_if_they_fit(tmp_path):
     kind = "tensor<2xi32>"
-    model = lathe_text.save(tmp_path, function(f"%y = stablehlo.negate %x : {kind}", kind, kind))
+    body = f"%y = stablehlo.negate %x : {kind}\nreturn %y : {kind}"
+    model = lathe_text.save(tmp_path, f"func.func @main(%x: {kind}) -> {kind} {{\n{body}\n}}")
     words = "run", model, "--inputs", tmp_path / "in.npy", "-o", tmp_path / "out.npz"
     np.save(tmp_path / "in.npy", [3, -4])
     lathe(*words)

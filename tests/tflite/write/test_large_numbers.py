@@ -55,7 +55,7 @@ REFUSALS = {
         "the input 'arg0' is 65536x65536 float32, and LiteRT's tensors hold fewer than 2^31",
     ),
     "number for options": (custom("9 : i32"), "options of the custom op 'Odd'"),
-    "wide option": (custom("{n = 1 : i128}"), "'n' of a custom op is an integer of 128 bits"),
+    "wide option": (custom("{n = 1 : i128}"), "must have 1 to 64 bits"),
 }
 
 
