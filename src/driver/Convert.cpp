@@ -54,8 +54,6 @@ std::string portsSummary(ArrayRef<Function> functions, size_t state) {
 }
 
 void checkOptions(const ConvertOptions &options, const TargetKind &kind) {
-  if (!options.report.empty() && options.report == options.output)
-    throw UsageError("the report and the output must be different files");
   // InputFiles would find this too, but only after all the work.
   for (const std::string &path : {options.output, options.report})
     if (llvm::sys::fs::equivalent(path, options.model))

@@ -3,11 +3,9 @@
 #include "driver/LatheText.h"
 #include "driver/Open.h"
 #include "hlo/Format.h"
-#include "ir/Ops.h"
 #include "ncnn/Format.h"
 #include "passes/ExternalizeState.h"
 #include "support/Names.h"
-#include "tensor/Unpacked.h"
 #include "tflite/Format.h"
 
 namespace lathe {
@@ -65,25 +63,7 @@ const TargetKind &chooseTarget(const ConvertOptions &options) {
                           quotedList(names)));
 }
 
-/// A few bytes of a sparse tensor may stand for terabytes, all of which a target would store.
-static void requireStorable(mlir::ModuleOp program) {
-  constexpr int64_t kMostUnpacked = 1 << 28;
-  program.walk([](mlir::Operation *op) {
-    if (!isa<ConstantOp, VariableOp>(op))
-      return;
-    auto variable = dyn_cast<VariableOp>(op);
-    Tensor whole =
-        toTensor(variable ? variable.getInitial() : llvm::cast<ConstantOp>(op).getValue());
-    Tensor distinct = whole.withoutRepeats();
-    LATHE_REQUIRE(distinct.size() <= kMostUnpacked || !isVastlyUnpacked(distinct),
-                  "{0} unpacks from {1} bytes to {2}, which is over the limit of 2^28 elements",
-                  quoted(variable ? variable.getName().str() : sourceName(op->getLoc())),
-                  distinct.sourceBytes(), typeText(whole));
-  });
-}
-
 std::vector<NamedTensor> prepareFor(Target &target, mlir::ModuleOp program) {
-  requireStorable(program);
   std::vector<NamedTensor> state;
   if (!target.keepsState())
     state = externalizeState(program);

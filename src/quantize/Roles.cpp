@@ -1,9 +1,10 @@
 #include "quantize/Roles.h"
 
+#include "ir/Account.h"
 #include "ir/Build.h"
 #include "ir/Fold.h"
 #include "ir/Ops.h"
-#include "tensor/Unpacked.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe::quant {
 namespace {
@@ -58,8 +59,10 @@ mlir::OpOperand &weightsOperand(mlir::Operation *op) {
 }
 
 Tensor weightsOf(mlir::Value operand) {
-  Tensor weights = constantValue(operand, 4);
-  return weights && isVastlyUnpacked(weights) ? Tensor() : weights;
+  // It is asked many times and must always answer alike, so it draws on no budget that runs out.
+  Account::Budget &steps = Account::of(operand.getContext()).foldingSteps;
+  llvm::SaveAndRestore allSpent(steps.spent, static_cast<double>(steps.total));
+  return constantValue(operand, 4);
 }
 
 Role roleOf(mlir::Operation *op, DType dtype) {

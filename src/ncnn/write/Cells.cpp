@@ -3,7 +3,6 @@
 #include "ir/Build.h"
 #include "ir/Fold.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
-#include "tensor/Unpacked.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -204,8 +203,7 @@ void replace(const Cell &cell) {
               }),
       stacked(cell.biased, [](const Linear &gate) { return gate.bias; }),
       stacked(cell.recurrent, [&](const Linear &gate) { return gate.matrixOf(h); })};
-  if (!llvm::all_of(weights,
-                    [](const Tensor &tensor) { return tensor && !isVastlyUnpacked(tensor); }))
+  if (!llvm::all_of(weights, [](const Tensor &tensor) { return static_cast<bool>(tensor); }))
     return;
 
   mlir::Builder builder(h.getContext());

@@ -2,7 +2,6 @@
 
 #include "ir/Fold.h"
 #include "ncnn/Rounding.h"
-#include "tensor/Unpacked.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -129,7 +128,7 @@ std::optional<Verdict> judgeInt8(mlir::Operation *op) {
   // Its weights were left packed for it, and then another reader made its input's rounding go.
   Vals operands(op->getOperands());
   Tensor weights = constantValue(operands[1]);
-  if (!weights || isVastlyUnpacked(weights))
+  if (!weights)
     return std::nullopt;
   operands[1] = constant(weights);
   return Verdict::replace(reemit(op, operands));

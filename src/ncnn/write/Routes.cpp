@@ -4,7 +4,6 @@
 #include "ir/Work.h"
 #include "ncnn/write/Int8Layers.h"
 #include "support/Names.h"
-#include "tensor/Unpacked.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -58,7 +57,7 @@ Replacement storedResults(mlir::Operation *op) {
   Vals values;
   for (mlir::Value result : op->getResults()) {
     Tensor tensor = constantValue(result);
-    if (!tensor || isVastlyUnpacked(tensor))
+    if (!tensor)
       return {};
     values.push_back(constant(tensor));
   }
