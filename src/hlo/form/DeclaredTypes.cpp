@@ -1,5 +1,6 @@
 #include "hlo/form/DeclaredTypes.h"
 
+#include "ir/Bounds.h"
 #include "ir/Dialect.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "support/Names.h"
@@ -19,22 +20,13 @@ std::string declaredText(mlir::Type type) {
          (dtype ? nameOf(*dtype).str() : declaredText(tensor.getElementType()));
 }
 
-void requireShapeWithinLimits(IntsRef shape) {
-  Ints known;
-  for (int64_t size : shape) {
-    LATHE_REQUIRE(size <= INT32_MAX, "the size {0} is over the limit of {1}", size, INT32_MAX);
-    known.push_back(size < 0 ? 1 : size);
-  }
-  elementCount(known);
-}
-
 Extent TypeLimits::check(mlir::Type type) {
   constexpr int64_t kLargestTuple = 100'000;
   if (auto found = checked.find(type); found != checked.end())
     return found->second;
   Extent extent;
   if (auto tensor = dyn_cast<mlir::RankedTensorType>(type))
-    requireShapeWithinLimits(tensor.getShape());
+    requireWithinLimits(tensor.getShape());
   if (auto tuple = dyn_cast<mlir::TupleType>(type))
     for (mlir::Type element : tuple)
       extent.include(check(element));

@@ -10,9 +10,6 @@ namespace lathe::hlo {
 /// "8x?x3 float32". It is short and printable, whatever the type.
 std::string declaredText(mlir::Type type);
 
-/// Refuses a rank, a size or a number of elements past the limits. A negative size is unknown.
-void requireShapeWithinLimits(IntsRef shape);
-
 /// Checks each type once, however often it is met.
 class TypeLimits {
 public:

@@ -1,8 +1,8 @@
 #include "hlo/Decode.h"
 #include "hlo/Exported_generated.h"
-#include "hlo/form/DeclaredTypes.h"
 #include "hlo/form/Form.h"
 #include "hlo/jax/CallingConvention.h"
+#include "ir/Bounds.h"
 #include "ir/Dialect.h"
 #include "support/Limits.h"
 #include "support/Refusal.h"
@@ -113,7 +113,7 @@ void restoreInputs(Function main, const jax::Exported &exported) {
       own = rest.consume_front();
     } else {
       LATHE_REQUIRE(input.dtype, "input {0} has an element type that is not supported", index);
-      requireShapeWithinLimits(shape);
+      requireWithinLimits(shape);
       auto type = mlir::RankedTensorType::get(shape, toElementType(*input.dtype, context));
       main.front().insertArgument(tokens + index, type,
                                   names[index].empty() ? builder.getUnknownLoc()

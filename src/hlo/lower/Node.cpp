@@ -2,6 +2,7 @@
 
 #include "hlo/form/OpTable.h"
 #include "hlo/lower/Lowerer.h"
+#include "ir/Bounds.h"
 #include "ir/Fold.h"
 
 namespace lathe::hlo {
@@ -10,11 +11,6 @@ ArrayRef<Val> Node::operands(int64_t begin, int64_t count) const {
   LATHE_REQUIRE(begin >= 0 && count >= 0 && begin + count <= std::ssize(inputs),
                 "it has only {0} tensor operands", inputs.size());
   return ArrayRef<Val>(inputs).slice(begin, count);
-}
-
-/// Sums and products of two such numbers cannot overflow.
-static void requireSize(int64_t size) {
-  LATHE_REQUIRE(llvm::isInt<32>(size), "the size {0} does not fit in 32 bits", size);
 }
 
 Sizes Node::sizesOperand(int64_t index) const {
@@ -26,7 +22,7 @@ Sizes Node::sizesOperand(int64_t index) const {
   Sizes sizes = operand;
   for (const Size &size : sizes)
     if (size.isStatic())
-      requireSize(size.value());
+      requireAmount(size.value(), "a size");
   return sizes;
 }
 
@@ -38,7 +34,8 @@ Ints Node::intsOperand(int64_t index) const {
   LATHE_REQUIRE(value, "operand {0} must be known at compile time; fix the shapes with --input",
                 index);
   Ints known = value.toVector<int64_t>();
-  llvm::for_each(known, requireSize);
+  for (int64_t size : known)
+    requireAmount(size, "a size");
   return known;
 }
 

@@ -2,6 +2,7 @@
 
 #include "hlo/form/DeclaredTypes.h"
 #include "hlo/form/Form.h"
+#include "ir/Bounds.h"
 #include "ir/Build.h"
 
 namespace lathe::hlo {
@@ -47,7 +48,7 @@ Val roundToFloat(const llvm::fltSemantics &format, Val x) {
 /// The elements of a constant whose type is narrower than any DType.
 Tensor widened(mlir::DenseElementsAttr dense) {
   mlir::Type element = dense.getElementType();
-  requireShapeWithinLimits(dense.getType().getShape());
+  requireWithinLimits(dense.getType().getShape());
   Ints shape(dense.isSplat() ? IntsRef() : dense.getType().getShape());
   Tensor tensor = Tensor::empty(heldType(llvm::cast<mlir::TensorType>(dense.getType())), shape);
   if (narrowFloat(element))

@@ -4,6 +4,7 @@
 #include "hlo/form/Elements.h"
 #include "ir/Dialect.h"
 #include "support/Refusal.h"
+#include "tensor/MemoryOrder.h"
 #include "tensor/Vectorized.h"
 
 namespace lathe::hlo {
@@ -32,8 +33,7 @@ static void decodeHex(StringRef digits, char *out) {
 
 /// Goes through `words` in the order in which they lie in the file.
 static Tensor decodeWords(const Tensor &words, DType dtype) {
-  Ints order = range(words.rank());
-  llvm::sort(order, [&](int64_t a, int64_t b) { return words.strides()[a] > words.strides()[b]; });
+  Ints order = axesInMemoryOrder(words);
   Tensor stored = words.transpose(order), decoded = Tensor::empty(dtype, stored.shape());
   decodeHex((stored.isContiguous() ? stored : stored.dense()).bytes(), decoded.data());
   return decoded.transpose(inversePermutation(order));

@@ -96,7 +96,7 @@ LONG_SHAPE = """%n = stablehlo.constant dense<1> : tensor<2000000000xi64>
 
 HOSTILE = {
     "rank": (taking(f"tensor<{'1x' * 33}f32>"), "rank 33 is over the limit"),
-    "size": (taking("tensor<2147483648xf32>"), "size 2147483648 is over the limit"),
+    "size": (taking("tensor<2147483648xf32>"), "size 2147483648 does not fit in 32 bits"),
     "elements": (taking("tensor<2000000x?x2000000xf32>"), "over the limit of 1099511627776"),
     "large tuple": (taking("!t17", TUPLES), "more than 100000 parts"),
     "deep tuple": (taking("tuple<" * 200 + ">" * 200), "more than 128 deep"),
