@@ -12,6 +12,8 @@ namespace lathe::hlo {
 namespace {
 
 constexpr int kNewestConvention = 10;
+constexpr const char *kDamaged =
+    "the jax.export file is damaged or cut short\nnote: copy or export it again";
 
 StringRef textOf(const flatbuffers::String *text) { return {text->c_str(), text->size()}; }
 
@@ -26,16 +28,30 @@ std::vector<const T *> listOf(const flatbuffers::Vector<flatbuffers::Offset<T>> 
   return list;
 }
 
+using Verifier = flatbuffers::Verifier;
+
+/// A string of a list that Exported.fbs declares as offsets, or nothing past its end.
+std::optional<StringRef> textAt(const flatbuffers::Vector<uint32_t> *offsets, size_t index,
+                                const Verifier &verifier) {
+  if (!offsets || index >= offsets->size())
+    return {};
+  const auto *text = reinterpret_cast<const flatbuffers::String *>(
+      offsets->Data() + sizeof(uint32_t) * index + offsets->Get(index));
+  LATHE_REQUIRE(verifier.VerifyString(text), kDamaged);
+  return textOf(text);
+}
+
 /// An input's sizes as text, and its type. A random key is two or four words.
 struct Input {
-  explicit Input(const jax::Array &array) {
+  Input(const jax::Array &array, const Verifier &verifier) {
     using enum DType;
     constexpr DType kTypes[] = {Bool, I8,  I16, I32, I64, U8,   U16, U32,
                                 U64,  F16, F32, F64, C64, C128, BF16};
     constexpr int kThreefryKey = 27, kLastKey = 29;
     LATHE_REQUIRE(!array.shape() || array.shape()->size() <= limits::kRank,
                   "an input's rank is over the limit of {0}", limits::kRank);
-    sizes = llvm::map_to_vector(listOf(array.shape()), textOf);
+    while (std::optional<StringRef> size = textAt(array.shape(), sizes.size(), verifier))
+      sizes.push_back(*size);
     int code = static_cast<uint8_t>(array.dtype());
     if (code < std::size(kTypes)) {
       dtype = kTypes[code];
@@ -56,44 +72,37 @@ struct Input {
   std::optional<DType> dtype;
 };
 
-/// The key of a dictionary's child, or null.
-const flatbuffers::String *keyOf(const jax::Tree &tree, size_t child) {
-  return tree.keys() && child < tree.keys()->size() ? tree.keys()->Get(child) : nullptr;
-}
-
 /// Appends JAX's name of each leaf, or nothing where the file lacks a part of that name.
-void nameLeaves(const jax::Tree &tree, StringRef path, std::vector<std::string> &names) {
+void nameLeaves(const jax::Tree &tree, StringRef path, const Verifier &verifier,
+                std::vector<std::string> &names) {
   constexpr size_t kLongestName = 1024; // Each leaf repeats the keys above it.
   if (path.size() > kLongestName)
     path = "";
   if (tree.kind() == jax::TreeKind::Leaf)
     names.push_back(path.str());
   for (auto [index, child] : llvm::enumerate(listOf(tree.children()))) {
-    const flatbuffers::String *key = keyOf(tree, index);
-    std::string step =
-        key ? format("'{0}'", textOf(key).take_front(kLongestName)) : std::to_string(index);
-    nameLeaves(*child, path.empty() ? "" : format("{0}[{1}]", path, step), names);
+    std::optional<StringRef> key = textAt(tree.keys(), index, verifier);
+    std::string step = key ? format("'{0}'", key->take_front(kLongestName)) : std::to_string(index);
+    nameLeaves(*child, path.empty() ? "" : format("{0}[{1}]", path, step), verifier, names);
   }
 }
 
 /// The file has the names of arguments that were passed by keyword, and of no others.
-std::vector<std::string> inputNames(const jax::Tree *tree) {
+std::vector<std::string> inputNames(const jax::Tree *tree, const Verifier &verifier) {
   std::vector<std::string> names;
   for (const jax::Tree *group : listOf(tree ? tree->children() : nullptr))
-    for (auto [index, argument] : llvm::enumerate(listOf(group->children()))) {
-      const flatbuffers::String *key = keyOf(*group, index);
-      nameLeaves(*argument, key ? textOf(key) : "", names);
-    }
+    for (auto [index, argument] : llvm::enumerate(listOf(group->children())))
+      nameLeaves(*argument, textAt(group->keys(), index, verifier).value_or(""), verifier, names);
   return names;
 }
 
 /// Gives main every input that was declared, and the formulas of their sizes.
-void restoreInputs(Function main, const jax::Exported &exported) {
+void restoreInputs(Function main, const jax::Exported &exported, const Verifier &verifier) {
   mlir::MLIRContext *context = main.getContext();
   mlir::Builder builder(context);
   std::vector<const jax::Array *> inputs = listOf(exported.inputs());
   std::vector<uint16_t> kept = listOf(exported.kept_inputs());
-  std::vector<std::string> names = inputNames(exported.input_tree());
+  std::vector<std::string> names = inputNames(exported.input_tree(), verifier);
   names.resize(inputs.size());
   size_t tokens = llvm::count_if(main.getArgumentTypes(), isToken);
   LATHE_REQUIRE(tokens + kept.size() == main.getNumArguments() &&
@@ -106,7 +115,7 @@ void restoreInputs(Function main, const jax::Exported &exported) {
   ArrayRef<mlir::DictionaryAttr> rest = ArrayRef(old).drop_front(tokens);
   SmallVector<mlir::DictionaryAttr> attributes(ArrayRef(old).take_front(tokens));
   for (auto [index, array] : llvm::enumerate(inputs)) {
-    Input input(*array);
+    Input input(*array, verifier);
     Ints shape = input.shape();
     mlir::NamedAttrList own;
     if (llvm::binary_search(kept, index)) {
@@ -153,10 +162,9 @@ Module decodeExport(const Encoded &encoded, mlir::MLIRContext *context) {
   LATHE_REQUIRE(encoded.bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE,
                 "a jax.export file cannot be larger than 2 GB");
   // A table and the reference to it take eight bytes. More of them are met only if they are shared.
-  flatbuffers::Verifier verifier(data, encoded.bytes.size(), limits::kNesting,
-                                 encoded.bytes.size() / 8);
+  Verifier verifier(data, encoded.bytes.size(), limits::kNesting, encoded.bytes.size() / 8);
   LATHE_REQUIRE(jax::VerifyExportedBuffer(verifier) && jax::GetExported(data)->artifact(),
-                "the jax.export file is damaged or cut short\nnote: copy or export it again");
+                kDamaged);
   const jax::Exported &exported = *jax::GetExported(data);
   LATHE_REQUIRE(exported.calling_convention() <= kNewestConvention,
                 "the jax.export file has calling convention {0}, and the newest known one is {1}\n"
@@ -168,7 +176,7 @@ Module decodeExport(const Encoded &encoded, mlir::MLIRContext *context) {
 
   Module module = decodeBytecode({artifact, encoded.file}, context);
   choosePlatform(*module, llvm::map_to_vector(listOf(exported.platforms()), textOf));
-  restoreInputs(exportedMain(*module), exported);
+  restoreInputs(exportedMain(*module), exported, verifier);
   return module;
 }
 
