@@ -8,7 +8,7 @@ using schema::Padding;
 
 Ints extentOf(Val filter) { return Ints(filter.shape().drop_front().drop_back()); }
 
-/// Kernels hold strides, dilations and the padding of one side in 16 bits.
+/// Convolution kernels hold strides and dilations in 16 bits.
 bool stepsFit(const Window &window) {
   return llvm::all_of(join(window.strides, window.dilations), llvm::isInt<16>);
 }
@@ -16,6 +16,7 @@ bool stepsFit(const Window &window) {
 std::optional<Padding> slidingPadding(Val x, IntsRef extent, const Window &window) {
   if (!window.same && !window.isPadded())
     return Padding::VALID;
+  // All kernels hold the padding of one side in 16 bits.
   for (int64_t axis : range(window.rank()))
     if (!llvm::isInt<16>(window.reach(axis, extent[axis]) / 2))
       return std::nullopt;
@@ -102,7 +103,7 @@ Route routePool(PoolOp op) {
   IntsRef extent = op.getExtent();
   Combiner combiner = op.getCombiner();
   if (window.rank() == 0 || window.rank() > 2 || window.dilations != Ints(window.rank(), 1) ||
-      combiner == Combiner::Prod || !stepsFit(window))
+      combiner == Combiner::Prod)
     return Verdict::decompose();
   if (window.rank() == 1)
     return Verdict::replace(
