@@ -67,6 +67,9 @@ private:
     } else if ((text == "constant" || text == "std.constant" || text == "arith.constant") &&
                StringRef(out).rtrim().ends_with("=") && next.starts_with("dense")) {
       constant();
+    } else if (text == "vector" && next.starts_with("<")) {
+      // The sizes of an op's runs of operands were once a dense vector.
+      out += "tensor";
     } else if (text == "opaque" && rest.consume_front("<\"tf\",")) {
       out += takeSpace();
       out += "#tf_type<tensor_proto : ";

@@ -22,3 +22,10 @@ func.func @properties_become_attributes(%x: tensor<2x2xf32>) {
 func @hidden() attributes {a = 1, sym_visibility = "private"} {
   return
 }
+
+// CHECK-LABEL: @segment_sizes
+// CHECK: operand_segment_sizes = dense<1> : tensor<2xi32>
+func @segment_sizes(%x: tensor<f32>) {
+  "tf.Runs"(%x, %x) {operand_segment_sizes = dense<1> : vector<2xi32>} : (tensor<f32>, tensor<f32>) -> ()
+  return
+}
