@@ -34,7 +34,7 @@ bool tie(Function function, const StateEdge &edge) {
   std::string name = edge.input;
   while (program.lookupSymbol(name))
     name += "_";
-  addVariable(program, name, type, Tensor::zeros(type.dtype, type.sizes()));
+  addVariable(program, name, type, Tensor::zeros(type.dtype, {}).broadcast(type.sizes()));
   {
     Emitter first(&function.front().front());
     Emitter named(current.getLoc());

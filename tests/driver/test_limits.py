@@ -248,3 +248,14 @@ def test_splat_in_text_is_never_spelled_out(tmp_path):
     np.savez(tmp_path / "in.npz")
     lathe("run", tmp_path / "out.mlir", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "y.npz")
     assert np.load(tmp_path / "y.npz")["y"].tolist() == [[3, 3]]
+
+
+def test_large_state_of_zeros_is_never_spelled_out(tmp_path):
+    def build(t):
+        cache = t.input(64, 4096, 1024)
+        return t.op('binary "add"', [cache, t.input()], cache.type)
+
+    model, out = lathe_text.save(tmp_path, Text.of(build)), tmp_path / "m.tflite"
+    done = within_bounds("convert", model, "--state", "arg0=y", "-o", out, gibibytes=1)
+    assert done.returncode == 0 and out.stat().st_size < 10_000, done.stderr
+    assert "64x4096x1024 float32" in within_bounds("inspect", out, gibibytes=1).stdout

@@ -1,6 +1,7 @@
 #include "tflite/read/Variables.h"
 
 #include "ir/Fold.h"
+#include "ir/Ops.h"
 #include "support/Names.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -50,9 +51,18 @@ Val Variables::read(const std::string &name, const Tensor &blank) {
   return readVariable(name, Spec::of(variable.initial.dtype(), variable.shape));
 }
 
+/// A broadcast stays a view, so an empty cache may be of any size.
+static Tensor initialValue(Val value) {
+  auto spread = value.getDefiningOp<BroadcastOp>();
+  if (!spread || !value.isStatic())
+    return constantValue(value);
+  Tensor distinct = constantValue(spread.getInput());
+  return distinct ? distinct.broadcast(value.shape()) : distinct;
+}
+
 void Variables::assign(const std::string &name, Val value) {
   if (isInitializing) {
-    Tensor initial = constantValue(value);
+    Tensor initial = initialValue(value);
     bool isConditional = !isa<Function>(Emitter::current().builder.getBlock()->getParentOp());
     LATHE_REQUIRE(initial && !isConditional && !find(name, initial).isDeclared,
                   "the initial value of the variable {0} is known only at run time", quoted(name));
