@@ -75,7 +75,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   try {
     subject->exercise(partsOf(data, size), folder);
   } catch (const Refusal &refusal) {
-    assert(*refusal.what() != '\0' && "a refusal names its cause");
+    // A pass turns any exception into a diagnostic, and so into a refusal.
+    if (StringRef text = refusal.what(); text.empty() || text.contains("internal error"))
+      throw;
     // What is made from a refused input is mostly refused for the same cause.
     isKept = llvm::xxh3_64bits(ArrayRef(data, size)) % 8 == 0;
   }

@@ -43,7 +43,8 @@ def main() -> int:
         write_seeds(
             [WORK / "models", Path("tests")], (BUILD / "bin/lathe").resolve(), WORK / "seeds"
         )
-    known = sorted(folder.name for folder in (WORK / "seeds").iterdir())
+    # libFuzzer fails on a target that has no folder of seeds.
+    known = subprocess.run([FUZZER], capture_output=True, text=True).stderr.split(":")[-1].split()
     if unknown := set(options.targets) - set(known):
         parser.error(f"there is no target {min(unknown)}; choose from {', '.join(known)}")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

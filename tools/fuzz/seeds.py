@@ -1,5 +1,6 @@
 """Makes each target's first inputs from the small models that the tests write."""
 
+import gzip
 import hashlib
 import io
 import random
@@ -13,6 +14,11 @@ from tempfile import TemporaryDirectory
 SEPARATOR = b"\n--next part--\n"
 LARGEST = 16 << 10
 LARGEST_SAVED_MODEL = 48 << 10
+SAVED_MODEL = [
+    "saved_model.pb",
+    "variables/variables.index",
+    "variables/variables.data-00000-of-00001",
+]
 BY_SUFFIX = {
     ".tflite": "tflite",
     ".jax": "jax-export",
@@ -25,7 +31,7 @@ BY_SUFFIX = {
 }
 BY_DIALECT = {b"lathe.": "lathe-text", b"tf.": "tf-text", b"stablehlo.": "stablehlo-text"}
 OUTPUTS = {"stablehlo": ".mlirbc", "hlo": ".hlo.pb", "ncnn": ".param", "mlir": ".mlir"}
-MESHES = [(b"x=2", b"auto"), (b"x=2,y=4", b"*=x,_"), (b"x=2,y=2", b"*=x+y\n*=_,y\nauto")]
+MESHES = [(b"x=2", b"auto"), (b"x=2,y=4", b""), (b"x=2,y=2", b"*=x+y,_"), (b"x=3", b"x=x\nauto")]
 
 Seed = tuple[str, list[bytes]]
 
@@ -39,8 +45,7 @@ def _seeds_in(folder: Path) -> Iterator[Seed]:
         if not path.is_file() or path.stat().st_size > LARGEST_SAVED_MODEL:
             continue
         if path.stem == "saved_model":
-            names = ["index", "data-00000-of-00001"]
-            checkpoint = [_contents(path.parent / f"variables/variables.{name}") for name in names]
+            checkpoint = [_contents(path.parent / name) for name in SAVED_MODEL[1:]]
             for target in ["savedmodel", "checkpoint"] if all(checkpoint) else ["savedmodel"]:
                 yield target, [path.read_bytes(), *checkpoint]
         elif path.suffix == ".param":
@@ -58,43 +63,59 @@ def _converted(model: bytes, lathe: Path) -> Iterator[Seed]:
     with TemporaryDirectory() as folder:
         Path(folder, "model").write_bytes(model)
         for target, suffix in OUTPUTS.items():
-            command = [str(lathe), "convert", "model", "--to", target, "-o", target + suffix]
+            command = [
+                "timeout",
+                "10",
+                str(lathe),
+                "convert",
+                "model",
+                "--to",
+                target,
+                "-o",
+                target + suffix,
+            ]
             subprocess.run(command, cwd=folder, capture_output=True, check=False)
         yield from _seeds_in(Path(folder))
 
 
-def _archives(model: bytes) -> Iterator[bytes]:
+def _archives(files: dict[str, bytes]) -> Iterator[Seed]:
     for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        with zipfile.ZipFile(out := io.BytesIO(), "w", method) as archive:
-            archive.writestr(zipfile.ZipInfo("hub/model"), model, method)
-        yield out.getvalue()
-    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w:gz") as tar:
-        entry = tarfile.TarInfo("hub/model")
-        entry.size = len(model)
-        tar.addfile(entry, io.BytesIO(model))
-    yield out.getvalue()
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            for name, contents in files.items():
+                archive.writestr(zipfile.ZipInfo(name), contents, method)
+        yield "archive", [out.getvalue()]
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as tar:
+        for name, contents in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(contents)
+            tar.addfile(entry, io.BytesIO(contents))
+    yield "archive", [out.getvalue()]
+    yield "archive", [gzip.compress(out.getvalue(), mtime=0)]
 
 
-def _derived(models: list[bytes], lathe: Path) -> Iterator[Seed]:
+def _derived(seeds: list[Seed], lathe: Path) -> Iterator[Seed]:
     """Inputs for the targets that take more than a model, or for which the tests write few."""
+    small = [(target, parts) for target, parts in seeds if sum(map(len, parts)) < LARGEST // 2]
+    models = [parts[0] for target, parts in small if target != "npz" and len(parts) == 1]
     chooser = random.Random(0)
     for model in chooser.sample(models, min(len(models), 400)):
         yield from _converted(model, lathe)
         yield "convert", [model, chooser.choice(["tflite", "ncnn", "stablehlo", "hlo"]).encode()]
-    annotated = [model for model in models if b"sharding" in model]
-    for model in annotated + models[::40]:
-        yield "layouts", [model, *chooser.choice(MESHES)]
-    for model in models[::400]:
-        for archive in _archives(model):
-            yield "archive", [archive]
+    for model in [model for model in models if b"sharding" in model] + models[::60]:
+        for mesh in MESHES:
+            yield "layouts", [model, *mesh]
+    for parts in [parts for target, parts in small if target == "tflite"][::200]:
+        yield from _archives({"hub/model.tflite": parts[0]})
+    for parts in [parts for target, parts in small if target == "checkpoint"][:4]:
+        yield from _archives(
+            dict(zip([f"served/1/{name}" for name in SAVED_MODEL], parts, strict=True))
+        )
 
 
 def write_seeds(sources: list[Path], lathe: Path, out: Path) -> None:
     """Fills a folder of `out` for each target, from the files below `sources`."""
     seeds = [seed for folder in sources for seed in _seeds_in(folder)]
-    models = [parts[0] for target, parts in seeds if target != "npz" and len(parts) == 1]
-    seeds += _derived([model for model in models if len(model) < LARGEST // 2], lathe)
-    for target, parts in seeds:
+    for target, parts in [*seeds, *_derived(seeds, lathe)]:
         joined = SEPARATOR.join(parts)
         if len(joined) <= (LARGEST_SAVED_MODEL if len(parts) == 3 else LARGEST):
             (out / target).mkdir(parents=True, exist_ok=True)
