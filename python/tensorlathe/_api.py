@@ -136,14 +136,15 @@ def run(model: Any, inputs: Any = (), **options: Unpack[ModelOptions]) -> dict[s
     """Calls `model` once in the interpreter, and returns its outputs by name.
 
     `inputs` is a mapping by the inputs' names, a tuple of the model's arguments, or its one
-    argument. They serve as the examples for a function that declares none.
+    argument. They serve as the examples for a function that declares none. It may also be the path
+    of a .npz file.
     """
     words = flags(options, ModelOptions)
     with TemporaryDirectory(prefix="lathe-") as name:
         folder = Path(name)
-        arguments = as_arguments(model, inputs)
+        arguments = None if isinstance(inputs, str | os.PathLike) else as_arguments(model, inputs)
         source = prepare(model, arguments, folder)
-        given, results = inputs_file(source, arguments, folder), folder / "outputs.npz"
+        given, results = inputs_file(source, arguments or inputs, folder), folder / "outputs.npz"
         call("run", source, [*words, "--inputs", given, "-o", results])
         with np.load(results) as arrays:
             return dict(arrays)

@@ -128,7 +128,7 @@ class TFLiteConverter(Settings):
         signature_keys: Sequence[str] | None = None,
         tags: Iterable[str] | None = None,
     ) -> Self:
-        tags = sorted(tags or ())
+        tags = [tags] if isinstance(tags, str) else sorted(tags or ())
         if not signature_keys and tags in ([], ["serve"]):
             signature_keys = _all_signatures(saved_model_dir)
         selection: ConvertOptions = {"signature": list(signature_keys or ()), "tags": tags}

@@ -53,6 +53,7 @@ def test_each_constructor_gives_the_model(model, saved):
     for converter in (
         lite.TFLiteConverter.from_keras_model(model),
         lite.TFLiteConverter.from_saved_model(saved, signature_keys=["serving_default"]),
+        lite.TFLiteConverter.from_saved_model(saved, tags="serve"),
         lite.TFLiteConverter.from_concrete_functions([function], model),
     ):
         assert_close(invoke(converter.convert())[0], model(X))

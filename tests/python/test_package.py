@@ -48,6 +48,8 @@ def test_path_converts_runs_and_is_described(tmp_path):
     assert_outputs(converted(model, tmp_path)({"x": X, "h": H}), want)
     assert_outputs(tensorlathe.run(str(model), {"h": H, "x": X}), want)
     assert_outputs(tensorlathe.run(model, (X, H)), want)
+    np.savez(tmp_path / "in.npz", x=X, h=H)
+    assert_outputs(tensorlathe.run(model, tmp_path / "in.npz"), want)
     described = tensorlathe.inspect(model, shapes={"x": (5, None)})
     assert [port["shape"] for port in described["signatures"][0]["inputs"]] == [[5, 3], [None, 3]]
     fixed = tensorlathe.run(model, X, shapes={"h": H.shape}, constants={"h": H})
@@ -60,6 +62,8 @@ def test_keras_model_keeps_its_names_and_its_order(tmp_path, library):
     want = {"output_0": np.asarray(model([X, H]))}
     assert_outputs(converted(model, tmp_path)({"z": X, "a": H}), want)
     assert_outputs(tensorlathe.run(model, (X, H)), want)
+    np.savez(tmp_path / "in.npz", x=X, h=H)
+    assert_outputs(tensorlathe.run(model, tmp_path / "in.npz"), want)
     assert_outputs(tensorlathe.run(model, {"a": H, "z": X}), want)
 
 
