@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import platform
 import subprocess
 
 import jax
@@ -104,12 +105,12 @@ def test_results_do_not_depend_on_the_number_of_cores(tmp_path):
     assert (tmp_path / "all.npz").read_bytes() == (tmp_path / "one.npz").read_bytes()
 
 
+@pytest.mark.release
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="others have one level")
 def test_wide_kernels_share_no_code_with_the_rest_of_the_program():
     """The linker could otherwise keep a copy that older processors cannot run."""
-    for file in (ROOT / "build").glob("src/**/WideKernels.cpp.o"):
-        listing = subprocess.check_output(["nm", "-C", "--defined-only", file], text=True)
-        shared = [line for line in listing.splitlines() if line.split()[1] in "TW"]
-        assert shared
-        assert [
-            line for line in shared if "WideEigen" not in line and "terminate" not in line
-        ] == []
+    [file] = (ROOT / "build").glob("src/**/WideKernels.cpp.o")
+    listing = subprocess.check_output(["nm", "-C", "--defined-only", file], text=True)
+    shared = [line for line in listing.splitlines() if line.split()[1] in "TW"]
+    assert shared
+    assert [line for line in shared if "WideEigen" not in line and "terminate" not in line] == []
