@@ -3,6 +3,7 @@
 #include "ir/Build.h"
 #include "ir/Fold.h"
 #include "ir/Ops.h"
+#include "support/Names.h"
 
 namespace lathe::quant {
 
@@ -45,6 +46,8 @@ void holdStored(mlir::Operation *variable, ArrayRef<mlir::Operation *> accesses,
   Emitter before(accesses.front());
   Tensor initial = toTensor(state.getInitial());
   Tensor levels = constantValue(grid.store(constant(initial.withoutRepeats())));
+  LATHE_REQUIRE(levels, "the initial value of the variable {0} is too large to quantize",
+                quoted(state.getSymName()));
   state.setInitialAttr(toAttribute(levels.broadcast(initial.shape()), state.getContext()));
   for (mlir::Operation *op : accesses)
     isa<ReadOp>(op) ? receiveStored(op->getResult(0), grid) : sendStored(op->getOpOperand(0), grid);
