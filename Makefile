@@ -32,13 +32,15 @@ module: build/build.ninja $(PYTHON_READY)
 	cmake --build build
 	cmake --install build --component python --prefix python
 
-# A wheel in dist/ that needs nothing but NumPy. It reuses what the other targets compiled.
+# A wheel in dist/ that needs nothing but NumPy. It reuses what the other targets compiled, and
+# then takes its own settings out of their cache.
 wheel: module
 	rm -rf build/wheel
 	$(BIN)/pip wheel --no-deps --no-build-isolation --config-settings build-dir=build -w build/wheel .
+	cmake -B build -U CMAKE_INSTALL_PREFIX -U 'SKBUILD*' --log-level=WARNING
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair -w dist build/wheel/*.whl
 
-test: module
+test: wheel
 	$(BIN)/lit -sv tests
 	$(PYTEST)
 
@@ -59,9 +61,9 @@ fuzz: sanitized-build build/fuzz/models/ready
 	$(BIN)/python -m tools.fuzz $(FUZZ)
 
 # The seeds are the models that the tests write.
-build/fuzz/models/ready: | module
+build/fuzz/models/ready: | build $(PYTHON_READY)
 	mkdir -p build/fuzz
-	$(PYTEST) --basetemp $(@D) -m "not release"
+	$(PYTEST) --basetemp $(@D) -m "not release" --ignore tests/python
 	touch $@
 
 demo: export TF_CPP_MIN_LOG_LEVEL = 3
