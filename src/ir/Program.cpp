@@ -1,6 +1,5 @@
 #include "ir/Program.h"
 
-#include "ir/AddInputs.h"
 #include "ir/Bounds.h"
 #include "ir/Ops.h"
 #include "support/Names.h"
@@ -44,8 +43,6 @@ Vals addInputs(Function function, ArrayRef<Port> inputs) {
   function.setAllArgAttrs(names);
   return mlir::ValueRange(body.getArguments().take_back(inputs.size()));
 }
-
-Val addInput(Function function, const Port &input) { return addInputs(function, input).front(); }
 
 static mlir::func::ReturnOp endOf(Function function) {
   mlir::Block &body = function.front();

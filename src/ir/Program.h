@@ -27,8 +27,8 @@ Program createProgram(mlir::MLIRContext *context);
 Function addFunction(mlir::ModuleOp program, StringRef signature, ArrayRef<Port> inputs);
 /// Ends the body, in place of any end that it has.
 void setOutputs(Function function, ArrayRef<std::string> names, ArrayRef<Val> values);
-/// Appends an input.
-Val addInput(Function function, const Port &input);
+/// Appends inputs. Each call makes the function's type anew.
+Vals addInputs(Function function, ArrayRef<Port> inputs);
 /// Makes the function's type agree with its body.
 void updateType(Function function);
 

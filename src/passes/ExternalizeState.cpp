@@ -1,6 +1,5 @@
 #include "passes/ExternalizeState.h"
 
-#include "ir/AddInputs.h"
 #include "ir/Ops.h"
 #include "ir/Rewrite.h"
 #include "support/Names.h"

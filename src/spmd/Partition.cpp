@@ -1,5 +1,4 @@
 // From a request and a model's own layouts to pins, and from those to the partitioned program.
-#include "ir/AddInputs.h"
 #include "ir/MeshOps.h"
 #include "ir/Rewrite.h"
 #include "spmd/Halo.h"

@@ -20,9 +20,6 @@ Tensor padTensor(const Tensor &x, IntsRef low, IntsRef high, const Tensor &fill)
 void writeSlice(const Tensor &x, const Tensor &update, const Tensor &starts);
 /// The elements of `x` at `indices` along `axis`. They must be in range.
 Tensor takeAlong(const Tensor &x, int64_t axis, IntsRef indices);
-/// Calls `visit` with the number and the view of each of `windowTaps`.
-void forEachTap(const Tensor &x, IntsRef extent, Window window, const Tensor &fill,
-                function_ref<void(int64_t, const Tensor &)> visit);
 /// The type that sums of `dtype` are kept in.
 inline DType accumulatorOf(DType dtype) {
   return dtype == DType::F16 || dtype == DType::BF16 ? DType::F32 : dtype;

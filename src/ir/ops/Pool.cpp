@@ -14,8 +14,9 @@ static Ints tapOffsets(IntsRef tap, const Window &window) {
   return withEnds(offsets, 0);
 }
 
-void forEachTap(const Tensor &x, IntsRef extent, Window window, const Tensor &fill,
-                function_ref<void(int64_t, const Tensor &)> visit) {
+/// Calls `visit` with the number and the view of each of `windowTaps`.
+static void forEachTap(const Tensor &x, IntsRef extent, Window window, const Tensor &fill,
+                       function_ref<void(int64_t, const Tensor &)> visit) {
   Spec image = Spec::of(x.dtype(), x.shape());
   if (window.same)
     window = window.withSamePadding(spatial(image), extent);

@@ -6,7 +6,7 @@
 
 namespace lathe {
 
-bool simplifyLoops(mlir::Operation *root) {
+static bool simplifyLoops(mlir::Operation *root) {
   auto stopAtControlFlow = [](mlir::Operation *op) {
     return isa<WhileOp, IfOp>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
   };

@@ -24,9 +24,6 @@ bool preallocateGrowingValues(mlir::Operation *root);
 bool unrollSmallLoops(mlir::Operation *root);
 /// Unrolls every loop of known trip count, for a target that has no loops.
 bool unrollAllLoops(mlir::Operation *root);
-
-/// All of the above but `unrollAllLoops`.
-bool simplifyLoops(mlir::Operation *root);
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass();
 
 /// Adds the passes of Sequences.h, but for `multiplyCachesInPlace`, which has to follow
