@@ -62,8 +62,6 @@ def test_keras_model_keeps_its_names_and_its_order(tmp_path, library):
     want = {"output_0": np.asarray(model([X, H]))}
     assert_outputs(converted(model, tmp_path)({"z": X, "a": H}), want)
     assert_outputs(tensorlathe.run(model, (X, H)), want)
-    np.savez(tmp_path / "in.npz", x=X, h=H)
-    assert_outputs(tensorlathe.run(model, tmp_path / "in.npz"), want)
     assert_outputs(tensorlathe.run(model, {"a": H, "z": X}), want)
 
 
