@@ -19,7 +19,7 @@ constexpr uint32_t kSchemaVersion = 3;
 /// Where the constants are. Buffer 0 is the empty one, so `extents[i]` is buffer `i + 1`.
 struct Layout {
   std::vector<Extent> extents;
-  llvm::DenseMap<const Slot *, uint32_t> buffers;
+  llvm::DenseMap<const Tensor *, uint32_t> buffers;
   /// A flatbuffer's offsets reach 2 GB. Past that, buffers give a place in the file.
   bool isByPlace = false;
 };
@@ -59,9 +59,14 @@ public:
     for (auto [offset, size] : layout.extents)
       buffers.push_back(layout.isByPlace ? schema::CreateBuffer(builder, 0, offset, size)
                                          : schema::CreateBuffer(builder, placeholder));
+    std::vector<Offset<schema::Metadata>> metadata;
+    for (const auto &[name, bytes] : graph.metadata)
+      metadata.push_back(schema::CreateMetadata(builder, builder.CreateString(name),
+                                                layout.buffers.lookup(&bytes)));
     schema::FinishModelBuffer(
         builder, schema::CreateModelDirect(builder, kSchemaVersion, &codes, &subgraphs,
-                                           "Tensorlathe", &buffers, nullptr, nullptr, &signatures));
+                                           "Tensorlathe", &buffers, nullptr,
+                                           metadata.empty() ? nullptr : &metadata, &signatures));
     if (!layout.isByPlace)
       pointAtConstants();
   }
@@ -129,7 +134,7 @@ private:
     }
     auto shape = writeShape(slot.shape, 1);
     auto signature = llvm::is_contained(slot.shape, kUnknown) ? writeShape(slot.shape, -1) : 0;
-    return schema::CreateTensor(builder, shape, type, layout.buffers.lookup(&slot),
+    return schema::CreateTensor(builder, shape, type, layout.buffers.lookup(&slot.data),
                                 builder.CreateString(uniqueName), quantization, false, 0, signature,
                                 true);
   }
@@ -176,11 +181,11 @@ private:
 };
 
 /// No less than the size of the tables: theirs if no two constants are equal.
-uint64_t roomForTables(const Graph &graph, ArrayRef<const Slot *> slots, uint64_t constantBytes) {
+uint64_t roomForTables(const Graph &graph, ArrayRef<const Tensor *> held, uint64_t constantBytes) {
   Layout apart;
-  for (const Slot *slot : slots) {
+  for (const Tensor *data : held) {
     apart.extents.push_back({kLargestFlatbuffer, 1});
-    apart.buffers[slot] = apart.extents.size();
+    apart.buffers[data] = apart.extents.size();
   }
   uint64_t room = Tables(graph, apart).bytes().size() + kAlignment;
   if (room + constantBytes <= kLargestFlatbuffer)
@@ -192,22 +197,27 @@ uint64_t roomForTables(const Graph &graph, ArrayRef<const Slot *> slots, uint64_
 } // namespace
 
 void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
-  std::vector<const Slot *> slots;
+  std::vector<const Tensor *> held;
   std::vector<Tensor> constants;
+  auto hold = [&](const Tensor &data) {
+    if (data && data.size() > 0) {
+      held.push_back(&data);
+      constants.push_back(data);
+    }
+  };
+  for (const Tensor &bytes : llvm::make_second_range(graph.metadata))
+    hold(bytes);
   for (const Subgraph &subgraph : graph.subgraphs)
     for (const Slot &slot : subgraph.slots)
-      if (slot.data && slot.data.size() > 0) {
-        slots.push_back(&slot);
-        constants.push_back(slot.data);
-      }
+      hold(slot.data);
   llvm::raw_ostream &out = files.create(path);
   StoredConstants stored =
-      writeConstants(constants, roomForTables(graph, slots, roomFor(constants)), files, path);
+      writeConstants(constants, roomForTables(graph, held, roomFor(constants)), files, path);
   Layout layout;
   layout.extents = std::move(stored.extents);
   layout.isByPlace = stored.fileSize > kLargestFlatbuffer;
-  for (auto [slot, extent] : llvm::zip(slots, stored.extentOf))
-    layout.buffers[slot] = extent + 1;
+  for (auto [data, extent] : llvm::zip(held, stored.extentOf))
+    layout.buffers[data] = extent + 1;
   out << Tables(graph, layout).bytes();
 }
 

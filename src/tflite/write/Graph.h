@@ -126,6 +126,8 @@ struct Signature {
 struct Graph {
   std::deque<Subgraph> subgraphs;
   std::vector<Signature> signatures;
+  /// Named vectors of bytes.
+  std::vector<std::pair<std::string, Tensor>> metadata;
 };
 
 } // namespace lathe::tflite::writer
