@@ -1,6 +1,7 @@
 #include "ir/Fold.h"
 
 #include "ir/Account.h"
+#include "ir/CompositeOps.h"
 #include "ir/MeshOps.h"
 #include "ir/Work.h"
 #include "ir/ops/Kernels.h"
@@ -71,7 +72,8 @@ public:
         return false;
     }
     ops.push_back(op);
-    return isa<Computation>(op) && !isa<RandomOp>(op) && (dequantizes || !isa<DequantizeOp>(op)) &&
+    return isa<Computation>(op) && !isa<RandomOp>(op) && !op->hasTrait<Composite>() &&
+           (dequantizes || !isa<DequantizeOp>(op)) &&
            (Val(op->getResult(0)).isStatic() || sizesDependOnData(op));
   }
 

@@ -1,5 +1,6 @@
 #include "run/Interpreter.h"
 
+#include "ir/CompositeOps.h"
 #include "ir/Work.h"
 #include "ir/ops/Kernels.h"
 #include "support/Interrupt.h"
@@ -17,10 +18,35 @@ struct Interpreter::Plan {
     Tensor kept;
   };
 
+  /// A composite op's decomposition, as the function of a program of its own.
+  struct Expansion {
+    explicit Expansion(Computation op);
+
+    Program program;
+    Interpreter interpreter;
+  };
+
   /// The values that nothing needs once an op has started.
   llvm::DenseMap<mlir::Operation *, SmallVector<mlir::Value, 2>> releases;
   llvm::DenseMap<mlir::Operation *, std::unique_ptr<Weight>> weights;
+  llvm::DenseMap<mlir::Operation *, std::unique_ptr<Expansion>> expansions;
 };
+
+static Program decomposed(Computation op) {
+  Program program = createProgram(op->getContext());
+  std::vector<Port> inputs;
+  for (Val x : op->getOperands())
+    inputs.push_back({"", Spec::of(x.dtype(), x.shape())});
+  Function function = addFunction(*program, kindOf(op), inputs);
+  Emitter emitter(&function.front(), op.getLoc());
+  Vals results = reemit(op, Vals(mlir::ValueRange(function.getArguments())));
+  setOutputs(function, std::vector<std::string>(results.size()), results);
+  expandComposites(*program);
+  return program;
+}
+
+Interpreter::Plan::Expansion::Expansion(Computation op)
+    : program(decomposed(op)), interpreter(*program) {}
 
 /// Folding leaves packed weights packed, so they count with the ops that unpack them.
 static bool isWeight(mlir::Operation *op) {
@@ -40,6 +66,8 @@ Interpreter::Interpreter(mlir::ModuleOp program) : plan(std::make_shared<Plan>()
           plan->releases[lastUser(value)].push_back(value);
         if (isWeight(&op))
           plan->weights[&op] = std::make_unique<Plan::Weight>();
+        if (op.hasTrait<Composite>())
+          plan->expansions[&op] = std::make_unique<Plan::Expansion>(llvm::cast<Computation>(op));
       }
     });
 }
@@ -109,6 +137,11 @@ Tensors Interpreter::runOp(mlir::Operation *op, Tensors operands) {
       std::call_once(weight.isKept, [&] { weight.kept = compute(op, operands)[0].resident(); });
       return {weight.kept};
     }
+  }
+  if (auto found = plan->expansions.find(op); found != plan->expansions.end()) {
+    Plan::Expansion &expansion = *found->second;
+    Function body = *expansion.program->getOps<Function>().begin();
+    return Interpreter(expansion.interpreter).runBlock(body.front(), std::move(operands));
   }
   if (auto read = dyn_cast<ReadOp>(op))
     return {variables.lookup(read.getVariable())};

@@ -1,6 +1,7 @@
 #include "tensor/ZipDirectory.h"
 
 #include "support/Refusal.h"
+#include "llvm/Support/Endian.h"
 
 namespace lathe {
 namespace {
@@ -79,6 +80,34 @@ std::vector<ZipEntry> listZip(StringRef zip) {
   LATHE_REQUIRE(entries.size() == count || count == UINT16_MAX, "it lists {0} entries of {1}",
                 entries.size(), count);
   return entries;
+}
+
+std::string movedZip(StringRef bytes, uint64_t start) {
+  StringRef tail = bytes.take_back(kEndBytes + UINT16_MAX), end = tail.substr(tail.rfind(kEnd));
+  if (end.size() < kEndBytes || end.size() != kEndBytes + field(end, 20, 2))
+    return "";
+  StringRef before = bytes.drop_back(end.size()), directory = before.take_back(field(end, 12, 4));
+  LATHE_REQUIRE(!before.take_back(kLocatorBytes).starts_with(kEnd64Locator),
+                "it has 64-bit places");
+  // Places count from the start of the file or of the archive, and the directory's own says which.
+  uint64_t recorded = field(end, 16, 4), first = recorded;
+  std::vector<const char *> places = {end.data() + 16};
+  for (StringRef rest = directory; !rest.empty();) {
+    StringRef listed = recordAt(rest, 0, kListed);
+    first = std::min(first, field(listed, 42, 4));
+    places.push_back(listed.data() + 42);
+    rest = listed.substr(kListedBytes + field(listed, 28, 2) + field(listed, 30, 2) +
+                         field(listed, 32, 2));
+  }
+  StringRef old = part(bytes, before.size() - directory.size() - (recorded - first),
+                       recorded - first + directory.size() + end.size());
+  // Past 4 GiB, they can only count from the archive.
+  uint64_t base = start + old.size() < UINT32_MAX ? start : 0;
+  std::string zip = old.str();
+  for (const char *place : places)
+    llvm::support::endian::write32le(&zip[place - old.data()],
+                                     llvm::support::endian::read32le(place) - first + base);
+  return zip;
 }
 
 } // namespace lathe

@@ -20,4 +20,8 @@ struct ZipEntry {
 /// than it.
 std::vector<ZipEntry> listZip(StringRef zip);
 
+/// The zip file that `bytes` end with, for a file in which it starts at `start`. It is empty if
+/// there is none. Refuses a damaged one, and one of 64-bit places.
+std::string movedZip(StringRef bytes, uint64_t start);
+
 } // namespace lathe

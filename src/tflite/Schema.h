@@ -31,4 +31,23 @@ constexpr std::optional<DType> dtypeFor(schema::TensorType type) {
   return std::nullopt;
 }
 
+/// Integers of `bits` bits, the first in the low end of a byte, that `dtype` holds when unpacked.
+struct Packing {
+  int64_t bits;
+  DType dtype;
+};
+
+constexpr std::optional<Packing> packingOf(schema::TensorType type) {
+  switch (type) {
+  case schema::TensorType::INT2:
+    return Packing{2, DType::I8};
+  case schema::TensorType::INT4:
+    return Packing{4, DType::I8};
+  case schema::TensorType::UINT4:
+    return Packing{4, DType::U8};
+  default:
+    return std::nullopt;
+  }
+}
+
 } // namespace lathe::tflite

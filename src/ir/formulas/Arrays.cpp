@@ -94,4 +94,9 @@ Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow) {
   return dequantize(quantize(snapped, scale, zero, first - half, last - half), scale, zero);
 }
 
+Val padRows(Val x, const Size &count, double fill) {
+  Sizes shape = x.sizes().with(0, count);
+  return reshape(padAxis(x, 0, 0, count - x.size(0), fill), shape);
+}
+
 } // namespace lathe

@@ -34,4 +34,7 @@ Val sampleClasses(Val logits, Val uniform);
 /// `low` and `high` are scalars, or vectors along the last axis.
 Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow);
 
+/// `x` with `fill` after it, up to `count` rows.
+Val padRows(Val x, const Size &count, double fill = 0);
+
 } // namespace lathe

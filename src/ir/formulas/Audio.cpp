@@ -11,12 +11,15 @@ static Val counting(const Size &count, int64_t axis, int64_t rank) {
   return cast(iota(count, axis, rank), DType::F32);
 }
 
-Val spectrogram(Val audio, int64_t window, int64_t stride, bool squared) {
-  LATHE_REQUIRE(audio.rank() == 2, "audio must be [samples, channels], not {0}",
-                typeText(audio.spec()));
+void requireFraming(const Spec &audio, int64_t window, int64_t stride) {
+  LATHE_REQUIRE(audio.rank() == 2, "audio must be [samples, channels], not {0}", typeText(audio));
   LATHE_REQUIRE(window >= 2 && window <= 1 << 24 && stride >= 1,
                 "a spectrogram cannot have a window of {0} and a stride of {1}", window, stride);
   requireAmount(stride, "a stride");
+}
+
+Val spectrogram(Val audio, int64_t window, int64_t stride, bool squared) {
+  requireFraming(audio.spec(), window, stride);
   int64_t length = llvm::PowerOf2Ceil(window);
   Size count = larger((audio.size(0) - window) / stride + 1, 0);
   Val frames = gather(transpose(audio, {1, 0}), iota(count, 0, 2) * stride + iota(window), 1);
@@ -25,13 +28,17 @@ Val spectrogram(Val audio, int64_t window, int64_t stride, bool squared) {
   return squared ? square(size) : size;
 }
 
-Val mfcc(Val power, Val sampleRate, const MelBands &bands, int64_t coefficients) {
+void requireBands(const MelBands &bands, int64_t coefficients) {
   LATHE_REQUIRE(bands.lowestHertz >= 0 && bands.lowestHertz < bands.highestHertz,
                 "the mel bands cannot run from {0} to {1} Hz", bands.lowestHertz,
                 bands.highestHertz);
   LATHE_REQUIRE(coefficients >= 1 && coefficients <= bands.count,
                 "{0} mel bands cannot give {1} coefficients", bands.count, coefficients);
   requireAmount(bands.count, "a number of mel bands");
+}
+
+Val mfcc(Val power, Val sampleRate, const MelBands &bands, int64_t coefficients) {
+  requireBands(bands, coefficients);
   // Each band is a triangle on the mel scale, reaching to its neighbours' centres.
   double lowest = std::log1p(bands.lowestHertz / 700);
   double spacing = (std::log1p(bands.highestHertz / 700) - lowest) / (bands.count + 1);

@@ -16,4 +16,8 @@ struct MelBands {
 /// The first `coefficients` mel-frequency cepstral coefficients of a squared spectrogram.
 Val mfcc(Val power, Val sampleRate, const MelBands &bands, int64_t coefficients);
 
+/// These refuse what the two formulas do not take.
+void requireFraming(const Spec &audio, int64_t window, int64_t stride);
+void requireBands(const MelBands &bands, int64_t coefficients);
+
 } // namespace lathe

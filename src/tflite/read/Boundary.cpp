@@ -155,7 +155,10 @@ Boundary chooseBoundary(const ModelFile &file, const Signature &signature,
 std::vector<std::string> signatureKeys(const ModelFile &file) {
   std::vector<std::string> keys;
   llvm::StringSet<> taken;
-  for (const schema::SignatureDef *signature : listOf(file.model().signature_defs()))
+  auto all = listOf(file.model().signature_defs());
+  std::ranges::sort(all, {},
+                    [](auto *one) { return std::pair(one->subgraph_index(), keyOf(one)); });
+  for (const schema::SignatureDef *signature : all)
     LATHE_REQUIRE(taken.insert(keys.emplace_back(keyOf(signature))).second,
                   "the file is damaged: two signatures are named {0}", quoted(keys.back()));
   if (keys.empty())

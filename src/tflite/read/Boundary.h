@@ -14,7 +14,8 @@ struct Boundary {
   std::vector<std::string> outputs;
 };
 
-/// A file without signatures has one, for its first subgraph and with its tensors' names.
+/// In the order of their subgraphs. A file without signatures has one, for its first subgraph and
+/// with its tensors' names.
 std::vector<std::string> signatureKeys(const ModelFile &file);
 
 /// One for each chosen signature. Refuses a name that none of them has.

@@ -1,22 +1,10 @@
 #include "tflite/read/Compression.h"
 
+#include "support/Limits.h"
 #include "support/Refusal.h"
 #include "tflite/read/ModelFile.h"
 
 namespace lathe::tflite::reading {
-
-std::optional<Packing> packingOf(schema::TensorType type) {
-  switch (type) {
-  case schema::TensorType::INT2:
-    return Packing{2, DType::I8};
-  case schema::TensorType::INT4:
-    return Packing{4, DType::I8};
-  case schema::TensorType::UINT4:
-    return Packing{4, DType::U8};
-  default:
-    return std::nullopt;
-  }
-}
 
 Tensor unpack(const Tensor &bytes, Packing packing) {
   int64_t count = bytes.size() * 8 / packing.bits;
@@ -34,12 +22,6 @@ Tensor unpack(const Tensor &bytes, Packing packing) {
 
 namespace {
 
-/// One level of the tree in which a sparse tensor is stored: an axis, or the inside of a block.
-struct Level {
-  int64_t extent, stride;
-  const schema::DimensionMetadata *metadata;
-};
-
 void requireSound(bool condition) {
   LATHE_REQUIRE(condition, "the file is damaged: a sparse tensor's indices do not fit its shape");
 }
@@ -54,32 +36,14 @@ Ints indexVector(schema::SparseIndexVector type, const void *table) {
   return intsOf(static_cast<const schema::Uint8Vector *>(table)->values());
 }
 
-SmallVector<Level> levelsOf(IntsRef shape, const schema::SparsityParameters &sparsity) {
-  Ints order = intsOf(sparsity.traversal_order()), blocked = intsOf(sparsity.block_map());
-  auto metadata = listOf(sparsity.dim_metadata());
-  requireSound(blocked.size() <= shape.size() && order.size() == shape.size() + blocked.size() &&
-               metadata.size() == order.size() && isPermutation(order));
-  Ints extents(shape), strides = rowMajorStrides(shape), levelOf = inversePermutation(order);
-  for (int64_t axis : blocked) {
-    int64_t block = metadata[levelOf[extents.size()]]->dense_size();
-    requireSound(axis >= 0 && axis < shape.size() && block > 0 && extents[axis] % block == 0);
-    extents.push_back(block);
-    strides.push_back(int64_t{strides[axis]});
-    extents[axis] /= block;
-    strides[axis] *= block;
-  }
-  SmallVector<Level> levels;
-  for (auto [axis, entry] : llvm::zip(order, metadata))
-    levels.push_back({extents[axis], strides[axis], entry});
-  return levels;
-}
-
 /// The row-major position of each stored value. No sound file lists more than `limit`.
-std::vector<int64_t> placesOf(ArrayRef<Level> levels, int64_t limit) {
+std::vector<int64_t> placesOf(ArrayRef<SparseLevel> levels,
+                              const schema::SparsityParameters &sparsity, int64_t limit) {
   std::vector<int64_t> places = {0};
-  for (auto [extent, stride, metadata] : levels) {
+  for (auto [level, metadata] : llvm::zip(levels, listOf(sparsity.dim_metadata()))) {
+    auto [extent, stride, isCompressed] = level;
     std::vector<int64_t> inner;
-    if (metadata->format() == schema::DimensionType::DENSE) {
+    if (!isCompressed) {
       requireSound(metadata->dense_size() == extent &&
                    extent <= limit / std::max<int64_t>(places.size(), 1));
       for (int64_t place : places)
@@ -103,13 +67,29 @@ std::vector<int64_t> placesOf(ArrayRef<Level> levels, int64_t limit) {
 
 } // namespace
 
+SparseLayout layoutOf(const schema::SparsityParameters &sparsity) {
+  int64_t count = lengthOf(sparsity.traversal_order());
+  requireSound(count <= 2 * limits::kRank && lengthOf(sparsity.dim_metadata()) == count &&
+               lengthOf(sparsity.block_map()) <= count);
+  SparseLayout layout = {intsOf(sparsity.traversal_order()), intsOf(sparsity.block_map())};
+  requireSound(isPermutation(layout.order));
+  auto metadata = listOf(sparsity.dim_metadata());
+  Ints levelOf = inversePermutation(layout.order);
+  for (int64_t level : IntsRef(levelOf).take_back(layout.blocked.size()))
+    layout.blocks.push_back(metadata[level]->dense_size());
+  for (auto [level, entry] : llvm::enumerate(metadata))
+    if (entry->format() != schema::DimensionType::DENSE)
+      layout.compressed.push_back(static_cast<int64_t>(level));
+  return layout;
+}
+
 Tensor densify(const Tensor &values, IntsRef shape, const schema::SparsityParameters &sparsity,
                const FileRef &file) {
   // A stored value takes at least two bits.
   int64_t limit = std::min<int64_t>(elementCount(shape), 4 * file->bytes().size());
-  auto places = [file, limit, levels = levelsOf(shape, sparsity)] {
-    return placesOf(levels, limit);
-  };
+  SmallVector<SparseLevel> levels = layoutOf(sparsity).levelsFor(shape);
+  requireSound(!levels.empty());
+  auto places = [file, limit, levels, &sparsity] { return placesOf(levels, sparsity, limit); };
   requireSound(places().size() <= values.size());
   auto recipe = [places, shape = Ints(shape)](ArrayRef<Tensor> sources) {
     Tensor stored = sources[0].dense(), result = Tensor::zeros(stored.dtype(), shape);

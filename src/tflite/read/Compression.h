@@ -3,19 +3,15 @@
 
 #include "tensor/Tensor.h"
 #include "tflite/Schema.h"
+#include "tflite/Sparsity.h"
 
 namespace lathe::tflite::reading {
 
-/// Integers of `bits` bits, the first in the low end of a byte, that `dtype` holds when unpacked.
-struct Packing {
-  int64_t bits;
-  DType dtype;
-};
-
-std::optional<Packing> packingOf(schema::TensorType type);
-
 /// All the integers in a vector of bytes.
 Tensor unpack(const Tensor &bytes, Packing packing);
+
+/// Refuses a damaged one.
+SparseLayout layoutOf(const schema::SparsityParameters &sparsity);
 
 /// The tensor of `shape` that has `values` at the places that `sparsity` lists, and zeros
 /// elsewhere. `sparsity` lies in `file`, and `shape` has elements.

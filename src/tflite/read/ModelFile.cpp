@@ -108,6 +108,13 @@ StringRef ModelFile::bytesAt(const flatbuffers::Vector<uint8_t> *inside, uint64_
   return all.substr(offset, size);
 }
 
+StringRef ModelFile::bufferAt(int64_t index) const {
+  if (index == 0)
+    return "";
+  const schema::Buffer &buffer = checkedAt(root->buffers(), index, "buffer");
+  return bytesAt(buffer.data(), buffer.offset(), buffer.size());
+}
+
 StringRef ModelFile::customOptionsOf(const schema::Operator &op) const {
   return bytesAt(op.custom_options(), op.large_custom_options_offset(),
                  op.large_custom_options_size());
@@ -126,11 +133,7 @@ Tensor ModelFile::constantOf(const TensorRef &tensor) {
                 "the weights {0} are in another file, which is not supported\n"
                 "note: export the model with its weights inside",
                 quoted(tensor.name()));
-  StringRef bytes;
-  if (tensor->buffer() != 0) {
-    const schema::Buffer &buffer = checkedAt(root->buffers(), tensor->buffer(), "buffer");
-    bytes = bytesAt(buffer.data(), buffer.offset(), buffer.size());
-  }
+  StringRef bytes = bufferAt(tensor->buffer());
   DType dtype = tensor.dtype();
   Ints shape = tensor.shape();
   int64_t count = elementCount(shape);

@@ -71,10 +71,13 @@ public:
   explicit ModelFile(FileRef file);
 
   const schema::Model &model() const { return *root; }
-  int64_t size() const { return file->bytes().size(); }
+  StringRef bytes() const { return file->bytes(); }
+  int64_t size() const { return bytes().size(); }
+  StringRef bufferAt(int64_t index) const;
   const schema::SubGraph &subgraph(int64_t index) const;
 
   schema::BuiltinOperator codeOf(const schema::Operator &op) const;
+  int32_t versionOf(const schema::Operator &op) const { return entryFor(op).version(); }
   /// "CONV_2D", or a custom op's name.
   std::string kindOf(const schema::Operator &op) const;
   bool uses(schema::BuiltinOperator code) const { return codes.contains(code); }

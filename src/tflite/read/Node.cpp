@@ -73,10 +73,7 @@ Val Node::moved(int64_t index) const {
 }
 
 Val Node::reshaped(int64_t index, const Sizes &shape) const {
-  return roundedAs(index, reshape((*this)[index], shape));
-}
-
-Val Node::roundedAs(int64_t index, Val value) const {
+  Val value = reshape((*this)[index], shape);
   std::optional<Encoding> encoding = encodingOf(operand(index));
   bool rounds = encoding && encoding->scale.rank() == 0 && value.dtype() == DType::F32;
   return rounds ? encoding->decode(encoding->encode(value)) : value;

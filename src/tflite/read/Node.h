@@ -16,8 +16,10 @@ public:
   Reader &reader() const { return frame.reader; }
   int64_t numOperands() const { return operands.size(); }
   int64_t numResults() const { return results.size(); }
+  TensorRef operand(int64_t index) const;
   TensorRef result(int64_t index = 0) const;
   DType resultType(int64_t index = 0) const { return result(index).dtype(); }
+  std::optional<Encoding> encodingOf(const TensorRef &tensor) const;
 
   /// Whether an optional operand is there.
   bool has(int64_t index) const;
@@ -31,8 +33,6 @@ public:
   Val moved(int64_t index = 0) const;
   /// An operand's real values in another shape. No op stands between dequantizing and their use.
   Val reshaped(int64_t index, const Sizes &shape) const;
-  /// Real values rounded to those that an operand can hold, if it is quantized.
-  Val roundedAs(int64_t index, Val value) const;
   /// The real values of weights. They are transposed as stored.
   Val weights(int64_t index, IntsRef perm = {}) const;
   /// The bias for the product of two operands, or null if it is absent.
@@ -57,8 +57,6 @@ public:
   const schema::Operator &op;
 
 private:
-  TensorRef operand(int64_t index) const;
-  std::optional<Encoding> encodingOf(const TensorRef &tensor) const;
   Val store(Val value, const TensorRef &tensor) const;
 
   Frame &frame;

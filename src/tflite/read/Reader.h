@@ -29,6 +29,7 @@ public:
   void initialize(const schema::Operator &callOnce);
 
   ModelFile &file;
+  const bool allowCustomOps;
   Variables variables;
   /// Whether a kernel has multiplied floats by integer weights.
   bool hasHybridOps = false;
@@ -36,7 +37,6 @@ public:
 private:
   std::string whyUnsupported(const schema::SubGraph &subgraph, const schema::Operator &op) const;
 
-  bool allowCustomOps;
   Budget budget;
   int64_t emitted = 0;
   /// Those that are being emitted, from the outermost in.

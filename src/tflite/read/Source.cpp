@@ -2,6 +2,7 @@
 #include "tflite/Format.h"
 #include "tflite/read/Boundary.h"
 #include "tflite/read/Reader.h"
+#include "tflite/read/Record.h"
 
 namespace lathe::tflite::reading {
 
@@ -30,7 +31,7 @@ class LiteSource : public Source {
 public:
   explicit LiteSource(FileRef mapped) : file(std::move(mapped)) { Budget(file).chargeFile(); }
 
-  std::string kind() const override { return "TFLite model"; }
+  std::string kind() const override { return kKind.str(); }
   std::vector<std::string> signatures() const override { return signatureKeys(file); }
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
@@ -62,8 +63,10 @@ public:
       }
       if (reader.hasHybridOps)
         (*program)->setAttr(kDynamicRange, mlir::UnitAttr::get(context));
-      if (!reader.variables.haveWidened())
-        return program;
+      if (reader.variables.haveWidened())
+        continue;
+      recordOrigin(*program, file, boundaries);
+      return program;
     }
   }
 

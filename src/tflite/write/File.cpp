@@ -3,6 +3,7 @@
 // point forward to them, as they would to vectors of their own.
 #include "tflite/write/File.h"
 
+#include "tensor/ZipDirectory.h"
 #include "tflite/write/Constants.h"
 #include "tflite/write/Versions.h"
 #include "llvm/Support/Endian.h"
@@ -44,8 +45,9 @@ class Tables {
 public:
   Tables(const Graph &graph, const Layout &layout) : layout(layout) {
     std::vector<Offset<schema::SubGraph>> subgraphs;
-    for (const Subgraph &subgraph : graph.subgraphs)
-      subgraphs.push_back(write(subgraph));
+    for (auto [index, subgraph] : llvm::enumerate(graph.subgraphs))
+      subgraphs.push_back(
+          write(subgraph, index < graph.signatures.size() ? graph.signatures[index] : Signature()));
     std::vector<Offset<schema::SignatureDef>> signatures;
     for (auto [index, signature] : llvm::enumerate(graph.signatures)) {
       const Subgraph &subgraph = graph.subgraphs[index];
@@ -65,7 +67,7 @@ public:
                                                 layout.buffers.lookup(&bytes)));
     schema::FinishModelBuffer(
         builder, schema::CreateModelDirect(builder, kSchemaVersion, &codes, &subgraphs,
-                                           "Tensorlathe", &buffers, nullptr,
+                                           graph.description.c_str(), &buffers, nullptr,
                                            metadata.empty() ? nullptr : &metadata, &signatures));
     if (!layout.isByPlace)
       pointAtConstants();
@@ -87,13 +89,13 @@ private:
   }
 
   Offset<flatbuffers::Vector<int32_t>> write(ArrayRef<int32_t> values) {
-    return builder.CreateVector(values.data(), values.size());
+    return writeOnce(values.vec());
   }
 
-  /// Many tensors have the same zero points, one for each channel.
+  /// Many tensors have the same shape, or the same zero points for their channels.
   template <typename T> Offset<flatbuffers::Vector<T>> writeOnce(const std::vector<T> &values) {
-    StringRef bytes(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
-    auto [entry, isNew] = vectors.try_emplace({bytes, sizeof(T)});
+    std::string bytes(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
+    auto [entry, isNew] = vectors.try_emplace({std::move(bytes), sizeof(T)});
     if (isNew)
       entry->second = builder.CreateVector(values).o;
     return entry->second;
@@ -112,6 +114,39 @@ private:
     return builder.CreateVector(entries);
   }
 
+  /// In the narrowest type that holds them.
+  std::pair<schema::SparseIndexVector, Offset<void>> writeIndices(const std::vector<int32_t> &all) {
+    using enum schema::SparseIndexVector;
+    int32_t highest = all.empty() ? 0 : *llvm::max_element(all);
+    if (highest <= UINT8_MAX)
+      return {
+          Uint8Vector,
+          schema::CreateUint8Vector(builder, writeOnce<uint8_t>({all.begin(), all.end()})).Union()};
+    if (highest <= UINT16_MAX)
+      return {Uint16Vector,
+              schema::CreateUint16Vector(builder, writeOnce<uint16_t>({all.begin(), all.end()}))
+                  .Union()};
+    return {Int32Vector, schema::CreateInt32Vector(builder, writeOnce(all)).Union()};
+  }
+
+  Offset<schema::SparsityParameters> write(const SparseTree &tree, IntsRef shape) {
+    std::vector<Offset<schema::DimensionMetadata>> levels;
+    for (auto [level, ends, indices] :
+         llvm::zip(tree.layout.levelsFor(shape), tree.ends, tree.indices)) {
+      if (!level.isCompressed) {
+        levels.push_back(schema::CreateDimensionMetadata(builder, schema::DimensionType::DENSE,
+                                                         asField<int32_t>(level.extent)));
+        continue;
+      }
+      auto [endType, endList] = writeIndices(ends);
+      auto [indexType, indexList] = writeIndices(indices);
+      levels.push_back(schema::CreateDimensionMetadata(builder, schema::DimensionType::SPARSE_CSR,
+                                                       0, endType, endList, indexType, indexList));
+    }
+    auto order = writeShape(tree.layout.order, 0), blocked = writeShape(tree.layout.blocked, 0);
+    return schema::CreateSparsityParameters(builder, order, blocked, builder.CreateVector(levels));
+  }
+
   Offset<schema::Tensor> write(const Slot &slot, const std::string &uniqueName,
                                const Subgraph &graph) {
     LATHE_REQUIRE(builder.GetSize() + uniqueName.size() < kLargestFlatbuffer / 2,
@@ -124,7 +159,8 @@ private:
       quantization = schema::CreateQuantizationParameters(
           builder, 0, 0, scales, zeroPoints, schema::QuantizationDetails::NONE, 0, parameters.axis);
     }
-    auto type = slot.isHandle ? schema::TensorType::RESOURCE : tensorTypeFor(slot.dtype);
+    auto type = slot.isHandle ? schema::TensorType::RESOURCE
+                              : slot.packedAs.value_or(tensorTypeFor(slot.dtype));
     if (slot.blockScales != kAbsent) {
       type = schema::TensorType::INT4;
       auto size = static_cast<int32_t>(slot.shape[1] / graph[slot.blockScales].shape[1]);
@@ -134,9 +170,10 @@ private:
     }
     auto shape = writeShape(slot.shape, 1);
     auto signature = llvm::is_contained(slot.shape, kUnknown) ? writeShape(slot.shape, -1) : 0;
+    auto sparsity = slot.sparsity ? write(*slot.sparsity, slot.shape) : 0;
     return schema::CreateTensor(builder, shape, type, layout.buffers.lookup(&slot.data),
-                                builder.CreateString(uniqueName), quantization, false, 0, signature,
-                                true);
+                                builder.CreateString(uniqueName), quantization, slot.isVariable,
+                                sparsity, signature, true);
   }
 
   uint32_t codeIndexOf(const Operator &op, int32_t version) {
@@ -154,10 +191,12 @@ private:
     auto inputs = write(op.inputs), outputs = write(op.outputs);
     auto options = op.options.write ? op.options.write(builder, op) : 0;
     auto custom = op.code == Code::CUSTOM ? builder.CreateVector(op.customOptions) : 0;
-    return schema::CreateOperator(builder, code, inputs, outputs, op.options.type, options, custom);
+    auto inner = op.intermediates.empty() ? 0 : write(op.intermediates);
+    return schema::CreateOperator(builder, code, inputs, outputs, op.options.type, options, custom,
+                                  0, 0, inner);
   }
 
-  Offset<schema::SubGraph> write(const Subgraph &graph) {
+  Offset<schema::SubGraph> write(const Subgraph &graph, const Signature &signature) {
     llvm::StringMap<int> taken;
     std::vector<Offset<schema::Tensor>> tensors;
     for (auto [slot, name] : llvm::zip(graph.slots, uniqueNames(graph, taken)))
@@ -166,16 +205,21 @@ private:
     for (const Operator &op : graph.operators)
       operators.push_back(write(op, graph));
     auto tensorList = builder.CreateVector(tensors);
-    auto inputs = write(graph.inputs), outputs = write(graph.outputs);
+    auto list = [&](const Ids &ids, IntsRef order) {
+      return order.empty() ? write(ids) : write(pick(ids, order));
+    };
+    auto inputs = list(graph.inputs, signature.inputOrder),
+         outputs = list(graph.outputs, signature.outputOrder);
     auto operatorList = builder.CreateVector(operators);
-    return schema::CreateSubGraph(builder, tensorList, inputs, outputs, operatorList,
-                                  builder.CreateString(graph.name));
+    return schema::CreateSubGraph(
+        builder, tensorList, inputs, outputs, operatorList,
+        builder.CreateString(signature.subgraphName.empty() ? graph.name : signature.subgraphName));
   }
 
   const Layout &layout;
   FlatBufferBuilder builder;
   /// By their bytes and the size of an element.
-  llvm::DenseMap<std::pair<StringRef, size_t>, flatbuffers::uoffset_t> vectors;
+  std::map<std::pair<std::string, size_t>, flatbuffers::uoffset_t> vectors;
   std::vector<Offset<schema::OperatorCode>> codes;
   std::map<std::tuple<Code, int32_t, std::string>, uint32_t> codeIndices;
 };
@@ -210,7 +254,7 @@ void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
   for (const Subgraph &subgraph : graph.subgraphs)
     for (const Slot &slot : subgraph.slots)
       hold(slot.data);
-  llvm::raw_ostream &out = files.create(path);
+  llvm::raw_fd_ostream &out = files.create(path);
   StoredConstants stored =
       writeConstants(constants, roomForTables(graph, held, roomFor(constants)), files, path);
   Layout layout;
@@ -219,6 +263,8 @@ void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
   for (auto [data, extent] : llvm::zip(held, stored.extentOf))
     layout.buffers[data] = extent + 1;
   out << Tables(graph, layout).bytes();
+  out.seek(stored.fileSize);
+  out << movedZip(graph.archive, stored.fileSize);
 }
 
 } // namespace lathe::tflite::writer

@@ -50,7 +50,10 @@ void Subgraph::prune() {
   }
   std::ranges::reverse(live);
   operators = std::move(live);
+  dropUnusedSlots();
+}
 
+void Subgraph::dropUnusedSlots() {
   std::deque<Slot> kept;
   std::vector<Id> newIds(slots.size(), kAbsent);
   auto renumber = [&](Ids &ids) {
@@ -68,8 +71,14 @@ void Subgraph::prune() {
   for (Operator &op : operators) {
     renumber(op.inputs);
     renumber(op.outputs);
+    renumber(op.intermediates);
   }
   renumber(outputs);
+  for (size_t id = 0; id < kept.size(); ++id) {
+    Ids scales = {kept[id].blockScales};
+    renumber(scales);
+    kept[id].blockScales = scales[0];
+  }
   slots = std::move(kept);
 }
 

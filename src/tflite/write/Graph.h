@@ -5,6 +5,7 @@
 #include "support/Refusal.h"
 #include "tensor/Tensor.h"
 #include "tflite/Schema.h"
+#include "tflite/Sparsity.h"
 
 #include <deque>
 
@@ -32,6 +33,13 @@ struct Quantization {
   int32_t axis = 0;
 };
 
+/// Where the values of a sparse tensor lie.
+struct SparseTree {
+  SparseLayout layout;
+  /// For each level that is compressed: where each parent's children end, and their indices.
+  std::vector<std::vector<int32_t>> ends, indices;
+};
+
 /// What the file calls a tensor.
 struct Slot {
   std::string name;
@@ -43,6 +51,12 @@ struct Slot {
   bool isHandle = false;
   /// If present, `data` holds 4-bit levels, and that slot a scale for each block of a row.
   Id blockScales = kAbsent;
+  /// If set, `data` holds the bytes of integers of this narrower type.
+  std::optional<schema::TensorType> packedAs;
+  /// If set, `data` holds only the values that it lists.
+  std::shared_ptr<const SparseTree> sparsity;
+  /// Whether it is state that an operator updates in place.
+  bool isVariable = false;
 };
 
 struct Operator;
@@ -69,6 +83,8 @@ struct Operator {
   bool hasEffect = false;
   std::string customCode;
   std::vector<uint8_t> customOptions;
+  /// Slots without elements, which only give an integer kernel the scales of its inner values.
+  Ids intermediates;
 };
 
 /// `value` as a field of the file. Refuses an integer that the field cannot hold.
@@ -111,6 +127,7 @@ struct Subgraph {
   std::vector<int> findWriters() const;
   /// Drops the operators and slots that neither an output nor an effect needs.
   void prune();
+  void dropUnusedSlots();
 
   std::string name;
   std::deque<Slot> slots;
@@ -121,11 +138,17 @@ struct Subgraph {
 /// The names of the inputs and outputs of the subgraph at the same position.
 struct Signature {
   std::vector<std::string> inputs, outputs;
+  /// If not empty, the order in which the subgraph lists them, and its name in place of the key.
+  Ints inputOrder, outputOrder;
+  std::string subgraphName;
 };
 
 struct Graph {
   std::deque<Subgraph> subgraphs;
   std::vector<Signature> signatures;
+  std::string description = "Tensorlathe";
+  /// A zip file to go behind the model.
+  std::string archive;
   /// Named vectors of bytes.
   std::vector<std::pair<std::string, Tensor>> metadata;
 };

@@ -1,4 +1,5 @@
 // The operands and options of the operator that each computation becomes.
+#include "tflite/write/Composites.h"
 #include "tflite/write/Routes.h"
 #include "tflite/write/Translator.h"
 
@@ -231,18 +232,24 @@ void Translator::translate(RandomOp op, Code code) {
 }
 
 void Translator::translateCustom(CustomOp op) {
-  Ids inputs = readAll(op.getInputs());
-  if (std::optional<Code> code = builtinCodeOf(op)) {
-    finish(op, *code, inputs, arithmeticOptions(*code));
+  Ids inputs;
+  for (mlir::OpOperand &use : op->getOpOperands())
+    inputs.push_back(read(use.get(), quantizationAt(use)));
+  std::optional<Code> code = builtinCodeOf(op);
+  writer::Operator &made = finish(op, code.value_or(Code::CUSTOM), inputs,
+                                  code ? arithmeticOptions(*code) : OptionTable());
+  for (auto [id, quantization] : llvm::zip(made.outputs, resultQuantizationsOf(op)))
+    subgraph[id].quantization = quantization;
+  if (code)
     return;
-  }
-  writer::Operator &custom = finish(op, Code::CUSTOM, inputs);
-  custom.hasEffect = true;
-  custom.customCode = op.getKind();
-  custom.customOptions = encodeCustomOptions(op.getOptions());
+  made.hasEffect = true;
+  made.customCode = op.getKind();
+  made.customOptions = encodeCustomOptions(op.getOptions());
 }
 
 void Translator::translateComputation(mlir::Operation *op) {
+  if (op->hasTrait<Composite>())
+    return translateComposite(op);
   Code code = kernelFor(op).value().code;
   Val x = op->getOperand(0);
   auto scalar = [&](int64_t value) {

@@ -1,6 +1,7 @@
 // Turns a legal program into TFLite subgraphs.
 #pragma once
 
+#include "ir/CompositeOps.h"
 #include "ir/Program.h"
 #include "tflite/Format.h"
 #include "tflite/write/Kernels.h"
@@ -54,6 +55,12 @@ private:
   Id handleOf(StringRef variable);
   void assign(VariableOp variable, Id value);
   void translateRead(ReadOp op);
+  /// The slot of a variable that `isTensor`.
+  Id tensorOf(VariableOp variable);
+
+  // Composites.cpp: the ops that stay whole.
+  void translateComposite(mlir::Operation *op);
+  void translate(RecurrentOp op);
 
   // Operators.cpp: computations.
   void translateComputation(mlir::Operation *op);

@@ -1,4 +1,5 @@
-// State, as resource variables.
+// State, as resource variables or as the variable tensors of recurrent operators.
+#include "tflite/write/Composites.h"
 #include "tflite/write/Translator.h"
 
 namespace lathe::tflite::writer {
@@ -25,7 +26,20 @@ Id Translator::handleOf(StringRef variable) {
   return entry->second;
 }
 
+Id Translator::tensorOf(VariableOp variable) {
+  auto [entry, isNew] = handles.try_emplace(variable.getName());
+  if (Spec type = Spec::of(variable.getType()); isNew)
+    entry->second = subgraph.add({.name = variable.getName().str(),
+                                  .dtype = type.dtype,
+                                  .shape = type.sizes(),
+                                  .isVariable = true});
+  return entry->second;
+}
+
 void Translator::assign(VariableOp variable, Id value) {
+  // Its operator has updated it.
+  if (isTensor(variable))
+    return;
   if (DType stored = storedTypeOf(variable); stored != subgraph[value].dtype) {
     Id bits = temporary(stored, subgraph[value].shape);
     add(Code::BITCAST, {value}, {bits});
@@ -36,6 +50,10 @@ void Translator::assign(VariableOp variable, Id value) {
 
 void Translator::translateRead(ReadOp op) {
   auto variable = mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(op, op.getVariableAttr());
+  if (isTensor(variable)) {
+    slots[op.getResult()] = tensorOf(variable);
+    return;
+  }
   Id handle = handleOf(op.getVariable());
   if (Spec::of(variable.getType()).isStatic()) {
     finish(op, Code::READ_VARIABLE, {handle});
@@ -58,6 +76,8 @@ void Translator::translateInitializer(mlir::ModuleOp program) {
   constexpr int64_t kMostRepeated = 1 << 24, kBroadcastRank = 8;
   subgraph.name = "initialize_variables";
   for (VariableOp variable : program.getOps<VariableOp>()) {
+    if (isTensor(variable))
+      continue;
     name = (variable.getName() + "/initial").str();
     Tensor initial = toTensor(variable.getInitial());
     Tensor distinct = initial.withoutRepeats();

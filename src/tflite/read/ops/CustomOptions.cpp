@@ -1,5 +1,7 @@
 #include "tflite/read/ops/CustomOptions.h"
 
+#include "tflite/read/Record.h"
+
 #include <flatbuffers/flexbuffers.h>
 
 namespace lathe::tflite::reading {
@@ -43,16 +45,32 @@ int64_t CustomOptions::seed(StringRef name) const {
   return value.IsIntOrUint() ? value.AsInt64() : integer(name, 0);
 }
 
+Vals keepIfAllowed(const Node &node, Vals results) {
+  // An empty result is a constant.
+  auto op = results[0].getDefiningOp<Computation>();
+  if (!op || node.reader().allowCustomOps)
+    return results;
+  results = op.decompose().value();
+  op.erase();
+  return results;
+}
+
 Vals passThrough(Node &n) {
   Vals inputs;
-  for (int64_t i : range(n.numOperands()))
+  SmallVector<TensorRef> tensors;
+  for (int64_t i : range(n.numOperands())) {
     inputs.push_back(n.stored(i));
-  Specs results;
+    tensors.push_back(n.operand(i));
+  }
+  Specs specs;
   for (int64_t i : range(n.numResults()))
-    results.push_back(Spec::of(n.resultType(i), n.result(i).openShape()));
+    specs.push_back(Spec::of(n.resultType(i), tensors.emplace_back(n.result(i)).openShape()));
   const ModelFile &file = n.reader().file;
-  return custom(file.kindOf(n.op), inputs, results,
-                mlir::StringAttr::get(Emitter::current().context(), file.customOptionsOf(n.op)));
+  Emitter &emitter = Emitter::current();
+  Vals results = custom(file.kindOf(n.op), inputs, specs,
+                        mlir::StringAttr::get(emitter.context(), file.customOptionsOf(n.op)));
+  recordGrids(&*std::prev(emitter.builder.getInsertionPoint()), tensors);
+  return results;
 }
 
 } // namespace lathe::tflite::reading

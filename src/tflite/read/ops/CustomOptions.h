@@ -26,4 +26,8 @@ private:
   std::vector<uint8_t> bytes;
 };
 
+/// The results of a composite op that stands for a custom operator. They are those of its
+/// decomposition unless custom ops are allowed.
+Vals keepIfAllowed(const Node &node, Vals results);
+
 } // namespace lathe::tflite::reading

@@ -1,4 +1,6 @@
 // Non-maximum suppression, alone and as the end of an SSD detector.
+#include "ir/CompositeOps.h"
+#include "ir/formulas/Arrays.h"
 #include "tflite/read/ops/CustomOptions.h"
 #include "tflite/read/ops/Families.h"
 
@@ -8,12 +10,6 @@ namespace {
 
 /// The float before `x`, which is not negative. It turns a test of > into one of >=.
 Val justBelow(Val x) { return x * (1 - 0x1p-24) - std::numeric_limits<float>::min(); }
-
-/// `x` with `fill` after it, up to `count` rows.
-Val padRows(Val x, const Size &count, double fill = 0) {
-  Sizes shape = x.sizes().with(0, count);
-  return reshape(padAxis(x, 0, 0, count - x.size(0), fill), shape);
-}
 
 /// The intersection over the union of box `index` and each of `boxes`.
 Val overlapsWith(Val boxes, Val index) {
@@ -63,75 +59,18 @@ Vals suppress(Node &n, bool hasSigma) {
   return results;
 }
 
-/// Rows of [ymin, xmin, ymax, xmax], from offsets to anchors of [y, x, height, width].
-Val decodeBoxes(Val offsets, Val anchors, const CustomOptions &options) {
-  auto scales = [&](StringRef first, StringRef second) {
-    return constant(
-        Tensor::of<double>({options.real(first), options.real(second)}).cast(DType::F32));
-  };
-  Val extent = sliceAxis(anchors, 1, 2, 2);
-  Val center = sliceAxis(offsets, 1, 0, 2) / scales("y_scale", "x_scale") * extent +
-               sliceAxis(anchors, 1, 0, 2);
-  Val half = exp(sliceAxis(offsets, 1, 2, 2) / scales("h_scale", "w_scale")) * extent * 0.5;
-  return concat({center - half, center + half}, 1);
-}
-
-/// The anchors, classes and scores of what was found, best first.
-struct Detections {
-  Val anchors, classes, scores;
-};
-using Suppress = function_ref<Vals(Val scores, int64_t count)>;
-
-/// Suppresses among all anchors by their best class, and gives each one's `labels` best classes.
-Detections acrossClasses(Val scores, int64_t count, int64_t labels, Suppress keep) {
-  Val anchors = keep(reduce(Combiner::Max, scores, 1), count)[0];
-  Vals best = topK(gather(scores, anchors), labels);
-  return {broadcast(expandAxes(anchors, 1), best[0].sizes()), best[1], best[0]};
-}
-
-/// Suppresses within each class, and keeps the best of all.
-Detections withinClasses(Val scores, int64_t count, int64_t perClass, Suppress keep) {
-  Sizes shape = {scores.size(1), perClass};
-  Vals none = {zeros(DType::I32, shape), zeros(DType::F32, shape), scalarOf(DType::I32, 0)};
-  Vals found = forLoop(shape[0], none, [&](Val label, ArrayRef<Val> all) {
-    Vals kept = keep(pickAt(scores, 1, Size(label)), perClass);
-    auto put = [&](Val rows, Val row) {
-      return updateSlice(rows, expandAxes(row, 0), {Size(label), 0});
-    };
-    return Vals{put(all[0], padRows(kept[0], perClass)),
-                put(all[1], padRows(kept[1], perClass, -kInfinity)),
-                all[2] + kept[0].size(0).val()};
-  });
-  Vals best = topK(reshape(found[1], {-1}), smaller(Size(found[2]), count));
-  return {gather(reshape(found[0], {-1}), best[1]), best[1] / perClass, best[0]};
-}
-
 Vals detect(Node &n) {
   CustomOptions options(n);
-  Val boxes = decodeBoxes(squeeze(ofRank(n[0], 3, "box tensor"), 0),
-                          ofRank(n[2], 2, "anchor tensor"), options);
-  Val scores = squeeze(ofRank(n[1], 3, "score tensor"), 0);
-  int64_t classes = options.integer("num_classes"), count = options.integer("max_detections");
-  int64_t labels = options.integer("max_classes_per_detection");
-  int64_t perClass = std::min(options.integer("detections_per_class", 100), count);
-  LATHE_REQUIRE(classes > 0 && count > 0 && labels > 0 && labels <= classes && perClass > 0,
-                "its counts of classes and detections are malformed");
-  // The background, if it is there, comes first.
-  scores = sliceAxis(scores, 1, scores.size(1) - classes, classes);
-
-  float least = std::nextafter(static_cast<float>(options.real("nms_score_threshold")), -INFINITY);
-  auto keep = [&](Val candidates, int64_t most) {
-    return suppressBoxes(boxes, candidates, scalarOf(DType::I32, most),
-                         scalarOf(DType::F32, options.real("nms_iou_threshold")),
-                         scalarOf(DType::F32, least), scalarOf(DType::F32, 0));
-  };
-  Detections found = options.integer("use_regular_nms", 0)
-                         ? withinClasses(scores, count, perClass, keep)
-                         : acrossClasses(scores, count, labels, keep);
-  auto batchOf = [&](Val rows) { return expandAxes(padRows(rows, Size(count) * labels), 0); };
-  return {batchOf(gather(boxes, reshape(found.anchors, {-1}))),
-          batchOf(cast(reshape(found.classes, {-1}), DType::F32)),
-          batchOf(reshape(found.scores, {-1})), cast(found.anchors.size(0).vector(), DType::F32)};
+  SmallVector<float> scales;
+  for (StringRef name : {"y_scale", "x_scale", "h_scale", "w_scale"})
+    scales.push_back(static_cast<float>(options.real(name)));
+  return keepIfAllowed(
+      n, emitAll<DetectOp>(4, n[0], n[1], n[2], scales, options.integer("num_classes"),
+                           options.integer("max_detections"),
+                           options.integer("max_classes_per_detection"),
+                           options.integer("detections_per_class", 100),
+                           options.integer("use_regular_nms", 0) != 0,
+                           options.real("nms_score_threshold"), options.real("nms_iou_threshold")));
 }
 
 } // namespace

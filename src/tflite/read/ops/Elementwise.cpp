@@ -107,7 +107,8 @@ void addElementwise(Lowerings &table) {
       {Code::BUCKETIZE, findBuckets},
       {Code::CAST, [](Node &n) { return cast(n.stored(0), n.resultType()); }},
       {Code::BITCAST, [](Node &n) { return bitcast(n.stored(0), n.resultType()); }},
-      {Code::QUANTIZE, [](Node &n) { return cast(n[0], DType::F32); }},
+      // Unlike the others, this kernel heeds the scale of an int32.
+      {Code::QUANTIZE, [](Node &n) { return cast(n.weights(0), DType::F32); }},
       {Code::DEQUANTIZE, [](Node &n) { return cast(n[0], n.resultType()); }},
       {Code::FAKE_QUANT, roundToGrid},
       // A sparse constant is dense by the time that it is an operand.

@@ -46,14 +46,18 @@ IntsRef extentOf(Val filter, const Window &window) {
   return shape.slice(1, window.rank());
 }
 
-/// `groups` counts only if the input's channels are unknown.
+/// The kernels count groups by the input's channels. Where shape inference has lost those, the file
+/// may state them, and `groups` counts only if it does not.
 template <typename Options>
 Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filterPerm,
              int64_t groups = 1) {
   Val x = n[0], filter = n.weights(1, filterPerm);
   Window window = padded(steps, options.padding(), x, extentOf(filter, steps));
-  if (x.dim(-1).isStatic())
-    groups = x.shape().back() / filter.shape().back();
+  int64_t channels = x.shape().back();
+  if (Ints stated = n.operand(0).openShape(); channels == kUnknown && stated.size() == x.rank())
+    channels = stated.back();
+  if (channels != kUnknown)
+    groups = channels / filter.shape().back();
   noteIfHybrid(n, 0, 1);
   return activate(conv(x, filter, window, groups, n.bias(2, 0, 1)),
                   options.fused_activation_function());

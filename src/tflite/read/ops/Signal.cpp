@@ -1,5 +1,5 @@
 // The Fourier transform and speech features.
-#include "ir/formulas/Audio.h"
+#include "ir/CompositeOps.h"
 #include "tflite/read/ops/CustomOptions.h"
 #include "tflite/read/ops/Families.h"
 
@@ -25,16 +25,17 @@ void addSignal(Lowerings &table) {
   table.builtin[Code::RFFT2D] = transformPlane;
   table.custom["AudioSpectrogram"] = [](Node &n) {
     CustomOptions options(n);
-    return spectrogram(n[0], options.integer("window_size"), options.integer("stride"),
-                       options.integer("magnitude_squared", 0) != 0);
+    return keepIfAllowed(n, emit<SpectrogramOp>(n[0], options.integer("window_size"),
+                                                options.integer("stride"),
+                                                options.integer("magnitude_squared", 0) != 0));
   };
   table.custom["Mfcc"] = [](Node &n) {
     CustomOptions options(n);
     // The kernel reads its frequencies as integers.
-    MelBands bands = {static_cast<double>(options.integer("lower_frequency_limit")),
-                      static_cast<double>(options.integer("upper_frequency_limit")),
-                      options.integer("filterbank_channel_count")};
-    return mfcc(n[0], scalar(n[1]), bands, options.integer("dct_coefficient_count"));
+    return keepIfAllowed(n, emit<MfccOp>(n[0], n[1], options.integer("lower_frequency_limit"),
+                                         options.integer("upper_frequency_limit"),
+                                         options.integer("filterbank_channel_count"),
+                                         options.integer("dct_coefficient_count")));
   };
 }
 

@@ -1,0 +1,145 @@
+#include "tflite/read/Record.h"
+
+#include "support/Names.h"
+#include "tensor/ZipDirectory.h"
+#include "tflite/Origin.h"
+#include "tflite/read/Compression.h"
+
+namespace lathe::tflite::reading {
+namespace {
+
+/// Entries that count the file's operators or tensors, which a conversion numbers anew.
+constexpr StringRef kPositionalEntries[] = {"OfflineMemoryAllocation", "model_control_dependencies",
+                                            "debug_metadata"};
+/// Entries that the writer decides for itself.
+constexpr StringRef kWritersEntries[] = {"min_runtime_version", "buffer_location"};
+
+template <typename T> T &append(std::vector<std::unique_ptr<T>> &tables) {
+  return *tables.emplace_back(std::make_unique<T>());
+}
+
+std::vector<int64_t> vectorOf(IntsRef values) { return values.vec(); }
+
+std::unique_ptr<origin::GridT> gridOf(const TensorRef &tensor) {
+  auto grid = std::make_unique<origin::GridT>();
+  if (const schema::QuantizationParameters *given = tensor->quantization()) {
+    llvm::append_range(grid->scales, listOf(given->scale()));
+    grid->zero_points = vectorOf(intsOf(given->zero_point()));
+    grid->axis = given->quantized_dimension();
+  }
+  return grid;
+}
+
+void recordSignature(origin::SignatureT &signature, const ModelFile &file,
+                     const Boundary &boundary) {
+  const schema::SubGraph &subgraph = *boundary.part.subgraph;
+  auto all = listOf(file.model().subgraphs());
+  signature.key = boundary.signature;
+  signature.subgraph = static_cast<int32_t>(llvm::find(all, &subgraph) - all.begin());
+  signature.subgraph_name = textOf(subgraph.name());
+  auto record = [&](auto &ports, auto names, IntsRef tensors, IntsRef listed) {
+    // A tensor may be listed twice.
+    std::multimap<int64_t, int32_t> positions;
+    for (auto [position, tensor] : llvm::enumerate(listed))
+      positions.emplace(tensor, position);
+    for (auto [name, index] : llvm::zip(names, tensors)) {
+      TensorRef tensor(subgraph, index);
+      origin::PortT &port = append(ports);
+      port.name = name;
+      port.tensor = tensor.name();
+      port.position =
+          positions.contains(index) ? positions.extract(positions.lower_bound(index)).mapped() : -1;
+      port.type = static_cast<int8_t>(tensor->type());
+      port.grid = gridOf(tensor);
+    }
+    return static_cast<int32_t>(listed.size());
+  };
+  signature.input_count =
+      record(signature.inputs,
+             llvm::map_range(boundary.inputs, [](const Port &port) { return port.name; }),
+             boundary.part.inputs, intsOf(subgraph.inputs()));
+  signature.output_count = record(signature.outputs, boundary.outputs, boundary.part.outputs,
+                                  intsOf(subgraph.outputs()));
+}
+
+void recordStorage(origin::ModelT &model, const ModelFile &file, const schema::SubGraph &subgraph,
+                   const schema::Operator &op) {
+  for (auto [position, index] : llvm::enumerate(intsOf(op.inputs()))) {
+    if (index == -1 || lengthOf(op.outputs()) == 0)
+      continue;
+    TensorRef weights(subgraph, index);
+    if (!weights->sparsity() && !packingOf(weights->type()))
+      continue;
+    origin::StorageT &storage = append(model.storage);
+    storage.code = static_cast<int32_t>(file.codeOf(op));
+    storage.version = file.versionOf(op);
+    storage.position = static_cast<int32_t>(position);
+    storage.result_type = static_cast<int8_t>(TensorRef(subgraph, op.outputs()->Get(0))->type());
+    storage.type = static_cast<int8_t>(weights->type());
+    storage.shape = vectorOf(weights.shape());
+    if (!weights->sparsity())
+      continue;
+    SparseLayout layout = layoutOf(*weights->sparsity());
+    storage.order = vectorOf(layout.order);
+    storage.blocked = vectorOf(layout.blocked);
+    storage.blocks = vectorOf(layout.blocks);
+    storage.compressed = vectorOf(layout.compressed);
+    storage.values = std::ssize(file.bufferAt(weights->buffer())) /
+                     byteWidth(weights.heldType().value_or(DType::U8));
+  }
+}
+
+void recordMetadata(origin::ModelT &model, const ModelFile &file) {
+  // They must fit one flatbuffer, and entries may share their bytes.
+  int64_t room = std::min<int64_t>(2 * file.size(), 1 << 30);
+  auto take = [&](StringRef bytes) {
+    LATHE_REQUIRE((room -= std::ssize(bytes)) >= 0,
+                  "the metadata takes more than 1 GiB, or than twice the file");
+    return bytes.str();
+  };
+  for (const schema::Metadata *given : listOf(file.model().metadata())) {
+    std::string name = take(textOf(given->name()));
+    if (llvm::is_contained(kPositionalEntries, name)) {
+      model.omissions.push_back(
+          format("the metadata {0}, which numbers the old operators and tensors", quoted(name)));
+    } else if (!llvm::is_contained(kWritersEntries, name)) {
+      origin::EntryT &entry = append(model.metadata);
+      entry.name = name;
+      entry.bytes = take(file.bufferAt(given->buffer()));
+    }
+  }
+  try {
+    model.archive = take(movedZip(file.bytes(), 0));
+  } catch (const Refusal &refusal) {
+    model.omissions.push_back(format("the zip file behind the model: {0}", refusal.what()));
+  }
+}
+
+} // namespace
+
+void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Boundary> boundaries) {
+  origin::ModelT model;
+  model.description = textOf(file.model().description());
+  std::vector<std::string> unread = signatureKeys(file);
+  for (const Boundary &boundary : boundaries) {
+    recordSignature(append(model.signatures), file, boundary);
+    llvm::erase(unread, boundary.signature);
+  }
+  for (const std::string &key : unread)
+    model.omissions.push_back(format("the signature {0}", quoted(key)));
+  for (const schema::SubGraph *subgraph : listOf(file.model().subgraphs()))
+    for (const schema::Operator *op : listOf(subgraph->operators()))
+      recordStorage(model, file, *subgraph, *op);
+  recordMetadata(model, file);
+  origin::attach(program, model);
+}
+
+void recordGrids(mlir::Operation *op, ArrayRef<TensorRef> tensors) {
+  origin::GridsT grids;
+  for (const TensorRef &tensor : tensors)
+    grids.all.push_back(gridOf(tensor));
+  if (llvm::any_of(grids.all, [](const auto &grid) { return !grid->scales.empty(); }))
+    origin::attach(op, grids);
+}
+
+} // namespace lathe::tflite::reading
