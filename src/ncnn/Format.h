@@ -17,6 +17,8 @@ struct Options {
   bool float16 = false;
   /// Where the weights go. Empty for `weightsPath`.
   std::string weights;
+  /// Take integers to stay within 2^24, where the results depend on that.
+  bool allowNarrowing = false;
 };
 
 std::unique_ptr<Target> createTarget(const Options &options);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tensor/Tensor.h"
+#include "llvm/ADT/DenseMap.h"
 
 #include <map>
 
@@ -23,10 +24,14 @@ constexpr int kInt8Scales = 8, kInt8Matrix = 18;
 /// Added to `kInt8Scales` for a convolution whose result is int8 too.
 constexpr int64_t kRequantizes = 100;
 
-/// Parameters of any layer. ncnn ignores those on ports, by which `open` restores the tensors.
-enum CommonId : uint8_t { kPortShape = 20, kPortAxes = 21, kPortIsInteger = 22, kFeatureMask = 31 };
-/// The feature mask that keeps a layer out of half precision.
-constexpr int64_t kFullPrecision = 7;
+/// Parameters of any layer. ncnn ignores the first three, by which `open` restores the tensors.
+enum CommonId : uint8_t { kPortShape = 20, kPortAxes = 21, kIsInteger = 22, kFeatureMask = 31 };
+/// Feature masks, which keep a layer out of both kinds of half precision, or out of one.
+constexpr int64_t kFullPrecision = 7, kNoBfloat16 = 4;
+/// With no parameters, it passes its blob on in float32.
+constexpr StringRef kWidener = "Tile";
+/// The parameter of a layer with weights that names the activation after it.
+constexpr int kActivation = 9;
 
 // clang-format off
 enum class UnaryCode : uint8_t {
@@ -79,22 +84,48 @@ struct Weight {
   bool isTagged = false;
   /// Whether they are stored as int8, for a layer with scales.
   bool areLevels = false;
+  /// The largest finite magnitude, once they have been written.
+  float peak = 0;
 };
 
 using Blob = int64_t;
+
+/// What decides whether a layer may run in half precision.
+struct Needs {
+  /// Whether it fails in 16 bits, or makes much of its operands' last bits.
+  bool isFragile = false;
+  /// Whether it is not linear.
+  bool bends = false;
+  bool isConvolution = false, failsInBfloat16 = false;
+  double multiplications = 0, elements = 0;
+};
+
+/// Whether float16 has the range for a blob's values. By default it has if it has for the operands.
+enum class Magnitude : uint8_t { Inherited, Ordinary, Wide };
 
 struct Layer {
   std::string type;
   SmallVector<Blob, 2> bottoms, tops;
   Params params;
   SmallVector<Weight, 0> weights;
+  Needs needs;
 };
+
+inline bool hasLevels(const Layer &layer) {
+  return !layer.weights.empty() && layer.weights[0].areLevels;
+}
+
+inline bool isFullPrecision(const Layer &layer) {
+  auto mask = layer.params.find(kFeatureMask);
+  return mask != layer.params.end() && mask->second.values.front() == kFullPrecision;
+}
 
 struct Net {
   /// Each follows those that it reads.
   std::vector<Layer> layers;
   /// The name of each blob.
   std::vector<std::string> blobs;
+  llvm::DenseMap<Blob, Magnitude> magnitudes;
 };
 
 } // namespace lathe::ncnn

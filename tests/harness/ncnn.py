@@ -1,10 +1,14 @@
 """Runs an ncnn model on the real runtime, as its report says to."""
 
+import platform
+
 import numpy as np
 
 import ncnn
 
 HALF = ("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic", "use_bf16_storage")
+# ncnn's defaults, which are float16 on ARM. On x86 only bfloat16 gives 16-bit blobs.
+PHONE = dict.fromkeys(HALF[:3], True) | {"use_bf16_storage": platform.machine() == "x86_64"}
 
 
 def open_net(file, **options):
@@ -63,5 +67,16 @@ def load(file, report, **options):
 
 def layers(file):
     """The types of the layers that compute or move something, in order."""
-    types = [line.split()[0] for line in file.read_text().splitlines()[2:]]
-    return [name for name in types if name not in ("Input", "Noop", "Split", "MemoryData")]
+    return [words[0] for words in computing_lines(file)]
+
+
+def half_layers(file):
+    """Those that may run in float16."""
+    return [words[0] for words in computing_lines(file) if "31=7" not in words]
+
+
+def computing_lines(file):
+    """A Tile without parameters only widens its blob to float32."""
+    lines = [line.split() for line in file.read_text().splitlines()[2:]]
+    lines = [words for words in lines if words[0] != "Tile" or len(words) > 6]
+    return [words for words in lines if words[0] not in ("Input", "Noop", "Split", "MemoryData")]

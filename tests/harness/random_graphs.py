@@ -145,9 +145,9 @@ KEEP_NAN += [transpose, reshape, broadcast, cut, pad, concat, gather, select]
 MAY_DROP_NAN = [dense, dense, convolution, convolution, activation, extreme, softmax]
 
 
-def random_graph(seed, max_rank=MAX_RANK, odd_values=True):
+def random_graph(seed, max_rank=MAX_RANK, odd_values=True, empties=True, more_steps=()):
     """A function of one array that gives several, and the array."""
-    dice = Dice(seed, max_rank, empties=odd_values)
+    dice = Dice(seed, max_rank, empties=odd_values and empties)
     start = dice.values(*dice.shape())
     has_nan = odd_values and start.size > 3 and dice.below(3) == 0
     if has_nan:
@@ -155,7 +155,7 @@ def random_graph(seed, max_rank=MAX_RANK, odd_values=True):
     values, steps = [tf.constant(start)], []
     while len(steps) < 14:
         source = len(values) - 1 - (dice.below(len(values)) if dice.below(5) == 0 else 0)
-        kind = dice.pick(KEEP_NAN if has_nan else KEEP_NAN + MAY_DROP_NAN)
+        kind = dice.pick([*KEEP_NAN, *(() if has_nan else MAY_DROP_NAN), *more_steps])
         if not (step := kind(dice, list(values[source].shape))):
             continue
         try:

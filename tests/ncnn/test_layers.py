@@ -3,29 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import ncnn, targets
-from harness.compare import assert_close
-from harness.random_graphs import SEEDS, random_graph
-from harness.tf_models import expected, name_inputs, save_graph, trace
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype("float32")
+from harness.ncnn_models import check, normal
 
 
 IMAGE = normal(1, 9, 8, 4)
 IDS = np.int32([[3, 0, 9, 5]])
-
-
-def check(folder, function, *arrays):
-    inputs = name_inputs(arrays)
-    model, flags = save_graph(trace(function, inputs), folder)
-    file, report = targets.convert(model, "ncnn", folder, *flags)
-    fed = {port["name"]: inputs[port["name"]].astype(port["dtype"]) for port in report["inputs"]}
-    for run in (ncnn.load(file, report), targets.load(file, "run", folder)):
-        got = run(fed)
-        for name, want in expected(function, inputs).items():
-            assert_close(got[name], want.astype("float32"), 1e-3, name)
 
 
 def convolutions(x):
@@ -127,8 +109,3 @@ def test_ids_serve_as_rows_and_as_numbers(tmp_path):
 
 def test_inputs_and_constants_can_be_outputs(tmp_path):
     check(tmp_path, lambda x, s, unused: (x, x, s + 1, tf.constant([1.0, 2])), IMAGE, normal(), IDS)
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_graph_matches_tensorflow(tmp_path, seed):
-    check(tmp_path, *random_graph(seed, odd_values=False))

@@ -13,12 +13,9 @@ import tensorflow as tf
 from harness import lathe_text, ncnn, targets
 from harness.command import BINARY, ROOT, attempt, lathe, refused
 from harness.compare import assert_close
+from harness.ncnn_models import normal
 from harness.tf_models import save_graph, save_model, trace
 from keras import layers
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype("float32")
 
 
 def convert(folder, function, x, *flags, shape=None):
@@ -125,16 +122,6 @@ def test_float16_halves_the_weights(tmp_path):
     assert_close(ncnn.load(file, report)({"a": IMAGE})["y0"], classifier(IMAGE), 2e-2)
 
 
-def test_half_precision_leaves_token_ids_whole(tmp_path):
-    table, ids = normal(5000, 8), np.int32([[4999, 257, 2049, 0]])
-
-    def model(x):
-        return tf.gather(table, x) + tf.cast(x == 2049, "float32")[..., None]
-
-    run = ncnn.load(*convert(tmp_path, model, ids), use_bf16_storage=True)
-    assert_close(run({"a": ids})["y0"], model(ids), 2e-2)
-
-
 def test_blob_names_are_legal_and_unique(tmp_path):
     text = lathe_text.DIFFERENCE.replace('"x"', '"a b"').replace('"h"', '"a\\0Ab"')
     text = text.replace('"gap"', '"' + "é" * 300 + '"').replace('"y"', '""')
@@ -148,7 +135,6 @@ def test_blob_names_are_legal_and_unique(tmp_path):
     ("function", "words"),
     [
         (lambda x: x + tf.random.normal([3], name="noise"), "no random numbers"),
-        (lambda x: tf.where(x > 0, tf.math.log(x), 0.0, "noise"), "NaN"),
         (lambda x: tf.pow(x, x, "noise"), "negative"),
     ],
 )

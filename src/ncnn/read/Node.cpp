@@ -75,7 +75,8 @@ Val activated(const Node &node, Val x) {
     LATHE_REQUIRE(index < node.numbers(10).size(), "its activation lacks a parameter");
     return node.numbers(10)[index];
   };
-  switch (static_cast<ActivationCode>(std::clamp<int64_t>(node.integer(9), 0, UINT8_MAX))) {
+  switch (
+      static_cast<ActivationCode>(std::clamp<int64_t>(node.integer(kActivation), 0, UINT8_MAX))) {
   case ActivationCode::None:
     return x;
   case ActivationCode::Relu:
@@ -91,7 +92,7 @@ Val activated(const Node &node, Val x) {
   case ActivationCode::HardSwish:
     return x * clamp(x * number(0) + number(1), 0, 1);
   }
-  refuse("its activation {0} is unknown", node.integer(9));
+  refuse("its activation {0} is unknown", node.integer(kActivation));
 }
 
 Val onImage(Val blob, int64_t spatialRank, function_ref<Val(Val)> formula) {

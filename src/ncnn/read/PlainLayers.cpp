@@ -124,6 +124,19 @@ Val interp(const Node &node) {
   });
 }
 
+Val scaledInput(const Node &node) { return node[0] * node.number(1, 1) + node.number(2); }
+
+/// The grid has a channel for each axis of the images, from the innermost out.
+Val gridSample(const Node &node) {
+  node.forbid({2});
+  LATHE_REQUIRE(node.integer(0) == 2 && node.integer(1) == 2 && node.integer(3) == 1,
+                "only the nearest pixel within the border, by a grid of channels, is read");
+  Val table = transpose(node[0], Ints(llvm::reverse(range(node[0].rank()))));
+  Val sizes = cast(table.sizes().sub(0, table.rank() - 1).vector(), DType::F32);
+  Val places = floor((moveAxis(node[1], 0, -1) + 1) * (sizes * 0.5));
+  return moveAxis(gatherNd(table, cast(looseMin(relu(places), sizes - 1), DType::I32)), -1, 0);
+}
+
 Val shuffle(const Node &node, Val (*move)(Val, int64_t)) {
   LATHE_REQUIRE(node.integer(1) == 1, "only TensorFlow's order of channels is read");
   return onImage(node[0], 2, [&](Val x) { return move(x, node.count(0, 1)); });
@@ -163,6 +176,12 @@ void addPlainLayers(Formulas &formulas) {
   formulas["HardSwish"] = [](const Node &n) {
     return n[0] * clamp(n[0] * n.number(0, 0.2) + n.number(1, 0.5), 0, 1);
   };
+  for (auto [type, function] : {std::pair("Exp", Unary::Exp), {"Log", Unary::Log}})
+    formulas[type] = [function](const Node &n) {
+      LATHE_REQUIRE(n.number(0, -1) == -1, "only the base e is read");
+      return unary(function, scaledInput(n));
+    };
+  formulas["Power"] = [](const Node &n) { return pow(scaledInput(n), n.number(0, 1)); };
   formulas["Threshold"] = [](const Node &n) {
     return cast(greater(n[0], n.number(0)), DType::F32);
   };
@@ -177,7 +196,11 @@ void addPlainLayers(Formulas &formulas) {
   };
   formulas["Crop"] = crop;
   formulas["Padding"] = padding;
-  formulas["Tile"] = [](const Node &n) { return tile(n[0], n.ints(2)); };
+  formulas["Tile"] = [](const Node &n) {
+    n.forbid({1});
+    return n.has(2) ? tile(n[0], n.ints(2)) : n[0];
+  };
+  formulas["GridSample"] = gridSample;
 
   formulas["Reduction"] = reduction;
   formulas["Softmax"] = [](const Node &n) { return softmax(n[0], n.integer(0)); };

@@ -136,7 +136,7 @@ private:
       if (node.has(kPortShape) || !node.shape().empty())
         shape = node.has(kPortShape) ? portShape(node) : withUnknown(node.shape());
       const std::string &name = names.emplace_back(nameOf(layer));
-      ports.push_back({name, Spec::of(node.integer(kPortIsInteger) ? DType::I32 : DType::F32,
+      ports.push_back({name, Spec::of(node.integer(kIsInteger) ? DType::I32 : DType::F32,
                                       selection.input(name).resolve(shape))});
     });
     for (const InputChoice &choice : selection.inputs)

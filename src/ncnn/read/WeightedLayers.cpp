@@ -120,7 +120,7 @@ Val gemm(const Node &node) {
 
 Val embed(const Node &node) {
   node.forbid({2});
-  LATHE_REQUIRE(isInteger(node[0].dtype()), "its ids must come from an input of integers");
+  LATHE_REQUIRE(isInteger(node[0].dtype()), "its ids must be integers");
   Val table = node.weights({node.count(1), node.count(0)}, kInt8Matrix);
   return gather(node.integer(kInt8Matrix) ? fromLevels(table, node.steps(1)) : table,
                 clamp(node[0], 0, static_cast<double>(node.count(1) - 1)));
@@ -216,7 +216,8 @@ void addWeightedLayers(Formulas &formulas) {
     // A size of 0 is an axis that the blob lacks.
     Ints shape = n.shape();
     llvm::erase(shape, 0);
-    return n.integer(21, 1) ? n.untagged(shape) : n.tagged(shape);
+    Val values = n.integer(21, 1) ? n.untagged(shape) : n.tagged(shape);
+    return n.integer(kIsInteger) ? bitcast(values, DType::I32) : values;
   };
   formulas["InnerProduct"] = innerProduct;
   formulas["Gemm"] = gemm;

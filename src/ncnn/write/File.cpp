@@ -1,40 +1,26 @@
 #include "ncnn/write/File.h"
 
-#include "ncnn/write/Int8Layers.h"
 #include "support/Refusal.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/Format.h"
 
 namespace lathe::ncnn {
 namespace {
 
-void dropUnusedLayers(Net &net, ArrayRef<Blob> ports) {
-  llvm::DenseSet<Blob> needed(ports.begin(), ports.end());
-  std::vector<Layer> kept;
-  for (Layer &layer : llvm::reverse(net.layers))
-    if (llvm::any_of(layer.tops, [&](Blob top) { return needed.contains(top); })) {
-      needed.insert_range(layer.bottoms);
-      kept.push_back(std::move(layer));
-    }
-  std::ranges::reverse(kept);
-  net.layers = std::move(kept);
-}
-
 void insertSplits(Net &net) {
   std::vector<SmallVector<Blob *, 1>> readers(net.blobs.size());
   std::vector<SmallVector<Layer, 0>> splits(net.layers.size());
-  llvm::DenseSet<Blob> exact;
   for (Layer &layer : net.layers)
-    for (Blob &bottom : layer.bottoms) {
+    for (Blob &bottom : layer.bottoms)
       readers[bottom].push_back(&bottom);
-      if (layer.params.contains(kFeatureMask))
-        exact.insert(bottom);
-    }
   for (auto [layer, following] : llvm::zip(net.layers, splits))
     for (Blob top : layer.tops) {
       if (readers[top].size() < 2)
         continue;
       Layer &split = following.emplace_back(Layer{"Split", {top}});
-      if (exact.contains(top))
+      // An unmarked Split would round a float32 blob.
+      bool isWidener = layer.type == kWidener && layer.params.empty();
+      if (isFullPrecision(layer) || layer.bottoms.empty() || isWidener)
         split.params[kFeatureMask] = kFullPrecision;
       for (Blob *reader : readers[top]) {
         split.tops.push_back(*reader = std::ssize(net.blobs));
@@ -78,17 +64,55 @@ void writeNumber(double value, bool isFloat, llvm::raw_ostream &out) {
   out << static_cast<int64_t>(value);
 }
 
-bool fitsFloat16(const Tensor &values) {
-  constexpr float kLargest = 65504;
-  return llvm::none_of(values.values<float>(),
-                       [](float x) { return std::isfinite(x) && std::abs(x) > kLargest; });
+/// The largest finite magnitude among float32 bytes. Magnitudes are ordered as their bits are.
+float peakOf(StringRef bytes) {
+  constexpr int32_t kInfinite = 0x7F800000;
+  int32_t peak = 0;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(float)) {
+    auto size =
+        static_cast<int32_t>(llvm::support::endian::read32le(bytes.data() + at) & INT32_MAX);
+    peak = std::max(peak, size < kInfinite ? size : 0);
+  }
+  return std::bit_cast<float>(peak);
+}
+
+void writeWeight(Weight &weight, bool float16, llvm::raw_ostream &out) {
+  constexpr float kLargestHalf = 65504, kLeastNormalHalf = 0x1p-14;
+  Tensor values = weight.areLevels || weight.values.dtype() == DType::F32
+                      ? weight.values
+                      : weight.values.cast(DType::F32);
+  bool isHalved = float16 && weight.isTagged && !weight.areLevels;
+  if (isHalved) {
+    weight.peak = peakOf((values = values.dense()).bytes());
+    isHalved = weight.peak == 0 || (weight.peak >= kLeastNormalHalf && weight.peak <= kLargestHalf);
+  }
+  if (uint32_t tag = weight.areLevels ? kInt8Tag : isHalved ? kFloat16Tag : 0; weight.isTagged)
+    out.write(reinterpret_cast<const char *>(&tag), sizeof(tag));
+  values = isHalved ? values.cast(DType::F16) : values;
+  values.streamBytes([&](StringRef bytes) {
+    if (values.dtype() == DType::F32)
+      weight.peak = std::max(weight.peak, peakOf(bytes));
+    out << bytes;
+  });
+  out.write_zeros(static_cast<uint64_t>(-values.byteSize()) % 4);
+  weight.values.evict();
 }
 
 } // namespace
 
+void dropUnusedLayers(Net &net, ArrayRef<Blob> ports) {
+  llvm::DenseSet<Blob> needed(ports.begin(), ports.end());
+  std::vector<Layer> kept;
+  for (Layer &layer : llvm::reverse(net.layers))
+    if (llvm::any_of(layer.tops, [&](Blob top) { return needed.contains(top); })) {
+      needed.insert_range(layer.bottoms);
+      kept.push_back(std::move(layer));
+    }
+  std::ranges::reverse(kept);
+  net.layers = std::move(kept);
+}
+
 void finish(Net &net, ArrayRef<Blob> ports) {
-  dropUnusedLayers(net, ports);
-  fuseRequantization(net);
   insertSplits(net);
   nameBlobs(net, ports);
 }
@@ -116,21 +140,10 @@ void writeParam(const Net &net, llvm::raw_ostream &out) {
   }
 }
 
-void writeWeights(const Net &net, bool float16, llvm::raw_ostream &out) {
-  for (const Layer &layer : net.layers)
-    for (const Weight &weight : layer.weights) {
-      Tensor values = weight.areLevels || weight.values.dtype() == DType::F32
-                          ? weight.values
-                          : weight.values.cast(DType::F32);
-      bool mayHalve = float16 && weight.isTagged && !weight.areLevels;
-      bool isHalved = mayHalve && fitsFloat16(values = values.dense());
-      if (uint32_t tag = weight.areLevels ? kInt8Tag : isHalved ? kFloat16Tag : 0; weight.isTagged)
-        out.write(reinterpret_cast<const char *>(&tag), sizeof(tag));
-      (isHalved ? values.cast(DType::F16) : values).withBytes([&](StringRef bytes) {
-        (out << bytes).write_zeros(-bytes.size() % 4);
-      });
-      weight.values.evict();
-    }
+void writeWeights(Net &net, bool float16, llvm::raw_ostream &out) {
+  for (Layer &layer : net.layers)
+    for (Weight &weight : layer.weights)
+      writeWeight(weight, float16, out);
 }
 
 } // namespace lathe::ncnn

@@ -2,6 +2,7 @@
 
 #include "ir/Fold.h"
 #include "ncnn/Rounding.h"
+#include "ncnn/write/Gather.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -119,9 +120,13 @@ void LayerOperands::addScales(Params &params, SmallVector<Weight> &stored, int64
   stored.append({{Tensor::of<float>(scales)}, {Tensor::of<float>(1 / inputStep)}});
 }
 
+bool isPartOfInt8Layer(mlir::Operation *op) {
+  return feedsOnlyInt8Layers(op) ||
+         (isa<QuantizeOp>(op) && llvm::all_of(op->getUsers(), feedsOnlyInt8Layers));
+}
+
 std::optional<Verdict> judgeInt8(mlir::Operation *op) {
-  if (isInt8Layer(op) || feedsOnlyInt8Layers(op) ||
-      (isa<QuantizeOp>(op) && llvm::all_of(op->getUsers(), feedsOnlyInt8Layers)))
+  if (isInt8Layer(op) || isPartOfInt8Layer(op))
     return Verdict::legal();
   if (!isa<ConvOp, DenseOp>(op) || !op->getOperand(1).getDefiningOp<DequantizeOp>())
     return std::nullopt;

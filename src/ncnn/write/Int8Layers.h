@@ -32,6 +32,9 @@ struct LayerOperands {
   float inputStep = 0;
 };
 
+/// Whether `op` is a rounding that only int8 layers read, and take in.
+bool isPartOfInt8Layer(mlir::Operation *op);
+
 /// The verdict on an int8 layer, on the ops that it takes in, and on a layer that has dequantized
 /// weights but cannot be int8. Nothing for any other op.
 std::optional<Verdict> judgeInt8(mlir::Operation *op);

@@ -1,9 +1,7 @@
-#include "ncnn/write/Int8Layers.h"
+#include "ncnn/write/Routes.h"
 
 namespace lathe::ncnn {
 namespace {
-
-template <typename Op> Verdict always(Op) { return Verdict::legal(); }
 
 int64_t positionOf(IntsRef layout, int64_t axis) {
   return llvm::find(layout, axis) - layout.begin();
@@ -148,75 +146,7 @@ template <typename Op> void writeRepeat(Op op, Writer &writer) {
   writer.place(y, writer.add("Tile", blob, {{2, blobShape(*repeatsOf(x, y), layout)}}), layout);
 }
 
-/// A slice for each run of consecutive indices, or nothing if there are too many.
-Val gatherAsSlices(Val x, int64_t axis, const Tensor &indices) {
-  constexpr size_t kMostRuns = 64;
-  SmallVector<std::pair<int64_t, int64_t>> runs;
-  for (int64_t index : indices.toVector<int64_t>()) {
-    LATHE_REQUIRE(llvm::isUInt<31>(index), "the index {0} is out of range", index);
-    if (!runs.empty() && runs.back().first + runs.back().second == index)
-      ++runs.back().second;
-    else
-      runs.emplace_back(index, 1);
-  }
-  if (runs.size() > kMostRuns)
-    return {};
-  Vals parts;
-  for (auto [start, count] : runs)
-    parts.push_back(sliceAxis(x, axis, start, count));
-  Sizes sizes = x.sizes();
-  return reshape(concat(parts, axis),
-                 join(sizes.sub(0, axis), Sizes(indices.shape()), sizes.sub(axis + 1)));
-}
-
-Verdict judgeGather(GatherOp op) {
-  constexpr int64_t kLargestSelector = 1 << 24;
-  Val x = op.getInput(), indices = op.getIndices();
-  int64_t axis = op.getAxis();
-  if (op.getBatchAxes() > 0)
-    return Verdict::decompose();
-  LATHE_REQUIRE(x.shape()[axis] != 0, "{0}", kNoEmptyBlobs);
-  if (x.constant() && isEmbedding(op))
-    return Verdict::legal();
-  if (Val parts = indices.constant() ? gatherAsSlices(x, axis, indices.constant()) : Val())
-    return Verdict::replace(parts);
-  LATHE_REQUIRE(x.dim(axis).isStatic() && indices.isStatic(), "{0}", kFixShapes);
-  int64_t count = elementCount(indices.shape()), length = x.shape()[axis];
-  LATHE_REQUIRE(count * length <= kLargestSelector, "ncnn has no gather, and this one is too large "
-                                                    "to be a product");
-  assume(op,
-         "a tensor that is gathered from is finite, since ncnn picks by a product with 0 and 1");
-  Val selector = equal(reshape(cast(indices, DType::I32), {count, 1}), iota(length));
-  Val picked = dense(moveAxis(cast(x, DType::F32), axis, -1), cast(selector, DType::F32));
-  Sizes sizes = x.sizes();
-  return Verdict::replace(reshape(cast(moveAxis(picked, -1, axis), x.dtype()),
-                                  join(sizes.sub(0, axis), indices.sizes(), sizes.sub(axis + 1))));
-}
-
-void writeGather(GatherOp op, Writer &writer) {
-  LayerOperands operands(op);
-  const Tensor &table = operands.weights;
-  Val y = op.getResult(), ids = op.getIndices();
-  int64_t width = table.size() / table.dim(0);
-  Params params = {{0, width}, {1, table.dim(0)}, {3, table.size()}};
-  SmallVector<Weight> weights = {{table, true, operands.isInt8()}};
-  if (operands.isInt8()) {
-    params[kInt8Matrix] = 2;
-    weights.push_back({Tensor::of<float>(1 / operands.weightSteps.front())});
-  }
-  Blob rows = writer.add("Embed", writer.integers.lookup(integerInput(ids)), params, weights);
-  Ints layout = solidAxes(y),
-       shape = {ids.isStatic() ? elementCount(ids.shape()) : kUnknown, width};
-  writer.place(y, writer.reshaped(rows, shape, blobShape(y.shape(), layout)), layout);
-}
-
 } // namespace
-
-bool isEmbedding(GatherOp op) {
-  Val ids = op.getIndices();
-  return op.getAxis() == 0 && op.getBatchAxes() == 0 && integerInput(ids) &&
-         llvm::count(ids.shape(), kUnknown) <= 1;
-}
 
 void addMovement(Routes &routes) {
   routes.add(always<TransposeOp>, writeTranspose);
@@ -226,7 +156,6 @@ void addMovement(Routes &routes) {
   routes.add(judgePad, writePad);
   routes.add(judgeRepeat<BroadcastOp>, writeRepeat<BroadcastOp>);
   routes.add(judgeRepeat<TileOp>, writeRepeat<TileOp>);
-  routes.add(judgeGather, writeGather);
 }
 
 } // namespace lathe::ncnn

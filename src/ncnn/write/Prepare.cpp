@@ -1,24 +1,22 @@
 #include "ncnn/write/Prepare.h"
 
 #include "ir/Rewrite.h"
+#include "ncnn/write/Batch.h"
 #include "ncnn/write/Routes.h"
 #include "passes/Passes.h"
+#include "support/Names.h"
 
 namespace lathe::ncnn {
 
-static bool fixBatch(Function function) {
-  bool changed = false;
-  for (Val input : function.getArguments()) {
+static bool hasUnknownFirstSize(Val x) { return x.rank() > 0 && !x.dim(0).isStatic(); }
+
+static void fixBatch(Function function) {
+  for (Val input : llvm::make_filter_range(function.getArguments(), hasUnknownFirstSize)) {
     Spec spec = input.spec();
-    if (spec.rank() == 0 || spec.dim(0).isStatic())
-      continue;
     spec.shape.front() = 1;
     input.setType(spec.toType(function.getContext()));
-    changed = true;
   }
-  if (changed)
-    inferShapes(function);
-  return changed;
+  inferShapes(function);
 }
 
 void optimizeAgain(mlir::ModuleOp program) {
@@ -33,44 +31,21 @@ Function withOneSample(mlir::ModuleOp program) {
   LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
                 "an ncnn model has one signature\nnote: choose it with --signature");
   Function function = *program.getOps<Function>().begin();
-  if (fixBatch(function)) {
+  if (llvm::none_of(function.getArguments(), hasUnknownFirstSize))
+    return function;
+  mlir::Builder builder(program.getContext());
+  inferShapes(function);
+  if (mlir::Operation *op = findOpAcrossSamples(function)) {
+    program->setAttr(kWhyNoBatch,
+                     builder.getStringAttr(
+                         format("the unknown first size is no batch, since {0} {1} works across it",
+                                kindOf(op), quoted(sourceName(op->getLoc())))));
+  } else {
+    fixBatch(function);
     optimizeAgain(program);
-    program->setAttr(kHadUnknownBatch, mlir::UnitAttr::get(program.getContext()));
+    program->setAttr(kHadUnknownBatch, builder.getUnitAttr());
   }
   return function;
-}
-
-/// What `ids` was made from, if that is the same wherever it lies in [0, `rows`). Otherwise null.
-static Val unguarded(Val ids, int64_t rows) {
-  if (auto choice = ids.getDefiningOp<SelectOp>()) {
-    BinaryOp test = definedBy(choice.getCondition(), Binary::Less);
-    bool wraps = test && Val(test.getRhs()).splat() == 0 && test.getLhs() == choice.getWhenFalse();
-    return wraps ? choice.getWhenFalse() : Val();
-  }
-  if (auto limit = ids.getDefiningOp<BinaryOp>()) {
-    std::optional<double> bound = Val(limit.getRhs()).splat();
-    bool isIdle =
-        bound && ((limit.getFunction() == Binary::Max && *bound <= 0) ||
-                  (limit.getFunction() == Binary::Min && *bound + 1 >= static_cast<double>(rows)));
-    return isIdle ? limit.getLhs() : Val();
-  }
-  auto move = ids.getDefiningOp<ReshapeOp>();
-  return move ? move.getInput() : Val();
-}
-
-void trustIds(Function function) {
-  rewrite(function, [](mlir::Operation *op) -> Replacement {
-    auto lookup = dyn_cast<GatherOp>(op);
-    if (!lookup || !Val(lookup.getInput()).constant() || lookup.getAxis() != 0)
-      return {};
-    Val table = lookup.getInput(), ids = lookup.getIndices(), source = ids;
-    while (source && !integerInput(source))
-      source = unguarded(source, table.shape().front());
-    if (!source || integerInput(ids) || !(product(source.dims()) == product(ids.dims())))
-      return {};
-    assume(op, "token ids are in range; a negative one does not count from the end");
-    return gather(table, reshape(source, ids.sizes()));
-  });
 }
 
 void flattenBranches(Function function) {

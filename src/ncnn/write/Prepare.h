@@ -7,15 +7,16 @@ namespace lathe::ncnn {
 
 /// Marks a program whose batch `withOneSample` has fixed.
 constexpr StringRef kHadUnknownBatch = "lathe.had_unknown_batch";
+/// Says why it has not.
+constexpr StringRef kWhyNoBatch = "lathe.why_no_batch";
+/// Marks a program whose integers may be taken to stay within 2^24.
+constexpr StringRef kAllowsNarrowing = "lathe.allows_narrowing";
 
-/// The program's only function, with 1 for each input's first size that was unknown.
+/// The program's only function, with 1 for the inputs' unknown first sizes if they are a batch.
 Function withOneSample(mlir::ModuleOp program);
 
 /// Runs the optimizer on what preparing has uncovered.
 void optimizeAgain(mlir::ModuleOp program);
-
-/// Takes away the wrapping and clamping of token ids, so that they reach Embed as integers.
-void trustIds(Function function);
 
 /// Computes both branches of each `if`, and selects between them.
 void flattenBranches(Function function);

@@ -4,12 +4,10 @@ namespace lathe::ncnn {
 namespace {
 
 Verdict judgeDense(DenseOp op) {
-  constexpr unsigned kSharedUses = 3;
   Val x = op.getInput(), weights = op.getWeights(), bias = op.getBias();
   if (!isFloat(x.dtype()))
     return Verdict::refuse("ncnn computes in floats");
-  // A layer owns its weights. Those of an unrolled loop are stored once, as a blob.
-  if (!weights.constant() || weights.hasNUsesOrMore(kSharedUses))
+  if (!weights.constant() || isShared(weights))
     return Verdict::decompose();
   if (bias && !bias.constant())
     return Verdict::replace(dense(x, weights) + bias);

@@ -75,18 +75,20 @@ Program quantizeLayers(mlir::ModuleOp program, const quant::Layers &chosen,
 } // namespace
 
 void expandForQuantization(mlir::ModuleOp program) {
-  trustIds(withOneSample(program));
+  withOneSample(program);
+  Ranges ranges;
   // What has no route is reported when the quantized program is legalized. Loops are left whole,
   // so that their cells can still become recurrent layers.
-  legalize(program, [](mlir::Operation *op) {
+  legalize(program, [&](mlir::Operation *op) {
     if (!isAtTop(op) || !isa<ConvOp, DenseOp, DequantizeOp, CastOp, TransposeOp, ReshapeOp>(op))
       return Verdict::legal();
     if (!isa<ConvOp, DenseOp>(op))
       return llvm::all_of(op->getOperands(), [](Val x) { return bool(x.constant()); })
-                 ? judge(op)
+                 ? judge(op, ranges)
                  : Verdict::legal();
     // Convolution1D has no int8 form, so it gets a height of 1.
-    return isa<ConvOp>(op) && Val(op->getOperand(0)).rank() == 3 ? Verdict::decompose() : judge(op);
+    return isa<ConvOp>(op) && Val(op->getOperand(0)).rank() == 3 ? Verdict::decompose()
+                                                                 : judge(op, ranges);
   });
 }
 

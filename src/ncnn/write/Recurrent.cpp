@@ -105,6 +105,9 @@ void writeRecurrent(CustomOp op, Writer &writer) {
                    {1, weights[0].values.size()},
                    {2, llvm::cast<mlir::BoolAttr>(options.back()).getValue()}};
   writer.place(op.getResult(0), writer.add(op.getKind(), blobs, params, weights), layout);
+  writer.net.layers.back().needs.multiplications =
+      static_cast<double>(Val(op.getResult(0)).shape()[0] *
+                          (weights.front().values.size() + weights.back().values.size()));
   for (Val state : op.getResults().drop_front())
     writer.place(state, writer.addTop(), layout);
 }
@@ -137,7 +140,7 @@ void unrollWithRecurrentLayers(Function function) {
 }
 
 void addRecurrent(Routes &routes) {
-  routes.add<CustomOp>([](CustomOp op) { return legalIf(isRecurrent(op)); }, writeRecurrent);
+  routes.add(+[](CustomOp op) { return legalIf(isRecurrent(op)); }, writeRecurrent);
 }
 
 } // namespace lathe::ncnn

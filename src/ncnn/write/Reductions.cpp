@@ -1,3 +1,4 @@
+#include "ncnn/write/Division.h"
 #include "ncnn/write/Routes.h"
 
 namespace lathe::ncnn {
@@ -9,14 +10,16 @@ Ints positionsOf(IntsRef layout, IntsRef axes) {
   }));
 }
 
-Verdict judgeReduce(ReduceOp op) {
+Verdict judgeReduce(ReduceOp op, Ranges &ranges) {
   Combiner combiner = op.getCombiner();
-  DType dtype = Val(op.getInput()).dtype();
-  if (isFloat(dtype) || combiner == Combiner::Max || combiner == Combiner::Min)
+  Val x = op.getInput();
+  // ncnn multiplies a sum by the reciprocal of the count.
+  if (combiner == Combiner::Mean && isFloat(x.dtype()))
+    return legalIf(!x.isStatic() || !reachesDecision(op.getResult()));
+  if (isFloat(x.dtype()) || combiner == Combiner::Max || combiner == Combiner::Min)
     return Verdict::legal();
-  return combiner == Combiner::Sum && isSigned(dtype) && bitWidth(dtype) >= 32
-             ? Verdict::computeAs(dtype, DType::F32)
-             : Verdict::refuse("ncnn computes in floats");
+  return combiner == Combiner::Sum ? judgeIntegers(op, ranges)
+                                   : Verdict::refuse("ncnn computes in floats");
 }
 
 void writeReduce(ReduceOp op, Writer &writer) {
@@ -31,9 +34,10 @@ void writeReduce(ReduceOp op, Writer &writer) {
     blob = writer.add("Pooling", blob, {{0, combiner == Combiner::Mean}, {4, 1}});
     layout.truncate(1);
   } else if (!positions.empty()) {
-    blob = writer.add(
-        "Reduction", blob,
-        {{0, kCodes[static_cast<int>(combiner)]}, {1, 0}, {3, positions}, {4, 1}, {5, 1}});
+    Term all{&writer, blob}, reduced = all.reduce(kCodes[static_cast<int>(combiner)], positions);
+    if ((combiner == Combiner::Max || combiner == Combiner::Min) && writer.ranges.of(x).mayBeNan)
+      reduced = reduced.nanUnless(all.isNumber().reduce(ReductionCode::Min, positions));
+    blob = reduced.blob;
   }
   Ints kept = otherAxes(op.getAxes(), x.rank());
   for (int64_t &axis : layout)
@@ -42,13 +46,14 @@ void writeReduce(ReduceOp op, Writer &writer) {
   writer.place(op.getResult(), blob, layout);
 }
 
-/// The least position whose element is the extreme.
+/// The least position that the extreme does not beat.
 Verdict judgeArgReduce(ArgReduceOp op) {
   Val x = op.getInput();
-  int64_t axis = op.getAxis();
-  LATHE_REQUIRE(x.dim(axis).isStatic(), "{0}", kFixShapes);
-  Val isExtreme = equal(x, reduce(op.getCombiner(), x, axis, true));
-  Val places = select(isExtreme, iota(x.size(axis), axis, x.rank()), x.shape()[axis] - 1);
+  int64_t axis = op.getAxis(), size = x.shape()[axis];
+  LATHE_REQUIRE(size != kUnknown, "{0}", kFixShapes);
+  Val extreme = reduce(op.getCombiner(), x, axis, true);
+  Val loses = op.getCombiner() == Combiner::Max ? less(x, extreme) : less(extreme, x);
+  Val places = looseMax(cast(loses, DType::I32) * (size - 1), iota(size, axis, x.rank()));
   return Verdict::replace(reduce(Combiner::Min, places, axis));
 }
 

@@ -3,6 +3,7 @@
 #include "ir/Fold.h"
 #include "ir/Work.h"
 #include "ncnn/write/Int8Layers.h"
+#include "ncnn/write/Precision.h"
 #include "support/Names.h"
 
 namespace lathe::ncnn {
@@ -11,8 +12,8 @@ namespace {
 const Route *routeOf(mlir::Operation *op) {
   static const Routes routes = [] {
     Routes all;
-    for (auto *add :
-         {addElementwise, addMovement, addImages, addProducts, addReductions, addRecurrent})
+    for (auto *add : {addUnary, addBinary, addSelect, addMovement, addGather, addImages,
+                      addProducts, addReductions, addRecurrent})
       add(all);
     return all;
   }();
@@ -52,6 +53,15 @@ size_t axesNeeded(mlir::Operation *op) {
 
 bool isConstant(Val x) { return static_cast<bool>(x.constant()); }
 
+/// Whether `op` takes an unknown size for data, which no blob holds.
+bool readsSizes(mlir::Operation *op) {
+  auto computation = dyn_cast<Computation>(op);
+  return computation &&
+         llvm::any_of(op->getOperands().take_front(computation.getNumDataOperands()), [](Val x) {
+           return !isConstant(x) && x.getDefiningOp() && computesSizes(x.getDefiningOp());
+         });
+}
+
 /// The results of an op on constants, unless they are better computed by a layer.
 Replacement storedResults(mlir::Operation *op) {
   Vals values;
@@ -75,7 +85,7 @@ StringRef whyNoBlob(const Spec &spec) {
                                : "";
 }
 
-Verdict judge(mlir::Operation *op) {
+Verdict judge(mlir::Operation *op, Ranges &ranges) {
   if (isa<ConstantOp>(op) || op->getNumResults() == 0)
     return Verdict::legal();
   if (isa<RandomOp>(op))
@@ -89,25 +99,26 @@ Verdict judge(mlir::Operation *op) {
     return Verdict::replace(*values);
   if (computesSizes(op))
     return Verdict::legal();
+  if (readsSizes(op))
+    return Verdict::refuse(kFixShapes.str());
   for (Val y : op->getResults())
     if (StringRef reason = whyNoBlob(y.spec()); !reason.empty())
       return Verdict::refuse(reason.str());
   const Route *route = routeOf(op);
   if (!route)
     return Verdict::decompose(readsConstants ? "its result is too large to be stored" : "");
-  return axesNeeded(op) > kBlobRank ? Verdict::limitRank(kBlobRank) : route->judge(op);
+  return axesNeeded(op) > kBlobRank ? Verdict::limitRank(kBlobRank) : route->judge(op, ranges);
 }
 
 void translate(mlir::Operation *op, Writer &writer) {
   if (op->getNumResults() == 0 || writer.isPlaced(op->getResult(0)) || computesSizes(op))
     return;
-  // Those that are legal are parts of int8 layers.
-  if (isa<QuantizeOp, DequantizeOp>(op))
+  if (isPartOfInt8Layer(op))
     return;
   // A layer that takes in a scale and a bias leaves the scaled tensor without a blob.
   if (auto next = onlyUser<BinaryOp>(op->getResult(0)); next && writer.isPlaced(next.getResult()))
     return;
-  writer.start(op);
+  writer.start(sourceName(op->getLoc()), needsOf(op));
   try {
     routeOf(op)->write(op, writer);
   } catch (const Refusal &refusal) {
@@ -125,7 +136,7 @@ std::optional<int64_t> varyingAxis(Val constant, int64_t rank) {
 
 Val fuseActivation(Val y, Params &params) {
   auto fuse = [&](Val result, ActivationCode code, ArrayRef<double> numbers) {
-    params[9] = code;
+    params[kActivation] = code;
     params[10] = Param::floats(numbers);
     return result;
   };
@@ -163,13 +174,6 @@ Affine fuseAffine(Val y, int64_t axis) {
     }
   }
   return affine;
-}
-
-Val integerInput(Val ids) {
-  auto isWide = [](Val x) { return x.dtype() == DType::I32 || x.dtype() == DType::I64; };
-  while (isWide(ids) && llvm::isa_and_present<ReshapeOp, CastOp>(ids.getDefiningOp()))
-    ids = ids.getDefiningOp()->getOperand(0);
-  return isWide(ids) && isa<mlir::BlockArgument>(ids) ? ids : Val();
 }
 
 } // namespace lathe::ncnn

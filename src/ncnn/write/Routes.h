@@ -8,20 +8,26 @@
 namespace lathe::ncnn {
 
 struct Route {
-  std::function<Verdict(mlir::Operation *)> judge;
+  std::function<Verdict(mlir::Operation *, Ranges &)> judge;
   std::function<void(mlir::Operation *, Writer &)> write;
 };
 
 struct Routes : llvm::StringMap<Route> {
-  /// An op with no `write` is never legal.
-  template <typename Op> void add(Verdict (*judge)(Op), void (*write)(Op, Writer &) = nullptr) {
+  /// `judge` may take the ranges too. An op with no `write` is never legal.
+  template <typename Op, typename... Known>
+  void add(Verdict (*judge)(Op, Known &...), void (*write)(Op, Writer &) = nullptr) {
     (*this)[Op::getOperationName()] = {
-        [=](mlir::Operation *op) { return judge(llvm::cast<Op>(op)); },
+        [=](mlir::Operation *op, [[maybe_unused]] Ranges &ranges) {
+          return judge(llvm::cast<Op>(op), static_cast<Known &>(ranges)...);
+        },
         [=](mlir::Operation *op, Writer &writer) { write(llvm::cast<Op>(op), writer); }};
   }
 };
 
-void addElementwise(Routes &routes);
+void addUnary(Routes &routes);
+void addBinary(Routes &routes);
+void addSelect(Routes &routes);
+void addGather(Routes &routes);
 void addMovement(Routes &routes);
 void addImages(Routes &routes);
 void addProducts(Routes &routes);
@@ -30,13 +36,20 @@ void addRecurrent(Routes &routes);
 
 /// Empty for a tensor that a blob can hold.
 StringRef whyNoBlob(const Spec &spec);
-Verdict judge(mlir::Operation *op);
+Verdict judge(mlir::Operation *op, Ranges &ranges);
+/// Legal if floats give the results of this arithmetic on integers.
+Verdict judgeIntegers(mlir::Operation *op, Ranges &ranges);
+void judgeIntegerOutputs(Function function, Ranges &ranges, Unsupported &unsupported);
 /// Adds the layers of a legal op, unless an earlier layer has taken it in.
 void translate(mlir::Operation *op, Writer &writer);
 
+constexpr StringRef kRoundsIntegers =
+    "ncnn holds integers in floats, which round past 2^24; if yours stay within that, pass "
+    "--allow-narrowing";
 constexpr StringRef kNoEmptyBlobs = "ncnn has no empty blobs";
 constexpr StringRef kFixShapes = "it needs a size that is unknown; fix the shapes with --input";
 
+template <typename Op> Verdict always(Op) { return Verdict::legal(); }
 inline Verdict legalIf(bool isLegal, StringRef reason = "") {
   return isLegal ? Verdict::legal() : Verdict::decompose(reason.str());
 }
@@ -63,10 +76,7 @@ Affine fuseAffine(Val y, int64_t axis);
 
 /// Whether the layer's own parameters can pad as `op` does.
 bool hasOwnPadding(ConvOp op);
-/// Whether Embed does what `op` does, if its table is constant.
-bool isEmbedding(GatherOp op);
-
-/// The input that `ids` is, as int32 and but for its shape, or null.
-Val integerInput(Val ids);
+/// A layer owns its weights. Those of an unrolled loop are stored once instead, as a blob.
+inline bool isShared(Val weights) { return weights.hasNUsesOrMore(3); }
 
 } // namespace lathe::ncnn

@@ -1,7 +1,12 @@
+#include "ir/Work.h"
 #include "ncnn/Format.h"
 #include "ncnn/write/File.h"
+#include "ncnn/write/Gather.h"
+#include "ncnn/write/Int8Layers.h"
+#include "ncnn/write/Precision.h"
 #include "ncnn/write/Prepare.h"
 #include "ncnn/write/Recurrent.h"
+#include "ncnn/write/Releases.h"
 #include "ncnn/write/Routes.h"
 #include "passes/types/SplitComplex.h"
 #include "support/Names.h"
@@ -43,8 +48,8 @@ BlobPort addInputLayer(const Port &port, Val x, Writer &writer) {
   Params params = input.params();
   params.merge(shapeParams(input.shape, 0));
   if (input.isInteger)
-    params[kPortIsInteger] = 1;
-  writer.start(port.name, !isFloat(x.dtype()));
+    params[kIsInteger] = 1;
+  writer.start(port.name);
   Blob floats = input.blob = writer.add("Input", {}, params);
   if (input.isInteger) {
     LATHE_REQUIRE(llvm::count(x.shape(), kUnknown) <= 1, "{0}: {1}", quoted(port.name), kFixShapes);
@@ -59,7 +64,7 @@ BlobPort addInputLayer(const Port &port, Val x, Writer &writer) {
 /// A Noop gives each output a blob of its own name, even if it is an input or another output.
 BlobPort addOutputLayer(const Port &port, Val y, const Ints &layout, Writer &writer) {
   BlobPort output{port, 0, layout, blobShape(y.shape(), layout)};
-  writer.start(port.name, !isFloat(y.dtype()));
+  writer.start(port.name, {.elements = elementsIn(y.shape())});
   output.blob = writer.add("Noop", writer.blob(y, layout), output.params());
   return output;
 }
@@ -88,7 +93,12 @@ bool hasWeights(const Layer &layer) {
   return layer.type != "MemoryData" && llvm::any_of(layer.weights, std::mem_fn(&Weight::isTagged));
 }
 
-bool hasLevels(const Layer &layer) { return !layer.weights.empty() && layer.weights[0].areLevels; }
+bool mayBeHalf(const Layer &layer) { return hasWeights(layer) && !isFullPrecision(layer); }
+
+Unsupported judgeAll(mlir::ModuleOp program) {
+  Ranges ranges;
+  return legalize(program, [&](mlir::Operation *op) { return judge(op, ranges); });
+}
 
 class NcnnTarget : public Target {
 public:
@@ -104,9 +114,15 @@ public:
     flattenBranches(function);
     if (hasRegions)
       optimizeAgain(program);
-    trustIds(function);
     splitComplex(program, [](mlir::Operation *) { return false; });
-    return lathe::legalize(program, judge);
+    if (options.allowNarrowing)
+      program->setAttr(kAllowsNarrowing, mlir::UnitAttr::get(program.getContext()));
+    Unsupported unsupported = judgeAll(program);
+    if (Ranges ranges; unsupported.empty())
+      judgeIntegerOutputs(function, ranges, unsupported);
+    else if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
+      unsupported.notes.push_back(reason.str());
+    return unsupported;
   }
 
   std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
@@ -116,19 +132,29 @@ public:
     Writer writer(function);
     auto [inputs, outputs] = build(function, state.size(), writer);
     Net &net = writer.net;
-    finish(net, llvm::map_to_vector(join(inputs, outputs),
-                                    [](const BlobPort &port) { return port.blob; }));
+    auto ports = llvm::map_to_vector(join(inputs, outputs), std::mem_fn(&BlobPort::blob));
+    dropUnusedLayers(net, ports);
+    fuseRequantization(net);
     std::string weights = options.weights.empty() ? weightsPath(path) : options.weights;
     LATHE_REQUIRE(weights != path, "the weights would overwrite {0}\nnote: name it NAME.param",
                   quoted(path));
-    writeParam(net, files.create(path));
     writeWeights(net, options.float16, files.create(weights));
+    choosePrecision(net);
+    finish(net, ports);
+    writeParam(net, files.create(path));
 
     std::vector<std::string> lines = {format("{0} layers", net.layers.size()),
                                       "weights in " + printable(weights)};
     if (size_t count = llvm::count_if(net.layers, hasLevels))
       lines.push_back(format("{0} of the {1} layers with weights are int8", count,
                              llvm::count_if(net.layers, hasWeights)));
+    if (size_t count = llvm::count_if(net.layers, hasWeights))
+      lines.push_back(format("{0} of the {1} layers with weights may run in half precision",
+                             llvm::count_if(net.layers, mayBeHalf), count));
+    report["oldest_runtime"] = std::to_string(oldestRelease(net));
+    lines.push_back(format("needs ncnn {0} or later", oldestRelease(net)));
+    if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
+      lines.push_back(reason.str());
     if (program->hasAttr(kHadUnknownBatch))
       lines.emplace_back("the unknown batch is 1, since ncnn takes one sample at a time");
     for (auto [port, entry] :

@@ -1,5 +1,6 @@
 #include "ncnn/write/Writer.h"
 
+#include "ncnn/write/Precision.h"
 #include "support/Refusal.h"
 
 namespace lathe::ncnn {
@@ -11,28 +12,29 @@ Params shapeParams(IntsRef shape, int64_t unknown) {
   return params;
 }
 
-void Writer::start(mlir::Operation *op) {
-  auto isInteger = [&](Val x) {
-    return !isFloat(x.dtype()) && (isPlaced(x) || x.getDefiningOp() == op);
-  };
-  start(sourceName(op->getLoc()),
-        llvm::any_of(op->getOperands(), isInteger) || llvm::any_of(op->getResults(), isInteger));
-}
-
-void Writer::start(StringRef newName, bool exact) {
+void Writer::start(StringRef newName, const Needs &newNeeds) {
   name = newName;
-  isExact = exact;
+  needs = newNeeds;
 }
 
 Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef<Weight> weights) {
-  if (isExact)
-    params[kFeatureMask] = kFullPrecision;
-  net.layers.push_back({type.str(),
-                        SmallVector<Blob, 2>(bottoms),
-                        {},
-                        std::move(params),
-                        SmallVector<Weight, 0>(weights)});
+  Layer &layer = net.layers.emplace_back(type.str(), SmallVector<Blob, 2>(bottoms));
+  layer.params = std::move(params);
+  layer.weights.assign(weights);
+  layer.needs = needs;
+  // An op's other layers only bring its operands and results into shape.
+  if (bottoms.empty() || (weights.empty() && type != "MatMul")) {
+    layer.needs.isConvolution = layer.needs.failsInBfloat16 = false;
+    layer.needs.multiplications = 0;
+  }
   return addTop();
+}
+
+void Writer::place(Val y, Blob blob, IntsRef layout) {
+  if (!isPlaced(y) && !y.constant())
+    if (Magnitude magnitude = magnitudeOf(y, ranges); magnitude != Magnitude::Inherited)
+      net.magnitudes.try_emplace(blob, magnitude);
+  places[y].push_back({blob, Ints(layout)});
 }
 
 Blob Writer::addTop() {

@@ -2,6 +2,7 @@
 
 #include "ir/Ops.h"
 #include "ncnn/write/Layout.h"
+#include "ncnn/write/Ranges.h"
 
 namespace lathe::ncnn {
 
@@ -11,9 +12,8 @@ class Writer {
 public:
   explicit Writer(Function function) : wishes(wishedLayouts(function)) {}
 
-  /// Names the next layers after `op`, and keeps them from half precision if it has integers.
-  void start(mlir::Operation *op);
-  void start(StringRef name, bool isExact);
+  /// Says what the next layers are for.
+  void start(StringRef name, const Needs &needs = {});
   Blob add(StringRef type, ArrayRef<Blob> bottoms, Params params = {},
            ArrayRef<Weight> weights = {});
   /// Gives the last layer one more top.
@@ -21,7 +21,7 @@ public:
   /// A blob of the shape `from` in the shape `to`. With several unknown sizes, only 1s may differ.
   Blob reshaped(Blob blob, IntsRef from, IntsRef to);
 
-  void place(Val y, Blob blob, IntsRef layout) { places[y].push_back({blob, Ints(layout)}); }
+  void place(Val y, Blob blob, IntsRef layout);
   bool isPlaced(Val y) const { return places.contains(y); }
   /// The layout that `x` was computed in.
   Ints layoutOf(Val x) const;
@@ -34,6 +34,7 @@ public:
   Blob blob(Val x, IntsRef layout, IntsRef shape);
 
   Net net;
+  Ranges ranges;
   /// The flat int32 blobs of inputs.
   llvm::DenseMap<mlir::Value, Blob> integers;
 
@@ -49,7 +50,7 @@ private:
   llvm::DenseMap<mlir::Value, Ints> wishes;
   llvm::DenseMap<mlir::Value, SmallVector<Place, 1>> places;
   std::string name;
-  bool isExact = false;
+  Needs needs;
 };
 
 Params shapeParams(IntsRef shape, int64_t unknown);

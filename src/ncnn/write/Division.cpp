@@ -1,0 +1,73 @@
+#include "ncnn/write/Division.h"
+
+namespace lathe::ncnn {
+namespace {
+
+bool decides(mlir::Operation *op) {
+  DType dtype = Val(op->getResult(0)).dtype();
+  if (auto unary = dyn_cast<UnaryOp>(op)) {
+    using enum Unary;
+    return llvm::is_contained({Floor, Ceil, Round, RoundAway, Sign}, unary.getFunction());
+  }
+  auto binary = dyn_cast<BinaryOp>(op);
+  // A quantizer may be a step off in any case.
+  return (!isFloat(dtype) && !isa<QuantizeOp>(op)) ||
+         (binary && binary.getFunction() == Binary::FloorDiv);
+}
+
+/// Two parts of 12 bits, whose products are exact (Veltkamp).
+std::pair<Term, Term> halves(Term x) {
+  Term scaled = x * 4097.0;
+  Term high = scaled - (scaled - x);
+  return {high, x - high};
+}
+
+/// Adds the exact remainder's share to a rough quotient, which rounds it as IEEE 754 does. Past the
+/// bound that share means nothing, but it is finite and within the last few bits.
+Term refined(Term rough, Term x, Term y, Term reciprocal) {
+  auto bounded = [](Term term) { return term.clip(-0x1p60, 0x1p60); };
+  Term quotient = bounded(rough), rest = bounded(x);
+  auto [quotientHigh, quotientLow] = halves(quotient);
+  auto [high, low] = halves(bounded(y));
+  for (auto [a, b] : {std::pair(quotientHigh, high),
+                      {quotientHigh, low},
+                      {quotientLow, high},
+                      {quotientLow, low}})
+    rest = rest - a * b;
+  Term most = quotient.abs() * 0x1p-21;
+  Term share = (rest * bounded(reciprocal)).apply(BinaryCode::Min, most);
+  return rough + share.apply(BinaryCode::Max, -most);
+}
+
+} // namespace
+
+bool reachesDecision(Val x) {
+  constexpr size_t kMostOps = 64;
+  llvm::SetVector<mlir::Operation *> users(x.user_begin(), x.user_end());
+  for (size_t i = 0; i < users.size(); ++i) {
+    mlir::Operation *user = users[i];
+    if (!user->hasTrait<Pointwise>() && !user->hasTrait<MovesElements>())
+      continue;
+    if (decides(user) || i > kMostOps)
+      return true;
+    if (!isa<QuantizeOp>(user))
+      users.insert_range(user->getUsers());
+  }
+  return false;
+}
+
+std::optional<Term> divide(BinaryOp op, const Terms &terms) {
+  Range divisor = terms.writer.ranges.of(op.getRhs());
+  bool mustBeExact = reachesDecision(op.getResult());
+  bool isPlain = Val(op.getRhs()).constant()
+                     ? !divisor.mayBeInfinite() &&
+                           !llvm::is_contained(Val(op.getRhs()).constant().toVector<float>(), 0)
+                     : !divisor.mayBeInfinite() && !divisor.mayBeZero();
+  if (isPlain && !mustBeExact)
+    return std::nullopt;
+  Term x = terms.of(op.getLhs()), y = terms.of(op.getRhs());
+  Term reciprocal = y.pow(-1), rough = x * reciprocal;
+  return mustBeExact ? refined(rough, x, y, reciprocal) : rough;
+}
+
+} // namespace lathe::ncnn

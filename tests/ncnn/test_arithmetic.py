@@ -1,0 +1,193 @@
+"""Values on which ncnn's own kernels depart from IEEE 754, and ops that it has no kernel for."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import tensorflow as tf
+from harness import jax_models, ncnn, targets
+from harness.command import refused
+from harness.compare import assert_close
+from harness.ncnn_models import check, normal
+from harness.tf_models import name_inputs, save_graph, trace
+
+ODD = np.float32([np.nan, np.inf, -np.inf, 0, 1, -1, 0.5, -2.5, 3, 100, -100])
+# Each pair of them, in enough lanes for the vector kernels and for their scalar tails.
+LEFT, RIGHT = (np.ascontiguousarray(x) for x in np.meshgrid(ODD, ODD))
+
+
+def test_quotients_round_as_the_source_does(tmp_path):
+    divisors = np.abs(normal(64, 1)) * 10 + 0.1
+    wholes = np.arange(-50, 51, dtype="float32")
+
+    def model(x, y, n):
+        return [
+            [x // y, tf.math.ceil(x / y), tf.cast(x / y, "int32"), x / y >= 7],
+            [[(n * d) // d, tf.floor(n * d / d), tf.round(n * d / (2 * d))] for d in (10.0, 49.0)],
+            tf.floor(tf.reduce_mean(tf.tile(n[:, None], [1, 41]) + y[:41, 0] * 0, 1)),
+        ]
+
+    file = check(tmp_path, model, divisors * wholes, divisors, wholes, tolerance=0)
+    assert not ncnn.half_layers(file)
+
+
+def test_functions_keep_infinities_and_nan(tmp_path):
+    names = "exp log log1p expm1 sqrt rsqrt reciprocal sign is_nan is_inf is_finite sinh asinh"
+
+    def model(x):
+        powers = [x**power for power in (3, -2, 1.5, 0.1)]
+        return [getattr(tf.math, name)(x) for name in names.split()], powers, tf.cast(x, "bool")
+
+    check(tmp_path, model, LEFT)
+
+
+def test_pairs_keep_infinities_and_nan(tmp_path):
+    tests = [tf.less, tf.less_equal, tf.greater, tf.greater_equal, tf.equal, tf.not_equal]
+    functions = [*tests, tf.divide, tf.maximum, tf.minimum, tf.math.divide_no_nan]
+
+    def model(x, y):
+        rows = [reduce(x + y[:, :1], 0) for reduce in (tf.reduce_max, tf.reduce_min)]
+        return [[function(x, y), function(x, y[:, :1])] for function in functions], rows
+
+    check(tmp_path, model, LEFT, RIGHT)
+
+
+def guarded(x):
+    total = tf.reduce_sum(tf.abs(x), -1, keepdims=True)
+    return [
+        tf.where(total > 0, tf.matmul(x / total, normal(3, 2)), 0.0),
+        tf.where(x > 0, tf.math.log(x), tf.sqrt(-x)),
+        tf.where(tf.math.is_nan(x), np.inf, x),
+        tf.where(x < 0, np.nan, x),
+    ]
+
+
+def with_holes(*shape):
+    x = normal(*shape)
+    x.reshape(-1, 3)[1], x.flat[-1] = 0, np.nan
+    return x
+
+
+@pytest.mark.parametrize(
+    ("shape", "declared"),
+    [
+        ((4, 3), None),
+        ((2, 3, 2, 4, 3), None),
+        ((1, 5, 3), [1, None, 3]),
+        ((1, 5, 4, 3), [1, None, None, 3]),
+        ((2, 5, 4, 3), [2, None, None, 3]),
+    ],
+)
+def test_nan_that_is_not_chosen_stays_out(tmp_path, shape, declared):
+    function = guarded if len(shape) < 4 or not declared else lambda x: guarded(x)[1:]
+    check(tmp_path, function, with_holes(*shape), shapes=declared and {"a": declared})
+
+
+def test_branch_that_is_not_taken_may_give_nan(tmp_path):
+    def model(x):
+        return tf.cond(tf.reduce_min(x) > 0, lambda: tf.math.log(x), lambda: x * 2)
+
+    check(tmp_path, model, normal(3, 4))
+
+
+def test_selection_of_more_places_than_one_layer_tells_apart(tmp_path):
+    check(tmp_path, lambda x: tf.where(x > 0, tf.sqrt(x), 0.0), normal(2**20 + 5))
+
+
+def test_unknown_size_past_what_one_layer_tells_apart_gives_no_number(tmp_path):
+    concrete = trace(lambda x: tf.where(x > 0, tf.sqrt(x), 0.0), {"a": ODD}, {"a": [1, None]})
+    model, flags = save_graph(concrete, tmp_path)
+    run = ncnn.load(*targets.convert(model, "ncnn", tmp_path, *flags))
+    x = normal(1, 2**20)
+    assert_close(run({"a": x})["y0"], np.sqrt(np.maximum(x, 0)))
+    assert np.isnan(run({"a": normal(1, 2**20 + 1)})["y0"]).all()
+
+
+def test_spectrum_has_a_magnitude(tmp_path):
+    def model(x):
+        return tf.math.log(tf.abs(tf.signal.stft(x, 64, 32)) + 1e-3)
+
+    sound = normal(1, 512)
+    sound[:, :100] = 0
+    check(tmp_path, model, sound)
+
+
+def test_gathers_copy_any_value(tmp_path):
+    def model(x, ids):
+        pairs = tf.stack([ids, 10 - ids], -1)
+        return [
+            [tf.gather(x, ids, axis=axis) for axis in (0, 1)],
+            [tf.gather(x, ids, batch_dims=1), tf.gather_nd(x, pairs), tf.gather(LEFT.T, 10 - ids)],
+            tf.reverse(tf.tile(x, [7, 1]), [0]),
+        ]
+
+    check(tmp_path, model, np.triu(LEFT) - np.tril(RIGHT, -1), np.random.default_rng(0).integers(11, size=(11, 2)))
+
+
+@pytest.mark.parametrize("length", [2**20, 2**21 + 3])
+def test_gather_finds_each_place_of_a_long_axis(tmp_path, length):
+    ids = np.random.default_rng(0).integers(length, size=50_000, dtype="int32")
+    check(tmp_path, tf.gather, normal(length), np.r_[ids, 0, length - 1].astype("int32"))
+
+
+@pytest.mark.parametrize("lookup", [lambda table, ids: table[ids], lambda t, i: jnp.take(t, i, 0)])
+def test_jax_ids_out_of_range_are_as_in_jax(tmp_path, lookup):
+    ids = np.int32([-1, 2, 4, -5, 0, 5, -6, 2**30])
+    table = jnp.asarray(normal(5, 3))
+    jax_models.check(tmp_path, lambda x: lookup(table, x), ids, on=["ncnn"], flags=["--verify"])
+    assert "Embed" in ncnn.layers(tmp_path / "converted.param")
+
+
+ACROSS = {
+    "mean": lambda x: x - tf.reduce_mean(x, 0),
+    "softmax": lambda x: tf.nn.softmax(x, 0),
+    "sums": lambda x: tf.cumsum(x, 0),
+    "pairs": lambda x: tf.matmul(x, x, transpose_b=True),
+    "moments": lambda x: tf.matmul(x, x, transpose_a=True),
+    "twice": lambda x: tf.concat([x, -x], 0),
+    "first": lambda x: x - x[0],
+}
+
+
+@pytest.mark.parametrize("name", ACROSS)
+def test_first_axis_that_is_no_batch_stays_unknown(tmp_path, name):
+    check(tmp_path, ACROSS[name], normal(5, 3), shapes={"a": [None, 3]})
+
+
+def refusal(folder, function, *arrays, shapes=None):
+    model, flags = save_graph(trace(function, name_inputs(arrays), shapes), folder)
+    return refused("convert", model, *flags, "-o", folder / "m.param")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x / tf.cast(tf.shape(x)[0], "float32"),
+        lambda x: x + tf.cast(tf.range(tf.shape(x)[0]), "float32")[:, None],
+        lambda x: x[::-1],
+    ],
+)
+def test_count_of_rows_is_not_taken_for_one(tmp_path, function):
+    assert "no batch" in refusal(tmp_path, function, normal(5, 3), shapes={"a": [None, 3]})
+
+
+def test_small_integers_divide(tmp_path):
+    def model(x):
+        place = tf.argmax(x, 1, "int32") - 20
+        return place // 7, place % 7, tf.truncatediv(place, 7), tf.truncatemod(place, -7)
+
+    check(tmp_path, model, normal(200, 49), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t: tf.cast(t[1:] - t[:-1], "float32"),
+        lambda t: t[1:] == t[:-1],
+        lambda t: tf.cast(t % 60, "float32"),
+        lambda t: t + 1,
+    ],
+)
+def test_integers_that_floats_may_round_need_permission(tmp_path, function):
+    times = np.int32([1_700_000_000, 1_700_000_001, 1_700_000_001])
+    assert "--allow-narrowing" in refusal(tmp_path, function, times)
+    check(tmp_path, function, times - 1_699_000_000, flags=["--allow-narrowing"], tolerance=0)
