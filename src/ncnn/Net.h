@@ -109,6 +109,7 @@ struct Layer {
   Params params;
   SmallVector<Weight, 0> weights;
   Needs needs;
+  bool mayHaveFourAxes = false;
 };
 
 inline bool hasLevels(const Layer &layer) {

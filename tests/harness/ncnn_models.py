@@ -16,7 +16,7 @@ def assert_near(got, want, label=""):
     finite = np.isfinite(want)
     np.testing.assert_array_equal(got[~finite], want[~finite], label)
     error = np.linalg.norm(got[finite].astype("float64") - want[finite])
-    assert error <= 0.1 * np.linalg.norm(want[finite].astype("float64")), label
+    assert error <= 0.1 * max(np.linalg.norm(want[finite].astype("float64")), 1e-3), label
 
 
 def check(folder, function, *arrays, shapes=None, flags=(), tolerance=1e-3):

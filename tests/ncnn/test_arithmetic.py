@@ -40,6 +40,10 @@ def test_functions_keep_infinities_and_nan(tmp_path):
     check(tmp_path, model, LEFT)
 
 
+def test_functions_are_relatively_exact_near_zero(tmp_path):
+    check(tmp_path, lambda x: (tf.math.expm1(x), tf.math.log1p(x)), normal(40) * 1e-7)
+
+
 def test_pairs_keep_infinities_and_nan(tmp_path):
     tests = [tf.less, tf.less_equal, tf.greater, tf.greater_equal, tf.equal, tf.not_equal]
     functions = [*tests, tf.divide, tf.maximum, tf.minimum, tf.math.divide_no_nan]

@@ -107,5 +107,12 @@ def test_ids_serve_as_rows_and_as_numbers(tmp_path):
     check(tmp_path, lookup, IDS, normal(10, 2))
 
 
+def test_dense_layer_of_one_output_leaves_four_axes(tmp_path):
+    def model(x):
+        return tf.reduce_min(tf.tanh(tf.tensordot(x, normal(3, 1), 1)), [0, 2])
+
+    check(tmp_path, model, normal(2, 4, 2, 4, 3))
+
+
 def test_inputs_and_constants_can_be_outputs(tmp_path):
     check(tmp_path, lambda x, s, unused: (x, x, s + 1, tf.constant([1.0, 2])), IMAGE, normal(), IDS)

@@ -122,6 +122,19 @@ def test_float16_halves_the_weights(tmp_path):
     assert_close(ncnn.load(file, report)({"a": IMAGE})["y0"], classifier(IMAGE), 2e-2)
 
 
+@pytest.mark.parametrize(
+    ("function", "shape", "release"),
+    [
+        (classifier, IMAGE.shape, "20231027"),
+        (lambda x: x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, True) + 1e-3), (2, 8), "20240820"),
+        (tf.exp, (2, 3, 4), "20231027"),
+        (tf.exp, (2, 3, 4, 5), "20260526"),
+    ],
+)
+def test_report_names_the_oldest_release(tmp_path, function, shape, release):
+    assert convert(tmp_path, function, normal(*shape))[1]["oldest_runtime"] == release
+
+
 def test_blob_names_are_legal_and_unique(tmp_path):
     text = lathe_text.DIFFERENCE.replace('"x"', '"a b"').replace('"h"', '"a\\0Ab"')
     text = text.replace('"gap"', '"' + "é" * 300 + '"').replace('"y"', '""')

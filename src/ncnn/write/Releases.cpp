@@ -2,13 +2,21 @@
 
 namespace lathe::ncnn {
 
-/// Those before it broadcast by other rules.
+/// The first with a GridSample that takes its grid in channels.
 constexpr int64_t kOldest = 20231027;
 
 static int64_t oldestRelease(const Layer &layer) {
-  if ((layer.type == "Gemm" || layer.type == "Embed") && hasLevels(layer))
+  auto isOneOf = [&](std::initializer_list<StringRef> types) {
+    return llvm::is_contained(types, layer.type);
+  };
+  // Earlier releases load these, and pass over the fourth axis.
+  if (layer.mayHaveFourAxes && isOneOf({"Exp", "Log", "Power", "Threshold", "Tile"}))
+    return 20260526;
+  if (layer.mayHaveFourAxes && isOneOf({"Softmax"}))
+    return 20250503;
+  if (hasLevels(layer) && isOneOf({"Gemm", "Embed"}))
     return 20241226;
-  return layer.type == "RMSNorm" ? 20240820 : kOldest;
+  return isOneOf({"RMSNorm"}) ? 20240820 : kOldest;
 }
 
 int64_t oldestRelease(const Net &net) {

@@ -20,6 +20,12 @@ Term log1p(Term x) {
   return (x + 1.0).log() - ((sum - 1.0) - near).apply(BinaryCode::Div, sum);
 }
 
+/// Likewise for what rounding the power lost.
+Term expm1(Term x) {
+  Term near = x.clip(-1, 1), power = near.exp();
+  return (x.exp() - 1.0) - (power.log() - near) * power;
+}
+
 using Formula = std::function<Term(Term)>;
 
 Formula formulaOf(Unary function) {
@@ -49,11 +55,7 @@ Formula formulaOf(Unary function) {
          Term tail = log1p((-x.abs()).exp());
          return x.layer("ReLU") + tail;
        }},
-      {Unary::Expm1,
-       [](Term x) {
-         Term half = (x * 0.5).apply(UnaryCode::Tanh);
-         return half * (x.exp() + 1.0);
-       }},
+      {Unary::Expm1, expm1},
       {Unary::Sign, [](Term x) {
          Term positive = x.exceeds(0);
          return positive - (-x).exceeds(0);

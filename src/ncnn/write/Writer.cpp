@@ -15,6 +15,7 @@ Params shapeParams(IntsRef shape, int64_t unknown) {
 void Writer::start(StringRef newName, const Needs &newNeeds) {
   name = newName;
   needs = newNeeds;
+  hasFourAxes = false;
 }
 
 Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef<Weight> weights) {
@@ -22,6 +23,7 @@ Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef
   layer.params = std::move(params);
   layer.weights.assign(weights);
   layer.needs = needs;
+  layer.mayHaveFourAxes = hasFourAxes;
   // An op's other layers only bring its operands and results into shape.
   if (bottoms.empty() || (weights.empty() && type != "MatMul")) {
     layer.needs.isConvolution = layer.needs.failsInBfloat16 = false;
@@ -31,6 +33,11 @@ Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef
 }
 
 void Writer::place(Val y, Blob blob, IntsRef layout) {
+  // Only a tensor that needs more axes than a blob has may be flat.
+  if (Ints solid = solidAxes(y, layout);
+      !isPlaced(y) && layout.size() > kBlobRank && solid.size() <= kBlobRank)
+    return place(y, reshaped(blob, blobShape(y.shape(), layout), blobShape(y.shape(), solid)),
+                 solid);
   if (!isPlaced(y) && !y.constant())
     if (Magnitude magnitude = magnitudeOf(y, ranges); magnitude != Magnitude::Inherited)
       net.magnitudes.try_emplace(blob, magnitude);
@@ -120,6 +127,7 @@ Writer::Place Writer::ordered(Val x, IntsRef layout) {
 }
 
 Blob Writer::blob(Val x, IntsRef layout) {
+  hasFourAxes |= layout.size() == kBlobRank;
   Place from = ordered(x, layout);
   Blob made = reshaped(from.blob, blobShape(x.shape(), from.layout), blobShape(x.shape(), layout));
   if (made != from.blob)

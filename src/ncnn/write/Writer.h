@@ -51,6 +51,8 @@ private:
   llvm::DenseMap<mlir::Value, SmallVector<Place, 1>> places;
   std::string name;
   Needs needs;
+  /// Whether an operand of the op at hand has.
+  bool hasFourAxes = false;
 };
 
 Params shapeParams(IntsRef shape, int64_t unknown);
