@@ -21,9 +21,14 @@ setup:
 	scripts/install-packages
 	$(MAKE) $(PYTHON_READY)
 
-$(PYTHON_READY): requirements.txt
+$(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 	test -x $(BIN)/pip || python3 -m venv .venv
 	$(BIN)/pip install --no-deps --disable-pip-version-check -r requirements.txt
+	rm -rf .venv/old
+	grep -v '^#' tests/old_runtimes.txt | while read -r runtime others; do \
+	  $(BIN)/pip install --no-deps --disable-pip-version-check \
+	    --target .venv/old/$$runtime $$runtime $$others || exit; \
+	done
 	cp requirements.txt $@
 
 # The Python package's compiled part, beside its sources in python/tensorlathe.

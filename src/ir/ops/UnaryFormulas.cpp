@@ -19,11 +19,16 @@ Val polynomial(Val x, ArrayRef<double> coefficients) {
 
 Val withSignOf(Val x, Val magnitude) { return select(less(x, 0), -magnitude, magnitude); }
 
-/// Near zero it is 2 atanh(x / (2 + x)), since runtimes' logarithms are not relatively exact
-/// near 1.
-Val log1pFormula(Val x) {
+/// log(1 + x) as 2 atanh(x / (2 + x)). Five terms serve within 0.3 of zero, and seven up to 1.
+Val log1pSeries(Val x, size_t terms) {
+  constexpr std::array kTerms{2.0 / 13, 2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2.0};
   Val z = x / (2 + x);
-  Val series = z * polynomial(z * z, {2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2});
+  return z * polynomial(z * z, ArrayRef(kTerms).take_back(terms));
+}
+
+/// Runtimes' logarithms are not relatively exact near 1.
+Val log1pFormula(Val x) {
+  Val series = log1pSeries(x, 5);
   return select(less(abs(x), 0.3), series, log(x + 1));
 }
 
@@ -153,7 +158,7 @@ Val realFormula(Unary function, Val x) {
   case Digamma:
     return digammaFormula(x);
   case Softplus:
-    return relu(x) + log1p(exp(-abs(x)));
+    return relu(x) + log1pSeries(exp(-abs(x)), 7);
   case Elu:
     return select(greater(x, 0), x, expm1(x));
   case Gelu:

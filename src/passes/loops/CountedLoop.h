@@ -29,8 +29,7 @@ public:
 
   mlir::Block &body() { return loop.getBody().front(); }
   bool isOuter(Val value) const;
-  /// Whether it must work on empty sequences. LiteRT fails on those anyway if it stacks rows.
-  bool mayHaveNoSteps() const { return !count.isStatic() && stacks.empty(); }
+  bool mayHaveNoSteps() const { return !count.isStatic(); }
   /// Whether tensors from outside have all these sizes, which `sizesOf` then emits.
   bool knows(ArrayRef<Dim> dims) const;
   Sizes sizesOf(ArrayRef<Dim> dims) const;

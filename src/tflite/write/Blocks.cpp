@@ -2,6 +2,7 @@
 
 #include "ir/Rewrite.h"
 #include "tflite/write/Routes.h"
+#include "tflite/write/Storage.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -58,18 +59,6 @@ Replacement selectKernel(mlir::Operation *op) {
   return reshape(rows, shape);
 }
 
-/// Two levels to a byte, the first in the low half.
-Tensor packed(const Tensor &levels) {
-  return Tensor::deferred(DType::U8, levels.size() / 2, levels, [](ArrayRef<Tensor> sources) {
-    Tensor dense = sources[0].dense(), bytes = Tensor::empty(DType::U8, dense.size() / 2);
-    const int8_t *all = dense.values<int8_t>().data();
-    uint8_t *out = bytes.values<uint8_t>().data();
-    for (int64_t i = 0, count = bytes.size(); i < count; ++i)
-      out[i] = (all[2 * i] & 0xF) | (all[2 * i + 1] & 0xF) << 4;
-    return bytes;
-  });
-}
-
 } // namespace
 
 void selectBlockKernels(mlir::ModuleOp program) { rewrite(program, selectKernel); }
@@ -80,7 +69,8 @@ void packBlocks(Subgraph &graph) {
                    graph[op.inputs.back()].dtype == DType::F16;
     if (!isDense && op.code != Code::EMBEDDING_LOOKUP)
       continue;
-    op.version = isDense ? 12 : 4;
+    // Runtimes that know only lower versions would read the blocks wrongly.
+    op.version = isDense ? 14 : 5;
     if (isDense)
       op.options = optionsOf(schema::CreateFullyConnectedOptions, &Operator::activation,
                              schema::FullyConnectedOptionsWeightsFormat::DEFAULT, false, true,
@@ -91,7 +81,7 @@ void packBlocks(Subgraph &graph) {
       op.inputs.resize(3, kAbsent);
     Slot &levels = graph[op.inputs[1]];
     if (levels.blockScales == kAbsent) {
-      levels.data = packed(levels.data);
+      levels.data = packed(levels.data, 4);
       levels.blockScales = scales;
     }
   }

@@ -1,4 +1,4 @@
-// Where LiteRT's kernels treat NaN, zero or a conversion differently from the dialect.
+// Where LiteRT's kernels treat NaN, zero, axes or a conversion differently from the dialect.
 #include "tflite/write/Routes.h"
 
 namespace lathe::tflite::writer {
@@ -6,14 +6,23 @@ namespace {
 
 using enum DType;
 
-/// Whether `x` may hold a NaN that has to be kept. One that went through a clamp need not be.
-bool mayBeNan(Val x) {
+Val beforeMoves(Val x) {
   while (x.getDefiningOp<ReshapeOp>() || x.getDefiningOp<TransposeOp>())
     x = x.getDefiningOp()->getOperand(0);
-  if (auto conversion = x.getDefiningOp<CastOp>())
-    return classOf(dataTypeOf(conversion)) >= kFloat;
-  return !x.getDefiningOp<DequantizeOp>() && !x.getDefiningOp<ClampOp>() &&
-         !isConstantWhere(x, [](double value) { return !std::isnan(value); });
+  return x;
+}
+
+/// Whether `x` was made of integers, and so is finite.
+bool comesFromIntegers(Val x) {
+  x = beforeMoves(x);
+  auto conversion = x.getDefiningOp<CastOp>();
+  return conversion ? classOf(dataTypeOf(conversion)) < kFloat : !!x.getDefiningOp<DequantizeOp>();
+}
+
+/// Whether `x` may hold a NaN that has to be kept. One that went through a clamp need not be.
+bool mayBeNan(Val x) {
+  return !comesFromIntegers(x) && !beforeMoves(x).getDefiningOp<ClampOp>() &&
+         !isConstantWhere(beforeMoves(x), [](double value) { return !std::isnan(value); });
 }
 
 Route routeReduce(ReduceOp op) {
@@ -50,6 +59,33 @@ bool isKeptFromZero(Val x) {
   return op && (keepsAbove(op.getLhs(), op.getRhs()) || keepsAbove(op.getRhs(), op.getLhs()));
 }
 
+Route routeUnary(UnaryOp op) {
+  Val x = op.getInput();
+  if (op.getFunction() == Unary::Rsqrt && !isKeptFromZero(x))
+    return Verdict::decompose();
+  // Without XNNPACK, a division by zero gives the greatest float32.
+  if (definedBy(beforeMoves(x), Binary::Div)) {
+    constexpr float kGreatest = std::numeric_limits<float>::max();
+    if (op.getFunction() == Unary::IsFinite)
+      return Verdict::replace(less(abs(x), kGreatest));
+    if (op.getFunction() == Unary::IsInf)
+      return Verdict::replace(greaterEqual(abs(x), kGreatest));
+  }
+  if (comesFromIntegers(x))
+    return std::nullopt;
+  // XNNPACK's EXP gives 0 for NaN. No x is above its exponential, and MAXIMUM keeps a NaN in its
+  // second operand, but swaps operands of one element.
+  if (op.getFunction() == Unary::Exp) {
+    Val y = pointwiseBuiltin(Code::EXP, x, F32);
+    bool hasMany = llvm::any_of(x.shape(), [](int64_t size) { return size > 1; });
+    return Verdict::replace(hasMany ? looseMax(y, x) : select(isNan(x), x, y));
+  }
+  // Its LOG gives about 88 for NaN and for infinity.
+  if (op.getFunction() == Unary::Log)
+    return Verdict::replace(select(less(x, kInfinity), pointwiseBuiltin(Code::LOG, x, F32), x));
+  return std::nullopt;
+}
+
 /// Two tensors in the shape that they broadcast to.
 Vals broadcastTogether(Val x, Val y) {
   if (x.dims() == y.dims())
@@ -60,6 +96,15 @@ Vals broadcastTogether(Val x, Val y) {
 
 Route routeBinary(BinaryOp op) {
   Val x = op.getLhs(), y = op.getRhs();
+  // XNNPACK takes an operand of one element for a scalar, and forgets the axes that it adds.
+  auto addsAxes = [](Val one, Val other) {
+    return one.rank() > other.rank() && product(one.dims()) == 1 &&
+           one.getDefiningOp<DequantizeOp>() && other.getDefiningOp<DequantizeOp>();
+  };
+  if (addsAxes(x, y) || addsAxes(y, x)) {
+    int64_t rank = std::max(x.rank(), y.rank());
+    return Verdict::replace(binary(op.getFunction(), raiseRank(x, rank), raiseRank(y, rank)));
+  }
   switch (op.getFunction()) {
   case Binary::Min:
   case Binary::Max:
@@ -78,18 +123,28 @@ Route routeBinary(BinaryOp op) {
   }
 }
 
-/// CAST does not know uint64, and makes the greatest integer of NaN.
+/// What CAST makes of NaN, and in older runtimes of a float out of range, depends on the processor.
+Val saturated(Val x, DType to) {
+  double lowest = Tensor::lowest(to).toVector<double>()[0];
+  double beyond = std::ldexp(1, static_cast<int>(bitWidth(to) - isSigned(to)));
+  auto bounded = beforeMoves(x).getDefiningOp<ClampOp>();
+  if (bounded && bounded.getMin() >= lowest && static_cast<float>(bounded.getMax()) < beyond)
+    return {};
+  Val real = cast(x, F32), number = mayBeNan(x) ? select(isNan(real), 0, real) : real;
+  float last = std::nextafter(static_cast<float>(beyond), 0.0F);
+  Val y = pointwiseBuiltin(Code::CAST, clamp(number, lowest, last), to);
+  // The greatest integer of 32 bits or more is no float32.
+  return byteWidth(to) < 4 ? y : select(less(number, beyond), y, constant(Tensor::highest(to)));
+}
+
+/// CAST does not know uint64.
 Val conversion(Val x, DType to) {
   DType from = x.dtype();
   if (isFloat(from) && isInteger(to)) {
-    Val real = cast(x, F32);
-    if (to == U64) {
-      Val high = cast(real - 0x1p63, I64) + constant(Tensor::lowest(I64));
-      return cast(select(greaterEqual(real, 0x1p63), high, cast(looseMax(real, 0), I64)), U64);
-    }
-    if (!mayBeNan(x))
-      return {};
-    return pointwiseBuiltin(Code::CAST, select(isNan(real), 0, x), to);
+    if (to != U64)
+      return saturated(x, to);
+    Val real = cast(x, F32), high = cast(real - 0x1p63, I64) + constant(Tensor::lowest(I64));
+    return cast(select(greaterEqual(real, 0x1p63), high, cast(looseMax(real, 0), I64)), U64);
   }
   // Between signed and unsigned of one width, no bit changes.
   auto inner = x.getDefiningOp<CastOp>();
@@ -124,6 +179,29 @@ Route routeQuantize(QuantizeOp op) {
   return Verdict::replace(quantize(bounded, op.getScale(), op.getZeroPoint(), lowest, highest));
 }
 
+/// Up to TensorFlow 2.18, the kernel is wrong if it both transposes and broadcasts its left
+/// operand.
+Route routeMatMul(MatMulOp op) {
+  Val x = op.getLhs(), result = op.getResult();
+  Dims own = x.dims(), all = result.dims();
+  if (!op.getTransposeLhs() || ArrayRef(own).drop_back(2) == ArrayRef(all).drop_back(2))
+    return std::nullopt;
+  return Verdict::replace(matmul(moveAxis(x, -1, -2), op.getRhs(), false, op.getTransposeRhs()));
+}
+
+/// Up to TensorFlow 2.18, the int16 kernel with a scale for each channel is right only for a
+/// matrix.
+Route routeDense(DenseOp op) {
+  Val x = op.getInput(), weights = op.getWeights();
+  auto levels = x.getDefiningOp<DequantizeOp>();
+  if (!levels || dataTypeOf(levels) != I16 || x.rank() <= 2)
+    return std::nullopt;
+  Sizes shape = x.sizes();
+  Val rows = reshape(x, {shape.sub(0, x.rank() - 1).product(), shape.back()});
+  return Verdict::replace(
+      reshape(dense(rows, weights, op.getBias()), shape.with(x.rank() - 1, weights.size(0))));
+}
+
 Route routeSoftmax(SoftmaxOp op) {
   Val x = op.getInput();
   if (op.getAxis() == x.rank() - 1)
@@ -147,12 +225,11 @@ Route routeFloatMath(mlir::Operation *op) {
   if (dataTypeOf(op) != F32)
     return std::nullopt;
   return llvm::TypeSwitch<mlir::Operation *, Route>(op)
-      .Case([](UnaryOp op) {
-        bool mayMeetZero = op.getFunction() == Unary::Rsqrt && !isKeptFromZero(op.getInput());
-        return mayMeetZero ? Route(Verdict::decompose()) : std::nullopt;
-      })
+      .Case([](UnaryOp op) { return routeUnary(op); })
       .Case([](BinaryOp op) { return routeBinary(op); })
       .Case([](ReduceOp op) { return routeReduce(op); })
+      .Case([](MatMulOp op) { return routeMatMul(op); })
+      .Case([](DenseOp op) { return routeDense(op); })
       .Case([](QuantizeOp op) { return routeQuantize(op); })
       .Case([](SoftmaxOp op) { return routeSoftmax(op); })
       .Default(std::nullopt);

@@ -61,6 +61,9 @@ Route routeConv(ConvOp op) {
   if (!filter.isStatic() || window.rank() == 0 || window.rank() > (groups == 1 ? 3 : 2) ||
       !stepsFit(window))
     return Verdict::decompose();
+  // Up to LiteRT 2.1, a dilated CONV_3D gets its first results wrong.
+  if (window.rank() == 3 && window.dilations != Ints(3, 1))
+    return Verdict::decompose();
   if (window.rank() == 1)
     return Verdict::replace(
         squeeze(conv(expandAxes(x, 1), expandAxes(filter, 1), overRow(window), groups, bias), 1));

@@ -47,6 +47,16 @@ Route routeReverse(ReverseOp op) {
   return Verdict::replace(y);
 }
 
+/// Up to LiteRT 2.1, BROADCAST_TO aborts if it makes an empty tensor of a constant.
+Route routeBroadcast(BroadcastOp op) {
+  Val x = op.getInput(), result = op.getResult();
+  if (result.isStatic() || !x.constant() || product(x.dims()) != 1 || x.dtype() == U8 ||
+      !kernelFor(op))
+    return std::nullopt;
+  return Verdict::replace(
+      builtin(Code::FILL, {op.getShape(), reshape(x, {})}, Spec(x.dtype(), result.dims())));
+}
+
 /// The row-major place of each row of `indices` among `sizes`, or -1 if it lies outside.
 Val flatPlaces(Val indices, const Sizes &sizes, bool inRange) {
   Val places = scalarOf(indices.dtype(), 0), inside = scalarOf(Bool, true);
@@ -132,30 +142,6 @@ Route routeNonzero(NonzeroOp op) {
   return Verdict::replace(zeros(I64, {Size(cast(x, I32)), 0}));
 }
 
-/// `boxes`, with each that has no area replaced by one that lies apart from all others.
-Val withAreas(Val boxes) {
-  Val sides = sliceAxis(boxes, 1, 2, 2) - sliceAxis(boxes, 1, 0, 2);
-  Val isFlat = equal(sliceAxis(sides, 1, 0, 1) * sliceAxis(sides, 1, 1, 1), 0);
-  Val reach = looseMax(reduce(Combiner::Max, clamp(abs(boxes), 0, 1e9), {0, 1}), 1);
-  Val place = cast(iota(boxes.size(0), 0, 2), F32) + constant(Tensor::of<float>({2, 2, 2.5, 2.5}));
-  return select(isFlat, place * reach, boxes);
-}
-
-/// The kernel pads its results, and drops a box whose overlap equals the bound. It would pick a
-/// box again unless the box's overlap with itself reaches the bound.
-Route routeSuppression(SuppressBoxesOp op) {
-  Val bound = op.getMaxOverlap(), sigma = op.getSigma(), scores = op.getScores();
-  Val justAbove = looseMin(bound + looseMax(bound * 0x1p-23, 1e-30), 1);
-  Val overlap = select(greater(sigma, 0), 1, justAbove);
-  Size most = smaller(larger(Size(Val(op.getMaxCount())), 0), scores.size(0));
-  Vals padded =
-      builtin(Code::NON_MAX_SUPPRESSION_V5,
-              {withAreas(op.getBoxes()), scores, most.val(), overlap, op.getMinScore(), sigma},
-              {Spec(I32, {most.dim()}), Spec(F32, {most.dim()}), Spec(I32, {})});
-  Size count(padded[2]);
-  return Verdict::replace({sliceAxis(padded[0], 0, 0, count), sliceAxis(padded[1], 0, 0, count)});
-}
-
 Route routeFft(FftOp op) {
   if (!hasFftKernel(op))
     return std::nullopt;
@@ -177,6 +163,7 @@ Route routeIndexing(mlir::Operation *op) {
   if (auto lookup = dyn_cast<GatherNdOp>(op); lookup && Val(lookup.getIndices()).shape().back() < 1)
     return Verdict::decompose();
   return llvm::TypeSwitch<mlir::Operation *, Route>(op)
+      .Case([](BroadcastOp op) { return routeBroadcast(op); })
       .Case([](SliceOp op) { return routeSlice(op); })
       .Case([](ReverseOp op) { return routeReverse(op); })
       .Case([](ScatterOp op) { return routeScatter(op); })

@@ -1,3 +1,4 @@
+#include "ir/CompositeOps.h"
 #include "ir/Work.h"
 #include "support/Names.h"
 #include "tflite/write/Routes.h"
@@ -77,7 +78,7 @@ void requireWritable(mlir::ModuleOp program) {
 Verdict judge(mlir::Operation *op) {
   if (llvm::any_of(op->getResults(), [](Val y) { return isTooLarge(y.shape()); }))
     return Verdict::refuse(kTooLarge.str());
-  if (!isa<Computation>(op) || isa<RandomOp>(op))
+  if (!isa<Computation>(op) || isa<RandomOp>(op) || op->hasTrait<Composite>())
     return Verdict::legal();
   if (Route route = routeEmpty(op))
     return *route;

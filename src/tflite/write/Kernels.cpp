@@ -1,5 +1,6 @@
-// The rows leave out what only the newest runtimes have, where an older route is as good. They also
-// leave out 8- and 16-bit arithmetic, whose kernels read their tensors as quantized.
+// The rows leave out what only newer runtimes have, or older ones crash on, where another route is
+// as good. They also leave out 8- and 16-bit arithmetic, whose kernels read their tensors as
+// quantized.
 #include "tflite/write/Kernels.h"
 
 namespace lathe::tflite::writer {
@@ -19,7 +20,7 @@ template <typename Key> struct Row {
 };
 
 constexpr Row<Unary> kUnaries[] = {
-    {Unary::Abs, {ABS, kWords}},       {Unary::Abs, {COMPLEX_ABS, kComplexes}},
+    {Unary::Abs, {ABS, kF32}},         {Unary::Abs, {COMPLEX_ABS, kComplexes}},
     {Unary::Ceil, {CEIL, kF32}},       {Unary::Cos, {COS, kF32}},
     {Unary::Elu, {ELU, kF32}},         {Unary::Exp, {EXP, kF32}},
     {Unary::Floor, {FLOOR, kF32}},     {Unary::Gelu, {GELU, kF32}},
@@ -36,7 +37,7 @@ constexpr Row<Unary> kUnaries[] = {
 constexpr Row<Binary> kBinaries[] = {
     {Binary::Add, {ADD, kWide, 6}},
     {Binary::Sub, {SUB, kWide, 5}},
-    {Binary::Mul, {MUL, kWide, 6}},
+    {Binary::Mul, {MUL, kWide, 4}},
     {Binary::Div, {DIV, kWords, 5}},
     {Binary::FloorDiv, {FLOOR_DIV, {I32}, 4}},
     {Binary::FloorMod, {FLOOR_MOD, kWide, 4}},

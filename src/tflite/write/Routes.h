@@ -31,6 +31,8 @@ Route routeFloatMath(mlir::Operation *op);
 Route routeImage(mlir::Operation *op);
 /// Slices, scatters, searches and transforms.
 Route routeIndexing(mlir::Operation *op);
+/// Non-maximum suppression that keeps TensorFlow's boxes.
+Route routeSuppression(SuppressBoxesOp op);
 
 /// The padding with which a kernel gives what a conv, conv_transpose or pool asks for.
 std::optional<schema::Padding> paddingOf(mlir::Operation *op);

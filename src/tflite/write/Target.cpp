@@ -4,11 +4,16 @@
 #include "support/Counts.h"
 #include "tflite/Speed.h"
 #include "tflite/write/Blocks.h"
+#include "tflite/write/Composites.h"
+#include "tflite/write/Empties.h"
 #include "tflite/write/File.h"
 #include "tflite/write/Fusions.h"
+#include "tflite/write/Guards.h"
 #include "tflite/write/InPlace.h"
+#include "tflite/write/Restore.h"
 #include "tflite/write/Rotations.h"
 #include "tflite/write/Routes.h"
+#include "tflite/write/Runtimes.h"
 #include "tflite/write/Schedule.h"
 #include "tflite/write/Translator.h"
 #include "tflite/write/Xnnpack.h"
@@ -26,6 +31,15 @@ void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRe
     }
 }
 
+/// Tools expect 16 bytes that end in zeros.
+void recordRuntime(Graph &graph, const Runtime &oldest) {
+  constexpr StringRef kName = "min_runtime_version";
+  SmallVector<uint8_t> text(oldest.version.bytes());
+  text.resize(16);
+  llvm::erase_if(graph.metadata, [&](const auto &entry) { return entry.first == kName; });
+  graph.metadata.emplace_back(kName, Tensor::of<uint8_t>(text));
+}
+
 /// The operators of a legal program, as they are written.
 Graph assemble(mlir::ModuleOp program, const Options &options) {
   Graph graph = translate(program, options);
@@ -35,6 +49,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options) {
     fuseQuantized(subgraph);
     if (program->hasAttr(kDynamicRange))
       fuseHybrid(subgraph);
+    avoidOldFaults(subgraph);
     packBlocks(subgraph);
     guardSharedBytes(subgraph);
   }
@@ -51,32 +66,43 @@ public:
 
   Unsupported legalize(mlir::ModuleOp program) override {
     requireWritable(program);
+    selectCompositeKernels(program);
     splitComplex(program, [](mlir::Operation *op) {
       return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
     });
     computeInFloat32(program);
+    addSpareRows(program);
     if (program->hasAttr(kDynamicRange))
       selectBlockKernels(program);
     multiplyCachesInPlace(program);
     multiplyRotations(program);
-    return lathe::legalize(program, judge);
+    Unsupported unsupported = lathe::legalize(program, judge);
+    if (unsupported.empty() && guardLoops(program))
+      return lathe::legalize(program, judge);
+    return unsupported;
   }
 
   std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
                                  llvm::json::Object &report) override {
     Graph graph = assemble(program, options);
+    std::optional<int64_t> peak = activationBytes(graph);
+    std::vector<std::string> changes = restoreOrigin(graph, program);
     size_t count = 0;
     for (const Subgraph &subgraph : graph.subgraphs)
       count += subgraph.operators.size();
+    Runtime oldest = oldestRuntimeFor(graph);
+    recordRuntime(graph, oldest);
     writeFile(graph, files, path);
     const Subgraph &first = graph.subgraphs.front();
     reportQuantization(report.getArray("inputs"), first, first.inputs);
     reportQuantization(report.getArray("outputs"), first, first.outputs);
     std::vector<std::string> lines = {format("{0} operator{1}", count, count == 1 ? "" : "s")};
-    std::optional<int64_t> peak = activationBytes(graph);
     report["activation_bytes"] = peak;
     if (peak)
       lines.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
+    report["oldest_runtime"] = oldest.name;
+    lines.push_back(format("needs {0} or later", oldest.name));
+    llvm::append_range(lines, changes);
     return lines;
   }
 

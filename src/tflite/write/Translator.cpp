@@ -1,6 +1,8 @@
 #include "tflite/write/Translator.h"
 
 #include "mlir/Transforms/RegionUtils.h"
+#include "tflite/write/Composites.h"
+#include "tflite/write/Guards.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -29,12 +31,13 @@ Vals capturedBy(mlir::Operation *op) {
 /// The quantization with which all readers take a value that no kernel writes.
 Quantization sharedQuantization(Val input) {
   Quantization shared;
-  for (mlir::Operation *user : input.getUsers()) {
-    if (isa<ShapeOp>(user))
+  for (mlir::OpOperand &use : input.getUses()) {
+    if (isa<ShapeOp>(use.getOwner()))
       continue;
-    if (!isa<DequantizeOp>(user) || (shared && shared != quantizationOf(user)))
+    Quantization own = quantizationAt(use);
+    if (!own || (shared && shared != own))
       return {};
-    shared = quantizationOf(user);
+    shared = own;
   }
   return shared;
 }
@@ -44,6 +47,10 @@ bool mayComeOutEmpty(Val output, Function function) {
   if (llvm::isa_and_present<UnaryOp, BinaryOp, ClampOp, ConvOp, DenseOp, PoolOp, SoftmaxOp>(
           output.getDefiningOp()))
     return false;
+  auto cut = output.getDefiningOp<SliceOp>();
+  if (llvm::isa_and_present<IfOp, WhileOp>(output.getDefiningOp()) ||
+      (cut && output.rank() > 0 && Val(cut.getInput()).dim(0) != output.dim(0)))
+    return !output.isStatic();
   Dims given;
   for (Val input : function.getArguments())
     given.append(input.dims());
@@ -58,6 +65,21 @@ bool mayChangeLength(WhileOp op) {
     if (before.rank() > 0 && before.dim(0) != after.dim(0))
       return true;
   return false;
+}
+
+/// Adds a last input to `region`, for a vector that holds a 1.
+Id addSizeInput(Subgraph &region) {
+  return region.inputs.emplace_back(region.add({region.name + "/one", DType::I32, {1}}));
+}
+
+/// Starts `region` with a FILL of the size that is passed in as `size`. Only running it tells the
+/// shape of its result, so LiteRT prepares what follows only when it gets there.
+void deferPreparing(Subgraph &region, Id size) {
+  Id zero = region.addConstant(Tensor::scalar(DType::I32, 0), region.name + "/zero");
+  Id filled = region.add({region.name + "/resizable", DType::I32, {kUnknown}});
+  region.operators.insert(
+      region.operators.begin(),
+      {.code = Code::FILL, .inputs = {size, zero}, .outputs = {filled}, .hasEffect = true});
 }
 
 } // namespace
@@ -216,22 +238,14 @@ void Translator::translateWhile(WhileOp op) {
   for (Val value : captured)
     outputs.push_back(temporary(value.dtype(), value.shape()));
 
-  // The kernel misses a first size that goes from 0 to 1 or back, unless the body holds a tensor
-  // whose shape is known only at run time. A FILL of a carried size is one.
-  if (mayChangeLength(op)) {
-    Subgraph &body = graph.subgraphs[bodyIndex], &condition = graph.subgraphs[conditionIndex];
-    Slot size{name + "/one", DType::I32, {1}};
+  // The kernel also misses a first size that goes from 0 to 1 or back, unless the body holds a
+  // tensor whose shape is known only at run time.
+  if (mayChangeLength(op) || needsGuardInBody(op)) {
+    Subgraph &body = graph.subgraphs[bodyIndex];
     inputs.push_back(ints(1));
-    outputs.push_back(subgraph.add(size));
-    condition.inputs.push_back(condition.add(size));
-    body.inputs.push_back(body.add(size));
-    body.outputs.push_back(body.inputs.back());
-    Id zero = body.addConstant(Tensor::scalar(DType::I32, 0), name + "/zero");
-    Id filled = body.add({name + "/resizable", DType::I32, {kUnknown}});
-    body.operators.push_back({.code = Code::FILL,
-                              .inputs = {body.inputs.back(), zero},
-                              .outputs = {filled},
-                              .hasEffect = true});
+    outputs.push_back(temporary(DType::I32, {1}));
+    addSizeInput(graph.subgraphs[conditionIndex]);
+    deferPreparing(body, body.outputs.emplace_back(addSizeInput(body)));
   }
   add(Code::WHILE, inputs, outputs,
       optionsOf(schema::CreateWhileOptions, conditionIndex, bodyIndex))
@@ -239,18 +253,16 @@ void Translator::translateWhile(WhileOp op) {
 }
 
 void Translator::translateIf(IfOp op) {
-  auto isOpen = [](mlir::Operation *inner) {
-    return isa<ConvOp, PoolOp>(inner) && !Val(inner->getOperand(0)).isStatic()
-               ? mlir::WalkResult::interrupt()
-               : mlir::WalkResult::advance();
-  };
-  if (op->walk(isOpen).wasInterrupted())
-    assume(op, "both branches of a condition accept the sizes at hand, as LiteRT prepares both");
   Vals captured = capturedBy(op);
   int32_t whenTrue = translateRegion(op.getWhenTrue(), captured, "then");
   int32_t whenFalse = translateRegion(op.getWhenFalse(), captured, "else");
   Ids inputs{read(op.getPredicate())};
   inputs.append(slotsOf(captured));
+  if (llvm::any_of(op->getRegions(), mayRejectSizes)) {
+    inputs.push_back(ints(1));
+    for (int32_t index : {whenTrue, whenFalse})
+      deferPreparing(graph.subgraphs[index], addSizeInput(graph.subgraphs[index]));
+  }
   finish(op, Code::IF, inputs, optionsOf(schema::CreateIfOptions, whenTrue, whenFalse)).hasEffect =
       true;
 }
@@ -279,7 +291,7 @@ Graph translate(mlir::ModuleOp program, const Options &options) {
   Graph graph;
   auto functions = llvm::to_vector(program.getOps<Function>());
   graph.subgraphs.resize(functions.size());
-  if (!program.getOps<VariableOp>().empty()) {
+  if (!llvm::all_of(program.getOps<VariableOp>(), isTensor)) {
     for (Subgraph &entry : graph.subgraphs)
       entry.operators.push_back(
           {.code = Code::CALL_ONCE,

@@ -28,6 +28,7 @@ constexpr Row kRows[] = {
     {DEQUANTIZE, 2, 3},
     {DIV, 1, 1, 1, 1, 1, 2},
     {EXP, 2, 2},
+    {FILL, 3, 3, 2},
     {FULLY_CONNECTED, 4, 7},
     {GATHER, 2, 4, 3},
     {GATHER_ND, 1, 3, 5},
@@ -118,10 +119,11 @@ int byFeature(const Operator &op, const Subgraph &graph, const Slot &input, cons
   case TRANSPOSE:
     return input.shape.size() > 5 ? 6 : 1;
   case TRANSPOSE_CONV:
-    return op.activation != Activation::NONE ? 4
-           : op.inputs.size() > 3            ? 3
-           : graph[op.inputs[1]].dtype == I8 ? 2
-                                             : 1;
+    return op.isHybrid                         ? 5
+           : op.activation != Activation::NONE ? 4
+           : op.inputs.size() > 3              ? 3
+           : graph[op.inputs[1]].dtype == I8   ? 2
+                                               : 1;
   default:
     return 1;
   }

@@ -33,7 +33,8 @@ constexpr Code kStoredOperands[] = {
 bool isRealData(const Slot &slot, bool allowsBytes) {
   bool isByte = slot.dtype == DType::I8 || slot.dtype == DType::U8;
   return std::ssize(slot.shape) <= kXnnpackRank &&
-         (slot.dtype == DType::F32 || (allowsBytes && isByte && slot.quantization));
+         (slot.dtype == DType::F32 ||
+          (allowsBytes && isByte && slot.quantization && slot.quantization.axis == 0));
 }
 
 /// The delegate unpacks such weights once, as it loads the model.

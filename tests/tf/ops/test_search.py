@@ -63,6 +63,31 @@ def test_suppression(tmp_path):
     check_sizes(tmp_path, model, *[[boxes(n), floats(n)] for n in (20, 5)])
 
 
+@pytest.mark.parametrize("sigma", [0, 0.5, None])
+def test_suppression_with_equal_scores_and_equal_boxes(tmp_path, sigma):
+    def model(a, b, c):
+        given = {"boxes": a, "scores": b, "soft_nms_sigma": c if sigma is None else float(sigma)}
+        return [
+            list(
+                raw.NonMaxSuppressionV5(
+                    **given, max_output_size=most, iou_threshold=bound, score_threshold=least
+                )
+            )
+            for most, bound, least in [
+                (9, 0.3, 0.5),
+                (30, 1.0, 0.5),
+                (30, 0.0, -9.0),
+                (0, 0.5, 0.0),
+            ]
+        ]
+
+    samples = [
+        [boxes(6)[ints(n, high=6)], ints(n, low=-1, high=3).astype("float32"), np.float32(softness)]
+        for n, softness in [(24, 0), (13, 0.25), (0, 0), (1, 1)]
+    ]
+    check_sizes(tmp_path, model, *samples)
+
+
 @pytest.mark.parametrize("shared", [True, False])
 def test_suppression_by_class(tmp_path, shared):
     def model(a, b):

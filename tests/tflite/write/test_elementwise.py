@@ -68,6 +68,23 @@ def test_extremes_keep_nan(tmp_path):
     p.check(tmp_path)
 
 
+@pytest.mark.parametrize("shape", [(8,), (1,), ()])
+def test_functions_keep_nan(tmp_path, shape):
+    p = Program()
+    x = p.input(np.full(shape, np.nan, "float32"))
+    for function in functions("UNARY", "float32"):
+        p.output(p.unary(function, x, result_type(function, "float32")))
+    p.output(p.unary("isNan", p.unary("exp", p.op("clamp", x, min=-2.0, max=3.0)), "bool"))
+    p.check(tmp_path)
+
+
+def test_exponentials_and_logarithms_at_their_ends(tmp_path):
+    p = Program()
+    x = p.input(np.array([-np.inf, -200, -1, 0, 1, 200, np.inf], "float32"))
+    p.output([p.unary(f, x) for f in ("exp", "expm1", "log", "cosh", "softplus")])
+    p.check(tmp_path)
+
+
 def test_reciprocal_root_of_zero_is_infinite(tmp_path):
     p = Program()
     p.output(p.unary("rsqrt", p.input(np.array([0, 4, np.inf], "float32"))))

@@ -105,3 +105,19 @@ def test_the_report_gives_the_quantization_of_ports(tmp_path):
     _, report = targets.convert(p.save(tmp_path), "tflite", tmp_path)
     ports = [(port["scale"], port["zero_point"]) for port in report["inputs"] + report["outputs"]]
     assert ports == [(1 / 32, -32), (1 / 128, 0)]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("function", ["add", "sub", "mul"])
+def test_a_constant_of_one_element_keeps_the_axes_that_it_adds(tmp_path, dtype, function):
+    p = Quantized(dtype)
+
+    def real(stored, *bounds):
+        return p.op("dequantize", stored, *p.parameters(*bounds), dtype="float32")
+
+    x = real(p.stored(p.unary("tanh", p.real(4, 4)), -1, 1), -1, 1)
+    gain = real(p.constant([[[77]]], dtype), -1, 1)
+    for pair in ((x, gain), (gain, x)):
+        y = real(p.stored(p.binary(function, *pair), -2, 2), -2, 2)
+        p.output(p.stored(p.op("reduce mean", y, axes=[1], rank=2), -2, 2))
+    p.check(tmp_path, steps=2)

@@ -1,3 +1,4 @@
+#include "ir/Ops.h"
 #include "ir/formulas/LinearAlgebra.h"
 #include "tf/lower/ops/Rows.h"
 
@@ -15,8 +16,54 @@ Val euclideanNorm(const Node &n) {
   return isInteger(sum.dtype()) ? cast(sqrt(cast(sum, DType::F64)), sum.dtype()) : sqrt(sum);
 }
 
+/// Whether `x` is a weight, which may be stored in a smaller type.
+bool isFixed(Val x) {
+  while (llvm::isa_and_present<CastOp, DequantizeOp, QuantizeOp, ReshapeOp, TransposeOp>(
+      x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  return x.getDefiningOp<ConstantOp>();
+}
+
+/// The one operand of `op` that decides where it gives NaN, if its last axis is the result's.
+Val sourceOfNans(mlir::Operation *op) {
+  using enum Unary;
+  auto unary = dyn_cast<UnaryOp>(op);
+  auto binary = dyn_cast<BinaryOp>(op);
+  if (binary && llvm::is_contained({Binary::Add, Binary::Sub, Binary::Mul}, binary.getFunction())) {
+    if (!isFixed(binary.getRhs()))
+      return {};
+  } else if (unary ? !llvm::is_contained({Neg, Sigmoid, Tanh}, unary.getFunction())
+                   : !isa<CastOp, ClampOp, ReshapeOp, ResizeOp>(op)) {
+    return {};
+  }
+  Val x = op->getOperand(0);
+  return x.rank() > 0 && x.dim(-1) == Val(op->getResult(0)).dim(-1) ? x : Val();
+}
+
+/// Whether a row along `axis` may hold both NaN and numbers. A layer or a softmax spreads a NaN
+/// over all of its row.
+bool mayMixNans(Val x, int64_t axis) {
+  bool isLast = axis == x.rank() - 1;
+  while (mlir::Operation *op = x ? x.getDefiningOp() : nullptr) {
+    if (auto softmax = dyn_cast<SoftmaxOp>(op))
+      return softmax.getAxis() != (isLast ? x.rank() - 1 : axis);
+    if (!isLast)
+      break;
+    auto convolution = dyn_cast<ConvOp>(op);
+    if (convolution ? convolution.getGroups() == 1 : isa<MatMulOp, DenseOp, ConvTransposeOp>(op))
+      return !isFixed(op->getOperand(1));
+    x = sourceOfNans(op);
+  }
+  return true;
+}
+
+/// TensorFlow passes over NaN, and gives 0 for a row of nothing else.
 template <Combiner combiner> Val position(const Node &n) {
-  return cast(argReduce(combiner, n[0], n.intOperand(1)), n.resultType());
+  Val x = n[0];
+  int64_t axis = normalizeAxis(n.intOperand(1), x.rank());
+  if (isFloat(x.dtype()) && mayMixNans(x, axis))
+    x = select(isNan(x), constant(identityOf(combiner, x.dtype())), x);
+  return cast(argReduce(combiner, x, axis), n.resultType());
 }
 
 template <Combiner combiner> Val running(const Node &n) {
