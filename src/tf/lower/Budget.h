@@ -18,6 +18,8 @@ public:
 
   /// The latest op that could not be lowered. Such a one makes each loop around it start afresh.
   mlir::Operation *failed = nullptr;
+  /// How often a failure has made a loop start afresh, within the present outermost loop.
+  int64_t freshStarts = 0;
 
 private:
   int64_t allowed, spent = 0;

@@ -14,6 +14,10 @@ using Body = function_ref<Items(const Items &)>;
 /// Iterations that may be emitted one by one, where only that lets the body be lowered.
 constexpr int64_t kMaxPeeled = 256;
 
+/// Each loop around a failure starts afresh, in case a wrong guess was the cause, which multiplies
+/// the work with each level. After so many times, what has failed is taken to fail again.
+constexpr int64_t kMaxFreshStarts = 256;
+
 /// One of the loop's values, or a cell that it writes. With neither a carrier nor a failure, it is
 /// taken not to change.
 struct Slot {
@@ -23,12 +27,18 @@ struct Slot {
   bool failsAtOnce = false;
 };
 
+/// How a slot ended.
+struct Change {
+  std::optional<Carrier> carrier;
+  const Failure *failure = nullptr;
+};
+
 /// What a loop turned out to change. A loop within another is lowered in each attempt at that one,
 /// and if it had to find this anew each time, the work would double with each level.
 struct Findings {
   /// By a value's position, or else by `nameOf` a cell.
-  std::map<size_t, Carrier> values;
-  std::map<int64_t, Carrier> cells;
+  std::map<size_t, Change> values;
+  std::map<int64_t, Change> cells;
   ChangingSizes sizes;
   /// For each loop in the body, one for each time that the body comes to it.
   std::map<std::pair<mlir::Operation *, int64_t>, std::unique_ptr<Findings>> inner;
@@ -56,7 +66,7 @@ public:
       Vals results = attempt();
       isFirstAttempt = false;
       // Only an attempt on the first values tells whether peeling would mend a failure.
-      if (recalls && (hasFailed || conditionFailure || !newFailures.empty())) {
+      if (recalls && (hasFailed || conditionFailure || !newFailures.empty()) && mayStartAfresh()) {
         start.cut();
         slots = unchanged;
         cells.clear();
@@ -79,15 +89,21 @@ public:
     }
   }
 
-  /// Whether something fails in the loop that does not in its first iteration.
-  bool failsOnlyAsLoop() const {
-    return conditionFailure ||
-           llvm::any_of(slots, [](const Slot &slot) { return slot.failure && !slot.failsAtOnce; });
+  /// Whether to try the first iteration by itself, as something fails in the loop that does not
+  /// fail there.
+  bool shouldPeel() {
+    bool failsAtOnce = llvm::any_of(slots, std::mem_fn(&Slot::failsAtOnce));
+    bool failsLater = conditionFailure || llvm::any_of(slots, [](const Slot &slot) {
+                        return slot.failure && !slot.failsAtOnce;
+                      });
+    return failsLater && (!failsAtOnce || mayStartAfresh());
   }
 
   bool conditionWrites = false;
 
 private:
+  bool mayStartAfresh() { return ++walk.module.budget.freshStarts <= kMaxFreshStarts; }
+
   /// A name for each cell that is the same in each attempt at an enclosing loop. A variable keeps
   /// its cell, but other cells are made anew, in the same order.
   int64_t nameOf(Cell cell) const {
@@ -100,17 +116,19 @@ private:
 
   void remember() {
     for (auto [place, slot] : llvm::enumerate(slots))
-      if (slot.carrier && place < count)
-        findings.values.insert_or_assign(place, *slot.carrier);
-      else if (slot.carrier)
-        findings.cells.insert_or_assign(nameOf(cells[place - count]), *slot.carrier);
+      if (slot.carrier || slot.failure)
+        (place < count ? findings.values[place] : findings.cells[nameOf(cells[place - count])]) = {
+            slot.carrier, slot.failure};
   }
 
   /// Guesses that what changed before changes again. Returns whether there was any such.
   bool recall() {
-    auto carry = [&](Slot &slot, const Carrier &earlier) {
-      if (Carrier::canCarry(slot.init))
-        slot.carrier.emplace(slot.init, outside).expect(earlier);
+    bool keepsFailures = walk.module.budget.freshStarts >= kMaxFreshStarts;
+    auto carry = [&](Slot &slot, const Change &earlier) {
+      if (earlier.carrier && Carrier::canCarry(slot.init))
+        slot.carrier.emplace(slot.init, outside).expect(*earlier.carrier);
+      if (earlier.failure && keepsFailures)
+        slot = {slot.init, {}, earlier.failure, true};
     };
     for (const auto &[place, earlier] : findings.values)
       if (place < count)
@@ -118,13 +136,13 @@ private:
     SmallVector<Cell> others(llvm::make_first_range(before));
     llvm::erase_if(others, [&](Cell cell) { return walk.store.variableAt(cell); });
     for (const auto &[name, earlier] : findings.cells) {
-      if (-1 - name >= std::ssize(others))
+      if (-1 - name >= std::ssize(others) || !(earlier.carrier || keepsFailures))
         continue;
       Cell cell = name < 0 ? others[-1 - name] : static_cast<Cell>(name);
       cells.insert(cell);
       carry(slots.emplace_back(Slot{walk.store.read(cell)}), earlier);
     }
-    return !findings.values.empty() || !findings.cells.empty();
+    return llvm::any_of(slots, [](const Slot &slot) { return slot.carrier.has_value(); });
   }
 
   Vals attempt() {
@@ -260,6 +278,8 @@ Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body
   std::unique_ptr<Findings> own;
   auto &findings = enclosing ? enclosing->inner[{visit.op, enclosing->visits[visit.op]++}] : own;
   for (int64_t peeled = 0;; ++peeled) {
+    if (!enclosing)
+      visit.walk.module.budget.freshStarts = 0;
     const Store::Contents before = store.contents;
     Bookmark start;
     std::optional<int64_t> runs = knownScalar(condition(values));
@@ -272,7 +292,7 @@ Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body
       Loop loop(visit, values, condition, body, *findings);
       Items results = loop.emit();
       conditionWrites = loop.conditionWrites;
-      if (!conditionWrites && (!loop.failsOnlyAsLoop() || !runs || peeled == kMaxPeeled))
+      if (!conditionWrites && (!runs || peeled == kMaxPeeled || !loop.shouldPeel()))
         return results;
     }
     start.cut();

@@ -42,3 +42,24 @@ def test_deeply_nested_loops_convert(tmp_path, level):
 
     arrays = np.float32([1, 2]), np.int32(1)
     tf_models.check(tmp_path, model, *arrays, on=("run",), reference=reference)
+
+
+def fixed(inner, x, n):
+    def step(i, x, last):
+        return i + 1, inner(x) + 1, x
+
+    return sum(tf.while_loop(lambda i, *_: i < 3, step, (0, x, x))[1:])
+
+
+@pytest.mark.parametrize("level", [counting, growing, listing, fixed])
+def test_op_without_a_conversion_is_named_from_within_deep_loops(tmp_path, level):
+    def model(x, n):
+        def nest(depth):
+            if depth == 0:
+                return lambda x: tf.raw_ops.BesselJ0(x=x, name="culprit")
+            return lambda x: level(nest(depth - 1), x, n)
+
+        return nest(DEPTH)(x)
+
+    message = tf_models.refusal(tmp_path, model, np.float32([1, 2]), np.int32(1))
+    assert "no conversion" in message and "culprit" in message
