@@ -148,3 +148,10 @@ def test_blocks(tmp_path):
         )
 
     check_sizes(tmp_path, model, [floats(1, 4, 6, 4)], [floats(2, 2, 4, 4)])
+
+
+def test_ensure_shape_passes_its_operand_and_fixes_unknown_sizes(tmp_path):
+    def model(a):
+        return tf.squeeze(tf.ensure_shape(a, (1, 4))), tf.ensure_shape(a, (None, 4))
+
+    check(tmp_path, model, floats(1, 4), shapes={"a": [None, None]})

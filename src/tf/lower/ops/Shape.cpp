@@ -32,6 +32,21 @@ Val squeezed(const Node &n) {
   return squeeze(x, axes);
 }
 
+/// A size that only this op gives is static from here on.
+Val ensured(const Node &n) {
+  Val x = n[0];
+  std::optional<Ints> wanted = n.shape("shape");
+  if (!wanted)
+    return x;
+  LATHE_REQUIRE(Spec::of(x.dtype(), *wanted).fits(x.spec()), "{0} cannot have the shape {1}",
+                typeText(x.spec()), shapeText(*wanted));
+  Sizes sizes = x.sizes();
+  for (auto [size, known] : llvm::zip(sizes, *wanted))
+    if (known != kUnknown)
+      size = known;
+  return reshape(x, sizes);
+}
+
 template <int value> Val filledLike(const Node &n) {
   return broadcast(scalarOf(n[0].dtype(), value), n[0].sizes());
 }
@@ -112,6 +127,7 @@ Rows shapeRows() {
       {"Reshape", [](const Node &n) { return reshape(n[0], n[1]); }},
       {"ExpandDims", [](const Node &n) { return expandAxes(n[0], {n.intOperand(1)}); }},
       {"Squeeze", squeezed},
+      {"EnsureShape", ensured},
       {"Fill", [](const Node &n) { return broadcast(reshape(n[1], {}), n[0]); }},
       {"Empty", [](const Node &n) { return zeros(n.resultType(), n[0]); }},
       {"ZerosLike", filledLike<0>},
