@@ -96,11 +96,24 @@ std::vector<std::string> inputNames(const jax::Tree *tree, const Verifier &verif
   return names;
 }
 
+std::vector<const jax::Array *> declaredInputs(const jax::Exported &exported) {
+  if (!exported.input_indices())
+    return listOf(exported.inputs());
+  // `kept_inputs` numbers no more, and each costs far more memory than its index in the file.
+  LATHE_REQUIRE(exported.input_indices()->size() <= UINT16_MAX + 1, kDamaged);
+  std::vector<const jax::Array *> unique = listOf(exported.unique_arrays()), inputs;
+  for (uint32_t index : *exported.input_indices()) {
+    LATHE_REQUIRE(index < unique.size(), kDamaged);
+    inputs.push_back(unique[index]);
+  }
+  return inputs;
+}
+
 /// Gives main every input that was declared, and the formulas of their sizes.
 void restoreInputs(Function main, const jax::Exported &exported, const Verifier &verifier) {
   mlir::MLIRContext *context = main.getContext();
   mlir::Builder builder(context);
-  std::vector<const jax::Array *> inputs = listOf(exported.inputs());
+  std::vector<const jax::Array *> inputs = declaredInputs(exported);
   std::vector<uint16_t> kept = listOf(exported.kept_inputs());
   std::vector<std::string> names = inputNames(exported.input_tree(), verifier);
   names.resize(inputs.size());

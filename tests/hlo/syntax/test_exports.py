@@ -1,11 +1,14 @@
 """What a jax.export file says beside its module."""
 
+import flatbuffers
 import jax
 import jax.numpy as jnp
 import numpy as np
+from harness.command import refused
 from harness.compare import assert_close
 from harness.hlo_encodings import run_on_xla, saved, transcode
 from jax import export
+from jax._src.export import serialization
 
 X = np.float32([1, 2, 3])
 
@@ -40,3 +43,31 @@ def test_symbolic_sizes_keep_their_formulas(tmp_path):
     shape = jax.ShapeDtypeStruct(export.symbolic_shape("b, 2*b, 3"), "float32")
     main = signature(as_text(tmp_path, export.export(jax.jit(jnp.sin))(shape)))
     assert 'tensor<?x?x3xf32> {jax.shape = ["b", "2*b", "3"]}' in main
+
+
+def with_unique_types(exported, indices):
+    """The file as JAX will write it once `in_avals` is gone."""
+    builder = flatbuffers.Builder()
+    unique = list(dict.fromkeys(exported.in_avals))
+    vectors = {
+        9: serialization._serialize_array(builder, lambda b, x: b.CreateString(x), ["cpu"]),
+        13: builder.CreateByteVector(exported.mlir_module_serialized),
+        15: builder.CreateNumpyVector(np.uint16(exported.module_kept_var_idx)),
+        19: serialization._serialize_array(builder, serialization._serialize_aval, unique),
+        22: builder.CreateNumpyVector(np.uint32(indices)),
+    }
+    builder.StartObject(23)
+    for slot, vector in vectors.items():
+        builder.PrependUOffsetTRelativeSlot(slot, vector, 0)
+    builder.PrependUint16Slot(0, 13, 0)
+    builder.PrependUint16Slot(14, exported.calling_convention_version, 0)
+    builder.Finish(builder.EndObject())
+    return bytes(builder.Output())
+
+
+def test_types_of_inputs_may_be_stored_once_each(tmp_path):
+    arguments = X, np.int32([1]), 2 * X
+    exported = export.export(jax.jit(lambda x, unused, y: x - y))(*arguments)
+    file = saved(tmp_path / "model.jax", with_unique_types(exported, [0, 1, 0]))
+    assert_close(run_on_xla(transcode(file, tmp_path / "out.mlir"), arguments)[0], -X)
+    assert "damaged" in refused("inspect", saved(file, with_unique_types(exported, [0, 2, 0])))
