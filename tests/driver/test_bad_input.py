@@ -66,7 +66,7 @@ def test_paths_that_hold_no_model(tmp_path):
         ("--output gp", 1, "'gap'"),
         ("--signature serving", 1, "'serving_default'"),
         ("--state h=gap", 1, "give its shape"),
-        ("--state h=z", 1, "'z'"),
+        ("--state h=z --input h=2x3", 1, "'z'"),
         ("--report /no/such/folder/r.json", 1, "r.json"),
     ],
 )
