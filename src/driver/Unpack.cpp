@@ -3,11 +3,11 @@
 #include "support/Interrupt.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "support/TemporaryFile.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Signals.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -98,7 +98,7 @@ private:
     copyEntry([&](StringRef bytes) {
       // LLVM's list of such files never shrinks, so only large ones go on it.
       if (out.tell() < kPiece && out.tell() + bytes.size() >= kPiece)
-        llvm::sys::RemoveFileOnSignal(path);
+        removeOnSignal(path);
       out << bytes;
       check(out.error());
     });

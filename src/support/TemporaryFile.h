@@ -9,4 +9,7 @@ namespace lathe {
 llvm::Expected<llvm::sys::fs::TempFile> createTemporaryFile(StringRef folder, StringRef prefix,
                                                             unsigned permissions);
 
+/// Has the file removed if a signal ends the process.
+void removeOnSignal(StringRef path);
+
 } // namespace lathe
