@@ -22,6 +22,7 @@ find_package(Threads REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_library(MINIZIP_LIBRARY libminizip.a REQUIRED)
+find_library(FARMHASH_LIBRARY libfarmhash.a REQUIRED)
 # libarchive, and what its readers of zip and tar files call.
 foreach(name archive nettle lzma zstd bz2 z)
   find_library(${name}_ARCHIVE lib${name}.a REQUIRED)

@@ -1,8 +1,8 @@
 // The module tensorlathe._native: the command line, called within Python's process.
 #include "CommandLine.h"
-#include "driver/Open.h"
 #include "support/Interrupt.h"
 #include "support/Refusal.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/Signals.h"
 
@@ -110,23 +110,10 @@ std::tuple<int, nb::bytes, nb::bytes> call(const std::vector<nb::bytes> &words, 
   return {status, bytesOf(printed), bytesOf(errors)};
 }
 
-/// None for a model that cannot be opened. Converting it says why.
-std::vector<std::string> signatures(const nb::bytes &path) {
-  std::string model = textOf(path).str();
-  Job job;
-  nb::gil_scoped_release released;
-  try {
-    return openModel(model)->signatures();
-  } catch (const Refusal &) {
-    return {};
-  }
-}
-
 } // namespace
 } // namespace lathe
 
 NB_MODULE(_native, module) {
   module.def("call", lathe::call, nb::arg("words"), nb::arg("prints"), nb::arg("export_model"),
              nb::arg("next_sample").none());
-  module.def("signatures", lathe::signatures);
 }

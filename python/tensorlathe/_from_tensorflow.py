@@ -1,6 +1,7 @@
 """Saves TensorFlow's functions and modules, and Keras models that run on it, as SavedModels."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 from tensorlathe import _signatures
 from tensorlathe._errors import UsageError
+from tensorlathe._options import ConvertOptions
 from tensorlathe._sources import Arguments, Source, is_keras_layer
 
 DEFAULT_KEY = "serving_default"
@@ -27,15 +29,17 @@ def flat_signature(call: Callable[[list[Any]], Any], specs: Sequence[Any]) -> An
     return function.get_concrete_function(*specs)
 
 
-def trace_keras(model: Any, argument: Any) -> Any:
-    examples, names = _signatures.flatten(argument), _signatures.input_names(model, argument)
+def trace_keras(
+    model: Any, argument: Any, names: Sequence[str], rename: Callable[[Any], Any] = lambda ys: ys
+) -> Any:
+    examples = _signatures.flatten(argument)
     specs = [
         tf.TensorSpec(dtype=_signatures.keras_dtype(model, example), shape=example.shape, name=name)
         for example, name in zip(examples, names, strict=True)
     ]
     # AutoGraph gives Python's control flow in a custom layer its meaning.
     call = tf.function(lambda x: model(x, training=False))
-    return flat_signature(lambda xs: call(tf.nest.pack_sequence_as(argument, xs)), specs)
+    return flat_signature(lambda xs: rename(call(tf.nest.pack_sequence_as(argument, xs))), specs)
 
 
 def flatten_concrete(function: Any) -> Any:
@@ -106,12 +110,35 @@ def export_signature(
     return Source(path, partial(_signatures.name_in_order, names, traced))
 
 
+def export_keras_as_converter(model: Any, folder: Path) -> Source:
+    """With the names that TensorFlow's converter gives."""
+    argument = _signatures.keras_argument(model, None)
+    names = _signatures.converter_input_names(model, argument)
+    rename = partial(_signatures.name_converter_outputs, model)
+    return Source(save({DEFAULT_KEY: trace_keras(model, argument, names, rename)}, model, folder))
+
+
+def order_of_arguments(function: Any, owner: object, folder: Path) -> ConvertOptions:
+    """TensorFlow's converter keeps a function's own order if it cannot save it with its owner."""
+    flat = flatten_concrete(function)
+    inputs = [spec.name for spec in flat.structured_input_signature[0]]
+    outputs = _signatures.name_outputs(function.structured_outputs)
+    if max(len(inputs), len(outputs)) < 2:
+        return {}
+    if owner and not isinstance(owner, tf.types.experimental.Callable):
+        # Whatever goes wrong only decides the order: `export_functions` saves the model.
+        with suppress(Exception):
+            tf.saved_model.save(owner, folder / "trial", {DEFAULT_KEY: function})
+            return {}
+    return {"shapes": dict.fromkeys(inputs), "outputs": list(outputs)}
+
+
 def export(model: Any, args: Arguments | None, folder: Path) -> Source:
     if signatures := getattr(model, "signatures", None):
         return export_functions(signatures, model, folder)
     if is_keras_layer(model):
         argument = _signatures.keras_argument(model, args)
-        signature = trace_keras(model, argument)
+        signature = trace_keras(model, argument, _signatures.input_names(model, argument))
         source = export_signature(DEFAULT_KEY, signature, (argument,), model, folder)
         return replace(source, is_from_examples=True)
     if isinstance(model, tf.types.experimental.ConcreteFunction):

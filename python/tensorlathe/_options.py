@@ -37,7 +37,12 @@ class ConvertOptions(ModelOptions, total=False):
     input_io: Io
     output_io: Io
     all_integer: bool
+    int8_if_trained: bool
+    per_tensor: Literal["dense", "all"]
     max_error: float
+    allow_narrowing: bool
+    all_signatures: bool
+    tensorflow_order: bool
     no_optimize: bool
     passes: str
     random: Literal["builtin", "custom"]

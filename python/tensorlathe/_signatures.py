@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorlathe._errors import UsageError
-from tensorlathe._sources import Arguments
+from tensorlathe._sources import Arguments, is_instance
 
 
 def declared_inputs(model: Any) -> Any:
@@ -78,6 +78,27 @@ def input_names(model: Any, argument: Any) -> list[str]:
     if declared is not None and len(flatten(declared)) == count:
         return [tensor.name for tensor in flatten(declared)]
     return [f"input_{index}" for index in range(count)]
+
+
+def converter_input_names(model: Any, argument: Any) -> list[str]:
+    """Those that TensorFlow's converter gives, on which its order of the inputs depends."""
+    count, declared = len(flatten(argument)), declared_inputs(model)
+    if declared is not None:
+        return [tensor.name for tensor in flatten(declared)]
+    if is_flat_mapping(argument):
+        return sorted(argument)
+    if is_instance(model, "keras", "Layer"):
+        return [f"args_0_{index}" if index else "args_0" for index in range(count)]
+    return [f"input_{index + 1}" for index in range(count)]
+
+
+def name_converter_outputs(model: Any, outputs: Any) -> dict[str, Any]:
+    """The same for outputs. Keras 2 names them after their layers."""
+    names, arrays = getattr(model, "output_names", None), flatten(outputs)
+    if is_instance(model, "keras", "Layer") or (not names and is_flat_mapping(outputs)):
+        return name_outputs(outputs)
+    names = names or [f"output_{index + 1}" for index in range(len(arrays))]
+    return dict(zip(names, arrays, strict=True))
 
 
 def name_in_order(names: list[str], traced: Arguments, args: Arguments) -> list[tuple[str, Any]]:

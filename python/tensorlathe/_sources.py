@@ -33,6 +33,10 @@ def is_keras_layer(model: object) -> bool:
     return any(is_instance(model, f"{keras}.layers", "Layer") for keras in ("keras", "tf_keras"))
 
 
+def is_keras_on_jax(model: object) -> bool:
+    return is_instance(model, "keras", "Layer") and sys.modules["keras"].backend.backend() == "jax"
+
+
 def prepare(model: Any, args: Arguments | None, folder: Path) -> Source:
     """Exports an object into `folder`. `args` are examples of the arguments of a call."""
     if not isinstance(model, str | os.PathLike):
@@ -50,7 +54,7 @@ def prepare(model: Any, args: Arguments | None, folder: Path) -> Source:
 
 
 def export(model: Any, args: Arguments | None, folder: Path) -> Source:
-    if is_instance(model, "keras", "Layer") and sys.modules["keras"].backend.backend() == "jax":
+    if is_keras_on_jax(model):
         from tensorlathe import _from_jax
 
         return _from_jax.export_keras(model, args, folder)

@@ -2,11 +2,9 @@
 
 import enum
 import importlib.util
-import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -14,9 +12,15 @@ from typing import Any, Self
 import numpy as np
 
 from tensorlathe._api import convert_source
-from tensorlathe._errors import Refusal, UsageError
+from tensorlathe._errors import UsageError
 from tensorlathe._options import ConvertOptions, Io, PathLike, flags
-from tensorlathe._sources import Source, prepare
+from tensorlathe._sources import (
+    Source,
+    is_keras_layer,
+    is_keras_on_jax,
+    is_tensorflow_object,
+    prepare,
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -44,29 +48,58 @@ class OpsSet(enum.Enum):
     SELECT_TF_OPS = "SELECT_TF_OPS"
 
 
+# These choose among the passes of TensorFlow's converter, or work around them. The file computes
+# the same with any value. Here are TensorFlow's defaults.
+WITHOUT_EFFECT = {
+    "experimental_new_converter": True,
+    "experimental_new_quantizer": True,
+    "experimental_new_dynamic_range_quantizer": True,
+    "experimental_enable_resource_variables": True,
+    "exclude_conversion_metadata": False,
+    "unfold_batchmatmul": False,
+    "legalize_custom_tensor_list_ops": False,
+    "_experimental_lower_tensor_list_ops": True,
+    "_experimental_default_to_single_batch_in_tensor_list_ops": False,
+    "_experimental_allow_all_select_tf_ops": False,
+    "_experimental_disable_fuse_mul_and_fc": False,
+    "_experimental_enable_dynamic_update_slice": False,
+    "_experimental_unfold_large_splat_constant": False,
+    "_experimental_use_buffer_offset": False,
+    "_experimental_variable_quantization": False,
+}
+
+
 @dataclass
 class RepresentativeDataset:
     input_gen: Callable[[], Iterable[Any]]
 
 
 class Settings:
-    """An attribute that is not declared cannot be set, since it would silently do nothing."""
+    """An attribute that is not known cannot be set, since it would silently do nothing."""
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name not in type(self).__annotations__:
+        if name not in type(self).__annotations__ and name not in WITHOUT_EFFECT:
             known = ", ".join(key for key in type(self).__annotations__ if key[0] != "_")
             raise AttributeError(f"{type(self).__name__} has no option {name!r}; it has {known}")
         super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in WITHOUT_EFFECT:
+            raise AttributeError(f"{type(self).__name__} has no option {name!r}")
+        return WITHOUT_EFFECT[name]
 
 
 @dataclass
 class TargetSpec(Settings):
     supported_ops: Iterable[Any] = (OpsSet.TFLITE_BUILTINS,)
     supported_types: Iterable[Any] = ()
+    # It permits Flex ops, as SELECT_TF_OPS does.
+    experimental_select_user_tf_ops: Iterable[str] = ()
 
     def __post_init__(self) -> None:
         self.supported_ops = set(self.supported_ops or [OpsSet.TFLITE_BUILTINS])
         self.supported_types = list(self.supported_types or ())
+        self.experimental_select_user_tf_ops = set(self.experimental_select_user_tf_ops or ())
 
 
 def _members(kind: type[enum.Enum], values: Iterable[Any]) -> set[Any]:
@@ -88,38 +121,30 @@ def _io(dtype: Any) -> Io:
     return types[name]
 
 
-def _all_signatures(path: PathLike) -> list[str]:
-    """The default one first, since scripts reach the first by index."""
-    from tensorlathe import _native
+def _export_keras(model: Any, folder: Path) -> tuple[Source, ConvertOptions]:
+    if not (is_keras_layer(model) and not is_keras_on_jax(model) and is_tensorflow_object(model)):
+        return prepare(model, None, folder), {"tensorflow_order": True}
+    from tensorlathe._from_tensorflow import export_keras_as_converter
 
-    keys = _native.signatures(os.fsencode(path))
-    # Keras exports one function under both names, and a lone signature needs no name.
-    if len(keys) == 1 or set(keys) == {"serve", "serving_default"}:
-        return []
-    return sorted(keys, key=lambda key: key != "serving_default")
-
-
-def _has_fake_quantization(source: Source) -> bool:
-    """By the names of the ops anywhere in the graph, as TensorFlow's converter decides it."""
-    file = source.path / "saved_model.pb"
-    graph = file.read_bytes() if file.is_file() else b""
-    return b"FakeQuantWithMinMax" in graph or b"QuantizeAndDequantizeV" in graph
+    return export_keras_as_converter(model, folder), {"tensorflow_order": True}
 
 
 @dataclass
 class TFLiteConverter(Settings):
-    _export: Callable[[Path], Source]
-    _selection: ConvertOptions = field(default_factory=ConvertOptions)
+    # Gives the model, and the options that choose and order its signatures and their ports.
+    _export: Callable[[Path], tuple[Source, ConvertOptions]]
     optimizations: Iterable[Any] = field(default_factory=set)
     representative_dataset: Any = None
     target_spec: TargetSpec = field(default_factory=TargetSpec)
     inference_input_type: Any = np.float32
     inference_output_type: Any = np.float32
     allow_custom_ops: bool = False
-    # These always hold, and many scripts say so.
-    experimental_new_converter: bool = True
-    experimental_new_quantizer: bool = True
-    experimental_enable_resource_variables: bool = True
+    experimental_lower_to_saved_model: bool = True
+    _experimental_disable_per_channel: bool = False
+    _experimental_disable_per_channel_quantization_for_dense_layers: bool = False
+    # TensorFlow's converter lacks these two. They are the flags of the same names.
+    max_error: float | None = None
+    allow_narrowing: bool = False
 
     @classmethod
     def from_saved_model(
@@ -129,27 +154,36 @@ class TFLiteConverter(Settings):
         tags: Iterable[str] | None = None,
     ) -> Self:
         tags = [tags] if isinstance(tags, str) else sorted(tags or ())
-        if not signature_keys and tags in ([], ["serve"]):
-            signature_keys = _all_signatures(saved_model_dir)
-        selection: ConvertOptions = {"signature": list(signature_keys or ()), "tags": tags}
-        return cls(lambda _: Source(Path(saved_model_dir)), selection)
+        selection: ConvertOptions = {
+            "signature": list(signature_keys or ()),
+            "tags": tags,
+            "all_signatures": True,
+            "tensorflow_order": True,
+        }
+        return cls(lambda _: (Source(Path(saved_model_dir)), selection))
 
     @classmethod
     def from_keras_model(cls, model: Any) -> Self:
-        return cls(lambda folder: prepare(model, None, folder))
+        return cls(lambda folder: _export_keras(model, folder))
 
     @classmethod
     def from_concrete_functions(cls, funcs: Sequence[Any], trackable_obj: Any = None) -> Self:
         """One function is the default signature, and several have their own names."""
-        from tensorlathe._from_tensorflow import DEFAULT_KEY, export_functions
+        from tensorlathe._from_tensorflow import DEFAULT_KEY, export_functions, order_of_arguments
 
         keys = [DEFAULT_KEY] if len(funcs) == 1 else [function.graph.name for function in funcs]
         if len(set(keys)) != len(keys) or not keys:
             raise UsageError(f"there must be functions, each with a name of its own, not {keys}")
         functions = dict(zip(keys, funcs, strict=True))
-        return cls(
-            lambda folder: export_functions(functions, trackable_obj, folder), {"signature": keys}
-        )
+
+        def export(folder: Path) -> tuple[Source, ConvertOptions]:
+            source = export_functions(functions, trackable_obj, folder)
+            owner = trackable_obj if converter.experimental_lower_to_saved_model else None
+            order = order_of_arguments(funcs[0], owner, folder) if len(funcs) == 1 else {}
+            return source, {"signature": keys, "tensorflow_order": True, **order}
+
+        converter = cls(export)
+        return converter
 
     @classmethod
     def experimental_from_jax(
@@ -161,7 +195,7 @@ class TFLiteConverter(Settings):
 
         if len(serving_funcs) != 1 or len(inputs) != 1:
             raise UsageError("experimental_from_jax takes one function")
-        return cls(lambda folder: export_named(serving_funcs[0], dict(inputs[0]), folder))
+        return cls(lambda folder: (export_named(serving_funcs[0], dict(inputs[0]), folder), {}))
 
     def _quantization(self) -> ConvertOptions:
         """The mode that TensorFlow's converter takes these settings to mean."""
@@ -182,14 +216,20 @@ class TFLiteConverter(Settings):
             return {}
         if "float16" in types:
             return {"quantize": "float16"}
+        scales: ConvertOptions = {}
+        if self._experimental_disable_per_channel_quantization_for_dense_layers:
+            scales["per_tensor"] = "dense"
+        if self._experimental_disable_per_channel:
+            scales["per_tensor"] = "all"
         if not (wants_integers or has_samples or sides != ("float", "float")):
-            return {"quantize": "dynamic"}
+            return {"quantize": "dynamic", "int8_if_trained": True, **scales}
         allows_float = "int8" not in types and ops & {OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS}
         return {
             "quantize": "int16" if is_wide else "int8",
             "input_io": sides[0],
             "output_io": sides[1],
             "all_integer": wants_integers and not allows_float,
+            **scales,
         }
 
     def _samples(self, quantization: ConvertOptions) -> Iterable[Any] | None:
@@ -206,22 +246,20 @@ class TFLiteConverter(Settings):
         return samples
 
     def convert(self) -> bytes:
-        for name, value in vars(self).items():
-            if name.startswith("experimental_") and not value:
-                raise UsageError(f"{name} cannot be switched off")
-        quantization = self._quantization()
-        samples = self._samples(quantization)
+        options = self._quantization()
+        samples = self._samples(options)
+        if self.max_error is not None:
+            options["max_error"] = self.max_error
+        options["allow_narrowing"] = self.allow_narrowing
+        options["allow_custom_ops"] = self.allow_custom_ops
         with TemporaryDirectory(prefix="lathe-") as name:
             folder = Path(name)
-            source = self._export(folder)
-
-            def content(mode: ConvertOptions) -> bytes:
-                options = {**self._selection, **mode, "allow_custom_ops": self.allow_custom_ops}
-                words, output = flags(options, ConvertOptions), folder / "m.tflite"
-                return convert_source(source, output, folder, words, samples).path.read_bytes()
-
-            if quantization == {"quantize": "dynamic"} and _has_fake_quantization(source):
-                # It is refused if training has quantized only the weights.
-                with suppress(Refusal):
-                    return content({"quantize": "int8"})
-            return content(quantization)
+            source, selection = self._export(folder)
+            if selection.get("tensorflow_order"):
+                # A list of arrays is in the order of the written file's inputs, as in TensorFlow.
+                source = replace(source, name_arguments=None)
+            words = flags({**selection, **options}, ConvertOptions)
+            done = convert_source(source, folder / "m.tflite", folder, words, samples)
+            for warning in done.report.get("warnings", ()):
+                warnings.warn(warning, stacklevel=2)
+            return done.path.read_bytes()

@@ -4,13 +4,17 @@
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
+#include "driver/PortOrder.h"
 #include "driver/Quantize.h"
+#include "driver/Rehearse.h"
 #include "driver/Report.h"
 #include "driver/Targets.h"
 #include "driver/Verify.h"
+#include "passes/ExternalizeState.h"
 #include "support/InputFiles.h"
 #include "support/Names.h"
 #include "tensor/NumpyFile.h"
+#include "tflite/Format.h"
 
 namespace lathe {
 
@@ -83,26 +87,70 @@ void describeAssumptions(mlir::ModuleOp program, llvm::json::Object &report,
   report["assumptions"] = std::move(assumptions);
 }
 
-} // namespace
+/// Empty where the default choice is all there is.
+std::vector<std::string> distinctSignatures(const Source &source, const Selection &selection) {
+  std::vector<std::string> keys = source.signatures();
+  // A source lists those of the graph that serves, and Keras exports one function under two keys.
+  bool serves = llvm::all_of(selection.tags, [](StringRef tag) { return tag == "serve"; });
+  if (!serves || keys.size() == 1 ||
+      llvm::equal(keys, ArrayRef<StringRef>{"serve", kDefaultSignature}))
+    keys.clear();
+  return keys;
+}
 
-std::string convert(const ConvertOptions &options) {
-  const TargetKind &kind = chooseTarget(options);
-  checkOptions(options, kind);
+/// A TFLite file that is only written anew keeps all its signatures. Any option that names a port
+/// or gives it values is meant for the default one.
+bool isRoundTrip(const ConvertOptions &options, const Source &source) {
+  const Selection &chosen = options.selection;
+  return chooseTarget(options).name == "tflite" && source.kind() == tflite::kKind &&
+         chosen.inputs.empty() && chosen.outputs.empty() && chosen.state.empty() &&
+         options.constants.empty() && !options.quantization.hasSamples() &&
+         (!options.verify || options.verify->inputs.empty());
+}
+
+Program readChosen(ConvertOptions options, mlir::MLIRContext *context) {
+  std::unique_ptr<Source> source = openModel(options.model);
+  Selection &selection = options.selection;
+  if (selection.signatures.empty() && isRoundTrip(options, *source))
+    selection.signatures = source->signatures();
+  if (selection.signatures.empty() && options.allSignatures)
+    selection.signatures = distinctSignatures(*source, selection);
+  if (options.tensorFlowOrder)
+    llvm::sort(selection.signatures);
+  Program program = readProgram(*source, options, context);
+  if (options.tensorFlowOrder)
+    orderPortsAsTensorFlow(*program, selection);
+  return program;
+}
+
+void optimizeFor(const TargetKind &kind, mlir::ModuleOp program, const ConvertOptions &options) {
+  // The optimizer may turn a quotient into a product, which is no longer a ratio of integers.
+  if (kind.float64 == Float64Support::Stores)
+    replaceFloat64ByIntegers(program);
+  optimize(program, options);
+  if (kind.float64 == Float64Support::Computes || options.allowNarrowing)
+    return;
+  Unsupported lossy = findLossyFloat64(program, kind.float64);
+  lossy.notes.emplace_back("to compute in float32 all the same, pass --allow-narrowing");
+  lossy.refuseIfAny("exact form without float64");
+}
+
+/// Takes a program that was just read into `files`, and returns the summary.
+std::string convertProgram(Program &program, const ConvertOptions &options, const TargetKind &kind,
+                           Quantization &quantization, OutputFiles &files) {
   std::unique_ptr<Target> target = kind.create(options);
-  InputFiles inputFiles;
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Quantization quantization(options, kind);
-  probeOutputs(options);
-  Program program = readProgram(*openModel(options.model), options, &context);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
-  optimize(*program, options);
+  optimizeFor(kind, *program, options);
   bool isQuantized = quantization.apply(program);
   if (isQuantized && options.verify) {
     quantization.verifyOptimizer(*original);
     original = program->clone();
   }
-  std::vector<NamedTensor> state = prepareFor(*target, *program);
+  std::vector<NamedTensor> state;
+  if (!target->keepsState())
+    state = externalizeState(*program);
+  target->legalize(*program).refuseIfAny(target->name() + " form");
   if (partitioned)
     state = partitioned->state;
 
@@ -110,7 +158,6 @@ std::string convert(const ConvertOptions &options) {
   llvm::json::Object report =
       partitioned ? partitioned->report() : startReport(functions, state.size());
   std::string ports = partitioned ? partitioned->summary() : portsSummary(functions, state.size());
-  OutputFiles files;
   std::vector<std::string> lines = target->write(*program, options.output, files, report);
   if (!state.empty()) {
     std::string path = fileBeside(options.output, ".state.npz");
@@ -133,9 +180,37 @@ std::string convert(const ConvertOptions &options) {
     summary += verify(*original, {*program, state, "for the mesh", &partitioned->plan}, options);
   else if (options.verify)
     summary += verify(*original,
-                      {*readBack(*kind.reopen(files, options.output), *original), state,
-                       target->name(), nullptr, quantization.examples, isQuantized},
+                      {*readBack(*kind.reopen(files, options), *original), state, target->name(),
+                       nullptr, quantization.examples, isQuantized},
                       options);
+  return summary;
+}
+
+} // namespace
+
+void rehearse(Program &program, const TargetKind &kind) {
+  ConvertOptions options;
+  options.output = "model" + kind.suffix.str();
+  options.to = kind.name;
+  Quantization none(options, kind);
+  OutputFiles files(/*isRehearsal=*/true);
+  try {
+    convertProgram(program, options, kind, none, files);
+  } catch (const OutputFiles::Rehearsed &) {
+    return;
+  }
+}
+
+std::string convert(const ConvertOptions &options) {
+  const TargetKind &kind = chooseTarget(options);
+  checkOptions(options, kind);
+  InputFiles inputFiles;
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Quantization quantization(options, kind);
+  probeOutputs(options);
+  Program program = readChosen(options, &context);
+  OutputFiles files;
+  std::string summary = convertProgram(program, options, kind, quantization, files);
   files.commit();
   return summary;
 }

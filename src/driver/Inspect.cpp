@@ -2,8 +2,8 @@
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
+#include "driver/Rehearse.h"
 #include "driver/Report.h"
-#include "driver/Targets.h"
 #include "ir/Ops.h"
 #include "ir/Work.h"
 #include "support/Names.h"
@@ -50,15 +50,6 @@ std::string refusalOf(function_ref<void()> attempt) {
   }
 }
 
-/// Takes a program that was just read the way that `convert` would.
-tflite::Execution executionOf(mlir::ModuleOp program, const TargetKind &kind) {
-  ConvertOptions options;
-  options.to = kind.name;
-  optimize(program, options);
-  prepareFor(*kind.create(options), program);
-  return tflite::predictExecution(program);
-}
-
 Survey survey(Source &source, ModelOptions options, const std::string &key) {
   Survey found = {key};
   options.selection.signatures = {key};
@@ -86,10 +77,10 @@ Survey survey(Source &source, ModelOptions options, const std::string &key) {
   countOps(function, found);
   for (const TargetKind &kind : targetKinds()) {
     std::string refusal = refusalOf([&] {
+      Program written = unoptimized->clone();
+      rehearse(written, kind);
       if (kind.name == "tflite")
-        found.liteRt = executionOf(*unoptimized, kind);
-      else
-        prepareFor(*kind.create({}), *Program(program->clone()));
+        found.liteRt = tflite::predictExecution(*written);
     });
     found.targets.emplace_back(kind.name, refusal);
   }

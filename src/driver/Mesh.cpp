@@ -2,6 +2,7 @@
 
 #include "driver/Diagnostics.h"
 #include "driver/Report.h"
+#include "ir/CompositeOps.h"
 #include "passes/ExternalizeState.h"
 #include "passes/Passes.h"
 #include "support/Names.h"
@@ -76,6 +77,7 @@ std::optional<Partitioned> partitionIfAsked(mlir::ModuleOp program, const ModelO
   if (options.mesh.empty())
     return std::nullopt;
   spmd::Request request = requestFor(options);
+  expandComposites(program);
   mlir::PassManager passes(program->getName());
   passes.enableVerifier(false);
   if (optimizes)

@@ -3,7 +3,7 @@
 #include "driver/Diagnostics.h"
 #include "driver/Targets.h"
 #include "hlo/Format.h"
-#include "ir/Ops.h"
+#include "ir/CompositeOps.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 #include "passes/Passes.h"
@@ -49,7 +49,13 @@ void optimize(mlir::ModuleOp program, const ConvertOptions &options,
   // Emitting checks each op, and verifying would infer all types again after each pass.
   passes.enableVerifier(false);
   bool hasTarget = !options.output.empty() || !options.to.empty();
-  if (options.optimize && hasTarget && chooseTarget(options).name == "tflite") {
+  StringRef target = hasTarget ? chooseTarget(options).name : "";
+  // The quantizer works on the products inside a recurrent layer.
+  expandComposites(program, [&](mlir::Operation *op) {
+    return (target == "tflite" || target == "mlir") &&
+           !(isa<RecurrentOp>(op) && options.quantization.mode);
+  });
+  if (options.optimize && target == "tflite") {
     std::optional<quant::Mode> mode = options.quantization.mode;
     buildOptimizerForLiteRt(passes, mode.has_value());
     tflite::buildTuner(passes, !mode || mode == quant::Mode::Float16);

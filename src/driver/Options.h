@@ -40,6 +40,12 @@ struct ConvertOptions : ModelOptions {
   /// A pass pipeline as text, to run after the optimizer.
   std::string passes;
   bool customRandom = false;
+  /// Whether float32 may stand in for a type that the target lacks, where that may change results.
+  bool allowNarrowing = false;
+  /// Whether all signatures are converted, if none is chosen.
+  bool allSignatures = false;
+  /// Whether signatures, inputs and outputs have the order that TensorFlow's converter gives them.
+  bool tensorFlowOrder = false;
   quant::Options quantization;
   std::optional<VerifyOptions> verify;
 };

@@ -2,8 +2,8 @@
 
 #include "driver/Report.h"
 #include "driver/Verify.h"
+#include "ir/Contains.h"
 #include "ir/Ops.h"
-#include "ncnn/Format.h"
 #include "ncnn/Quantization.h"
 #include "quantize/Shrink.h"
 #include "support/Names.h"
@@ -20,6 +20,8 @@ void checkForNcnn(const quant::Options &options) {
   if (options.inputType() != quant::Io::Float || options.outputType() != quant::Io::Float ||
       options.isAllInteger)
     throw UsageError("--io is for TFLite; ncnn's int8 layers take and give floats");
+  if (options.perTensor != quant::PerTensor::None)
+    throw UsageError("--per-tensor is for TFLite; ncnn has a scale for each channel");
   if (options.mode == quant::Mode::Float16 && options.hasSamples())
     throw UsageError("for ncnn, --calibration goes with --quantize int8, and float16 needs none");
 }
@@ -69,6 +71,8 @@ Quantization::Quantization(const ConvertOptions &options, const TargetKind &kind
 }
 
 bool Quantization::apply(Program &program) {
+  if (wanted.followsTraining && contains<QuantizeOp>(*program))
+    wanted.mode = quant::Mode::Int8;
   bool hasIntegers = wanted.mode && quant::hasIntegerActivations(*wanted.mode);
   bool receivesIntegers = !hasIntegers && wanted.inputType() != quant::Io::Float;
   if (!wanted.mode && !receivesIntegers)
@@ -137,7 +141,7 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
       kept.push_back(jsonText(layer.name));
     }
   addFirst(12, keptLines, "are kept in float", lines);
-  if (wanted.maxError)
+  if (wanted.maxError || !kept.empty())
     report["kept_in_float"] = std::move(kept);
 
   for (const auto &[name, error] : outcome.errors)
@@ -158,9 +162,7 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
     report["warnings"] = llvm::json::Array(llvm::map_range(outcome.warnings, jsonText));
   if (!writesPage())
     return;
-  std::string weights =
-      options.ncnnWeights.empty() ? ncnn::weightsPath(options.output) : options.ncnnWeights;
-  uint64_t bytes = stagedBytes(files, isNcnn ? weights : options.output);
+  uint64_t bytes = stagedBytes(files, isNcnn ? ncnnWeightsPath(options) : options.output);
   files.create(options.report) << quant::reportPage(
       outcome, wanted, llvm::sys::path::filename(options.output), bytes);
   lines.push_back("charts in " + printable(options.report));

@@ -4,18 +4,25 @@
 #include "driver/Open.h"
 #include "hlo/Format.h"
 #include "ncnn/Format.h"
-#include "passes/ExternalizeState.h"
 #include "support/Names.h"
 #include "tflite/Format.h"
 
 namespace lathe {
 
-static std::unique_ptr<Source> reopen(OutputFiles &files, StringRef path) {
-  return openModel(files.staged(path));
+std::string ncnnWeightsPath(const ConvertOptions &options) {
+  return options.ncnnWeights.empty() ? ncnn::weightsPath(options.output) : options.ncnnWeights;
 }
 
-static std::unique_ptr<Source> reopenNcnn(OutputFiles &files, StringRef path) {
-  return ncnn::openPair(files.staged(path), files.staged(ncnn::weightsPath(path)));
+static std::unique_ptr<Source> reopen(OutputFiles &files, const ConvertOptions &options) {
+  return openModel(files.staged(options.output));
+}
+
+static std::unique_ptr<Source> reopenNcnn(OutputFiles &files, const ConvertOptions &options) {
+  return ncnn::openPair(files.staged(options.output), files.staged(ncnnWeightsPath(options)));
+}
+
+static std::unique_ptr<Source> reopenLatheText(OutputFiles &files, const ConvertOptions &options) {
+  return openStagedLatheText(files, options.output);
 }
 
 static std::unique_ptr<Target> createStablehlo(const ConvertOptions &options) {
@@ -24,22 +31,24 @@ static std::unique_ptr<Target> createStablehlo(const ConvertOptions &options) {
 }
 
 ArrayRef<TargetKind> targetKinds() {
+  using enum Float64Support;
   static constexpr TargetKind kKinds[] = {
       {"tflite", ".tflite",
        [](const ConvertOptions &options) { return tflite::createTarget({options.customRandom}); },
-       reopen},
+       reopen, Stores},
       {"ncnn", ".param",
        [](const ConvertOptions &options) {
          return ncnn::createTarget({.float16 = options.quantization.mode == quant::Mode::Float16,
-                                    .weights = options.ncnnWeights});
+                                    .weights = options.ncnnWeights,
+                                    .allowNarrowing = options.allowNarrowing});
        },
-       reopenNcnn},
-      {"stablehlo", ".mlir", createStablehlo, reopen, true},
+       reopenNcnn, None},
+      {"stablehlo", ".mlir", createStablehlo, reopen, Computes, true},
       {"hlo", ".hlo.pb",
        [](const ConvertOptions &) { return hlo::createTarget(hlo::Encoding::Proto); }, reopen,
-       true},
-      {"mlir", "", [](const ConvertOptions &) { return createLatheTextTarget(); },
-       openStagedLatheText, true},
+       Computes, true},
+      {"mlir", "", [](const ConvertOptions &) { return createLatheTextTarget(); }, reopenLatheText,
+       Computes, true},
   };
   return kKinds;
 }
@@ -61,14 +70,6 @@ const TargetKind &chooseTarget(const ConvertOptions &options) {
                               ? format("the suffix of {0} names no format", quoted(options.output))
                               : format("there is no target {0}", quoted(options.to)),
                           quotedList(names)));
-}
-
-std::vector<NamedTensor> prepareFor(Target &target, mlir::ModuleOp program) {
-  std::vector<NamedTensor> state;
-  if (!target.keepsState())
-    state = externalizeState(program);
-  target.legalize(program).refuseIfAny(target.name() + " form");
-  return state;
 }
 
 uint64_t stagedBytes(OutputFiles &files, StringRef path) {

@@ -3,6 +3,7 @@
 
 #include "driver/Options.h"
 #include "ir/Format.h"
+#include "passes/types/Float64.h"
 
 namespace lathe {
 
@@ -11,16 +12,16 @@ struct TargetKind {
   StringRef name, suffix;
   std::unique_ptr<Target> (*create)(const ConvertOptions &);
   /// Reads an output that is not committed yet.
-  std::unique_ptr<Source> (*reopen)(OutputFiles &, StringRef path);
+  std::unique_ptr<Source> (*reopen)(OutputFiles &, const ConvertOptions &);
+  Float64Support float64 = Float64Support::Computes;
   bool hasCollectives = false;
 };
 
 ArrayRef<TargetKind> targetKinds();
 const TargetKind &chooseTarget(const ConvertOptions &options);
 
-/// Makes an optimized program legal for `target`, or refuses. Returns the initial values of the
-/// state that has become the last inputs and outputs.
-std::vector<NamedTensor> prepareFor(Target &target, mlir::ModuleOp program);
+/// Where ncnn's weights go.
+std::string ncnnWeightsPath(const ConvertOptions &options);
 
 /// The size of the file that will become `path`.
 uint64_t stagedBytes(OutputFiles &files, StringRef path);

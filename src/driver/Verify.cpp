@@ -3,7 +3,7 @@
 #include "driver/Inputs.h"
 #include "driver/Optimize.h"
 #include "driver/Roundings.h"
-#include "ir/Ops.h"
+#include "ir/CompositeOps.h"
 #include "ir/Rewrite.h"
 #include "run/Interpreter.h"
 #include "support/Names.h"
@@ -204,6 +204,7 @@ private:
   /// The outputs of all calls. A second call shows whether state is kept.
   Tensors results(const Stage &stage, Observer observer, Roundings *settled) const {
     Program program = mlir::ModuleOp(*stage.program).clone();
+    expandComposites(*program);
     if (settled)
       Roundings::prepare(*program);
     Function function = functionIn(*program);

@@ -6,14 +6,17 @@
 
 namespace lathe::hlo {
 
+/// Gives the stream. An encoder calls it as late as it can, so that a rehearsal meets its refusals.
+using Opener = llvm::function_ref<llvm::raw_ostream &()>;
+
 /// StableHLO text. An argument whose location is a name gets `loc("name")`.
-void encodeText(mlir::ModuleOp module, llvm::raw_ostream &out);
+void encodeText(mlir::ModuleOp module, Opener open);
 
 /// A portable artifact. It refuses ops outside StableHLO, CHLO's among them.
-void encodeBytecode(mlir::ModuleOp module, llvm::raw_ostream &out);
+void encodeBytecode(mlir::ModuleOp module, Opener open);
 
 /// An HloModuleProto. It refuses ops outside StableHLO, unknown sizes, and a module past 2 GB.
 /// Values that a region uses from outside become its parameters, or copies if they are constants.
-void encodeProto(mlir::ModuleOp module, llvm::raw_ostream &out);
+void encodeProto(mlir::ModuleOp module, Opener open);
 
 } // namespace lathe::hlo

@@ -32,7 +32,7 @@ void encode(mlir::ModuleOp module, StringRef path) {
                                           : encodeText;
   normalize(module);
   OutputFiles files;
-  write(module, files.create(path));
+  write(module, [&]() -> llvm::raw_ostream & { return files.create(path); });
   files.commit();
 }
 

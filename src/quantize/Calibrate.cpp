@@ -94,6 +94,10 @@ void merge(Calibration &whole, MutableArrayRef<Calibration> parts) {
 
 } // namespace
 
+bool Calibration::hasOneScale(mlir::Operation *layer) const {
+  return isa<DenseOp>(layer) ? perTensor != PerTensor::None : perTensor == PerTensor::All;
+}
+
 const Statistics &Calibration::of(mlir::Value value) const {
   auto found = seen.find(value);
   return found == seen.end() ? fallback : found->second;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quantize/Options.h"
 #include "quantize/Statistics.h"
 #include "quantize/Trial.h"
 
@@ -15,7 +16,9 @@ using BiasShifts = llvm::DenseMap<mlir::Operation *, Tensor>;
 struct Calibration {
   /// `fallback` for a value that was never computed.
   const Statistics &of(mlir::Value value) const;
+  bool hasOneScale(mlir::Operation *layer) const;
 
+  PerTensor perTensor = PerTensor::None;
   llvm::DenseMap<mlir::Value, Statistics> seen;
   Statistics fallback;
   /// The grids that the user chose.

@@ -24,8 +24,11 @@ void check(const Options &options) {
        "a model without floats needs --quantize int8 or int16"},
       {!hasSamples && (options.maxError || options.measuresLayers),
        "--max-error and an HTML report need samples, from --calibration"},
-      {options.forbidsFloat() && options.maxError,
-       "--max-error keeps ops in float, which --io forbids"},
+      {options.perTensor != PerTensor::None &&
+           (!options.mode || options.mode == Mode::Float16 || options.mode == Mode::Weights4),
+       "--per-tensor needs --quantize dynamic, weights8, int8 or int16"},
+      {options.followsTraining && options.mode != Mode::Dynamic,
+       "--int8-if-trained needs --quantize dynamic"},
       {options.maxError && !(*options.maxError >= 0), "--max-error cannot be below 0"},
   };
   for (auto [holds, message] : faults)

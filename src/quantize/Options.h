@@ -21,6 +21,9 @@ constexpr DType storedType(Io io) {
   return io == Io::Int8 ? DType::I8 : io == Io::Uint8 ? DType::U8 : DType::I16;
 }
 
+/// The layers whose int8 weights have one scale, and not one for each output channel.
+enum class PerTensor : uint8_t { None, Dense, All };
+
 /// What one file of samples would hold: an array for each input, of one sample or several.
 struct Sample {
   /// Empty for any signature whose inputs the arrays are.
@@ -38,6 +41,8 @@ struct Options {
 
   /// Absent for a model that stays as it is.
   std::optional<Mode> mode;
+  /// Whether Int8 takes the place of Dynamic for a model that has ranges from training.
+  bool followsTraining = false;
   /// A .npz file, or a folder of .npy or .npz files.
   std::string calibration;
   /// In place of `calibration`. It is called on the converting thread until it gives nothing, and
@@ -48,7 +53,8 @@ struct Options {
   /// For one side, in place of `io`.
   std::optional<Io> inputIo, outputIo;
   bool isAllInteger = false;
-  /// The greatest relative error that an output may have.
+  PerTensor perTensor = PerTensor::None;
+  /// The greatest relative error that an output may have. Infinity accepts any.
   std::optional<double> maxError;
   /// Without samples, the range of each tensor that has none from training.
   std::optional<std::pair<float, float>> defaultRange;

@@ -64,14 +64,14 @@ public:
     if (!options.hasSamples()) {
       requireRanges();
       findChoices();
-      return {build(layers, {options.inputType(), options.outputType()})};
+      return {build(layers, /*staysReal=*/false)};
     }
     Samples samples(program, options);
     Effort effort(program, samples);
     Ints all = range(samples.size());
     // Calibration computes the outputs that the trials need, so they are kept.
     for (int64_t index : join(samples.spread(effort.samplesToTell()),
-                              samples.spread(options.maxError ? Effort::kSamplesToHold : 0)))
+                              samples.spread(hasBudget() ? Effort::kSamplesToHold : 0)))
       expected.try_emplace(index);
     auto record = [&](Detail detail) {
       Expected none;
@@ -86,7 +86,7 @@ public:
       if (!scheme)
         shrinkMasks(program, calibration);
       if (mode == Mode::Int8)
-        equalize(program, calibration, !scheme && !options.maxError);
+        equalize(program, calibration, !scheme && !(hasBudget() && !options.forbidsFloat()));
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)
@@ -104,19 +104,7 @@ private:
            options.outputType() == Io::Float;
   }
 
-  /// The budget for a model that has none, if integers make little but noise of a float output.
-  std::optional<double> rescueBudget(ArrayRef<double> errors) const {
-    constexpr double kNoise = 0.7, kUsable = 0.2;
-    bool isSteady = !contains<RandomOp>(program);
-    for (Function function : program->getRegion(0).getOps<Function>())
-      for (const Port &port : outputsOf(function))
-        isSteady &= isFloat(port.spec.dtype);
-    double worst = worstOf(errors);
-    if (!hasIntegerActivations(mode) || !maySpareOps() || !isSteady || worst < kNoise ||
-        std::isinf(worst))
-      return std::nullopt;
-    return kUsable;
-  }
+  bool hasBudget() const { return options.maxError.value_or(kInfinity) < kInfinity; }
 
   void findBiasShifts(Samples &samples, const Effort &effort) {
     constexpr int64_t kMostSamples = 16;
@@ -144,6 +132,7 @@ private:
   /// A clamp goes with the layer before it, which it is fused with. An op that only moves
   /// activations is no choice: it is integer if its neighbours are.
   void findChoices() {
+    calibration.perTensor = options.perTensor;
     if (options.defaultRange)
       std::tie(calibration.fallback.low, calibration.fallback.high) = *options.defaultRange;
     if (mode == Mode::Int8)
@@ -164,9 +153,10 @@ private:
     }
   }
 
-  Program build(const Layers &chosen, const Ports &ports = {}) const {
+  Program build(const Layers &chosen, bool staysReal = true) const {
     return scheme ? scheme->apply(program, chosen, calibration)
-                  : apply(program, chosen, calibration, mode, ports);
+                  : apply(program, chosen, calibration, mode,
+                          {options.inputType(), options.outputType(), staysReal});
   }
 
   /// The layers of these choices, or with `isInverse` all other layers.
@@ -210,35 +200,58 @@ private:
     return &rough == &full || holds(kept) ? kept : extend(kept, ranked, holds);
   }
 
+  /// With the ways out, for an error that no choice of layers mends.
+  [[noreturn]] void refuseError(const Trial &trial, ArrayRef<double> errors, double budget) const {
+    const double *worst = llvm::max_element(errors);
+    bool hasPorts = options.inputType() != Io::Float || options.outputType() != Io::Float;
+    refuse("quantizing leaves {0} with an error of {1}, which is over {2}\n"
+           "note: {3}\nnote: to accept it, pass --max-error inf",
+           quoted(trial.nameOf(worst - errors.begin())), errorText(*worst), errorText(budget),
+           hasPorts || options.forbidsFloat()
+               ? "with float inputs, outputs and layers allowed, those that lose it stay in float; "
+                 "or try --quantize int16"
+               : "it is as far off with all layers in float, as random outputs are");
+  }
+
   Outcome measure(Samples &samples, const Effort &effort) {
-    auto trialOf = [&](int64_t count) {
-      return Trial(unconditioned ? *unconditioned : program, samples, samples.spread(count),
-                   expected);
+    constexpr double kRuined = 0.25, kUsable = 0.2;
+    mlir::ModuleOp source = unconditioned ? *unconditioned : program;
+    auto trialOf = [&](int64_t count, bool isSteady) {
+      return Trial(source, samples, samples.spread(count), expected, isSteady);
     };
-    Trial full = trialOf(options.maxError ? Effort::kSamplesToHold : effort.samplesToTell());
-    Outcome outcome{.program = build(layers, {options.inputType(), options.outputType(), true}),
-                    .samples = samples.size(),
-                    .trialSamples = full.size()};
-    std::vector<double> errors = errorsOf(*outcome.program, full);
-    if (mode == Mode::Int8 && !options.maxError)
-      outcome.warnings = findCrushedParts(layers, calibration);
-    double budget = options.maxError.value_or(kInfinity);
-    if (std::optional<double> rescue = rescueBudget(errors);
-        rescue && !options.maxError && outcome.warnings.empty()) {
-      budget = *rescue;
-      outcome.warnings.push_back(format(
-          "integers throughout have an error of {0:P0}, so ops stay in float until it is under "
-          "{1:P0}; --max-error sets another budget",
-          worstOf(errors), budget));
-    }
-    bool isOver = worstOf(errors) > budget;
+    int64_t count = hasBudget() ? Effort::kSamplesToHold : effort.samplesToTell();
+    Trial full = trialOf(count, false);
+    Outcome outcome{
+        .program = build(layers), .samples = samples.size(), .trialSamples = full.size()};
+    std::vector<double> errors = errorsOf(*outcome.program, full), judged = errors;
+    // Without a budget, a class or a box that tips is no proof of ruin.
+    std::optional<Trial> steady;
+    if (!options.maxError && worstOf(errors) > kRuined)
+      judged = errorsOf(*outcome.program, steady.emplace(trialOf(count, true)));
+    const Trial &judge = steady ? *steady : full;
+    double budget = options.maxError.value_or(kRuined);
+    bool isOver = worstOf(judged) > budget;
     // No op in float would bring back what a smaller mask has changed.
-    if (isOver && unconditioned && worstOf(full.errorsOf(program)) > budget / 2)
+    if (isOver && unconditioned && worstOf(judge.errorsOf(program)) > budget / 2)
       return Quantizer(*unconditioned, mode, options, scheme, false).run();
+    if (isOver) {
+      double floor = options.forbidsFloat() ? kInfinity : errorWith({}, judge);
+      if (floor > budget)
+        refuseError(judge, judged, budget);
+      if (!options.maxError) {
+        budget = floor < kUsable ? kUsable : kRuined;
+        outcome.warnings.push_back(
+            format("quantizing all layers gives an error of {0}, so some stay in float until it "
+                   "is under {1:P0}; --max-error sets another budget",
+                   errorText(worstOf(judged)), budget));
+      }
+    } else if (mode == Mode::Int8 && !hasBudget()) {
+      outcome.warnings = findCrushedParts(layers, calibration);
+    }
     Ints kept;
     if (isOver || options.measuresLayers) {
       BiasShifts shifts = std::exchange(calibration.biasShifts, BiasShifts());
-      Trial few = trialOf(effort.samplesToTell());
+      Trial few = trialOf(effort.samplesToTell(), steady.has_value());
       std::vector<Harm> harms =
           measureHarm(std::ssize(choices), effort.trials(few.size()),
                       [&](IntsRef some) { return errorWith(layersOf(some, false), few); });
@@ -247,33 +260,24 @@ private:
         return std::pair(harms[a].error, b) > std::pair(harms[b].error, a);
       });
       if (isOver) {
-        const Trial &rough = effort.isCheap(full.size()) ? full : few;
-        kept =
-            chooseFloats(ranked, rough, full, worstOf(errors), budget, effort.trials(rough.size()));
+        const Trial &rough = steady || effort.isCheap(full.size()) ? judge : few;
+        kept = chooseFloats(ranked, rough, judge, worstOf(judged), budget,
+                            effort.trials(rough.size()));
         outcome.program = build(layersOf(kept, true));
         errors = errorsOf(*outcome.program, full);
-        LATHE_REQUIRE(worstOf(errors) <= budget,
-                      "the model misses --max-error even in float, as its outputs are random");
-      }
-      if (!isOver)
+      } else {
         calibration.biasShifts = std::move(shifts);
+      }
       outcome.layers = describe(ranked, harms, kept);
     }
     if (options.inputType() != Io::Float || options.outputType() != Io::Float)
-      outcome.program = build(layersOf(kept, true), {options.inputType(), options.outputType()});
+      outcome.program = build(layersOf(kept, true), /*staysReal=*/false);
 
-    bool hasSeveral = !llvm::hasSingleElement(program.getOps<Function>());
-    for (Function function : program.getOps<Function>())
-      for (const Port &port : outputsOf(function))
-        outcome.errors.emplace_back(hasSeveral ? format("{0}/{1}", function.getName(), port.name)
-                                               : port.name,
-                                    errors[outcome.errors.size()]);
+    for (auto [output, error] : llvm::enumerate(errors))
+      outcome.errors.emplace_back(full.nameOf(output), error);
     outcome.examples.resize(llvm::range_size(program.getOps<Function>()));
     for (int64_t index : samples.spread(1))
       outcome.examples[samples.signatureOf(index)] = samples.at(index);
-    if (std::optional<std::string> ruined = findRuinedOutput(outcome.errors);
-        ruined && !options.maxError && outcome.warnings.empty())
-      outcome.warnings.push_back(*ruined);
     if (hasIntegerActivations(mode))
       llvm::append_range(outcome.warnings, findIdleInputs(program, calibration));
     return outcome;

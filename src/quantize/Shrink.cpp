@@ -63,7 +63,7 @@ uint64_t digestOf(const Tensor &matrix) {
   return hashOf<uint64_t>(rows);
 }
 
-void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode) {
+void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode, bool hasOneScale = false) {
   Emitter before(op);
   if (isa<ConstantOp>(op))
     halveConstant(op);
@@ -72,7 +72,7 @@ void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode) {
   else if (isa<GatherOp>(op))
     quantizeTable(op);
   else
-    quantizeLayer(op, means, std::nullopt);
+    quantizeLayer(op, means, std::nullopt, hasOneScale);
 }
 
 } // namespace
@@ -96,7 +96,8 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
       if (std::optional<Moments> moments = assumeUnevenInput(op->getOperand(0)))
         assumed[op] = std::move(*moments);
   auto inputOf = [&](mlir::Operation *op) -> const Moments * {
-    if (!isa<DenseOp>(op) || (mode != Mode::Weights4 && trainedScales(op->getOperand(1))))
+    if (!isa<DenseOp>(op) || calibration.hasOneScale(op) ||
+        (mode != Mode::Weights4 && trainedScales(op->getOperand(1))))
       return nullptr;
     const Moments &moments =
         assumed.contains(op) ? assumed.at(op) : calibration.of(op->getOperand(0)).moments;
@@ -111,7 +112,8 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
     else if (isa<ConstantOp>(op))
       shrinkAlone(copy, {}, mode);
     else
-      shrinkAlone(copy, calibration.of(op->getOperand(0)).means(), mode);
+      shrinkAlone(copy, calibration.of(op->getOperand(0)).means(), mode,
+                  calibration.hasOneScale(op));
   }
   if (!fitsAny)
     return;

@@ -2,6 +2,8 @@
 
 #include "ir/Ops.h"
 #include "quantize/Runner.h"
+#include "quantize/SteadyOutputs.h"
+#include "support/Refusal.h"
 
 namespace lathe::quant {
 namespace {
@@ -69,12 +71,19 @@ void addOutput(Val output, const Tensor &got, const Tensor &want, Energies &ener
 
 } // namespace
 
-Trial::Trial(mlir::ModuleOp program, Samples &samples, Ints chosen, const Expected &known)
-    : samples(samples), indices(std::move(chosen)) {
-  for (Function function : program.getOps<Function>())
+Trial::Trial(mlir::ModuleOp source, Samples &samples, Ints chosen, const Expected &known,
+             bool isSteady)
+    : samples(samples), indices(std::move(chosen)),
+      steady(isSteady ? withSteadyOutputs(source) : nullptr) {
+  mlir::ModuleOp program = steady ? *steady : source;
+  bool hasSeveral = !llvm::hasSingleElement(program.getOps<Function>());
+  for (Function function : program.getOps<Function>()) {
     outputs.emplace_back(function.front().back().getOperands());
+    for (const Port &port : outputsOf(function))
+      names.push_back(hasSeveral ? format("{0}/{1}", function.getName(), port.name) : port.name);
+  }
   // With state, what a sample gives depends on which samples came before it.
-  bool mayReuse = !hasState(program);
+  bool mayReuse = !steady && !hasState(program);
   Ints unknown;
   for (int64_t index : indices) {
     inputs[index] = samples.at(index);
@@ -101,7 +110,8 @@ std::vector<double> Trial::errorsOf(mlir::ModuleOp quantized) const {
   energies.reserve(outputs.size());
   for (const Vals &own : outputs)
     energies.emplace_back(own.size());
-  run(quantized, indices, [&](int64_t index, const Tensors &results) {
+  Program cut = steady ? withSteadyOutputs(quantized) : nullptr;
+  run(cut ? *cut : quantized, indices, [&](int64_t index, const Tensors &results) {
     size_t signature = samples.signatureOf(index);
     for (auto [output, got, want, parts] :
          llvm::zip(outputs[signature], results, expected.at(index), energies[signature]))

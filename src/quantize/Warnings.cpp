@@ -39,14 +39,4 @@ std::vector<std::string> findIdleInputs(mlir::ModuleOp program, const Calibratio
   return warnings;
 }
 
-std::optional<std::string> findRuinedOutput(ArrayRef<std::pair<std::string, double>> errors) {
-  constexpr double kRuined = 0.25;
-  const auto *worst = llvm::max_element(errors, llvm::less_second());
-  if (worst == errors.end() || worst->second <= kRuined)
-    return std::nullopt;
-  return format("the output {0} is far from the float model's; --report r.html shows which layers "
-                "lose it, and --max-error keeps them in float",
-                quoted(worst->first));
-}
-
 } // namespace lathe::quant

@@ -10,7 +10,4 @@ std::vector<std::string> findCrushedParts(const Layers &layers, const Calibratio
 /// A line for each input that the samples give no range, as when zeros stand for a state.
 std::vector<std::string> findIdleInputs(mlir::ModuleOp program, const Calibration &calibration);
 
-/// A line on the worst of the outputs, if little is left of it.
-std::optional<std::string> findRuinedOutput(ArrayRef<std::pair<std::string, double>> errors);
-
 } // namespace lathe::quant

@@ -141,7 +141,7 @@ SmallVector<float, 6> biasOf(mlir::Operation *layer) {
 }
 
 float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
-                    std::optional<Accumulator> accumulator) {
+                    std::optional<Accumulator> accumulator, bool hasOneScale) {
   Tensor weights = weightsOf(op->getOperand(1));
   std::vector<float> scales = channelScales(weights);
   if (Tensor given = trainedScales(op->getOperand(1)))
@@ -155,6 +155,9 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
                                static_cast<float>(std::abs(offset) / accumulator->biasLimit /
                                                   accumulator->inputScale)});
   }
+  float greatest = *llvm::max_element(scales);
+  if (hasOneScale)
+    llvm::fill(scales, greatest);
   Diffusion diffusion(op, weights.shape());
   if (!means.empty())
     correctBias(op, weights, scales, diffusion, means, bias);
@@ -162,11 +165,13 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
     for (auto [scale, offset] : llvm::zip(scales, bias))
       offset = levelOf(offset, scale * accumulator->inputScale) * (scale * accumulator->inputScale);
 
-  Vals operands{op->getOperand(0), fromChannels(levelsOf(weights, scales, diffusion), scales)};
+  Vals operands{op->getOperand(0),
+                fromChannels(levelsOf(weights, scales, diffusion),
+                             hasOneScale ? ArrayRef(greatest) : ArrayRef(scales))};
   if (op->getNumOperands() > 2 || !means.empty())
     operands.push_back(constant(Tensor::of<float>(bias)));
   op->setOperands(operands.values());
-  return *llvm::max_element(scales);
+  return greatest;
 }
 
 void quantizeTable(mlir::Operation *op) {
@@ -186,6 +191,14 @@ void halveConstant(mlir::Operation *op) {
     weights.evict();
     return narrow;
   });
+  // Some runtimes need a convolution's bias in float16 too, so it is rounded if it fits.
+  for (mlir::OpOperand &use : value.getUses())
+    if (auto layer = dyn_cast<ConvOp>(use.getOwner());
+        layer && use.getOperandNumber() == 1 && layer.getBias())
+      if (Tensor bias = Val(layer.getBias()).constant())
+        if (Tensor rounded = bias.cast(DType::F16).dense().cast(DType::F32).dense();
+            isAllFinite(rounded))
+          layer.getBiasMutable().assign(constant(rounded));
   value.replaceAllUsesWith(cast(constant(halves), DType::F32));
 }
 

@@ -26,11 +26,11 @@ Tensor trainedScales(Val weights);
 /// Zeros if the layer has none.
 SmallVector<float, 6> biasOf(mlir::Operation *layer);
 
-/// Gives a convolution or dense layer symmetric int8 weights with a scale for each output channel.
-/// `means`, if it is not empty, has one for each input channel, and then the bias makes up for the
-/// mean error. Returns the greatest scale.
+/// Gives a convolution or dense layer symmetric int8 weights with a scale for each output channel,
+/// or one for all. `means`, if it is not empty, has one for each input channel, and then the bias
+/// makes up for the mean error. Returns the greatest scale.
 float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
-                    std::optional<Accumulator> accumulator);
+                    std::optional<Accumulator> accumulator, bool hasOneScale = false);
 
 /// Makes a gather from a constant table read int8 rows, each with a scale of its own.
 void quantizeTable(mlir::Operation *op);

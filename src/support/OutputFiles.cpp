@@ -83,6 +83,8 @@ OutputFiles::~OutputFiles() {
 }
 
 llvm::raw_fd_ostream &OutputFiles::create(StringRef path) {
+  if (isRehearsal)
+    throw Rehearsed();
   fs::file_status older;
   std::error_code error = fs::status(path, older);
   // A name that is too long must show now, and not once other outputs have been renamed.

@@ -12,7 +12,10 @@ namespace lathe {
 /// `commit` gives them their names, so a failure leaves older files whole and no new ones.
 class OutputFiles {
 public:
-  OutputFiles() = default;
+  /// In a rehearsal, `create` throws this in place of making the first file.
+  struct Rehearsed {};
+
+  explicit OutputFiles(bool isRehearsal = false) : isRehearsal(isRehearsal) {}
   OutputFiles(const OutputFiles &) = delete;
   ~OutputFiles();
 
@@ -32,6 +35,7 @@ private:
     llvm::sys::fs::TempFile temporary;
     llvm::raw_fd_ostream stream;
   };
+  bool isRehearsal;
   std::list<File> files;
 };
 

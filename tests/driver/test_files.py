@@ -82,12 +82,29 @@ def test_full_disk_leaves_the_older_output(tmp_path, saved, name):
     words = ["convert", saved, "--input", "x=1x300", "-o", tmp_path / name]
     done = limited("-f 100", *words)
     assert done.returncode == 1 and "cannot write" in done.stderr
+    assert f"{name.replace('.param', '.bin')}': File too large" in done.stderr
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {name: "older"}
 
 
-def status_when_signalled(kind, event, model, output):
+@pytest.mark.release
+def test_too_little_memory_is_an_error_and_leaves_no_file(tmp_path, saved):
+    def chain(text):
+        y = text.input(4)
+        for _ in range(30_000):
+            y = text.op('unary "sin"', [y], y.type)
+        return y
+
+    for model in (lathe_text.save(tmp_path, lathe_text.Text.of(chain)), saved):
+        for kibibytes in range(20480, 57344, 4096):
+            done = limited(f"-v {kibibytes}", "convert", model, "-o", tmp_path / "m.tflite")
+            assert done.returncode == 0 or (done.returncode == 1 and "memory" in done.stderr)
+            assert not list(tmp_path.glob(".lathe-*"))
+
+
+def status_when_signalled(kind, event, model, output, setup=":"):
     """The kernel sends the signal at the first `event` in the folder of `output`."""
-    command = ["sh", "-c", 'read _; exec "$@"', "sh", BINARY, "convert", model, "-o", output]
+    command = ["sh", "-c", f'{setup}; read _; exec "$@"', "sh", BINARY, "convert", model]
+    command += ["-o", output]
     folder = os.open(output.parent, os.O_RDONLY)
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         fcntl.fcntl(folder, fcntl.F_NOTIFY, event)
@@ -105,6 +122,12 @@ def test_signal_in_mid_write_leaves_the_older_output(tmp_path, kind):
     assert status_when_signalled(kind, fcntl.DN_MODIFY, lathe_text.save(tmp_path), output) == -kind
     assert output.read_text() == "older"
     assert len(list(output.parent.glob(".lathe-*"))) == (kind == signal.SIGKILL)
+
+
+def test_signal_that_is_ignored_as_under_nohup_costs_no_output(tmp_path):
+    model, output = lathe_text.save(tmp_path), tmp_path / "m.tflite"
+    assert status_when_signalled(signal.SIGHUP, fcntl.DN_MODIFY, model, output, "trap '' HUP") == 0
+    assert output.exists()
 
 
 def test_signal_between_two_renames_does_not_part_the_files(tmp_path):

@@ -139,16 +139,60 @@ def test_float_ops_are_allowed_as_they_are_in_tensorflow():
         converter.convert()
 
 
+def test_refusal_of_a_model_trained_with_fake_quantization_is_not_swallowed():
+    def layer(x):
+        return tf.quantization.fake_quant_with_min_max_args(x, -4, 4) @ floats(40, 64)
+
+    converter = function_converter(layer)
+    converter.target_spec.supported_ops = [lite.OpsSet.TFLITE_BUILTINS_INT8]
+    with pytest.raises(Refusal, match="no int8 form"):
+        converter.convert()
+
+
+def test_model_with_only_its_weights_trained_gets_int8_weights():
+    def layer(x):
+        return x @ tf.quantization.fake_quant_with_min_max_args(floats(40, 64), -1, 1)
+
+    y, _, held = invoke(function_converter(layer).convert())
+    assert "int8" in held
+    assert np.linalg.norm(y - layer(X)) < 0.05 * np.linalg.norm(y)
+
+
+def test_settings_of_tutorials_are_taken(model, saved):
+    converter = lite.TFLiteConverter.from_saved_model(saved)
+    converter.target_spec.supported_ops = ["TFLITE_BUILTINS", "SELECT_TF_OPS"]
+    theirs = vars(tf.lite.TFLiteConverter([]))
+    for name, default in lite.WITHOUT_EFFECT.items():
+        assert getattr(converter, name) == theirs[name]
+        setattr(converter, name, not default)
+    assert_close(invoke(converter.convert())[0], model(X))
+
+
+@pytest.mark.parametrize("dataset", [None, samples])
+@pytest.mark.parametrize(
+    ("setting", "scales"), [("", [1, 1]), ("_quantization_for_dense_layers", [32, 1])]
+)
+def test_per_channel_scales_can_be_switched_off(dataset, setting, scales):
+    def layers(x):
+        x = tf.nn.conv2d(tf.reshape(x, [1, 1, 1, 40]), floats(1, 1, 40, 32), 1, "SAME")
+        return tf.reshape(tf.tanh(x / 4), [1, 32]) @ floats(32, 48)
+
+    converter = function_converter(layers)
+    converter.representative_dataset = dataset
+    setattr(converter, "_experimental_disable_per_channel" + setting, True)
+    content = converter.convert()
+    tensors = Interpreter(model_content=content).get_tensor_details()
+    found = {x["shape"].prod(): len({*x["quantization_parameters"]["scales"]}) for x in tensors}
+    assert [found[40 * 32], found[32 * 48]] == scales
+    assert np.linalg.norm(invoke(content)[0] - layers(X)) < 0.05 * np.linalg.norm(layers(X))
+
+
 def test_option_that_is_lacking_raises(saved):
     converter = lite.TFLiteConverter.from_saved_model(saved)
-    with pytest.raises(AttributeError, match="_experimental_lower_tensor_list_ops"):
-        converter._experimental_lower_tensor_list_ops = False
+    with pytest.raises(AttributeError, match="_experimental_calibrate_only"):
+        converter._experimental_calibrate_only = True
     with pytest.raises(AttributeError, match="experimental_supported_backends"):
         converter.target_spec.experimental_supported_backends = ["GPU"]
-    converter.experimental_new_converter = False
-    with pytest.raises(UsageError, match="experimental_new_converter"):
-        converter.convert()
-    converter.experimental_new_converter = True
     converter.optimizations = [tf.lite.Optimize.EXPERIMENTAL_SPARSITY]
     with pytest.raises(UsageError, match="EXPERIMENTAL_SPARSITY"):
         converter.convert()

@@ -29,8 +29,44 @@ def told(summary):
     return float(re.search(r"error +y0 +([\d.]+)%", summary)[1]) / 100
 
 
-def test_scores_beside_pixels_get_a_warning(detector):
-    assert re.search(r"warning: '.*concat.*' has one scale", detector.quantize("int8"))
+@pytest.mark.parametrize("flags", [(), ("--input-io", "int8")])
+def test_scores_beside_pixels_are_mended_unasked(detector, flags):
+    summary = detector.quantize("int8", *flags)
+    assert kept(summary) == ["concat"] and told(summary) < 0.03
+    if not flags:
+        assert relative_error(detector.run()[:, 4:], detector.want[:, 4:]) < 0.03
+
+
+@pytest.mark.parametrize("flags", ["--io=int8", "--output-io=int8", "--all-integer"])
+def test_a_ruined_output_that_may_not_be_mended_is_refused(detector, flags):
+    message = refused(*detector.command("int8", flags, "--verify"))
+    assert "'y0'" in message and "--max-error inf" in message
+    summary = detector.quantize("int8", flags, "--max-error", "inf")
+    assert re.search(r"warning: '.*concat.*' has one scale", summary) and told(summary) > 0.25
+
+
+def test_a_budget_bounds_a_model_that_is_all_integer(tmp_path):
+    model = Model(tmp_path, lambda x: x @ weights(16, 16), (8, 16))
+    model.quantize("int8", "--io", "int8", "--max-error", 0.1)
+    assert "over 0.1" in refused(*model.command("int8", "--io", "int8", "--max-error", 0.001))
+
+
+def test_choices_are_judged_by_their_scores(tmp_path):
+    def near_ties(x):
+        return jax.lax.top_k(x @ weights(16, 64), 32)[1]
+
+    summary = Model(tmp_path, near_ties, (8, 16)).quantize("int8")
+    assert told(summary) > 0.25 and kept(summary) == []
+    model = Model(tmp_path, lambda x: near_ties(jnp.abs(x + 1000) - 1000), (8, 16))
+    assert "an error of" in refused(*model.command("int8", "--io", "int8"))
+
+
+def test_ruinous_weights_stay_in_float(tmp_path):
+    matrix = weights(64, 64)
+    matrix[0] = 1e4
+    model = Model(tmp_path, lambda x: x.at[:, 0].set(0) @ matrix @ weights(64, 64, seed=1), (8, 64))
+    model.quantize("weights8", "--per-tensor", "all")
+    assert model.error() < 0.05
 
 
 def test_a_budget_keeps_only_the_concatenation_in_float(detector):
@@ -78,14 +114,9 @@ def test_the_summary_tells_the_error_that_litert_shows(tmp_path, mode):
     assert told(model.quantize(mode)) == pytest.approx(model.error(), rel=0.2)
 
 
-def test_a_ruined_output_gets_a_warning(tmp_path):
-    model = Model(tmp_path, lambda x: jnp.abs(x + 1000) - 1000, (8, 16))
-    assert "warning: the output 'y0' is far from" in model.quantize("int8", "--io", "int8")
-
-
 def test_an_output_that_would_be_noise_keeps_ops_in_float(tmp_path):
     model = Model(tmp_path, lambda x: jnp.abs(x @ weights(16, 16) + 1000) - 1000, (8, 16))
-    assert "warning: integers throughout have an error of" in model.quantize("int8")
+    assert "warning: quantizing all layers gives an error of" in model.quantize("int8")
     assert model.error() < 0.2
 
 

@@ -175,6 +175,6 @@ def test_kernels_agree_with_the_program_for_any_ranges(source, tmp_path, seed, m
 def test_no_ranges_keep_an_op_from_being_int8(source, tmp_path, seed):
     np.savez(tmp_path / "s.npz", **draw_samples(np.random.default_rng(seed)))
     flags = "--quantize", "int8", "--calibration", tmp_path / "s.npz", "--io", "int8"
-    lathe("convert", source, "-o", tmp_path / "m.tflite", *flags)
+    lathe("convert", source, "-o", tmp_path / "m.tflite", *flags, "--max-error", "inf")
     tensors = litert.interpreter(tmp_path / "m.tflite").get_tensor_details()
     assert np.float32 not in {tensor["dtype"] for tensor in tensors}

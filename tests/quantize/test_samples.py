@@ -219,7 +219,7 @@ def test_a_signature_without_samples_is_named(signatures, tmp_path):
     [
         ("dynamic --io int8", "--io needs"),
         ("int8 --io int16", "--io needs"),
-        ("int8 --io int8 --max-error 0.1", "--io forbids"),
+        ("weights4 --per-tensor all", "--per-tensor needs"),
         ("int8 --max-error -1", "below 0"),
         ("int8 --to stablehlo", "for TFLite and ncnn"),
         ("dynamic --to ncnn", "float16 or int8"),

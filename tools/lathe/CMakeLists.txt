@@ -7,4 +7,5 @@ target_link_libraries(lathe-commands PUBLIC lathe-driver PRIVATE CLI11::CLI11)
 
 add_executable(lathe Main.cpp)
 target_link_libraries(lathe PRIVATE lathe-commands)
-target_link_options(lathe PRIVATE -Wl,--gc-sections $<$<NOT:$<BOOL:${LATHE_SANITIZE}>>:-static>)
+target_link_options(lathe PRIVATE -Wl,--gc-sections -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+                    $<$<NOT:$<BOOL:${LATHE_SANITIZE}>>:-static>)

@@ -110,10 +110,16 @@ void addQuantization(CLI::App &command, quant::Options &options) {
   addChoice(command, "--io", "Make inputs and outputs integers too", options.io, kPorts);
   addChoice(command, "--input-io", "The type of the inputs alone", options.inputIo, kPorts);
   addChoice(command, "--output-io", "The type of the outputs alone", options.outputIo, kPorts);
+  static constexpr std::pair<StringRef, quant::PerTensor> kLayers[] = {
+      {"dense", quant::PerTensor::Dense}, {"all", quant::PerTensor::All}};
+  addChoice(command, "--per-tensor", "Give these layers one scale for all their channels",
+            options.perTensor, kLayers);
+  command.add_flag("--int8-if-trained", options.followsTraining,
+                   "Take int8 in place of dynamic if training has given the ranges");
   command.add_flag("--all-integer", options.isAllInteger, "Refuse an op that would stay in float");
   command.add_option_function<double>(
       "--max-error", [&](double error) { options.maxError = error; },
-      "Keep ops in float until no output's relative error is above this");
+      "The relative error that an output may have; ops stay in float to meet it");
 }
 
 void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks,
@@ -129,6 +135,11 @@ void addConvert(CLI::App &app, ConvertOptions &options, VerifyOptions &checks,
   addQuantization(command, options.quantization);
   command.add_flag_callback(
       "--no-optimize", [&] { options.optimize = false; }, "Skip the optimizer");
+  command.add_flag("--allow-narrowing", options.allowNarrowing,
+                   "Compute in float32 where the target lacks a type, even if digits are lost");
+  command.add_flag("--all-signatures", options.allSignatures, "Convert every signature");
+  command.add_flag("--tensorflow-order", options.tensorFlowOrder,
+                   "Order signatures, inputs and outputs as TensorFlow's converter does");
   command.add_option("--passes", options.passes, "Run these passes too, as in 'cse,canonicalize'");
   command
       .add_option_function<std::string>(
@@ -281,7 +292,7 @@ int runCommandLine(MutableArrayRef<char *> words, const Caller &caller) {
   } catch (const Refusal &refusal) {
     return fail(1, refusal.what());
   } catch (const std::bad_alloc &) {
-    return fail(1, "the model needs more memory than there is");
+    return fail(1, kNoMemory);
   } catch (const std::exception &fault) {
     return fail(1, llvm::Twine("internal error: ") + fault.what());
   }

@@ -5,6 +5,8 @@
 
 namespace lathe {
 
+constexpr StringRef kNoMemory = "the model needs more memory than there is";
+
 /// Returns the exit status. The first word is the program's name.
 int runCommandLine(MutableArrayRef<char *> words, const Caller &caller);
 

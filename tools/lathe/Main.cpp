@@ -1,13 +1,60 @@
 // The static program.
 #include "CommandLine.h"
+#include "llvm/Support/Signals.h"
 
 #include <csignal>
 #include <malloc.h>
+#include <mutex>
+#include <unistd.h>
+
+/// MLIR uses what `malloc` gives unchecked, LLVM aborts, and neither can be unwound. So the program
+/// ends where memory does, with its temporary files removed.
+[[noreturn]] static void endForWantOfMemory() {
+  static std::mutex firstThread;
+  firstThread.lock();
+  llvm::sys::RunInterruptHandlers();
+  std::ignore = write(STDERR_FILENO, "error: ", 7);
+  std::ignore = write(STDERR_FILENO, lathe::kNoMemory.data(), lathe::kNoMemory.size());
+  std::ignore = write(STDERR_FILENO, "\n", 1);
+  _exit(1);
+}
+
+static void *checked(void *memory, size_t bytes) {
+  if (!memory && bytes > 0)
+    endForWantOfMemory();
+  return memory;
+}
+
+// The linker's --wrap gives these their names.
+// NOLINTBEGIN(*-reserved-identifier, readability-identifier-naming)
+extern "C" {
+void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(void *, size_t);
+void *__wrap_malloc(size_t bytes) { return checked(__real_malloc(bytes), bytes); }
+void *__wrap_calloc(size_t count, size_t bytes) {
+  return checked(__real_calloc(count, bytes), std::min(count, bytes));
+}
+void *__wrap_realloc(void *old, size_t bytes) { return checked(__real_realloc(old, bytes), bytes); }
+}
+// NOLINTEND(*-reserved-identifier, readability-identifier-naming)
+
+/// LLVM starts its threads where no error can be caught, and each needs room for its stack.
+static void onTermination() {
+  try {
+    if (std::exception_ptr pending = std::current_exception())
+      std::rethrow_exception(pending);
+  } catch (const std::system_error &fault) {
+    if (fault.code() == std::errc::resource_unavailable_try_again)
+      endForWantOfMemory();
+  }
+  std::abort();
+}
 
 int main(int argc, char **argv) {
   // A closed pipe or a limit on file sizes is then an error like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  std::set_new_handler(endForWantOfMemory);
+  std::set_terminate(onTermination);
   // Tensors come and go by the megabyte. Keeping their memory spares a fault for each page.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);

@@ -20,7 +20,8 @@ constexpr StringRef kInt16Ops = "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_
 
 struct Command : QuantizationFlags {
   ConvertOptions options;
-  bool readsKeras = false;
+  bool readsKeras = false, isV1 = false;
+  std::optional<double> maxError;
   std::string savedModel, graphDef, kerasFile;
   std::vector<std::string> inputs;
   std::optional<std::string> shapes;
@@ -123,7 +124,8 @@ const Flag kFlags[] = {
        return keep(c.options.selection.allowCustomOps, on == "true");
      }},
     {"target_ops", Form::Value, "TFLITE_BUILTINS, TFLITE_BUILTINS_INT8 or both", operatorSets},
-    {"enable_v1_converter", Form::Switch, "Take the V1 flags, as lathe always does", alwaysHolds},
+    {"enable_v1_converter", Form::Switch, "Convert only the default signature, unless one is named",
+     [](Command &c, StringRef on) { return keep(c.isV1, on == "true"); }},
     {"drop_control_dependency", Form::Switch,
      "Take graphs with control dependencies, as lathe always does", alwaysHolds},
 
@@ -147,6 +149,13 @@ const Flag kFlags[] = {
     {"calibration", Form::Value,
      "Sample inputs for an integer model; TensorFlow's has no such flag",
      [](Command &c, StringRef path) { return keep(c.calibration, path.str()); }},
+    {"max_error", Form::Value, "The relative error that an output may have; lathe's own too",
+     [](Command &c, StringRef error) -> StringRef {
+       return error.getAsDouble(c.maxError.emplace()) ? "it takes a number" : "";
+     }},
+    {"allow_narrowing", Form::Switch,
+     "Compute float64 in float32, even if digits are lost; the same",
+     [](Command &c, StringRef on) { return keep(c.options.allowNarrowing, on == "true"); }},
     {"reorder_across_fake_quant", Form::Switch,
      "Allow fake quantization to be moved, which lathe never needs to", alwaysHolds},
     {"change_concat_input_ranges", Form::Boolean,
@@ -282,7 +291,10 @@ ConvertOptions parse(ArrayRef<StringRef> words, const Caller &caller,
             "--graph_def_file takes no tags or signature keys");
   }
   options.to = "tflite";
+  options.tensorFlowOrder = true;
+  options.allSignatures = !command.isV1 && selection.inputs.empty() && selection.outputs.empty();
   options.quantization = command.choose(notes);
+  options.quantization.maxError = command.maxError;
   options.model = caller.readable(llvm::join(models, ""));
   return options;
 }

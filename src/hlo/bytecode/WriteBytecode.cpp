@@ -200,8 +200,8 @@ private:
 
 } // namespace
 
-void encodeBytecode(mlir::ModuleOp module, llvm::raw_ostream &out) {
-  OpWriter(module.getContext()).write(module, out);
+void encodeBytecode(mlir::ModuleOp module, Opener open) {
+  OpWriter(module.getContext()).write(module, open());
 }
 
 } // namespace lathe::hlo

@@ -45,7 +45,7 @@ uint64_t totalSize(ArrayRef<Piece> pieces) {
 
 } // namespace
 
-void serialize(proto::Module module, const Payloads &payloads, llvm::raw_ostream &out) {
+void serialize(proto::Module module, const Payloads &payloads, Opener open) {
   std::vector<Piece> pieces(1);
   for (proto::Computation &computation : *module.mutable_computations()) {
     size_t head = pieces.size();
@@ -63,6 +63,7 @@ void serialize(proto::Module module, const Payloads &payloads, llvm::raw_ostream
                 "the HLO proto would have {0} bytes, and a proto holds 2 GB at most\n"
                 "note: write StableHLO bytecode, with -o NAME.mlirbc",
                 totalSize(pieces));
+  llvm::raw_ostream &out = open();
   for (const Piece &piece : pieces) {
     out << piece.bytes;
     if (piece.elements)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hlo/Encode.h"
 #include "hlo/proto/Hlo.pb.h"
 #include "tensor/Tensor.h"
 #include "llvm/ADT/DenseMap.h"
@@ -10,6 +11,6 @@ namespace lathe::hlo {
 using Payloads = llvm::DenseMap<int64_t, Tensor>;
 
 /// Writes `module` as if its literals held `payloads`, which are computed one at a time.
-void serialize(proto::Module module, const Payloads &payloads, llvm::raw_ostream &out);
+void serialize(proto::Module module, const Payloads &payloads, Opener open);
 
 } // namespace lathe::hlo

@@ -317,7 +317,7 @@ private:
 
 } // namespace
 
-void encodeProto(mlir::ModuleOp module, llvm::raw_ostream &out) {
+void encodeProto(mlir::ModuleOp module, Opener open) {
   Output output(module);
   auto main = output.symbols.lookup<Function>("main");
   LATHE_REQUIRE(main, "there is no function 'main'");
@@ -333,7 +333,7 @@ void encodeProto(mlir::ModuleOp module, llvm::raw_ostream &out) {
       annotation->set_key(format("{0}{1}", kResultNameKey, index));
       annotation->set_value(name.str());
     }
-  serialize(std::move(written), output.payloads, out);
+  serialize(std::move(written), output.payloads, open);
 }
 
 } // namespace lathe::hlo

@@ -192,6 +192,6 @@ private:
 
 } // namespace
 
-void encodeText(mlir::ModuleOp module, llvm::raw_ostream &out) { Printer(out).print(module); }
+void encodeText(mlir::ModuleOp module, Opener open) { Printer(open()).print(module); }
 
 } // namespace lathe::hlo

@@ -9,7 +9,7 @@ namespace {
 
 struct Encoder {
   StringRef name;
-  void (*encode)(mlir::ModuleOp, llvm::raw_ostream &);
+  void (*encode)(mlir::ModuleOp, Opener);
 };
 /// In the order of `Encoding`.
 constexpr Encoder kEncoders[] = {
@@ -71,7 +71,7 @@ public:
                                  llvm::json::Object &) override {
     mlir::OwningOpRef<mlir::ModuleOp> module = createModule(program.getContext());
     writeMain(onlyFunction(program), *module);
-    encoder.encode(*module, files.create(path));
+    encoder.encode(*module, [&]() -> llvm::raw_ostream & { return files.create(path); });
     int64_t count = countOperations(*module);
     return {format("{0} operation{1}", count, count == 1 ? "" : "s")};
   }

@@ -27,18 +27,6 @@ Val restore(Val y, DType type) {
   return restored;
 }
 
-bool isDiscontinuous(mlir::Operation *op) {
-  using enum Unary;
-  using enum Binary;
-  if (auto unary = dyn_cast<UnaryOp>(op))
-    return llvm::is_contained({Floor, Ceil, Round, RoundAway, Sign, IsInf, IsFinite},
-                              unary.getFunction());
-  if (auto binary = dyn_cast<BinaryOp>(op))
-    return isComparison(binary.getFunction()) ||
-           llvm::is_contained({Rem, FloorDiv, FloorMod}, binary.getFunction());
-  return isa<ArgReduceOp, SortOp, TopKOp, UniqueOp, NonzeroOp>(op);
-}
-
 Replacement inFloat32(mlir::Operation *op) {
   Vals operands(op->getOperands());
   const auto *other = llvm::find_if(operands, isOtherFloat);
@@ -54,8 +42,13 @@ Replacement inFloat32(mlir::Operation *op) {
   auto pair = dyn_cast<BinaryOp>(op);
   if (isa<BitcastOp>(op) || (pair && pair.getFunction() == Binary::Complex))
     return {};
-  bool onlyMoves = op->hasTrait<MovesElements>() || isa<PadOp, SelectOp, ShapeOp>(op);
-  if (onlyMoves && llvm::none_of(operands, [](Val x) { return bool(standIn(x)); }))
+  // One operand that was computed must not cost the others their digits.
+  auto hasMoreDigits = [](Val x) {
+    return x.dtype() == DType::F64 && !standIn(x) &&
+           !(x.splat() && static_cast<float>(*x.splat()) == *x.splat());
+  };
+  if (onlyMovesElements(op) && (llvm::none_of(operands, [](Val x) { return bool(standIn(x)); }) ||
+                                llvm::any_of(operands, hasMoreDigits)))
     return {};
 
   bool rounds = type != DType::F64 && isDiscontinuous(op);
@@ -76,6 +69,24 @@ Replacement inFloat32(mlir::Operation *op) {
 }
 
 } // namespace
+
+bool isDiscontinuous(mlir::Operation *op) {
+  using enum Unary;
+  using enum Binary;
+  if (auto unary = dyn_cast<UnaryOp>(op))
+    return llvm::is_contained({Floor, Ceil, Round, RoundAway, Sign, IsInf, IsFinite},
+                              unary.getFunction());
+  if (auto binary = dyn_cast<BinaryOp>(op))
+    return isComparison(binary.getFunction()) ||
+           llvm::is_contained({Rem, FloorDiv, FloorMod}, binary.getFunction());
+  return isa<ArgReduceOp, SortOp, TopKOp, UniqueOp, NonzeroOp>(op);
+}
+
+bool onlyMovesElements(mlir::Operation *op) {
+  auto scatter = dyn_cast<ScatterOp>(op);
+  return op->hasTrait<MovesElements>() || isa<PadOp, SelectOp, ShapeOp>(op) ||
+         (scatter && scatter.getCombiner() == Combiner::Replace);
+}
 
 void computeInFloat32(mlir::ModuleOp program) {
   rewrite(program, inFloat32);

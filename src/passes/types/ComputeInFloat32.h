@@ -11,4 +11,10 @@ namespace lathe {
 /// before an op that a last bit could tip, such as a comparison or a floor.
 void computeInFloat32(mlir::ModuleOp program);
 
+/// Whether a last bit of an operand could tip the result.
+bool isDiscontinuous(mlir::Operation *op);
+
+/// Whether `op` computes nothing from the elements of its operands.
+bool onlyMovesElements(mlir::Operation *op);
+
 } // namespace lathe

@@ -1,4 +1,5 @@
 // LiteRT computes in float32, int32 and int64. The other types borrow their kernels.
+#include "passes/types/ComputeInFloat32.h"
 #include "tflite/write/Routes.h"
 
 namespace lathe::tflite::writer {
@@ -39,11 +40,6 @@ bool takesExtreme(mlir::Operation *op) {
   return combinerOf(op) == Combiner::Max || combinerOf(op) == Combiner::Min;
 }
 
-bool onlyMoves(mlir::Operation *op) {
-  return op->hasTrait<MovesElements>() || isa<PadOp, SelectOp>(op) ||
-         combinerOf(op) == Combiner::Replace;
-}
-
 bool dependsOnOrder(mlir::Operation *op) {
   using enum Binary;
   return isa<SortOp, TopKOp>(op) || takesExtreme(op) ||
@@ -63,7 +59,7 @@ bool dependsOnSign(mlir::Operation *op) {
 }
 
 Route routeFloat(mlir::Operation *op, DType type) {
-  if (!onlyMoves(op))
+  if (!onlyMovesElements(op))
     return Verdict::computeAs(type, F32);
   DType bits = integerType(bitWidth(type), true);
   return byWayOf(

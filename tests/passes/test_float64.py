@@ -1,0 +1,119 @@
+"""float64 on the targets that cannot compute in it."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from harness import targets
+from harness.command import refused
+from harness.tf_models import check, name_inputs, save_graph, trace
+
+TIMES = 1.7e9 + np.array([0, 1.5, 4, 30.25])
+COUNTS = np.int32([19_200_001, 480, -19_200_001, 2**31 - 1, -(2**31), 0, 80, 240, -80, 16_777_217])
+DIVISORS = np.int32([160, -160, 19_200_000, 2**31 - 2, 7, 3, 160, 160, 160, 16_777_216])
+
+
+def wide(x):
+    return tf.cast(x, "float64")
+
+
+def saved(folder, function, *arrays):
+    return save_graph(trace(function, name_inputs(arrays)), folder)
+
+
+def check_exactly(folder, function, *arrays):
+    check(folder, function, *arrays, on=["tflite"], tolerance=0)
+
+
+def steps(ratio):
+    whole = tf.floor(ratio), tf.math.ceil(ratio), tf.round(ratio), ratio, tf.floor(ratio + 0.5)
+    return [tf.cast(x, "int64") for x in whole] + [ratio > 1, ratio <= 0.3, tf.equal(ratio, 1.5)]
+
+
+def test_ratios_of_integers_round_and_compare_as_in_float64(tmp_path):
+    def model(a, b):
+        frames = 1 + tf.math.ceil((wide(a) - 400) / 160)
+        return [
+            *steps(a / b),
+            *steps(a / 160),
+            *steps(tf.minimum(wide(a) * 1.5 / 7, 1e7)),
+            *steps(tf.reduce_mean(wide(a))),
+            *steps(tf.reshape(a / b, [2, 5])[1]),
+            frames * 160,
+            wide(a) // wide(b),
+            wide(a) % wide(b),
+            a / b < b / 1000,
+        ]
+
+    rng = np.random.default_rng(0)
+    divisors = rng.integers(1, 4000, 10, "int32")
+    near = divisors * rng.integers(-500_000, 500_000, 10, "int32") + rng.integers(
+        -1, 2, 10, "int32"
+    )
+    check(tmp_path, model, COUNTS, DIVISORS, on=["tflite"], tolerance=0, also=[(near, divisors)])
+
+
+def test_division_by_zero_still_gives_infinity_or_nan(tmp_path):
+    def model(a, b):
+        return tf.math.ceil(a / b), a / b > 2, tf.floor(a / b) + 1
+
+    check_exactly(tmp_path, model, np.int32([1, -1, 0, 19_200_001]), np.int32([0, 0, 0, 160]))
+
+
+def test_differences_of_integer_times_keep_their_digits(tmp_path):
+    def model(t):
+        seconds = t / 1000
+        gaps = seconds[1:] - seconds[:-1], seconds - 1.7e9, wide(t)[1:] - wide(t)[:-1]
+        return *(tf.cast(x, "float32") for x in gaps), seconds > 1.7e9 + 2, t / t[::-1] > 1
+
+    check(tmp_path, model, (TIMES * 1000).astype("int64"), on=["tflite"])
+
+
+def test_inputs_are_moved_compared_and_cast_exactly(tmp_path):
+    def model(t, u, x):
+        tests = tf.less, tf.less_equal, tf.greater, tf.equal, tf.not_equal
+        return [
+            *(test(t, u) for test in tests),
+            *(test(u) for test in (tf.math.is_nan, tf.math.is_inf, tf.math.is_finite)),
+            t > 1.7e9 + 1,
+            tf.where(t < u, t, u),
+            tf.concat([t[::-1], wide(x) * 2], 0),
+            tf.cast(t[:4], "int64"),
+        ]
+
+    t = np.array([*TIMES, 0.0, -1e-300, np.nan, -np.inf, -2, 1])
+    u = np.array([*TIMES[::-1], -0.0, 0, np.nan, -np.inf, -1, -np.nan])
+    check_exactly(tmp_path, model, t, u, np.float32([1, 2]))
+
+
+def in_a_loop(t):
+    count = tf.cast(t[0] > 0, "int32")
+    return tf.while_loop(lambda i, _: i < count, lambda i, y: (i + 1, y - t), (0, t * 0))[1]
+
+
+@pytest.mark.parametrize("suffix", [".tflite", ".param"])
+@pytest.mark.parametrize(
+    ("function", "array"),
+    [
+        (lambda t: tf.cast(t[1:] - t[:-1], "float32"), TIMES),
+        (lambda t: tf.math.real(t) % 60, TIMES.astype("complex128")),
+        (in_a_loop, TIMES),
+        (lambda n: tf.cast(n / 16000 * 1000, "int32"), COUNTS),
+        (lambda n: tf.math.ceil(tf.math.log(wide(n)) / np.log(2)), COUNTS),
+    ],
+)
+def test_what_float32_would_get_wrong_is_refused(tmp_path, function, array, suffix):
+    model, flags = saved(tmp_path, function, array)
+    assert "--allow-narrowing" in refused("convert", model, *flags, "-o", tmp_path / f"m{suffix}")
+
+
+def test_ncnn_does_not_hand_an_input_on_with_fewer_digits(tmp_path):
+    model, flags = saved(tmp_path, lambda t: t[1:], TIMES)
+    assert "--allow-narrowing" in refused("convert", model, *flags, "-o", tmp_path / "m.param")
+
+
+@pytest.mark.parametrize("target", ["tflite", "ncnn"])
+def test_narrowing_can_be_allowed(tmp_path, target):
+    x = np.array([0.5, 2.25])
+    model, flags = saved(tmp_path, lambda a: a * a - a, x)
+    run = targets.load(model, target, tmp_path, *flags, "--allow-narrowing")
+    np.testing.assert_allclose(run({"a": x})["y0"], x * x - x, 1e-6)
