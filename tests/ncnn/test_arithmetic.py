@@ -1,5 +1,7 @@
 """Values on which ncnn's own kernels depart from IEEE 754, and ops that it has no kernel for."""
 
+import json
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -42,6 +44,16 @@ def test_functions_keep_infinities_and_nan(tmp_path):
 
 def test_functions_are_relatively_exact_near_zero(tmp_path):
     check(tmp_path, lambda x: (tf.math.expm1(x), tf.math.log1p(x)), normal(40) * 1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_casts_round_to_16_bits(tmp_path, dtype):
+    ties = 1 + np.arange(4096) / 4096
+    x = np.r_[ODD, ties, -ties * 2.0**-20, 65500 + np.arange(40), normal(99) * np.logspace(-9, 9, 99)]
+    file = check(tmp_path, lambda x: tf.cast(tf.cast(x, dtype), "float32"), x.astype("float32"))
+    want = tf.cast(tf.cast(x.astype("float32"), dtype), "float32")
+    run = ncnn.load(file, json.loads((tmp_path / "report.json").read_text()))
+    np.testing.assert_array_equal(run({"a": x})["y0"], want)
 
 
 def test_pairs_keep_infinities_and_nan(tmp_path):

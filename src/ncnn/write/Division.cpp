@@ -1,24 +1,18 @@
 #include "ncnn/write/Division.h"
 
+#include "passes/types/ComputeInFloat32.h"
+
 namespace lathe::ncnn {
 namespace {
 
+/// A quantizer may be a step off in any case.
 bool decides(mlir::Operation *op) {
-  DType dtype = Val(op->getResult(0)).dtype();
-  if (auto unary = dyn_cast<UnaryOp>(op)) {
-    using enum Unary;
-    return llvm::is_contained({Floor, Ceil, Round, RoundAway, Sign}, unary.getFunction());
-  }
-  auto binary = dyn_cast<BinaryOp>(op);
-  // A quantizer may be a step off in any case.
-  return (!isFloat(dtype) && !isa<QuantizeOp>(op)) ||
-         (binary && binary.getFunction() == Binary::FloorDiv);
+  return isDiscontinuous(op) || (isa<CastOp>(op) && !isFloat(Val(op->getResult(0)).dtype()));
 }
 
-/// Two parts of 12 bits, whose products are exact (Veltkamp).
+/// Two parts of 12 bits, whose products are exact.
 std::pair<Term, Term> halves(Term x) {
-  Term scaled = x * 4097.0;
-  Term high = scaled - (scaled - x);
+  Term high = x.roundedTo(12);
   return {high, x - high};
 }
 

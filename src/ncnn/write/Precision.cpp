@@ -34,6 +34,8 @@ bool isTolerant(mlir::Operation *op) {
     return binary.getFunction() == Div ? Val(binary.getRhs()).splat().has_value()
                                        : !llvm::is_contained({Pow, Atan2}, binary.getFunction());
   }
+  if (auto conversion = dyn_cast<CastOp>(op))
+    return byteWidth(conversion.getTo()) > 2;
   if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
     // ARM adds it up in float16.
     int64_t length = Val(softmax.getInput()).shape()[softmax.getAxis()];

@@ -8,6 +8,7 @@
 #include "ncnn/write/Recurrent.h"
 #include "ncnn/write/Releases.h"
 #include "ncnn/write/Routes.h"
+#include "passes/types/ComputeInFloat32.h"
 #include "passes/types/SplitComplex.h"
 #include "support/Names.h"
 #include "llvm/Support/Path.h"
@@ -115,6 +116,7 @@ public:
     if (hasRegions)
       optimizeAgain(program);
     splitComplex(program, [](mlir::Operation *) { return false; });
+    computeInFloat32(program);
     if (options.allowNarrowing)
       program->setAttr(kAllowsNarrowing, mlir::UnitAttr::get(program.getContext()));
     Unsupported unsupported = judgeAll(program);

@@ -23,6 +23,11 @@ struct Term {
   Term operator-() const { return apply(UnaryCode::Neg); }
   Term abs() const { return apply(UnaryCode::Abs); }
   Term clip(double low, double high) const { return layer("Clip", {{0, low}, {1, high}}); }
+  /// Rounded to the nearest number of so many significant bits, or to the even one (Veltkamp).
+  Term roundedTo(int bits) const {
+    Term scaled = *this * (std::ldexp(1.0, std::numeric_limits<float>::digits - bits) + 1);
+    return scaled - (scaled - *this);
+  }
   /// Along these axes of the blob, which stay.
   Term reduce(ReductionCode code, const Ints &positions) const {
     return layer("Reduction", {{0, code}, {1, 0}, {3, positions}, {4, 1}, {5, 1}});

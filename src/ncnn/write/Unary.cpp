@@ -88,10 +88,23 @@ void writeClamp(ClampOp op, Writer &writer) {
 
 Verdict judgeCast(CastOp op, Ranges &ranges) {
   DType from = Val(op.getInput()).dtype(), to = op.getTo();
-  if (isFloat(to) && byteWidth(to) == 2 && isFloat(from))
-    assume(op, "casts to 16-bit floats need not round");
   bool mayWrap = isInteger(from) && isInteger(to) && !holdsAllOf(to, from);
   return mayWrap ? judgeIntegers(op, ranges) : Verdict::legal();
+}
+
+Term asBfloat16(Term x) {
+  Term bounded = x.clip(-0x1p100, 0x1p100);
+  return x + (bounded.roundedTo(8) - bounded);
+}
+
+/// Adding 0.75 rounds to the steps of 2^-24 that the subnormal numbers have.
+Term asFloat16(Term x) {
+  constexpr double kLeastNormal = 0x1p-14, kLargest = 65504, kLastFinite = 65519.996;
+  Term size = x.abs(), isNormal = size.exceeds(kLeastNormal);
+  Term normal = x.clip(-kLargest, kLargest).roundedTo(11) * isNormal;
+  Term subnormal = (x.clip(-kLeastNormal, kLeastNormal) + 0.75) - 0.75;
+  Term finite = normal + subnormal * !isNormal;
+  return finite * (size.exceeds(kLastFinite) * kLargestFloat * kLargestFloat + 1.0);
 }
 
 void writeCast(CastOp op, Writer &writer) {
@@ -101,6 +114,8 @@ void writeCast(CastOp op, Writer &writer) {
   if (DType to = op.getTo(); to == DType::Bool) {
     std::optional<Term> isNumber = terms.areNumbers(x);
     y = isNumber ? y.abs().exceeds(0) + !*isNumber : y.abs().exceeds(0);
+  } else if (to == DType::F16 || to == DType::BF16) {
+    y = to == DType::F16 ? terms.keepingNan(asFloat16(y), x) : asBfloat16(y);
   } else if (isFloat(x.dtype()) && isInteger(to)) {
     y = y.apply(UnaryCode::Trunc)
             .clip(Tensor::lowest(to).toVector<double>()[0],
