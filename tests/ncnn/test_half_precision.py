@@ -74,6 +74,15 @@ def test_values_that_may_leave_float16_stay_in_float32(tmp_path, model):
     assert not ncnn.half_layers(check(tmp_path, model, IMAGE))
 
 
+@pytest.mark.parametrize(("weigh", "count"), [(tf.nn.softmax, 2), (tf.nn.relu, 0)])
+def test_product_of_activations_is_half_only_around_a_softmax(tmp_path, weigh, count):
+    def model(x):
+        rows = tf.reshape(tf.nn.relu(convolution(x)), [-1, 8])
+        return weigh(tf.matmul(rows, rows, transpose_b=True) / 8) @ rows
+
+    assert ncnn.half_layers(check(tmp_path, model, IMAGE)).count("MatMul") == count
+
+
 def test_groups_of_several_channels(tmp_path):
     def model(x):
         grouped = tf.nn.conv2d(convolution(x), normal(3, 3, 2, 8), 1, "SAME")

@@ -1,13 +1,13 @@
 #include "ncnn/write/Division.h"
 
+#include "ncnn/write/Routes.h"
 #include "passes/types/ComputeInFloat32.h"
 
 namespace lathe::ncnn {
 namespace {
 
-/// A quantizer may be a step off in any case.
 bool decides(mlir::Operation *op) {
-  return isDiscontinuous(op) || (isa<CastOp>(op) && !isFloat(Val(op->getResult(0)).dtype()));
+  return (op->hasTrait<Pointwise>() && isDiscontinuous(op)) || (isa<CastOp>(op) && !isFloat(Val(op->getResult(0)).dtype()));
 }
 
 /// Two parts of 12 bits, whose products are exact.
@@ -35,20 +35,7 @@ Term refined(Term rough, Term x, Term y, Term reciprocal) {
 
 } // namespace
 
-bool reachesDecision(Val x) {
-  constexpr size_t kMostOps = 64;
-  llvm::SetVector<mlir::Operation *> users(x.user_begin(), x.user_end());
-  for (size_t i = 0; i < users.size(); ++i) {
-    mlir::Operation *user = users[i];
-    if (!user->hasTrait<Pointwise>() && !user->hasTrait<MovesElements>())
-      continue;
-    if (decides(user) || i > kMostOps)
-      return true;
-    if (!isa<QuantizeOp>(user))
-      users.insert_range(user->getUsers());
-  }
-  return false;
-}
+bool reachesDecision(Val x) { return reaches(x, decides); }
 
 std::optional<Term> divide(BinaryOp op, const Terms &terms) {
   Range divisor = terms.writer.ranges.of(op.getRhs());

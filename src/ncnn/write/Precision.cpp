@@ -2,6 +2,7 @@
 
 #include "ir/Ops.h"
 #include "ir/Work.h"
+#include "ncnn/write/Routes.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -83,6 +84,10 @@ bool widens(mlir::Operation *op, Ranges &ranges) {
   if (auto pooling = dyn_cast<PoolOp>(op))
     return pooling.getCombiner() == Combiner::Sum;
   Val y = op->getResult(0);
+  if (isa<MatMulOp>(op))
+    return llvm::all_of(op->getOperands(),
+                        [&](Val x) { return !x.constant() && ranges.of(x).peak() > kOrdinary; }) &&
+           !reaches(y, llvm::IsaPred<SoftmaxOp>);
   BinaryOp quotient = definedBy(y, Binary::Div), product = definedBy(y, Binary::Mul);
   if (isa<ScanOp>(op) || definedBy(y, Binary::Pow) ||
       (quotient && !Val(quotient.getRhs()).constant()) ||

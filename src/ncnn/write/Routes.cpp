@@ -127,6 +127,19 @@ void translate(mlir::Operation *op, Writer &writer) {
   }
 }
 
+bool reaches(Val x, function_ref<bool(mlir::Operation *)> isGoal) {
+  constexpr size_t kMostOps = 64;
+  llvm::SetVector<mlir::Operation *> users(x.user_begin(), x.user_end());
+  for (size_t i = 0; i < users.size(); ++i) {
+    mlir::Operation *user = users[i];
+    if (isGoal(user) || i > kMostOps)
+      return true;
+    if ((user->hasTrait<Pointwise>() || user->hasTrait<MovesElements>()) && !isa<QuantizeOp>(user))
+      users.insert_range(user->getUsers());
+  }
+  return false;
+}
+
 std::optional<int64_t> varyingAxis(Val constant, int64_t rank) {
   Ints axes = solidAxes(constant);
   if (!constant.constant() || axes.size() != 1 || constant.rank() > rank)

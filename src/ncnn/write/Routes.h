@@ -59,6 +59,10 @@ template <typename Op> Op onlyUser(Val x) {
   return x.hasOneUse() ? dyn_cast<Op>(*x.user_begin()) : nullptr;
 }
 
+/// Whether elementwise ops and moves may take `x` to an op for which `isGoal` holds. Nothing is
+/// followed past a quantizer, which may be a step off in any case.
+bool reaches(Val x, function_ref<bool(mlir::Operation *)> isGoal);
+
 /// The one axis along which a constant that broadcasts to `rank` axes varies.
 std::optional<int64_t> varyingAxis(Val constant, int64_t rank);
 
