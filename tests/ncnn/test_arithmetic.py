@@ -49,7 +49,9 @@ def test_functions_are_relatively_exact_near_zero(tmp_path):
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_casts_round_to_16_bits(tmp_path, dtype):
     ties = 1 + np.arange(4096) / 4096
-    x = np.r_[ODD, ties, -ties * 2.0**-20, 65500 + np.arange(40), normal(99) * np.logspace(-9, 9, 99)]
+    x = np.r_[
+        ODD, ties, -ties * 2.0**-20, 65500 + np.arange(40), normal(99) * np.logspace(-9, 9, 99)
+    ]
     file = check(tmp_path, lambda x: tf.cast(tf.cast(x, dtype), "float32"), x.astype("float32"))
     want = tf.cast(tf.cast(x.astype("float32"), dtype), "float32")
     run = ncnn.load(file, json.loads((tmp_path / "report.json").read_text()))
@@ -136,7 +138,12 @@ def test_gathers_copy_any_value(tmp_path):
             tf.reverse(tf.tile(x, [7, 1]), [0]),
         ]
 
-    check(tmp_path, model, np.triu(LEFT) - np.tril(RIGHT, -1), np.random.default_rng(0).integers(11, size=(11, 2)))
+    check(
+        tmp_path,
+        model,
+        np.triu(LEFT) - np.tril(RIGHT, -1),
+        np.random.default_rng(0).integers(11, size=(11, 2)),
+    )
 
 
 @pytest.mark.parametrize("length", [2**20, 2**21 + 3])

@@ -95,6 +95,8 @@ def test_token_ids_stay_whole(tmp_path):
     table = normal(5000, 8)
 
     def model(x):
-        return tf.gather(table, x) + tf.cast(x == 2049, "float32")[..., None], tf.gather(table, x * 1)
+        return tf.gather(table, x) + tf.cast(x == 2049, "float32")[..., None], tf.gather(
+            table, x * 1
+        )
 
     check(tmp_path, model, np.int32([[4999, 257, 2049, 0]]))

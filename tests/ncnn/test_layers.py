@@ -5,7 +5,6 @@ import pytest
 import tensorflow as tf
 from harness.ncnn_models import check, normal
 
-
 IMAGE = normal(1, 9, 8, 4)
 IDS = np.int32([[3, 0, 9, 5]])
 

@@ -7,7 +7,8 @@ namespace lathe::ncnn {
 namespace {
 
 bool decides(mlir::Operation *op) {
-  return (op->hasTrait<Pointwise>() && isDiscontinuous(op)) || (isa<CastOp>(op) && !isFloat(Val(op->getResult(0)).dtype()));
+  return (op->hasTrait<Pointwise>() && isDiscontinuous(op)) ||
+         (isa<CastOp>(op) && !isFloat(Val(op->getResult(0)).dtype()));
 }
 
 /// Two parts of 12 bits, whose products are exact.

@@ -55,12 +55,9 @@ void writeNumber(double value, bool isFloat, llvm::raw_ostream &out) {
   constexpr double kLargest =
       std::numeric_limits<float>::max(); // There is no spelling of infinity.
   if (isFloat) {
-    LATHE_REQUIRE(!std::isnan(value), "a parameter of a layer is NaN, which ncnn cannot read");
     out << llvm::format("%.8e", double{static_cast<float>(std::clamp(value, -kLargest, kLargest))});
     return;
   }
-  LATHE_REQUIRE(std::abs(value) <= INT32_MAX, "ncnn counts in 32 bits, and a layer needs {0:F0}",
-                value);
   out << static_cast<int64_t>(value);
 }
 

@@ -19,6 +19,12 @@ void Writer::start(StringRef newName, const Needs &newNeeds) {
 }
 
 Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef<Weight> weights) {
+  for (const Param &param : llvm::make_second_range(params))
+    for (double value : param.values) {
+      LATHE_REQUIRE(!std::isnan(value), "a parameter of a layer is NaN, which ncnn cannot read");
+      LATHE_REQUIRE(param.isFloat || std::abs(value) <= INT32_MAX,
+                    "ncnn counts in 32 bits, and a layer needs {0:F0}", value);
+    }
   Layer &layer = net.layers.emplace_back(type.str(), SmallVector<Blob, 2>(bottoms));
   layer.params = std::move(params);
   layer.weights.assign(weights);
