@@ -22,6 +22,21 @@ llvm::LogicalResult verifyComposite(Computation op) {
   return llvm::success();
 }
 
+Specs KeptOp::infer(Shapes op) {
+  LATHE_REQUIRE(op.getArity() > 0 && op.getArity() < std::ssize(op.getValues()),
+                "it needs operands and results");
+  return Specs(op.getValues().drop_front(op.getArity()));
+}
+
+Replacement KeptOp::decompose() { return Vals(getValues().drop_front(getArity())); }
+
+Replacement KeptOp::simplify() {
+  Replacement results = decompose();
+  return llvm::all_of(*results, [](Val y) { return y.getDefiningOp<ConstantOp>(); })
+             ? results
+             : Replacement();
+}
+
 void expandComposites(mlir::Operation *root, function_ref<bool(mlir::Operation *)> keeps) {
   llvm::DenseSet<mlir::Operation *> chosen;
   root->walk([&](mlir::Operation *op) {

@@ -5,8 +5,8 @@ include "ir/OpBase.td"
 // The op has no reference kernel, and is never folded. The interpreter runs its decomposition.
 def Composite : LatheTrait<"Composite">;
 
-class CompositeOp<string mnemonic, string lead = "">
-    : ComputationOp<mnemonic, ["decompose"], [Composite], lead, 0, "Tensors"> {
+class CompositeOp<string mnemonic, string lead = "", list<string> methods = []>
+    : ComputationOp<mnemonic, !listconcat(["decompose"], methods), [Composite], lead, 0, "Tensors"> {
   let extraClassDefinition = [{
     ::llvm::LogicalResult $cppClass::verify() { return verifyComposite(*this); }
     Tensors $cppClass::evaluate(Args, const Spec &) { refuse("it must be decomposed to be run"); }
@@ -81,4 +81,14 @@ def DetectOp : CompositeOp<"detect"> {
                        IntAttr:$perClass, UnitAttr:$byClass, RealAttr:$minScore,
                        RealAttr:$maxOverlap);
   let results = (outs AnyData:$boxes, AnyData:$keptClasses, AnyData:$keptScores, AnyData:$found);
+}
+
+def KeptOp : CompositeOp<"kept", "$kind", ["simplify"]> {
+  let summary = "An operator of the source, beside the ops that spell it out";
+  let description = [{
+    The first `arity` operands are the operator's, and the rest are the results as those ops compute
+    them. The writer of the source's format finds the operator in an attribute of its own.
+  }];
+  let arguments = (ins Variadic<AnyData>:$values, StrAttr:$kind, IntAttr:$arity);
+  let results = (outs Variadic<AnyData>:$outputs);
 }

@@ -7,7 +7,7 @@
 
 namespace lathe::tflite::origin {
 
-/// A program may have a Model, and a custom op may have Grids.
+/// A program may have a Model, and a custom or kept op an Operator.
 constexpr StringRef kAttribute = "tflite.origin";
 
 template <typename Object> void attach(mlir::Operation *op, const Object &object) {

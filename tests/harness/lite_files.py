@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
-from harness import targets
+from harness import litert, targets
 from harness.compare import TOLERANCE, assert_close
 from harness.values import floats
 
@@ -136,6 +136,11 @@ class Model:
         self.root.subgraphs, self.root.operatorCodes = [], []
         self.main = Graph(self)
 
+    def add_metadata(self, name, data):
+        entry = table("Metadata", name=name, buffer=len(self.root.buffers))
+        self.root.metadata = [*(self.root.metadata or []), entry]
+        self.root.buffers.append(table("Buffer", data=np.frombuffer(data, "uint8")))
+
     def pack(self):
         builder = flatbuffers.Builder()
         builder.Finish(self.root.Pack(builder), b"TFL3")
@@ -155,6 +160,27 @@ def one_op(kind, *operands, **details):
     outputs = model.main.op(kind, *operands, **details)
     model.main.returns(*np.atleast_1d(outputs).tolist())
     return model
+
+
+def packed(values, bits, **fields):
+    places = (values.reshape(-1, 8 // bits) & (2**bits - 1)) << np.arange(0, 8, bits)
+    code = {2: schema.TensorType.INT2, 4: schema.TensorType.INT4}[bits]
+    return const(places.sum(1), "uint8", shape=list(values.shape), type=code, **fields)
+
+
+def sparse(values, block, **fields):
+    """Compressed along the last axis, in blocks of that length."""
+    blocks = values.reshape(-1, values.shape[-1] // block, block)
+    is_stored = blocks.any(-1)
+    ends = [0, *is_stored.sum(1).cumsum()]
+    levels = [table("DimensionMetadata", denseSize=size) for size in values.shape[:-1]]
+    levels.append(sparse_level(ends, list(is_stored.nonzero()[1])))
+    layout = table("SparsityParameters", dimMetadata=levels, blockMap=[])
+    if block > 1:
+        levels.append(table("DimensionMetadata", denseSize=block))
+        layout.blockMap = [values.ndim - 1]
+    layout.traversalOrder = list(range(len(levels)))
+    return const(blocks[is_stored], shape=list(values.shape), sparsity=layout, **fields)
 
 
 def sparse_level(segments, indices):
@@ -181,6 +207,14 @@ def sparse_model(segments=(0, 2, 3), indices=(0, 2, 1), order=(0, 1, 2, 3)):
         main.op("ADD", floats(4, 6), main.op("DEQUANTIZE", weights), options=options("Add"))
     )
     return model
+
+
+def kinds(file):
+    """The builtin operators of all subgraphs."""
+    names = {code: name for name, code in vars(schema.BuiltinOperator).items()}
+    root = litert.tables(file)
+    operators = [op for graph in root.subgraphs for op in graph.operators or []]
+    return [names[root.operatorCodes[op.opcodeIndex].builtinCode] for op in operators]
 
 
 def builtin_kernels(file):

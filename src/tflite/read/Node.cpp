@@ -3,6 +3,7 @@
 #include "ir/Fold.h"
 #include "support/Limits.h"
 #include "support/Names.h"
+#include "tflite/read/Keep.h"
 
 namespace lathe::tflite::reading {
 
@@ -184,7 +185,7 @@ void Node::finish(ArrayRef<Val> values) {
   if (isDefined)
     return;
   Vals held = eachResult(values.size(), [&](int64_t i) { return store(values[i], result(i)); });
-  for (auto [tensor, value] : llvm::zip(results, held))
+  for (auto [tensor, value] : llvm::zip(results, keepOperator(*this, held)))
     frame.define(tensor, {value});
 }
 

@@ -25,7 +25,8 @@ std::unique_ptr<origin::GridT> gridOf(const TensorRef &tensor) {
   if (const schema::QuantizationParameters *given = tensor->quantization()) {
     llvm::append_range(grid->scales, listOf(given->scale()));
     grid->zero_points = vectorOf(intsOf(given->zero_point()));
-    grid->axis = given->quantized_dimension();
+    // Old converters gave a vector the axis of the filter that it goes with.
+    grid->axis = lengthOf(tensor->shape()) == 1 ? 0 : given->quantized_dimension();
   }
   return grid;
 }
@@ -68,7 +69,9 @@ void recordStorage(origin::ModelT &model, const ModelFile &file, const schema::S
     if (index == -1 || lengthOf(op.outputs()) == 0)
       continue;
     TensorRef weights(subgraph, index);
-    if (!weights->sparsity() && !packingOf(weights->type()))
+    bool isHalf = weights->type() == schema::TensorType::FLOAT16 &&
+                  file.codeOf(op) == schema::BuiltinOperator::DEQUANTIZE;
+    if (!weights->sparsity() && !packingOf(weights->type()) && !isHalf)
       continue;
     origin::StorageT &storage = append(model.storage);
     storage.code = static_cast<int32_t>(file.codeOf(op));
@@ -87,6 +90,73 @@ void recordStorage(origin::ModelT &model, const ModelFile &file, const schema::S
     storage.values = std::ssize(file.bufferAt(weights->buffer())) /
                      byteWidth(weights.heldType().value_or(DType::U8));
   }
+}
+
+/// The fields of an operator's options that are vectors, with the size of an element.
+SmallVector<std::pair<flatbuffers::voffset_t, size_t>> vectorFieldsOf(const schema::Operator &op,
+                                                                      const void *table) {
+  using namespace schema;
+  using Pad = StablehloPadOptions;
+  using Gather = StablehloGatherOptions;
+  if (table == op.builtin_options_as_FullyConnectedOptions())
+    return {{FullyConnectedOptions::VT_QUANT_SPEC, 1}};
+  if (table == op.builtin_options_as_BucketizeOptions())
+    return {{BucketizeOptions::VT_BOUNDARIES, 4}};
+  if (table == op.builtin_options_2_as_StablehloPadOptions())
+    return {{Pad::VT_EDGE_PADDING_LOW, 8},
+            {Pad::VT_EDGE_PADDING_HIGH, 8},
+            {Pad::VT_INTERIOR_PADDING, 8}};
+  if (table == op.builtin_options_2_as_StablehloGatherOptions())
+    return {{Gather::VT_OFFSET_DIMS, 8},
+            {Gather::VT_COLLAPSED_SLICE_DIMS, 8},
+            {Gather::VT_START_INDEX_MAP, 8},
+            {Gather::VT_SLICE_SIZES, 8}};
+  return {};
+}
+
+/// Copies the table of options without knowing its scalars.
+void recordOptions(origin::OperatorT &source, const ModelFile &file, const schema::Operator &op) {
+  using namespace llvm::support::endian;
+  constexpr size_t kAlignment = 8;
+  // Tables that the schema leaves out have no fields, and have not been verified.
+  auto isKnown = [](const void *table, StringRef type) {
+    return table && !type.empty() && type != "NONE";
+  };
+  const void *given = nullptr;
+  if (isKnown(op.builtin_options(), EnumNameBuiltinOptions(op.builtin_options_type()))) {
+    given = op.builtin_options();
+    source.options_type = static_cast<uint8_t>(op.builtin_options_type());
+  } else if (isKnown(op.builtin_options_2(),
+                     EnumNameBuiltinOptions2(op.builtin_options_2_type()))) {
+    given = op.builtin_options_2();
+    source.options_type_2 = static_cast<uint8_t>(op.builtin_options_2_type());
+  } else {
+    return;
+  }
+  const auto *table = static_cast<const flatbuffers::Table *>(given);
+  const uint8_t *start = static_cast<const uint8_t *>(given), *fields = table->GetVTable();
+  size_t listed = read16le(fields), size = listed >= 4 ? read16le(fields + 2) : 0;
+  auto requireSound = [](bool holds) { LATHE_REQUIRE(holds, "its options are damaged"); };
+  requireSound(size >= 4 && size <= file.bytes().bytes_end() - start);
+
+  std::vector<uint8_t> &bytes = source.options;
+  auto append = [&](const uint8_t *part, size_t count, size_t skew) {
+    size_t place = llvm::alignTo(bytes.size(), kAlignment, skew);
+    bytes.resize(place);
+    bytes.insert(bytes.end(), part, part + count);
+    return place;
+  };
+  append(fields, listed, 0);
+  size_t at = source.options_at =
+      append(start, size, (start - file.bytes().bytes_begin()) % kAlignment);
+  write32le(&bytes[at], at);
+  for (auto [field, width] : vectorFieldsOf(op, given))
+    if (size_t offset = table->GetOptionalFieldOffset(field)) {
+      requireSound(offset + 4 <= size);
+      const auto *vector = table->GetPointer<const uint8_t *>(field);
+      size_t place = append(vector, 4 + read32le(vector) * width, 4);
+      write32le(&bytes[at + offset], place - at - offset);
+    }
 }
 
 void recordMetadata(origin::ModelT &model, const ModelFile &file) {
@@ -134,12 +204,18 @@ void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Bounda
   origin::attach(program, model);
 }
 
-void recordGrids(mlir::Operation *op, ArrayRef<TensorRef> tensors) {
-  origin::GridsT grids;
-  for (const TensorRef &tensor : tensors)
-    grids.all.push_back(gridOf(tensor));
-  if (llvm::any_of(grids.all, [](const auto &grid) { return !grid->scales.empty(); }))
-    origin::attach(op, grids);
+void recordOperator(mlir::Operation *op, const Node &node) {
+  origin::OperatorT source;
+  for (int64_t i : range(node.numOperands()))
+    if (node.has(i))
+      source.grids.push_back(gridOf(node.operand(i)));
+  for (int64_t i : range(node.numResults()))
+    source.grids.push_back(gridOf(node.result(i)));
+  const ModelFile &file = node.reader().file;
+  source.code = static_cast<int32_t>(file.codeOf(node.op));
+  source.version = file.versionOf(node.op);
+  recordOptions(source, file, node.op);
+  origin::attach(op, source);
 }
 
 } // namespace lathe::tflite::reading

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "tflite/read/Boundary.h"
+#include "tflite/read/Node.h"
 
 namespace lathe::tflite::reading {
 
 void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Boundary> boundaries);
 
-/// `tensors` are the operands and then the results of the custom op `op`.
-void recordGrids(mlir::Operation *op, ArrayRef<TensorRef> tensors);
+/// Gives a custom or kept op what its operator has.
+void recordOperator(mlir::Operation *op, const Node &node);
 
 } // namespace lathe::tflite::reading

@@ -1,9 +1,8 @@
 #include "tflite/write/Composites.h"
 
 #include "ir/Rewrite.h"
-#include "tflite/Origin.h"
 #include "tflite/RecurrentOperators.h"
-#include "tflite/write/Restore.h"
+#include "tflite/write/Kept.h"
 #include "tflite/write/Translator.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
@@ -232,27 +231,18 @@ std::pair<StringRef, mlir::DictionaryAttr> customOperatorFor(mlir::Operation *op
   return {kind, options.getDictionary(op->getContext())};
 }
 
-/// For a custom op, the quantization of each operand and result. Empty if the source gave none.
-std::vector<Quantization> quantizationsOf(mlir::Operation *op) {
-  std::vector<Quantization> all;
-  if (std::optional<origin::GridsT> grids = origin::attachedTo<origin::GridsT>(op))
-    for (const auto &grid : grids->all)
-      all.push_back(quantizationIn(grid.get()));
-  if (all.size() != op->getNumOperands() + op->getNumResults())
-    all.clear();
-  return all;
-}
-
 } // namespace
 
 void selectCompositeKernels(mlir::ModuleOp program) {
+  selectKeptOperators(program);
   eraseDeadOps(program);
   StatePlan plan(program);
   for (VariableOp variable : program.getOps<VariableOp>())
     variable->setAttr(kIsTensor,
                       mlir::BoolAttr::get(program.getContext(), plan.isInPlace(variable)));
   expandComposites(program, [&](mlir::Operation *op) {
-    return isa<RecurrentOp>(op) ? plan.isInPlace(op) : Val(op->getOperand(0)).dtype() == DType::F32;
+    return isa<RecurrentOp>(op) ? plan.isInPlace(op)
+                                : !isa<KeptOp>(op) && Val(op->getOperand(0)).dtype() == DType::F32;
   });
 }
 
@@ -269,13 +259,7 @@ Quantization quantizationAt(mlir::OpOperand &use) {
     RecurrentLayer layer = RecurrentLayer::of(own);
     return quantizationFor(layer, layer.operands[use.getOperandNumber()].first);
   }
-  std::vector<Quantization> all = quantizationsOf(op);
-  return all.empty() ? Quantization() : all[use.getOperandNumber()];
-}
-
-std::vector<Quantization> resultQuantizationsOf(CustomOp op) {
-  std::vector<Quantization> all = quantizationsOf(op);
-  return all.empty() ? all : ArrayRef(all).take_back(op->getNumResults()).vec();
+  return sourceQuantization(op, use.getOperandNumber());
 }
 
 void Translator::translate(RecurrentOp op) {

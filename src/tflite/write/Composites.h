@@ -15,7 +15,5 @@ bool isTensor(VariableOp variable);
 
 /// The quantization with which an op takes integers, or none.
 Quantization quantizationAt(mlir::OpOperand &use);
-/// Empty if the source gave none.
-std::vector<Quantization> resultQuantizationsOf(CustomOp op);
 
 } // namespace lathe::tflite::writer

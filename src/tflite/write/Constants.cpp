@@ -39,8 +39,7 @@ public:
 
   /// Spares the file system its bookkeeping for each page. It is only advice.
   void reserve(uint64_t size) const { fallocate(descriptor, 0, 0, size); }
-  /// A device, to which a rehearsal writes, has no size.
-  void resize(uint64_t size) const { require(ftruncate(descriptor, size) == 0 || errno == EINVAL); }
+  void resize(uint64_t size) const { require(ftruncate(descriptor, size) == 0); }
 
   void write(uint64_t offset, StringRef bytes) const {
     while (!bytes.empty()) {

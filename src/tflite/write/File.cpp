@@ -192,8 +192,10 @@ private:
     auto options = op.options.write ? op.options.write(builder, op) : 0;
     auto custom = op.code == Code::CUSTOM ? builder.CreateVector(op.customOptions) : 0;
     auto inner = op.intermediates.empty() ? 0 : write(op.intermediates);
-    return schema::CreateOperator(builder, code, inputs, outputs, op.options.type, options, custom,
-                                  0, 0, inner);
+    bool isSecond = op.options.secondType != schema::BuiltinOptions2::NONE;
+    return schema::CreateOperator(builder, code, inputs, outputs, op.options.type,
+                                  isSecond ? 0 : options, custom, 0, 0, inner, 0, 0,
+                                  op.options.secondType, isSecond ? options : 0);
   }
 
   Offset<schema::SubGraph> write(const Subgraph &graph, const Signature &signature) {
@@ -254,9 +256,9 @@ void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
   for (const Subgraph &subgraph : graph.subgraphs)
     for (const Slot &slot : subgraph.slots)
       hold(slot.data);
+  uint64_t room = roomForTables(graph, held, roomFor(constants));
   llvm::raw_fd_ostream &out = files.create(path);
-  StoredConstants stored =
-      writeConstants(constants, roomForTables(graph, held, roomFor(constants)), files, path);
+  StoredConstants stored = writeConstants(constants, room, files, path);
   Layout layout;
   layout.extents = std::move(stored.extents);
   layout.isByPlace = stored.fileSize > kLargestFlatbuffer;

@@ -66,6 +66,8 @@ struct OptionTable {
   schema::BuiltinOptions type = schema::BuiltinOptions::NONE;
   std::function<flatbuffers::Offset<void>(flatbuffers::FlatBufferBuilder &, const Operator &)>
       write;
+  /// In place of `type`, for the newer operators.
+  schema::BuiltinOptions2 secondType = schema::BuiltinOptions2::NONE;
 };
 
 struct Operator {
@@ -83,6 +85,8 @@ struct Operator {
   bool hasEffect = false;
   std::string customCode;
   std::vector<uint8_t> customOptions;
+  /// The builtin that a CUSTOM operator stands for, while fusions must leave it as it is.
+  std::optional<Code> keptCode;
   /// Slots without elements, which only give an integer kernel the scales of its inner values.
   Ids intermediates;
 };

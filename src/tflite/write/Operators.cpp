@@ -1,5 +1,4 @@
 // The operands and options of the operator that each computation becomes.
-#include "tflite/write/Composites.h"
 #include "tflite/write/Routes.h"
 #include "tflite/write/Translator.h"
 
@@ -160,6 +159,9 @@ void Translator::translate(ConvOp op, Code code) {
                      channels / groups, kFused, dilations[1], dilations[0]))
         .version = dilations[0] * dilations[1] > 1 ? 2 : 1;
   } else {
+    // Only the input's channels tell a reader that there are groups.
+    if (groups > 1)
+      subgraph[x].shape.back() = groups * filter.shape().back();
     finish(op, code, {x, weights, bias},
            optionsOf(CreateConv2DOptions, padding, strides[1], strides[0], kFused, dilations[1],
                      dilations[0], kBiasType))
@@ -232,19 +234,10 @@ void Translator::translate(RandomOp op, Code code) {
 }
 
 void Translator::translateCustom(CustomOp op) {
-  Ids inputs;
-  for (mlir::OpOperand &use : op->getOpOperands())
-    inputs.push_back(read(use.get(), quantizationAt(use)));
-  std::optional<Code> code = builtinCodeOf(op);
-  writer::Operator &made = finish(op, code.value_or(Code::CUSTOM), inputs,
-                                  code ? arithmeticOptions(*code) : OptionTable());
-  for (auto [id, quantization] : llvm::zip(made.outputs, resultQuantizationsOf(op)))
-    subgraph[id].quantization = quantization;
-  if (code)
-    return;
-  made.hasEffect = true;
-  made.customCode = op.getKind();
-  made.customOptions = encodeCustomOptions(op.getOptions());
+  if (std::optional<Code> code = builtinCodeOf(op))
+    finish(op, *code, readAll(op.getInputs()), arithmeticOptions(*code));
+  else
+    translateForeign(op);
 }
 
 void Translator::translateComputation(mlir::Operation *op) {

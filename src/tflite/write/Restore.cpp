@@ -2,6 +2,7 @@
 
 #include "support/Names.h"
 #include "tflite/Origin.h"
+#include "tflite/write/Kept.h"
 #include "tflite/write/Metadata.h"
 #include "tflite/write/Storage.h"
 
@@ -18,6 +19,19 @@ llvm::DenseSet<Id> findSensitiveSlots(const Subgraph &graph) {
         if (id != kAbsent && byteWidth(graph[id].dtype) < 4)
           found.insert(id);
   return found;
+}
+
+/// Other converters write each list of sizes or axes once, and a tensor costs more than its bytes.
+void mergeIndexConstants(Subgraph &graph) {
+  constexpr int64_t kMostElements = 16;
+  std::map<std::pair<Ints, Ints>, Id> firsts;
+  for (Operator &op : graph.operators)
+    for (Id &id : op.inputs)
+      if (id != kAbsent && graph[id].data && graph[id].dtype == DType::I32 &&
+          !graph[id].quantization && graph[id].data.size() <= kMostElements)
+        id = firsts.try_emplace({graph[id].shape, graph[id].data.toVector<int64_t>()}, id)
+                 .first->second;
+  graph.dropUnusedSlots();
 }
 
 /// Restores the tensors of a subgraph's inputs or outputs, and fills `order` with the source's.
@@ -51,19 +65,17 @@ PortChanges restorePorts(Subgraph &graph, ArrayRef<Id> ids, ArrayRef<std::string
 
 } // namespace
 
-Quantization quantizationIn(const origin::GridT *grid) {
-  if (!grid || grid->scales.size() != grid->zero_points.size())
-    return {};
-  return {grid->scales, grid->zero_points, grid->scales.size() > 1 ? grid->axis : 0};
-}
-
 std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program) {
   std::optional<origin::ModelT> model = origin::attachedTo<origin::ModelT>(program);
   if (!model)
     return {};
   graph.description = model->description;
   graph.archive = model->archive;
+  for (Subgraph &subgraph : graph.subgraphs)
+    revealKeptOperators(subgraph);
   restoreStorage(graph, model->storage);
+  for (Subgraph &subgraph : graph.subgraphs)
+    mergeIndexConstants(subgraph);
 
   // Of the first subgraph.
   int64_t first = -1;

@@ -92,6 +92,10 @@ public:
   explicit Restorer(ArrayRef<std::unique_ptr<origin::StorageT>> sources) {
     std::map<decltype(keyOf({})), origin::StorageT *> distinct;
     for (const auto &source : sources) {
+      if (static_cast<TensorType>(source->type) == TensorType::FLOAT16 && source->order.empty()) {
+        halfSizes.insert(elementCount(source->shape));
+        continue;
+      }
       auto [entry, isNew] = distinct.try_emplace(keyOf(*source), source.get());
       if (isNew)
         bySize[elementCount(source->shape)].push_back(source.get());
@@ -100,6 +104,49 @@ public:
       if (static_cast<Code>(source->code) == DENSIFY)
         densified.insert(static_cast<TensorType>(source->type));
     }
+  }
+
+  /// Folding widens small float16 weights.
+  void narrow(Subgraph &graph) const {
+    auto isHalf = [&](Id id) {
+      const Tensor &data = graph[id].data;
+      return data && data.dtype() == DType::F32 && halfSizes.contains(data.size()) &&
+             data.cast(DType::F16).cast(DType::F32).dense().bytes() == data.dense().bytes();
+    };
+    // Below this, the operator takes more bytes than it saves.
+    constexpr int64_t kLeastElements = 96;
+    llvm::DenseMap<Id, Id> widened;
+    std::vector<Operator> operators;
+    for (Operator &op : graph.operators) {
+      auto isChosen = [&](Id id) {
+        return id != kAbsent && isHalf(id) && graph[id].data.size() >= kLeastElements;
+      };
+      SmallVector<Id *> chosen;
+      if (!isWeights(op, 1) || op.code == DEQUANTIZE) {
+        for (Id &id : op.inputs)
+          if (isChosen(id))
+            chosen.push_back(&id);
+      } else if (isChosen(op.inputs[1])) {
+        // Old runtimes read a layer's bias as float16 if its filter is.
+        size_t bias = op.code == TRANSPOSE_CONV ? 3 : 2;
+        if (bias >= op.inputs.size() || op.inputs[bias] == kAbsent)
+          chosen = {&op.inputs[1]};
+        else if (isHalf(op.inputs[bias]))
+          chosen = {&op.inputs[1], &op.inputs[bias]};
+      }
+      for (Id *id : chosen) {
+        auto [entry, isNew] = widened.try_emplace(*id);
+        if (Slot slot = graph[*id]; isNew) {
+          entry->second = graph.add({slot.name, slot.dtype, slot.shape});
+          operators.push_back({DEQUANTIZE,
+                               {graph.addConstant(slot.data.cast(DType::F16), slot.name)},
+                               {entry->second}});
+        }
+        *id = entry->second;
+      }
+      operators.push_back(std::move(op));
+    }
+    graph.operators = std::move(operators);
   }
 
   void restore(Subgraph &graph) {
@@ -201,6 +248,7 @@ private:
 
   /// By the number of elements.
   llvm::DenseMap<int64_t, SmallVector<const origin::StorageT *>> bySize;
+  llvm::DenseSet<int64_t> halfSizes;
   /// The types of the weights that the source expanded as it loaded.
   std::set<TensorType> densified;
 };
@@ -223,8 +271,10 @@ void restoreStorage(Graph &graph, ArrayRef<std::unique_ptr<origin::StorageT>> so
   if (sources.empty())
     return;
   Restorer restorer(sources);
-  for (Subgraph &subgraph : graph.subgraphs)
+  for (Subgraph &subgraph : graph.subgraphs) {
+    restorer.narrow(subgraph);
     restorer.restore(subgraph);
+  }
 }
 
 } // namespace lathe::tflite::writer

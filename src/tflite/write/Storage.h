@@ -5,8 +5,8 @@
 
 namespace lathe::tflite::writer {
 
-/// Stores weights packed or sparse where the source did. The optimizer may have changed them, so
-/// they are known by their values and by the operators that take them.
+/// Stores weights packed, sparse or in float16 where the source did. The optimizer may have changed
+/// them, so they are known by their values and by the operators that take them.
 void restoreStorage(Graph &graph, ArrayRef<std::unique_ptr<origin::StorageT>> sources);
 
 /// The bytes of integers of `bits` bits, the first in the low end of a byte.

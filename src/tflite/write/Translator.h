@@ -62,6 +62,9 @@ private:
   void translateComposite(mlir::Operation *op);
   void translate(RecurrentOp op);
 
+  // Kept.cpp: the custom and the kept operators of the source.
+  void translateForeign(CustomOp op);
+
   // Operators.cpp: computations.
   void translateComputation(mlir::Operation *op);
   Id transposed(Id source, IntsRef perm);

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 from harness import litert
 from harness.lite_files import (
     Model,
@@ -13,6 +12,7 @@ from harness.lite_files import (
     fed,
     one_op,
     options,
+    packed,
     result,
     sparse_model,
     state,
@@ -144,12 +144,6 @@ def test_dequantize_takes_a_scale_for_each_channel(tmp_path):
 def test_int32_product_is_of_the_stored_integers(tmp_path):
     x, y = (fed(ints(1, 3, 3, low=-99, high=99, seed=s), "int8", 0.5) for s in (0, 1))
     check(one_op("BATCH_MATMUL", x, y, to="int32", options=options("BatchMatMul")), tmp_path)
-
-
-def packed(values, bits, **fields):
-    places = (values.reshape(-1, 8 // bits) & (2**bits - 1)) << np.arange(0, 8, bits)
-    code = {2: schema.TensorType.INT2, 4: schema.TensorType.INT4}[bits]
-    return const(places.sum(1), "uint8", shape=list(values.shape), type=code, **fields)
 
 
 @pytest.mark.parametrize("bits", [2, 4])

@@ -145,7 +145,7 @@ def two_signatures(tmp_path):
 def test_signature_is_chosen_by_its_key(tmp_path, two_signatures):
     run = targets.load(two_signatures, "run", tmp_path, "--signature", "add")
     assert_outputs(run({"amount": X}), {"total": 2 * X})
-    assert "'add', 'peek'" in refused("convert", two_signatures, "-o", tmp_path / "out.tflite")
+    assert "'add', 'peek'" in refused("convert", two_signatures, "-o", tmp_path / "out.mlir")
 
 
 def test_signatures_share_variables(tmp_path, two_signatures):

@@ -57,19 +57,16 @@ Vals keepIfAllowed(const Node &node, Vals results) {
 
 Vals passThrough(Node &n) {
   Vals inputs;
-  SmallVector<TensorRef> tensors;
-  for (int64_t i : range(n.numOperands())) {
+  for (int64_t i : range(n.numOperands()))
     inputs.push_back(n.stored(i));
-    tensors.push_back(n.operand(i));
-  }
   Specs specs;
   for (int64_t i : range(n.numResults()))
-    specs.push_back(Spec::of(n.resultType(i), tensors.emplace_back(n.result(i)).openShape()));
+    specs.push_back(Spec::of(n.resultType(i), n.result(i).openShape()));
   const ModelFile &file = n.reader().file;
   Emitter &emitter = Emitter::current();
   Vals results = custom(file.kindOf(n.op), inputs, specs,
                         mlir::StringAttr::get(emitter.context(), file.customOptionsOf(n.op)));
-  recordGrids(&*std::prev(emitter.builder.getInsertionPoint()), tensors);
+  recordOperator(&*std::prev(emitter.builder.getInsertionPoint()), n);
   return results;
 }
 

@@ -1,6 +1,7 @@
 // Non-maximum suppression, alone and as the end of an SSD detector.
 #include "ir/CompositeOps.h"
 #include "ir/formulas/Arrays.h"
+#include "ir/formulas/Boxes.h"
 #include "tflite/read/ops/CustomOptions.h"
 #include "tflite/read/ops/Families.h"
 
@@ -10,39 +11,6 @@ namespace {
 
 /// The float before `x`, which is not negative. It turns a test of > into one of >=.
 Val justBelow(Val x) { return x * (1 - 0x1p-24) - std::numeric_limits<float>::min(); }
-
-/// The intersection over the union of box `index` and each of `boxes`.
-Val overlapsWith(Val boxes, Val index) {
-  Val first = sliceAxis(boxes, 1, 0, 2), second = sliceAxis(boxes, 1, 2, 2);
-  Val low = looseMin(first, second), high = looseMax(first, second);
-  Val areas = reduce(Combiner::Prod, high - low, 1);
-  Val sides = looseMin(high, gather(high, index)) - looseMax(low, gather(low, index));
-  Val shared = reduce(Combiner::Prod, relu(sides), 1);
-  return select(greater(shared, 0), shared / (areas + gather(areas, index) - shared), 0);
-}
-
-/// Unlike TensorFlow's, LiteRT's soft suppression keeps to the bound on overlaps too.
-Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma) {
-  Val decay = select(greater(sigma, 0), -0.5 / sigma, 0);
-  Vals start = {zeros(DType::I32, {Size(count)}), zeros(DType::F32, {Size(count)}),
-                scalarOf(DType::I32, 0), scores};
-  auto anyIsLeft = [&](ArrayRef<Val> state) {
-    return less(state[2], count) & greater(reduce(Combiner::Max, state[3], 0), minScore);
-  };
-  Vals end = whileLoop(start, anyIsLeft, [&](ArrayRef<Val> state) {
-    Val found = state[2], left = state[3], best = argReduce(Combiner::Max, left, 0);
-    Val overlaps = overlapsWith(boxes, best);
-    Val isOut =
-        greaterEqual(overlaps, bound) | equal(iota(left.size(0)), best) | lessEqual(left, minScore);
-    auto append = [&](Val list, Val x) {
-      return updateSlice(list, expandAxes(x, 0), {Size(found)});
-    };
-    return Vals{append(state[0], best), append(state[1], gather(left, best)), found + 1,
-                select(isOut, -kInfinity, left * exp(decay * square(overlaps)))};
-  });
-  end.pop_back();
-  return end;
-}
 
 /// The results are padded to the greatest count, and the real count follows them. Unlike
 /// TensorFlow, LiteRT drops a box whose overlap equals the bound.
