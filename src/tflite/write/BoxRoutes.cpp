@@ -42,10 +42,13 @@ Vals suppressByRank(Val boxes, Val scores, const Size &most, Val bound) {
 Route routeSuppression(SuppressBoxesOp op) {
   Val bound = op.getMaxOverlap(), sigma = op.getSigma(), minScore = op.getMinScore();
   // Only boxes that pass take part, and one more that is never kept, so that no tensor is empty.
-  Val passes = padAxis(cast(greater(op.getScores(), minScore), I32), 0, 0, 1, 1);
+  auto withSpare = [](Val x, double fill) {
+    return concat({x, broadcast(scalarOf(x.dtype(), fill), x.sizes().with(0, 1))}, 0);
+  };
+  Val passes = withSpare(greater(op.getScores(), minScore), 1);
   Val ids = cast(flatten(nonzero(passes)), I32);
-  Val boxes = gather(padAxis(op.getBoxes(), 0, 0, 1), ids);
-  Val scores = gather(padAxis(op.getScores(), 0, 0, 1, -kInfinity), ids);
+  Val boxes = gather(withSpare(op.getBoxes(), 0), ids);
+  Val scores = gather(withSpare(op.getScores(), -kInfinity), ids);
   Size most = smaller(larger(Size(Val(op.getMaxCount())), 0), ids.size(0));
   Size room = larger(most, 1);
   Vals kept;
@@ -53,7 +56,8 @@ Route routeSuppression(SuppressBoxesOp op) {
     Vals found = suppressByRank(boxes, scores, room, bound);
     kept = {found[0], gather(scores, found[0]), found[1]};
   } else {
-    Val limit = select(greater(sigma, 0), kInfinity, justAbove(bound));
+    Val limit = sigma.splat() > 0.0 ? scalarOf(F32, kInfinity)
+                                    : select(greater(sigma, 0), kInfinity, justAbove(bound));
     kept = suppressSoftly(boxes, scores, room.val(), limit, minScore, sigma);
   }
   Size count = smaller(Size(kept[2]), most);

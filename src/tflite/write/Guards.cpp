@@ -4,13 +4,26 @@
 
 namespace lathe::tflite::writer {
 
+/// Whether `x` is proved to broadcast to `result`.
+static bool broadcastsTo(Val x, Val result) {
+  return llvm::all_of(range(x.rank()), [&](int64_t back) {
+    return x.dim(-1 - back) == 1 || x.dim(-1 - back) == result.dim(-1 - back);
+  });
+}
+
+static bool takesAnySizes(mlir::Operation *op) {
+  Vals operands(op->getOperands());
+  if (isa<GatherOp, IfOp, ShapeOp, TransposeOp, WhileOp, YieldOp>(op) ||
+      llvm::all_of(operands, [](Val x) { return x.isStatic(); }))
+    return true;
+  if (op->hasTrait<Pointwise>())
+    return llvm::all_of(operands, [&](Val x) { return broadcastsTo(x, op->getResult(0)); });
+  return isa<DenseOp>(op) && operands[0].dim(-1).isStatic() && operands[1].isStatic();
+}
+
 bool mayRejectSizes(mlir::Region &region) {
   auto stopAtRisk = [](mlir::Operation *op) {
-    bool takesAnySize =
-        isa<CastOp, ClampOp, GatherOp, IfOp, ShapeOp, TransposeOp, UnaryOp, WhileOp, YieldOp>(op);
-    return takesAnySize || llvm::all_of(op->getOperands(), [](Val x) { return x.isStatic(); })
-               ? mlir::WalkResult::advance()
-               : mlir::WalkResult::interrupt();
+    return takesAnySizes(op) ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
   };
   return region.walk(stopAtRisk).wasInterrupted();
 }

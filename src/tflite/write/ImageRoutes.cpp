@@ -26,6 +26,16 @@ std::optional<Padding> slidingPadding(Val x, IntsRef extent, const Window &windo
   return std::nullopt;
 }
 
+/// Up to LiteRT 2.1, XNNPACK's SAME padding goes negative on an axis where a filter is shorter than
+/// its stride, and the results are garbage. It pads nothing for a filter of one tap.
+std::optional<Padding> convPadding(Val x, IntsRef extent, const Window &window) {
+  std::optional<Padding> padding = slidingPadding(x, extent, window);
+  bool skips = llvm::any_of(range(window.rank()), [&](int64_t axis) {
+    return window.reach(axis, extent[axis]) < window.strides[axis];
+  });
+  return padding == Padding::SAME && skips && elementCount(extent) > 1 ? std::nullopt : padding;
+}
+
 /// The kernel cuts what the forward convolution would have padded its result with.
 std::optional<Padding> transposedPadding(IntsRef extent, const Window &window) {
   bool isValid = true, isSame = true;
@@ -150,7 +160,7 @@ std::optional<Padding> paddingOf(mlir::Operation *op) {
     return slidingPadding(pooling.getInput(), pooling.getExtent(), Window::of(pooling));
   Ints extent = extentOf(op->getOperand(1));
   if (auto forward = dyn_cast<ConvOp>(op))
-    return slidingPadding(forward.getInput(), extent, Window::of(forward));
+    return convPadding(forward.getInput(), extent, Window::of(forward));
   return transposedPadding(extent, Window::of(llvm::cast<ConvTransposeOp>(op)));
 }
 

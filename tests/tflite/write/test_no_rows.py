@@ -139,7 +139,7 @@ def test_a_loop_with_a_random_condition_runs_over_no_rows(tmp_path):
     def model(x):
         return tf.while_loop(
             lambda i, _: (i < tf.shape(x)[0]) & (tf.random.uniform([]) < tf.cast(i + 2, "float32")),
-            lambda i, total: (i + 1, total + x[i : i + 1][0] * x[0]),
+            lambda i, total: (i + 1, total * 2 + x[0]),
             (0, tf.zeros(4)),
         )
 

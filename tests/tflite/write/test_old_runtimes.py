@@ -151,6 +151,18 @@ def test_forms_that_old_kernels_crash_or_err_on(tmp_path):
     check_program(p, tmp_path)
 
 
+def test_filters_that_are_shorter_than_their_strides(tmp_path):
+    def model(x):
+        return (
+            tf.nn.conv2d(x, weight(3, 1, 4, 4), 2, "SAME"),
+            tf.nn.depthwise_conv2d(x, weight(2, 2, 4, 1), [1, 3, 3, 1], "SAME"),
+            tf.nn.conv2d(x, weight(1, 1, 4, 4), 2, "SAME"),
+        )
+
+    for shape in ([1, 6, 6, 4], [1, None, None, 4]):
+        check_function(tmp_path, model, floats(1, 6, 6, 4), shapes={"a": shape})
+
+
 def test_bicubic_resize(tmp_path):
     check_function(tmp_path, lambda x: tf.image.resize(x, [17, 20], "bicubic"), floats(1, 11, 9, 6))
 

@@ -115,9 +115,9 @@ def test_a_constant_of_one_element_keeps_the_axes_that_it_adds(tmp_path, dtype, 
     def real(stored, *bounds):
         return p.op("dequantize", stored, *p.parameters(*bounds), dtype="float32")
 
-    x = real(p.stored(p.unary("tanh", p.real(4, 4)), -1, 1), -1, 1)
     gain = real(p.constant([[[77]]], dtype), -1, 1)
-    for pair in ((x, gain), (gain, x)):
-        y = real(p.stored(p.binary(function, *pair), -2, 2), -2, 2)
+    for order in (1, -1):
+        x = real(p.stored(p.unary("tanh", p.real(4, 4)), -1, 1), -1, 1)
+        y = real(p.stored(p.binary(function, *(x, gain)[::order]), -2, 2), -2, 2)
         p.output(p.stored(p.op("reduce mean", y, axes=[1], rank=2), -2, 2))
     p.check(tmp_path, steps=2)

@@ -13,7 +13,12 @@ template <Combiner combiner> Val reduced(const Node &n) { return along(n, combin
 
 Val euclideanNorm(const Node &n) {
   Val sum = along(n, Combiner::Sum, n[0] * conjugate(n[0]));
-  return isInteger(sum.dtype()) ? cast(sqrt(cast(sum, DType::F64)), sum.dtype()) : sqrt(sum);
+  if (!isInteger(sum.dtype()))
+    return sqrt(sum);
+  // Float32's root is near, and a step of Newton's method leaves it at most one too large.
+  Val root = max(cast(sqrt(cast(max(sum, 0), DType::F32)), sum.dtype()), 1);
+  root = max((root + sum / root) / 2, 1);
+  return root - cast(greater(root, sum / root), sum.dtype());
 }
 
 /// Whether `x` is a weight, which may be stored in a smaller type.
@@ -29,6 +34,10 @@ Val sourceOfNans(mlir::Operation *op) {
   using enum Unary;
   auto unary = dyn_cast<UnaryOp>(op);
   auto binary = dyn_cast<BinaryOp>(op);
+  if (auto reduction = dyn_cast<ReduceOp>(op)) {
+    Val x = reduction.getInput();
+    return llvm::is_contained(reduction.getAxes(), x.rank() - 1) ? Val() : x;
+  }
   if (binary && llvm::is_contained({Binary::Add, Binary::Sub, Binary::Mul}, binary.getFunction())) {
     if (!isFixed(binary.getRhs()))
       return {};
