@@ -132,7 +132,8 @@ class Program:
     def check(self, folder, tolerance=TOLERANCE, steps=0, also=()):
         """Runs with and without XNNPACK, and returns the file. Integers may be `steps` off."""
         model = self.save(folder)
-        file, _ = targets.convert(model, "tflite", folder)
+        is_wide = any(x.dtype in ("float64", "complex128") for x in self.arguments)
+        file, _ = targets.convert(model, "tflite", folder, *["--allow-narrowing"] * is_wide)
         interpret = targets.load(model, "run", folder)
         runtimes = {xnnpack: litert.load(file, xnnpack=xnnpack) for xnnpack in (True, False)}
         faults = []

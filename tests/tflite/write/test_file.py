@@ -67,7 +67,7 @@ def test_operators_have_the_lowest_version_for_their_types(tmp_path, dtype, vers
 def test_narrowing_is_reported(tmp_path):
     p = Program()
     p.output(p.unary("exp", p.input(sample("float64", 3))))
-    _, report = targets.convert(p.save(tmp_path), "tflite", tmp_path)
+    _, report = targets.convert(p.save(tmp_path), "tflite", tmp_path, "--allow-narrowing")
     assert report["assumptions"] == ["float64 arithmetic is done in float32"]
 
 

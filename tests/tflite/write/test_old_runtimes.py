@@ -89,6 +89,17 @@ def test_a_quantized_model_names_its_oldest_runtime_and_is_right_from_there_on(
         assert quantized.relative_error(outputs["y0"], model.want) < error, label
 
 
+def test_a_float16_convolution_keeps_its_bias_fused(tmp_path):
+    def layer(x):
+        return quantized.conv(x, quantized.weights(3, 3, 16, 16)) + quantized.normal(16)
+
+    model = quantized.Model(tmp_path, layer, (1, 6, 6, 16))
+    model.quantize("float16")
+    assert litert.operators(model.file) == ["DEQUANTIZE", "DEQUANTIZE", "CONV_2D"]
+    for label, outputs in outputs_of(model.file, {quantized.INPUT: model.x}):
+        assert quantized.relative_error(outputs["y0"], model.want) < 0.002, label
+
+
 def test_weights_and_biases_of_which_only_one_is_float16(tmp_path):
     p = Program()
     x = p.input(sample("float32", 1, 5, 5, 8))
