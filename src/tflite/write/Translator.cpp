@@ -47,6 +47,7 @@ bool mayComeOutEmpty(Val output, Function function) {
   if (llvm::isa_and_present<UnaryOp, BinaryOp, ClampOp, ConvOp, DenseOp, PoolOp, SoftmaxOp>(
           output.getDefiningOp()))
     return false;
+  // These are sized as they run, even where the size is an input's.
   auto cut = output.getDefiningOp<SliceOp>();
   if (llvm::isa_and_present<IfOp, WhileOp>(output.getDefiningOp()) ||
       (cut && output.rank() > 0 && Val(cut.getInput()).dim(0) != output.dim(0)))
