@@ -50,9 +50,9 @@ void mergeEqualOps(mlir::Operation *root) {
   inferShapes(root);
 }
 
-static void addRulePasses(mlir::OpPassManager &passes, bool formsProducts) {
+static void addRulePasses(mlir::OpPassManager &passes, bool formsProducts, bool unrolls = true) {
   passes.addPass(kFold.create());
-  passes.addPass(createSimplifyLoopsPass());
+  passes.addPass(createSimplifyLoopsPass(unrolls));
   for (const RulePass &pass : kRulePasses)
     if (formsProducts || pass.rule != formProducts)
       passes.addPass(pass.create());
@@ -69,6 +69,12 @@ void buildOptimizerForLiteRt(mlir::OpPassManager &passes, bool keepsFileSmall) {
   addRulePasses(passes, true);
   addSequencePasses(passes, keepsFileSmall);
   passes.addPass(kSimplify.create());
+}
+
+void buildOptimizerThatKeepsSize(mlir::OpPassManager &passes) {
+  addRulePasses(passes, true, /*unrolls=*/false);
+  passes.addPass(kSimplify.create());
+  buildWorkSaver(passes, /*staysFloat=*/true);
 }
 
 void registerPasses() {

@@ -11,6 +11,9 @@ void buildOptimizer(mlir::OpPassManager &passes);
 /// The same, with what makes loops and caches fast on LiteRT.
 void buildOptimizerForLiteRt(mlir::OpPassManager &passes, bool keepsFileSmall = false);
 
+/// The first and the passes that lower the work, with none that trades bytes for speed.
+void buildOptimizerThatKeepsSize(mlir::OpPassManager &passes);
+
 /// The same as the first, but contractions stay as they are: a matmul would merge axes that a mesh
 /// may divide.
 void buildOptimizerBeforePartitioning(mlir::OpPassManager &passes);

@@ -13,6 +13,9 @@ constexpr StringRef kKind = "TFLite model";
 
 std::unique_ptr<Source> open(StringRef path);
 
+/// Whether `program` was read from a TFLite file.
+bool isFromTflite(mlir::ModuleOp program);
+
 /// The builtin and custom operators that `open` reads, sorted.
 std::vector<std::string> supportedOps();
 

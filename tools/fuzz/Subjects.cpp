@@ -106,6 +106,20 @@ void convertModel(const Parts &parts, const std::string &folder) {
     convert(options);
 }
 
+/// Without its last output, so that the writer must edit what the metadata says of the ports.
+void cutTflite(const Parts &parts, const std::string &folder) {
+  ConvertOptions options;
+  options.model = save(folder + "/model", parts[0]);
+  options.output = folder + "/converted.tflite";
+  if (!readModel(options.model))
+    return;
+  Program program = readProgram(*openModel(options.model), options, sharedContext());
+  std::vector<Port> outputs = outputsOf(*program->getOps<Function>().begin());
+  for (size_t i = 0; i + 1 < outputs.size(); ++i)
+    options.selection.outputs.push_back(outputs[i].name);
+  convert(options);
+}
+
 } // namespace
 
 ArrayRef<Subject> subjects() {
@@ -119,6 +133,7 @@ ArrayRef<Subject> subjects() {
       {"jax-export", 1, {0}, readFile},
       {"hlo", 1, {0}, readFile},
       {"tflite", 1, {0}, readFile},
+      {"tflite-metadata", 1, {0}, cutTflite},
       {"ncnn", 2, {0, 0, 0, 1}, readNcnn},
       {"lathe-text", 2, {0}, readLatheText},
       {"npz", 1, {0}, readArrays},

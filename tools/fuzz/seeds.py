@@ -104,6 +104,7 @@ def _derived(seeds: list[Seed], lathe: Path) -> Iterator[Seed]:
     for model in [model for model in models if b"sharding" in model] + models[::60]:
         for mesh in MESHES:
             yield "layouts", [model, *mesh]
+    yield from (("tflite-metadata", [model]) for model in models if b"M001" in model)
     for parts in [parts for target, parts in small if target == "tflite"][::200]:
         yield from _archives({"hub/model.tflite": parts[0]})
     for parts in [parts for target, parts in small if target == "checkpoint"][:4]:

@@ -6,14 +6,15 @@
 
 namespace lathe {
 
-static bool simplifyLoops(mlir::Operation *root) {
+template <bool Unrolls> static bool simplifyLoops(mlir::Operation *root) {
   auto stopAtControlFlow = [](mlir::Operation *op) {
     return isa<WhileOp, IfOp>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
   };
   bool changed = false;
   for (auto step : {dropLoopValues, foldControlFlow, hoistLoopInvariants, preallocateGrowingValues,
                     unrollSmallLoops, dropLoopValues})
-    if (root->walk(stopAtControlFlow).wasInterrupted() && step(root)) {
+    if ((Unrolls || step != unrollSmallLoops) && root->walk(stopAtControlFlow).wasInterrupted() &&
+        step(root)) {
       inferShapes(root);
       changed = true;
     }
@@ -28,7 +29,8 @@ struct Row {
 };
 
 constexpr Row kPasses[] = {
-    {"simplify-loops", "Folds, hoists from, shrinks and unrolls loops", simplifyLoops},
+    {"simplify-loops", "Folds, hoists from, shrinks and unrolls loops", simplifyLoops<true>},
+    {"simplify-rolled-loops", "Folds, hoists from and shrinks loops", simplifyLoops<false>},
     {"drop-loop-values", "Drops loop values that are unused or unchanged", dropLoopValues},
     {"hoist-loop-invariants", "Moves invariant work before its loop", hoistLoopInvariants},
     {"fold-control-flow", "Folds branches and loops over constants", foldControlFlow},
@@ -53,7 +55,9 @@ std::unique_ptr<mlir::Pass> createPass(const Row &row) {
 
 } // namespace
 
-std::unique_ptr<mlir::Pass> createSimplifyLoopsPass() { return createPass(kPasses[0]); }
+std::unique_ptr<mlir::Pass> createSimplifyLoopsPass(bool unrolls) {
+  return createPass(kPasses[unrolls ? 0 : 1]);
+}
 
 void addSequencePasses(mlir::OpPassManager &passes, bool keepsFileSmall) {
   for (const Row &row : kSequencePasses)

@@ -24,7 +24,7 @@ bool preallocateGrowingValues(mlir::Operation *root);
 bool unrollSmallLoops(mlir::Operation *root);
 /// Unrolls every loop of known trip count, for a target that has no loops.
 bool unrollAllLoops(mlir::Operation *root);
-std::unique_ptr<mlir::Pass> createSimplifyLoopsPass();
+std::unique_ptr<mlir::Pass> createSimplifyLoopsPass(bool unrolls);
 
 /// Adds the passes of Sequences.h, but for `multiplyCachesInPlace`, which has to follow
 /// quantization. `keepsFileSmall` leaves out `unrollLoopSteps`.

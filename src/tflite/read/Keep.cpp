@@ -112,6 +112,9 @@ bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result)
   bool isUsual = type == DType::F32 || type == DType::I32 || type == DType::Bool;
   if (!isOneOp(operands, result) || (code == BATCH_MATMUL && operands[1].dtype() != type))
     return false;
+  // Beside hybrid layers, the writer would make this one hybrid too, and so round its input.
+  if (isIn({CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV}) && operands[1].getDefiningOp<DequantizeOp>())
+    return false;
   // The writer's hybrid convolutions have a scale for each channel.
   if (std::optional<Encoding> filter =
           code == CONV_2D && isUsual ? n.encodingOf(n.operand(1)) : std::nullopt)

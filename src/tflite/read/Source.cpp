@@ -1,5 +1,6 @@
 #include "support/Names.h"
 #include "tflite/Format.h"
+#include "tflite/Origin.h"
 #include "tflite/read/Boundary.h"
 #include "tflite/read/Reader.h"
 #include "tflite/read/Record.h"
@@ -79,6 +80,8 @@ private:
 } // namespace lathe::tflite::reading
 
 namespace lathe::tflite {
+
+bool isFromTflite(mlir::ModuleOp program) { return program->hasAttr(origin::kAttribute); }
 
 std::unique_ptr<Source> open(StringRef path) {
   if (!llvm::sys::fs::is_regular_file(path))

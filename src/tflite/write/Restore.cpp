@@ -34,6 +34,15 @@ void mergeIndexConstants(Subgraph &graph) {
   graph.dropUnusedSlots();
 }
 
+/// The tensors that a conversion adds are named after their operators, and such names may be long.
+/// The last of each name, which is the operator's result, keeps it.
+void dropRepeatedNames(Subgraph &graph) {
+  llvm::StringSet<> taken;
+  for (Slot &slot : llvm::reverse(graph.slots))
+    if (!taken.insert(slot.name).second || (slot.data && StringRef(slot.name).ends_with("/ints")))
+      slot.name.clear();
+}
+
 /// Restores the tensors of a subgraph's inputs or outputs, and fills `order` with the source's.
 PortChanges restorePorts(Subgraph &graph, ArrayRef<Id> ids, ArrayRef<std::string> names,
                          ArrayRef<std::unique_ptr<origin::PortT>> sources, int64_t countBefore,
@@ -48,9 +57,9 @@ PortChanges restorePorts(Subgraph &graph, ArrayRef<Id> ids, ArrayRef<std::string
     const origin::PortT *source = byName.lookup(name);
     bool isRetyped = source && source->type != static_cast<int8_t>(tensorTypeFor(slot.dtype));
     ports.push_back({name, source ? source->position : -1, isRetyped});
+    slot.name = source ? source->tensor : name;
     if (!source)
       continue;
-    slot.name = source->tensor;
     if (Quantization own = quantizationIn(source->grid.get());
         own.isPerTensor() && !isRetyped && !slot.quantization && !sensitive.contains(id))
       slot.quantization = own;
@@ -71,11 +80,11 @@ std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program) {
     return {};
   graph.description = model->description;
   graph.archive = model->archive;
-  for (Subgraph &subgraph : graph.subgraphs)
-    revealKeptOperators(subgraph);
   restoreStorage(graph, model->storage);
-  for (Subgraph &subgraph : graph.subgraphs)
+  for (Subgraph &subgraph : graph.subgraphs) {
     mergeIndexConstants(subgraph);
+    dropRepeatedNames(subgraph);
+  }
 
   // Of the first subgraph.
   int64_t first = -1;

@@ -19,7 +19,8 @@ constexpr Runtime kRuntimes[] = {{"2.14.0", "TensorFlow Lite 2.14"},
                                  {"2.22.0", "LiteRT 2.1.6"},
                                  {"2.23.0", "LiteRT 2.2"}};
 
-/// A version of a kernel that the first of `kRuntimes` lacks, and the runtime that brought it.
+/// A version of a kernel that the first of `kRuntimes` lacks, and the runtime that brought it. An
+/// operator that is kept from a TFLite source may have any version.
 struct Arrival {
   Code code;
   int32_t version;
@@ -27,15 +28,29 @@ struct Arrival {
 };
 
 constexpr Arrival kArrivals[] = {
+    {ADD, 6, "2.23.0"},
+    {BROADCAST_TO, 4, "2.23.0"},
     {CAST, 6, "2.15.0"},
     {CAST, 7, "2.19.0"},
+    {CAST, 8, "2.21.0"},
+    {CAST, 9, "2.23.0"},
+    {CONCATENATION, 5, "2.21.0"},
+    {CONCATENATION, 6, "2.23.0"},
     {CONV_2D, 8, "2.15.0"},
+    {COS, 2, "2.23.0"},
     {DEQUANTIZE, 6, "2.18.0"},
     {DEQUANTIZE, 7, "2.21.0"},
     {DEQUANTIZE, 8, "2.22.0"},
     {DEQUANTIZE, 9, "2.23.0"},
+    {DILATE, 1, "2.15.0"},
+    {DYNAMIC_UPDATE_SLICE, 2, "2.17.0"},
+    {DYNAMIC_UPDATE_SLICE, 3, "2.19.0"},
+    {DYNAMIC_UPDATE_SLICE, 4, "2.21.0"},
+    {DYNAMIC_UPDATE_SLICE, 6, "2.22.0"},
     {EMBEDDING_LOOKUP, 4, "2.18.0"},
     {EMBEDDING_LOOKUP, 5, "2.21.0"},
+    {EQUAL, 5, "2.21.0"},
+    {FILL, 5, "2.23.0"},
     {FULLY_CONNECTED, 11, "2.15.0"},
     {FULLY_CONNECTED, 12, "2.17.0"},
     {FULLY_CONNECTED, 13, "2.18.0"},
@@ -43,9 +58,43 @@ constexpr Arrival kArrivals[] = {
     {GATHER, 7, "2.15.0"},
     {GATHER, 8, "2.23.0"},
     {GATHER_ND, 5, "2.16.0"},
+    {GATHER_ND, 6, "2.23.0"},
+    {GELU, 3, "2.23.0"},
     {LOG, 2, "2.15.0"},
+    {MUL, 8, "2.23.0"},
+    {NOT_EQUAL, 4, "2.21.0"},
+    {PACK, 5, "2.23.0"},
+    {PAD, 5, "2.21.0"},
+    {PAD, 6, "2.23.0"},
+    {PADV2, 5, "2.21.0"},
+    {PADV2, 6, "2.23.0"},
+    {QUANTIZE, 4, "2.21.0"},
+    {REDUCE_WINDOW, 1, "2.15.0"},
+    {REVERSE_V2, 4, "2.23.0"},
     {RSQRT, 3, "2.15.0"},
+    {SIN, 2, "2.23.0"},
+    {SLICE, 7, "2.21.0"},
+    {SLICE, 8, "2.23.0"},
+    {SOFTMAX, 4, "2.23.0"},
+    {SPLIT, 5, "2.23.0"},
+    {SPLIT_V, 3, "2.23.0"},
+    {SQRT, 2, "2.21.0"},
+    {STABLEHLO_ADD, 1, "2.16.0"},
+    {STABLEHLO_AND, 1, "2.17.0"},
+    {STABLEHLO_CBRT, 1, "2.17.0"},
+    {STABLEHLO_GATHER, 1, "2.16.0"},
+    {STABLEHLO_MAXIMUM, 1, "2.16.0"},
+    {STABLEHLO_MINIMUM, 1, "2.16.0"},
+    {STABLEHLO_MULTIPLY, 1, "2.16.0"},
+    {STABLEHLO_PAD, 1, "2.16.0"},
+    {STABLEHLO_RNG_BIT_GENERATOR, 1, "2.15.0"},
+    {STABLEHLO_SHIFT_LEFT, 1, "2.17.0"},
+    {TRANSPOSE, 7, "2.15.0"},
+    {TRANSPOSE, 8, "2.22.0"},
+    {TRANSPOSE, 9, "2.23.0"},
     {TRANSPOSE_CONV, 5, "2.17.0"},
+    {UNPACK, 5, "2.22.0"},
+    {UNPACK, 6, "2.23.0"},
 };
 
 class Mender {

@@ -119,7 +119,8 @@ public:
     std::vector<Operator> operators;
     for (Operator &op : graph.operators) {
       auto isChosen = [&](Id id) {
-        return id != kAbsent && isHalf(id) && graph[id].data.size() >= kLeastElements;
+        return id != kAbsent && op.code != CUSTOM && isHalf(id) &&
+               graph[id].data.size() >= kLeastElements;
       };
       SmallVector<Id *> chosen;
       if (!isWeights(op, 1) || op.code == DEQUANTIZE) {

@@ -10,6 +10,7 @@
 #include "tflite/write/Fusions.h"
 #include "tflite/write/Guards.h"
 #include "tflite/write/InPlace.h"
+#include "tflite/write/Kept.h"
 #include "tflite/write/Restore.h"
 #include "tflite/write/Rotations.h"
 #include "tflite/write/Routes.h"
@@ -51,6 +52,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options) {
       fuseHybrid(subgraph);
     avoidOldFaults(subgraph);
     packBlocks(subgraph);
+    revealKeptOperators(subgraph);
     guardSharedBytes(subgraph);
   }
   orderOperators(graph);

@@ -3,6 +3,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "tflite/write/Composites.h"
 #include "tflite/write/Guards.h"
+#include "tflite/write/Kept.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -44,8 +45,11 @@ Quantization sharedQuantization(Val input) {
 
 /// Whether a kernel may find, only as it runs, that `output` has no elements.
 bool mayComeOutEmpty(Val output, Function function) {
-  if (llvm::isa_and_present<UnaryOp, BinaryOp, ClampOp, ConvOp, DenseOp, PoolOp, SoftmaxOp>(
-          output.getDefiningOp()))
+  while (llvm::isa_and_present<QuantizeOp, DequantizeOp>(output.getDefiningOp()))
+    output = output.getDefiningOp()->getOperand(0);
+  if (llvm::isa_and_present<UnaryOp, BinaryOp, ClampOp, ConvOp, DenseOp, PoolOp, SoftmaxOp,
+                            RecurrentOp>(output.getDefiningOp()) ||
+      isSizedByOperands(output.getDefiningOp()))
     return false;
   // These are sized as they run, even where the size is an input's.
   auto cut = output.getDefiningOp<SliceOp>();

@@ -58,7 +58,7 @@ private:
   /// The slot of a variable that `isTensor`.
   Id tensorOf(VariableOp variable);
 
-  // Composites.cpp: the ops that stay whole.
+  // Composites.cpp and Recurrent.cpp: the ops that stay whole.
   void translateComposite(mlir::Operation *op);
   void translate(RecurrentOp op);
 

@@ -29,6 +29,12 @@ def recurrent():
     return tf_keras.Model(image, x)
 
 
+def looping():
+    tf_keras.utils.set_random_seed(0)
+    image = layers.Input((8, 8, 3), batch_size=1, name="image")
+    return tf_keras.Model(image, layers.GRU(6)(layers.Reshape((8, 24))(image)))
+
+
 def convert(model, scheme):
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     if scheme != "float":
@@ -47,17 +53,19 @@ def convert(model, scheme):
         (network, "dynamic", 3),
         (network, "int8", 3),
         (recurrent, "int8", 1),
+        (looping, "float", 1),
     ],
 )
-def test_converted_model_matches(tmp_path, build, scheme, batch):
+def test_converted_model_matches_and_does_not_grow(tmp_path, build, scheme, batch):
     file, inputs = tmp_path / "model.tflite", {"image": floats(batch, 8, 8, 3)}
     file.write_bytes(convert(build(), scheme))
     want = litert.load(file)(inputs)
     for target in ("run", "tflite"):
         got = targets.load(file, target, tmp_path)(inputs)
-        if scheme == "float16":
+        if scheme.startswith("float"):
             assert_near(got, want, label=target)
             continue
         # Kernels round to 8 bits as they go: allow 4 of the 256 steps across the result's range.
         for name, value in want.items():
             np.testing.assert_allclose(got[name], value, atol=np.ptp(value) * 4 / 256)
+    assert (tmp_path / "converted.tflite").stat().st_size <= file.stat().st_size

@@ -6,17 +6,14 @@ import numpy as np
 import pytest
 from harness import litert
 from harness.lite_files import (
-    Model,
     check,
     const,
     fed,
     one_op,
     options,
-    packed,
     result,
     sparse_model,
     state,
-    table,
 )
 from harness.values import floats, ints
 
@@ -144,23 +141,6 @@ def test_dequantize_takes_a_scale_for_each_channel(tmp_path):
 def test_int32_product_is_of_the_stored_integers(tmp_path):
     x, y = (fed(ints(1, 3, 3, low=-99, high=99, seed=s), "int8", 0.5) for s in (0, 1))
     check(one_op("BATCH_MATMUL", x, y, to="int32", options=options("BatchMatMul")), tmp_path)
-
-
-@pytest.mark.parametrize("bits", [2, 4])
-def test_packed_embeddings_are_unpacked(tmp_path, bits):
-    rows = ints(5, 8, low=-(2 ** (bits - 1)), high=2 ** (bits - 1))
-    weights = packed(rows, bits, scale=floats(5, low=0.1))
-    check(one_op("EMBEDDING_LOOKUP", np.int32([4, 0, 2]), weights), tmp_path)
-
-
-def test_blocks_have_their_own_scales(tmp_path):
-    model = Model()
-    scales = model.main.add(const(floats(5, 2, low=0.1, dtype="float16")))
-    blocks = table("BlockwiseQuantization", scales=scales, zeroPoints=-1, blockSize=32)
-    details = table("QuantizationParameters", detailsType=2, details=blocks)
-    weights = packed(ints(5, 64, low=-8, high=8), 4, quantization=details)
-    model.main.returns(model.main.op("EMBEDDING_LOOKUP", np.int32([4, 0, 2]), weights))
-    check(model, tmp_path)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])

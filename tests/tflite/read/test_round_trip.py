@@ -6,7 +6,6 @@ import zipfile
 import flatbuffers
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 from harness import litert, targets
 from harness.command import lathe, refused
 from harness.lite_cases import CASES
@@ -271,7 +270,7 @@ def test_quantized_detector_keeps_its_last_operator(tmp_path):
 
 
 def stored_weights(file):
-    """The type, the sparse levels and the bytes of each constant that is no list of sizes or bias."""
+    """The type, the sparse levels and the bytes of each constant of several axes."""
     tables = litert.tables(file)
     return [
         (t.type, t.sparsity and len(t.sparsity.dimMetadata), len(tables.buffers[t.buffer].data))
@@ -281,13 +280,15 @@ def stored_weights(file):
 
 
 def assert_stored_alike(model, folder):
-    """With the default delegate too, the results are the very same."""
+    """XNNPACK and the interpreter round otherwise than the builtin kernels."""
     file, feeds = model.save(folder), model.main.feeds
     rewritten(file, folder, "--verify")
     written = folder / "converted.tflite"
     assert (kinds(written), stored_weights(written)) == (kinds(file), stored_weights(file))
-    assert_near(builtin_kernels(written)(feeds), builtin_kernels(file)(feeds))
-    assert_near(litert.load(written)(feeds), builtin_kernels(file)(feeds), 0.05, steps=1)
+    want = builtin_kernels(file)(feeds)
+    assert_near(builtin_kernels(written)(feeds), want)
+    for target, source in [("tflite", file), ("run", written)]:
+        assert_near(targets.load(source, target, folder)(feeds), want, 0.05, steps=1)
 
 
 def layer_with(kind, weights, is_integer):
@@ -340,6 +341,30 @@ def test_packed_embeddings_and_unpacked_weights_stay_packed(tmp_path, bits):
     dense = options("FullyConnected")
     model.main.returns(model.main.op("FULLY_CONNECTED", floats(2, 32), real, None, options=dense))
     assert_stored_alike(model, tmp_path)
+
+
+def test_embeddings_in_blocks_stay_packed(tmp_path):
+    model = Model()
+    scales = model.main.add(const(floats(5, 2, low=0.1, dtype="float16")))
+    blocks = table("BlockwiseQuantization", scales=scales, zeroPoints=-1, blockSize=32)
+    details = table("QuantizationParameters", detailsType=2, details=blocks)
+    weights = packed(ints(5, 64, low=-8, high=8), 4, quantization=details)
+    model.main.returns(model.main.op("EMBEDDING_LOOKUP", np.int32([4, 0, 2]), weights))
+    check(model, tmp_path)
+    assert sorted(stored_weights(tmp_path / "converted.tflite")) == stored_weights(
+        tmp_path / "model.tflite"
+    )
+
+
+def test_float_layer_beside_a_hybrid_one_keeps_its_input_unrounded(tmp_path):
+    model = Model()
+    main, fields = model.main, options("FullyConnected")
+    x, weights = main.add(floats(2, 32)), const(ints(8, 32, low=-127, high=128), "int8", 0.01)
+    real = main.op("DEQUANTIZE", weights, to=result(shape=(8, 32)))
+    main.returns(*[main.op("FULLY_CONNECTED", x, w, None, options=fields) for w in (real, weights)])
+    file, name = model.save(tmp_path), f"t{main.root.outputs[0]}"
+    got = targets.load(file, "tflite", tmp_path)(main.feeds)[name]
+    np.testing.assert_allclose(got, main.feeds["t0"] @ weights.array.T * 0.01, atol=1e-5)
 
 
 def thinned(values, block):

@@ -88,6 +88,16 @@ def test_scatter_combines_as_its_body_says(tmp_path, body):
     check(model, tmp_path)
 
 
+def test_scatter_writes_the_part_of_a_window_that_is_in_range(tmp_path):
+    model, zero = Model(), np.float32(0)
+    fields = options("StablehloScatter", updateWindowDims=[1], insertedWindowDims=[0])
+    fields.scatterDimsToOperandDims, fields.indexVectorDim = [0, 1], 1
+    fields.updateComputationSubgraphIndex = function(model, "STABLEHLO_ADD", zero, zero)
+    starts = np.int32([[0, 2], [1, -1], [1, 1], [0, 7], [2, 0]])
+    model.main.returns(model.main.op("STABLEHLO_SCATTER", X, starts, floats(5, 2), options=fields))
+    check(model, tmp_path)
+
+
 def test_windows_are_reduced_as_their_body_says(tmp_path):
     model, zero = Model(), np.float32(0)
     fields = options("StablehloReduceWindow", windowDimensions=[2, 2], windowStrides=[1, 2])

@@ -28,6 +28,9 @@ Vals gatherAlong(Node &n) {
 Vals lookUp(Node &n) {
   if (!isFloat(n.resultType()))
     return gather(n.moved(1), n.stored(0));
+  // The writer keeps blocks only in a model with hybrid kernels.
+  if (std::optional<Encoding> table = n.encodingOf(n.operand(1)); table && table->blockSize > 0)
+    n.reader().hasHybridOps = true;
   return cast(gather(n.weights(1), n.stored(0)), n.resultType());
 }
 

@@ -49,14 +49,30 @@ Vals gatherWindows(Node &n) {
                       bounded(options.slice_sizes()));
 }
 
+/// LiteRT writes the part of a window that is in range, where XLA drops it whole. So the input gets
+/// margins, within which every such window fits.
 Vals scatterWindows(Node &n) {
   const auto &options = n.options<schema::StablehloScatterOptions>();
-  return scatterSlices(n.stored(0), n[1], n.stored(2),
-                       {bounded(options.update_window_dims()),
-                        bounded(options.inserted_window_dims()),
-                        bounded(options.scatter_dims_to_operand_dims()),
-                        bounded({options.index_vector_dim()}).front()},
-                       mergeIn(n, options.update_computation_subgraph_index()));
+  SliceAxes axes = {bounded(options.update_window_dims()), bounded(options.inserted_window_dims()),
+                    bounded(options.scatter_dims_to_operand_dims()),
+                    bounded({options.index_vector_dim()}).front()};
+  Val x = n.stored(0), indices = n[1], updates = n.stored(2);
+  requireAxes(axes.window, updates.rank(), "the window's axes");
+  requireAxes(axes.indexed, x.rank(), "the indexed axes");
+  Sizes margins = Ints(x.rank(), 0);
+  for (auto [axis, window] : llvm::zip(otherAxes(axes.collapsed, x.rank()), axes.window))
+    if (llvm::is_contained(axes.indexed, axis))
+      margins[axis] = larger(updates.size(window) - 1, 0);
+  if (llvm::any_of(margins, [](const Size &margin) { return margin != 0; })) {
+    Val shift = Sizes(pick(margins, axes.indexed)).vector();
+    indices =
+        asPositions(indices) + (axes.indexVector >= 0 && axes.indexVector < indices.rank()
+                                    ? expandAxes(shift, range(1, indices.rank() - axes.indexVector))
+                                    : scalar(shift));
+  }
+  Vals padded = scatterSlices(pad(x, margins, margins), indices, updates, axes,
+                              mergeIn(n, options.update_computation_subgraph_index()));
+  return slice(padded[0], margins, x.sizes());
 }
 
 Vals padAll(Node &n) {
