@@ -1,8 +1,16 @@
 // Contractions, convolutions and Fourier transforms.
+#include "hlo/Precision.h"
 #include "hlo/write/Routes.h"
 
 namespace lathe::hlo {
 namespace {
+
+/// Gives `product`, which was written for `op`, the precision that the source asked for.
+void setPrecision(mlir::Operation *op, Val product) {
+  if (op->getParentOfType<mlir::ModuleOp>()->hasAttr(kPreciseProducts))
+    product.getDefiningOp()->setAttr("precision_config",
+                                     mlir::Builder(op).getStrArrayAttr({"HIGHEST", "HIGHEST"}));
+}
 
 /// dot_general's result has the batch axes, then the rest of the left operand, then of the right.
 Val writeContract(Writer &w, ContractOp op) {
@@ -30,6 +38,7 @@ Val writeContract(Writer &w, ContractOp op) {
   Spec result = resultOf(op);
   Val product = w.op("dot_general", Spec::of(result.dtype, pick(result.sizes(), order)),
                      w[op->getOperands()], {{"dot_dimension_numbers", numbers}});
+  setPrecision(op, product);
   return w.transpose(product, inversePermutation(order));
 }
 
@@ -90,6 +99,7 @@ Val convolve(Writer &w, Op op, Val filter, const Window &window, const Ints &spa
                 {"rhs_dilation", window.dilations},
                 {"feature_group_count", op.getGroups()},
                 {"batch_group_count", int64_t{1}}});
+  setPrecision(op, y);
   return op.getBias() ? w.binary("add", y, w.broadcast(w[op.getBias()], y.shape())) : y;
 }
 

@@ -125,3 +125,15 @@ def test_random_values_are_fresh_at_each_call_site_and_iteration(tmp_path, encod
     assert uniform.min() >= 0 and uniform.max() < 1 and abs(uniform.mean() - 0.5) < 0.02
     assert abs(normal.mean()) < 0.07 and abs(normal.std() - 1) < 0.07
     assert "seeds" in (tmp_path / "report.json").read_text()
+
+
+@pytest.mark.parametrize("precision", [None, "highest"])
+def test_products_keep_the_precision_that_was_asked_for(tmp_path, precision):
+    def network(x):
+        y = jax.lax.conv(x, weight(2, 3, 3, 3), (1, 1), "SAME", precision=precision)
+        return jnp.matmul(jnp.tanh(y), weight(4, 5), precision=precision)
+
+    jax_models.check(tmp_path, network, floats(1, 3, 4, 4), on=ENCODINGS)
+    for suffix in (".mlir", ".mlirbc", ".hlo.pb"):
+        lathe("convert", tmp_path / f"converted{suffix}", "-o", tmp_path / "again.mlir")
+        assert (tmp_path / "again.mlir").read_text().count("HIGHEST") == (4 if precision else 0)

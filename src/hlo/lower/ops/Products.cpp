@@ -1,4 +1,5 @@
 // Matrix products, convolutions, Fourier transforms and batch normalization.
+#include "hlo/Precision.h"
 #include "hlo/lower/Node.h"
 #include "hlo/lower/ops/Resize.h"
 #include "ir/formulas/GeneralIndexing.h"
@@ -6,8 +7,19 @@
 namespace lathe::hlo {
 namespace {
 
+void notePrecision(const Node &node) {
+  mlir::OpBuilder &builder = Emitter::current().builder;
+  auto asked = llvm::dyn_cast_if_present<mlir::ArrayAttr>(node.get("precision_config"));
+  auto isPlain = [&](mlir::Attribute level) { return level == builder.getStringAttr("DEFAULT"); };
+  if (!node.has("algorithm") && (!asked || llvm::all_of(asked, isPlain)))
+    return;
+  if (auto program = builder.getInsertionBlock()->getParent()->getParentOfType<mlir::ModuleOp>())
+    program->setAttr(kPreciseProducts, builder.getUnitAttr());
+}
+
 /// `product` of the first two operands, in a type that holds them and the result.
 Val inResultType(const Node &node, function_ref<Val(Val, Val)> product) {
+  notePrecision(node);
   DType result = node.resultType(), dtype = result == DType::Bool ? DType::I32 : result;
   for (Val x : node.operands(0, 2))
     if (isFloat(dtype) && isFloat(x.dtype()) && !holdsAllOf(dtype, x.dtype()))
