@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 from harness import targets
 from harness.command import refused
-from harness.tf_models import check, name_inputs, save_graph, trace
+from harness.compare import assert_outputs
+from harness.tf_models import check, expected, name_inputs, save_graph, trace
 
 TIMES = 1.7e9 + np.array([0, 1.5, 4, 30.25])
 COUNTS = np.int32([19_200_001, 480, -19_200_001, 2**31 - 1, -(2**31), 0, 80, 240, -80, 16_777_217])
@@ -21,7 +22,11 @@ def saved(folder, function, *arrays):
 
 
 def check_exactly(folder, function, *arrays):
+    """Also once the file has been converted again."""
     check(folder, function, *arrays, on=["tflite"], tolerance=0)
+    first = (folder / "converted.tflite").rename(folder / "first.tflite")
+    inputs = name_inputs(arrays)
+    assert_outputs(targets.load(first, "tflite", folder)(inputs), expected(function, inputs), 0)
 
 
 def steps(ratio):
@@ -36,6 +41,8 @@ def test_ratios_of_integers_round_and_compare_as_in_float64(tmp_path):
             *steps(a / b),
             *steps(a / 160),
             *steps(tf.minimum(wide(a) * 1.5 / 7, 1e7)),
+            *steps(tf.nn.relu(a / 160)),
+            *steps(tf.concat([a / 3, a / 7], 0)),
             *steps(tf.reduce_mean(wide(a))),
             *steps(tf.reshape(a / b, [2, 5])[1]),
             frames * 160,
@@ -50,6 +57,14 @@ def test_ratios_of_integers_round_and_compare_as_in_float64(tmp_path):
         -1, 2, 10, "int32"
     )
     check(tmp_path, model, COUNTS, DIVISORS, on=["tflite"], tolerance=0, also=[(near, divisors)])
+
+
+def test_long_integers_are_rounded_as_float64_rounds_them(tmp_path):
+    def model(a, b):
+        return *(tf.cast(x, "int64") for x in (wide(a), a / b, tf.math.ceil(a / 256))), a / b > 0.3
+
+    a, b = np.int64([2**60 + 1, 10, -(2**40) - 1, 3]), np.int64([2**31 + 5, 3, 7, 10])
+    check_exactly(tmp_path, model, a, b)
 
 
 def test_division_by_zero_still_gives_infinity_or_nan(tmp_path):

@@ -1,9 +1,10 @@
 #include "passes/types/Float64.h"
 
 #include "ir/Build.h"
-#include "ir/Ops.h"
+#include "ir/CompositeOps.h"
 #include "ir/Program.h"
 #include "ir/Rewrite.h"
+#include "mlir/IR/Iterators.h"
 #include "passes/types/ComputeInFloat32.h"
 #include "passes/types/Origins.h"
 #include "passes/types/Ratios.h"
@@ -38,7 +39,7 @@ Val testedByBits(mlir::Operation *op) {
 bool keepsInput(mlir::Operation *op, Float64Support support) {
   bool isStored = support == Float64Support::Stores;
   if (auto conversion = dyn_cast<CastOp>(op))
-    return isStored || isFloat(partOf(conversion.getTo()));
+    return (isStored && conversion.getTo() != DType::U64) || isFloat(partOf(conversion.getTo()));
   if (auto part = dyn_cast<UnaryOp>(op))
     return part.getFunction() == Unary::Real || part.getFunction() == Unary::Imag;
   if (isa<BitcastOp, CustomOp, AssignOp, mlir::func::ReturnOp>(op))
@@ -57,6 +58,20 @@ bool magnifies(mlir::Operation *op, Float64Support support) {
   if (auto single = dyn_cast<UnaryOp>(op))
     return llvm::is_contained({Floor, Ceil, Round, RoundAway}, single.getFunction());
   return (isa<BinaryOp>(op) && isDiscontinuous(op)) || mayCancel(op);
+}
+
+/// The operators that are written as the source has them, and the ops that only spell those out.
+llvm::DenseSet<mlir::Operation *> findUnwritten(mlir::ModuleOp program) {
+  llvm::DenseSet<mlir::Operation *> found;
+  auto isUnwritten = [&](mlir::OpOperand &use) {
+    auto kept = dyn_cast<KeptOp>(use.getOwner());
+    return kept ? use.getOperandNumber() >= kept.getArity() : found.contains(use.getOwner());
+  };
+  program.walk<mlir::WalkOrder::PreOrder, mlir::ReverseIterator>([&](Computation op) {
+    if (isa<KeptOp>(op) || llvm::all_of(op->getUses(), isUnwritten))
+      found.insert(op);
+  });
+  return found;
 }
 
 } // namespace
@@ -85,8 +100,11 @@ void replaceFloat64ByIntegers(mlir::ModuleOp program) {
 Unsupported findLossyFloat64(mlir::ModuleOp program, Float64Support support) {
   eraseDeadOps(program);
   Origins origins(program);
+  llvm::DenseSet<mlir::Operation *> unwritten = findUnwritten(program);
   Unsupported lossy;
   program.walk([&](mlir::Operation *op) {
+    if (unwritten.contains(op))
+      return;
     auto [least, most] = origins.ofOperands(op);
     if (most == Origin::Input && !keepsInput(op, support))
       lossy.add(op, "float32 would lose digits of an input");

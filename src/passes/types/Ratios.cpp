@@ -192,6 +192,15 @@ MaybeRatio ofBinary(Binary function, const Ratio &x, const Ratio &y) {
   return z;
 }
 
+MaybeRatio clamped(MaybeRatio x, ClampOp op) {
+  for (auto [function, bound] : {std::pair(Binary::Max, op.getMin()), {Binary::Min, op.getMax()}})
+    if (x && std::isfinite(bound)) {
+      MaybeRatio limit = fromConstant(scalarOf(F64, bound));
+      x = limit && !overflows(*x) ? ofBinary(function, *x, *limit) : MaybeRatio();
+    }
+  return x;
+}
+
 /// `exact`, or where that is undefined what `op` gives in float32, such as an infinity.
 Val completed(mlir::Operation *op, Val exact, Val isUndefined) {
   if (!isUndefined)
@@ -315,6 +324,8 @@ Replacement Ratios::replace(mlir::Operation *op) {
     z = isInteger(conversion.getTo()) ? rounded(all[0], std::nullopt) : MaybeRatio();
   else if (auto single = dyn_cast<UnaryOp>(op))
     z = ofUnary(single.getFunction(), all[0]);
+  else if (auto bounds = dyn_cast<ClampOp>(op))
+    z = clamped(all[0], bounds);
   else if (pair)
     z = ofBinary(pair.getFunction(), all[0], all[1]);
   else if (op->hasTrait<MovesElements>() && all.size() == 1)

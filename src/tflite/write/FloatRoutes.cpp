@@ -137,12 +137,28 @@ Val saturated(Val x, DType to) {
   return byteWidth(to) < 4 ? y : select(less(number, beyond), y, constant(Tensor::highest(to)));
 }
 
+/// The same for a float64, whose bits tell what float32 would round.
+Val saturatedFromWide(Val x, DType to) {
+  if (to == I64 && x.getDefiningOp<CastOp>() && comesFromIntegers(x))
+    return {};
+  Val bits = bitcast(x, I64), isNegative = less(bits, 0);
+  Val size = select(isNegative, bits - INT64_MIN, bits);
+  Val fits = less(size, std::bit_cast<int64_t>(0x1p63));
+  Val end = select(isNegative, scalarOf(I64, INT64_MIN), INT64_MAX);
+  Val whole = pointwiseBuiltin(Code::CAST, bitcast(select(fits, bits, 0), F64), I64);
+  whole = select(fits | greater(size, std::bit_cast<int64_t>(kInfinity)), whole, end);
+  auto bound = [](const Tensor &value) { return constant(value.cast(I64)); };
+  return to == I64
+             ? whole
+             : cast(min(max(whole, bound(Tensor::lowest(to))), bound(Tensor::highest(to))), to);
+}
+
 /// CAST does not know uint64.
 Val conversion(Val x, DType to) {
   DType from = x.dtype();
   if (isFloat(from) && isInteger(to)) {
     if (to != U64)
-      return saturated(x, to);
+      return from == F64 ? saturatedFromWide(x, to) : saturated(x, to);
     Val real = cast(x, F32), high = cast(real - 0x1p63, I64) + constant(Tensor::lowest(I64));
     return cast(select(greaterEqual(real, 0x1p63), high, cast(looseMax(real, 0), I64)), U64);
   }

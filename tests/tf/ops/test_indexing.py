@@ -75,6 +75,7 @@ def test_bin_counts(tmp_path):
             dense(ids, tf.zeros([0]), True),
             raw.Bincount(arr=ids, size=6, weights=w),
             tf.histogram_fixed_width(w, [-1.0, 1.0], 5),
+            tf.histogram_fixed_width(ids + 2**25, [2**25 + 1, 2**25 + 8], 3),
         )
 
     check_sizes(

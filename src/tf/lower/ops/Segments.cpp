@@ -68,10 +68,13 @@ Val binCounts(const Node &n, Val ids) {
 
 Val histogram(const Node &n) {
   Size bins(n[2]);
-  DType wide = n[0].dtype() == DType::F32 ? DType::F32 : DType::F64;
+  DType given = n[0].dtype();
+  DType wide = isInteger(given) ? DType::I64 : given == DType::F32 ? given : DType::F64;
   Val values = cast(flatten(n[0]), wide), bounds = cast(n[1], wide), low = pickAt(bounds, 0, 0);
-  Val places = (values - low) / (pickAt(bounds, 0, 1) - low) * bins.val(wide);
-  Val ids = cast(looseMin(relu(places), (bins - 1).val(wide)), DType::I32);
+  Val width = pickAt(bounds, 0, 1) - low;
+  Val places = isInteger(wide) ? floorDiv(min(relu(values - low), width) * bins.val(wide), width)
+                               : relu((values - low) / width * bins.val(wide));
+  Val ids = cast(looseMin(places, (bins - 1).val(wide)), DType::I32);
   return combineSegments(Combiner::Sum, onesFor(ids, n.resultType()), ids, bins);
 }
 
