@@ -108,7 +108,9 @@ bool isRoundTrip(const ConvertOptions &options, const Source &source) {
          (!options.verify || options.verify->inputs.empty());
 }
 
-Program readChosen(ConvertOptions options, mlir::MLIRContext *context) {
+/// `leftOut` gets the source's other signatures, unless the user has chosen.
+Program readChosen(ConvertOptions options, mlir::MLIRContext *context,
+                   std::vector<std::string> &leftOut) {
   std::unique_ptr<Source> source = openModel(options.model);
   Selection &selection = options.selection;
   if (selection.signatures.empty() && isRoundTrip(options, *source))
@@ -120,6 +122,9 @@ Program readChosen(ConvertOptions options, mlir::MLIRContext *context) {
   Program program = readProgram(*source, options, context);
   if (options.tensorFlowOrder)
     orderPortsAsTensorFlow(*program, selection);
+  if (selection.signatures.empty() && selection.outputs.empty())
+    llvm::copy_if(distinctSignatures(*source, selection), std::back_inserter(leftOut),
+                  [](StringRef key) { return key != kDefaultSignature; });
   return program;
 }
 
@@ -208,9 +213,13 @@ std::string convert(const ConvertOptions &options) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Quantization quantization(options, kind);
   probeOutputs(options);
-  Program program = readChosen(options, &context);
+  std::vector<std::string> leftOut;
+  Program program = readChosen(options, &context, leftOut);
   OutputFiles files;
   std::string summary = convertProgram(program, options, kind, quantization, files);
+  if (!leftOut.empty())
+    summary += format("  without the signatures {0}; see --signature and --all-signatures\n",
+                      quotedList(leftOut));
   files.commit();
   return summary;
 }

@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 #include "passes/Passes.h"
+#include "passes/ProgramPass.h"
 #include "tf/Format.h"
 #include "tflite/Speed.h"
 
@@ -40,6 +41,12 @@ void registerAllPasses() {
   mlir::registerCSE();
   mlir::registerSymbolDCE();
   mlir::registerStripDebugInfo();
+  mlir::registerPass([] {
+    return createProgramPass(
+        "expand-composites",
+        "Spells out the operators that would be written as the source has them",
+        [](mlir::Operation *program) { expandComposites(program); });
+  });
   mlir::PassRegistration<BreakSubtraction>();
 }
 

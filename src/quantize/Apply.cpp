@@ -3,6 +3,7 @@
 
 #include "ir/Rewrite.h"
 #include "quantize/Activations.h"
+#include "quantize/Condition.h"
 #include "quantize/Roles.h"
 #include "quantize/Shrink.h"
 
@@ -27,6 +28,7 @@ Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &c
     quantizeActivations(program, copies, chosen, calibration, activationType(mode), ports);
   else
     shrinkWeights(chosen, copies, calibration, mode);
+  levelMaskedScores(*result);
   eraseDeadOps(*result);
   inferShapes(*result);
   return result;

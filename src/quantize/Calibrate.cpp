@@ -1,6 +1,7 @@
 #include "quantize/Calibrate.h"
 
 #include "ir/Ops.h"
+#include "quantize/Condition.h"
 #include "quantize/Progress.h"
 #include "quantize/Runner.h"
 #include "tensor/Loops.h"
@@ -21,9 +22,10 @@ void saturate(Val x, MutableArrayRef<float> values, int64_t channels) {
       value = std::clamp(value, -reach, reach);
     return;
   }
+  float level = maskLevelOf(reader).value_or(-INFINITY);
   for (; !values.empty(); values = values.drop_front(channels)) {
     MutableArrayRef<float> row = values.take_front(channels);
-    for (float floor = *llvm::max_element(row) - kLogOfNothing; float &value : row)
+    for (float floor = std::max(*llvm::max_element(row) - kLogOfNothing, level); float &value : row)
       value = std::max(value, floor);
   }
 }

@@ -10,7 +10,13 @@ void preferIntegerKernels(mlir::Operation *root, DType dtype);
 
 /// Brings the huge constants and inputs that mask a softmax's input down to what is enough to mask
 /// it.
-void shrinkMasks(mlir::Operation *root, const Calibration &calibration);
+void shrinkMasks(mlir::Operation *root, const Calibration &calibration, DType dtype);
+
+/// The level below which the scores of `softmax` are masked, if the source's mask left nothing of
+/// them, so that a row that is masked whole came out even.
+std::optional<float> maskLevelOf(mlir::Operation *softmax);
+/// Keeps such rows even in a program that has been quantized.
+void levelMaskedScores(mlir::Operation *root);
 
 /// Scales up the weak output channels of layers, and scales down the weights that read them. If it
 /// `mayClip`, it does so across ReLU6, which then cuts such a channel above all that the samples

@@ -11,6 +11,7 @@ namespace {
 
 /// A value at or below this is a mask.
 constexpr float kMasked = -5000;
+constexpr StringRef kMaskLevel = "lathe.mask_level";
 
 bool isBias(mlir::OpOperand &use) {
   return use.getOperandNumber() == 2 && roleOf(use.getOwner(), DType::I8) == Role::Weighted;
@@ -27,7 +28,7 @@ int signOf(mlir::OpOperand &use) {
 
 class Masks {
 public:
-  explicit Masks(const Calibration &calibration) : calibration(calibration) {}
+  Masks(const Calibration &calibration, DType dtype) : calibration(calibration), dtype(dtype) {}
 
   void shrink(mlir::OpOperand &use) const {
     Val mask = use.get();
@@ -47,12 +48,20 @@ public:
       added += mostAdded(*masked.use_begin(), 1);
       masked = masked.user_begin()->getResult(0);
     }
-    std::optional<double> floor = findFloor(masked, added);
+    SmallVector<SoftmaxOp> readers;
+    std::optional<double> floor = findFloor(masked, added, readers);
+    // A masked score must lie below the range, which in 16 bits is symmetric and twice as wide.
+    if (floor && dtype == DType::I16)
+      *floor *= 3;
     if (!floor || !(*floor > deepest))
       return;
     Emitter before(use.getOwner());
     use.set(sign > 0 ? max(mask, *floor) : min(mask, -*floor));
-    assume(use.getOwner(), "the mask of a softmax leaves at least one element of each row");
+    for (SoftmaxOp softmax : readers)
+      if (std::optional<double> level = floorFor(softmax, 0); level && drowns(deepest, softmax))
+        softmax->setAttr(kMaskLevel,
+                         mlir::Builder(softmax).getF64FloatAttr(
+                             *level + std::max(0.0F, calibration.of(softmax.getInput()).high)));
   }
 
 private:
@@ -65,6 +74,12 @@ private:
     if (factor.masses().size() != 1)
       return 0;
     return factor.high == 1 ? 1 : factor.low == -1 ? -1 : 0;
+  }
+
+  /// Whether float32 leaves nothing of a score beside `mask`.
+  bool drowns(double mask, SoftmaxOp softmax) const {
+    const Statistics &scores = calibration.of(softmax.getInput());
+    return -mask * 0x1p-24 > std::max<double>(scores.high, -scores.lowestAbove(kMasked * 3 / 4));
   }
 
   /// The greatest of 0 and the elements of `sign` * `x`.
@@ -104,7 +119,8 @@ private:
   }
 
   /// The same for all that reads `masked`, if that ends in softmaxes alone.
-  std::optional<double> findFloor(mlir::Value masked, double added) const {
+  std::optional<double> findFloor(mlir::Value masked, double added,
+                                  SmallVector<SoftmaxOp> &readers) const {
     std::optional<double> floor;
     llvm::DenseMap<mlir::Value, double> reached{{masked, added}};
     for (SmallVector<mlir::Value> work{masked}; !work.empty();) {
@@ -115,6 +131,7 @@ private:
           std::optional<double> own = floorFor(softmax, reached.at(x));
           if (!own)
             return std::nullopt;
+          readers.push_back(softmax);
           floor = std::min(*own, floor.value_or(0));
         } else if (signOf(use) > 0) {
           // Paths that meet again would each need their own bound.
@@ -130,12 +147,30 @@ private:
   }
 
   const Calibration &calibration;
+  DType dtype;
 };
 
 } // namespace
 
-void shrinkMasks(mlir::Operation *root, const Calibration &calibration) {
-  Masks masks(calibration);
+std::optional<float> maskLevelOf(mlir::Operation *softmax) {
+  auto level = softmax->getAttrOfType<mlir::FloatAttr>(kMaskLevel);
+  return level ? std::optional<float>(level.getValueAsDouble()) : std::nullopt;
+}
+
+void levelMaskedScores(mlir::Operation *root) {
+  root->walk([](SoftmaxOp softmax) {
+    std::optional<float> level = maskLevelOf(softmax);
+    softmax->removeAttr(kMaskLevel);
+    // The low end of a range does this for integers.
+    if (!level || softmax.getInput().getDefiningOp<DequantizeOp>())
+      return;
+    Emitter before(softmax);
+    softmax->setOperand(0, looseMax(softmax.getInput(), *level));
+  });
+}
+
+void shrinkMasks(mlir::Operation *root, const Calibration &calibration, DType dtype) {
+  Masks masks(calibration, dtype);
   root->walk([&](mlir::Operation *op) {
     for (mlir::OpOperand &use : op->getOpOperands())
       masks.shrink(use);

@@ -84,13 +84,15 @@ public:
       calibration = record(Detail::Values);
       unconditioned = program.clone();
       if (!scheme)
-        shrinkMasks(program, calibration);
+        shrinkMasks(program, calibration, activationType(mode));
       if (mode == Mode::Int8)
         equalize(program, calibration, !scheme && !(hasBudget() && !options.forbidsFloat()));
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)
       calibration = record(hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products);
+    if (hasIntegerActivations(mode) && options.maxError != kInfinity)
+      refuseIdleInputs(program, calibration);
     findChoices();
     if (mode == Mode::Int8 && !scheme)
       findBiasShifts(samples, effort);
@@ -278,8 +280,6 @@ private:
     outcome.examples.resize(llvm::range_size(program.getOps<Function>()));
     for (int64_t index : samples.spread(1))
       outcome.examples[samples.signatureOf(index)] = samples.at(index);
-    if (hasIntegerActivations(mode))
-      llvm::append_range(outcome.warnings, findIdleInputs(program, calibration));
     return outcome;
   }
 

@@ -27,16 +27,16 @@ std::vector<std::string> findCrushedParts(const Layers &layers, const Calibratio
   return warnings;
 }
 
-std::vector<std::string> findIdleInputs(mlir::ModuleOp program, const Calibration &calibration) {
-  std::vector<std::string> warnings;
+void refuseIdleInputs(mlir::ModuleOp program, const Calibration &calibration) {
   for (Function function : program.getOps<Function>())
-    for (auto [x, port] : llvm::zip(function.getArguments(), inputsOf(function)))
-      if (const Statistics &seen = calibration.of(x);
-          !x.use_empty() && seen.low == 0 && seen.high == 0)
-        warnings.push_back(format("the input {0} is zero in all samples, so other values may be "
-                                  "lost; calibrate with those that it will really have",
-                                  quoted(port.name)));
-  return warnings;
+    for (auto [x, port] : llvm::zip(function.getArguments(), inputsOf(function))) {
+      const Statistics &seen = calibration.of(x);
+      LATHE_REQUIRE(x.use_empty() || seen.low != 0 || seen.high != 0,
+                    "the input {0} is zero in all samples, so other values would be lost\n"
+                    "note: calibrate with those that it will really have, or fix it with "
+                    "--constant\nnote: to accept it, pass --max-error inf",
+                    quoted(port.name));
+    }
 }
 
 } // namespace lathe::quant

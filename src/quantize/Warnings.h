@@ -7,7 +7,7 @@ namespace lathe::quant {
 /// A line for each concatenation whose one scale leaves a part of it only a few levels.
 std::vector<std::string> findCrushedParts(const Layers &layers, const Calibration &calibration);
 
-/// A line for each input that the samples give no range, as when zeros stand for a state.
-std::vector<std::string> findIdleInputs(mlir::ModuleOp program, const Calibration &calibration);
+/// Refuses an input that the samples give no range, as when zeros stand for a state.
+void refuseIdleInputs(mlir::ModuleOp program, const Calibration &calibration);
 
 } // namespace lathe::quant

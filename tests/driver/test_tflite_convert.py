@@ -80,6 +80,14 @@ def test_saved_model_gives_the_chosen_signatures(tmp_path):
     assert "train" in refused(*words, "--saved_model_tag_set=train")
 
 
+def test_signatures_that_are_left_out_are_named(tmp_path):
+    function = tf.function(lambda x: -x).get_concrete_function(tf.TensorSpec([3], name="x"))
+    tf.saved_model.save(tf.Module(), tmp_path, {"serving_default": function, "train": function})
+    words = "convert", tmp_path, "-o", tmp_path / "m.tflite"
+    assert "without the signatures 'train'" in lathe(*words)
+    assert "signature train" in lathe(*words, "--all-signatures")
+
+
 def test_unknown_op_becomes_a_custom_op(tmp_path, frozen, graph):
     changed = type(graph).FromString(graph.SerializeToString())
     sine = next(node for node in changed.node if node.name == "sine")

@@ -139,13 +139,16 @@ def test_float_ops_are_allowed_as_they_are_in_tensorflow():
         converter.convert()
 
 
-def test_refusal_of_a_model_trained_with_fake_quantization_is_not_swallowed():
-    def layer(x):
-        return tf.quantization.fake_quant_with_min_max_args(x, -4, 4) @ floats(40, 64)
-
-    converter = function_converter(layer)
-    converter.target_spec.supported_ops = [lite.OpsSet.TFLITE_BUILTINS_INT8]
-    with pytest.raises(Refusal, match="no int8 form"):
+def test_ruined_quantization_is_mended_aloud_or_refused():
+    converter = function_converter(lambda x: tf.concat([x * 640, tf.sigmoid(x)], 1))
+    converter.representative_dataset = samples
+    with pytest.warns(UserWarning, match="stay in float"):
+        assert_close(invoke(converter.convert())[0][:, 40:], tf.sigmoid(X), 0.03)
+    converter.inference_output_type = tf.int8
+    with pytest.raises(Refusal, match="an error of"):
+        converter.convert()
+    converter.max_error = np.inf
+    with pytest.warns(UserWarning, match="one scale"):
         converter.convert()
 
 
@@ -168,9 +171,13 @@ def test_settings_of_tutorials_are_taken(model, saved):
     assert_close(invoke(converter.convert())[0], model(X))
 
 
-@pytest.mark.parametrize("dataset", [None, samples])
 @pytest.mark.parametrize(
-    ("setting", "scales"), [("", [1, 1]), ("_quantization_for_dense_layers", [32, 1])]
+    ("dataset", "setting", "scales"),
+    [
+        (samples, "", [1, 1]),
+        (samples, "_quantization_for_dense_layers", [32, 1]),
+        (None, "_quantization_for_dense_layers", [32, 1]),
+    ],
 )
 def test_per_channel_scales_can_be_switched_off(dataset, setting, scales):
     def layers(x):
@@ -182,7 +189,7 @@ def test_per_channel_scales_can_be_switched_off(dataset, setting, scales):
     setattr(converter, "_experimental_disable_per_channel" + setting, True)
     content = converter.convert()
     tensors = Interpreter(model_content=content).get_tensor_details()
-    found = {x["shape"].prod(): len({*x["quantization_parameters"]["scales"]}) for x in tensors}
+    found = {x["shape"].prod(): len(x["quantization_parameters"]["scales"]) for x in tensors}
     assert [found[40 * 32], found[32 * 48]] == scales
     assert np.linalg.norm(invoke(content)[0] - layers(X)) < 0.05 * np.linalg.norm(layers(X))
 

@@ -84,6 +84,17 @@ def masked_row(tmp_path):
     return softmax_of(tmp_path, lambda p, x: p.binary("add", x, p.constant(mask)), normal(8, 8))
 
 
+@pytest.mark.parametrize("flags", [("int8",), ("int16",), ("int8", "--max-error", 0.002)])
+@pytest.mark.parametrize("diagonal", [0, -1], ids=["unseen", "sampled"])
+def test_a_row_that_is_masked_whole_comes_out_even(tmp_path, flags, diagonal):
+    x, mask = normal(16, 8, 8) * 2, np.float32([np.where(np.tri(8, k=diagonal), 0, -1e9)] * 16)
+    model = softmax_of(tmp_path, lambda p, *both: p.binary("add", *both), x[0], mask[0])
+    quantize(model, *flags, arg0=x, arg1=mask)
+    inputs = {"arg0": x[0], "arg1": np.full((8, 8), -1e9, "float32")}
+    got = litert.load(model.with_suffix(".tflite"))(inputs)["result0"]
+    np.testing.assert_allclose(got, 1 / 8, atol=0.01)
+
+
 def test_the_summary_counts_what_a_smaller_mask_changes(masked_row):
     real, told = errors(masked_row, "int8", arg0=normal(16, 8, 8) * 3)
     assert told == pytest.approx(real, rel=0.1)
@@ -176,12 +187,15 @@ def test_a_variable_counts_beyond_the_samples(tmp_path):
     assert [run({"arg0": normal(1, 16)})["result0"] for _ in range(50)] == [*range(1, 51)]
 
 
-def test_an_input_that_is_zero_in_all_samples_gets_a_warning(tmp_path):
+def test_an_input_that_is_zero_in_all_samples_is_refused(tmp_path):
     p = Program()
     x, state = p.input(normal(1, 16)), p.input(normal(1, 16))
     p.output(p.binary("add", x, state))
-    summary = quantize(p.save(tmp_path), "int8", arg0=normal(8, 1, 16), arg1=np.zeros((8, 1, 16)))
-    assert re.findall(r"warning: the input '(\w+)' is zero", summary) == ["arg1"]
+    np.savez(tmp_path / "s.npz", arg0=normal(8, 1, 16), arg1=np.zeros((8, 1, 16)))
+    words = "convert", p.save(tmp_path), "-o", tmp_path / "m.tflite", "--quantize=int8"
+    words += "--calibration", tmp_path / "s.npz"
+    assert "the input 'arg1' is zero in all samples" in refused(*words)
+    lathe(*words, "--max-error", "inf")
 
 
 def test_the_summary_counts_the_rounding_of_integer_ports(tmp_path):

@@ -116,7 +116,8 @@ def convert_with_other_scales(file, rng):
     builder = Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     file.with_name("scaled.tflite").write_bytes(builder.Output())
-    lathe("convert", file.with_name("scaled.tflite"), "-o", file)
+    # Without the pass, most operators would be written again as they are.
+    lathe("convert", file.with_name("scaled.tflite"), "-o", file, "--passes", "expand-composites")
 
 
 def steps_at_ports(file):
@@ -163,7 +164,8 @@ def test_kernels_agree_with_the_program_for_any_ranges(source, tmp_path, seed, m
     rng = np.random.default_rng(seed)
     samples, file = draw_samples(rng), tmp_path / "m.tflite"
     np.savez(tmp_path / "s.npz", **samples)
-    lathe("convert", source, "-o", file, "--quantize", mode, "--calibration", tmp_path / "s.npz")
+    flags = "--quantize", mode, "--calibration", tmp_path / "s.npz", "--max-error", "inf"
+    lathe("convert", source, "-o", file, *flags)
     # Beyond the ranges too, where results must saturate.
     inputs = {name: x[0] * np.float32(rng.choice([1, 1, 5])) for name, x in samples.items()}
     assert_litert_agrees(file, inputs, mode)
