@@ -134,9 +134,10 @@ Vals keepOperator(const Node &n, Vals results) {
   const ModelFile &file = n.reader().file;
   Code code = file.codeOf(n.op);
   auto isRecurrent = [&](const RecurrentOperator &kind) { return kind.code == code; };
-  if (results.empty() || llvm::is_contained(kNeverKept, code) ||
-      !calledSubgraphs(file, n.op).empty() || llvm::any_of(recurrentOperators(), isRecurrent) ||
-      !canRepeat(n))
+  // An initial value must fold.
+  if (results.empty() || n.reader().variables.areInitializing() ||
+      llvm::is_contained(kNeverKept, code) || !calledSubgraphs(file, n.op).empty() ||
+      llvm::any_of(recurrentOperators(), isRecurrent) || !canRepeat(n))
     return results;
   Vals operands;
   for (int64_t i : range(n.numOperands()))

@@ -19,6 +19,7 @@ public:
   std::string nameFor(StringRef key, StringRef wish);
   /// Runs `body`, in which assignments give initial values, unless `subgraph` has run before.
   void initializeOnce(int64_t subgraph, function_ref<void()> body);
+  bool areInitializing() const { return isInitializing; }
 
   /// `blank` is the initial value if nothing else gives one.
   Val read(const std::string &name, const Tensor &blank);

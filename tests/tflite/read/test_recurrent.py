@@ -220,6 +220,11 @@ def test_quantized_layer_stays_fused_and_gives_the_same_bits(tmp_path, name):
     assert_near(targets.load(text, "run", tmp_path)(feeds), want, 0.05, steps=2)
 
 
+def test_unknown_batch_and_length_stay_unknown(tmp_path):
+    model = sequence_lstm(x=fed(sequence(False), shapeSignature=[-1, -1, WIDTH]))
+    check_fused(model, tmp_path, calls=2, feeds={"t0": floats(BATCH, 7, WIDTH)})
+
+
 def test_state_is_in_variable_tensors_that_the_runtime_resets(tmp_path):
     model = sequence_lstm()
     file, _ = targets.convert(model.save(tmp_path), "tflite", tmp_path)
