@@ -190,8 +190,9 @@ const Flag kFlags[] = {
      }},
 };
 
-/// TOCO's flags, and those that took their place.
+/// Flags as TOCO or `lathe convert` spells them, and as they are spelled here.
 constexpr std::pair<StringRef, StringRef> kRenamed[] = {
+    {"max-error", "max_error"},       {"allow-narrowing", "allow_narrowing"},
     {"input_file", "graph_def_file"}, {"savedmodel_directory", "saved_model_dir"},
     {"std_value", "std_dev_values"},  {"std_values", "std_dev_values"},
     {"batch_size", "input_shapes"},

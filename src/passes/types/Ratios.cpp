@@ -78,9 +78,9 @@ Ratio align(MutableArrayRef<Ratio> all) {
   SmallVector<std::pair<Val, double>> factors(all.size(), {integer(1), 1});
   for (auto [place, x] : llvm::drop_begin(llvm::enumerate(all))) {
     std::pair<Val, double> ours{common.bottom, common.bottomBound}, theirs{x.bottom, x.bottomBound};
-    if (x.bottom == common.bottom) {
+    if (x.bottom == common.bottom)
       continue;
-    } else if (x.bottom.splat() && common.bottom.splat() && !overflows(common)) {
+    if (x.bottom.splat() && common.bottom.splat() && !overflows(common)) {
       auto shared =
           static_cast<double>(std::gcd(std::llround(ours.second), std::llround(theirs.second)));
       ours = {ours.first / integer(shared), ours.second / shared};
