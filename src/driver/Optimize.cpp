@@ -57,10 +57,10 @@ void optimize(mlir::ModuleOp program, const ConvertOptions &options,
   passes.enableVerifier(false);
   bool hasTarget = !options.output.empty() || !options.to.empty();
   StringRef target = hasTarget ? chooseTarget(options).name : "";
-  // The quantizer works on the products inside a recurrent layer.
+  // The quantizer works on the ops that spell out a recurrent layer or a source's operator.
   expandComposites(program, [&](mlir::Operation *op) {
     return (target == "tflite" || target == "mlir") &&
-           !(isa<RecurrentOp>(op) && options.quantization.mode);
+           !(isa<RecurrentOp, KeptOp>(op) && options.quantization.mode);
   });
   if (options.optimize && target == "tflite") {
     std::optional<quant::Mode> mode = options.quantization.mode;

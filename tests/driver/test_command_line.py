@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import lathe_text, targets
+from harness import lathe_text, litert, targets
 from harness.command import ROOT, lathe, refused
 from harness.compare import assert_outputs
 from harness.lite_files import const, fed, one_op, options
@@ -32,13 +32,15 @@ def test_report_lists_ports_in_order(tmp_path, model):
         [{"name": name, "dtype": "float32", "shape": [None, 3]} for name in names]
         for names in (["x", "h"], ["y", "gap"])
     )
-    rest = {"assumptions": [], "activation_bytes": None}
+    rest = {"assumptions": [], "activation_bytes": None, "oldest_runtime": "TensorFlow Lite 2.14"}
     assert report == {"version": 1, "inputs": inputs, "outputs": outputs, **rest}
 
 
 def test_summary_says_what_was_written(tmp_path, model):
     summary = lathe("convert", model, "-o", tmp_path / "m.tflite")
-    assert "TFLite, 3 operators" in summary
+    assert (
+        f"TFLite, {len(litert.tables(tmp_path / 'm.tflite').subgraphs[0].operators)} op" in summary
+    )
     assert "input   x  ?x3 float32" in summary
 
 

@@ -69,6 +69,8 @@ Val float64Formula(Unary function, Val x) {
   switch (function) {
   case Unary::Sinh:
     return select(less(abs(x), 1), 0.5 * (expm1(x) - expm1(-x)), exp(x - ln2) - exp(-ln2 - x));
+  case Unary::Softplus:
+    return relu(x) + log1p(exp(-abs(x)));
   case Unary::Erfc:
     return erfcFormula(x);
   case Unary::ErfInv:
