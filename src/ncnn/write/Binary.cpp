@@ -105,18 +105,29 @@ Term compare(Binary function, Val x, Val y, const Terms &terms) {
   return areNumbers ? *areNumbers - fails : !fails;
 }
 
+/// The kernel gives NaN for an infinity, drops a NaN, and takes -0 for 0, which 1 / y does not.
+Term angle(Val y, Val x, const Terms &terms) {
+  Term rise = terms.of(y).finite(), sign = (-rise.pow(-1)).exceeds(0) * -2.0 + 1.0;
+  Term upper = rise.abs().apply(BinaryCode::Atan2, terms.of(x).finite());
+  return terms.keepingNan(upper * sign, {y, x});
+}
+
 Term formulaOf(BinaryOp op, const Terms &terms) {
   Binary function = op.getFunction();
   Val x = op.getLhs(), y = op.getRhs();
   if (isTest(function))
     return compare(function, x, y, terms);
+  if (function == Binary::Atan2)
+    return angle(x, y, terms);
   if (function == Binary::Pow)
     return terms.of(x).pow(*y.splat());
   if (std::optional<Term> quotient = function == Binary::Div ? divide(op, terms) : std::nullopt)
     return *quotient;
   Term plain = arithmetic(function, x, y, terms);
-  bool keepsNan = (function == Binary::Min || function == Binary::Max) && !x.splat() && !y.splat();
-  return keepsNan ? terms.keepingNan(plain, {x, y}) : plain;
+  if (function != Binary::Min && function != Binary::Max)
+    return plain;
+  return x.splat() || y.splat() ? terms.activated(plain, x.splat() ? y : x)
+                                : terms.keepingNan(plain, {x, y});
 }
 
 void writePrelu(BinaryOp op, Ints layout, Writer &writer) {

@@ -1,5 +1,6 @@
 // Layers on images take one image, with its channels first.
 #include "ncnn/write/Int8Layers.h"
+#include "ncnn/write/Term.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -143,11 +144,15 @@ void writePool(PoolOp op, Writer &writer) {
   params.insert(
       {{0, op.getCombiner() != Combiner::Max}, {5, window.same ? kSame : kExplicit}, {6, isSum}});
   Ints layout = channelsFirst(window.rank() + 2);
-  Blob blob =
-      writer.add(withRank("Pooling", window.rank()), writer.blob(op.getInput(), layout), params);
-  if (auto count = static_cast<double>(elementCount(op.getExtent())); isSum)
-    blob = writer.add("BinaryOp", blob, {{0, BinaryCode::Mul}, {1, 1}, {2, count}});
-  writer.place(op.getResult(), blob, layout);
+  auto plain = [&](Term x) { return x.layer(withRank("Pooling", window.rank()), params); };
+  bool isPadded = window.same || llvm::any_of(join(window.low, window.high), std::identity());
+  bool meetsPadding = op.getCombiner() == Combiner::Max && isPadded &&
+                      writer.ranges.pastLayers(op.getInput()).low == -kInfinity;
+  Term x{&writer, writer.blob(op.getInput(), layout)};
+  Term y = meetsPadding ? x.extremeOfInfinities(plain) : plain(x);
+  if (isSum)
+    y = y * static_cast<double>(elementCount(op.getExtent()));
+  writer.place(op.getResult(), y.blob, layout);
 }
 
 /// The whole number by which a resize multiplies an axis.

@@ -156,6 +156,13 @@ Range ofResult(Computation op, ArrayRef<Range> operands, const Range &all) {
 
 } // namespace
 
+bool feedsOnlyLayers(Val x) {
+  return llvm::all_of(x.getUsers(), [](mlir::Operation *user) {
+    return multiplicationsOf(user) > 0 ||
+           (isa<ReshapeOp, TransposeOp, PadOp>(user) && feedsOnlyLayers(user->getResult(0)));
+  });
+}
+
 Range Ranges::of(Val x) {
   SmallVector<Val> pending = {x};
   while (!pending.empty()) {
@@ -173,10 +180,22 @@ Range Ranges::of(Val x) {
   return known.lookup(x);
 }
 
+Range Ranges::pastLayers(Val x) {
+  if (!trusting) {
+    trusting = std::make_unique<Ranges>();
+    trusting->trustsLayers = true;
+  }
+  return trusting->of(x);
+}
+
 Range Ranges::derive(Val y) const {
   Range whole = rangeOf(y.dtype());
   if (Tensor values = y.constant(); values && !isComplex(y.dtype()))
     return areWeights(y) ? kFinite : rangeOf(values.withoutRepeats().toVector<double>());
+  mlir::Operation *source = y.getDefiningOp();
+  if (trustsLayers && source && isFloat(y.dtype()) &&
+      (isa<CustomOp>(source) || multiplicationsOf(source) > 0))
+    return kFinite;
   auto op = y.getDefiningOp<Computation>();
   if (!op || y.dtype() == DType::Bool || isComplex(y.dtype()))
     return whole;

@@ -27,6 +27,9 @@ struct Range {
 class Ranges {
 public:
   Range of(Val x);
+  /// The same, if products too are taken to be finite. Guards for NaN and infinities ask this, so
+  /// that a network's activations stay one layer each.
+  Range pastLayers(Val x);
 
 private:
   /// From those of the operands, which are known.
@@ -34,6 +37,11 @@ private:
   Range withRounding(Val y, Range range) const;
 
   llvm::DenseMap<mlir::Value, Range> known;
+  bool trustsLayers = false;
+  std::unique_ptr<Ranges> trusting;
 };
+
+/// Whether only products read `x`. What they make of NaN and infinities is left to ncnn.
+bool feedsOnlyLayers(Val x);
 
 } // namespace lathe::ncnn

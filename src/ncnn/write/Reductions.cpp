@@ -29,12 +29,18 @@ void writeReduce(ReduceOp op, Writer &writer) {
   Combiner combiner = op.getCombiner();
   Ints layout = writer.layoutOf(x), positions = positionsOf(layout, op.getAxes());
   Blob blob = writer.blob(x, layout);
+  Range range = writer.ranges.pastLayers(x);
   if (layout.size() == 3 && positions == Ints{1, 2} &&
-      (combiner == Combiner::Mean || combiner == Combiner::Max)) {
+      (combiner == Combiner::Mean || (combiner == Combiner::Max && !range.mayBeNan))) {
     blob = writer.add("Pooling", blob, {{0, combiner == Combiner::Mean}, {4, 1}});
     layout.truncate(1);
   } else if (!positions.empty()) {
-    Term all{&writer, blob}, reduced = all.reduce(kCodes[static_cast<int>(combiner)], positions);
+    auto plain = [&](Term all) {
+      return all.reduce(kCodes[static_cast<int>(combiner)], positions);
+    };
+    bool meetsStart = (combiner == Combiner::Max && range.low == -kInfinity) ||
+                      (combiner == Combiner::Min && range.high == kInfinity);
+    Term all{&writer, blob}, reduced = meetsStart ? all.extremeOfInfinities(plain) : plain(all);
     if ((combiner == Combiner::Max || combiner == Combiner::Min) && writer.ranges.of(x).mayBeNan)
       reduced = reduced.nanUnless(all.isNumber().reduce(ReductionCode::Min, positions));
     blob = reduced.blob;
@@ -46,24 +52,27 @@ void writeReduce(ReduceOp op, Writer &writer) {
   writer.place(op.getResult(), blob, layout);
 }
 
-/// The least position that the extreme does not beat.
-Verdict judgeArgReduce(ArgReduceOp op) {
+/// The least position that the extreme does not beat. NaN beats any number.
+Verdict judgeArgReduce(ArgReduceOp op, Ranges &ranges) {
   Val x = op.getInput();
   int64_t axis = op.getAxis(), size = x.shape()[axis];
   LATHE_REQUIRE(size != kUnknown, "{0}", kFixShapes);
   Val extreme = reduce(op.getCombiner(), x, axis, true);
   Val loses = op.getCombiner() == Combiner::Max ? less(x, extreme) : less(extreme, x);
+  if (ranges.pastLayers(x).mayBeNan)
+    loses = loses | (isNan(extreme) & ~isNan(x));
   Val places = looseMax(cast(loses, DType::I32) * (size - 1), iota(size, axis, x.rank()));
   return Verdict::replace(reduce(Combiner::Min, places, axis));
 }
 
-/// A layer that works along the one axis in its parameter 0.
-void writeAlong(mlir::Operation *op, int64_t axis, StringRef type, Params params, Writer &writer) {
+/// Layers that work along one axis. `formula` takes the input and that axis's position in it.
+void writeAlong(mlir::Operation *op, int64_t axis, Writer &writer,
+                function_ref<Term(Term, int64_t)> formula) {
   Val x = op->getOperand(0);
   Ints layout = writer.layoutOf(x);
   layout = including(x, layout.size() == kBlobRank ? solidAxes(x, layout) : layout, axis);
-  params[0] = positionsOf(layout, axis).front();
-  writer.place(op->getResult(0), writer.add(type, writer.blob(x, layout), params), layout);
+  Term y = formula({&writer, writer.blob(x, layout)}, positionsOf(layout, axis).front());
+  writer.place(op->getResult(0), y.blob, layout);
 }
 
 Verdict judgeSoftmax(SoftmaxOp op) {
@@ -71,7 +80,17 @@ Verdict judgeSoftmax(SoftmaxOp op) {
 }
 
 void writeSoftmax(SoftmaxOp op, Writer &writer) {
-  writeAlong(op, op.getAxis(), "Softmax", {{1, 1}}, writer);
+  bool isPlain =
+      writer.ranges.pastLayers(op.getInput()).isFinite() || feedsOnlyLayers(op.getResult());
+  writeAlong(op, op.getAxis(), writer, [&](Term x, int64_t position) {
+    Term y = x.layer("Softmax", {{0, position}, {1, 1}});
+    if (isPlain)
+      return y;
+    // The kernel gives numbers for a row that has a NaN, or whose greatest element is infinite.
+    Term top =
+        x.extremeOfInfinities([&](Term all) { return all.reduce(ReductionCode::Max, {position}); });
+    return y.nanUnless((x - top).isNumber().reduce(ReductionCode::Min, {position}));
+  });
 }
 
 Verdict judgeScan(ScanOp op) {
@@ -81,7 +100,8 @@ Verdict judgeScan(ScanOp op) {
 }
 
 void writeScan(ScanOp op, Writer &writer) {
-  writeAlong(op, op.getAxis(), "CumulativeSum", {}, writer);
+  writeAlong(op, op.getAxis(), writer,
+             [](Term x, int64_t position) { return x.layer("CumulativeSum", {{0, position}}); });
 }
 
 Verdict judgeNorm(NormOp op) {

@@ -23,6 +23,8 @@ struct Term {
   Term operator-() const { return apply(UnaryCode::Neg); }
   Term abs() const { return apply(UnaryCode::Abs); }
   Term clip(double low, double high) const { return layer("Clip", {{0, low}, {1, high}}); }
+  /// Large numbers for the infinities, whose reciprocals are still normal.
+  Term finite() const { return clip(-0x1p125, 0x1p125); }
   /// Rounded to the nearest number of so many significant bits, or to the even one (Veltkamp).
   Term roundedTo(int bits) const {
     Term scaled = *this * (std::ldexp(1.0, std::numeric_limits<float>::digits - bits) + 1);
@@ -33,11 +35,18 @@ struct Term {
     return layer("Reduction", {{0, code}, {1, 0}, {3, positions}, {4, 1}, {5, 1}});
   }
 
+  /// For a layer that starts a maximum or minimum from the last finite float. Of halves, only
+  /// infinities leave it there, and doubling makes it one again.
+  Term extremeOfInfinities(function_ref<Term(Term)> extreme) const {
+    return extreme(*this * 0.5) * 2.0;
+  }
+
   // These three layers call the C library. The vector kernels of UnaryOp and BinaryOp are wrong
   // at zeros, infinities, negative numbers or NaN.
   Term exp() const { return layer("Exp"); }
   Term log() const { return layer("Log"); }
-  Term pow(double exponent) const { return layer("Power", {{0, exponent}}); }
+  /// The layer first adds its parameter 2, and only -0 leaves the sign of a zero alone.
+  Term pow(double exponent) const { return layer("Power", {{0, exponent}, {2, -0.0}}); }
 
   // Flags are 0 and 1. Threshold is the one layer that compares, and it gives 0 for NaN.
   Term exceeds(double bound) const { return layer("Threshold", {{0, bound}}); }
@@ -72,6 +81,11 @@ struct Terms {
   Term keepingNan(Term term, ArrayRef<Val> values) const {
     std::optional<Term> flags = areNumbers(values);
     return flags ? term.nanUnless(*flags) : term;
+  }
+  /// The same for an activation, whose vector kernel drops a NaN.
+  Term activated(Term term, Val x) const {
+    bool isSeen = writer.ranges.pastLayers(x).mayBeNan && !feedsOnlyLayers(result);
+    return isSeen ? keepingNan(term, x) : term;
   }
   void finish(Term term) const { writer.place(result, term.blob, layout); }
 

@@ -11,8 +11,8 @@ constexpr std::pair<Unary, UnaryCode> kUnaryCodes[] = {
     {Unary::Square, UnaryCode::Square}, {Unary::Sqrt, UnaryCode::Sqrt},
     {Unary::Sin, UnaryCode::Sin},       {Unary::Cos, UnaryCode::Cos},
     {Unary::Tan, UnaryCode::Tan},       {Unary::Asin, UnaryCode::Asin},
-    {Unary::Acos, UnaryCode::Acos},     {Unary::Atan, UnaryCode::Atan},
-    {Unary::Tanh, UnaryCode::Tanh},     {Unary::Round, UnaryCode::Round}};
+    {Unary::Acos, UnaryCode::Acos},     {Unary::Tanh, UnaryCode::Tanh},
+    {Unary::Round, UnaryCode::Round}};
 
 /// The second term takes back what rounding 1 + x lost, which matters only near 0.
 Term log1p(Term x) {
@@ -45,6 +45,7 @@ Formula formulaOf(Unary function) {
       {Unary::HardSwish, layer("HardSwish", {{0, 1.0 / 6}, {1, 0.5}})},
       {Unary::Not, [](Term x) { return !x; }},
       {Unary::IsNan, [](Term x) { return !x.isNumber(); }},
+      {Unary::Atan, [](Term x) { return x.finite().apply(UnaryCode::Atan); }},
       {Unary::Exp, &Term::exp},
       {Unary::Log, &Term::log},
       {Unary::Log1p, log1p},
@@ -76,18 +77,36 @@ void writeUnary(UnaryOp op, Writer &writer) {
   Terms terms(op, writer);
   Val x = op.getInput();
   Term y = formulaOf(op.getFunction())(terms.of(x));
-  terms.finish(op.getFunction() == Unary::Sign ? terms.keepingNan(y, x) : y);
+  if (op.getFunction() == Unary::Sign || op.getFunction() == Unary::Atan)
+    y = terms.keepingNan(y, x);
+  else if (op.getFunction() == Unary::Tanh || op.getFunction() == Unary::Sigmoid)
+    y = terms.activated(y, x);
+  terms.finish(y);
 }
 
 void writeClamp(ClampOp op, Writer &writer) {
   Terms terms(op, writer);
   Term x = terms.of(op.getInput());
-  bool isRelu = op.getMin() == 0 && op.getMax() == kInfinity;
-  terms.finish(isRelu ? x.layer("ReLU") : x.clip(op.getMin(), op.getMax()));
+  double low = op.getMin(), high = op.getMax();
+  // Clip's bounds are finite.
+  bool mayBeInfinite = writer.ranges.pastLayers(op.getResult()).mayBeInfinite();
+  Term y = low == 0 && high == kInfinity ? x.layer("ReLU")
+           : !mayBeInfinite              ? x.clip(low, high)
+           : high == kInfinity           ? x.apply(BinaryCode::Max, low)
+                                         : x.apply(BinaryCode::Min, high);
+  terms.finish(terms.activated(y, op.getInput()));
 }
 
 Verdict judgeCast(CastOp op, Ranges &ranges) {
-  DType from = Val(op.getInput()).dtype(), to = op.getTo();
+  constexpr StringRef kIsGuarded = "ncnn.guarded";
+  Val x = op.getInput();
+  DType from = x.dtype(), to = op.getTo();
+  if (isFloat(from) && isInteger(to) && x.isStatic() && !op->hasAttr(kIsGuarded) &&
+      ranges.pastLayers(x).mayBeNan) {
+    Val y = cast(select(isNan(x), 0, x), to);
+    y.getDefiningOp()->setAttr(kIsGuarded, mlir::UnitAttr::get(op.getContext()));
+    return Verdict::replace(y);
+  }
   bool mayWrap = isInteger(from) && isInteger(to) && !holdsAllOf(to, from);
   return mayWrap ? judgeIntegers(op, ranges) : Verdict::legal();
 }
