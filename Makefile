@@ -3,7 +3,7 @@ PYTHON_READY := .venv/requirements.txt
 DEMO := build/demo
 BENCH_ENV := build/bench-venv
 SANITIZED := build/sanitize
-PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))

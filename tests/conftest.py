@@ -1,15 +1,47 @@
 import os
 
 import pytest
+from harness import op_coverage, refusals
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("XLA_FLAGS", "--xla_force_host_platform_device_count=8")
 
+# For each file of tests/tf, the ops that its tests compared, in whichever process they ran.
+COMPARED_BY = {}
+
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    """A file's tests share fixtures, and tests/tf a tally of ops, so each stays in one process."""
-    for item in items:
-        path = item.path.relative_to(config.rootpath / "tests")
-        item.add_marker(pytest.mark.xdist_group("tf" if path.parts[0] == "tf" else str(path)))
+def pytest_collection_modifyitems(session, items):
+    session.collected = [item.nodeid.removeprefix("tests/") for item in items]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    refusals.SEEN.clear()
+    op_coverage.COMPARED.clear()
+    result = yield
+    item.user_properties.append(("compared", sorted(op_coverage.COMPARED)))
+    if lines := refusals.surprises(item.nodeid.removeprefix("tests/"), refusals.SEEN):
+        pytest.fail("\n".join(["tests/refusals.toml says otherwise:", *lines]), pytrace=False)
+    return result
+
+
+def pytest_runtest_logreport(report):
+    if report.nodeid.startswith("tests/tf/"):
+        ops = dict(report.user_properties).get("compared", ())
+        COMPARED_BY.setdefault(report.fspath, set()).update(ops)
+
+
+def pytest_sessionfinish(session):
+    """A run of all of tests/tf must have compared each supported op with TensorFlow."""
+    config = session.config
+    is_part = (
+        config.option.keyword or "::" in "".join(config.args) or hasattr(config, "workerinput")
+    )
+    files = set(config.rootpath.glob("tests/tf/**/test_*.py"))
+    if session.exitstatus or is_part or files - {config.rootpath / path for path in COMPARED_BY}:
+        return
+    if missing := op_coverage.missing(set().union(*COMPARED_BY.values())):
+        config.get_terminal_writer().line(f"\nNo test in tests/tf compares {missing}", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

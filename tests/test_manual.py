@@ -93,6 +93,7 @@ def test_links_lead_to_files_and_headings(page):
 def test_make_has_the_targets_that_are_named():
     text = "".join(page.read_text() for page in PAGES)
     named = re.findall(r"(?:^|`)make ([\w-]+)(?=`|$| +[#A-Z])", text, re.MULTILINE)
+    assert "test" in named
     assert set(named) <= set(
         re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     )
@@ -104,5 +105,6 @@ def test_readme_lists_each_page_once():
 
 
 def test_each_flag_is_on_the_page_of_the_command_line():
-    flags = re.findall(r"^  (--[\w-]+)", lathe("convert", "--help"), re.MULTILINE)
+    flags = re.findall(r"^ +(?:-\w, *)?(--[\w-]+)", lathe("convert", "--help"), re.MULTILINE)
+    assert {"--input", "--quantize"} <= set(flags)
     assert set(flags) <= set(re.findall(r"--[\w-]+", (ROOT / "docs/command-line.md").read_text()))

@@ -4,8 +4,7 @@ import jax
 import numpy as np
 from jax import export
 
-from harness import targets
-from harness.compare import TOLERANCE, assert_outputs
+from harness import suite
 
 
 def name_inputs(arrays):
@@ -24,12 +23,13 @@ def save(jitted, arrays, folder, shapes=None):
     return folder / "model.jax"
 
 
-def check(folder, function, *arrays, on=("run", "tflite"), shapes=None, also=(), **options):
-    """Compares each target in `on` with JAX, on `arrays` and on each list in `also`."""
+def check(folder, function, *arrays, shapes=None, also=(), flags=(), **options):
+    """Compares the targets with JAX, on `arrays` and then on each list in `also`."""
     jitted = jit(function)
+    calls = []
+    for sample in (arrays, *also):
+        results = jitted(*sample)
+        wanted = {f"y{i}": np.asarray(results[f"y{i}"]) for i in range(len(results))}
+        calls.append((name_inputs(sample), wanted))
     model = save(jitted, arrays, folder, shapes)
-    for target in on:
-        run = targets.load(model, target, folder, *options.get("flags", ()))
-        for sample in (arrays, *also):
-            got = run(name_inputs(sample))
-            assert_outputs(got, jitted(*sample), options.get("tolerance", TOLERANCE), target)
+    suite.check(model, flags, calls, folder, has_unknown_sizes=bool(shapes), **options)

@@ -1,7 +1,10 @@
 """Stock LiteRT."""
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from harness.compare import assert_close
 
 
 def operators(file):
@@ -22,3 +25,17 @@ def interpreter(file, xnnpack=True):
 def load(file, report=None, signature=None, xnnpack=True):
     runner = interpreter(file, xnnpack).get_signature_runner(signature)
     return lambda inputs: runner(**inputs)
+
+
+def assert_close_but_finite(got, want, tolerance):
+    """The plain kernels of arithmetic give the greatest finite float32 for an infinity."""
+    if want.dtype.kind == "f":
+        greatest = np.finfo("float32").max
+        is_clamped = (np.abs(got.astype("float64")) == greatest) & np.isinf(want)
+        got = np.where(is_clamped, np.copysign(np.inf, got), got)
+    assert_close(got, want, tolerance)
+
+
+def ways(file, report):
+    yield "", load(file), assert_close
+    yield "without XNNPACK", load(file, xnnpack=False), assert_close_but_finite

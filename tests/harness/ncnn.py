@@ -5,6 +5,8 @@ import platform
 import numpy as np
 
 import ncnn
+from harness import targets
+from harness.compare import assert_close
 
 HALF = ("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic", "use_bf16_storage")
 # ncnn's defaults, which are float16 on ARM. On x86 only bfloat16 gives 16-bit blobs.
@@ -20,26 +22,29 @@ def open_net(file, **options):
     return net
 
 
-def filled(shape, source):
-    """`shape`, with the sizes in `source` that are not 1 where it has unknown ones."""
-    sizes = [size for size in source if size != 1]
-    if len(sizes) != sum(size != 1 for size in shape):
+def filled(shape, declared, actual):
+    """`shape` with its unknown sizes, which are in the order of those of `declared`."""
+    sizes = [size for size, known in zip(actual, declared, strict=True) if known is None]
+    if shape.count(None) == 1:
         return [-1 if size is None else size for size in shape]
-    return [1 if size == 1 else sizes.pop(0) for size in shape]
+    return [sizes.pop(0) if size is None else size for size in shape]
+
+
+def permuted_shape(port):
+    return [port["shape"][axis] for axis in port["perm"]]
 
 
 def to_blob(port, value):
     permuted = np.asarray(value, port["dtype"]).transpose(port["perm"])
-    shape = port["blob_shape"]
-    blob = permuted.reshape(filled(shape, permuted.shape) if None in shape else shape)
+    blob = permuted.reshape(filled(port["blob_shape"], permuted_shape(port), permuted.shape))
     blob = np.ascontiguousarray(blob)
     return ncnn.Mat(blob).clone()
 
 
 def from_blob(port, blob):
-    shape = [port["shape"][axis] for axis in port["perm"]]
-    assert None in shape or list(blob.shape) == port["blob_shape"]
-    permuted = blob.reshape(filled(shape, blob.shape) if None in shape else shape)
+    pairs = zip(port["blob_shape"], blob.shape, strict=True)
+    assert all(known in (None, size) for known, size in pairs)
+    permuted = blob.reshape(filled(permuted_shape(port), port["blob_shape"], blob.shape))
     return permuted.transpose(np.argsort(port["perm"]))
 
 
@@ -63,6 +68,34 @@ def load(file, report, **options):
         return outputs
 
     return run
+
+
+def assert_near(got, want, label=""):
+    """Rounding to bfloat16's 8 bits spreads, so this bounds the error of the tensor as a whole."""
+    want = np.asarray(want, "float32")
+    assert got.shape == want.shape, label
+    finite = np.isfinite(want)
+    np.testing.assert_array_equal(got[~finite], want[~finite], label)
+    error = np.linalg.norm(got[finite].astype("float64") - want[finite])
+    assert error <= 0.1 * max(np.linalg.norm(want[finite].astype("float64")), 1e-3), label
+
+
+def assert_close_as_floats(got, want, tolerance):
+    if want.dtype.kind == "f":
+        assert_close(got.astype(want.dtype), want, tolerance)
+    else:
+        assert_close(got, want.astype("float32"), 0)
+
+
+def ways(file, report):
+    def read_back(inputs):
+        fed = {x["name"]: inputs[x["name"]].astype(x["dtype"]) for x in report["inputs"]}
+        return targets.load(file, "run", file.parent)(fed)
+
+    yield "", load(file, report), assert_close_as_floats
+    yield "in 16 bits", load(file, report, **PHONE), lambda got, want, _: assert_near(got, want)
+    if not report.get("state"):
+        yield "read back", read_back, assert_close_as_floats
 
 
 def layers(file):

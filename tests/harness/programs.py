@@ -1,11 +1,10 @@
-"""Writes programs in the lathe dialect, and compares LiteRT with the interpreter on them."""
+"""Writes programs in the lathe dialect, and compares the targets with the interpreter on them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness import litert, targets
-from harness.compare import TOLERANCE, assert_close
+from harness import suite, targets
 
 ELEMENTS = {
     "bool": "i1",
@@ -129,29 +128,31 @@ class Program:
         (folder / "model.mlir").write_text("\n".join(lines))
         return folder / "model.mlir"
 
-    def check(self, folder, tolerance=TOLERANCE, steps=0, also=()):
-        """Runs with and without XNNPACK, and returns the file. Integers may be `steps` off."""
-        model = self.save(folder)
-        is_wide = any(x.dtype in ("float64", "complex128") for x in self.arguments)
-        file, _ = targets.convert(model, "tflite", folder, *["--allow-narrowing"] * is_wide)
+    def check(self, folder, also=(), flags=(), **options):
+        """Gives the TFLite file. The options are those of `suite.check`."""
+        model, options = self.save(folder), {"on": ["tflite"]} | options
         interpret = targets.load(model, "run", folder)
-        runtimes = {xnnpack: litert.load(file, xnnpack=xnnpack) for xnnpack in (True, False)}
-        faults = []
-        for inputs in (self.inputs, *also):
-            wanted = interpret(inputs)
-            for xnnpack, run in runtimes.items():
-                outputs = run(inputs)
-                for index, result in enumerate(self.results):
-                    got, want = outputs[f"result{index}"], wanted[f"result{index}"]
-                    try:
-                        compare(got, want, tolerance, steps, xnnpack)
-                    except AssertionError as error:
-                        faults.append(f"{self.source_of(result)}, {xnnpack=}: {error}")
-        assert not faults, "\n".join(faults)
-        return file
+        calls = [(inputs, interpret(inputs)) for inputs in (self.inputs, *also)]
+        is_wide = any(x.dtype in ("float64", "complex128") for x in self.arguments)
+        if is_wide and "tflite" in options["on"]:
+            flags = [*flags, "--allow-narrowing"]
+        options |= {"origin": self.source_of, "has_unknown_sizes": self.has_unknown_sizes}
+        suite.check(model, flags, calls, folder, **options)
+        return targets.paths("tflite", folder)[0]
 
-    def source_of(self, value):
-        return next((x for x in self.lines if value.name in x.split(" = ")[0].split(", ")), value)
+    def sweep(self, folder, home=("tflite",), **options):
+        """Checks every target if all have ports of the inputs' types, and else those in `home`."""
+        is_common = {x.dtype for x in self.arguments} <= {"bool", "int32", "float32"}
+        others = targets.every(self.has_unknown_sizes)[1:] if is_common else []
+        return self.check(folder, on=list(dict.fromkeys([*home, *others])), **options)
+
+    @property
+    def has_unknown_sizes(self):
+        return any(None in x.shape for x in self.arguments)
+
+    def source_of(self, output):
+        name = self.results[int(output.removeprefix("result"))].name
+        return next((x for x in self.lines if name in x.split(" = ")[0].split(", ")), name)
 
 
 def names(values):
@@ -160,18 +161,6 @@ def names(values):
 
 def types(values):
     return ", ".join(value.type for value in values)
-
-
-def compare(got, want, tolerance, steps, xnnpack):
-    if steps and want.dtype.kind in "iu":
-        assert (got.dtype, got.shape) == (want.dtype, want.shape)
-        np.testing.assert_allclose(got.astype(int), want.astype(int), 0, steps)
-        return
-    if not xnnpack and want.dtype.kind == "f":
-        # The plain kernels of arithmetic give the greatest finite float32 for an infinity.
-        is_greatest = np.abs(got.astype("float64")) == np.finfo("float32").max
-        got = np.where(is_greatest, np.copysign(np.inf, got), got)
-    assert_close(got, want, tolerance)
 
 
 def sample(dtype, *shape, seed=0):

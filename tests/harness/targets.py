@@ -2,30 +2,62 @@
 
 import importlib
 import json
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.command import lathe
 
-# For each target, the suffix of its file and the module whose `load(file, report)` runs it.
+
+class Target(NamedTuple):
+    """`runtime` is a module here. Its `load(file, report)` gives a function from named inputs to
+    named outputs, and its `ways(file, report)` a name, such a function and a comparison for each
+    setting that users run with."""
+
+    suffix: str
+    runtime: str
+    takes_unknown_sizes: bool = True
+    # An unknown batch may become 1. It then gets the first sample, and the interpreter's outputs.
+    takes_one_sample: bool = False
+
+
 TARGETS = {
-    "tflite": (".tflite", "harness.litert"),
-    "ncnn": (".param", "harness.ncnn"),
-    "stablehlo": (".mlir", "harness.xla"),
-    "vhlo": (".mlirbc", "harness.xla"),
-    "hlo": (".hlo.pb", "harness.xla"),
+    "tflite": Target(".tflite", "litert"),
+    "ncnn": Target(".param", "ncnn", takes_one_sample=True),
+    "stablehlo": Target(".mlir", "xla", takes_unknown_sizes=False),
 }
+# These hold the same program as "stablehlo", so only the tests that name them go there.
+ENCODINGS = {"vhlo": Target(".mlirbc", "xla"), "hlo": Target(".hlo.pb", "xla")}
+
+
+def every(has_unknown_sizes):
+    """The target "run" is the interpreter."""
+    able = [name for name in TARGETS if row(name).takes_unknown_sizes or not has_unknown_sizes]
+    return ["run", *able]
+
+
+def row(target):
+    return (TARGETS | ENCODINGS)[target]
+
+
+def runtime(target):
+    return importlib.import_module(f"harness.{row(target).runtime}")
+
+
+def paths(target, folder):
+    """Where the converted file and its report go."""
+    return folder / f"converted{row(target).suffix}", folder / "report.json"
 
 
 def convert(model, target, folder, *flags):
     """The written file and its report."""
-    file, report = folder / f"converted{TARGETS[target][0]}", folder / "report.json"
+    file, report = paths(target, folder)
     lathe("convert", model, *flags, "-o", file, "--report", report)
     return file, json.loads(report.read_text())
 
 
 def load(model, target, folder, *flags):
-    """A function from named inputs to named outputs. The target "run" is the interpreter."""
+    """A function from named inputs to named outputs."""
 
     def interpret(inputs):
         np.savez(folder / "inputs.npz", **inputs)
@@ -34,5 +66,4 @@ def load(model, target, folder, *flags):
 
     if target == "run":
         return interpret
-    runtime = importlib.import_module(TARGETS[target][1])
-    return runtime.load(*convert(model, target, folder, *flags))
+    return runtime(target).load(*convert(model, target, folder, *flags))

@@ -4,16 +4,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import op_def_library
 
-from harness import targets
+from harness import op_coverage, suite, targets
 from harness.command import refused
-from harness.compare import TOLERANCE, assert_close
-
-# Where a model is checked, unless a test says otherwise. The second list needs static shapes.
-ANY_SHAPE = ("run", "tflite")
-STATIC_SHAPE = ("stablehlo",)
-
-# The op types of every graph that has been compared with TensorFlow in this run.
-COMPARED = set()
 
 
 def name_inputs(arrays):
@@ -54,48 +46,41 @@ def expected(function, inputs):
     return {name: np.asarray(result) for name, result in results.items()}
 
 
-def record(graph_def):
-    """Counts the ops of a graph as compared with TensorFlow."""
-    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
-    COMPARED.update(node.op for body in bodies for node in body)
+def check(folder, function, *arrays, shapes=None, also=(), flags=(), reference=None, **options):
+    """Compares the targets with TensorFlow, on `arrays` and then on each list in `also`.
 
-
-def differences(concrete, got, want, tolerance):
-    """A message for each wrong output, which names the op that computes it."""
-    assert sorted(got) == sorted(want)
-    for name, value in want.items():
-        producer = concrete.graph.get_operation_by_name(name).inputs[0].name
-        try:
-            assert_close(got[name], value, tolerance)
-        except AssertionError as error:
-            yield f"{name} ({producer}): {error}"
-
-
-def check(folder, function, *arrays, on=ANY_SHAPE, shapes=None, also=(), **options):
-    """Compares each target in `on` with TensorFlow, on `arrays` and on each list in `also`.
-
-    The options are `flags`, `tolerance`, and `reference`: the function for TensorFlow to run, where
-    it has no CPU kernel for `function`.
+    `reference` is the function for TensorFlow to run, where it has no CPU kernel for `function`.
+    The other options are those of `suite.check`.
     """
-    concrete = trace(function, name_inputs(arrays), shapes)
-    record(concrete.graph.as_graph_def())
-    model, flags = (save_model if concrete.variables else save_graph)(concrete, folder)
     samples = [name_inputs(sample) for sample in (arrays, *also)]
-    wanted = [expected(options.get("reference", function), inputs) for inputs in samples]
-    tolerance = options.get("tolerance", TOLERANCE)
-    for target in on:
-        run = targets.load(model, target, folder, *flags, *options.get("flags", ()))
-        for inputs, want in zip(samples, wanted, strict=True):
-            wrong = list(differences(concrete, run(inputs), want, tolerance))
-            sizes = [x.shape for x in inputs.values()]
-            assert not wrong, "\n".join([f"on {target}, for inputs of {sizes}:", *wrong])
+    concrete = trace(function, samples[0], shapes)
+    graph, ends = concrete.graph, list(concrete.structured_outputs)
+    if concrete.variables:
+        ends += [op.name for op in graph.control_outputs]
+        # The SavedModel's outer graph feeds the function with these.
+        op_coverage.COMPARED.add("VarHandleOp")
+    op_coverage.record(graph.as_graph_def(), ends)
+    model, names = (save_model if concrete.variables else save_graph)(concrete, folder)
+    suite.check(
+        model,
+        [*names, *flags],
+        [(inputs, expected(reference or function, inputs)) for inputs in samples],
+        folder,
+        has_unknown_sizes=not all(x.shape.is_fully_defined() for x in concrete.inputs),
+        origin=lambda name: graph.get_operation_by_name(name).inputs[0].name,
+        **options,
+    )
+
+
+def check_ncnn(folder, function, *arrays, tolerance=1e-3, **options):
+    """Gives the written file."""
+    check(folder, function, *arrays, on=["ncnn"], tolerance=tolerance, **options)
+    return targets.paths("ncnn", folder)[0]
 
 
 def check_sizes(folder, function, *samples, **options):
     """Checks the first sample with static shapes, then all with the sizes that differ unknown."""
-    outputs = trace(function, name_inputs(samples[0])).outputs
-    is_static = all(y.shape.is_fully_defined() for y in outputs)
-    check(folder, function, *samples[0], on=ANY_SHAPE + STATIC_SHAPE * is_static, **options)
+    check(folder, function, *samples[0], **options)
     shapes = {}
     for name, arrays in zip(name_inputs(samples[0]), zip(*samples, strict=True), strict=True):
         axes = zip(*map(np.shape, arrays), strict=True)
@@ -120,7 +105,7 @@ def node(kind, inputs, results=("float32",), **attributes):
     ).outputs[0]
 
 
-def refusal(folder, function, *arrays, shapes=None):
+def refusal(folder, function, *arrays, shapes=None, on="tflite"):
     """The message with which lathe refuses a function."""
     model, flags = save_graph(trace(function, name_inputs(arrays), shapes), folder)
-    return refused("convert", model, *flags, "-o", folder / "refused.tflite")
+    return refused("convert", model, *flags, "-o", targets.paths(on, folder)[0])

@@ -10,6 +10,10 @@ def floats(*shape, low=None, high=1.0, dtype="float32", seed=0):
     return np.asarray(values, dtype)
 
 
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype("float32")
+
+
 def ints(*shape, low=0, high=10, dtype="int32", seed=0):
     return np.asarray(np.random.default_rng([seed, *shape]).integers(low, high, shape), dtype)
 

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from harness.compare import assert_close
 from harness.hlo_encodings import compiled
 
 
@@ -22,3 +23,7 @@ def load(file, report):
         return dict(zip(names, results, strict=False))
 
     return run
+
+
+def ways(file, report):
+    yield "", load(file, report), assert_close

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import jax_models, ncnn, targets
-from harness.command import refused
 from harness.compare import assert_close
-from harness.ncnn_models import check, normal
-from harness.tf_models import name_inputs, save_graph, trace
+from harness.tf_models import check_ncnn as check
+from harness.tf_models import refusal, save_graph, trace
+from harness.values import normal
 
 ODD = np.float32([np.nan, np.inf, -np.inf, 0, 1, -1, 0.5, -2.5, 3, 100, -100])
 # Each pair of them, in enough lanes for the vector kernels and for their scalar tails.
@@ -34,6 +34,7 @@ def test_quotients_round_as_the_source_does(tmp_path):
 
 def test_functions_keep_infinities_and_nan(tmp_path):
     names = "exp log log1p expm1 sqrt rsqrt reciprocal sign is_nan is_inf is_finite sinh asinh"
+    names += " atan tanh sigmoid"
 
     def model(x):
         powers = [x**power for power in (3, -2, 1.5, 0.1)]
@@ -67,6 +68,23 @@ def test_pairs_keep_infinities_and_nan(tmp_path):
         return [[function(x, y), function(x, y[:, :1])] for function in functions], rows
 
     check(tmp_path, model, LEFT, RIGHT)
+
+
+def test_zeros_keep_their_signs(tmp_path):
+    ends = np.r_[ODD, -0.0].astype("float32")
+    check(tmp_path, lambda y, x: (tf.atan2(y, x), 1 / x, y / x), ends[:, None], ends)
+
+
+def test_rows_of_infinities(tmp_path):
+    def model(x):
+        pooled = tf.nn.max_pool2d(-tf.abs(x[None, 1:3, 1:3, None]), 3, 1, "SAME")
+        extremes = [reduce(x, 0) for reduce in (tf.reduce_max, tf.reduce_min, tf.argmax, tf.argmin)]
+        return extremes, tf.nn.softmax(x, 0), tf.nn.softmax(x[:, 2:]), pooled, tf.minimum(x, 1)
+
+    def reference(x):
+        return *model(x)[:3], np.full([1, 2, 2, 1], -np.inf, "float32"), model(x)[4]
+
+    check(tmp_path, model, LEFT, reference=reference)
 
 
 def guarded(x):
@@ -176,11 +194,6 @@ def test_first_axis_that_is_no_batch_stays_unknown(tmp_path, name):
     check(tmp_path, ACROSS[name], normal(5, 3), shapes={"a": [None, 3]})
 
 
-def refusal(folder, function, *arrays, shapes=None):
-    model, flags = save_graph(trace(function, name_inputs(arrays), shapes), folder)
-    return refused("convert", model, *flags, "-o", folder / "m.param")
-
-
 @pytest.mark.parametrize(
     "function",
     [
@@ -190,7 +203,9 @@ def refusal(folder, function, *arrays, shapes=None):
     ],
 )
 def test_count_of_rows_is_not_taken_for_one(tmp_path, function):
-    assert "no batch" in refusal(tmp_path, function, normal(5, 3), shapes={"a": [None, 3]})
+    assert "no batch" in refusal(
+        tmp_path, function, normal(5, 3), shapes={"a": [None, 3]}, on="ncnn"
+    )
 
 
 def test_small_integers_divide(tmp_path):
@@ -212,5 +227,5 @@ def test_small_integers_divide(tmp_path):
 )
 def test_integers_that_floats_may_round_need_permission(tmp_path, function):
     times = np.int32([1_700_000_000, 1_700_000_001, 1_700_000_001])
-    assert "--allow-narrowing" in refusal(tmp_path, function, times)
+    assert "--allow-narrowing" in refusal(tmp_path, function, times, on="ncnn")
     check(tmp_path, function, times - 1_699_000_000, flags=["--allow-narrowing"], tolerance=0)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import ncnn
-from harness.ncnn_models import check, normal
+from harness.tf_models import check_ncnn as check
+from harness.values import normal
 
 IMAGE = normal(1, 24, 24, 8)
 

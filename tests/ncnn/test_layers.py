@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.ncnn_models import check, normal
+from harness.tf_models import check_ncnn as check
+from harness.values import normal
 
 IMAGE = normal(1, 9, 8, 4)
 IDS = np.int32([[3, 0, 9, 5]])

@@ -13,8 +13,8 @@ import tensorflow as tf
 from harness import lathe_text, ncnn, targets
 from harness.command import BINARY, ROOT, attempt, lathe, refused
 from harness.compare import assert_close
-from harness.ncnn_models import normal
 from harness.tf_models import save_graph, save_model, trace
+from harness.values import normal
 from keras import layers
 
 

@@ -169,4 +169,4 @@ def test_program_matches_the_interpreter(tmp_path, seed, levels, tolerance):
     builder = Builder(seed, levels)
     for _ in range(CHAINS):
         builder.add_chain()
-    builder.p.check(tmp_path, tolerance)
+    builder.p.check(tmp_path, tolerance=tolerance)

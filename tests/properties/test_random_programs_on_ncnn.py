@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import ncnn, targets
-from harness.ncnn_models import assert_near, check
 from harness.random_graphs import SEEDS, random_graph
 from harness.random_networks import random_network
+from harness.tf_models import check_ncnn as check
 from harness.tf_models import expected, save_graph, trace
 
 
@@ -65,4 +65,4 @@ def test_quantized_network(tmp_path, seed):
     for options in ({}, ncnn.PHONE):
         got = ncnn.load(file, report, **options)({"a": x})
         for name, want in expected(function, {"a": x}).items():
-            assert_near(got[name], want, name)
+            ncnn.assert_near(got[name], want, name)

@@ -1,4 +1,4 @@
-"""JAX functions give JAX's results on the interpreter and on LiteRT."""
+"""JAX functions give JAX's results on every target."""
 
 import jax
 import jax.numpy as jnp

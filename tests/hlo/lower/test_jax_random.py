@@ -26,7 +26,7 @@ def test_bit_generators_are_those_of_xla(tmp_path, algorithm):
         forms = [((3, 5), "uint32"), ((3, 2, 3), "uint8"), ((), "uint32")]
         return [lax.rng_bit_generator(state, *form, algorithm=kind) for form in forms]
 
-    jax_models.check(tmp_path, model, np.uint32([1, 2, 0xFFFFFFFE, 4]), on=["run"])
+    jax_models.check(tmp_path, model, np.uint32([1, 2, 0xFFFFFFFE, 4]))
 
 
 def test_a_constant_key_folds(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import targets
-from harness.compare import TOLERANCE, assert_close
+from harness.compare import TOLERANCE
 from harness.programs import Program, sample
 from harness.sweeps import INTEGERS, REALS, TYPES, combiners, functions, result_type, window
 from harness.values import floats, ints
@@ -13,17 +13,7 @@ KINDS = ["bool", "int8", "uint64", "float16", "float32", "complex64"]
 
 
 def check(p, folder, tolerance=TOLERANCE, encodings=("stablehlo",)):
-    model = p.save(folder)
-    wanted = targets.load(model, "run", folder)(p.inputs)
-    faults = []
-    for encoding in encodings:
-        got = targets.load(model, encoding, folder, "--no-optimize")(p.inputs)
-        for index, result in enumerate(p.results):
-            try:
-                assert_close(got[f"result{index}"], wanted[f"result{index}"], tolerance)
-            except AssertionError as error:
-                faults.append(f"{p.source_of(result)} as {encoding}: {error}")
-    assert not faults, "\n".join(faults)
+    p.check(folder, flags=["--no-optimize"], on=encodings, tolerance=tolerance)
 
 
 def check_type(p, folder, dtype):

@@ -1,5 +1,7 @@
 """Variables as inputs and outputs, over several calls, against TensorFlow."""
 
+import json
+
 import numpy as np
 import tensorflow as tf
 from harness import targets, tf_models
@@ -8,15 +10,9 @@ from harness.values import floats
 
 def check(folder, function, samples, on=("stablehlo",)):
     """Returns the report. `function` is run on each sample in turn, from its first state."""
-    concrete = tf_models.trace(function, tf_models.name_inputs(samples[0]))
-    model, _ = tf_models.save_model(concrete, folder)
-    calls = [tf_models.name_inputs(sample) for sample in samples]
-    wanted = [concrete(*map(tf.constant, inputs.values())) for inputs in calls]
-    for encoding in on:
-        run = targets.load(model, encoding, folder)
-        for inputs, want in zip(calls, wanted, strict=True):
-            assert not list(tf_models.differences(concrete, run(inputs), want, 1e-5))
-    return targets.convert(model, on[0], folder)[1]
+    options = {"also": samples[1:], "on": on, "tolerance": 1e-5, "has_state": True}
+    tf_models.check(folder, function, *samples[0], **options)
+    return json.loads((folder / "report.json").read_text())
 
 
 def test_state_follows_the_ordinary_ports_and_starts_as_saved(tmp_path):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import litert, targets
+from harness import litert, op_coverage, suite, targets
 from harness.compare import assert_outputs
-from harness.tf_models import COMPARED, expected, name_inputs, record, save_model, trace
+from harness.tf_models import check, name_inputs
 from harness.values import floats
 
 raw = tf.raw_ops
@@ -13,21 +13,8 @@ v1 = tf.compat.v1
 ROWS, PLACES = [2, 0, 2], [[0, 1], [3, 0]]
 
 
-def compare_calls(folder, model, samples, wanted):
-    """Each run of the interpreter is a first call. LiteRT keeps its state."""
-    assert_outputs(targets.load(model, "run", folder)(samples[0]), wanted[0], label="run")
-    run = targets.load(model, "tflite", folder)
-    for call, (inputs, want) in enumerate(zip(samples, wanted, strict=True)):
-        assert_outputs(run(inputs), want, label=f"call {call}")
-
-
-def check_calls(folder, function, *calls, shapes=None):
-    samples = [name_inputs(arrays) for arrays in calls]
-    concrete = trace(function, samples[0], shapes)
-    model, _ = save_model(concrete, folder)
-    record(concrete.graph.as_graph_def())
-    COMPARED.add("VarHandleOp")  # The SavedModel's outer graph feeds the function with these.
-    compare_calls(folder, model, samples, [expected(function, inputs) for inputs in samples])
+def check_calls(folder, function, *calls):
+    check(folder, function, *calls[0], also=calls[1:], has_state=True)
 
 
 def calls(*shape):
@@ -86,10 +73,10 @@ def test_each_op_on_reference_variables(tmp_path):
         outputs = {f"y{i}": tf.identity(y) for i, y in enumerate(ys)}
         session.run(v1.global_variables_initializer())
         v1.saved_model.simple_save(session, str(tmp_path / "model"), {"a": x}, outputs)
-        record(graph.as_graph_def())
+        op_coverage.record(graph.as_graph_def(), [y.name for y in outputs.values()])
         samples = [name_inputs(arrays) for arrays in calls(4, 2)]
-        wanted = [session.run(outputs, {x: inputs["a"]}) for inputs in samples]
-    compare_calls(tmp_path, tmp_path / "model", samples, wanted)
+        pairs = [(inputs, session.run(outputs, {x: inputs["a"]})) for inputs in samples]
+    suite.check(tmp_path / "model", [], pairs, tmp_path, has_state=True)
 
 
 def test_loops_conditions_and_branches_write_variables(tmp_path):

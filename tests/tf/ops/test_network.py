@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import targets
-from harness.compare import assert_outputs
-from harness.tf_models import ANY_SHAPE, check, check_sizes, expected, node, record
+from harness import op_coverage, suite
+from harness.tf_models import check, check_sizes, expected, node
 from harness.values import floats, ints, weight
 
 raw = tf.raw_ops
@@ -219,12 +218,10 @@ def test_ops_that_only_old_graphs_have(tmp_path):
     ].type = tf.int32.as_datatype_enum
     for each in graph.node[-3:-1]:
         each.attr["T"].type = tf.float32.as_datatype_enum
-    record(graph)
+    op_coverage.record(graph, ["y0", "y1", "y2"])
     (tmp_path / "old.pb").write_bytes(graph.SerializeToString())
     flags = [word for name in ("y0", "y1", "y2") for word in ("--output", name)]
-    for target in ANY_SHAPE:
-        run = targets.load(tmp_path / "old.pb", target, tmp_path, *flags)
-        assert_outputs(run(inputs), expected(today, inputs))
+    suite.check(tmp_path / "old.pb", flags, [(inputs, expected(today, inputs))], tmp_path)
 
 
 def test_gradients_of_pooling(tmp_path):

@@ -33,14 +33,14 @@ def test_stateless_ops_of_other_types(tmp_path):
             list(raw.StatelessRandomGetKeyCounterAlg(seed=seed)),
         )
 
-    check(tmp_path, model, SEEDS[0], on=["run"])
+    check(tmp_path, model, SEEDS[0])
 
 
 def test_the_counter_carries(tmp_path):
     def model(counter):
         return raw.StatelessRandomUniformV2(shape=[12], key=np.uint64([5]), counter=counter, alg=1)
 
-    check(tmp_path, model, np.uint64([2**64 - 1, 3]), on=["run"])
+    check(tmp_path, model, np.uint64([2**64 - 1, 3]))
 
 
 def test_threefry_is_refused(tmp_path):

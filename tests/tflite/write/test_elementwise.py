@@ -12,7 +12,7 @@ def test_unary_functions(tmp_path, dtype):
     x = p.input(sample(dtype, 3, 40))
     for function in functions("UNARY", dtype):
         p.output(p.unary(function, x, result_type(function, dtype)))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -23,7 +23,7 @@ def test_binary_functions(tmp_path, dtype):
     for function in functions("BINARY", dtype):
         for right in (y, *fixed):
             p.output(p.binary(function, x, right, result_type(function, dtype)))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int32", "uint64", "float32"])
@@ -38,7 +38,7 @@ def test_broadcasting_at_any_rank(tmp_path, dtype, left, right):
     for function in functions("UNARY", dtype):
         p.output(p.unary(function, x, result_type(function, dtype)))
     p.output(p.op("select", p.input(sample("bool", *right)), x, y, dtype=dtype, rank=len(left)))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_casts_between_all_types(tmp_path):
@@ -46,14 +46,14 @@ def test_casts_between_all_types(tmp_path):
     for source in TYPES:
         x = p.input(sample(source, 50))
         p.output([p.cast(x, dtype) for dtype in TYPES if dtype != source])
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_casts_to_integers_saturate_and_take_nan_to_zero(tmp_path):
     p = Program()
     x = p.input(np.array([np.nan, np.inf, -np.inf, 300.7, -300.7, 3e9, 1e19, -1e19, 1e30], "f4"))
     p.output([p.cast(x, dtype) for dtype in INTEGERS])
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_extremes_keep_nan(tmp_path):
@@ -65,7 +65,7 @@ def test_extremes_keep_nan(tmp_path):
         p.output([p.binary(function, x, other) for other in (y, p.constant(1, "float32"))])
         p.output(p.op(f"reduce {function}", rows, axes=[1], rank=1))
         p.output(p.op(f"scan {function}", rows, axis=1))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("shape", [(8,), (1,), ()])
@@ -75,20 +75,20 @@ def test_functions_keep_nan(tmp_path, shape):
     for function in functions("UNARY", "float32"):
         p.output(p.unary(function, x, result_type(function, "float32")))
     p.output(p.unary("isNan", p.unary("exp", p.op("clamp", x, min=-2.0, max=3.0)), "bool"))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_exponentials_and_logarithms_at_their_ends(tmp_path):
     p = Program()
     x = p.input(np.array([-np.inf, -200, -1, 0, 1, 200, np.inf], "float32"))
     p.output([p.unary(f, x) for f in ("exp", "expm1", "log", "cosh", "softplus")])
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_reciprocal_root_of_zero_is_infinite(tmp_path):
     p = Program()
     p.output(p.unary("rsqrt", p.input(np.array([0, 4, np.inf], "float32"))))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
@@ -97,7 +97,7 @@ def test_half_precision_rounds_at_casts_and_before_comparisons(tmp_path, dtype):
     x = p.cast(p.input(np.linspace(1, 1.1, 200, dtype="float32")), dtype)
     nudged = p.binary("add", x, p.cast(p.constant(1e-4, "float32"), dtype))
     p.output([p.cast(x, "float32"), p.binary("equal", nudged, x, "bool")])
-    p.check(tmp_path, tolerance=0)
+    p.sweep(tmp_path, tolerance=0)
 
 
 def test_clamps(tmp_path):
@@ -113,7 +113,7 @@ def test_clamps(tmp_path):
                 max=float(high),
             )
         )
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_broadcasting_of_many_axes_that_only_the_inputs_decide(tmp_path):
@@ -121,4 +121,4 @@ def test_broadcasting_of_many_axes_that_only_the_inputs_decide(tmp_path):
     x = p.input(sample("int32", 2, 1, 2, 1, 3), unknown=range(5))
     y = p.input(sample("int32", 1, 2, 2, 3, 1), unknown=range(5))
     p.output([p.binary(f, x, y, result_type(f, "int32")) for f in ("less", "bitAnd", "floorDiv")])
-    p.check(tmp_path, also=[{**p.inputs, "arg1": sample("int32", 2, 1, 1, 1, 3)}])
+    p.sweep(tmp_path, also=[{**p.inputs, "arg1": sample("int32", 2, 1, 1, 1, 3)}])

@@ -20,7 +20,8 @@ def check_all(folder, function, samples, shapes=None):
         outputs = traced(*xs)
         return [outputs[f"y{i}"] for i in range(len(outputs))]
 
-    check(folder, function, *samples[0], also=samples[1:], shapes=shapes, reference=reference)
+    options = {"also": samples[1:], "shapes": shapes, "reference": reference}
+    check(folder, function, *samples[0], on=["run", "tflite"], **options)
 
 
 def check_picked(folder, function):

@@ -8,6 +8,16 @@ from harness.programs import Program, sample
 WINDOW = {"strides": [1, 1], "dilations": [1, 1], "low": [1, 1], "high": [1, 1]}
 
 
+def within(steps):
+    """A comparison of integers."""
+
+    def compare(got, want, _):
+        assert (got.dtype, got.shape, want.dtype.kind in "iu") == (want.dtype, want.shape, True)
+        np.testing.assert_allclose(got.astype(int), want.astype(int), 0, steps)
+
+    return compare
+
+
 class Quantized(Program):
     def __init__(self, dtype):
         super().__init__()
@@ -72,7 +82,7 @@ def test_a_quantized_model_has_no_float_tensor(tmp_path, dtype):
     p.output([p.stored(p.op("softmax", x, axis=3), 0, 1), p.stored(p.unary("sigmoid", x), 0, 1)])
     p.output(p.stored(p.unary("tanh", x), -1, 1))
     # The int16 kernels of softmax, sigmoid and tanh interpolate in tables.
-    assert float_tensors(p.check(tmp_path, steps=8 if dtype == "int16" else 1)) == []
+    assert float_tensors(p.check(tmp_path, compare=within(8 if dtype == "int16" else 1))) == []
 
 
 def test_a_range_that_no_kernel_writes_is_computed_in_float(tmp_path):
@@ -80,7 +90,7 @@ def test_a_range_that_no_kernel_writes_is_computed_in_float(tmp_path):
     x = p.real(2, 8)
     p.output(p.stored(p.op("softmax", x, axis=1), 0, 2))
     p.output(p.op("quantize", x, *p.parameters(-1, 2), dtype="int8", min=-7, max=7))
-    assert float_tensors(p.check(tmp_path, steps=1))
+    assert float_tensors(p.check(tmp_path, compare=within(1)))
 
 
 def test_an_input_read_both_as_integers_and_as_quantized(tmp_path):
@@ -120,4 +130,4 @@ def test_a_constant_of_one_element_keeps_the_axes_that_it_adds(tmp_path, dtype, 
         x = real(p.stored(p.unary("tanh", p.real(4, 4)), -1, 1), -1, 1)
         y = real(p.stored(p.binary(function, *(x, gain)[::order]), -2, 2), -2, 2)
         p.output(p.stored(p.op("reduce mean", y, axes=[1], rank=2), -2, 2))
-    p.check(tmp_path, steps=2)
+    p.check(tmp_path, compare=within(2))

@@ -40,14 +40,14 @@ def test_moving_elements(tmp_path, dtype):
         array = sample(dtype, *shape)
         add_movement(p, p.input(array), array)
         p.output(p.op("broadcast", p.input(array[..., :1]), [2, *shape], rank=len(shape) + 1))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_moving_elements_of_unknown_sizes(tmp_path):
     p = Program()
     array = sample("float32", 3, 4, 5)
     add_movement(p, p.input(array, unknown=(0, 2)), array)
-    p.check(tmp_path, also=[{**p.inputs, "arg0": sample("float32", 3, 4, 9)}])
+    p.sweep(tmp_path, also=[{**p.inputs, "arg0": sample("float32", 3, 4, 9)}])
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -63,7 +63,7 @@ def test_reductions_and_scans(tmp_path, dtype):
             p.output(p.op(f"scan {combiner}", x, axis=rank - 1, exclusive=True, backwards=True))
             if combiner in ("max", "min"):
                 p.output(p.op(f"arg_reduce {combiner}", x, axis=0, dtype="int32", rank=rank - 1))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", REALS)
@@ -78,7 +78,7 @@ def test_sorting_and_searching(tmp_path, dtype):
         p.output(p.op("sort", x, axis=axis, descending=axis == 0, dtypes=[dtype, "int32"]))
     p.output(p.op("unique", p.input(np.tile(array[1], 2)), dtypes=[dtype, "int32"]))
     p.output(p.op("nonzero", p.input(sample("bool", 3, 4)), dtype="int64", rank=2))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -92,7 +92,7 @@ def test_scatters_drop_what_is_out_of_range(tmp_path, dtype):
         ids = p.input(ints(3, 5, 2, low=-1, high=5, dtype=index_type))
         for combiner in [*combiners(dtype), "replace"]:
             p.output(p.op(f"scatter {combiner}", x, u, ids))
-    file = p.check(tmp_path)
+    file = p.sweep(tmp_path)
     if dtype not in ("int64", "uint64", "complex64"):
         assert "WHILE" not in litert.operators(file)
 
@@ -113,7 +113,7 @@ def test_products(tmp_path, dtype):
     weights, bias = sample(dtype, 5, 4), p.constant(sample(dtype, 5))
     p.output([p.op("dense", a, p.constant(weights), bias), p.op("dense", b, p.input(weights))])
     p.output(p.op("dense", p.input(sample(dtype, 4)), p.constant(weights)))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_softmax_and_norm_along_any_axis(tmp_path):
@@ -124,7 +124,7 @@ def test_softmax_and_norm_along_any_axis(tmp_path):
             p.output([p.op("softmax", x, axis=axis, logarithm=log) for log in (False, True)])
             p.output(p.op("norm", x, axes=[axis], epsilon=1e-3, centered=True))
             p.output(p.op("reduce mean", x, axes=[axis], keepAxes=True))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("length", [2, 7, 16])
@@ -135,7 +135,7 @@ def test_fourier_transforms(tmp_path, length):
     p.output([p.op(f"fft {kind}", z, length=length) for kind in ("fft", "ifft")])
     p.output([bins, p.unary("abs", bins, "float32")])
     p.output(p.op("fft irfft", bins, length=length, dtype="float32"))
-    assert ("RFFT2D" in litert.operators(p.check(tmp_path))) == (length != 7)
+    assert ("RFFT2D" in litert.operators(p.sweep(tmp_path))) == (length != 7)
 
 
 @pytest.mark.parametrize("unknown", [(), (0,)])
@@ -162,10 +162,10 @@ def test_suppression_with_an_overlap_at_the_bound_and_a_flat_box(tmp_path, sigma
         *(p.constant(x, "float32") for x in (overlap, 0.1, sigma)),
     ]
     p.output(p.op("suppress_boxes", *operands, rank=1, dtypes=["int32", "float32"]))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_a_result_sized_by_the_data_can_be_empty(tmp_path):
     p = Program()
     p.output(p.op("nonzero", p.input(np.ones((2, 3), bool)), dtype="int64"))
-    p.check(tmp_path, also=[{"arg0": np.zeros((2, 3), bool)}])
+    p.sweep(tmp_path, also=[{"arg0": np.zeros((2, 3), bool)}])

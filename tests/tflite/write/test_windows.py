@@ -27,7 +27,7 @@ def test_convolutions(tmp_path, op, rank, count):
             op, image(p, rng, rank), *weights[: rng.integers(1, 3)], groups=groups, **attributes
         )
         p.output(p.op("clamp", y, min=0.0, max=6.0) if rng.random() < 0.3 else y)
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint32"])
@@ -38,7 +38,7 @@ def test_pooling(tmp_path, dtype, rank, count):
         extent, attributes = window(rng, rank)
         combiner = rng.choice(["max", "min", "sum", "mean"][: 4 if dtype == "float32" else 3])
         p.output(p.op(f"pool {combiner}", image(p, rng, rank, dtype), extent=extent, **attributes))
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "int64"])
@@ -52,7 +52,7 @@ def test_resizing_and_blocks(tmp_path, dtype):
     p.output([p.op(op, x, block=2) for op in ("depth_to_space", "space_to_depth")])
     for block in ([2], [2, 2], [2, 1, 2]):
         p.output([p.op(op, x, block=block) for op in ("space_to_batch", "batch_to_space")])
-    p.check(tmp_path)
+    p.sweep(tmp_path)
 
 
 def test_a_separable_block_is_two_operators(tmp_path):
@@ -79,4 +79,4 @@ def test_a_separable_block_is_two_operators(tmp_path):
         **steps,
     )
     p.output(p.op("clamp", x, min=0.0, max=np.inf))
-    assert litert.operators(p.check(tmp_path)) == ["DEPTHWISE_CONV_2D", "CONV_2D"]
+    assert litert.operators(p.sweep(tmp_path)) == ["DEPTHWISE_CONV_2D", "CONV_2D"]
