@@ -140,11 +140,12 @@ class Program:
         suite.check(model, flags, calls, folder, **options)
         return targets.paths("tflite", folder)[0]
 
-    def sweep(self, folder, home=("tflite",), **options):
+    def sweep(self, folder, home=("tflite",), but=(), **options):
         """Checks every target if all have ports of the inputs' types, and else those in `home`."""
         is_common = {x.dtype for x in self.arguments} <= {"bool", "int32", "float32"}
         others = targets.every(self.has_unknown_sizes)[1:] if is_common else []
-        return self.check(folder, on=list(dict.fromkeys([*home, *others])), **options)
+        on = [*home, *(target for target in others if target not in (*home, *but))]
+        return self.check(folder, on=on, **options)
 
     @property
     def has_unknown_sizes(self):

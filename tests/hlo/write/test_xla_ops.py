@@ -12,14 +12,11 @@ from harness.values import floats, ints
 KINDS = ["bool", "int8", "uint64", "float16", "float32", "complex64"]
 
 
-def check(p, folder, tolerance=TOLERANCE, encodings=("stablehlo",)):
-    p.check(folder, flags=["--no-optimize"], on=encodings, tolerance=tolerance)
-
-
-def check_type(p, folder, dtype):
+def check_type(p, folder, dtype, but=()):
     """float64 must be as precise as float64, and float32 goes through each encoding."""
     tolerance = 1e-11 if dtype in ("float64", "complex128") else TOLERANCE
-    check(p, folder, tolerance, ("stablehlo", "vhlo", "hlo")[: 3 if dtype == "float32" else 1])
+    encodings = ("stablehlo", "vhlo", "hlo")[: 3 if dtype == "float32" else 1]
+    p.sweep(folder, encodings, but, flags=["--no-optimize"], tolerance=tolerance)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -45,7 +42,8 @@ def test_functions_at_the_edges_of_their_domains(tmp_path, dtype):
     p.output([p.cast(x, to) for to in ["bool", *INTEGERS]])
     column = p.op("reshape", x, [-1, 1], rank=2)
     p.output([p.binary(function, column, x) for function in ("min", "max", "atan2")])
-    check_type(p, tmp_path, dtype)
+    # The sines of other runtimes do not reach 1e20.
+    check_type(p, tmp_path, dtype, but=["tflite", "ncnn"])
 
 
 @pytest.mark.parametrize(
@@ -77,7 +75,7 @@ def test_bfloat16_sums_accumulate_in_float32(tmp_path):
     ids = p.input(np.zeros((1024, 2), "int32"))
     results.append(p.op("scatter sum", x, p.op("reshape", x, [-1, 1], rank=2), ids))
     p.output([p.cast(y, "float32") for y in results])
-    check(p, tmp_path, tolerance=0)
+    p.check(tmp_path, flags=["--no-optimize"], on=["stablehlo"], tolerance=0)
 
 
 def test_bitcasts(tmp_path):
@@ -93,7 +91,7 @@ def test_bitcasts(tmp_path):
             x = p.input(raw.view(source).reshape(shape))
             p.output(p.op(f'bitcast "{to}"', x, dtype=to, rank=2 if ratio < 1 else 1))
     p.output(p.op('bitcast "int8"', p.input(sample("bool", 5)), dtype="int8"))
-    check(p, tmp_path, tolerance=0)
+    p.check(tmp_path, flags=["--no-optimize"], on=["stablehlo"], tolerance=0)
 
 
 @pytest.mark.parametrize("dtype", KINDS)
@@ -160,7 +158,8 @@ def test_ordering_is_stable_with_nan_on_top_and_zeros_equal(tmp_path, dtype):
         p.output(p.op("sort", x, axis=axis, descending=axis == 1, dtypes=[dtype, "int32"])[0])
         for how in ("max", "min"):
             p.output(p.op(f"arg_reduce {how}", x, axis=axis, dtype="int32", rank=1))
-    check_type(p, tmp_path, dtype)
+    # LiteRT's ARG_MAX passes over a NaN, so the readers give it none.
+    check_type(p, tmp_path, dtype, but=["tflite"] * (dtype == "float32"))
 
 
 @pytest.mark.parametrize("dtype", KINDS[1:])

@@ -115,8 +115,9 @@ def test_each_array_op(tmp_path):
             raw.TensorArrayReadV3(handle=other, index=1, flow_in=split, **of),
         ]
         with tf.control_dependencies(results):
-            raw.TensorArrayCloseV3(handle=handle)
-        return results
+            closed = raw.TensorArrayCloseV3(handle=handle)
+        with tf.control_dependencies([closed]):
+            return tf.identity_n(results)
 
     check_sizes(tmp_path, model, [floats(3, 4, 2)], [floats(5, 1, 2)], reference=tf.function(model))
 
@@ -127,8 +128,8 @@ def test_a_stack_gives_back_the_last_push(tmp_path):
         raw.StackPushV2(handle=handle, elem=x)
         raw.StackPushV2(handle=handle, elem=x[1:] * 2)
         results = [raw.StackPopV2(handle=handle, elem_type=tf.float32) for _ in range(2)]
-        raw.StackCloseV2(handle=handle)
-        return results
+        with tf.control_dependencies([raw.StackCloseV2(handle=handle)]):
+            return tf.identity_n(results)
 
     check(tmp_path, model, floats(3, 2), reference=tf.function(model))
 
