@@ -29,6 +29,7 @@ add_subdirectory(src/ncnn)
 add_subdirectory(src/driver)
 add_subdirectory(tools/lathe)
 add_subdirectory(tools/fuzz)
+add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 include(cmake/Install.cmake)
 
 option(LATHE_PYTHON "Build the Python package's module, with Python_EXECUTABLE's nanobind" OFF)

@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup module wheel test sanitized-build sanitize fuzz demo bench lint format
+.PHONY: build setup module wheel unit-tests test sanitized-build sanitize fuzz demo bench lint format
 
 build: build/build.ninja
 	cmake --build build
@@ -45,7 +45,11 @@ wheel: module
 	cmake -B build -U CMAKE_INSTALL_PREFIX -U 'SKBUILD*' --log-level=WARNING
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair -w dist build/wheel/*.whl
 
-test: wheel
+unit-tests: build/build.ninja
+	cmake --build build --target lathe-unit-tests
+
+test: wheel unit-tests
+	build/bin/lathe-unit-tests --gtest_brief=1
 	$(BIN)/lit -sv tests
 	$(PYTEST)
 
@@ -92,13 +96,13 @@ $(BENCH_ENV)/ready: requirements.txt bench/requirements.txt
 bench-quantization: build $(BENCH_ENV)/ready
 	TF_CPP_MIN_LOG_LEVEL=3 $(BENCH_ENV)/bin/python -m bench.quantization
 
-# clang-tidy reads the headers that the build generates.
-lint: module
+# clang-tidy reads the headers that the build generates, and its cache the build's lists of them.
+lint: module unit-tests
 	@echo clang-format; clang-format-22 --dry-run --Werror $(call files,'*.cpp' '*.h')
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy $(call files,'*.py' '*.pyi' ':!tests')
-	@echo clang-tidy; echo $(call files,'*.cpp') | xargs -n 4 -P $$(nproc) clang-tidy-22 --quiet -p build
+	@$(BIN)/python scripts/tidy.py $(call files,'*.cpp')
 
 format: $(PYTHON_READY)
 	@clang-format-22 -i $(call files,'*.cpp' '*.h')
