@@ -79,6 +79,22 @@ Val foldScaleOfInput(const Layer &layer) {
   return layer.with(affine->input, layer.weightsAfter(affine->scale), layer.bias());
 }
 
+/// A dense layer over a flattened image can take its pixels in any order.
+Val foldTransposeOfInput(const Layer &layer) {
+  auto flattened = llvm::dyn_cast_if_present<ReshapeOp>(privateSource(layer.input(), layer.op));
+  auto moved = flattened ? flattened.getInput().getDefiningOp<TransposeOp>() : nullptr;
+  if (!moved || !isa<DenseOp>(layer.op) || !layer.isScalable() || moved.getPerm().front() != 0)
+    return {};
+  Dims image = Val(moved.getResult()).dims();
+  image.front() = layer.outputs();
+  if (!allStatic(image) || product(image) != elementCount(layer.weights().shape()))
+    return {};
+  Val weights =
+      transpose(reshape(layer.weights(), valuesOf(image)), inversePermutation(moved.getPerm()));
+  return layer.with(reemit(flattened, {moved.getInput(), flattened.getShape()})[0],
+                    reshape(weights, layer.weights().sizes()), layer.bias());
+}
+
 /// Whether a last-bit change in the result of `op` may turn into a whole step.
 bool feedsRounding(mlir::Operation *op) {
   return llvm::any_of(op->getUsers(), [](mlir::Operation *user) {
@@ -127,8 +143,10 @@ Val mergeChain(mlir::Operation *op, Affine merged) {
 } // namespace
 
 Replacement foldIntoWeights(mlir::Operation *op) {
-  if (Layer::is(op))
-    return foldScaleOfInput({op});
+  if (Layer::is(op)) {
+    Val scaled = foldScaleOfInput({op});
+    return scaled ? scaled : foldTransposeOfInput({op});
+  }
   std::optional<Affine> affine = Affine::of(op);
   if (!affine)
     return {};

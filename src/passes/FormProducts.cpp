@@ -39,6 +39,14 @@ Replacement formMatMul(MatMulOp op) {
   return absorbed ? matmul(a, b, transposesA, transposesB) : Val();
 }
 
+/// Weights go to the right, where a dense layer has them, and the other operand keeps its axes.
+Replacement formFromContraction(ContractOp op) {
+  Val a = op.getLhs(), b = op.getRhs();
+  if (b.rank() > 2 && a.constant() && !b.constant())
+    return contract(b, op.getRhsLabels(), a, op.getLhsLabels(), op.getResultLabels());
+  return op.decompose();
+}
+
 /// A dense layer works along the last axis, whatever shape the others have.
 Replacement mergeReshapesAround(ReshapeOp op) {
   Val result = op.getResult();
@@ -58,7 +66,7 @@ Replacement mergeReshapesAround(ReshapeOp op) {
 
 Replacement formProducts(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, Replacement>(op)
-      .Case([](ContractOp contraction) { return contraction.decompose(); })
+      .Case<ContractOp>(formFromContraction)
       .Case<MatMulOp>(formMatMul)
       .Case<ReshapeOp>(mergeReshapesAround)
       .Default(Replacement());

@@ -8,7 +8,7 @@
 #include "passes/FuseWindows.h"
 #include "passes/ProgramPass.h"
 #include "passes/SinkBroadcasts.h"
-#include "passes/SinkTransposes.h"
+#include "passes/layout/AssignLayouts.h"
 #include "passes/loops/Loops.h"
 #include "passes/raise/Raise.h"
 #include "passes/speed/Speed.h"
@@ -23,7 +23,7 @@ constexpr RulePass kRulePasses[] = {
     {"raise", "Finds softmax, norms and activations that are spelled out", raise},
     {"form-products", "Makes contractions into matmuls and dense layers", formProducts},
     {"fuse-windows", "Takes padding and dilation into convolutions", fuseWindows},
-    {"sink-transposes", "Moves transposes to where they cancel", sinkTransposes},
+    {"assign-layouts", "Orders axes to transpose the fewest bytes", mergeTransposes, assignLayouts},
     {"fold-into-weights", "Folds scales and biases into weights", foldIntoWeights},
 };
 
@@ -37,7 +37,8 @@ constexpr RulePass kSimplify = {"simplify", "Applies the rules of all passes tog
                                     if (Replacement replacement = pass.rule(op))
                                       return replacement;
                                   return Replacement();
-                                }};
+                                },
+                                assignLayouts};
 
 } // namespace
 

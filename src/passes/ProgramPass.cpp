@@ -55,13 +55,14 @@ private:
   Run run;
 };
 
-bool rewriteUntilSettled(mlir::Operation *root, Rule rule, bool isSettled) {
+bool rewriteUntilSettled(mlir::Operation *root, const RulePass &pass, bool isSettled) {
   // A sweep follows a change through the whole program, so few are needed, and stopping is safe.
   constexpr int kMaxSweeps = 8;
   if (!isSettled)
     mergeEqualOps(root);
   for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
-    if (!(isSettled && sweep == 0 ? rewriteSettled(root, rule) : rewrite(root, rule)))
+    bool changed = (isSettled && sweep == 0 ? rewriteSettled : rewrite)(root, pass.rule);
+    if (!changed && !(pass.overAll && pass.overAll(root)))
       return true;
     mergeEqualOps(root);
   }
@@ -82,7 +83,7 @@ std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef descript
 std::unique_ptr<mlir::Pass> RulePass::create() const {
   return std::make_unique<ProgramPass>(flag, description,
                                        [this](mlir::Operation *root, bool isSettled) {
-                                         return rewriteUntilSettled(root, rule, isSettled);
+                                         return rewriteUntilSettled(root, *this, isSettled);
                                        });
 }
 

@@ -19,6 +19,9 @@ struct RulePass {
 
   StringRef flag, description;
   Replacement (*rule)(mlir::Operation *);
+  /// What needs the whole program in view, whenever `rule` has no more to do. It returns whether it
+  /// changed anything.
+  bool (*overAll)(mlir::Operation *root) = nullptr;
 };
 
 } // namespace lathe

@@ -1,0 +1,33 @@
+#include "passes/layout/AssignLayouts.h"
+
+#include "ir/Ops.h"
+#include "ir/Rewrite.h"
+#include "passes/layout/ChooseOrders.h"
+
+namespace lathe {
+
+Replacement mergeTransposes(mlir::Operation *op) {
+  mlir::Operation *inner =
+      isa<ShapeOp, TransposeOp, ReshapeOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr;
+  if (!inner || !(isa<TransposeOp>(op) || isa<TransposeOp>(inner)))
+    return {};
+  std::optional<Ints> first = transposition(inner), second = transposition(op);
+  Val x = first ? inner->getOperand(0) : Val();
+  if (first && isa<ShapeOp>(op))
+    return Sizes(pick(x.sizes(), *first)).vector();
+  return first && second ? transpose(x, Ints(pick(*first, *second))) : Val();
+}
+
+bool assignLayouts(mlir::Operation *root) {
+  Arrangements chosen;
+  root->walk([&](mlir::Block *block) {
+    if (!block->getOps<TransposeOp>().empty())
+      chosen.insert_range(chooseOrders(*block));
+  });
+  return !chosen.empty() && rewrite(root, [&](mlir::Operation *op) -> Replacement {
+    auto found = chosen.find(op);
+    return found == chosen.end() ? mergeTransposes(op) : emitArranged(op, found->second);
+  });
+}
+
+} // namespace lathe
