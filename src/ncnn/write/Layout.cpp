@@ -1,13 +1,9 @@
 #include "ncnn/write/Layout.h"
 
 #include "ir/Ops.h"
+#include "passes/layout/ChooseOrders.h"
 
 namespace lathe::ncnn {
-
-Ints solidAxes(Val x, IntsRef layout) {
-  return Ints(llvm::make_filter_range(
-      layout, [&](int64_t axis) { return axis != kUnit && x.shape()[axis] != 1; }));
-}
 
 Ints permutationOf(int64_t rank, IntsRef layout) {
   Ints real(llvm::make_filter_range(layout, [](int64_t axis) { return axis != kUnit; }));
@@ -80,34 +76,29 @@ bool isImageOp(mlir::Operation *op) {
              LocalNormOp>(op);
 }
 
-/// The order that the operand's factors have in the result's layout, if that places all its axes.
-static std::optional<Ints> followFactors(Val x, const Factors::Axes &axes,
-                                         const Factors::Axes &resultAxes, IntsRef resultLayout) {
-  Ints layout;
-  for (int64_t resultAxis : resultLayout)
-    for (int64_t factor : resultAxis == kUnit ? Factors::Axis() : resultAxes[resultAxis])
-      for (auto [axis, own] : llvm::enumerate(axes))
-        if (!own.empty() && own.front() == factor)
-          layout.push_back(static_cast<int64_t>(axis));
-  bool isComplete = solidAxes(x, layout).size() == solidAxes(x).size();
-  return isComplete && !layout.empty() && layout.size() <= kBlobRank ? std::optional(layout)
-                                                                     : std::nullopt;
+static std::optional<Arrangement> withChannelsFirst(mlir::Operation *op) {
+  if (isa<GatherNdOp>(op)) {
+    int64_t rank = Val(op->getResult(0)).rank();
+    return Arrangement{Ints(llvm::reverse(range(rank))), movingAxis(rank, -1, 0)};
+  }
+  if (!isImageOp(op))
+    return std::nullopt;
+  Arrangement arrangement = asWritten(op);
+  arrangement.front() = arrangement.back() =
+      join(Ints{0}, channelsFirst(Val(op->getResult(0)).rank()));
+  return arrangement;
 }
 
 llvm::DenseMap<mlir::Value, Ints> wishedLayouts(Function function) {
   llvm::DenseMap<mlir::Value, Ints> wishes;
+  Arrangements chosen = chooseOrders(function.front(), {withChannelsFirst, true});
   for (mlir::Operation &op : llvm::reverse(function.front())) {
-    auto computation = dyn_cast<Computation>(op);
-    if (isImageOp(&op)) {
-      wishes[op.getOperand(0)] = channelsFirst(Val(op.getOperand(0)).rank());
-    } else if (computation && wishes.contains(op.getResult(0))) {
-      Factors factors = computation.getFactors();
-      Ints wish = wishes[op.getResult(0)];
-      for (unsigned i = 0; i < computation.getNumDataOperands(); ++i)
-        if (auto layout =
-                followFactors(op.getOperand(i), factors.operands[i], factors.results[0], wish))
-          wishes[op.getOperand(i)] = *layout;
-    }
+    auto found = chosen.find(&op);
+    if (std::optional<Ints> perm = transposition(&op); perm && wishes.contains(op.getResult(0)))
+      wishes[op.getOperand(0)] = Ints(pick(*perm, wishes.lookup(op.getResult(0))));
+    else if (found != chosen.end())
+      for (auto [x, order] : llvm::zip(arrangedTensors(&op), found->second))
+        wishes[x] = Ints(llvm::drop_begin(order, order.size() > 1 && x.shape()[order[0]] == 1));
   }
   return wishes;
 }

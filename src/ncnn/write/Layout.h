@@ -4,13 +4,9 @@
 
 #include "ir/Program.h"
 #include "ncnn/Net.h"
+#include "passes/layout/Arrangement.h"
 
 namespace lathe::ncnn {
-
-/// The axes of `layout` whose size is not 1. Two layouts that agree in these hold the same bytes.
-Ints solidAxes(Val x, IntsRef layout);
-/// In row-major order.
-inline Ints solidAxes(Val x) { return solidAxes(x, range(x.rank())); }
 
 /// `layout` as a permutation: the axes that it leaves out come first.
 Ints permutationOf(int64_t rank, IntsRef layout);
@@ -26,8 +22,7 @@ Ints aligned(IntsRef layout, int64_t rank, int64_t toRank);
 /// The layout of `y` = reshape(`x`) that has the same bytes, if there is one.
 std::optional<Ints> reshapedLayout(Val x, IntsRef layout, Val y);
 
-/// The layout that would suit each tensor's users. Ops on images want channels first, and other
-/// ops pass their result's wish on to their operands, along their factors.
+/// The layouts that leave the fewest bytes to permute, where they are not row-major.
 llvm::DenseMap<mlir::Value, Ints> wishedLayouts(Function function);
 
 /// Whether `op` takes an image as its first operand.

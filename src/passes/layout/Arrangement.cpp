@@ -32,8 +32,8 @@ std::optional<Arrangement> arrangeAlike(mlir::Operation *op, size_t index, IntsR
   Vals tensors = arrangedTensors(op);
   int64_t rank = greatestRank(tensors);
   Val y = op->getResult(0);
-  bool broadcasts = op->hasTrait<Pointwise>() &&
-                    solidAxes(tensors[index], order).size() < solidAxes(y, range(y.rank())).size();
+  bool broadcasts =
+      op->hasTrait<Pointwise>() && solidAxes(tensors[index], order).size() < solidAxes(y).size();
   if (std::ssize(order) != rank || broadcasts)
     return std::nullopt;
   Arrangement arrangement;
@@ -48,7 +48,7 @@ std::optional<Arrangement> arrangeAlike(mlir::Operation *op, size_t index, IntsR
 /// they are.
 std::optional<Ints> followFactors(const Factors::Axes &from, IntsRef order, Val y,
                                   const Factors::Axes &to) {
-  Ints sequence, solid = solidAxes(y, range(y.rank())), result = range(y.rank());
+  Ints sequence, solid = solidAxes(y), result = range(y.rank());
   for (int64_t axis : order)
     sequence.append(from[axis]);
   IntsRef rest = sequence;
@@ -87,6 +87,10 @@ Vals arrangedTensors(mlir::Operation *op) {
   return tensors;
 }
 
+Arrangement asWritten(mlir::Operation *op) {
+  return llvm::map_to_vector<3>(arrangedTensors(op), [](Val x) { return range(x.rank()); });
+}
+
 Ints solidAxes(Val x, IntsRef order) {
   return Ints(llvm::make_filter_range(
       order, [&](int64_t axis) { return axis >= 0 && x.shape()[axis] != 1; }));
@@ -98,7 +102,7 @@ std::optional<Ints> transposition(mlir::Operation *op) {
   if (!isa<ReshapeOp>(op))
     return std::nullopt;
   Val x = op->getOperand(0), y = op->getResult(0);
-  Ints from = solidAxes(x, range(x.rank())), to = solidAxes(y, range(y.rank()));
+  Ints from = solidAxes(x), to = solidAxes(y);
   if (x.rank() != y.rank() || pick(x.dims(), from) != pick(y.dims(), to))
     return std::nullopt;
   return Ints(pick(join(from, otherAxes(from, x.rank())),
@@ -118,9 +122,7 @@ std::optional<Arrangement> arrangeBy(mlir::Operation *op, size_t index, IntsRef 
   bool isRows = index == 0 || index == op->getNumOperands();
   if (!isa<DenseOp>(op) || !isRows || order.back() != std::ssize(order) - 1)
     return std::nullopt;
-  Arrangement arrangement;
-  for (Val x : arrangedTensors(op))
-    arrangement.push_back(range(x.rank()));
+  Arrangement arrangement = asWritten(op);
   arrangement.front() = arrangement.back() = Ints(order);
   return arrangement;
 }

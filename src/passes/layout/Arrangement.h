@@ -11,9 +11,11 @@ using Arrangement = SmallVector<Ints, 3>;
 
 /// The tensors that an arrangement is about.
 Vals arrangedTensors(mlir::Operation *op);
+Arrangement asWritten(mlir::Operation *op);
 
 /// The axes of `order` whose size is not 1. Orders that agree in these hold the same bytes.
 Ints solidAxes(Val x, IntsRef order);
+inline Ints solidAxes(Val x) { return solidAxes(x, range(x.rank())); }
 
 /// If `op` only transposes, though it may be written as a reshape, the permutation.
 std::optional<Ints> transposition(mlir::Operation *op);

@@ -37,13 +37,15 @@ struct Root {
 
 class Chooser {
 public:
-  explicit Chooser(mlir::Block &block) {
+  Chooser(mlir::Block &block, const LayoutRules &rules) : portsAreFree(rules.portsAreFree) {
     for (mlir::Operation &op : block) {
       if (std::optional<Ints> perm = transposition(&op)) {
         auto [root, axes] = viewOf(op.getOperand(0), block);
         views[op.getResult(0)] = {root, Ints(pick(axes, *perm))};
-      } else if (!isa<ShapeOp, ConstantOp>(op)) {
+      } else if (!isa<ShapeOp, ConstantOp>(op) && !(portsAreFree && &op == &block.back())) {
         addAccesses(&op, block);
+        if (auto arrangement = rules.imposed ? rules.imposed(&op) : std::nullopt)
+          chosen[&op] = std::move(*arrangement);
       }
     }
   }
@@ -64,7 +66,7 @@ private:
       // Of equal transposes the later wins, which leaves activations beside their layers.
       double lateness = 1 + 1 / static_cast<double>(roots.size() + 1024);
       roots.push_back({x, (bytesOf(x) + kOpCost) * lateness});
-      if (!x.getDefiningOp() || x.getParentBlock() != &block || transposition(x.getDefiningOp()))
+      if (x.getDefiningOp() ? x.getParentBlock() != &block : !portsAreFree)
         roots.back().accesses.push_back({nullptr, 0, range(x.rank())});
     }
     return view->second;
@@ -91,9 +93,8 @@ private:
   }
 
   Arrangement current(mlir::Operation *op) const {
-    if (auto found = chosen.find(op); found != chosen.end())
-      return found->second;
-    return llvm::map_to_vector<3>(arrangedTensors(op), [](Val x) { return range(x.rank()); });
+    auto found = chosen.find(op);
+    return found == chosen.end() ? asWritten(op) : found->second;
   }
 
   /// In the root's own axes.
@@ -202,6 +203,7 @@ private:
     }
   }
 
+  bool portsAreFree;
   std::vector<Root> roots;
   /// For each tensor, its root, and the root's axis for each of its own.
   llvm::DenseMap<mlir::Value, std::pair<size_t, Ints>> views;
@@ -211,6 +213,8 @@ private:
 
 } // namespace
 
-Arrangements chooseOrders(mlir::Block &block) { return Chooser(block).solve(); }
+Arrangements chooseOrders(mlir::Block &block, const LayoutRules &rules) {
+  return Chooser(block, rules).solve();
+}
 
 } // namespace lathe
