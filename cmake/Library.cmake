@@ -39,10 +39,11 @@ function(lathe_tablegen name source output)
   target_sources(${arg_TARGET} PRIVATE ${file})
 endfunction()
 
-# lathe_protobuf(NAME FILE.proto) compiles a schema, to be included as "NAME/FILE.pb.h".
+# lathe_protobuf(NAME FILE.proto) compiles a schema, to be included by its path in src/.
 function(lathe_protobuf name source)
   cmake_path(REMOVE_EXTENSION source OUTPUT_VARIABLE stem)
-  set(files ${LATHE_GENERATED}/${name}/${stem}.pb.h ${LATHE_GENERATED}/${name}/${stem}.pb.cc)
+  file(RELATIVE_PATH stem ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR}/${stem})
+  set(files ${LATHE_GENERATED}/${stem}.pb.h ${LATHE_GENERATED}/${stem}.pb.cc)
   add_custom_command(
     OUTPUT ${files}
     COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out ${LATHE_GENERATED}

@@ -1,8 +1,8 @@
 // The headers that nearly every file includes.
 #pragma once
 
-#include "ir/Ops.h"
-#include "ir/Program.h"
+#include "ir/dialect/Ops.h"
+#include "ir/dialect/Program.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"

@@ -1,20 +1,20 @@
 #include "driver/Convert.h"
 
-#include "driver/LatheText.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
-#include "driver/PortOrder.h"
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
 #include "driver/Report.h"
 #include "driver/Targets.h"
-#include "driver/Verify.h"
-#include "passes/ExternalizeState.h"
+#include "format/PortOrder.h"
+#include "formats/lathe/LatheText.h"
+#include "formats/tflite/Format.h"
+#include "passes/boundary/ExternalizeState.h"
 #include "support/InputFiles.h"
 #include "support/Names.h"
-#include "tensor/NumpyFile.h"
-#include "tflite/Format.h"
+#include "tensor/files/NumpyFile.h"
+#include "verify/Verify.h"
 
 namespace lathe {
 

@@ -4,10 +4,10 @@
 #include "driver/Optimize.h"
 #include "driver/Rehearse.h"
 #include "driver/Report.h"
-#include "ir/Ops.h"
-#include "ir/Work.h"
+#include "formats/tflite/Speed.h"
+#include "ir/analysis/Work.h"
+#include "ir/dialect/Ops.h"
 #include "support/Names.h"
-#include "tflite/Speed.h"
 
 namespace lathe {
 

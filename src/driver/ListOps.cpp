@@ -1,8 +1,8 @@
 #include "driver/Convert.h"
 #include "driver/Report.h"
-#include "hlo/lower/Lower.h"
-#include "tf/lower/Lower.h"
-#include "tflite/Format.h"
+#include "formats/hlo/lower/Lower.h"
+#include "formats/tf/lower/Lower.h"
+#include "formats/tflite/Format.h"
 
 namespace lathe {
 

@@ -1,10 +1,10 @@
 #include "driver/Mesh.h"
 
-#include "driver/Diagnostics.h"
 #include "driver/Report.h"
-#include "ir/CompositeOps.h"
-#include "passes/ExternalizeState.h"
+#include "ir/dialect/CompositeOps.h"
+#include "ir/dialect/Diagnostics.h"
 #include "passes/Passes.h"
+#include "passes/boundary/ExternalizeState.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "driver/Options.h"
-#include "ir/Format.h"
+#include "format/Format.h"
 
 namespace lathe {
 

@@ -1,11 +1,11 @@
 #include "driver/Convert.h"
 #include "driver/Optimize.h"
-#include "hlo/Format.h"
+#include "formats/hlo/Format.h"
+#include "formats/tf/Format.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "support/OutputFiles.h"
-#include "tf/Format.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace lathe {

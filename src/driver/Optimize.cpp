@@ -1,15 +1,15 @@
 #include "driver/Optimize.h"
 
-#include "driver/Diagnostics.h"
 #include "driver/Targets.h"
-#include "hlo/Format.h"
-#include "ir/CompositeOps.h"
+#include "formats/hlo/Format.h"
+#include "formats/tf/Format.h"
+#include "formats/tflite/Speed.h"
+#include "ir/dialect/CompositeOps.h"
+#include "ir/dialect/Diagnostics.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 #include "passes/Passes.h"
 #include "passes/ProgramPass.h"
-#include "tf/Format.h"
-#include "tflite/Speed.h"
 
 namespace lathe {
 

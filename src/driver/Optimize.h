@@ -1,7 +1,7 @@
 #pragma once
 
 #include "driver/Options.h"
-#include "ir/Program.h"
+#include "ir/dialect/Program.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 namespace lathe {

@@ -1,7 +1,7 @@
 // What the commands are asked to do. This header needs no MLIR.
 #pragma once
 
-#include "ir/Selection.h"
+#include "format/Selection.h"
 #include "quantize/Options.h"
 
 namespace lathe {

@@ -1,14 +1,14 @@
 #include "driver/Quantize.h"
 
 #include "driver/Report.h"
-#include "driver/Verify.h"
-#include "ir/Contains.h"
-#include "ir/Ops.h"
-#include "ncnn/Quantization.h"
-#include "quantize/Shrink.h"
+#include "formats/ncnn/Quantization.h"
+#include "formats/tflite/Format.h"
+#include "formats/tflite/Quantization.h"
+#include "ir/analysis/Contains.h"
+#include "ir/dialect/Ops.h"
+#include "quantize/weights/Shrink.h"
 #include "support/Names.h"
-#include "tflite/Format.h"
-#include "tflite/Quantization.h"
+#include "verify/Verify.h"
 #include "llvm/Support/Path.h"
 
 namespace lathe {

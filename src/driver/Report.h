@@ -1,7 +1,7 @@
 // How programs are described, in JSON and for people.
 #pragma once
 
-#include "ir/Program.h"
+#include "ir/dialect/Program.h"
 #include "support/Counts.h"
 #include "llvm/Support/JSON.h"
 

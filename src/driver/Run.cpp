@@ -1,13 +1,13 @@
 #include "driver/Convert.h"
-#include "driver/Inputs.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Report.h"
-#include "ir/Rewrite.h"
+#include "ir/rewrite/Rewrite.h"
 #include "run/Interpreter.h"
 #include "support/InputFiles.h"
 #include "support/Names.h"
-#include "tensor/NumpyFile.h"
+#include "tensor/files/NumpyFile.h"
+#include "verify/Inputs.h"
 
 namespace lathe {
 

@@ -1,11 +1,11 @@
 #include "driver/Targets.h"
 
-#include "driver/LatheText.h"
 #include "driver/Open.h"
-#include "hlo/Format.h"
-#include "ncnn/Format.h"
+#include "formats/hlo/Format.h"
+#include "formats/lathe/LatheText.h"
+#include "formats/ncnn/Format.h"
+#include "formats/tflite/Format.h"
 #include "support/Names.h"
-#include "tflite/Format.h"
 
 namespace lathe {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "driver/Options.h"
-#include "ir/Format.h"
-#include "passes/types/Float64.h"
+#include "format/Format.h"
+#include "passes/legalize/types/Float64.h"
 
 namespace lathe {
 

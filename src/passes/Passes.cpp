@@ -2,15 +2,15 @@
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
-#include "passes/AbsorbReshapes.h"
-#include "passes/FoldIntoWeights.h"
-#include "passes/FormProducts.h"
-#include "passes/FuseWindows.h"
 #include "passes/ProgramPass.h"
-#include "passes/SinkBroadcasts.h"
 #include "passes/layout/AssignLayouts.h"
 #include "passes/loops/Loops.h"
 #include "passes/raise/Raise.h"
+#include "passes/simplify/AbsorbReshapes.h"
+#include "passes/simplify/FoldIntoWeights.h"
+#include "passes/simplify/FormProducts.h"
+#include "passes/simplify/FuseWindows.h"
+#include "passes/simplify/SinkBroadcasts.h"
 #include "passes/speed/Speed.h"
 
 namespace lathe {

@@ -1,7 +1,7 @@
 #include "passes/ProgramPass.h"
 
-#include "ir/Dialect.h"
-#include "ir/RewriteSettled.h"
+#include "ir/dialect/Dialect.h"
+#include "ir/rewrite/RewriteSettled.h"
 #include "passes/Passes.h"
 #include "support/Refusal.h"
 

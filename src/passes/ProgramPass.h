@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Rewrite.h"
+#include "ir/rewrite/Rewrite.h"
 #include "mlir/Pass/Pass.h"
 
 namespace lathe {

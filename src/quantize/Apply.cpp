@@ -1,11 +1,11 @@
 // Decisions are made on the float program, which never changes, and carried out on its copy.
 #include "quantize/Apply.h"
 
-#include "ir/Rewrite.h"
-#include "quantize/Activations.h"
-#include "quantize/Condition.h"
-#include "quantize/Roles.h"
-#include "quantize/Shrink.h"
+#include "ir/rewrite/Rewrite.h"
+#include "quantize/activations/Activations.h"
+#include "quantize/activations/Roles.h"
+#include "quantize/condition/Condition.h"
+#include "quantize/weights/Shrink.h"
 
 namespace lathe::quant {
 

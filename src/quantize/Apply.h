@@ -1,7 +1,7 @@
 #pragma once
 
-#include "quantize/Calibrate.h"
 #include "quantize/Options.h"
+#include "quantize/calibrate/Calibrate.h"
 
 namespace lathe::quant {
 

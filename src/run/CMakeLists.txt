@@ -1,1 +1,1 @@
-lathe_library(run lathe-ir)
+lathe_library(run lathe-formulas)

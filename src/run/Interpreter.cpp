@@ -1,7 +1,7 @@
 #include "run/Interpreter.h"
 
-#include "ir/CompositeOps.h"
-#include "ir/Work.h"
+#include "ir/analysis/Work.h"
+#include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
 #include "support/Interrupt.h"
 #include "support/Names.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Program.h"
+#include "ir/dialect/Program.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace lathe {

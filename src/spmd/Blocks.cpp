@@ -1,6 +1,6 @@
 #include "spmd/Blocks.h"
 
-#include "ir/MeshOps.h"
+#include "ir/dialect/MeshOps.h"
 
 namespace lathe::spmd {
 

@@ -1,8 +1,8 @@
 // A device's block of a tensor.
 #pragma once
 
-#include "ir/Build.h"
-#include "ir/Mesh.h"
+#include "ir/build/Build.h"
+#include "ir/dialect/Mesh.h"
 
 namespace lathe::spmd {
 

@@ -1,6 +1,6 @@
 #include "spmd/Division.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "spmd/Halo.h"
 
 namespace lathe::spmd {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/Computation.h"
-#include "ir/Mesh.h"
+#include "ir/dialect/Computation.h"
+#include "ir/dialect/Mesh.h"
 
 namespace lathe::spmd {
 

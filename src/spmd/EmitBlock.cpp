@@ -1,5 +1,5 @@
 // An op over blocks. Most are emitted as they are; these few need to know where their block lies.
-#include "ir/MeshOps.h"
+#include "ir/dialect/MeshOps.h"
 #include "spmd/Blocks.h"
 #include "spmd/Division.h"
 #include "spmd/Halo.h"

@@ -1,6 +1,6 @@
 #include "spmd/Halo.h"
 
-#include "ir/MeshOps.h"
+#include "ir/dialect/MeshOps.h"
 #include "spmd/Blocks.h"
 
 namespace lathe::spmd {

@@ -1,8 +1,8 @@
 // Windows that slide across the borders of blocks.
 #pragma once
 
-#include "ir/Build.h"
-#include "ir/Mesh.h"
+#include "ir/build/Build.h"
+#include "ir/dialect/Mesh.h"
 
 namespace lathe::spmd {
 

@@ -1,7 +1,7 @@
 #include "spmd/Measure.h"
 
-#include "ir/MeshOps.h"
-#include "ir/Work.h"
+#include "ir/analysis/Work.h"
+#include "ir/dialect/MeshOps.h"
 #include "spmd/Propagate.h"
 
 namespace lathe::spmd {

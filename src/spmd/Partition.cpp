@@ -1,6 +1,6 @@
 // From a request and a model's own layouts to pins, and from those to the partitioned program.
-#include "ir/MeshOps.h"
-#include "ir/Rewrite.h"
+#include "ir/dialect/MeshOps.h"
+#include "ir/rewrite/Rewrite.h"
 #include "spmd/Halo.h"
 #include "spmd/Search.h"
 #include "support/Names.h"

@@ -1,8 +1,8 @@
 #include "spmd/Partitioner.h"
 
-#include "ir/MeshOps.h"
-#include "ir/Rewrite.h"
-#include "ir/Work.h"
+#include "ir/analysis/Work.h"
+#include "ir/dialect/MeshOps.h"
+#include "ir/rewrite/Rewrite.h"
 #include "spmd/Blocks.h"
 #include "spmd/Division.h"
 #include "spmd/Measure.h"

@@ -1,6 +1,6 @@
 #include "spmd/Propagate.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "spmd/Blocks.h"
 #include "spmd/Division.h"
 

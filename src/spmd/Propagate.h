@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/Mesh.h"
-#include "ir/Program.h"
+#include "ir/dialect/Mesh.h"
+#include "ir/dialect/Program.h"
 
 namespace lathe::spmd {
 

@@ -1,6 +1,6 @@
 #include "spmd/Resharding.h"
 
-#include "ir/MeshOps.h"
+#include "ir/dialect/MeshOps.h"
 #include "spmd/Blocks.h"
 
 namespace lathe::spmd {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/Mesh.h"
-#include "ir/Val.h"
+#include "ir/build/Val.h"
+#include "ir/dialect/Mesh.h"
 
 namespace lathe::spmd {
 

@@ -1,5 +1,5 @@
 // Each device is a thread with an interpreter of its own, and they meet at collectives.
-#include "ir/MeshOps.h"
+#include "ir/dialect/MeshOps.h"
 #include "ir/ops/Kernels.h"
 #include "run/Interpreter.h"
 #include "spmd/Blocks.h"

@@ -1,8 +1,8 @@
 // Partitioning: from a whole program to the one that each device of a mesh runs.
 #pragma once
 
-#include "ir/Mesh.h"
-#include "ir/Program.h"
+#include "ir/dialect/Mesh.h"
+#include "ir/dialect/Program.h"
 
 namespace lathe::spmd {
 

@@ -5,7 +5,7 @@ target_compile_options(lathe-tensor PRIVATE -O2)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(CONFIGURE OUTPUT ${LATHE_GENERATED}/WideKernels.cpp
-       CONTENT "#include \"tensor/TunedKernels.cpp\"\n")
+       CONTENT "#include \"tensor/kernels/TunedKernels.cpp\"\n")
   target_sources(lathe-tensor PRIVATE ${LATHE_GENERATED}/WideKernels.cpp)
   set_source_files_properties(
     ${LATHE_GENERATED}/WideKernels.cpp

@@ -1,9 +1,9 @@
 #include "tensor/Tensor.h"
 
 #include "support/Refusal.h"
-#include "tensor/Loops.h"
-#include "tensor/MemoryOrder.h"
 #include "tensor/Storage.h"
+#include "tensor/kernels/Loops.h"
+#include "tensor/kernels/MemoryOrder.h"
 
 #include <cstring>
 

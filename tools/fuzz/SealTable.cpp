@@ -1,6 +1,6 @@
 #include "SealTable.h"
 
-#include "support/WireCursor.h"
+#include "support/protobuf/WireCursor.h"
 #include "llvm/Support/Endian.h"
 
 namespace lathe::fuzz {

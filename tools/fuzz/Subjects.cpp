@@ -4,7 +4,7 @@
 #include "driver/Convert.h"
 #include "driver/Open.h"
 #include "mlir/IR/Verifier.h"
-#include "tensor/NumpyFile.h"
+#include "tensor/files/NumpyFile.h"
 
 #include <filesystem>
 #include <fstream>

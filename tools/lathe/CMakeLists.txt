@@ -1,8 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/Main.cpp$")
 add_library(lathe-commands STATIC ${sources})
 target_compile_definitions(lathe-commands PRIVATE LATHE_VERSION="${PROJECT_VERSION}")
-target_include_directories(lathe-commands INTERFACE .)
+target_include_directories(lathe-commands PUBLIC .)
 target_link_libraries(lathe-commands PUBLIC lathe-driver PRIVATE CLI11::CLI11)
 
 add_executable(lathe Main.cpp)

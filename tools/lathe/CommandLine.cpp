@@ -2,8 +2,8 @@
 
 #include "Completion.h"
 #include "Mistakes.h"
-#include "Mlir2Ncnn.h"
-#include "TfliteConvert.h"
+#include "compat/Mlir2Ncnn.h"
+#include "compat/TfliteConvert.h"
 #include "driver/Convert.h"
 #include "support/InputFiles.h"
 #include "support/Names.h"

@@ -1,7 +1,7 @@
 #include "ir/ops/FunctionTable.h"
 #include "ir/ops/Kernels.h"
 #include "ir/ops/Scalars.h"
-#include "tensor/Loops.h"
+#include "tensor/kernels/Loops.h"
 
 namespace lathe {
 namespace {

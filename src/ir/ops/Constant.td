@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 def ConstantOp : LatheOp<"constant", [Pure]> {
   let summary = "A tensor known at compile time: dense elements if small, else `#lathe.weights`";

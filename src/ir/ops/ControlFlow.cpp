@@ -1,4 +1,4 @@
-#include "ir/InferShapes.h"
+#include "ir/analysis/InferShapes.h"
 #include "ir/ops/Kernels.h"
 #include "llvm/ADT/ScopeExit.h"
 

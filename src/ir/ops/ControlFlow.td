@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 // Regions may use values from outside. Where one value flows into another, the element types and
 // ranks are equal, and a size may be known on one side only.

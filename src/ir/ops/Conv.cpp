@@ -1,7 +1,7 @@
 // Convolution and its transpose.
-#include "ir/Bounds.h"
+#include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
-#include "tensor/Convolution.h"
+#include "tensor/kernels/Convolution.h"
 
 namespace lathe {
 namespace {

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 // Images are [batch, spatial..., channels], with any number of spatial axes. Filters are
 // [output channels, spatial..., input channels / groups].

@@ -1,6 +1,6 @@
 // Ops that change the element type: cast, bitcast, quantize and dequantize.
 #include "ir/ops/Kernels.h"
-#include "tensor/Loops.h"
+#include "tensor/kernels/Loops.h"
 
 namespace lathe {
 

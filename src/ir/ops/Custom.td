@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 def CustomOp : LatheOp<"custom"> {
   let summary = "An op that only the user's runtime knows. It is never moved, merged or dropped";

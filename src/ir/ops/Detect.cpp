@@ -1,5 +1,5 @@
-#include "ir/CompositeOps.h"
-#include "ir/formulas/Arrays.h"
+#include "formulas/Arrays.h"
+#include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {

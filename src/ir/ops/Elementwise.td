@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 def UnaryAttr : NamedAttr<"::lathe::Unary", "::lathe::unaryNamed", "a unary function's name">;
 def BinaryAttr : NamedAttr<"::lathe::Binary", "::lathe::binaryNamed", "a binary function's name">;

@@ -1,6 +1,6 @@
-#include "ir/Account.h"
 #include "ir/ops/Kernels.h"
-#include "tensor/Fourier.h"
+#include "ir/rewrite/Account.h"
+#include "tensor/kernels/Fourier.h"
 
 namespace lathe {
 namespace {

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 // Indices are int32 or int64.
 

@@ -1,7 +1,7 @@
 // What several ops' shape rules and kernels share.
 #pragma once
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 class MovementOp<string mnemonic, list<string> methods, int data = 1>
     : ComputationOp<mnemonic, !listconcat(["simplify"], methods), [MovesElements], "", data>;

@@ -1,7 +1,7 @@
 // Ops that scale by a statistic: softmax, norm and local_norm.
 #include "ir/ops/Kernels.h"
-#include "tensor/Loops.h"
-#include "tensor/TunedKernels.h"
+#include "tensor/kernels/Loops.h"
+#include "tensor/kernels/TunedKernels.h"
 
 namespace lathe {
 

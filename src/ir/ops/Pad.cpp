@@ -1,4 +1,4 @@
-#include "ir/Bounds.h"
+#include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {

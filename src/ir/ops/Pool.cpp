@@ -1,5 +1,5 @@
 // Pooling, and the walk over a window that convolution shares with it.
-#include "ir/Bounds.h"
+#include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {

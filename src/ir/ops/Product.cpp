@@ -1,6 +1,6 @@
 // Sums of products: contract, matmul and dense.
 #include "ir/ops/Kernels.h"
-#include "tensor/MatrixProduct.h"
+#include "tensor/kernels/MatrixProduct.h"
 
 namespace lathe {
 namespace {

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 def ContractOp : ComputationOp<"contract", ["getFactors", "decompose"]> {
   let summary = "Einstein summation, with an integer label for each axis";

@@ -1,6 +1,6 @@
 // LSTM, RNN and SVDF layers. Their integer forms decompose into floats, with the state rounded at
 // each step.
-#include "ir/CompositeOps.h"
+#include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
 #include "support/Names.h"
 
@@ -212,7 +212,9 @@ public:
   }
 
 private:
-  Val part(const llvm::Twine &role) const { return decode(layer[own + role], layer.gridOf(own + role)); }
+  Val part(const llvm::Twine &role) const {
+    return decode(layer[own + role], layer.gridOf(own + role));
+  }
 
   Val roundedAs(StringRef role, Val x) const {
     const Grid *grid = layer.gridOf(own + role);

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 // Lists of axes are sorted, and no axis is negative.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Dialect.h"
+#include "ir/dialect/Dialect.h"
 #include "ir/ops/Scalars.h"
 
 namespace lathe {

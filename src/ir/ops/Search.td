@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 // NaN sorts above everything, -0 equals 0, and equal elements keep their order.
 

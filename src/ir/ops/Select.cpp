@@ -1,6 +1,6 @@
 // Ops that choose among values: select and clamp.
 #include "ir/ops/Kernels.h"
-#include "tensor/Loops.h"
+#include "tensor/kernels/Loops.h"
 
 namespace lathe {
 

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 
 def FftOp : ComputationOp<"fft", ["getFactors", "decompose"], [], "$kind"> {
   let summary = "NumPy's transform of `length` points along the last axis, which it never pads";

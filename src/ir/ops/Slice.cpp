@@ -1,5 +1,5 @@
 // Ops that cut and join: slice, update_slice and concat.
-#include "ir/Bounds.h"
+#include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {

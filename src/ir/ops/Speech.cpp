@@ -1,6 +1,6 @@
 // Speech features, as ops around their formulas.
-#include "ir/CompositeOps.h"
-#include "ir/formulas/Audio.h"
+#include "formulas/Audio.h"
+#include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {

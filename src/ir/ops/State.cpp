@@ -1,5 +1,5 @@
 // Ops whose results depend on more than their operands: variables, random numbers and custom ops.
-#include "ir/Bounds.h"
+#include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {

@@ -1,4 +1,4 @@
-include "ir/OpBase.td"
+include "ir/dialect/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 
 def VariableOp : LatheOp<"variable", [Symbol, HasParent<"mlir::ModuleOp">]> {

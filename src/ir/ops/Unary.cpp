@@ -1,8 +1,8 @@
 #include "ir/ops/FunctionTable.h"
 #include "ir/ops/Kernels.h"
 #include "ir/ops/Scalars.h"
-#include "tensor/Loops.h"
-#include "tensor/TunedKernels.h"
+#include "tensor/kernels/Loops.h"
+#include "tensor/kernels/TunedKernels.h"
 
 namespace lathe {
 namespace {

@@ -1,5 +1,5 @@
 // Unary functions in terms of simpler ones. The approximations are as close as float32 can tell.
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 namespace {

@@ -1,6 +1,6 @@
 #include "passes/layout/Arrangement.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 namespace {

@@ -2,7 +2,7 @@
 // memory, from the outermost in.
 #pragma once
 
-#include "ir/Computation.h"
+#include "ir/dialect/Computation.h"
 
 namespace lathe {
 

@@ -1,7 +1,7 @@
 #include "passes/layout/AssignLayouts.h"
 
-#include "ir/Ops.h"
-#include "ir/Rewrite.h"
+#include "ir/dialect/Ops.h"
+#include "ir/rewrite/Rewrite.h"
 #include "passes/layout/ChooseOrders.h"
 
 namespace lathe {

@@ -3,7 +3,7 @@
 // With more, moves are made until none helps.
 #include "passes/layout/ChooseOrders.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "passes/layout/MinCut.h"
 
 namespace lathe {

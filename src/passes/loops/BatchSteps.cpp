@@ -1,7 +1,7 @@
 // One product over many rows reads its weights once, where a product for each row reads them each
 // time. So what does not depend on a loop's state is done before it, and what the state does not
 // depend on is done after it.
-#include "ir/Rewrite.h"
+#include "ir/rewrite/Rewrite.h"
 #include "passes/loops/Batched.h"
 #include "passes/loops/CountedLoop.h"
 #include "passes/loops/Sequences.h"

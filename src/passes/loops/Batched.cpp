@@ -1,6 +1,6 @@
 #include "passes/loops/Batched.h"
 
-#include "ir/Factors.h"
+#include "ir/analysis/Factors.h"
 
 namespace lathe {
 

@@ -1,7 +1,7 @@
 // An op done for all steps of a loop at once.
 #pragma once
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 

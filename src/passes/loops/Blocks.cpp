@@ -1,5 +1,5 @@
 // Loops over blocks of steps. bench/recurrent.py measures what the limits here rest on.
-#include "ir/Fold.h"
+#include "ir/rewrite/Fold.h"
 #include "passes/loops/Batched.h"
 #include "passes/loops/CountedLoop.h"
 #include "passes/loops/Sequences.h"

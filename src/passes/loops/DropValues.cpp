@@ -1,5 +1,5 @@
-#include "ir/Ops.h"
-#include "ir/Program.h"
+#include "ir/dialect/Ops.h"
+#include "ir/dialect/Program.h"
 #include "passes/loops/Liveness.h"
 #include "passes/loops/Loops.h"
 

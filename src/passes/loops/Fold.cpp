@@ -1,4 +1,4 @@
-#include "ir/Rewrite.h"
+#include "ir/rewrite/Rewrite.h"
 #include "passes/loops/Loops.h"
 #include "passes/loops/Rehearsal.h"
 

@@ -1,7 +1,7 @@
 #include "passes/loops/Liveness.h"
 
-#include "ir/Ops.h"
-#include "ir/Program.h"
+#include "ir/dialect/Ops.h"
+#include "ir/dialect/Program.h"
 
 namespace lathe {
 

@@ -1,6 +1,6 @@
 #include "passes/loops/Loops.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "passes/ProgramPass.h"
 #include "passes/loops/Sequences.h"
 

@@ -1,6 +1,6 @@
 // A value that a loop only appends to can have its final size from the start, and be written in
 // place. It grows by concat(value, piece), or by update_slice(pad(value), piece).
-#include "ir/Rewrite.h"
+#include "ir/rewrite/Rewrite.h"
 #include "passes/loops/Loops.h"
 #include "passes/loops/Rehearsal.h"
 

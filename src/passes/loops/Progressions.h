@@ -1,7 +1,7 @@
 // The integers in a loop that change by the same amount in each step.
 #pragma once
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 

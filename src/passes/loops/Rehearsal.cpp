@@ -1,7 +1,7 @@
 #include "passes/loops/Rehearsal.h"
 
-#include "ir/Bounds.h"
-#include "ir/Work.h"
+#include "ir/analysis/Work.h"
+#include "ir/build/Bounds.h"
 
 namespace lathe {
 

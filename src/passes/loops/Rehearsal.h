@@ -1,7 +1,7 @@
 // Running a loop at compile time, as far as constants and shapes allow.
 #pragma once
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Emitter.h"
+#include "ir/build/Emitter.h"
 #include "passes/Passes.h"
 
 namespace lathe {

@@ -1,7 +1,7 @@
 #include "passes/loops/StepCost.h"
 
-#include "ir/Fold.h"
-#include "ir/Work.h"
+#include "ir/analysis/Work.h"
+#include "ir/rewrite/Fold.h"
 #include "passes/loops/Batched.h"
 
 namespace lathe {

@@ -1,7 +1,7 @@
 // What it costs to copy a loop's body.
 #pragma once
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 

@@ -3,7 +3,7 @@
 #include "passes/Passes.h"
 #include "passes/loops/Sequences.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "passes/raise/Algebra.h"
 #include "passes/raise/Rules.h"
 

@@ -1,6 +1,6 @@
 #include "passes/raise/Algebra.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe::raising {
 namespace {

@@ -2,7 +2,7 @@
 // broadcasts, and take a null Val as one that matches nothing.
 #pragma once
 
-#include "ir/Build.h"
+#include "ir/build/Build.h"
 
 namespace lathe::raising {
 

@@ -1,6 +1,6 @@
 // jax.export writes erfc, and so the exact GELU, as some sixty ops of piecewise polynomials. They
 // are known by their outline, and then by their values.
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "passes/raise/Algebra.h"
 #include "passes/raise/Rules.h"
 

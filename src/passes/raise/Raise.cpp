@@ -1,7 +1,7 @@
 #include "passes/raise/Raise.h"
 
-#include "ir/Build.h"
-#include "ir/Ops.h"
+#include "ir/build/Build.h"
+#include "ir/dialect/Ops.h"
 #include "passes/raise/Rules.h"
 
 namespace lathe {

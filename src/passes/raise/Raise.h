@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Val.h"
+#include "ir/build/Val.h"
 
 namespace lathe {
 

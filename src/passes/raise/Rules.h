@@ -1,7 +1,7 @@
 // Each gives a value that broadcasts to the float `root` and equals it, or a null one.
 #pragma once
 
-#include "ir/Val.h"
+#include "ir/build/Val.h"
 
 namespace lathe::raising {
 

@@ -1,5 +1,5 @@
 // Rules in which a tensor meets a reduction of itself.
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 #include "passes/raise/Algebra.h"
 #include "passes/raise/Rules.h"
 

@@ -1,4 +1,4 @@
-#include "passes/Layer.h"
+#include "passes/simplify/Layer.h"
 #include "passes/speed/Speed.h"
 
 namespace lathe {

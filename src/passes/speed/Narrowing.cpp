@@ -1,6 +1,6 @@
 #include "passes/speed/Narrowing.h"
 
-#include "ir/Ops.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 namespace {

@@ -1,7 +1,7 @@
 // How an op computes a part of its result from parts of its operands.
 #pragma once
 
-#include "ir/Val.h"
+#include "ir/build/Val.h"
 
 namespace lathe {
 

@@ -1,5 +1,5 @@
 // A transpose that leaves the last axis alone copies whole rows, which is much the cheaper.
-#include "passes/Layer.h"
+#include "passes/simplify/Layer.h"
 #include "passes/speed/Speed.h"
 
 namespace lathe {

@@ -1,7 +1,7 @@
 // A sweep backwards finds the part of each value that its readers want. A sweep forwards then
 // narrows each op that gains by it, and all that lies between such an op and the slices.
-#include "ir/Ops.h"
-#include "ir/Work.h"
+#include "ir/analysis/Work.h"
+#include "ir/dialect/Ops.h"
 #include "passes/speed/Narrowing.h"
 #include "passes/speed/Speed.h"
 

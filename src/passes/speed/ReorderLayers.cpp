@@ -1,5 +1,5 @@
 // A pointwise layer commutes with whatever averages or repeats places, its bias included.
-#include "passes/Layer.h"
+#include "passes/simplify/Layer.h"
 #include "passes/speed/Speed.h"
 
 namespace lathe {

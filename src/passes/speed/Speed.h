@@ -1,7 +1,7 @@
 // Rewrites that lower the work of a model, for a runtime that does not optimize graphs itself.
 #pragma once
 
-#include "ir/Val.h"
+#include "ir/build/Val.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace lathe {

@@ -1,6 +1,6 @@
 // Slices are copies, and a kernel is no faster on a wider matrix once it has enough rows. The parts
 // also get their own ranges when quantized, and can be cut down or scaled one by one.
-#include "passes/Layer.h"
+#include "passes/simplify/Layer.h"
 #include "passes/speed/Speed.h"
 
 namespace lathe {

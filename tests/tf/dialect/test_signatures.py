@@ -10,7 +10,7 @@ DERIVED = ("type", "list(type)", "shape", "list(shape)")
 
 
 def table():
-    text = re.sub(r'"\s+"', "", (ROOT / "src/tf/dialect/Signatures.def").read_text())
+    text = re.sub(r'"\s+"', "", (ROOT / "src/formats/tf/dialect/Signatures.def").read_text())
     rows = re.findall(r'^\{"([^"]*)",\s+"([^"]*)"\}', text, re.MULTILINE)
     return [(name, signature) for signature, names in rows for name in names.split()]
 

@@ -1,0 +1,12 @@
+// Models in .zip and .tar.gz files, as model hubs give them.
+#pragma once
+
+#include "format/Format.h"
+
+namespace lathe {
+
+/// If `path` is an archive, unpacks it to a temporary folder and opens the one model in it.
+std::unique_ptr<Source> openArchive(StringRef path,
+                                    function_ref<std::unique_ptr<Source>(StringRef)> openModel);
+
+} // namespace lathe

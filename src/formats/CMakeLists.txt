@@ -1,0 +1,5 @@
+add_subdirectory(lathe)
+add_subdirectory(hlo)
+add_subdirectory(tf)
+add_subdirectory(tflite)
+add_subdirectory(ncnn)

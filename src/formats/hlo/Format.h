@@ -1,0 +1,23 @@
+// XLA's formats: StableHLO, CHLO and MHLO text, VHLO bytecode, jax.export files and HLO protos.
+#pragma once
+
+#include "format/Format.h"
+
+namespace lathe::hlo {
+
+std::unique_ptr<Source> open(StringRef path);
+
+/// Emits the main function of an XlaCallModule's `artifact` over `operands`. If `file` is
+/// given, the artifact lies in it, and its weights are not copied.
+Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> operands,
+                    ArrayRef<StringRef> platforms);
+
+/// Adds the dialects that are read, and their passes, to `lathe opt`.
+void registerDialects(mlir::DialectRegistry &registry);
+void registerPasses();
+
+enum class Encoding : uint8_t { Text, Bytecode, Proto };
+
+std::unique_ptr<Target> createTarget(Encoding encoding);
+
+} // namespace lathe::hlo

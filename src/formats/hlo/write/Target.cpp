@@ -1,0 +1,89 @@
+#include "formats/hlo/Encode.h"
+#include "formats/hlo/Format.h"
+#include "formats/hlo/write/Routes.h"
+#include "formats/hlo/write/UnknownSizes.h"
+#include "ir/rewrite/Rewrite.h"
+
+namespace lathe::hlo {
+namespace {
+
+struct Encoder {
+  StringRef name;
+  void (*encode)(mlir::ModuleOp, Opener);
+};
+/// In the order of `Encoding`.
+constexpr Encoder kEncoders[] = {
+    {"StableHLO", encodeText}, {"StableHLO artifact", encodeBytecode}, {"HLO", encodeProto}};
+
+Function onlyFunction(mlir::ModuleOp program) {
+  LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
+                "a program for XLA has one entry point\n"
+                "note: convert each signature on its own, with one --signature");
+  return *program.getOps<Function>().begin();
+}
+
+/// Names are kept where JAX keeps them: in arguments' locations, and in `jax.result_info`.
+void writeMain(Function source, mlir::ModuleOp module) {
+  mlir::MLIRContext *context = module.getContext();
+  auto builder = mlir::OpBuilder::atBlockEnd(module.getBody());
+  auto main = Function::create(builder, source.getLoc(), "main", builder.getFunctionType({}, {}));
+  mlir::Block *body = main.addEntryBlock();
+  for (const Port &input : inputsOf(source))
+    body->addArgument(input.spec.toPlainType(context), nameLocation(context, input.name));
+  Vals results = Writer(body, source.getLoc())
+                     .translate(source.front(), Vals(mlir::ValueRange(body->getArguments())));
+  builder.setInsertionPointToEnd(body);
+  mlir::func::ReturnOp::create(builder, source.getLoc(), results.values());
+  updateType(main);
+  main.setAllResultAttrs(llvm::map_to_vector(outputsOf(source), [&](const Port &output) {
+    mlir::StringAttr info = builder.getStringAttr(format("result['{0}']", output.name));
+    return builder.getDictionaryAttr(builder.getNamedAttr("jax.result_info", info));
+  }));
+  // The constants that held sizes have become attributes.
+  main.walk([](mlir::Operation *op) {
+    if (op->getName().getStringRef() == "stablehlo.constant" && op->use_empty())
+      op->erase();
+  });
+}
+
+int64_t countOperations(mlir::ModuleOp module) {
+  int64_t count = 0;
+  module.walk(
+      [&](mlir::Operation *op) { count += op->getNumResults() > 0 && op->getNumOperands() > 0; });
+  return count;
+}
+
+class XlaTarget : public Target {
+public:
+  explicit XlaTarget(const Encoder &encoder) : encoder(encoder) {}
+
+  std::string name() const override { return encoder.name.str(); }
+
+  Unsupported legalize(mlir::ModuleOp program) override {
+    eraseDeadOps(program);
+    inferShapes(program);
+    if (Unsupported unknown = findUnknownSizes(onlyFunction(program)); !unknown.empty())
+      return unknown;
+    return lathe::legalize(program, [](mlir::Operation *op) { return Routes::all().judge(op); });
+  }
+
+  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
+                                 llvm::json::Object &) override {
+    mlir::OwningOpRef<mlir::ModuleOp> module = createModule(program.getContext());
+    writeMain(onlyFunction(program), *module);
+    encoder.encode(*module, [&]() -> llvm::raw_ostream & { return files.create(path); });
+    int64_t count = countOperations(*module);
+    return {format("{0} operation{1}", count, count == 1 ? "" : "s")};
+  }
+
+private:
+  const Encoder &encoder;
+};
+
+} // namespace
+
+std::unique_ptr<Target> createTarget(Encoding encoding) {
+  return std::make_unique<XlaTarget>(kEncoders[llvm::to_underlying(encoding)]);
+}
+
+} // namespace lathe::hlo

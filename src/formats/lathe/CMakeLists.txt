@@ -1,0 +1,1 @@
+lathe_library(text lathe-format MLIRParser)

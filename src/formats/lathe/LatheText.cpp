@@ -1,0 +1,256 @@
+#include "formats/lathe/LatheText.h"
+
+#include "ir/dialect/Diagnostics.h"
+#include "ir/dialect/MeshOps.h"
+#include "ir/dialect/MlirText.h"
+#include "ir/dialect/TensorName.h"
+#include "ir/rewrite/Rewrite.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "support/Limits.h"
+#include "support/Names.h"
+#include "tensor/files/NumpyFile.h"
+#include "llvm/Support/Path.h"
+
+namespace lathe {
+
+namespace {
+
+constexpr StringRef kVersionName = "lathe.version", kWeightsSuffix = ".weights.npz";
+constexpr int64_t kVersion = 1;
+
+/// Replaces the value of each constant and variable. `replace` is given its type too. The program
+/// need not be verified.
+void replaceValues(mlir::ModuleOp program,
+                   function_ref<mlir::Attribute(mlir::Attribute, mlir::Type)> replace) {
+  program.walk([&](mlir::Operation *op) {
+    if (auto fixed = dyn_cast<ConstantOp>(op);
+        fixed && op->getNumResults() == 1 && fixed.getValueAttr())
+      fixed.setValueAttr(replace(fixed.getValueAttr(), op->getResult(0).getType()));
+    if (auto variable = dyn_cast<VariableOp>(op);
+        variable && variable.getTypeAttr() && variable.getInitialAttr())
+      variable.setInitialAttr(
+          replace(variable.getInitialAttr(), variable.getTypeAttr().getValue()));
+  });
+}
+
+/// Where `name` stands in `names`. Refuses a `kind` of port that is not there.
+size_t positionOf(StringRef name, ArrayRef<std::string> names, StringRef kind) {
+  const std::string *found = llvm::find(names, name);
+  if (found == names.end())
+    found = llvm::find_if(names, [&](StringRef own) { return isSameTensorName(own, name); });
+  if (found == names.end())
+    refuseUnknownName(kind, name, names);
+  return found - names.begin();
+}
+
+/// Formulas add a few levels to those that a reader allows, and such a program may be written.
+void requireShallow(mlir::Operation *op) {
+  constexpr int64_t kDeepest = 2 * limits::kNesting;
+  int64_t depth = 0;
+  for (; isa<WhileOp, IfOp>(op); op = op->getParentOp())
+    ++depth;
+  LATHE_REQUIRE(depth <= kDeepest, "loops and branches are nested more than {0} deep", kDeepest);
+}
+
+void copyFunction(Function from, mlir::ModuleOp program, const Selection &selection) {
+  std::vector<Port> inputs = inputsOf(from);
+  for (Port &input : inputs)
+    input.spec =
+        Spec::of(input.spec.dtype, selection.input(input.name).resolve(input.spec.sizes()));
+  Function function = addFunction(program, from.getName(), inputs);
+  Emitter emitter(&function.front(), from.getLoc());
+  Vals all = reemit(from.front(), Vals(mlir::ValueRange(function.getArguments()))), kept;
+
+  std::vector<std::string> names, wanted = selection.outputs;
+  for (const Port &output : outputsOf(from))
+    names.push_back(output.name);
+  if (wanted.empty())
+    return setOutputs(function, names, all);
+  for (std::string &name : wanted)
+    name = names[positionOf(name, names, "output")];
+  for (const StateEdge &edge : selection.state)
+    if (const std::string &name = names[positionOf(edge.output, names, "output")];
+        !llvm::is_contained(wanted, name))
+      wanted.push_back(name);
+  for (const std::string &name : wanted)
+    kept.push_back(all[positionOf(name, names, "output")]);
+  setOutputs(function, wanted, kept);
+}
+
+class LatheSource : public Source {
+public:
+  LatheSource(FileRef file, std::function<std::string()> weightsPath)
+      : file(std::move(file)), weightsPath(std::move(weightsPath)) {}
+
+  std::string kind() const override { return "lathe dialect text"; }
+
+  std::vector<std::string> signatures() const override {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    return keysOf(*parse(&context));
+  }
+
+  Program read(const Selection &selection, mlir::MLIRContext *context) override {
+    Program parsed = parse(context), program = createProgram(context);
+    (*program)->setAttrs((*parsed)->getDiscardableAttrDictionary());
+    for (VariableOp variable : parsed->getOps<VariableOp>())
+      program->push_back(variable.clone());
+    std::vector<std::string> inputs;
+    for (const std::string &key : selection.chooseSignatures(keysOf(*parsed))) {
+      auto function = parsed->lookupSymbol<Function>(key);
+      copyFunction(function, *program, selection);
+      for (const Port &input : inputsOf(function))
+        inputs.push_back(input.name);
+    }
+    for (const InputChoice &choice : selection.inputs)
+      positionOf(choice.name, inputs, "input");
+    return program;
+  }
+
+private:
+  static std::vector<std::string> keysOf(mlir::ModuleOp program) {
+    std::vector<std::string> keys;
+    for (Function function : program.getOps<Function>())
+      keys.push_back(function.getName().str());
+    return keys;
+  }
+
+  Program parse(mlir::MLIRContext *context) const {
+    context->loadDialect<LatheDialect, mlir::func::FuncDialect>();
+    StringRef text = file->bytes();
+    text.consume_front("\xEF\xBB\xBF");
+    requireSafeText(text);
+    Program program;
+    refuseOnFailure(context, [&] {
+      mlir::ParserConfig config(context, /*verifyAfterParse=*/false);
+      program = mlir::parseSourceString<mlir::ModuleOp>(text, config, file->path());
+      return llvm::success(static_cast<bool>(program));
+    });
+    mlir::Attribute version = (*program)->getAttr(kVersionName);
+    LATHE_REQUIRE(!version || version == mlir::Builder(context).getI64IntegerAttr(kVersion),
+                  "{0} is not of version {1} of the lathe dialect\n"
+                  "note: convert the original model again",
+                  quoted(file->path()), kVersion);
+    loadWeights(*program);
+    refuseOnFailure(context, [&] { return mlir::verify(*program); });
+    program->walk([&](mlir::Operation *op) {
+      auto function = dyn_cast<Function>(op);
+      bool isPlain = function && function->getParentOp() == *program &&
+                     function.getBody().hasOneBlock() &&
+                     isa<mlir::func::ReturnOp>(function.front().back()) &&
+                     llvm::all_of(function.getArgumentTypes(), isDataType);
+      LATHE_REQUIRE(isPlain || op == *program || isa<mlir::func::ReturnOp>(op) ||
+                        isa<LatheDialect>(op->getDialect()),
+                    "{0}: this {1} is no part of a lathe program",
+                    printable(sourceName(op->getLoc())), op->getName().getStringRef());
+      requireShallow(op);
+      if (auto id = dyn_cast<DeviceIdOp>(op))
+        LATHE_REQUIRE(Spec::of(id.getType()).fits(Spec(DType::I32, {})),
+                      "{0}: a device's number must be an int32 scalar",
+                      printable(sourceName(op->getLoc())));
+    });
+    return program;
+  }
+
+  /// Large values become weights, those in the text too: each look at one would copy it.
+  void loadWeights(mlir::ModuleOp program) const {
+    std::optional<std::vector<NamedTensor>> arrays;
+    auto tensorOf = [&](mlir::Attribute value, bool isBFloat16) {
+      auto weights = dyn_cast<WeightsAttr>(value);
+      if (!weights)
+        return isa<mlir::SplatElementsAttr>(value) ? Tensor() : toTensor(value);
+      if (!arrays)
+        arrays = readNpz(weightsPath());
+      LATHE_REQUIRE(weights.getIndex() < arrays->size(), "{0} lacks the weights number {1}",
+                    quoted(weightsPath()), weights.getIndex());
+      const Tensor &tensor = (*arrays)[weights.getIndex()].tensor;
+      // NumPy has no bfloat16.
+      return isBFloat16 ? tensor.cast(DType::BF16) : tensor;
+    };
+    llvm::DenseMap<std::pair<mlir::Attribute, unsigned>, mlir::Attribute> loaded;
+    replaceValues(program, [&](mlir::Attribute value, mlir::Type type) {
+      bool isBFloat16 = isDataType(type) && Spec::of(type).dtype == DType::BF16;
+      auto [entry, isNew] = loaded.try_emplace({value, isBFloat16}, value);
+      if (Tensor tensor = isNew ? tensorOf(value, isBFloat16) : Tensor())
+        entry->second = toAttribute(tensor, program.getContext());
+      return entry->second;
+    });
+  }
+
+  FileRef file;
+  std::function<std::string()> weightsPath;
+};
+
+class LatheTarget : public Target {
+public:
+  std::string name() const override { return "lathe dialect"; }
+  bool keepsState() const override { return true; }
+  Unsupported legalize(mlir::ModuleOp program) override { return {}; }
+
+  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
+                                 llvm::json::Object &report) override {
+    mlir::MLIRContext *context = program.getContext();
+    Program copy = program.clone();
+    forgetSymbols(*copy);
+    (*copy)->setAttr(kVersionName, mlir::Builder(context).getI64IntegerAttr(kVersion));
+    std::vector<NamedTensor> arrays;
+    llvm::DenseMap<mlir::Attribute, size_t> numbers;
+    replaceValues(*copy, [&](mlir::Attribute weights, mlir::Type) -> mlir::Attribute {
+      if (!isa<WeightsAttr>(weights))
+        return weights;
+      auto [entry, isNew] = numbers.try_emplace(weights, arrays.size());
+      if (isNew)
+        arrays.push_back({std::to_string(entry->second), toTensor(weights)});
+      return WeightsAttr::get(context, entry->second);
+    });
+
+    llvm::raw_ostream &out = files.create(path);
+    copy->print(out, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope().assumeVerified());
+    out << '\n';
+    int64_t count = 0;
+    program.walk([&](mlir::Operation *op) { count += isa<Computation>(op); });
+    std::vector<std::string> summary = {format("{0} operation{1}", count, count == 1 ? "" : "s")};
+    if (!arrays.empty()) {
+      std::string weights = fileBeside(path, kWeightsSuffix);
+      writeNpz(arrays, files.create(weights));
+      summary.push_back("weights in " + printable(weights));
+    }
+    return summary;
+  }
+};
+
+bool isLatheText(StringRef bytes) {
+  constexpr size_t kSearched = 1 << 20;
+  StringRef start = bytes.take_front(kSearched);
+  auto isThere = [&](StringRef mark) { return start.contains(mark); };
+  return !start.contains('\0') &&
+         llvm::any_of(ArrayRef<StringRef>{"lathe.version =", "lathe.name =", " = lathe.",
+                                          " = \"lathe.", "lathe.variable @"},
+                      isThere);
+}
+
+} // namespace
+
+std::string fileBeside(StringRef path, StringRef suffix) {
+  return (path.drop_back(llvm::sys::path::extension(path).size()) + suffix).str();
+}
+
+std::unique_ptr<Source> openLatheText(StringRef path) {
+  if (llvm::sys::fs::is_directory(path))
+    return nullptr;
+  FileRef file = MappedFile::open(path);
+  if (!isLatheText(file->bytes()))
+    return nullptr;
+  return std::make_unique<LatheSource>(
+      file, [beside = fileBeside(path, kWeightsSuffix)] { return beside; });
+}
+
+std::unique_ptr<Source> openStagedLatheText(OutputFiles &files, StringRef path) {
+  return std::make_unique<LatheSource>(
+      MappedFile::open(files.staged(path)),
+      [&files, beside = fileBeside(path, kWeightsSuffix)] { return files.staged(beside); });
+}
+
+std::unique_ptr<Target> createLatheTextTarget() { return std::make_unique<LatheTarget>(); }
+
+} // namespace lathe

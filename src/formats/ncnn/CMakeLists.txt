@@ -1,0 +1,1 @@
+lathe_library(ncnn lathe-format MLIRAnalysis)

@@ -1,0 +1,17 @@
+// How ncnn's int8 layers round: symmetrically, to the levels from -127 to 127.
+#pragma once
+
+#include "ir/build/Val.h"
+
+namespace lathe::ncnn {
+
+Val toLevels(Val x, Val step);
+Val fromLevels(Val levels, Val step);
+inline Val roundToSteps(Val x, Val step) { return fromLevels(toLevels(x, step), step); }
+
+/// For each row of `x`, the step at which its largest element has the last level.
+Val rowSteps(Val x);
+/// Whether `step` is `rowSteps(x)`.
+bool isRowSteps(Val step, Val x);
+
+} // namespace lathe::ncnn

@@ -1,0 +1,238 @@
+// Layers with weights or windows. Weights are taken in the order of the file.
+#include "formats/ncnn/Rounding.h"
+#include "formats/ncnn/read/Node.h"
+
+namespace lathe::ncnn {
+namespace {
+
+/// A value for each spatial axis, from the outermost in. One left out is the innermost's.
+Ints spatial(const Node &node, const SpatialIds &ids, int64_t rank, int64_t otherwise) {
+  Ints values;
+  for (int id : llvm::reverse(ArrayRef(ids).take_front(rank)))
+    values.push_back(node.integer(id, node.integer(ids.front(), otherwise)));
+  return values;
+}
+
+Window windowOf(const Node &node, const WindowIds &ids, int64_t rank) {
+  Window window{spatial(node, ids.stride, rank, 1), Ints(rank, 1), spatial(node, ids.low, rank, 0)};
+  for (auto [id, low] : llvm::zip(llvm::reverse(ArrayRef(ids.high).take_front(rank)), window.low))
+    window.high.push_back(node.integer(id, low));
+  return window;
+}
+
+Window same(Window window) {
+  window.low = window.high = Ints(window.rank());
+  window.same = true;
+  return window;
+}
+
+/// Negative amounts stand for kinds of automatic padding.
+void requirePadding(const Window &window) {
+  LATHE_REQUIRE(*llvm::min_element(join(window.low, window.high)) >= 0, "its padding is not read");
+}
+
+/// `levels` times the steps that follow in the file, each of which is for as many output channels.
+Val scaled(const Node &node, Val levels, int64_t count) {
+  int64_t outputs = levels.shape().front();
+  LATHE_REQUIRE(outputs % count == 0, "its groups do not divide its outputs");
+  Tensor steps = node.steps(count).constant().reshape({count, 1});
+  Ints column = join(Ints{outputs}, Ints(levels.rank() - 1, 1));
+  return fromLevels(levels, constant(steps.broadcast({count, outputs / count}).reshape(column)));
+}
+
+Val convolution(const Node &node, int64_t rank, bool isTransposed) {
+  isTransposed ? node.forbid({28, rank == 3 ? 25 : 20}) : node.forbid({18, 19});
+  int64_t scales = node.integer(kInt8Scales);
+  if (rank != 2 || isTransposed)
+    node.forbid({kInt8Scales});
+  Window window = windowOf(node, kConvolutionIds, rank);
+  window.dilations = spatial(node, kDilationIds, rank, 1);
+  if (window.low.back() == kAutomatic && !isTransposed)
+    window = same(window);
+  requirePadding(window);
+  if (isTransposed)
+    for (auto [high, added] : llvm::zip(window.high, spatial(node, kOutputPaddingIds, rank, 0)))
+      high -= added;
+  int64_t outputs = node.count(0), groups = node.count(7, 1);
+  Ints extent = spatial(node, kConvolutionIds.extent, rank, 0);
+  Val filter = moveAxis(
+      reshape(node.weights(node.count(6), kInt8Scales), join(Ints{outputs, -1}, extent)), 1, -1);
+  Val bias = node.integer(5) ? node.untagged(outputs) : Val();
+  if (scales) {
+    bool isGrouped = node.layer.type != "Convolution";
+    LATHE_REQUIRE(!isGrouped || scales % kRequantizes == 1 || scales % kRequantizes == 2,
+                  "its kind of scales is unknown");
+    filter = scaled(node, filter, !isGrouped ? outputs : scales % kRequantizes == 1 ? groups : 1);
+  }
+  return onImage(node[0], rank, [&](Val x) {
+    x = scales ? roundToSteps(x, node.steps(1)) : x;
+    Val y = activated(node, (isTransposed ? convTranspose : conv)(x, filter, window, groups, bias));
+    return scales > kRequantizes ? roundToSteps(y, node.steps(1)) : y;
+  });
+}
+
+Val pooling(const Node &node, int64_t rank) {
+  node.forbid({7});
+  Combiner combiner = node.integer(0) ? Combiner::Mean : Combiner::Max;
+  if (node.integer(4))
+    return reduce(combiner, node[0], range(1, node[0].rank()));
+  int64_t mode = node.integer(5);
+  LATHE_REQUIRE(mode == 1 || mode == 2, "its kind of padding is not read");
+  Window window = windowOf(node, kPoolingIds, rank);
+  window = mode == 2 ? same(window) : window;
+  requirePadding(window);
+  Ints extent = spatial(node, kPoolingIds.extent, rank, 0);
+  return onImage(node[0], rank, [&](Val x) {
+    if (combiner == Combiner::Mean && (node.integer(6) || mode == 2))
+      return pool(Combiner::Sum, x, extent, window) / elementCount(extent);
+    return pool(combiner, x, extent, window);
+  });
+}
+
+Val innerProduct(const Node &node) {
+  int64_t outputs = node.count(0);
+  Val x = node[0], weights = reshape(node.weights(node.count(2), kInt8Scales), {outputs, -1});
+  Val bias = node.integer(1) ? node.untagged(outputs) : Val();
+  bool hasRows = x.rank() == 2 && x.dim(1) == weights.dim(1);
+  x = hasRows ? x : reshape(x, {weights.size(1)});
+  if (node.integer(kInt8Scales)) {
+    weights = scaled(node, weights, outputs);
+    x = roundToSteps(x, node.steps(1));
+  }
+  return activated(node, dense(x, weights, bias));
+}
+
+Val gemm(const Node &node) {
+  node.forbid({2, 4, 11, 14});
+  LATHE_REQUIRE(node.integer(kInt8Matrix) <= 3, "weights in blocks are not read");
+  int64_t outputs = node.count(8), biasKind = node.integer(10);
+  LATHE_REQUIRE(node.integer(3) && node.integer(5) && node.integer(6) &&
+                    (biasKind == -1 || biasKind == 4),
+                "only a product with constant, transposed weights is read");
+  Val x = node[0], weights = node.weights({outputs, node.count(9)}, kInt8Matrix);
+  Val bias = biasKind == -1 ? Val() : node.tagged(outputs) * node.number(1, 1);
+  if (node.integer(kInt8Matrix)) {
+    weights = fromLevels(weights, node.steps(1));
+    x = roundToSteps(x, rowSteps(x));
+  }
+  return dense(x, weights, bias) * node.number(0, 1);
+}
+
+Val embed(const Node &node) {
+  node.forbid({2});
+  LATHE_REQUIRE(isInteger(node[0].dtype()), "its ids must be integers");
+  Val table = node.weights({node.count(1), node.count(0)}, kInt8Matrix);
+  return gather(node.integer(kInt8Matrix) ? fromLevels(table, node.steps(1)) : table,
+                clamp(node[0], 0, static_cast<double>(node.count(1) - 1)));
+}
+
+/// A weight for each index of a blob's outermost axis.
+Val perChannel(const Node &node, int64_t channels) {
+  return expandAxes(node.untagged(channels), range(1, node[0].rank()));
+}
+
+Val batchNorm(const Node &node) {
+  int64_t channels = node.count(0);
+  Val scale = perChannel(node, channels), mean = perChannel(node, channels);
+  Val variance = perChannel(node, channels), bias = perChannel(node, channels);
+  return (node[0] - mean) * (scale * rsqrt(variance + node.number(1))) + bias;
+}
+
+Val instanceNorm(const Node &node) {
+  Val y = norm(node[0], range(1, node[0].rank()), node.number(1, 0.001), true);
+  if (!node.integer(2, 1))
+    return y;
+  y = y * perChannel(node, node.count(0));
+  return y + perChannel(node, node.count(0));
+}
+
+/// Over the fewest innermost axes that have its number of elements.
+Val layerNorm(const Node &node, bool isCentered) {
+  Val x = node[0];
+  int64_t first = x.rank() - 1;
+  while (x.rank() > 2 && first > 1 && !(x.sizes().sub(first).product() == node.integer(0)))
+    --first;
+  Val y = norm(x, range(first, x.rank()), node.number(1, 0.001), isCentered);
+  if (!node.integer(2, 1))
+    return y;
+  auto weight = [&] { return reshape(node.untagged(node.count(0)), x.sizes().sub(first)); };
+  y = y * weight();
+  return isCentered ? y + weight() : y;
+}
+
+/// One step, from the products of the input and of the state. Each is [gates, units].
+Vals lstmStep(Val fed, Val recurrent, Val bias, ArrayRef<Val> state) {
+  auto gate = [all = fed + recurrent + bias](int index) { return sliceAxis(all, 0, index, 1); };
+  Val memory = sigmoid(gate(1)) * state[1] + sigmoid(gate(0)) * tanh(gate(3));
+  return {sigmoid(gate(2)) * tanh(memory), memory};
+}
+
+Vals gruStep(Val fed, Val recurrent, Val bias, ArrayRef<Val> state) {
+  auto row = [](Val all, int index) { return sliceAxis(all, 0, index, 1); };
+  auto gate = [&](int index) {
+    return sigmoid(row(fed, index) + row(recurrent, index) + row(bias, index));
+  };
+  Val candidate = tanh(row(fed, 2) + row(bias, 2) + gate(0) * (row(recurrent, 2) + row(bias, 3)));
+  Val update = gate(1);
+  return (1.0 - update) * candidate + update * state[0];
+}
+
+Vals recurrent(const Node &node, bool isLstm) {
+  node.forbid({3, 8});
+  LATHE_REQUIRE((node.integer(2) == 0 || node.integer(2) == 1) && node[0].rank() == 2,
+                "only one direction, over rows, is read");
+  int64_t units = node.count(0), gates = isLstm ? 4 : 3;
+  Val fed = dense(node[0], reshape(node.tagged(node.count(1)), {gates * units, -1}));
+  Val bias = node.tagged({4, units}), weights = node.tagged({gates * units, units});
+  Size steps = fed.size(0);
+  Vals start = zeros(DType::F32, {steps, units});
+  for (int index = 1; index <= (isLstm ? 2 : 1); ++index)
+    start.push_back(node.inputs.size() > 1 ? reshape(node[index], {1, units})
+                                           : zeros(DType::F32, {1, units}));
+  Vals results = forLoop(steps, start, [&](Val trip, ArrayRef<Val> carried) {
+    Size step = node.integer(2) ? steps - 1 - Size(trip) : Size(trip);
+    Vals state = (isLstm ? lstmStep : gruStep)(reshape(sliceAxis(fed, 0, step, 1), {gates, units}),
+                                               reshape(dense(carried[1], weights), {gates, units}),
+                                               bias, carried.drop_front());
+    return Vals(join(Vals(updateSlice(carried[0], state[0], {step, 0})), state));
+  });
+  results.truncate(std::min(results.size(), node.layer.tops.size()));
+  return results;
+}
+
+} // namespace
+
+void addWeightedLayers(Formulas &formulas) {
+  for (auto [rank, suffix] : {std::pair(1, "1D"), {2, ""}, {3, "3D"}}) {
+    formulas[format("Pooling{0}", suffix)] = [rank](const Node &n) { return pooling(n, rank); };
+    for (StringRef grouping : {"", "DepthWise"})
+      for (bool isTransposed : {false, true})
+        formulas[format("{0}{1}{2}", isTransposed ? "Deconvolution" : "Convolution", grouping,
+                        suffix)] = [rank, isTransposed](const Node &n) {
+          return convolution(n, rank, isTransposed);
+        };
+  }
+  formulas["MemoryData"] = [](const Node &n) {
+    // A size of 0 is an axis that the blob lacks.
+    Ints shape = n.shape();
+    llvm::erase(shape, 0);
+    Val values = n.integer(21, 1) ? n.untagged(shape) : n.tagged(shape);
+    return n.integer(kIsInteger) ? bitcast(values, DType::I32) : values;
+  };
+  formulas["InnerProduct"] = innerProduct;
+  formulas["Gemm"] = gemm;
+  formulas["Embed"] = embed;
+  formulas["Dequantize"] = [](const Node &n) {
+    n.forbid({1});
+    return cast(n[0], DType::F32) * perChannel(n, n.count(0, 1));
+  };
+  formulas["PReLU"] = [](const Node &n) { return prelu(n[0], perChannel(n, n.count(0))); };
+  formulas["BatchNorm"] = batchNorm;
+  formulas["InstanceNorm"] = instanceNorm;
+  formulas["LayerNorm"] = [](const Node &n) { return layerNorm(n, true); };
+  formulas["RMSNorm"] = [](const Node &n) { return layerNorm(n, false); };
+  formulas["LSTM"] = [](const Node &n) { return recurrent(n, true); };
+  formulas["GRU"] = [](const Node &n) { return recurrent(n, false); };
+}
+
+} // namespace lathe::ncnn

@@ -1,0 +1,45 @@
+// A layer is written as int8 if its weights are dequantized, and its input is rounded as ncnn's
+// kernel would round it.
+#pragma once
+
+#include "formats/ncnn/write/Routes.h"
+#include "quantize/activations/Roles.h"
+
+namespace lathe::ncnn {
+
+using quant::weightsOperand;
+
+/// Whether `op` becomes one layer of a kind that can be int8, whatever its weights are now.
+bool hasInt8Form(mlir::Operation *op);
+/// Gemm finds a step for each row as it runs. The other layers store one for their whole input.
+bool roundsByRow(mlir::Operation *op);
+
+/// The operands of a convolution, a dense layer or a lookup, as its layer takes them.
+struct LayerOperands {
+  /// `op` must be legal.
+  explicit LayerOperands(mlir::Operation *op);
+
+  bool isInt8() const { return !weightSteps.empty(); }
+  /// Adds what follows the bias in an int8 Convolution or InnerProduct, and does nothing for
+  /// floats.
+  void addScales(Params &params, SmallVector<Weight> &stored, int64_t count) const;
+
+  /// Before it is rounded.
+  Val input;
+  Tensor weights;
+  /// One for each position along the weights' first axis.
+  std::vector<float> weightSteps;
+  float inputStep = 0;
+};
+
+/// Whether `op` is a rounding that only int8 layers read, and take in.
+bool isPartOfInt8Layer(mlir::Operation *op);
+
+/// The verdict on an int8 layer, on the ops that it takes in, and on a layer that has dequantized
+/// weights but cannot be int8. Nothing for any other op.
+std::optional<Verdict> judgeInt8(mlir::Operation *op);
+
+/// Lets each int8 convolution that only others read, all at one scale, hand them int8 blobs.
+void fuseRequantization(Net &net);
+
+} // namespace lathe::ncnn

@@ -1,0 +1,63 @@
+#include "formats/ncnn/write/Prepare.h"
+
+#include "formats/ncnn/write/Batch.h"
+#include "formats/ncnn/write/Routes.h"
+#include "ir/rewrite/Rewrite.h"
+#include "passes/Passes.h"
+#include "support/Names.h"
+
+namespace lathe::ncnn {
+
+static bool hasUnknownFirstSize(Val x) { return x.rank() > 0 && !x.dim(0).isStatic(); }
+
+static void fixBatch(Function function) {
+  for (Val input : llvm::make_filter_range(function.getArguments(), hasUnknownFirstSize)) {
+    Spec spec = input.spec();
+    spec.shape.front() = 1;
+    input.setType(spec.toType(function.getContext()));
+  }
+  inferShapes(function);
+}
+
+void optimizeAgain(mlir::ModuleOp program) {
+  mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);
+  passes.enableVerifier(false);
+  buildOptimizer(passes);
+  LATHE_REQUIRE(succeeded(passes.run(program)),
+                "the model does not work with a batch of 1\nnote: {0}", kFixShapes);
+}
+
+Function withOneSample(mlir::ModuleOp program) {
+  LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
+                "an ncnn model has one signature\nnote: choose it with --signature");
+  Function function = *program.getOps<Function>().begin();
+  if (llvm::none_of(function.getArguments(), hasUnknownFirstSize))
+    return function;
+  mlir::Builder builder(program.getContext());
+  inferShapes(function);
+  if (mlir::Operation *op = findOpAcrossSamples(function)) {
+    program->setAttr(kWhyNoBatch,
+                     builder.getStringAttr(
+                         format("the unknown first size is no batch, since {0} {1} works across it",
+                                kindOf(op), quoted(sourceName(op->getLoc())))));
+  } else {
+    fixBatch(function);
+    optimizeAgain(program);
+    program->setAttr(kHadUnknownBatch, builder.getUnitAttr());
+  }
+  return function;
+}
+
+void flattenBranches(Function function) {
+  rewrite(function, [](mlir::Operation *op) -> Replacement {
+    auto branch = dyn_cast<IfOp>(op);
+    if (!branch || !llvm::all_of(op->getResults(), [](Val y) { return y.isStatic(); }))
+      return {};
+    Vals results = reemit(branch.getWhenTrue().front(), {});
+    for (auto [result, other] : llvm::zip(results, reemit(branch.getWhenFalse().front(), {})))
+      result = select(branch.getPredicate(), result, other);
+    return results;
+  });
+}
+
+} // namespace lathe::ncnn

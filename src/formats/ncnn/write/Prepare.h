@@ -1,0 +1,24 @@
+// What is done to a program before its ops are judged one by one.
+#pragma once
+
+#include "ir/dialect/Program.h"
+
+namespace lathe::ncnn {
+
+/// Marks a program whose batch `withOneSample` has fixed.
+constexpr StringRef kHadUnknownBatch = "lathe.had_unknown_batch";
+/// Says why it has not.
+constexpr StringRef kWhyNoBatch = "lathe.why_no_batch";
+/// Marks a program whose integers may be taken to stay within 2^24.
+constexpr StringRef kAllowsNarrowing = "lathe.allows_narrowing";
+
+/// The program's only function, with 1 for the inputs' unknown first sizes if they are a batch.
+Function withOneSample(mlir::ModuleOp program);
+
+/// Runs the optimizer on what preparing has uncovered.
+void optimizeAgain(mlir::ModuleOp program);
+
+/// Computes both branches of each `if`, and selects between them.
+void flattenBranches(Function function);
+
+} // namespace lathe::ncnn

@@ -1,0 +1,97 @@
+#include "formats/ncnn/Quantization.h"
+
+#include "formats/ncnn/Rounding.h"
+#include "formats/ncnn/write/Int8Layers.h"
+#include "formats/ncnn/write/Prepare.h"
+#include "ir/rewrite/Rewrite.h"
+#include "quantize/activations/LeastError.h"
+#include "quantize/weights/Weights.h"
+
+namespace lathe::ncnn {
+namespace {
+
+/// The reciprocals of two steps are multiplied, which must not overflow.
+constexpr double kLeastStep = 1e-12;
+
+bool isAtTop(mlir::Operation *op) { return isa<Function>(op->getParentOp()); }
+
+quant::Layers findLayers(mlir::ModuleOp program) {
+  quant::Layers layers;
+  program.walk([&](mlir::Operation *op) {
+    if (!hasInt8Form(op) || !isAtTop(op))
+      return;
+    if (Tensor weights = Val(weightsOperand(op).get()).constant();
+        weights && weights.size() > 0 && quant::isAllFinite(weights))
+      layers.push_back(op);
+  });
+  return layers;
+}
+
+/// For layers that have one scale for each group of output channels.
+void quantizeInGroups(mlir::OpOperand &operand, int64_t groups) {
+  Val weights = operand.get();
+  Tensor values = weights.constant().dense();
+  int64_t length = values.size() / groups, rows = groups == 1 ? 1 : values.dim(0);
+  std::vector<float> steps;
+  for (int64_t group : range(groups)) {
+    auto [low, high] = std::ranges::minmax(values.values<float>().slice(group * length, length));
+    steps.insert(steps.end(), rows / groups,
+                 static_cast<float>(std::max<double>(std::max(-low, high) / INT8_MAX, kLeastStep)));
+  }
+  Val step = constant(Tensor::of<float>(steps, join(Ints{rows}, Ints(values.rank() - 1, 1))));
+  operand.set(roundToSteps(weights, step));
+}
+
+void quantizeOp(mlir::Operation *op, const quant::Statistics &seen) {
+  Emitter before(op);
+  if (isa<GatherOp>(op))
+    return quantizeInGroups(weightsOperand(op), 1);
+  if (!seen.hasRange())
+    return;
+  auto conv = dyn_cast<ConvOp>(op);
+  if (conv && conv.getGroups() > 1 && conv.getGroups() != Val(conv.getFilter()).shape().front())
+    quantizeInGroups(weightsOperand(op), conv.getGroups());
+  else
+    quant::quantizeLayer(op, seen.means(), std::nullopt);
+  Val x = op->getOperand(0);
+  quant::Grid grid = quant::leastErrorGrid(seen, DType::I8);
+  double peak =
+      std::min<double>(std::max(-grid.low(), grid.high()), std::max(-seen.low, seen.high));
+  op->setOperand(0, roundToSteps(x, roundsByRow(op) ? rowSteps(x)
+                                                    : scalarOf(DType::F32, std::max(peak / INT8_MAX,
+                                                                                    kLeastStep))));
+}
+
+Program quantizeLayers(mlir::ModuleOp program, const quant::Layers &chosen,
+                       const quant::Calibration &calibration) {
+  mlir::IRMapping copies;
+  Program result = llvm::cast<mlir::ModuleOp>(program->clone(copies));
+  for (mlir::Operation *op : chosen)
+    quantizeOp(copies.lookup(op), calibration.of(op->getOperand(0)));
+  eraseDeadOps(*result);
+  return result;
+}
+
+} // namespace
+
+void expandForQuantization(mlir::ModuleOp program) {
+  withOneSample(program);
+  Ranges ranges;
+  // What has no route is reported when the quantized program is legalized. Loops are left whole,
+  // so that their cells can still become recurrent layers.
+  legalize(program, [&](mlir::Operation *op) {
+    if (!isAtTop(op) || !isa<ConvOp, DenseOp, DequantizeOp, CastOp, TransposeOp, ReshapeOp>(op))
+      return Verdict::legal();
+    if (!isa<ConvOp, DenseOp>(op))
+      return llvm::all_of(op->getOperands(), [](Val x) { return bool(x.constant()); })
+                 ? judge(op, ranges)
+                 : Verdict::legal();
+    // Convolution1D has no int8 form, so it gets a height of 1.
+    return isa<ConvOp>(op) && Val(op->getOperand(0)).rank() == 3 ? Verdict::decompose()
+                                                                 : judge(op, ranges);
+  });
+}
+
+const quant::Scheme kInt8Scheme = {findLayers, quantizeLayers};
+
+} // namespace lathe::ncnn

@@ -1,0 +1,192 @@
+#include "formats/ncnn/write/Routes.h"
+
+#include "formats/ncnn/write/Int8Layers.h"
+#include "formats/ncnn/write/Precision.h"
+#include "ir/analysis/Work.h"
+#include "ir/rewrite/Fold.h"
+#include "support/Names.h"
+
+namespace lathe::ncnn {
+namespace {
+
+const Route *routeOf(mlir::Operation *op) {
+  static const Routes routes = [] {
+    Routes all;
+    for (auto *add : {addUnary, addBinary, addSelect, addMovement, addGather, addImages,
+                      addProducts, addReductions, addRecurrent})
+      add(all);
+    return all;
+  }();
+  auto found = routes.find(op->getName().getStringRef());
+  return found == routes.end() ? nullptr : &found->second;
+}
+
+/// Whether `op` computes from sizes and constants alone. Layers find their sizes themselves.
+bool computesSizes(mlir::Operation *op) {
+  constexpr size_t kMostOps = 256;
+  llvm::SetVector<mlir::Operation *> seen;
+  seen.insert(op);
+  for (size_t i = 0; i < seen.size(); ++i) {
+    if (isa<ShapeOp, ConstantOp>(seen[i]))
+      continue;
+    if (!isa<Computation>(seen[i]) || !Spec::of(seen[i]->getResult(0)).isTrackable() ||
+        i > kMostOps)
+      return false;
+    for (mlir::Value operand : seen[i]->getOperands()) {
+      if (!operand.getDefiningOp())
+        return false;
+      seen.insert(operand.getDefiningOp());
+    }
+  }
+  return true;
+}
+
+/// The axes that a blob for the op's tensors needs.
+size_t axesNeeded(mlir::Operation *op) {
+  if (isa<ReshapeOp, CustomOp>(op) || isImageOp(op))
+    return 0;
+  size_t most = 0;
+  for (Val x : join(Vals(op->getOperands()), Vals(op->getResults())))
+    most = std::max(most, solidAxes(x).size());
+  return most;
+}
+
+bool isConstant(Val x) { return static_cast<bool>(x.constant()); }
+
+/// Whether `op` takes an unknown size for data, which no blob holds.
+bool readsSizes(mlir::Operation *op) {
+  auto computation = dyn_cast<Computation>(op);
+  return computation &&
+         llvm::any_of(op->getOperands().take_front(computation.getNumDataOperands()), [](Val x) {
+           return !isConstant(x) && x.getDefiningOp() && computesSizes(x.getDefiningOp());
+         });
+}
+
+/// The results of an op on constants, unless they are better computed by a layer.
+Replacement storedResults(mlir::Operation *op) {
+  Vals values;
+  for (mlir::Value result : op->getResults()) {
+    Tensor tensor = constantValue(result);
+    if (!tensor)
+      return {};
+    values.push_back(constant(tensor));
+  }
+  // A large constant that repeats itself is again a broadcast.
+  return isa<BroadcastOp>(op) && !isConstant(values.front()) ? Replacement() : values;
+}
+
+} // namespace
+
+StringRef whyNoBlob(const Spec &spec) {
+  double count = elementsIn(spec.sizes());
+  return isComplex(spec.dtype) ? "ncnn has no complex numbers"
+         : count == 0          ? kNoEmptyBlobs
+         : count > INT32_MAX   ? "ncnn's blobs hold fewer than 2^31 elements"
+                               : "";
+}
+
+Verdict judge(mlir::Operation *op, Ranges &ranges) {
+  if (isa<ConstantOp>(op) || op->getNumResults() == 0)
+    return Verdict::legal();
+  if (isa<RandomOp>(op))
+    return Verdict::refuse("ncnn has no random numbers; make them an input");
+  if (isa<WhileOp>(op))
+    return Verdict::refuse("ncnn has no loops, and the number of trips is not a constant");
+  if (std::optional<Verdict> verdict = judgeInt8(op))
+    return *verdict;
+  bool readsConstants = isa<Computation>(op) && llvm::all_of(op->getOperands(), isConstant);
+  if (Replacement values = readsConstants ? storedResults(op) : Replacement())
+    return Verdict::replace(*values);
+  if (computesSizes(op))
+    return Verdict::legal();
+  if (readsSizes(op))
+    return Verdict::refuse(kFixShapes.str());
+  for (Val y : op->getResults())
+    if (StringRef reason = whyNoBlob(y.spec()); !reason.empty())
+      return Verdict::refuse(reason.str());
+  const Route *route = routeOf(op);
+  if (!route)
+    return Verdict::decompose(readsConstants ? "its result is too large to be stored" : "");
+  return axesNeeded(op) > kBlobRank ? Verdict::limitRank(kBlobRank) : route->judge(op, ranges);
+}
+
+void translate(mlir::Operation *op, Writer &writer) {
+  if (op->getNumResults() == 0 || writer.isPlaced(op->getResult(0)) || computesSizes(op))
+    return;
+  if (isPartOfInt8Layer(op))
+    return;
+  // A layer that takes in a scale and a bias leaves the scaled tensor without a blob.
+  if (auto next = onlyUser<BinaryOp>(op->getResult(0)); next && writer.isPlaced(next.getResult()))
+    return;
+  writer.start(sourceName(op->getLoc()), needsOf(op));
+  try {
+    routeOf(op)->write(op, writer);
+  } catch (const Refusal &refusal) {
+    refuse("{0} {1} has no ncnn form: {2}", kindOf(op), quoted(sourceName(op->getLoc())),
+           refusal.what());
+  }
+}
+
+bool reaches(Val x, function_ref<bool(mlir::Operation *)> isGoal) {
+  constexpr size_t kMostOps = 64;
+  llvm::SetVector<mlir::Operation *> users(x.user_begin(), x.user_end());
+  for (size_t i = 0; i < users.size(); ++i) {
+    mlir::Operation *user = users[i];
+    if (isGoal(user) || i > kMostOps)
+      return true;
+    if ((user->hasTrait<Pointwise>() || user->hasTrait<MovesElements>()) && !isa<QuantizeOp>(user))
+      users.insert_range(user->getUsers());
+  }
+  return false;
+}
+
+std::optional<int64_t> varyingAxis(Val constant, int64_t rank) {
+  Ints axes = solidAxes(constant);
+  if (!constant.constant() || axes.size() != 1 || constant.rank() > rank)
+    return std::nullopt;
+  return axes.front() + rank - constant.rank();
+}
+
+Val fuseActivation(Val y, Params &params) {
+  auto fuse = [&](Val result, ActivationCode code, ArrayRef<double> numbers) {
+    params[kActivation] = code;
+    params[10] = Param::floats(numbers);
+    return result;
+  };
+  if (auto clamp = onlyUser<ClampOp>(y)) {
+    double low = clamp.getMin(), high = clamp.getMax();
+    return low == 0 && high == kInfinity
+               ? fuse(clamp.getResult(), ActivationCode::Relu, {})
+               : fuse(clamp.getResult(), ActivationCode::Clip, {low, high});
+  }
+  if (auto unary = onlyUser<UnaryOp>(y)) {
+    if (unary.getFunction() == Unary::Sigmoid)
+      return fuse(unary.getResult(), ActivationCode::Sigmoid, {});
+    if (unary.getFunction() == Unary::HardSwish)
+      return fuse(unary.getResult(), ActivationCode::HardSwish, {1.0 / 6, 0.5});
+  }
+  auto leaky = onlyUser<BinaryOp>(y);
+  if (leaky && leaky.getFunction() == Binary::Prelu && leaky.getLhs() == y &&
+      Val(leaky.getResult()).shape() == y.shape())
+    if (std::optional<double> slope = Val(leaky.getRhs()).splat())
+      return fuse(leaky.getResult(), ActivationCode::Leaky, *slope);
+  return y;
+}
+
+Affine fuseAffine(Val y, int64_t axis) {
+  int64_t size = y.shape()[axis];
+  auto all = [&](float value) { return Tensor::scalar(DType::F32, value).broadcast(size); };
+  Affine affine{all(1), all(0), y};
+  for (auto [function, values] :
+       {std::pair(Binary::Mul, &affine.scale), {Binary::Add, &affine.bias}}) {
+    auto op = onlyUser<BinaryOp>(affine.result);
+    if (op && op.getFunction() == function && op.getLhs() == affine.result &&
+        varyingAxis(op.getRhs(), y.rank()) == axis && Val(op.getResult()).shape() == y.shape()) {
+      *values = Val(op.getRhs()).constant().reshape(size);
+      affine.result = op.getResult();
+    }
+  }
+  return affine;
+}
+
+} // namespace lathe::ncnn

@@ -1,0 +1,212 @@
+#include "formats/ncnn/Format.h"
+#include "formats/ncnn/write/File.h"
+#include "formats/ncnn/write/Gather.h"
+#include "formats/ncnn/write/Int8Layers.h"
+#include "formats/ncnn/write/Precision.h"
+#include "formats/ncnn/write/Prepare.h"
+#include "formats/ncnn/write/Recurrent.h"
+#include "formats/ncnn/write/Releases.h"
+#include "formats/ncnn/write/Routes.h"
+#include "ir/analysis/Work.h"
+#include "passes/legalize/types/ComputeInFloat32.h"
+#include "passes/legalize/types/SplitComplex.h"
+#include "support/Names.h"
+#include "llvm/Support/Path.h"
+
+namespace lathe::ncnn {
+namespace {
+
+/// How an input or an output lies in its blob.
+struct BlobPort {
+  Port port;
+  Blob blob;
+  Ints layout, shape;
+  bool isInteger = false;
+
+  Params params() const {
+    Ints sizes = port.spec.sizes();
+    llvm::replace(sizes, kUnknown, int64_t{-1});
+    return {{kPortShape, sizes.empty() ? Ints{0} : sizes},
+            {kPortAxes, isInteger ? Ints() : layout}};
+  }
+  Ints perm() const { return permutationOf(port.spec.rank(), layout); }
+};
+
+void requirePort(const Port &port, bool isState) {
+  LATHE_REQUIRE(whyNoBlob(port.spec).empty() && (!isState || port.spec.dtype == DType::F32),
+                "ncnn has no blob for {0}, which is {1}", quoted(port.name), typeText(port.spec));
+}
+
+BlobPort addInputLayer(const Port &port, Val x, Writer &writer) {
+  BlobPort input{port, 0, writer.layoutFor(x, {}), {}, static_cast<bool>(integerInput(x))};
+  if (input.isInteger) {
+    // Embed takes a vector.
+    input.layout = solidAxes(x);
+    input.shape = {x.isStatic() ? elementCount(x.shape()) : kUnknown};
+  } else {
+    input.shape = blobShape(x.shape(), input.layout);
+  }
+  Params params = input.params();
+  params.merge(shapeParams(input.shape, 0));
+  if (input.isInteger)
+    params[kIsInteger] = 1;
+  writer.start(port.name);
+  Blob floats = input.blob = writer.add("Input", {}, params);
+  if (input.isInteger) {
+    LATHE_REQUIRE(llvm::count(x.shape(), kUnknown) <= 1, "{0}: {1}", quoted(port.name), kFixShapes);
+    writer.integers[x] = input.blob;
+    floats = writer.add("Dequantize", input.blob, {{0, 1}}, Weight{Tensor::scalar(DType::F32, 1)});
+    floats = writer.reshaped(floats, input.shape, blobShape(x.shape(), input.layout));
+  }
+  writer.place(x, floats, input.layout);
+  return input;
+}
+
+/// A Noop gives each output a blob of its own name, even if it is an input or another output.
+BlobPort addOutputLayer(const Port &port, Val y, const Ints &layout, Writer &writer) {
+  BlobPort output{port, 0, layout, blobShape(y.shape(), layout)};
+  writer.start(port.name, {.elements = elementsIn(y.shape())});
+  output.blob = writer.add("Noop", writer.blob(y, layout), output.params());
+  return output;
+}
+
+/// Fills in the port's entry of the report, and gives its line of the summary.
+std::string describe(const BlobPort &port, const Net &net, llvm::json::Value &value,
+                     StringRef verb) {
+  llvm::json::Object &entry = *value.getAsObject();
+  StringRef dtype = port.isInteger ? "int32" : "float32";
+  llvm::json::Array sizes;
+  for (int64_t size : port.shape)
+    sizes.push_back(size == kUnknown ? llvm::json::Value(nullptr) : size);
+  Ints perm = port.perm();
+  entry["blob"] = net.blobs[port.blob];
+  entry["perm"] = llvm::json::Array(perm);
+  entry["blob_shape"] = std::move(sizes);
+  entry["dtype"] = dtype;
+  return format("{0} blob {1}: {2} {3}{4}", verb, quoted(net.blobs[port.blob]),
+                shapeText(port.shape), dtype,
+                isIdentity(perm) ? ""
+                                 : format(", the axes in the order {0}",
+                                          llvm::make_range(perm.begin(), perm.end())));
+}
+
+bool hasWeights(const Layer &layer) {
+  return layer.type != "MemoryData" && llvm::any_of(layer.weights, std::mem_fn(&Weight::isTagged));
+}
+
+bool mayBeHalf(const Layer &layer) { return hasWeights(layer) && !isFullPrecision(layer); }
+
+Unsupported judgeAll(mlir::ModuleOp program) {
+  Ranges ranges;
+  return legalize(program, [&](mlir::Operation *op) { return judge(op, ranges); });
+}
+
+class NcnnTarget : public Target {
+public:
+  explicit NcnnTarget(Options options) : options(std::move(options)) {}
+
+  std::string name() const override { return "ncnn"; }
+
+  Unsupported legalize(mlir::ModuleOp program) override {
+    Function function = withOneSample(program);
+    bool hasRegions =
+        llvm::any_of(function.front(), [](mlir::Operation &op) { return op.getNumRegions(); });
+    unrollWithRecurrentLayers(function);
+    flattenBranches(function);
+    if (hasRegions)
+      optimizeAgain(program);
+    splitComplex(program, [](mlir::Operation *) { return false; });
+    computeInFloat32(program);
+    if (options.allowNarrowing)
+      program->setAttr(kAllowsNarrowing, mlir::UnitAttr::get(program.getContext()));
+    Unsupported unsupported = judgeAll(program);
+    if (Ranges ranges; unsupported.empty())
+      judgeIntegerOutputs(function, ranges, unsupported);
+    else if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
+      unsupported.notes.push_back(reason.str());
+    return unsupported;
+  }
+
+  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
+                                 llvm::json::Object &report) override {
+    Function function = *program.getOps<Function>().begin();
+    llvm::json::Array none, &state = report.getArray("state") ? *report.getArray("state") : none;
+    Writer writer(function);
+    auto [inputs, outputs] = build(function, state.size(), writer);
+    Net &net = writer.net;
+    auto ports = llvm::map_to_vector(join(inputs, outputs), std::mem_fn(&BlobPort::blob));
+    dropUnusedLayers(net, ports);
+    fuseRequantization(net);
+    std::string weights = options.weights.empty() ? weightsPath(path) : options.weights;
+    LATHE_REQUIRE(weights != path, "the weights would overwrite {0}\nnote: name it NAME.param",
+                  quoted(path));
+    writeWeights(net, options.float16, files.create(weights));
+    choosePrecision(net);
+    finish(net, ports);
+    writeParam(net, files.create(path));
+
+    std::vector<std::string> lines = {format("{0} layers", net.layers.size()),
+                                      "weights in " + printable(weights)};
+    if (size_t count = llvm::count_if(net.layers, hasLevels))
+      lines.push_back(format("{0} of the {1} layers with weights are int8", count,
+                             llvm::count_if(net.layers, hasWeights)));
+    if (size_t count = llvm::count_if(net.layers, hasWeights))
+      lines.push_back(format("{0} of the {1} layers with weights may run in half precision",
+                             llvm::count_if(net.layers, mayBeHalf), count));
+    report["oldest_runtime"] = std::to_string(oldestRelease(net));
+    lines.push_back(format("needs ncnn {0} or later", oldestRelease(net)));
+    if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
+      lines.push_back(reason.str());
+    if (program->hasAttr(kHadUnknownBatch))
+      lines.emplace_back("the unknown batch is 1, since ncnn takes one sample at a time");
+    for (auto [port, entry] :
+         llvm::zip(inputs, llvm::concat<llvm::json::Value>(*report.getArray("inputs"), state)))
+      lines.push_back(describe(port, net, entry, "feed"));
+    for (auto [port, entry] : llvm::zip(outputs, *report.getArray("outputs")))
+      lines.push_back(describe(port, net, entry, "extract"));
+    for (auto [port, entry] : llvm::zip(ArrayRef(outputs).take_back(state.size()), state)) {
+      (*entry.getAsObject())["next_blob"] = net.blobs[port.blob];
+      lines.push_back(format("extract blob {0} as the next state", quoted(net.blobs[port.blob])));
+    }
+    return lines;
+  }
+
+private:
+  /// The last `state` outputs get the layouts of the last inputs, so that they can be fed back.
+  static std::pair<SmallVector<BlobPort, 0>, SmallVector<BlobPort, 0>>
+  build(Function function, size_t state, Writer &writer) {
+    SmallVector<BlobPort, 0> inputs, outputs;
+    for (auto [port, x] : llvm::zip(inputsOf(function), function.getArguments())) {
+      requirePort(port, x.getArgNumber() + state >= function.getNumArguments());
+      inputs.push_back(addInputLayer(port, x, writer));
+    }
+    for (mlir::Operation &op : function.front())
+      translate(&op, writer);
+    for (auto [port, y] : llvm::zip(outputsOf(function), function.front().back().getOperands())) {
+      requirePort(port, false);
+      size_t fromEnd = function.getNumResults() - outputs.size();
+      const BlobPort *fed = fromEnd <= state ? &inputs[inputs.size() - fromEnd] : nullptr;
+      LATHE_REQUIRE(!fed || fed->port.spec.sizes() == port.spec.sizes(),
+                    "the state {0} changes its shape, which ncnn's blobs cannot",
+                    quoted(port.name));
+      outputs.push_back(addOutputLayer(port, y, fed ? fed->layout : writer.layoutOf(y), writer));
+    }
+    return {inputs, outputs};
+  }
+
+  Options options;
+};
+
+} // namespace
+
+std::string weightsPath(StringRef param) {
+  SmallVector<char> path(param.begin(), param.end());
+  llvm::sys::path::replace_extension(path, "bin");
+  return {path.begin(), path.end()};
+}
+
+std::unique_ptr<Target> createTarget(const Options &options) {
+  return std::make_unique<NcnnTarget>(options);
+}
+
+} // namespace lathe::ncnn

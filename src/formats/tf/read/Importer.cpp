@@ -1,0 +1,249 @@
+#include "formats/tf/read/Importer.h"
+
+#include "formats/tf/lower/Lower.h"
+#include "formats/tf/read/Ports.h"
+#include "formats/tf/read/Sources.h"
+#include "ir/dialect/TensorName.h"
+#include "mlir/IR/Verifier.h"
+#include "support/Names.h"
+#include "support/Refusal.h"
+
+namespace lathe::tf {
+namespace {
+
+/// Up to this version of GraphDef, a placeholder of unknown rank was written like a scalar.
+constexpr int kLastAmbiguousProducer = 21;
+
+/// Gives what `action` gives, and names `node` in what it refuses.
+template <typename Action> auto atNode(const GraphNode &node, Action action) {
+  LATHE_REQUIRE(!node.kind.empty(),
+                "the graph uses a node {0} that it does not have\n"
+                "note: the file may be truncated",
+                quoted(node.name));
+  try {
+    return action();
+  } catch (const Refusal &refusal) {
+    refuse("{0} {1}: {2}", printable(node.kind), quoted(node.name), refusal.what());
+  }
+}
+
+std::optional<Ints> recordedShape(const proto::Node &node, int port) {
+  const auto &recorded = attributeOf(node, "_output_shapes").list().shape();
+  return port < recorded.size() ? decodeShape(recorded[port]) : std::nullopt;
+}
+
+/// Lowering infers shapes. Only an op that stays a custom one needs those that the file records.
+std::optional<Ints> resultShape(const proto::Node &node, int port) {
+  if (node.op() == "Const")
+    return decodeShape(attributeOf(node, "value").tensor().tensor_shape());
+  static const std::vector<std::string> kLowered = supportedOps();
+  return llvm::binary_search(kLowered, node.op()) ? std::nullopt : recordedShape(node, port);
+}
+
+Edges edgesOf(ArrayRef<Terminal> terminals) {
+  return llvm::map_to_vector<2>(terminals, [](const Terminal &each) { return each.edge; });
+}
+
+const Terminal *findTerminal(ArrayRef<Terminal> terminals, StringRef name) {
+  const auto *found = llvm::find_if(
+      terminals, [&](const Terminal &each) { return isSameTensorName(each.name, name); });
+  return found == terminals.end() ? nullptr : found;
+}
+
+/// The model's own outputs, or those that are chosen. A name that lies inside a function is found
+/// only after inlining, for which all of the model's own must be there.
+std::vector<Terminal> chooseOutputs(ArrayRef<Terminal> own, const NodeGraph &top,
+                                    const Selection &selection) {
+  std::vector<Terminal> chosen;
+  bool keepsOwn = selection.outputs.empty();
+  for (const std::string &name : chosenOutputs(selection))
+    if (const Terminal *terminal = findTerminal(own, name))
+      chosen.push_back(*terminal);
+    else if (Edge edge = top.find(name))
+      chosen.push_back({name, edge});
+    else
+      keepsOwn = true;
+  if (!keepsOwn)
+    return chosen;
+  llvm::erase_if(chosen, [&](const Terminal &each) { return findTerminal(own, each.name); });
+  chosen.insert(chosen.begin(), own.begin(), own.end());
+  return chosen;
+}
+
+} // namespace
+
+Importer::Importer(const proto::Graph &source, const NodeGraph &top, const Library &library,
+                   Variables *variables, mlir::MLIRContext *context)
+    : top(top), library(library), variables(variables), producer(source.versions().producer()),
+      decoder{context, library.file},
+      module(mlir::ModuleOp::create(mlir::UnknownLoc::get(context))) {
+  context->loadDialect<TfDialect, LatheDialect, mlir::func::FuncDialect>();
+}
+
+mlir::Type Importer::inputType(const Terminal &input, const Selection &selection) const {
+  const proto::Node &source = top.source(input.edge.node);
+  SmallVector<StringRef> types = top.resultTypes(input.edge.node);
+  LATHE_REQUIRE(input.edge.port < types.size(), "it has no result number {0}", input.edge.port);
+  bool isGiven = selection.input(input.name).shape.has_value();
+  std::optional<Ints> shape = input.shape;
+  if (const proto::Attribute &declared = attributeOf(source, "shape");
+      !shape && StringRef(source.op()).starts_with("Placeholder") && declared.has_shape())
+    shape = decodeShape(declared.shape());
+  if (shape && shape->empty() && producer <= kLastAmbiguousProducer && isGiven)
+    shape.reset();
+  if (!shape && !isGiven)
+    shape = recordedShape(source, input.edge.port);
+  return tensorType(shape, elementTypeNamed(types[input.edge.port], decoder.context));
+}
+
+void Importer::addSignature(Interface interface, const Selection &selection) {
+  std::vector<Terminal> &inputs = interface.inputs;
+  std::vector<Terminal> outputs = chooseOutputs(interface.outputs, top, selection);
+  std::vector<Terminal> cuts;
+  for (const std::string &name : chosenInputs(selection))
+    if (Edge edge = top.find(name); edge && !findTerminal(inputs, name))
+      cuts.push_back({name, edge});
+  llvm::erase_if(inputs,
+                 [&](Terminal &own) { return llvm::is_contained(edgesOf(cuts), own.edge); });
+  llvm::append_range(inputs, cuts);
+
+  Flow flow(top.graph, edgesOf(inputs), edgesOf(outputs));
+  std::vector<int> needed = flow.order;
+  llvm::sort(needed);
+  llvm::DenseMap<int, int> argumentOfNode;
+  std::vector<Terminal> kept;
+  // An input stays even if unused, unless the graph has been cut.
+  bool isWhole = cuts.empty() && llvm::none_of(chosenOutputs(selection), [&](StringRef name) {
+                   return top.find(name) && !findTerminal(interface.outputs, name);
+                 });
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (isWhole || isChosenInput(selection, input.name) ||
+        llvm::binary_search(needed, flow.feedNode(index))) {
+      argumentOfNode[flow.feedNode(index)] = kept.size();
+      kept.push_back(input);
+    }
+  for (int node : needed)
+    if (node < top.graph.size() && isPlaceholder(top.graph[node].kind)) {
+      argumentOfNode[node] = kept.size();
+      kept.push_back({top.graph[node].name.str(), {node, 0}});
+    }
+
+  auto types = llvm::map_to_vector(kept, [&](const Terminal &input) {
+    return atNode(top.graph[input.edge.node], [&] { return inputType(input, selection); });
+  });
+  Function function = addBody(interface.key, types, top, flow, argumentOfNode);
+  auto nameOf = [](const Terminal &terminal) { return terminal.name; };
+  namePorts(function, llvm::map_to_vector(kept, nameOf), llvm::map_to_vector(outputs, nameOf));
+}
+
+Function Importer::addBody(StringRef name, mlir::TypeRange inputs, const NodeGraph &nodes,
+                           const Flow &flow, const llvm::DenseMap<int, int> &argumentOfNode) {
+  auto builder = mlir::OpBuilder::atBlockEnd(module->getBody());
+  mlir::Location location = nameLocation(decoder.context, name);
+  auto function = Function::create(builder, location, name, builder.getFunctionType(inputs, {}));
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  auto argumentOf = [&](int node) -> mlir::Value {
+    auto found = argumentOfNode.find(node);
+    return found == argumentOfNode.end() ? nullptr : function.getArgument(found->second);
+  };
+  auto feeds = llvm::map_to_vector(llvm::seq<int>(flow.feedNode(0), flow.steps.size()), argumentOf);
+  Values results =
+      emitFlow(flow, feeds, builder, [&](int node, mlir::ValueRange operands, mlir::OpBuilder &at) {
+        if (mlir::Value argument = argumentOf(node))
+          return Values{argument};
+        return atNode(nodes.graph[node], [&] { return emitNode(nodes, node, operands, at); });
+      });
+  mlir::func::ReturnOp::create(builder, location, results);
+  function.setType(builder.getFunctionType(inputs, mlir::ValueRange(results).getTypes()));
+  return function;
+}
+
+void Importer::addCallee(const proto::Function &source) {
+  StringRef name = source.signature().name();
+  SmallVector<mlir::Type> inputs;
+  llvm::DenseMap<int, int> argumentOfNode;
+  for (const auto &[index, argument] : llvm::enumerate(source.signature().input_arg())) {
+    LATHE_REQUIRE(argument.type() != proto::DT_INVALID && argument.number_attr().empty(),
+                  "the function {0} is generic in its argument {1}, which is not supported",
+                  quoted(name), quoted(argument.name()));
+    inputs.push_back(mlir::UnrankedTensorType::get(decoder.element(argument.type())));
+    argumentOfNode[index] = index;
+  }
+  NodeGraph nodes(source, library);
+  addBody(name, inputs, nodes, Flow(nodes.graph, {}, nodes.results), argumentOfNode).setPrivate();
+}
+
+void Importer::noteCallees(mlir::Attribute attribute) {
+  if (auto list = dyn_cast<mlir::ArrayAttr>(attribute))
+    for (mlir::Attribute item : list)
+      noteCallees(item);
+  mlir::FlatSymbolRefAttr name = calleeOf(attribute);
+  if (!name || name.getValue().empty())
+    return;
+  const proto::Function *callee = library.function(name.getValue());
+  LATHE_REQUIRE(callee, "it calls the function {0}, which the file does not have",
+                quoted(name.getValue()));
+  callees.insert(callee);
+}
+
+void Importer::bindVariable(const proto::Node &source, mlir::OperationState &state) {
+  std::string name = sharedName(source);
+  state.attributes.set("shared_name", mlir::StringAttr::get(decoder.context, name));
+  int dtype = attributeOf(source, "dtype").type();
+  std::optional<Ints> shape = decodeShape(attributeOf(source, "shape").shape());
+  if (source.op() == "VarHandleOp")
+    state.types = {mlir::RankedTensorType::get(
+        {}, ResourceType::get(decoder.context, tensorType(shape, decoder.element(dtype))))};
+  Tensor value = variables && storageType(dtype) ? variables->valueOf(name) : Tensor();
+  if (!value)
+    return;
+  // The first kind of variable wrote an unknown rank like a scalar.
+  Ints declared = shape && source.op() != "Variable" ? *shape : Ints(value.shape());
+  Spec wanted = Spec::of(*storageType(dtype), declared);
+  LATHE_REQUIRE(wanted.fits(Spec::of(value)),
+                "it is {0}, but its saved value is {1}\n"
+                "note: the variables folder may belong to another model",
+                typeText(wanted), typeText(value));
+  mlir::Attribute &initial = initialValues[name];
+  if (!initial)
+    initial = toAttribute(value, decoder.context);
+  state.attributes.set(kInitialValue, initial);
+}
+
+Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange operands,
+                          mlir::OpBuilder &builder) {
+  const proto::Node &source = nodes.source(node);
+  StringRef kind = source.op();
+  LATHE_REQUIRE(llvm::all_of(kind, llvm::isPrint), "that is not the name of an op");
+  mlir::NamedAttrList attributes = decoder.decode(source.attr());
+  if (library.function(kind)) {
+    attributes.set("f", mlir::FlatSymbolRefAttr::get(decoder.context, kind));
+    kind = "LegacyCall";
+  }
+  for (mlir::NamedAttribute attribute : attributes)
+    if (!attribute.getName().strref().starts_with("_"))
+      noteCallees(attribute.getValue());
+
+  mlir::OperationState state(nameLocation(decoder.context, source.name()),
+                             ("tf." + (kind == "Variable" ? "VariableV2" : kind)).str(), operands,
+                             {}, attributes);
+  LATHE_REQUIRE(!state.name.isRegistered() || knownSignatures().contains(kind),
+                "that op cannot be in a GraphDef");
+  for (auto [port, type] : llvm::enumerate(nodes.resultTypes(node)))
+    state.types.push_back(
+        tensorType(resultShape(source, port), elementTypeNamed(type, decoder.context)));
+  if (isVariable(kind))
+    bindVariable(source, state);
+  return builder.create(state)->getResults();
+}
+
+Program Importer::finish(const Selection &selection,
+                         function_ref<std::vector<std::string>()> otherNames) {
+  for (size_t next = 0; next < callees.size();)
+    addCallee(*callees[next++]);
+  refuseOnError(decoder.context, "the graph is not valid", [&] { return mlir::verify(*module); });
+  applySelection(*module, selection, otherNames);
+  return lowerToLathe(*module, selection, library.file);
+}
+
+} // namespace lathe::tf

@@ -1,0 +1,29 @@
+// TFLite flatbuffers, which LiteRT runs.
+#pragma once
+
+#include "format/Format.h"
+
+namespace lathe::tflite {
+
+/// On a program, lets kernels quantize their activations as they run, to suit int8 weights.
+constexpr StringRef kDynamicRange = "lathe.dynamic_range";
+
+/// The `kind` of what `open` gives.
+constexpr StringRef kKind = "TFLite model";
+
+std::unique_ptr<Source> open(StringRef path);
+
+/// Whether `program` was read from a TFLite file.
+bool isFromTflite(mlir::ModuleOp program);
+
+/// The builtin and custom operators that `open` reads, sorted.
+std::vector<std::string> supportedOps();
+
+struct Options {
+  /// Write random ops as the custom ops RandomUniform and RandomStandardNormal.
+  bool customRandom = false;
+};
+
+std::unique_ptr<Target> createTarget(const Options &options);
+
+} // namespace lathe::tflite

@@ -1,0 +1,103 @@
+#include "formats/tflite/graph/Fusions.h"
+
+namespace lathe::tflite::writer {
+namespace {
+
+using enum schema::BuiltinOperator;
+
+constexpr std::pair<Code, Activation> kActivations[] = {
+    {RELU, Activation::RELU}, {RELU6, Activation::RELU6}, {RELU_N1_TO_1, Activation::RELU_N1_TO_1}};
+
+constexpr Code kTakeActivations[] = {ADD, AVERAGE_POOL_2D,   CONV_2D,         CONV_3D,
+                                     DIV, MAX_POOL_2D,       FULLY_CONNECTED, MUL,
+                                     SUB, DEPTHWISE_CONV_2D, TRANSPOSE_CONV};
+
+/// The constant `weights` after the TRANSPOSE or RESHAPE `op`, if its channels stay whole.
+std::optional<Slot> moved(const Subgraph &graph, Slot weights, const Operator &op) {
+  Quantization &quantization = weights.quantization;
+  bool hasChannels = quantization.scales.size() > 1;
+  IntsRef shape = graph[op.outputs[0]].shape;
+  if (op.code == TRANSPOSE) {
+    Ints perm = graph[op.inputs[1]].data.toVector<int64_t>();
+    weights.data = weights.data.transpose(perm);
+    if (hasChannels)
+      quantization.axis = static_cast<int32_t>(inversePermutation(perm)[quantization.axis]);
+  } else {
+    if (llvm::is_contained(shape, kUnknown))
+      return std::nullopt;
+    if (hasChannels) {
+      int64_t before = elementCount(IntsRef(weights.shape).take_front(quantization.axis));
+      Ints axes = range(static_cast<int64_t>(shape.size()));
+      const auto *axis = llvm::find_if(axes, [&](int64_t i) {
+        return shape[i] == quantization.scales.size() &&
+               elementCount(shape.take_front(i)) == before;
+      });
+      if (axis == axes.end())
+        return std::nullopt;
+      quantization.axis = static_cast<int32_t>(*axis);
+    }
+    weights.data = weights.data.reshape(shape);
+  }
+  weights.shape.assign(shape.begin(), shape.end());
+  return weights;
+}
+
+} // namespace
+
+void foldWeightMoves(Subgraph &graph) {
+  std::vector<int> writers = graph.findWriters();
+  for (Operator &op : graph.operators) {
+    if ((op.code != TRANSPOSE && op.code != RESHAPE) ||
+        llvm::is_contained(graph.outputs, op.outputs[0]))
+      continue;
+    Id source = op.inputs[0];
+    if (graph[source].data && op.code == TRANSPOSE) {
+      graph[op.outputs[0]] = moved(graph, graph[source], op).value();
+      op.outputs.clear();
+    } else if (writers[source] >= 0 && graph.operators[writers[source]].code == DEQUANTIZE) {
+      const Slot &stored = graph[graph.operators[writers[source]].inputs[0]];
+      if (std::optional<Slot> weights = stored.data ? moved(graph, stored, op) : std::nullopt)
+        op = {DEQUANTIZE, {graph.add(*weights)}, op.outputs};
+    }
+  }
+  graph.prune();
+}
+
+void hoist(Subgraph &graph, ArrayRef<Code> codes, ArrayRef<Code> moves) {
+  std::vector<int> writers = graph.findWriters(), readers = graph.countReaders();
+  for (Operator &op : llvm::reverse(graph.operators)) {
+    if (!llvm::is_contained(codes, op.code))
+      continue;
+    Id between = op.inputs[0], result = op.outputs[0];
+    if (readers[between] != 1 || writers[between] < 0)
+      continue;
+    Operator &move = graph.operators[writers[between]];
+    if (!llvm::is_contained(moves, move.code))
+      continue;
+    Id source = move.inputs[0];
+    graph[between].dtype = graph[result].dtype;
+    graph[between].quantization = graph[result].quantization;
+    graph[between].shape = graph[source].shape;
+    std::swap(op.inputs[0], move.inputs[0]);
+    std::swap(op.outputs, move.outputs);
+    std::swap(op, move);
+  }
+}
+
+void fuseActivations(Subgraph &graph) {
+  hoist(graph, {RELU, RELU6, RELU_N1_TO_1}, {RESHAPE});
+  std::vector<int> writers = graph.findWriters(), readers = graph.countReaders();
+  for (Operator &op : graph.operators) {
+    const auto *row = llvm::find_if(kActivations, [&](auto row) { return row.first == op.code; });
+    if (row == std::end(kActivations) || readers[op.inputs[0]] != 1 || writers[op.inputs[0]] < 0)
+      continue;
+    Operator &before = graph.operators[writers[op.inputs[0]]];
+    if (!llvm::is_contained(kTakeActivations, before.code) || before.activation != Activation::NONE)
+      continue;
+    before.activation = row->second;
+    before.outputs = std::exchange(op.outputs, {});
+  }
+  graph.prune();
+}
+
+} // namespace lathe::tflite::writer

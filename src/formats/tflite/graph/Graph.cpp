@@ -1,0 +1,85 @@
+#include "formats/tflite/graph/Graph.h"
+
+namespace lathe::tflite::writer {
+
+Id Subgraph::add(Slot slot) {
+  slots.push_back(std::move(slot));
+  return static_cast<Id>(slots.size() - 1);
+}
+
+Id Subgraph::addConstant(const Tensor &data, std::string name, Quantization quantization) {
+  return add({std::move(name), data.dtype(), Ints(data.shape()), data, std::move(quantization)});
+}
+
+Id Subgraph::addInts(IntsRef values, std::string name) {
+  return addConstant(Tensor::of<int32_t>(llvm::map_to_vector(values, asField<int32_t, int64_t>)),
+                     std::move(name));
+}
+
+std::vector<int> Subgraph::countReaders() const {
+  std::vector<int> readers(slots.size());
+  for (Id id : outputs)
+    ++readers[id];
+  for (const Operator &op : operators)
+    for (Id id : op.inputs)
+      if (id != kAbsent)
+        ++readers[id];
+  return readers;
+}
+
+std::vector<int> Subgraph::findWriters() const {
+  std::vector<int> writers(slots.size(), -1);
+  for (auto [position, op] : llvm::enumerate(operators))
+    for (Id id : op.outputs)
+      writers[id] = static_cast<int>(position);
+  return writers;
+}
+
+void Subgraph::prune() {
+  std::vector<bool> needed(slots.size());
+  for (Id id : outputs)
+    needed[id] = true;
+  std::vector<Operator> live;
+  for (Operator &op : llvm::reverse(operators)) {
+    if (!op.hasEffect && llvm::none_of(op.outputs, [&](Id id) { return bool(needed[id]); }))
+      continue;
+    for (Id id : op.inputs)
+      if (id != kAbsent)
+        needed[id] = true;
+    live.push_back(std::move(op));
+  }
+  std::ranges::reverse(live);
+  operators = std::move(live);
+  dropUnusedSlots();
+}
+
+void Subgraph::dropUnusedSlots() {
+  std::deque<Slot> kept;
+  std::vector<Id> newIds(slots.size(), kAbsent);
+  auto renumber = [&](Ids &ids) {
+    for (Id &id : ids) {
+      if (id == kAbsent)
+        continue;
+      if (newIds[id] == kAbsent) {
+        newIds[id] = static_cast<Id>(kept.size());
+        kept.push_back(std::move(slots[id]));
+      }
+      id = newIds[id];
+    }
+  };
+  renumber(inputs);
+  for (Operator &op : operators) {
+    renumber(op.inputs);
+    renumber(op.outputs);
+    renumber(op.intermediates);
+  }
+  renumber(outputs);
+  for (size_t id = 0; id < kept.size(); ++id) {
+    Ids scales = {kept[id].blockScales};
+    renumber(scales);
+    kept[id].blockScales = scales[0];
+  }
+  slots = std::move(kept);
+}
+
+} // namespace lathe::tflite::writer

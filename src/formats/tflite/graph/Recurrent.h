@@ -1,0 +1,14 @@
+// The fused LSTM, RNN and SVDF operators, which update their state in place.
+#pragma once
+
+#include "formats/tflite/graph/Graph.h"
+#include "ir/dialect/CompositeOps.h"
+
+namespace lathe::tflite::writer {
+
+/// The recurrent ops that can be one operator, and the variables that can be their tensors.
+llvm::DenseSet<mlir::Operation *> findInPlaceState(mlir::ModuleOp program);
+
+Quantization quantizationFor(const RecurrentLayer &layer, StringRef role);
+
+} // namespace lathe::tflite::writer

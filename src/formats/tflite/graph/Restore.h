@@ -1,0 +1,13 @@
+// Gives a graph what its TFLite source had beside the computation, as far as that is still true.
+#pragma once
+
+#include "formats/tflite/graph/Graph.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace lathe::tflite::writer {
+
+/// `graph` is that of `program`, assembled. Returns a line for the summary on each
+/// thing that is left out or changed.
+std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program);
+
+} // namespace lathe::tflite::writer

@@ -1,0 +1,158 @@
+#include "formats/tflite/read/Keep.h"
+
+#include "formats/tflite/read/Record.h"
+#include "formats/tflite/schema/RecurrentOperators.h"
+
+namespace lathe::tflite::reading {
+namespace {
+
+using Code = schema::BuiltinOperator;
+using enum schema::BuiltinOperator;
+
+/// These cost nothing, fuse with their neighbours, or have effects.
+constexpr Code kNeverKept[] = {RESHAPE,
+                               SQUEEZE,
+                               EXPAND_DIMS,
+                               TRANSPOSE,
+                               SHAPE,
+                               DENSIFY,
+                               DEQUANTIZE,
+                               SPACE_TO_BATCH_ND,
+                               BATCH_TO_SPACE_ND,
+                               CUSTOM,
+                               READ_VARIABLE,
+                               RANDOM_UNIFORM,
+                               RANDOM_STANDARD_NORMAL,
+                               MULTINOMIAL};
+
+// The optimizer gains from seeing these, and where one is lowered to one op it comes back as one.
+/// On float32, int32 and quantized tensors.
+constexpr Code kPlain[] = {ADD,
+                           SUB,
+                           MUL,
+                           CONCATENATION,
+                           DYNAMIC_UPDATE_SLICE,
+                           BROADCAST_TO,
+                           PACK,
+                           BATCH_MATMUL,
+                           CONV_2D,
+                           DEPTHWISE_CONV_2D,
+                           FULLY_CONNECTED,
+                           TRANSPOSE_CONV,
+                           MAX_POOL_2D,
+                           AVERAGE_POOL_2D};
+/// The same, if only their first operand is computed.
+constexpr Code kPlainWithConstants[] = {PAD, SLICE, STRIDED_SLICE, TILE};
+/// On float32 and int32, as in the counters of loops.
+constexpr Code kPlainUnquantized[] = {GATHER,        LESS,        LESS_EQUAL, GREATER,
+                                      GREATER_EQUAL, EQUAL,       NOT_EQUAL,  MAXIMUM,
+                                      MINIMUM,       LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT};
+constexpr Code kPlainOnFloats[] = {DIV,
+                                   MEAN,
+                                   SUM,
+                                   SQUARE,
+                                   SQRT,
+                                   NEG,
+                                   RELU,
+                                   RELU6,
+                                   RELU_N1_TO_1,
+                                   LEAKY_RELU,
+                                   PRELU,
+                                   LOGISTIC,
+                                   TANH,
+                                   HARD_SWISH,
+                                   GELU,
+                                   SOFTMAX,
+                                   QUANTIZE,
+                                   RESIZE_BILINEAR,
+                                   RESIZE_NEAREST_NEIGHBOR};
+
+/// Whether the writer has all that it takes to write the operator again.
+bool canRepeat(const Node &n) {
+  using Options = schema::BuiltinOptions;
+  using More = schema::BuiltinOptions2;
+  // These options name subgraphs, or have vectors that `recordOperator` does not copy.
+  if (llvm::is_contained(
+          {Options::ReshapeOptions, Options::SqueezeOptions, Options::VarHandleOptions},
+          n.op.builtin_options_type()) ||
+      llvm::is_contained({More::StablehloScatterOptions, More::StablehloReduceWindowOptions},
+                         n.op.builtin_options_2_type()))
+    return false;
+  auto isPlain = [&](const TensorRef &tensor, bool isConstant) {
+    const schema::QuantizationParameters *given = tensor->quantization();
+    return !tensor.isHandle() && (isConstant || !packingOf(tensor->type())) &&
+           (!given || given->details_type() == schema::QuantizationDetails::NONE);
+  };
+  for (int64_t i : range(n.numOperands()))
+    if (n.has(i) ? !isPlain(n.operand(i), !n.operand(i).isHandle() && n.stored(i).constant())
+                 : i + 1 < n.numOperands())
+      return false;
+  return llvm::all_of(range(n.numResults()),
+                      [&](int64_t i) { return isPlain(n.result(i), false); });
+}
+
+/// Whether one op leads from an operand to `result`, beside quantization and an activation.
+bool isOneOp(ArrayRef<Val> operands, Val result) {
+  int count = 0;
+  for (Val x = result; count <= 1 && !llvm::is_contained(operands, x);) {
+    mlir::Operation *op = x.getDefiningOp();
+    if (!op || op->getNumOperands() == 0)
+      break;
+    count += !isa<QuantizeOp, DequantizeOp, ClampOp>(op);
+    x = op->getOperand(0);
+  }
+  return count <= 1;
+}
+
+bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result) {
+  auto isIn = [&](ArrayRef<Code> codes) { return llvm::is_contained(codes, code); };
+  int64_t data = code == TRANSPOSE_CONV ? 2 : 0;
+  DType type = operands[data].dtype();
+  bool isQuantized = bitWidth(type) <= 16 && n.encodingOf(n.operand(data));
+  bool isUsual = type == DType::F32 || type == DType::I32 || type == DType::Bool;
+  if (!isOneOp(operands, result) || (code == BATCH_MATMUL && operands[1].dtype() != type))
+    return false;
+  // Beside hybrid layers, the writer would make this one hybrid too, and so round its input.
+  if (isIn({CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV}) && operands[1].getDefiningOp<DequantizeOp>())
+    return false;
+  // The writer's hybrid convolutions have a scale for each channel.
+  if (std::optional<Encoding> filter =
+          code == CONV_2D && isUsual ? n.encodingOf(n.operand(1)) : std::nullopt)
+    return filter->scale.size() > 1;
+  auto isConstant = [](Val x) { return x.spec().isTrackable() && x.ints(); };
+  if (isIn(kPlain) ||
+      (isIn(kPlainWithConstants) && llvm::all_of(operands.drop_front(), isConstant)))
+    return (isUsual || isQuantized) && result.dtype() == type;
+  if (isIn(kPlainUnquantized))
+    return isUsual;
+  return isIn(kPlainOnFloats) && type == DType::F32;
+}
+
+} // namespace
+
+Vals keepOperator(const Node &n, Vals results) {
+  const ModelFile &file = n.reader().file;
+  Code code = file.codeOf(n.op);
+  auto isRecurrent = [&](const RecurrentOperator &kind) { return kind.code == code; };
+  // An initial value must fold.
+  if (results.empty() || n.reader().variables.areInitializing() ||
+      llvm::is_contained(kNeverKept, code) || !calledSubgraphs(file, n.op).empty() ||
+      llvm::any_of(recurrentOperators(), isRecurrent) || !canRepeat(n))
+    return results;
+  Vals operands;
+  for (int64_t i : range(n.numOperands()))
+    if (n.has(i))
+      operands.push_back(n.stored(i));
+  auto isConstant = [](Val x) { return x.getDefiningOp<ConstantOp>(); };
+  auto isFree = [&](Val y) { return isConstant(y) || llvm::is_contained(operands, y); };
+  if (llvm::all_of(operands, isConstant) || llvm::all_of(results, isFree) ||
+      (results.size() == 1 && isTransparent(n, code, operands, results[0])))
+    return results;
+  Vals kept = emitAll<KeptOp>(results.size(), Vals(join(operands, results)).values(),
+                              file.kindOf(n.op), operands.size());
+  if (auto op = kept[0].getDefiningOp<KeptOp>())
+    recordOperator(op, n);
+  return kept;
+}
+
+} // namespace lathe::tflite::reading

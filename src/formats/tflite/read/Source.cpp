@@ -1,0 +1,97 @@
+#include "formats/tflite/Format.h"
+#include "formats/tflite/read/Boundary.h"
+#include "formats/tflite/read/Reader.h"
+#include "formats/tflite/read/Record.h"
+#include "formats/tflite/schema/Origin.h"
+#include "support/Names.h"
+
+namespace lathe::tflite::reading {
+
+namespace {
+
+void emitFunction(Reader &reader, mlir::ModuleOp program, const Boundary &boundary,
+                  ArrayRef<const schema::Operator *> initializers) {
+  Function function = addFunction(program, boundary.signature, boundary.inputs);
+  Emitter emitter(&function.front(), nameLocation(program.getContext(), boundary.signature));
+  for (const schema::Operator *op : initializers)
+    reader.initialize(*op);
+
+  Slots inputs;
+  for (mlir::Value argument : function.getArguments())
+    inputs.push_back({argument});
+  Vals outputs;
+  for (auto [name, slot] : llvm::zip(boundary.outputs, reader.emit(boundary.part, inputs))) {
+    LATHE_REQUIRE(slot.value, "the output {0} is the handle of a variable, and not a tensor",
+                  quoted(name));
+    outputs.push_back(slot.value);
+  }
+  setOutputs(function, boundary.outputs, outputs);
+}
+
+class LiteSource : public Source {
+public:
+  explicit LiteSource(FileRef mapped) : file(std::move(mapped)) { Budget(file).chargeFile(); }
+
+  std::string kind() const override { return kKind.str(); }
+  std::vector<std::string> signatures() const override { return signatureKeys(file); }
+
+  Program read(const Selection &selection, mlir::MLIRContext *context) override {
+    std::vector<Boundary> boundaries = chooseBoundaries(file, selection);
+    SmallVector<Part> parts;
+    // Signatures share variables, so all initial values must be known before the first is read.
+    Operators initializers;
+    for (const Boundary &boundary : boundaries) {
+      parts.push_back(boundary.part);
+      for (const schema::Operator *op : neededOperators(file, boundary.part))
+        if (file.codeOf(*op) == schema::BuiltinOperator::CALL_ONCE)
+          initializers.push_back(op);
+    }
+    Reader reader(file, selection.allowCustomOps);
+    reader.requireSupported(parts);
+    // Functions and variables are symbols of one module.
+    for (const Boundary &boundary : boundaries)
+      reader.variables.nameFor("signature " + boundary.signature, boundary.signature);
+
+    while (true) {
+      Program program = createProgram(context);
+      reader.variables.start(*program);
+      try {
+        for (const Boundary &boundary : boundaries)
+          emitFunction(reader, *program, boundary, initializers);
+      } catch (const Refusal &) {
+        if (!reader.variables.haveWidened())
+          throw;
+      }
+      if (reader.hasHybridOps)
+        (*program)->setAttr(kDynamicRange, mlir::UnitAttr::get(context));
+      if (reader.variables.haveWidened())
+        continue;
+      recordOrigin(*program, file, boundaries);
+      return program;
+    }
+  }
+
+private:
+  ModelFile file;
+};
+
+} // namespace
+
+} // namespace lathe::tflite::reading
+
+namespace lathe::tflite {
+
+bool isFromTflite(mlir::ModuleOp program) { return program->hasAttr(origin::kAttribute); }
+
+std::unique_ptr<Source> open(StringRef path) {
+  if (!llvm::sys::fs::is_regular_file(path))
+    return nullptr;
+  FileRef file = MappedFile::open(path);
+  if (file->bytes().substr(4, 4) == schema::ModelIdentifier())
+    return std::make_unique<reading::LiteSource>(file);
+  LATHE_REQUIRE(!path.ends_with_insensitive(".tflite"),
+                "{0} is not a TFLite file: it lacks the mark 'TFL3'", quoted(path));
+  return nullptr;
+}
+
+} // namespace lathe::tflite

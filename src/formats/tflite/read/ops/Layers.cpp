@@ -1,0 +1,206 @@
+// Products, convolutions, pooling, resizing and normalization.
+#include "formats/tflite/read/ops/Families.h"
+
+namespace lathe::tflite::reading {
+
+namespace {
+
+/// A product with float input and integer weights makes LiteRT round the input, row by row.
+void noteIfHybrid(Node &n, int64_t input, int64_t weights) {
+  if (isFloat(n.stored(input).dtype()) && isInteger(n.stored(weights).dtype()))
+    n.reader().hasHybridOps = true;
+}
+
+Window windowOf(IntsRef strides, IntsRef dilations) {
+  LATHE_REQUIRE(llvm::all_of(join(strides, dilations), [](int64_t step) { return step > 0; }),
+                "its strides and dilations must be positive");
+  Window window = Window::plain(strides.size());
+  window.strides.assign(strides);
+  window.dilations.assign(dilations);
+  return window;
+}
+
+Window padded(const Window &window, schema::Padding padding, Val x, IntsRef extent) {
+  Dims dims = ofRank(x, window.rank() + 2, "input").dims();
+  return padding == schema::Padding::SAME
+             ? window.withSamePadding(ArrayRef(dims).slice(1, window.rank()), extent)
+             : window;
+}
+
+template <typename Options> Window planeWindow(const Options &options) {
+  return windowOf({options.stride_h(), options.stride_w()},
+                  {options.dilation_h_factor(), options.dilation_w_factor()});
+}
+
+Window volumeWindow(const schema::Conv3DOptions &options) {
+  return windowOf(
+      {options.stride_d(), options.stride_h(), options.stride_w()},
+      {options.dilation_d_factor(), options.dilation_h_factor(), options.dilation_w_factor()});
+}
+
+IntsRef extentOf(Val filter, const Window &window) {
+  IntsRef shape = ofRank(filter, window.rank() + 2, "filter").shape();
+  LATHE_REQUIRE(filter.isStatic() && !llvm::is_contained(shape, 0),
+                "its filter is {0}, and must have a known shape and elements",
+                typeText(filter.spec()));
+  return shape.slice(1, window.rank());
+}
+
+/// The kernels count groups by the input's channels. Where shape inference has lost those, the file
+/// may state them, and `groups` counts only if it does not.
+template <typename Options>
+Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filterPerm,
+             int64_t groups = 1) {
+  Val x = n[0], filter = n.weights(1, filterPerm);
+  Window window = padded(steps, options.padding(), x, extentOf(filter, steps));
+  int64_t channels = x.shape().back();
+  if (Ints stated = n.operand(0).openShape(); channels == kUnknown && stated.size() == x.rank())
+    channels = stated.back();
+  if (channels != kUnknown)
+    groups = channels / filter.shape().back();
+  noteIfHybrid(n, 0, 1);
+  return activate(conv(x, filter, window, groups, n.bias(2, 0, 1)),
+                  options.fused_activation_function());
+}
+
+/// The operands are the result's shape, the filter, the input and the bias. The padding is that of
+/// the forward convolution from the result's shape.
+Val convolveBack(Node &n, Window window, schema::Padding padding, IntsRef filterPerm) {
+  Val x = ofRank(n[2], window.rank() + 2, "input"), filter = n.weights(1, filterPerm);
+  IntsRef extent = extentOf(filter, window);
+  Sizes shape = n.stored(0), starts = {0}, lacking = {0};
+  LATHE_REQUIRE(shape.size() == x.rank(), "its output shape has {0} sizes", shape.size());
+  Window cropped = window;
+  for (int64_t axis : range(window.rank())) {
+    int64_t stride = window.strides[axis], reach = window.reach(axis, extent[axis]);
+    Size size = shape[axis + 1], low = 0;
+    if (padding == schema::Padding::SAME)
+      low = larger((ceilDiv(size, stride) - 1) * stride + reach - size, 0) / 2;
+    Size high = (x.size(axis + 1) - 1) * stride + reach - low - size;
+    cropped.low[axis] = low.dim().value();
+    cropped.high[axis] = high.dim().value();
+    starts.push_back(low);
+    lacking.push_back(larger(0 - high, 0));
+  }
+  noteIfHybrid(n, 2, 1);
+  Val bias = n.bias(3, 2, 1);
+  if (!llvm::is_contained(join(cropped.low, cropped.high), kUnknown))
+    return convTranspose(x, filter, cropped, 1, bias);
+
+  starts.push_back(0);
+  lacking.push_back(0);
+  Val full = pad(convTranspose(x, filter, window), Ints(x.rank(), 0), lacking);
+  Val y = slice(full, starts, shape.with(0, x.size(0)).with(x.rank() - 1, filter.size(0)));
+  return bias ? y + bias : y;
+}
+
+Vals fullyConnected(Node &n) {
+  const auto &options = n.options<schema::FullyConnectedOptions>();
+  LATHE_REQUIRE(options.weights_format() == schema::FullyConnectedOptionsWeightsFormat::DEFAULT &&
+                    lengthOf(options.quant_spec()) == 0,
+                "its weights are shuffled, or quantized in a custom way");
+  Val weights = ofRank(n.weights(1), 2, "weight matrix"), x = n.stored(0);
+  bool fits = options.keep_num_dims() || (x.rank() == 2 && x.dim(1) == weights.dim(1));
+  x = fits ? n[0] : n.reshaped(0, {-1, weights.size(1)});
+  noteIfHybrid(n, 0, 1);
+  Val bias = n.bias(2, 0, 1);
+  return activate(dense(x, cast(weights, x.dtype()), bias ? cast(bias, x.dtype()) : bias),
+                  options.fused_activation_function());
+}
+
+Vals batchMatMul(Node &n) {
+  const auto &options = n.options<schema::BatchMatMulOptions>();
+  // An int32 result is the product of the stored integers.
+  auto factor = [&](int64_t i) {
+    return n.resultType() == DType::I32 ? cast(n.stored(i), DType::I32) : n[i];
+  };
+  noteIfHybrid(n, 0, 1);
+  return matmul(factor(0), factor(1), options.adj_x(), options.adj_y());
+}
+
+Val poolOf(Node &n, Combiner combiner, Val x) {
+  const auto &options = n.options<schema::Pool2DOptions>();
+  Ints extent = {options.filter_height(), options.filter_width()};
+  Window steps = windowOf({options.stride_h(), options.stride_w()}, {1, 1});
+  return pool(combiner, x, extent, padded(steps, options.padding(), x, extent));
+}
+
+Val activatePooled(Node &n, Val y) {
+  return activate(y, n.options<schema::Pool2DOptions>().fused_activation_function());
+}
+
+template <typename Options, Interpolation interpolation> Vals resizeImage(Node &n) {
+  const auto &options = n.options<Options>();
+  LATHE_REQUIRE(!options.align_corners() || !options.half_pixel_centers(),
+                "it both aligns corners and has half-pixel centers");
+  Coordinates coordinates = options.align_corners()        ? Coordinates::AlignCorners
+                            : options.half_pixel_centers() ? Coordinates::HalfPixel
+                                                           : Coordinates::Asymmetric;
+  return resize(n.moved(), n.stored(1), interpolation, coordinates);
+}
+
+} // namespace
+
+void addLayers(Lowerings &table) {
+  table.builtin.insert({
+      {Code::FULLY_CONNECTED, fullyConnected},
+      {Code::BATCH_MATMUL, batchMatMul},
+      {Code::CONV_2D,
+       [](Node &n) {
+         const auto &options = n.options<schema::Conv2DOptions>();
+         return convolve(n, options, planeWindow(options), {});
+       }},
+      {Code::DEPTHWISE_CONV_2D,
+       [](Node &n) {
+         const auto &options = n.options<schema::DepthwiseConv2DOptions>();
+         int64_t outputs = ofRank(n.stored(1), 4, "filter").shape().back();
+         return convolve(n, options, planeWindow(options), {3, 1, 2, 0},
+                         outputs / std::max(options.depth_multiplier(), 1));
+       }},
+      {Code::CONV_3D,
+       [](Node &n) {
+         const auto &options = n.options<schema::Conv3DOptions>();
+         return convolve(n, options, volumeWindow(options), {4, 0, 1, 2, 3});
+       }},
+      {Code::TRANSPOSE_CONV,
+       [](Node &n) {
+         const auto &options = n.options<schema::TransposeConvOptions>();
+         Window window = windowOf({options.stride_h(), options.stride_w()}, {1, 1});
+         return activate(convolveBack(n, window, options.padding(), {}),
+                         options.fused_activation_function());
+       }},
+      {Code::CONV_3D_TRANSPOSE,
+       [](Node &n) {
+         const auto &options = n.options<schema::Conv3DOptions>();
+         return activate(convolveBack(n, volumeWindow(options), options.padding(), {3, 0, 1, 2, 4}),
+                         options.fused_activation_function());
+       }},
+      {Code::MAX_POOL_2D,
+       [](Node &n) { return activatePooled(n, poolOf(n, Combiner::Max, n[0])); }},
+      {Code::AVERAGE_POOL_2D,
+       [](Node &n) { return activatePooled(n, poolOf(n, Combiner::Mean, n[0])); }},
+      {Code::L2_POOL_2D,
+       [](Node &n) { return activatePooled(n, sqrt(poolOf(n, Combiner::Mean, square(n[0])))); }},
+      {Code::RESIZE_BILINEAR, resizeImage<schema::ResizeBilinearOptions, Interpolation::Linear>},
+      {Code::RESIZE_NEAREST_NEIGHBOR,
+       resizeImage<schema::ResizeNearestNeighborOptions, Interpolation::Nearest>},
+      {Code::SOFTMAX,
+       [](Node &n) {
+         float beta = n.options<schema::SoftmaxOptions>().beta();
+         return softmax(beta == 1 ? n[0] : n[0] * beta, -1);
+       }},
+      {Code::LOG_SOFTMAX, [](Node &n) { return softmax(n[0], -1, /*logarithm=*/true); }},
+      {Code::L2_NORMALIZATION,
+       [](Node &n) {
+         Val x = n[0];
+         return x / looseMax(sqrt(reduce(Combiner::Sum, square(x), -1, /*keepAxes=*/true)), 1e-6);
+       }},
+      {Code::LOCAL_RESPONSE_NORMALIZATION,
+       [](Node &n) {
+         const auto &options = n.options<schema::LocalResponseNormalizationOptions>();
+         return localNorm(n[0], options.radius(), options.bias(), options.alpha(), options.beta());
+       }},
+  });
+}
+
+} // namespace lathe::tflite::reading

@@ -1,0 +1,69 @@
+#include "formulas/Boxes.h"
+
+namespace lathe {
+
+namespace {
+
+/// Each coordinate is a vector, since runtimes are slow on rows of two.
+class Boxes {
+public:
+  explicit Boxes(Val boxes) {
+    for (int64_t axis : range(2)) {
+      Val first = pickAt(boxes, 1, axis), second = pickAt(boxes, 1, axis + 2);
+      low.push_back(looseMin(first, second));
+      high.push_back(looseMax(first, second));
+    }
+    areas = (high[0] - low[0]) * (high[1] - low[1]);
+  }
+
+  /// The intersection over the union of box `index` and each box, or 0 if neither has an area.
+  Val overlapsWith(Val index) const {
+    auto side = [&](int64_t axis) {
+      return relu(looseMin(high[axis], gather(high[axis], index)) -
+                  looseMax(low[axis], gather(low[axis], index)));
+    };
+    Val shared = side(0) * side(1), joint = areas + gather(areas, index) - shared;
+    return shared / looseMax(joint, std::numeric_limits<float>::min());
+  }
+
+private:
+  Vals low, high;
+  Val areas;
+};
+
+} // namespace
+
+Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma) {
+  // One more box that is out lets there always be a best.
+  Boxes all(padAxis(boxes, 0, 0, 1));
+  scores = padAxis(scores, 0, 0, 1, -kInfinity);
+  Val decay = select(greater(sigma, 0), -0.5 / sigma, 0);
+  // A negative score rises as it decays, but keeps its turn.
+  auto withBest = [&](Vals state, Val left) {
+    state.append({left, argReduce(Combiner::Max, looseMin(scores, left), 0)});
+    return state;
+  };
+  Vals start = {zeros(DType::I32, {Size(count)}), zeros(DType::F32, {Size(count)}),
+                scalarOf(DType::I32, 0)};
+  auto anyIsLeft = [&](ArrayRef<Val> state) {
+    return less(state[2], count) & greater(gather(state[3], state[4]), minScore);
+  };
+  Val passing = select(greater(scores, minScore), scores, -kInfinity);
+  Vals end = whileLoop(withBest(start, passing), anyIsLeft, [&](ArrayRef<Val> state) {
+    Val found = state[2], left = state[3], best = state[4], overlaps = all.overlapsWith(best);
+    auto put = [](Val list, Val x, Val at) {
+      return updateSlice(list, expandAxes(x, 0), {Size(at)});
+    };
+    // A weight of 0 would make NaN of a box that is out.
+    Val next = left * looseMax(exp(decay * square(overlaps)), std::numeric_limits<float>::min());
+    if (bound.splat() != kInfinity)
+      next = select(less(overlaps, bound), next, -kInfinity);
+    return withBest(
+        {put(state[0], best, found), put(state[1], gather(left, best), found), found + 1},
+        put(next, scalarOf(DType::F32, -kInfinity), best));
+  });
+  end.truncate(3);
+  return end;
+}
+
+} // namespace lathe

@@ -1,0 +1,14 @@
+// Boxes are rows of two opposite corners.
+#pragma once
+
+#include "ir/build/Build.h"
+
+namespace lathe {
+
+/// Non-maximum suppression as a loop that keeps the best box, and lowers the scores of those that
+/// overlap it if `sigma` is above 0. An overlap that reaches `bound` drops a box, and of equal
+/// scores the first wins. It gives indices and scores, both padded to `count`, and how many are
+/// real.
+Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma);
+
+} // namespace lathe

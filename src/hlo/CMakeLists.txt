@@ -1,3 +1,0 @@
-lathe_library(hlo lathe-passes MLIRParser)
-lathe_protobuf(hlo proto/Hlo.proto)
-lathe_flatbuffers(hlo jax/Exported.fbs)

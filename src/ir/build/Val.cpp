@@ -1,0 +1,201 @@
+#include "ir/build/Val.h"
+
+#include "ir/dialect/Ops.h"
+
+namespace lathe {
+
+static mlir::RankedTensorType typeOf(Val value) {
+  LATHE_REQUIRE(value, "a value is missing");
+  return llvm::cast<mlir::RankedTensorType>(value.getType());
+}
+
+DType Val::dtype() const { return *toDType(typeOf(*this).getElementType()); }
+
+IntsRef Val::shape() const { return typeOf(*this).getShape(); }
+
+Dims Val::dims() const { return Spec::of(typeOf(*this)).shape; }
+
+Dim Val::dim(int64_t axis) const {
+  axis = normalizeAxis(axis, rank());
+  return shape()[axis] == kUnknown ? dims()[axis] : Dim(shape()[axis]);
+}
+
+Size Val::size(int64_t axis) const {
+  axis = normalizeAxis(axis, rank());
+  if (shape()[axis] != kUnknown)
+    return shape()[axis];
+  return Size(slice(shapeOf(*this), {axis}, {1}));
+}
+
+Sizes Val::sizes() const { return isStatic() ? Sizes(shape()) : Sizes(shapeOf(*this)); }
+
+Tensor Val::constant() const {
+  auto op = *this ? getDefiningOp<ConstantOp>() : nullptr;
+  return op ? toTensor(op.getValue()) : Tensor();
+}
+
+std::optional<Ints> Val::ints() const {
+  // A longer tensor is data, and may be a recipe that few bytes of a file declare.
+  constexpr int64_t kMaxListed = 1 << 20;
+  if (!isInteger(dtype()) || !isStatic() || elementCount(shape()) > kMaxListed)
+    return std::nullopt;
+  if (Tensor tensor = constant())
+    return tensor.toVector<int64_t>();
+  Spec known = spec();
+  if (known.isTrackable() && allStatic(known.elements()))
+    return valuesOf(known.values);
+  return std::nullopt;
+}
+
+/// Whether the first two elements of a float32 constant differ, which is cheap to see.
+static bool startsUnevenly(mlir::Attribute value) {
+  StringRef bytes;
+  if (auto dense = dyn_cast<mlir::DenseElementsAttr>(value))
+    bytes = {dense.getRawData().data(), dense.getRawData().size()};
+  else if (Tensor tensor = isa<WeightsAttr>(value) ? toTensor(value) : Tensor();
+           tensor && !tensor.isDeferred() && tensor.isContiguous())
+    bytes = tensor.bytes();
+  std::array<float, 2> first{};
+  if (bytes.size() >= sizeof first)
+    std::memcpy(first.data(), bytes.data(), sizeof first);
+  return first[0] != first[1];
+}
+
+std::optional<double> Val::splat() const {
+  // Larger tensors are weights, which are not read for a guess.
+  constexpr int64_t kMaxCompared = 4096;
+  if (isComplex(dtype()))
+    return std::nullopt;
+  auto spread = getDefiningOp<BroadcastOp>();
+  Val source = spread ? Val(spread.getInput()) : *this;
+  auto op = source.getDefiningOp<ConstantOp>();
+  int64_t count = op ? elementCount(source.shape()) : 0;
+  if (count == 0 || count > kMaxCompared ||
+      (dtype() == DType::F32 && startsUnevenly(op.getValue())))
+    return std::nullopt;
+  auto values = source.constant().toVector<double>();
+  // Beyond 2^53, a double does not tell one integer from the next.
+  if (!llvm::all_equal(values) || (isInteger(dtype()) && std::abs(values[0]) >= 0x1p53))
+    return std::nullopt;
+  return values[0];
+}
+
+Size::Size(Val value) {
+  LATHE_REQUIRE(isInteger(value.dtype()), "a size must be an integer, not {0}",
+                nameOf(value.dtype()));
+  if (std::optional<Ints> known = value.ints(); known && known->size() == 1)
+    fixed = std::max(known->front(), kUnknown + 1);
+  else
+    held = lathe::cast(reshape(value, {1}), DType::I32);
+}
+
+Dim Size::dim() const { return held ? held.spec().elements().front() : Dim(fixed); }
+
+Val Size::val(DType dtype) const {
+  if (held)
+    return lathe::cast(reshape(held, {}), dtype);
+  LATHE_REQUIRE(dtype != DType::I32 || llvm::isInt<32>(fixed),
+                "the size {0} does not fit in 32 bits", fixed);
+  return scalarOf(dtype, fixed);
+}
+
+Val Size::vector() const { return held ? held : Sizes{*this}.vector(); }
+
+/// `known` is the result where the operands' facts decide it.
+static Size compute(Binary function, const Size &a, const Size &b, const Dim &known) {
+  if (known.isStatic())
+    return known.value();
+  LATHE_REQUIRE(!a.isStatic() || !b.isStatic(), "the sizes {0} and {1} have no {2}", a.value(),
+                b.value(), nameOf(function));
+  return Size(binary(function, a.vector(), b.vector()));
+}
+
+Size operator+(const Size &a, const Size &b) {
+  return compute(Binary::Add, a, b, a.dim() + b.dim());
+}
+Size operator-(const Size &a, const Size &b) {
+  return compute(Binary::Sub, a, b, a.dim() - b.dim());
+}
+Size operator*(const Size &a, const Size &b) {
+  return compute(Binary::Mul, a, b, a.dim() * b.dim());
+}
+Size operator/(const Size &a, const Size &b) {
+  return compute(Binary::FloorDiv, a, b, a.dim() / b.dim());
+}
+Size operator%(const Size &a, const Size &b) {
+  return compute(Binary::FloorMod, a, b, a.dim() % b.dim());
+}
+Size ceilDiv(const Size &a, const Size &b) { return (a + (b - 1)) / b; }
+
+Size smaller(const Size &a, const Size &b) {
+  Dim known = a.isStatic() && b.isStatic() ? Dim(std::min(a.value(), b.value())) : Dim();
+  return a == b ? a : compute(Binary::Min, a, b, known);
+}
+Size larger(const Size &a, const Size &b) {
+  Dim known = a.isStatic() && b.isStatic() ? Dim(std::max(a.value(), b.value())) : Dim();
+  return a == b ? a : compute(Binary::Max, a, b, known);
+}
+
+Sizes::Sizes(IntsRef sizes) {
+  LATHE_REQUIRE(!llvm::is_contained(sizes, kUnknown), "the shape {0} must be known at compile time",
+                shapeText(sizes));
+  append(sizes.begin(), sizes.end());
+}
+
+Sizes::Sizes(Val tensor) {
+  if (std::optional<Ints> known = tensor.ints()) {
+    for (int64_t value : *known)
+      push_back(std::max(value, kUnknown + 1));
+    return;
+  }
+  LATHE_REQUIRE(tensor.isStatic() && elementCount(tensor.shape()) <= kTrackedElements,
+                "a list of sizes must be short and of known length, but is {0}",
+                typeText(tensor.spec()));
+  Val flat = reshape(tensor, {elementCount(tensor.shape())});
+  for (int64_t index = 0; index < flat.shape()[0]; ++index)
+    emplace_back(slice(flat, {index}, {1}));
+}
+
+Sizes Sizes::sub(int64_t begin, int64_t end) const {
+  end = std::clamp<int64_t>(end, 0, size());
+  begin = std::clamp<int64_t>(begin, 0, end);
+  return ArrayRef<Size>(*this).slice(begin, end - begin);
+}
+
+Sizes Sizes::with(int64_t axis, const Size &value) const {
+  Sizes copy = *this;
+  copy[normalizeAxis(axis, size())] = value;
+  return copy;
+}
+
+Size Sizes::product() const {
+  return std::accumulate(begin(), end(), Size(1),
+                         [](const Size &a, const Size &b) { return a * b; });
+}
+
+Val Sizes::vector() const {
+  Vals parts;
+  Ints run;
+  auto endRun = [&] { parts.push_back(intsConstant(std::exchange(run, {}))); };
+  for (const Size &size : *this) {
+    if (size.isStatic()) {
+      LATHE_REQUIRE(llvm::isInt<32>(size.value()), "the size {0} does not fit in 32 bits",
+                    size.value());
+      run.push_back(size.value());
+      continue;
+    }
+    if (!run.empty())
+      endRun();
+    parts.push_back(size.vector());
+  }
+  if (!run.empty() || parts.empty())
+    endRun();
+  return parts.size() == 1 ? parts.front() : concat(parts, 0);
+}
+
+Val Operand::beside(const Operand &other) const {
+  LATHE_REQUIRE(value || literal, "a value is missing");
+  return value ? value : constant(literal.cast(other.value ? other.value.dtype() : DType::F32));
+}
+
+} // namespace lathe

@@ -1,1 +1,0 @@
-lathe_library(ncnn lathe-quantize MLIRAnalysis)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/dialect/Program.h"
+
+namespace lathe {
+
+/// Replaces an input by a constant, as "NAME=1,2,3" says: all its elements in row-major order, or
+/// one for all. The input goes, so that no caller can pass a value that would be ignored.
+void fixInput(mlir::ModuleOp program, StringRef assignment);
+
+} // namespace lathe

@@ -1,0 +1,65 @@
+#include "passes/legalize/types/Origins.h"
+
+#include "ir/dialect/Ops.h"
+#include "ir/dialect/Program.h"
+
+namespace lathe {
+
+static bool isWide(Val x) { return partOf(x.dtype()) == DType::F64; }
+
+Origins::Origins(mlir::Operation *program) {
+  program->walk([&](mlir::Operation *op) {
+    if (auto function = dyn_cast<Function>(op))
+      for (mlir::Value input : function.getArguments())
+        raise(input, Origin::Input);
+    if (isa<ReadOp, CustomOp>(op))
+      for (mlir::Value result : op->getResults())
+        raise(result, Origin::Input);
+    if (isa<CastOp>(op))
+      if (DType from = Val(op->getOperand(0)).dtype(); isInteger(from) && bitWidth(from) > 16)
+        raise(op->getResult(0), Origin::WideIntegers);
+  });
+  while (!raised.empty())
+    for (mlir::OpOperand &use : raised.pop_back_val().getUses())
+      follow(use);
+}
+
+std::pair<Origin, Origin> Origins::ofOperands(mlir::Operation *op) const {
+  Origin least = Origin::Input, most = Origin::Float32;
+  for (Val x : op->getOperands())
+    if (isWide(x) && !x.constant() && !x.splat()) {
+      least = std::min(least, origins.lookup(x));
+      most = std::max(most, origins.lookup(x));
+    }
+  return {std::min(least, most), most};
+}
+
+void Origins::raise(mlir::Value value, Origin origin) {
+  if (!isWide(value) || origins.lookup(value) >= origin)
+    return;
+  origins[value] = origin;
+  raised.push_back(value);
+}
+
+void Origins::follow(mlir::OpOperand &use) {
+  mlir::Operation *op = use.getOwner();
+  Origin origin = origins.at(use.get());
+  if (isa<YieldOp, WhileOp>(op)) {
+    mlir::Operation *flow = isa<YieldOp>(op) ? op->getParentOp() : op;
+    raise(flow->getResult(use.getOperandNumber()), origin);
+    if (isa<WhileOp>(flow))
+      for (mlir::Region &region : flow->getRegions())
+        raise(region.getArgument(use.getOperandNumber()), origin);
+    return;
+  }
+  if (op->getNumResults() == 0)
+    return;
+  // A product has only as many digits as its coarsest factor.
+  bool isProduct = definedBy(op->getResult(0), Binary::Mul) ||
+                   definedBy(op->getResult(0), Binary::Div) ||
+                   isa<ContractOp, MatMulOp, DenseOp, ConvOp>(op);
+  for (mlir::Value result : op->getResults())
+    raise(result, isProduct && origin != Origin::Input ? ofOperands(op).first : origin);
+}
+
+} // namespace lathe

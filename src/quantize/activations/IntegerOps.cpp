@@ -1,0 +1,107 @@
+// Which ops become integer.
+#include "ir/dialect/Ops.h"
+#include "quantize/activations/Activations.h"
+#include "quantize/activations/Exact.h"
+#include "quantize/activations/Ranges.h"
+#include "quantize/weights/Weights.h"
+
+namespace lathe::quant {
+namespace {
+
+using OpSet = llvm::DenseSet<mlir::Operation *>;
+
+/// Adds the ops that unpack the weights and biases of layers, which are stored anew.
+void addWeightOps(mlir::ModuleOp program, OpSet &found) {
+  program.walk([&](mlir::Operation *layer) {
+    if (roleOf(layer, DType::I8) != Role::Weighted)
+      return;
+    for (Vals work(layer->getOperands().drop_front()); !work.empty();)
+      if (mlir::Operation *source = work.pop_back_val().getDefiningOp();
+          found.insert(source).second)
+        work.append(Vals(source->getOperands()));
+  });
+}
+
+constexpr int64_t kFewWeights = 4096;
+
+bool isSmallConstant(Val x) { return x.constant() && elementCount(x.shape()) <= kFewWeights; }
+
+/// Whether float would cost `op` little time and no bytes to speak of.
+bool isCheap(mlir::Operation *op) {
+  return !isa<ConvOp, ConvTransposeOp, DenseOp, MatMulOp>(op) &&
+         llvm::all_of(op->getOperands(), [](Val x) { return !x.constant() || isSmallConstant(x); });
+}
+
+/// Whether `op` takes or gives floats, whatever is done to the ops around it.
+bool computesInFloat(mlir::Operation *op, const OpSet &integer) {
+  return op && isa<Computation>(op) && !integer.contains(op) &&
+         !isa<ConstantOp, QuantizeOp, DequantizeOp, ArgReduceOp, ShapeOp>(op);
+}
+
+/// The ops that would write a tensor whose grid drowns what is read from it, and those readers.
+Layers findRuinous(const Layers &ops, const Ranges &ranges, DType dtype) {
+  constexpr double kRuin = 0.05 * 0.05;
+  Layers found;
+  for (mlir::Operation *op : ops) {
+    Val y = op->getResult(0);
+    bool isFixed = ranges.roleOf(op) == Role::Fixed;
+    std::optional<Grid> grid = isFixed ? fixedGrid(op, dtype) : ranges.wanted(y);
+    if (!grid || !isCheap(op) || ranges.noiseOn(*grid, y) < kRuin ||
+        llvm::any_of(y.getUsers(), llvm::IsaPred<QuantizeOp>))
+      continue;
+    found.push_back(op);
+    if (!isFixed)
+      llvm::append_range(found, llvm::make_filter_range(y.getUsers(), isCheap));
+  }
+  return found;
+}
+
+} // namespace
+
+Layers findIntegerOps(mlir::ModuleOp program, DType dtype) {
+  OpSet exact;
+  for (mlir::Value x : findExactValues(program))
+    exact.insert(x.getDefiningOp());
+  addWeightOps(program, exact);
+  auto areWeights = [](Val x) {
+    Tensor weights = weightsOf(x);
+    return weights.size() > 0 && isAllFinite(weights);
+  };
+  Layers ops;
+  program.walk([&](mlir::Operation *op) {
+    Role role = exact.contains(op) ? Role::None : roleOf(op, dtype);
+    if (role == Role::Weighted ? llvm::all_of(op->getOperands().drop_front(), areWeights)
+                               : role != Role::None)
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
+                   DType dtype) {
+  OpSet integer(ops.begin(), ops.end());
+  for (mlir::Operation *op : findRuinous(ops, Ranges(program, ops, calibration, dtype), dtype))
+    integer.erase(op);
+  // Tables that the model unpacks, such as angles, often need more than 8 bits.
+  for (mlir::Operation *op : ops)
+    if (isa<DenseOp, MatMulOp>(op) && llvm::all_of(op->getOperands(), isSmallConstant))
+      integer.erase(op);
+  auto isFloat = [&](mlir::Operation *op) { return computesInFloat(op, integer); };
+  // Rounding as late as can be and widening as early costs no more conversions.
+  for (mlir::Operation *op : ops) {
+    auto sources = llvm::make_filter_range(activationsOf(op, roleOf(op, dtype)),
+                                           [](auto &use) { return !weightsOf(use.get()); });
+    if (isCheap(op) && !sources.empty() &&
+        llvm::all_of(sources, [&](auto &use) { return isFloat(use.get().getDefiningOp()); }))
+      integer.erase(op);
+  }
+  for (mlir::Operation *op : llvm::reverse(ops)) {
+    mlir::Operation *source = op->getOperand(0).getDefiningOp();
+    bool isFused = source && integer.contains(source) && takesActivation(source, op);
+    if (isCheap(op) && !isFused && llvm::all_of(op->getUsers(), isFloat))
+      integer.erase(op);
+  }
+  llvm::erase_if(ops, [&](mlir::Operation *op) { return !integer.contains(op); });
+}
+
+} // namespace lathe::quant

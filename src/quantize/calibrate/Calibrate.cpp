@@ -1,0 +1,131 @@
+#include "quantize/calibrate/Calibrate.h"
+
+#include "ir/dialect/Ops.h"
+#include "quantize/calibrate/Progress.h"
+#include "quantize/calibrate/Runner.h"
+#include "quantize/condition/Condition.h"
+#include "tensor/kernels/Loops.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace lathe::quant {
+namespace {
+
+/// e^-11 is half a step of a 16-bit probability.
+constexpr float kLogOfNothing = 11;
+
+/// Clips `values` to where the only reader of `x` still gives different results.
+void saturate(Val x, MutableArrayRef<float> values, int64_t channels) {
+  mlir::Operation *reader = *x.user_begin();
+  if (auto unary = dyn_cast<UnaryOp>(reader)) {
+    float reach = unary.getFunction() == Unary::Tanh ? kLogOfNothing / 2 : kLogOfNothing;
+    for (float &value : values)
+      value = std::clamp(value, -reach, reach);
+    return;
+  }
+  float level = maskLevelOf(reader).value_or(-INFINITY);
+  for (; !values.empty(); values = values.drop_front(channels)) {
+    MutableArrayRef<float> row = values.take_front(channels);
+    for (float floor = std::max(*llvm::max_element(row) - kLogOfNothing, level); float &value : row)
+      value = std::max(value, floor);
+  }
+}
+
+bool feedsSaturation(Val x) {
+  // The last value of a loop's argument is its result, which has other readers.
+  if (!x.hasOneUse() || (!x.getDefiningOp() && isa<WhileOp>(x.getParentBlock()->getParentOp())))
+    return false;
+  if (auto unary = dyn_cast<UnaryOp>(*x.user_begin()))
+    return unary.getFunction() == Unary::Tanh || unary.getFunction() == Unary::Sigmoid;
+  auto softmax = dyn_cast<SoftmaxOp>(*x.user_begin());
+  return softmax && !softmax.getLogarithm() && softmax.getAxis() == x.rank() - 1;
+}
+
+/// `value` and the arguments of loops that it becomes, which the interpreter does not report.
+llvm::SmallSetVector<mlir::Value, 4> withLoopArguments(mlir::Value value) {
+  llvm::SmallSetVector<mlir::Value, 4> all;
+  all.insert(value);
+  for (size_t next = 0; next < all.size(); ++next)
+    for (mlir::OpOperand &use : all[next].getUses()) {
+      mlir::Operation *user = use.getOwner();
+      auto loop = dyn_cast<WhileOp>(isa<YieldOp>(user) ? user->getParentOp() : user);
+      if (loop && user->getParentRegion() != &loop.getCondition())
+        for (mlir::Region &region : loop->getRegions())
+          all.insert(region.getArgument(use.getOperandNumber()));
+    }
+  return all;
+}
+
+bool feedsLayer(Val x) {
+  return llvm::any_of(x.getUsers(), llvm::IsaPred<ConvOp, ConvTransposeOp, DenseOp>);
+}
+
+void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration &calibration) {
+  if (tensor.dtype() != DType::F32)
+    return;
+  int64_t channels = tensor.rank() == 0 ? 1 : tensor.dim(-1);
+  for (Val x : withLoopArguments(value)) {
+    if (x.getDefiningOp<ConstantOp>() || (detail == Detail::Products && !feedsLayer(x)))
+      continue;
+    Tensor dense = tensor.dense();
+    if (detail == Detail::Saturated && feedsSaturation(x)) {
+      dense = Tensor::of<float>(dense.values<float>());
+      saturate(x, dense.values<float>(), channels);
+    }
+    calibration.seen[x].add(dense.values<float>(), channels);
+    if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
+      calibration.seen[x].moments.add(dense.values<float>(), channels);
+  }
+}
+
+/// Each value takes its parts in order, so the sums do not depend on how samples made up waves.
+void merge(Calibration &whole, MutableArrayRef<Calibration> parts) {
+  constexpr int64_t kCostOfMerging = 4096;
+  for (const Calibration &part : parts)
+    for (mlir::Value value : llvm::make_first_range(part.seen))
+      whole.seen.try_emplace(value);
+  auto entries = llvm::to_vector(llvm::make_pointer_range(whole.seen));
+  parallelRanges(std::ssize(entries), kCostOfMerging, [&](int64_t begin, int64_t end) {
+    for (auto *entry : ArrayRef(entries).slice(begin, end - begin))
+      for (const Calibration &part : parts)
+        if (auto found = part.seen.find(entry->first); found != part.seen.end())
+          entry->second.merge(found->second);
+  });
+  for (Calibration &part : parts)
+    part.seen.clear();
+}
+
+} // namespace
+
+bool Calibration::hasOneScale(mlir::Operation *layer) const {
+  return isa<DenseOp>(layer) ? perTensor != PerTensor::None : perTensor == PerTensor::All;
+}
+
+const Statistics &Calibration::of(mlir::Value value) const {
+  auto found = seen.find(value);
+  return found == seen.end() ? fallback : found->second;
+}
+
+Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
+                      Expected &expected) {
+  Calibration whole;
+  // Products are too large to have a copy for each sample, and use all cores themselves.
+  bool isSerial = detail == Detail::Products;
+  std::vector<Calibration> parts(waveWidth());
+  Progress progress("calibrating", std::ssize(indices));
+  Runner{samples, [&](int64_t index) { return samples.at(index); },
+         [&](ArrayRef<Run> wave) {
+           merge(whole, parts);
+           for (const Run &run : wave)
+             if (expected.contains(run.index))
+               expected[run.index] = run.outputs;
+           progress.advance(std::ssize(wave));
+         },
+         [&](size_t place, mlir::Value value, const Tensor &tensor) {
+           record(value, tensor, detail, isSerial ? whole : parts[place]);
+         },
+         isSerial}
+      .run(program, indices);
+  return whole;
+}
+
+} // namespace lathe::quant

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "quantize/Options.h"
+#include "quantize/calibrate/Statistics.h"
+#include "quantize/measure/Trial.h"
+
+#include <map>
+
+namespace lathe::quant {
+
+class FittedMatrix;
+
+/// What to add to the bias of each layer.
+using BiasShifts = llvm::DenseMap<mlir::Operation *, Tensor>;
+
+struct Calibration {
+  /// `fallback` for a value that was never computed.
+  const Statistics &of(mlir::Value value) const;
+  bool hasOneScale(mlir::Operation *layer) const;
+
+  PerTensor perTensor = PerTensor::None;
+  llvm::DenseMap<mlir::Value, Statistics> seen;
+  Statistics fallback;
+  /// The grids that the user chose.
+  llvm::DenseMap<mlir::Value, Grid> given;
+  /// They hold only while the ops are quantized that were when they were measured.
+  BiasShifts biasShifts;
+  /// By their readers. A search quantizes the program many times, and fitting is its slowest part.
+  mutable std::map<std::vector<mlir::Operation *>, std::shared_ptr<const FittedMatrix>> fitted;
+};
+
+enum class Detail : uint8_t {
+  Values,
+  /// Each value only as far out as the activation that reads it can tell.
+  Saturated,
+  /// Only what layers with weights read, and for dense ones the products of its channels too.
+  Products,
+};
+
+/// Runs `program` on the samples at `indices`, and records each float32 value that is no constant.
+/// The entries that `expected` has for those samples get their outputs.
+Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
+                      Expected &expected);
+
+} // namespace lathe::quant

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "quantize/activations/Grid.h"
+#include "quantize/calibrate/Moments.h"
+
+namespace lathe::quant {
+
+/// What the values of one tensor were, over all samples.
+class Statistics {
+public:
+  /// Of the values at one position along the last axis.
+  struct Channel {
+    float low, high;
+    double mean, variance;
+  };
+  /// How many values lie near `x`.
+  struct Mass {
+    double x, count;
+  };
+
+  /// `values` are whole runs of `channels` elements.
+  void add(ArrayRef<float> values, int64_t channels);
+
+  /// Takes in the values of `later`.
+  void merge(const Statistics &later);
+
+  /// Whether there were values, and all were finite.
+  bool hasRange() const { return low <= high && isFinite; }
+  /// The grid that holds all values.
+  Grid fullGrid(DType dtype) const { return Grid::covering(dtype, low, high); }
+  /// The values other than zero, in rising order. Empty if they are too large or small to tell.
+  std::vector<Mass> masses() const;
+  /// The least value above `floor`, to within a bin.
+  double lowestAbove(double floor) const;
+  /// For each position along the last axis. Empty if that axis changed its size.
+  std::vector<Channel> channels() const;
+  std::vector<double> means() const;
+
+  float low = std::numeric_limits<float>::infinity(), high = -low;
+  /// How many values each channel had.
+  int64_t runs = 0;
+  /// Empty unless a dense layer reads the tensor, and its weights are to be fitted.
+  Moments moments;
+
+private:
+  void resize(int64_t channels);
+
+  /// Bins are spaced like floats, so they need no range beforehand and one pass fills them.
+  std::vector<uint64_t> bins;
+  std::vector<float> lows, highs;
+  std::vector<double> sums, squares;
+  bool isFinite = true, isRagged = false;
+};
+
+} // namespace lathe::quant

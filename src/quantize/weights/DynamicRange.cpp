@@ -1,0 +1,28 @@
+#include "quantize/weights/DynamicRange.h"
+
+#include "ir/build/Build.h"
+#include "ir/dialect/Ops.h"
+
+namespace lathe::quant {
+
+Program withRoundingInsideLayers(mlir::ModuleOp program) {
+  Program copy = program.clone();
+  copy->walk([](mlir::Operation *op) {
+    if (!isa<ConvOp, ConvTransposeOp, DenseOp>(op))
+      return;
+    Val x = op->getOperand(0), weights = op->getOperand(1);
+    while (auto reshape = weights.getDefiningOp<ReshapeOp>())
+      weights = reshape.getInput();
+    if (!weights.getDefiningOp<DequantizeOp>() || x.dtype() != DType::F32)
+      return;
+    Emitter before(op);
+    Ints axes = range(isa<DenseOp>(op) ? x.rank() - 1 : 1, x.rank());
+    Val span =
+        max(reduce(Combiner::Max, x, axes, true), 0) - min(reduce(Combiner::Min, x, axes, true), 0);
+    Val step = max(span / UINT8_MAX, 1e-30);
+    op->setOperand(0, roundAway(x / step) * step);
+  });
+  return copy;
+}
+
+} // namespace lathe::quant

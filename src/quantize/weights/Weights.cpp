@@ -1,0 +1,205 @@
+#include "quantize/weights/Weights.h"
+
+#include "ir/build/Build.h"
+#include "ir/dialect/Ops.h"
+#include "quantize/activations/Roles.h"
+#include "quantize/weights/Channels.h"
+#include "tensor/kernels/Vectorized.h"
+
+namespace lathe::quant {
+namespace {
+
+/// Rounds a channel's weights so that the errors of those whose inputs are alike nearly cancel,
+/// which needs no samples. Neighbouring pixels are alike, so those are the taps that read one input
+/// channel. Without taps, all inputs have their mean in common, as after a ReLU.
+class Diffusion {
+public:
+  Diffusion(mlir::Operation *op, IntsRef shape) {
+    int64_t length = elementCount(shape.drop_front());
+    bool hasTaps = isa<ConvOp>(op) && length > shape.back();
+    // Separate sums over long rows do as well as one, and vectorize.
+    lanes = hasTaps ? shape.back() : std::clamp<int64_t>(length / 256 * 8, 1, 32);
+    // Where any two inputs have the correlation r, the best share of the errors so far for the
+    // first of n weights that remain is r / (1 - r + r n).
+    float r = hasTaps ? 0.6F : 0.2F;
+    for (int64_t n = llvm::divideCeilSigned(length, lanes); n > 0; --n)
+      shares.push_back(r / (1 - r + r * static_cast<float>(n)));
+  }
+
+  void round(ArrayRef<float> row, float scale, int8_t *levels) const {
+    SmallVector<float, 1024> sums(lanes);
+    vectorized([row, levels, inverse = 1 / scale, lanes = lanes, share = shares.data(),
+                errors = sums.data()] {
+      for (int64_t at = 0, step = 0; at < row.size(); at += lanes, ++step) {
+        int64_t count = std::min<int64_t>(lanes, std::ssize(row) - at);
+        float own = share[step];
+#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(1)
+        for (int64_t i = 0; i < count; ++i) {
+          float real = row.data()[at + i] * inverse;
+          float wanted = std::min(std::max(real + own * errors[i], -127.0F), 127.0F);
+          // A zero may stand for an input that must not reach the output at all.
+          float level = real == 0 ? 0 : std::nearbyint(wanted);
+          errors[i] += real - level;
+          levels[at + i] = static_cast<int8_t>(level);
+        }
+      }
+    });
+  }
+
+private:
+  int64_t lanes;
+  std::vector<float> shares;
+};
+
+std::vector<float> channelScales(const Tensor &weights) {
+  std::vector<float> scales(weights.dim(0));
+  forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
+    scales[channel] = channelScale(peakOf(row));
+  });
+  return scales;
+}
+
+float levelOf(float weight, float scale) { return std::nearbyint(weight / scale); }
+
+Tensor levelsOf(const Tensor &weights, const std::vector<float> &scales,
+                const Diffusion &diffusion) {
+  return Tensor::deferred(DType::I8, weights.shape(), weights, [=](ArrayRef<Tensor> sources) {
+    Tensor stored = Tensor::empty(DType::I8, sources[0].shape());
+    forEachChannel(sources[0], [&](int64_t channel, ArrayRef<float> row) {
+      diffusion.round(row, scales[channel], &stored.values<int8_t>()[channel * row.size()]);
+    });
+    return stored;
+  });
+}
+
+Val column(ArrayRef<float> scales, int64_t rank) {
+  Ints shape(rank, 1);
+  shape[0] = std::ssize(scales);
+  return constant(Tensor::of<float>(scales, shape));
+}
+
+/// Puts back the scale that fake quantization trained with, for each channel that is on its grid.
+void takeTrainedScales(const Tensor &given, const Tensor &weights, MutableArrayRef<float> scales) {
+  SmallVector<float, 6> trained = given.toVector<float>();
+  forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
+    float scale = trained[channel % trained.size()];
+    if (scale > 0 && llvm::all_of(row, [&](float x) {
+          return levelOf(x, scale) * scale == x && std::abs(levelOf(x, scale)) <= INT8_MAX;
+        }))
+      scales[channel] = scale;
+  });
+}
+
+/// bias -= sum((rounded weight - weight) * mean input)
+void correctBias(mlir::Operation *op, const Tensor &weights, ArrayRef<float> scales,
+                 const Diffusion &diffusion, ArrayRef<double> means, MutableArrayRef<float> bias) {
+  int64_t inputs = weights.dim(-1), groups = std::ssize(means) / inputs;
+  // Each result of a transposed convolution meets only some of the taps.
+  auto transposed = dyn_cast<ConvTransposeOp>(op);
+  double share = transposed ? 1.0 / static_cast<double>(elementCount(transposed.getStrides())) : 1;
+  forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
+    ArrayRef<double> own = means.slice(channel / (weights.dim(0) / groups) * inputs, inputs);
+    SmallVector<int8_t, 4096> levels(row.size());
+    diffusion.round(row, scales[channel], levels.data());
+    double error = 0;
+    for (size_t at = 0; at < row.size(); at += inputs)
+      for (int64_t i = 0; i < inputs; ++i)
+        error += (static_cast<float>(levels[at + i]) * scales[channel] - row[at + i]) * own[i];
+    bias[channel] -= static_cast<float>(error * share);
+  });
+}
+
+} // namespace
+
+bool isAllFinite(const Tensor &weights) { return std::isfinite(peakOf(weights)); }
+
+float channelScale(float peak) {
+  // A dead channel still needs a step whose product with the input's is a normal float.
+  constexpr float kLeastScale = 1e-12F;
+  return std::max(peak / INT8_MAX, kLeastScale);
+}
+
+Val fromChannels(const Tensor &levels, ArrayRef<float> scales) {
+  return dequantize(constant(levels), column(scales, levels.rank()), scalarOf(DType::I8, 0));
+}
+
+Val gatherChannels(const Tensor &levels, ArrayRef<float> scales, Val ids) {
+  return cast(gather(constant(levels), ids), DType::F32) *
+         gather(column(scales, levels.rank()), ids);
+}
+
+Tensor trainedScales(Val weights) {
+  while (llvm::isa_and_present<TransposeOp, ReshapeOp>(weights.getDefiningOp()))
+    weights = weights.getDefiningOp()->getOperand(0);
+  auto op = weights.getDefiningOp<DequantizeOp>();
+  return op ? Val(op.getScale()).constant() : Tensor();
+}
+
+SmallVector<float, 6> biasOf(mlir::Operation *layer) {
+  return layer->getNumOperands() > 2 ? weightsOf(layer->getOperand(2)).toVector<float>()
+                                     : SmallVector<float, 6>(Val(layer->getOperand(1)).shape()[0]);
+}
+
+float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
+                    std::optional<Accumulator> accumulator, bool hasOneScale) {
+  Tensor weights = weightsOf(op->getOperand(1));
+  std::vector<float> scales = channelScales(weights);
+  if (Tensor given = trainedScales(op->getOperand(1)))
+    takeTrainedScales(given, weights, scales);
+  SmallVector<float, 6> bias = biasOf(op);
+  if (accumulator) {
+    // XNNPACK takes no channel whose step is vanishingly small beside the result's.
+    float least = *llvm::max_element(scales) * 0x1p-16F;
+    for (auto [scale, offset] : llvm::zip(scales, bias))
+      scale = std::max<float>({scale, least,
+                               static_cast<float>(std::abs(offset) / accumulator->biasLimit /
+                                                  accumulator->inputScale)});
+  }
+  float greatest = *llvm::max_element(scales);
+  if (hasOneScale)
+    llvm::fill(scales, greatest);
+  Diffusion diffusion(op, weights.shape());
+  if (!means.empty())
+    correctBias(op, weights, scales, diffusion, means, bias);
+  if (accumulator)
+    for (auto [scale, offset] : llvm::zip(scales, bias))
+      offset = levelOf(offset, scale * accumulator->inputScale) * (scale * accumulator->inputScale);
+
+  Vals operands{op->getOperand(0),
+                fromChannels(levelsOf(weights, scales, diffusion),
+                             hasOneScale ? ArrayRef(greatest) : ArrayRef(scales))};
+  if (op->getNumOperands() > 2 || !means.empty())
+    operands.push_back(constant(Tensor::of<float>(bias)));
+  op->setOperands(operands.values());
+  return greatest;
+}
+
+void quantizeTable(mlir::Operation *op) {
+  Tensor table = weightsOf(op->getOperand(0));
+  std::vector<float> scales = channelScales(table);
+  // Rounded as a dense layer's weights are, a table that is tied to them is stored once.
+  Tensor levels = levelsOf(table, scales, Diffusion(op, table.shape()));
+  op->getResult(0).replaceAllUsesWith(gatherChannels(levels, scales, op->getOperand(1)));
+}
+
+void halveConstant(mlir::Operation *op) {
+  Val value = op->getResult(0);
+  Tensor weights = value.constant();
+  // With the float32 tensor as its source, widening it again would look free, and be folded.
+  Tensor halves = Tensor::deferred(DType::F16, weights.shape(), {}, [weights](ArrayRef<Tensor>) {
+    Tensor narrow = weights.cast(DType::F16);
+    weights.evict();
+    return narrow;
+  });
+  // Some runtimes need a convolution's bias in float16 too, so it is rounded if it fits.
+  for (mlir::OpOperand &use : value.getUses())
+    if (auto layer = dyn_cast<ConvOp>(use.getOwner());
+        layer && use.getOperandNumber() == 1 && layer.getBias())
+      if (Tensor bias = Val(layer.getBias()).constant())
+        if (Tensor rounded = bias.cast(DType::F16).dense().cast(DType::F32).dense();
+            isAllFinite(rounded))
+          layer.getBiasMutable().assign(constant(rounded));
+  value.replaceAllUsesWith(cast(constant(halves), DType::F32));
+}
+
+} // namespace lathe::quant

@@ -1,5 +1,0 @@
-find_library(FLATBUFFERS_LIBRARY libflatbuffers.a REQUIRED)
-lathe_library(tflite lathe-passes ${FLATBUFFERS_LIBRARY})
-lathe_flatbuffers(tflite Schema.fbs)
-lathe_flatbuffers(tflite Metadata.fbs)
-lathe_flatbuffers(tflite Origin.fbs --gen-object-api)

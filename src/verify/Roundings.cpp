@@ -1,0 +1,86 @@
+#include "verify/Roundings.h"
+
+#include "ir/build/Build.h"
+#include "ir/dialect/Ops.h"
+
+namespace lathe {
+
+constexpr StringRef kSettle = "lathe.settle";
+
+bool Roundings::Recorded::isLike(const Tensor &other, DType type,
+                                 std::optional<double> step) const {
+  // A format may store the reciprocal of a scale.
+  return dtype == type && scale && step && std::abs(*scale - *step) <= 1e-6 * *scale &&
+         levels.shape() == other.shape();
+}
+
+void Roundings::record(mlir::Value value, const Tensor &tensor) {
+  if (auto op = value.getDefiningOp<QuantizeOp>()) {
+    bySize[tensor.size()].push_back(recorded.size());
+    recorded.push_back({tensor.cast(DType::I32).dense(), tensor.dtype(), Val(op.getScale()).splat(),
+                        sourceName(op.getLoc())});
+  }
+}
+
+void Roundings::prepare(mlir::ModuleOp program) {
+  SmallVector<QuantizeOp> all;
+  program.walk([&](QuantizeOp op) { all.push_back(op); });
+  for (QuantizeOp op : all) {
+    Emitter after(op->getNextNode());
+    after.location = op.getLoc();
+    Val levels = op.getResult();
+    Val exact = Val(op.getInput()) / op.getScale() + cast(op.getZeroPoint(), DType::F32);
+    Val settled =
+        custom(kSettle, {levels, exact}, levels.spec(), after.builder.getDictionaryAttr({}))
+            .front();
+    levels.replaceAllUsesExcept(settled, settled.getDefiningOp());
+  }
+}
+
+Tensors Roundings::settle(mlir::Operation *op, ArrayRef<Tensor> operands) {
+  auto marker = dyn_cast<CustomOp>(op);
+  LATHE_REQUIRE(marker && marker.getKind() == kSettle, "the interpreter has no kernel for it");
+  DType dtype = operands[0].dtype();
+  Tensor own = operands[0].cast(DType::I32).dense(), exact = operands[1].dense(), result = own;
+  // In steps. Sums of floats are far more exact than one of 8 bits, but not than one of 16.
+  float reach = bitWidth(dtype) <= 8 ? 0.52F : 2.5F;
+  auto isRight = [&](const Tensor &levels) {
+    ArrayRef<int32_t> theirs = levels.values<int32_t>(), ours = own.values<int32_t>();
+    ArrayRef<float> wanted = exact.values<float>();
+    for (size_t i = 0; i < ours.size(); ++i)
+      if (theirs[i] != ours[i] && !(std::abs(wanted[i] - static_cast<float>(theirs[i])) <= reach))
+        return false;
+    return true;
+  };
+  std::optional<double> scale =
+      Val(op->getOperand(0).getDefiningOp<QuantizeOp>().getScale()).splat();
+  bool isSettled = false;
+  // Other tensors may have nearly the same levels by chance, so the most alike is tried first.
+  SmallVector<std::tuple<bool, bool, size_t>> candidates;
+  for (size_t position : bySize[own.size()])
+    candidates.emplace_back(!recorded[position].isLike(own, dtype, scale),
+                            recorded[position].levels.bytes() != own.bytes(), position);
+  llvm::sort(candidates);
+  for (auto [isUnlike, differs, position] : candidates) {
+    Recorded &other = recorded[position];
+    other.wasMet |= other.isLike(own, dtype, scale);
+    if (other.dtype != dtype || (isSettled && other.wasMatched) || !isRight(other.levels))
+      continue;
+    result = isSettled ? result : other.levels.reshape(own.shape());
+    isSettled = other.wasMatched = true;
+  }
+  return {result.cast(dtype)};
+}
+
+std::optional<std::string> Roundings::firstMismatch() const {
+  for (const Recorded &one : recorded)
+    if (one.wasMet && !one.wasMatched &&
+        llvm::none_of(bySize.at(one.levels.size()), [&](size_t position) {
+          const Recorded &other = recorded[position];
+          return &other != &one && other.isLike(one.levels, one.dtype, one.scale);
+        }))
+      return one.name;
+  return std::nullopt;
+}
+
+} // namespace lathe

@@ -1,0 +1,292 @@
+#include "verify/Verify.h"
+
+#include "driver/Optimize.h"
+#include "ir/dialect/CompositeOps.h"
+#include "ir/rewrite/Rewrite.h"
+#include "run/Interpreter.h"
+#include "support/Names.h"
+#include "verify/Inputs.h"
+#include "verify/Roundings.h"
+
+namespace lathe {
+
+namespace {
+
+using Complex = std::complex<double>;
+
+/// The greatest difference: for floats relative to each value plus the median one, and for
+/// integers in steps. It is infinite if the shapes, or the places of NaN or infinity, differ.
+double errorOf(const Tensor &got, const Tensor &want) {
+  if (got.shape() != want.shape())
+    return kInfinity;
+  double worst = 0;
+  if (!isFloat(want.dtype()) && !isComplex(want.dtype())) {
+    for (auto [a, b] : llvm::zip(got.toVector<int64_t>(), want.toVector<int64_t>()))
+      worst = std::max<double>(worst, uint64_t(std::max(a, b)) - uint64_t(std::min(a, b)));
+    return worst;
+  }
+  SmallVector<Complex, 6> wanted = want.toVector<Complex>();
+  std::vector<double> sizes;
+  for (Complex value : wanted)
+    if (std::isnormal(std::abs(value)))
+      sizes.push_back(std::abs(value));
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2);
+  double typical = sizes.empty() ? 1e-3 : sizes[sizes.size() / 2];
+  for (auto [a, b] : llvm::zip(got.toVector<Complex>(), wanted)) {
+    if (a == b || (std::isnan(std::abs(a)) && std::isnan(std::abs(b))))
+      continue;
+    double error = std::abs(a - b) / (std::abs(b) + typical);
+    worst = std::isnan(error) ? kInfinity : std::max(worst, error);
+  }
+  return worst;
+}
+
+/// Short floats are allowed ten of their own steps.
+double toleranceFor(DType dtype, double asked) {
+  if (!isFloat(dtype) && !isComplex(dtype))
+    return std::floor(asked);
+  return std::max(asked, dtype == DType::F16    ? 10 * 0x1p-10
+                         : dtype == DType::BF16 ? 10 * 0x1p-7
+                                                : 0);
+}
+
+/// For each output, whether a random op may reach it.
+SmallVector<bool> findRandomOutputs(Function function) {
+  llvm::DenseSet<mlir::Value> reached;
+  llvm::StringSet<> variables;
+  size_t known = 0;
+  do {
+    known = variables.size();
+    for (mlir::Operation &op : function.front()) {
+      bool isReached = false;
+      op.walk([&](mlir::Operation *inner) {
+        auto read = dyn_cast<ReadOp>(inner);
+        isReached |= isa<RandomOp>(inner) || (read && variables.contains(read.getVariable())) ||
+                     llvm::any_of(inner->getOperands(),
+                                  [&](mlir::Value value) { return reached.contains(value); });
+      });
+      if (!isReached)
+        continue;
+      reached.insert_range(op.getResults());
+      op.walk([&](AssignOp assign) { variables.insert(assign.getVariable()); });
+    }
+  } while (variables.size() > known);
+  return llvm::map_to_vector(function.front().getTerminator()->getOperands(),
+                             [&](mlir::Value value) { return reached.contains(value); });
+}
+
+/// A program at some point of the conversion.
+struct Stage {
+  /// What made it, as in "the pass 'cse'".
+  std::string cause;
+  Program program;
+  ArrayRef<NamedTensor> state;
+  /// Only for one device's program.
+  const spmd::Plan *plan = nullptr;
+};
+
+/// Keeps a copy of the program after each pass.
+struct Recorder : mlir::PassInstrumentation {
+  Recorder(mlir::ModuleOp program, std::vector<Stage> &stages) : program(program), stages(stages) {}
+
+  void runAfterPass(mlir::Pass *pass, mlir::Operation *) override {
+    StringRef name = pass->getArgument().empty() ? pass->getName() : pass->getArgument();
+    stages.push_back({"the pass " + quoted(name), program.clone()});
+  }
+
+  mlir::ModuleOp program;
+  std::vector<Stage> &stages;
+};
+
+/// The last value that was computed under each name, and when.
+using Trace = std::map<std::string, std::pair<int64_t, Tensor>>;
+using Observer = std::function<void(mlir::Value, const Tensor &)>;
+
+Observer tracer(Trace &trace) {
+  return [&trace, time = int64_t{0}](mlir::Value value, const Tensor &tensor) mutable {
+    if (!Val(value).constant())
+      trace[sourceName(value.getLoc())] = {time++, tensor};
+  };
+}
+
+/// One signature, its inputs, and what the original makes of them.
+class Trial {
+public:
+  Trial(const Stage &original, const Stage &written, size_t position, const VerifyOptions &options,
+        ArrayRef<Tensors> examples)
+      : position(position), tolerance(options.tolerance),
+        calls(mlir::ModuleOp(*original.program).getOps<VariableOp>().empty() ? 1 : 2),
+        ports(outputsOf(functionIn(original))), isRandom(findRandomOutputs(functionIn(original))) {
+    std::vector<Port> wanted = inputsOf(functionIn(original));
+    if (!options.inputs.empty() || !examples.empty()) {
+      inputs = options.inputs.empty() ? examples[position] : readInputs(options.inputs, wanted);
+      expect(original);
+      return;
+    }
+    // A target may have fixed a size, as ncnn does the batch. On a mesh, sizes are one device's.
+    if (!written.plan)
+      for (auto [port, fixed] : llvm::zip(wanted, inputsOf(functionIn(written))))
+        for (auto [size, known] : llvm::zip(port.spec.shape, fixed.spec.shape))
+          if (!size.isStatic() && known.isStatic())
+            size = known;
+    constexpr std::pair<int64_t, int64_t> kOpenSizes[] = {{2, 32}, {1, 1}};
+    std::string reason;
+    for (auto [batch, extent] : kOpenSizes) {
+      try {
+        inputs = seededInputs(wanted, batch, extent);
+        expect(original);
+        return;
+      } catch (const Refusal &refusal) {
+        reason = refusal.what();
+      }
+    }
+    refuse("--verify cannot run the model on seeded inputs: {0}\n"
+           "note: give real ones with --inputs",
+           reason);
+  }
+
+  /// Whether the outputs agree. It adds a line on each to `lines`.
+  bool passes(const Stage &stage, std::string &lines) const {
+    Roundings settled = roundings;
+    Tensors got = results(stage, nullptr, &settled);
+    bool agrees = true;
+    for (auto [index, port] : llvm::enumerate(ports)) {
+      if (isRandom[index]) {
+        lines += format("  skipped {0}  it depends on random numbers\n", printable(port.name));
+        continue;
+      }
+      double error = 0;
+      for (size_t i = index; i < got.size(); i += ports.size())
+        error = std::max(error, errorOf(got[i], expected[i]));
+      bool isClose = error <= toleranceFor(port.spec.dtype, tolerance);
+      lines += format("  {0} {1}  error {2:e1}\n", isClose ? "matches" : "differs",
+                      printable(port.name), error);
+      agrees &= isClose;
+    }
+    std::optional<std::string> hidden = agrees ? settled.firstMismatch() : std::nullopt;
+    if (hidden)
+      lines += format("  differs {0}  it has other levels, though the outputs hide it\n",
+                      printable(*hidden));
+    return agrees && !hidden;
+  }
+
+  /// The name of the first tensor of one shape that has other values, or nothing.
+  std::string firstChange(const Stage &before, const Stage &after) const {
+    Trace old, changed;
+    Roundings settled = roundings;
+    results(before, tracer(old), &settled);
+    settled = roundings;
+    results(after, tracer(changed), &settled);
+    if (std::optional<std::string> name = settled.firstMismatch())
+      return *name;
+    std::map<int64_t, std::string> differing;
+    for (const auto &[name, entry] : old) {
+      const auto &[time, want] = entry;
+      auto got = changed.find(name);
+      if (got != changed.end() && got->second.second.shape() == want.shape() &&
+          errorOf(got->second.second, want) > toleranceFor(want.dtype(), tolerance))
+        differing[time] = name;
+    }
+    return differing.empty() ? "" : differing.begin()->second;
+  }
+
+private:
+  Function functionIn(const Stage &stage) const { return functionIn(*stage.program); }
+  Function functionIn(mlir::ModuleOp program) const {
+    return *std::next(program.getOps<Function>().begin(), position);
+  }
+
+  void expect(const Stage &original) {
+    roundings = {};
+    expected = results(original, std::bind_front(&Roundings::record, &roundings), nullptr);
+  }
+
+  /// The outputs of all calls. A second call shows whether state is kept.
+  Tensors results(const Stage &stage, Observer observer, Roundings *settled) const {
+    Program program = mlir::ModuleOp(*stage.program).clone();
+    expandComposites(*program);
+    if (settled)
+      Roundings::prepare(*program);
+    Function function = functionIn(*program);
+    Interpreter interpreter(*program);
+    interpreter.observer = std::move(observer);
+    if (settled)
+      interpreter.runOther = std::bind_front(&Roundings::settle, settled);
+    Tensors arguments = inputs, all;
+    for (const NamedTensor &initial : stage.state)
+      arguments.push_back(initial.tensor.resident());
+    size_t weights = stage.plan ? stage.plan->weights.size() : 0;
+    LATHE_REQUIRE(arguments.size() + weights == function.getNumArguments() &&
+                      ports.size() + stage.state.size() == function.getNumResults(),
+                  "it has other inputs or outputs than the model");
+    for (int call = 0; call < calls; ++call) {
+      // A target may have narrowed a type that it lacks.
+      for (auto [argument, port] : llvm::zip(arguments, inputsOf(function)))
+        argument = argument.cast(port.spec.dtype);
+      Tensors outputs = stage.plan ? spmd::simulate(*stage.program, *stage.plan, arguments)
+                                   : interpreter.call(function, arguments);
+      llvm::append_range(all, ArrayRef(outputs).take_front(ports.size()));
+      llvm::copy(ArrayRef(outputs).drop_front(ports.size()), arguments.begin() + inputs.size());
+    }
+    return all;
+  }
+
+  size_t position;
+  double tolerance;
+  int calls;
+  std::vector<Port> ports;
+  SmallVector<bool> isRandom;
+  Tensors inputs, expected;
+  Roundings roundings;
+};
+
+/// Optimizes again, step by step, to find the first that changes the results.
+std::string blame(const Trial &trial, const Stage &original, const Stage &written,
+                  const ConvertOptions &options, bool isOnlyWritten) {
+  std::vector<Stage> stages;
+  Program program = mlir::ModuleOp(*original.program).clone();
+  if (!isOnlyWritten)
+    optimize(*program, options, std::make_unique<Recorder>(*program, stages));
+  std::string ignored;
+  auto wrong = llvm::partition_point(
+      stages, [&](const Stage &stage) { return trial.passes(stage, ignored); });
+  const Stage &after = wrong == stages.end() ? written : *wrong;
+  std::string tensor = trial.firstChange(wrong == stages.begin() ? original : wrong[-1], after);
+  return tensor.empty()
+             ? format("{0} changes the results", after.cause)
+             : format("{0} changes the results, and the first tensor that differs is {1}",
+                      after.cause, quoted(tensor));
+}
+
+} // namespace
+
+Program readBack(Source &source, mlir::ModuleOp original) {
+  Selection selection = {.allowCustomOps = true};
+  if (!llvm::hasSingleElement(original.getOps<Function>()))
+    for (Function function : original.getOps<Function>())
+      selection.signatures.push_back(function.getName().str());
+  return source.read(selection, original.getContext());
+}
+
+std::string verify(mlir::ModuleOp original, const Written &written, const ConvertOptions &options) {
+  const Stage first = {"reading", original.clone()};
+  const Stage last = {format("writing {0}", written.format),
+                      mlir::ModuleOp(written.program).clone(), written.state, written.plan};
+  eraseDeadOps(*first.program);
+  eraseDeadOps(*last.program);
+  std::string lines;
+  for (size_t position : range(llvm::range_size(original.getOps<Function>()))) {
+    Trial trial(first, last, position, *options.verify, written.examples);
+    bool agrees = false;
+    try {
+      agrees = trial.passes(last, lines);
+    } catch (const Refusal &refusal) {
+      refuse("--verify cannot run what was written: {0}", refusal.what());
+    }
+    LATHE_REQUIRE(agrees, "the converted model differs from the original\n{0}note: {1}", lines,
+                  blame(trial, first, last, options, written.isOnlyWritten));
+  }
+  return lines;
+}
+
+} // namespace lathe
