@@ -58,7 +58,7 @@ private:
   /// A bias, or what is scattered into, counts on only one of the devices with partial results.
   void countStartOnce() {
     Ints partial = division.partialAxes();
-    bool hasBias = isa<ConvOp, ConvTransposeOp, DenseOp>(op) && operands.size() == 3;
+    bool hasBias = op->hasTrait<HasWeights>() && operands.size() == 3;
     if (partial.empty() || !(hasBias || isa<ScatterOp>(op)))
       return;
     Val &start = hasBias ? operands.back() : operands.front();

@@ -122,7 +122,7 @@ bool openUpDividedOps(Function function, const Mesh &mesh, const Pins &pins) {
   Layouts layouts(function, mesh, pins);
   llvm::DenseSet<mlir::Operation *> divided;
   function.walk([&](Computation op) {
-    if (!isa<SoftmaxOp, NormOp, ArgReduceOp>(*op) && !Halo::isPaddedMean(op))
+    if (!op->hasTrait<Normalizes>() && !isa<ArgReduceOp>(*op) && !Halo::isPaddedMean(op))
       return;
     Factors factors = op.getFactors();
     for (auto [axis, axes] : llvm::zip(factors.operands[0], layouts[op->getOperand(0)]))

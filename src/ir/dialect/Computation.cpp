@@ -62,7 +62,8 @@ Tensors evaluate(Computation op, ArrayRef<Tensor> operands) {
   }
   Specs results = checkedSpecs(op, specs);
   const Spec &first = results.front();
-  LATHE_REQUIRE(first.isStatic() || sizesDependOnData(op), "the size of its result overflows");
+  LATHE_REQUIRE(first.isStatic() || op->hasTrait<SizesFromData>(),
+                "the size of its result overflows");
   // No kernel need mind an empty result, whose other sizes may be huge.
   if (first.isStatic() && llvm::is_contained(first.shape, 0))
     return llvm::map_to_vector<1>(

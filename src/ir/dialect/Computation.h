@@ -9,8 +9,17 @@ namespace lathe {
 /// Computes an op's results. `result` is what the shape rule gave for the first of them.
 using Kernel = std::function<Tensors(ArrayRef<Tensor> operands, const Spec &result)>;
 
+// OpBase.td says what each means.
 template <typename Op> class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};
 template <typename Op> class MovesElements : public mlir::OpTrait::TraitBase<Op, MovesElements> {};
+template <typename Op> class GivesView : public mlir::OpTrait::TraitBase<Op, GivesView> {};
+template <typename Op> class AlongAnyAxis : public mlir::OpTrait::TraitBase<Op, AlongAnyAxis> {};
+template <typename Op> class Normalizes : public mlir::OpTrait::TraitBase<Op, Normalizes> {};
+template <typename Op> class Orders : public mlir::OpTrait::TraitBase<Op, Orders> {};
+template <typename Op> class SizesFromData : public mlir::OpTrait::TraitBase<Op, SizesFromData> {};
+template <typename Op> class OnImages : public mlir::OpTrait::TraitBase<Op, OnImages> {};
+template <typename Op> class SumsProducts : public mlir::OpTrait::TraitBase<Op, SumsProducts> {};
+template <typename Op> class HasWeights : public mlir::OpTrait::TraitBase<Op, HasWeights> {};
 
 } // namespace lathe
 

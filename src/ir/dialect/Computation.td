@@ -28,6 +28,14 @@ def Computation : OpInterface<"Computation"> {
       "::lathe::Replacement", "decompose", (ins), "", "return {};">,
     InterfaceMethod<"How the axes of operands and results belong together.",
       "::lathe::Factors", "getFactors", (ins), "", "return ::lathe::Factors($_op);">,
+    InterfaceMethod<"The multiplications of an op that sums products. An unknown size counts as 1.",
+      "double", "getMultiplications", (ins), "", "return 0;">,
+    InterfaceMethod<[{
+        For a kernel that does more than to read and write each element once, a bound on its time
+        and memory, in steps of about one element. The shapes are static.
+      }], "double", "getSteps",
+      (ins "::llvm::ArrayRef<::lathe::Spec>":$operands, "const ::lathe::Spec &":$result), "",
+      "return 0;">,
     InterfaceMethod<[{
         How many of the first operands hold data. The rest hold sizes, indices or scalars.
       }], "unsigned", "getNumDataOperands", (ins), "", "return $_op->getNumOperands();">,

@@ -36,6 +36,22 @@ class LatheTrait<string name> : NativeOpTrait<name> { let cppNamespace = "::lath
 def Pointwise : LatheTrait<"Pointwise">;
 // Each result element is an element of a data operand.
 def MovesElements : LatheTrait<"MovesElements">;
+// The kernel gives a view of the first operand.
+def GivesView : LatheTrait<"GivesView">;
+// It has `rearranged`. No op names this: it comes with the method.
+def AlongAnyAxis : LatheTrait<"AlongAnyAxis">;
+// It divides each row by a statistic of that row.
+def Normalizes : LatheTrait<"Normalizes">;
+// It goes by which elements are greater or equal, so that a last bit can change its result.
+def Orders : LatheTrait<"Orders">;
+// The sizes of its results depend on the elements of its data operands.
+def SizesFromData : LatheTrait<"SizesFromData">;
+// Its first operand and its result are [batch, places..., channels].
+def OnImages : LatheTrait<"OnImages">;
+// Each result element is a sum of products of the first two operands' elements.
+def SumsProducts : LatheTrait<"SumsProducts">;
+// Its operands are an input, weights [outputs, ..., inputs] and perhaps a bias [outputs].
+def HasWeights : LatheTrait<"HasWeights">;
 
 class LatheOp<string mnemonic, list<Trait> traits = []> : Op<LatheDialect, mnemonic, traits>;
 
@@ -45,7 +61,8 @@ class ComputationOp<string mnemonic, list<string> methods, list<Trait> traits = 
                     string lead = "", int data = 0, string outputs = "Tensor",
                     Trait effects = NoMemoryEffect>
     : LatheOp<mnemonic, !listconcat(
-          [DeclareOpInterfaceMethods<Computation, methods>, effects], traits)> {
+          [DeclareOpInterfaceMethods<Computation, methods>, effects], traits,
+          !foreach(method, !filter(method, methods, !eq(method, "rearranged")), AlongAnyAxis))> {
   let results = (outs AnyData:$result);
   let assemblyFormat = lead # " operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
@@ -60,8 +77,9 @@ class ComputationOp<string mnemonic, list<string> methods, list<Trait> traits = 
   }];
 }
 
-// For an op that can work along any axis.
+// The methods of an op that can work along any axis, and of one that sums products.
 defvar AnyAxis = ["getFactors", "rearranged"];
+defvar ProductMethods = ["getFactors", "decompose", "getMultiplications", "getSteps"];
 
 // The sliding window of a convolution or pooling; see Window.h.
 defvar WindowAttrs = (ins IntsAttr:$strides, IntsAttr:$dilations, IntsAttr:$low, IntsAttr:$high,

@@ -1,4 +1,5 @@
 // Convolution and its transpose.
+#include "ir/analysis/Work.h"
 #include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 #include "tensor/kernels/Convolution.h"
@@ -117,6 +118,20 @@ Replacement ConvOp::simplify() {
   return window.same ? Val() : conv(x, filter, window, getGroups(), getBias());
 }
 
+static double filterSteps(const Window &window, ArrayRef<Spec> operands, const Spec &result,
+                          bool isSpread) {
+  Ints summed(llvm::drop_begin(operands[1].sizes()));
+  return productSteps(result, summed) + placesUnder(window, operands[0].sizes(), summed, isSpread);
+}
+
+double ConvOp::getMultiplications() {
+  return elementsIn(Val(getResult()).shape()) * elementsIn(Val(getFilter()).shape().drop_front());
+}
+
+double ConvOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return filterSteps(Window::of(*this), operands, result, false);
+}
+
 Factors ConvOp::getFactors() { return filterFactors(*this, Factors::Kind::Windowed); }
 
 /// Convolutions over two axes, then of one group, and at last a dense layer over patches.
@@ -171,6 +186,14 @@ Tensor ConvTransposeOp::evaluate(Args op, const Spec &result) {
   return padAndConvolve(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
                         overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),
                         result.sizes());
+}
+
+double ConvTransposeOp::getMultiplications() {
+  return elementsIn(Val(getInput()).shape().drop_back()) * elementsIn(Val(getFilter()).shape());
+}
+
+double ConvTransposeOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return filterSteps(Window::of(*this), operands, result, true);
 }
 
 Factors ConvTransposeOp::getFactors() { return filterFactors(*this, Factors::Kind::Whole); }

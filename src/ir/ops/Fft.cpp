@@ -1,3 +1,4 @@
+#include "ir/analysis/Work.h"
 #include "ir/ops/Kernels.h"
 #include "ir/rewrite/Account.h"
 #include "tensor/kernels/Fourier.h"
@@ -92,6 +93,19 @@ Tensor FftOp::evaluate(Args op, const Spec &result) {
   }
   Tensor transformed = fourierTransform(x, op.getKind() == Ifft || op.getKind() == Irfft);
   return transformed.slice(last, 0, result.dim(-1).value()).cast(result.dtype);
+}
+
+/// A transform takes this many steps for each point.
+static int64_t sumOfPrimeFactors(int64_t number) {
+  int64_t sum = 0;
+  for (int64_t factor = 2; factor * factor <= number; ++factor)
+    for (; number % factor == 0; number /= factor)
+      sum += factor;
+  return sum + number;
+}
+
+double FftOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return placesIn(operands[0].sizes()) * placesIn(sumOfPrimeFactors(getLength()));
 }
 
 Factors FftOp::getFactors() { return Factors::aligned(*this, Val(getInput()).rank() - 1); }

@@ -2,19 +2,21 @@ include "ir/dialect/OpBase.td"
 
 // Images are [batch, height, width, channels].
 
-def ResizeOp : ComputationOp<"resize", ["getFactors", "simplify", "decompose"], [],
-                             "$interpolation $coordinates", 1> {
+def ResizeOp : ComputationOp<"resize", ["getFactors", "simplify", "decompose", "getSteps"],
+                             [OnImages], "$interpolation $coordinates", 1> {
   let summary = "Scales an image to `size`, with TensorFlow's three ways to map coordinates";
   let arguments = (ins AnyData:$input, PerAxis:$size, Interpolation:$interpolation,
                        Coordinates:$coordinates);
 }
 
-def DepthToSpaceOp : ComputationOp<"depth_to_space", ["getFactors", "decompose"], [MovesElements]> {
+def DepthToSpaceOp : ComputationOp<"depth_to_space", ["getFactors", "decompose"],
+                                   [MovesElements, OnImages]> {
   let summary = "Reads channels as [block, block, rest], and moves the blocks into the image";
   let arguments = (ins AnyData:$input, IntAttr:$block);
 }
 
-def SpaceToDepthOp : ComputationOp<"space_to_depth", ["getFactors", "decompose"], [MovesElements]> {
+def SpaceToDepthOp : ComputationOp<"space_to_depth", ["getFactors", "decompose"],
+                                   [MovesElements, OnImages]> {
   let summary = "The inverse of depth_to_space";
   let arguments = (ins AnyData:$input, IntAttr:$block);
 }
@@ -29,7 +31,7 @@ def BatchToSpaceOp : ComputationOp<"batch_to_space", ["decompose"], [MovesElemen
   let arguments = (ins AnyData:$input, IntsAttr:$block);
 }
 
-def LocalNormOp : ComputationOp<"local_norm", ["getFactors", "decompose"]> {
+def LocalNormOp : ComputationOp<"local_norm", ["getFactors", "decompose", "getSteps"], [OnImages]> {
   let summary = "x / (bias + alpha * the sum of squares within `radius` channels) ^ beta";
   let arguments = (ins AnyData:$input, IntAttr:$radius, RealAttr:$bias, RealAttr:$alpha,
                        RealAttr:$beta);

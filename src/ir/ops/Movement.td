@@ -1,19 +1,20 @@
 include "ir/dialect/OpBase.td"
 
-class MovementOp<string mnemonic, list<string> methods, int data = 1>
-    : ComputationOp<mnemonic, !listconcat(["simplify"], methods), [MovesElements], "", data>;
+class MovementOp<string mnemonic, list<string> methods, int data = 1, list<Trait> traits = []>
+    : ComputationOp<mnemonic, ["simplify"] # methods, [MovesElements] # traits, "", data>;
+class ViewOp<string mnemonic, list<string> methods> : MovementOp<mnemonic, methods, 1, [GivesView]>;
 
-def ReshapeOp : MovementOp<"reshape", ["getFactors"]> {
+def ReshapeOp : ViewOp<"reshape", ["getFactors"]> {
   let summary = "The same elements in another shape, of which one size may be -1";
   let arguments = (ins AnyData:$input, PerAxis:$shape);
 }
 
-def TransposeOp : MovementOp<"transpose", ["getFactors", "decompose"]> {
+def TransposeOp : ViewOp<"transpose", ["getFactors", "decompose"]> {
   let summary = "Axis i of the result is axis perm[i] of the input";
   let arguments = (ins AnyData:$input, IntsAttr:$perm);
 }
 
-def BroadcastOp : MovementOp<"broadcast", !listconcat(AnyAxis, ["decompose"])> {
+def BroadcastOp : ViewOp<"broadcast", !listconcat(AnyAxis, ["decompose"])> {
   let summary = "NumPy's broadcast_to";
   let arguments = (ins AnyData:$input, PerAxis:$shape);
 }
@@ -22,7 +23,7 @@ def TileOp : MovementOp<"tile", !listconcat(AnyAxis, ["decompose"])> {
   let arguments = (ins AnyData:$input, PerAxis:$multiples);
 }
 
-def ReverseOp : MovementOp<"reverse", !listconcat(AnyAxis, ["decompose"])> {
+def ReverseOp : ViewOp<"reverse", !listconcat(AnyAxis, ["decompose"])> {
   let arguments = (ins AnyData:$input, IntsAttr:$axes);
 }
 
@@ -30,7 +31,7 @@ def ConcatOp : MovementOp<"concat", AnyAxis, 0> {
   let arguments = (ins Variadic<AnyData>:$inputs, IntAttr:$axis);
 }
 
-def SliceOp : MovementOp<"slice", !listconcat(AnyAxis, ["decompose"])> {
+def SliceOp : ViewOp<"slice", !listconcat(AnyAxis, ["decompose"])> {
   let summary = "`sizes` elements from `starts` on, positive `strides` apart, all within the input";
   let description = "A size of -1 takes all that is left.";
   let arguments = (ins AnyData:$input, PerAxis:$starts, PerAxis:$sizes, IntsAttr:$strides);

@@ -1,4 +1,5 @@
 // Ops that scale by a statistic: softmax, norm and local_norm.
+#include "ir/analysis/Work.h"
 #include "ir/ops/Kernels.h"
 #include "tensor/kernels/Loops.h"
 #include "tensor/kernels/TunedKernels.h"
@@ -117,6 +118,10 @@ Tensor LocalNormOp::evaluate(Args op, const Spec &) {
       run[i] *= std::pow(op.getBias() + op.getAlpha() * squares, -op.getBeta());
     }
   });
+}
+
+double LocalNormOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return placesIn(result.sizes()) * placesIn(std::min(2 * getRadius() + 1, result.dim(-1).value()));
 }
 
 Factors LocalNormOp::getFactors() { return Factors::aligned(*this, 3); }

@@ -1,4 +1,5 @@
 // Pooling, and the walk over a window that convolution shares with it.
+#include "ir/analysis/Work.h"
 #include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 
@@ -114,6 +115,12 @@ Replacement PoolOp::simplify() {
   if (!window.isPadded() && llvm::all_of(getExtent(), isOne) && llvm::all_of(getStrides(), isOne))
     return x;
   return {};
+}
+
+double PoolOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  constexpr double kStartingALoop = 256;
+  return (placesIn(result.sizes()) + kStartingALoop) * placesIn(getExtent()) +
+         placesUnder(Window::of(*this), operands[0].sizes(), getExtent(), false);
 }
 
 Factors PoolOp::getFactors() {

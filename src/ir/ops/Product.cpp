@@ -1,4 +1,5 @@
 // Sums of products: contract, matmul and dense.
+#include "ir/analysis/Work.h"
 #include "ir/ops/Kernels.h"
 #include "tensor/kernels/MatrixProduct.h"
 
@@ -89,6 +90,23 @@ Tensor ContractOp::evaluate(Args op, const Spec &result) {
       .transpose(roles.finalOrder);
 }
 
+/// The sizes of the left operand that a contraction sums over.
+static Ints summedSizes(ContractOp op, IntsRef shape) {
+  Ints summed;
+  for (auto [label, size] : llvm::zip(op.getLhsLabels(), shape))
+    summed.push_back(llvm::is_contained(op.getResultLabels(), label) ? 1 : size);
+  return summed;
+}
+
+double ContractOp::getMultiplications() {
+  return elementsIn(Val(getResult()).shape()) *
+         elementsIn(summedSizes(*this, Val(getLhs()).shape()));
+}
+
+double ContractOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return productSteps(result, summedSizes(*this, operands[0].sizes()));
+}
+
 Factors ContractOp::getFactors() {
   Factors factors(*this);
   std::map<int64_t, Factors::Axis> byLabel;
@@ -161,6 +179,15 @@ Tensor MatMulOp::evaluate(Args op, const Spec &result) {
                        prepare(op.getRhs(), op.getTransposeRhs()));
 }
 
+double MatMulOp::getMultiplications() {
+  return elementsIn(Val(getResult()).shape()) *
+         elementsIn(Val(getLhs()).dim(getTransposeLhs() ? -2 : -1).value());
+}
+
+double MatMulOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return productSteps(result, operands[0].dim(getTransposeLhs() ? -2 : -1).value());
+}
+
 Factors MatMulOp::getFactors() {
   Factors factors = Factors::aligned(*this);
   Factors::Axes &result = factors.results[0];
@@ -221,6 +248,14 @@ Tensor DenseOp::evaluate(Args op, const Spec &result) {
   Tensor x = op.getInput(), rows = x.reshape({elementCount(x.shape().drop_back()), x.dim(-1)});
   return matrixProduct(rows, swapLastAxes(op.getWeights(), true), op.getBias())
       .reshape(result.sizes());
+}
+
+double DenseOp::getMultiplications() {
+  return elementsIn(Val(getResult()).shape()) * elementsIn(Val(getWeights()).shape().back());
+}
+
+double DenseOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return productSteps(result, operands[0].dim(-1).value());
 }
 
 Factors DenseOp::getFactors() {

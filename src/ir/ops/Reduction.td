@@ -8,8 +8,7 @@ def ReduceOp : ComputationOp<"reduce", !listconcat(AnyAxis, ["simplify", "decomp
   let arguments = (ins AnyData:$input, Combiner:$combiner, IntsAttr:$axes, UnitAttr:$keepAxes);
 }
 
-def ArgReduceOp : ComputationOp<"arg_reduce", !listconcat(AnyAxis, ["decompose"]), [],
-                                "$combiner"> {
+def ArgReduceOp : ComputationOp<"arg_reduce", AnyAxis # ["decompose"], [Orders], "$combiner"> {
   let summary = "The int32 position of the first max or min. Among NaN, a target may give any";
   let arguments = (ins AnyData:$input, Combiner:$combiner, IntAttr:$axis);
 }
@@ -20,12 +19,12 @@ def ScanOp : ComputationOp<"scan", !listconcat(AnyAxis, ["decompose"]), [], "$co
                        UnitAttr:$backwards);
 }
 
-def SoftmaxOp : ComputationOp<"softmax", !listconcat(AnyAxis, ["decompose"])> {
+def SoftmaxOp : ComputationOp<"softmax", AnyAxis # ["decompose"], [Normalizes]> {
   let summary = "Softmax along `axis`, or its logarithm";
   let arguments = (ins AnyData:$input, IntAttr:$axis, UnitAttr:$logarithm);
 }
 
-def NormOp : ComputationOp<"norm", !listconcat(AnyAxis, ["decompose"])> {
+def NormOp : ComputationOp<"norm", AnyAxis # ["decompose"], [Normalizes]> {
   let summary = "y * rsqrt(mean(y * y) + epsilon) over `axes`, where y is x, less its mean if `centered`";
   let arguments = (ins AnyData:$input, IntsAttr:$axes, RealAttr:$epsilon, UnitAttr:$centered);
 }

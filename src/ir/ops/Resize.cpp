@@ -1,5 +1,6 @@
 // Coordinates are computed in float32, in TensorFlow's order of operations, as its rounding decides
 // which pixel is nearest.
+#include "ir/analysis/Work.h"
 #include "ir/ops/Kernels.h"
 
 namespace lathe {
@@ -51,6 +52,11 @@ Tensor ResizeOp::evaluate(Args op, const Spec &result) {
 Replacement ResizeOp::simplify() {
   Val x = getInput();
   return x.dims() == Val(getResult()).dims() ? x : Val();
+}
+
+double ResizeOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  Ints x = operands[0].sizes(), y = result.sizes();
+  return 4 * placesIn({x[0], std::max(x[1], y[1]), y[2], x[3]});
 }
 
 Factors ResizeOp::getFactors() {

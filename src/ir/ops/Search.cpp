@@ -1,4 +1,5 @@
 // Ops whose results' sizes depend on the data: nonzero, unique and suppress_boxes.
+#include "ir/analysis/Work.h"
 #include "ir/ops/Kernels.h"
 
 #include <queue>
@@ -6,6 +7,10 @@
 namespace lathe {
 
 Val nonzero(Val x) { return emit<NonzeroOp>(x.dtype() == DType::Bool ? x : notEqual(x, 0)); }
+
+double NonzeroOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return placesIn(operands[0].sizes()) * kOrderingSteps * placesIn(operands[0].rank());
+}
 
 Specs NonzeroOp::infer(Shapes op) {
   requireType(op.getInput(), kBool, "the operand");
@@ -52,6 +57,10 @@ Tensors UniqueOp::evaluate(Args op, const Spec &) {
 
 Vals suppressBoxes(Val boxes, Val scores, Val maxCount, Val maxOverlap, Val minScore, Val sigma) {
   return emitAll<SuppressBoxesOp>(2, boxes, scores, maxCount, maxOverlap, minScore, sigma);
+}
+
+double SuppressBoxesOp::getSteps(ArrayRef<Spec> operands, const Spec &result) {
+  return placesIn(operands[0].sizes()) * placesIn(operands[0].dim(0).value());
 }
 
 Specs SuppressBoxesOp::infer(Shapes op) {

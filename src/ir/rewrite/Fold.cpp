@@ -36,7 +36,7 @@ Tensors evaluateLazily(Computation op, ArrayRef<Tensor> operands, int64_t maxByt
   Spec result = results.front();
   if (!result.isStatic() || llvm::is_contained(result.shape, 0))
     return evaluate(op, operands);
-  if (givesView(op)) {
+  if (op->hasTrait<GivesView>()) {
     Tensor view = evaluate(op, operands).front();
     return view.withoutRepeats().byteSize() <= maxBytes ? Tensors{view} : Tensors();
   }
@@ -74,7 +74,7 @@ public:
     ops.push_back(op);
     return isa<Computation>(op) && !isa<RandomOp>(op) && !op->hasTrait<Composite>() &&
            (dequantizes || !isa<DequantizeOp>(op)) &&
-           (Val(op->getResult(0)).isStatic() || sizesDependOnData(op));
+           (Val(op->getResult(0)).isStatic() || op->hasTrait<SizesFromData>());
   }
 
   int64_t storedBytes() const {

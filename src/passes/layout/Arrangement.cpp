@@ -115,9 +115,7 @@ std::optional<Arrangement> arrangeBy(mlir::Operation *op, size_t index, IntsRef 
   // A writer looks for these right beside the op that they quantize.
   if (isa<QuantizeOp, DequantizeOp>(op))
     return std::nullopt;
-  if (op->hasTrait<Pointwise>() ||
-      isa<BroadcastOp, TileOp, ReverseOp, ConcatOp, SliceOp, UpdateSliceOp, PadOp, ReduceOp,
-          ArgReduceOp, ScanOp, SoftmaxOp, NormOp, SortOp>(op))
+  if (op->hasTrait<Pointwise>() || op->hasTrait<AlongAnyAxis>())
     return arrangeAlike(op, index, order);
   bool isRows = index == 0 || index == op->getNumOperands();
   if (!isa<DenseOp>(op) || !isRows || order.back() != std::ssize(order) - 1)
@@ -128,7 +126,7 @@ std::optional<Arrangement> arrangeBy(mlir::Operation *op, size_t index, IntsRef 
 }
 
 bool worksAgainstTheGrain(mlir::Operation *op, const Arrangement &arrangement) {
-  if (!isa<SoftmaxOp, NormOp, SortOp>(op))
+  if (!op->hasTrait<Normalizes>() && !isa<SortOp>(op))
     return false;
   Factors factors = llvm::cast<Computation>(op).getFactors();
   return !std::ranges::is_partitioned(

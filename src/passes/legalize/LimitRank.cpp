@@ -120,8 +120,7 @@ Replacement limitRank(Computation op, int64_t maxRank) {
   if (auto layer = dyn_cast<DenseOp>(*op))
     return asOneMatrix(layer);
   bool isPointwise = op->hasTrait<Pointwise>();
-  if (!isPointwise && !isa<BroadcastOp, TileOp, ReverseOp, ConcatOp, SliceOp, UpdateSliceOp, PadOp,
-                           ReduceOp, ArgReduceOp, ScanOp, SoftmaxOp, NormOp, SortOp>(*op))
+  if (!isPointwise && !op->hasTrait<AlongAnyAxis>())
     return op.decompose();
 
   Vals data(op->getOperands().take_front(op.getNumDataOperands()));

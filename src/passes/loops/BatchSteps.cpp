@@ -176,7 +176,7 @@ private:
       chain.push_back(op);
       x = open[0];
       // Each step copies the whole stack, so it must not get much larger.
-      if (isProduct(op) && leastElements(x) <= 4 * leastElements(stack.row))
+      if (op->hasTrait<SumsProducts>() && leastElements(x) <= 4 * leastElements(stack.row))
         output = {x, llvm::to_vector(llvm::reverse(chain))};
     }
     return output;

@@ -8,7 +8,9 @@ namespace lathe {
 static constexpr int64_t kMaxRank = 4;
 
 static bool worksAlongAnyAxis(mlir::Operation *op) {
-  return isa<SliceOp, ConcatOp, PadOp, ReverseOp, ReduceOp, SoftmaxOp, NormOp>(op);
+  return op->hasTrait<AlongAnyAxis>() &&
+         Val(op->getResult(0)).rank() <= Val(op->getOperand(0)).rank() &&
+         (isa<ConcatOp>(op) || llvm::cast<Computation>(op).getNumDataOperands() == 1);
 }
 
 bool canBatch(mlir::Operation *op, function_ref<bool(Val)> varies) {

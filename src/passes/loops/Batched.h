@@ -13,8 +13,4 @@ bool canBatch(mlir::Operation *op, function_ref<bool(Val)> varies);
 Val batched(mlir::Operation *op, ArrayRef<Val> operands, const Sizes &shape);
 
 /// Whether `op` multiplies its first operand by its second, which usually holds weights.
-inline bool isProduct(mlir::Operation *op) {
-  return isa<DenseOp, MatMulOp, ContractOp, ConvOp, ConvTransposeOp>(op);
-}
-
 } // namespace lathe

@@ -100,7 +100,7 @@ int64_t stackedWeightBytes(CountedLoop &counted) {
             : llvm::any_of(op.getOperands(), isFixed) &&
                   llvm::all_of(op.getOperands(), [&](Val x) { return isFixed(x) || x.constant(); }))
       fixed.insert_range(op.getResults());
-    else if (isProduct(&op) && isFixed(op.getOperand(1)))
+    else if (op.hasTrait<SumsProducts>() && isFixed(op.getOperand(1)))
       bytes += leastElements(op.getOperand(1)) * byteWidth(Val(op.getOperand(1)).dtype());
   }
   return bytes;

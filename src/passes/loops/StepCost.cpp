@@ -15,8 +15,9 @@ StepCost::StepCost(WhileOp loop) {
       isSeeded |= draw.getSeed() != 0 || draw.getSeed2() != 0;
     hasRegions |= op->getNumRegions() > 0;
     work += isa<Computation>(op) && !op->hasTrait<MovesElements>() ? workOf(op) : 0;
-    if (Tensor weights =
-            isProduct(op) ? constantValue(op->getOperand(1), kMaxOpsOfWeights) : Tensor())
+    if (Tensor weights = op->hasTrait<SumsProducts>()
+                             ? constantValue(op->getOperand(1), kMaxOpsOfWeights)
+                             : Tensor())
       weightBytes += weights.size() * byteWidth(weights.dtype());
   });
   ops = std::max<int64_t>(ops, 1);

@@ -42,7 +42,7 @@ Val slopeOf(Val value, Val x) {
 
 /// The k of `value` = k * min(x, 0), or 0.
 double multipleOfNegativePart(Val value, Val x) {
-  if (Affine::of(clampedIn(value, 0, kInfinity)).isMultiple(x, -1))
+  if (Line::of(clampedIn(value, 0, kInfinity)).isMultiple(x, -1))
     return -1;
   if (clampedIn(value, -kInfinity, 0) == x)
     return 1;
@@ -81,7 +81,7 @@ std::optional<Gate> gateOf(Val factor, Val x) {
   };
   constexpr double kRootHalf = std::numbers::sqrt2 / 2, kCubeWeight = 0.044715;
   constexpr double kTanhScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  auto [base, scale, offset] = Affine::of(factor);
+  auto [base, scale, offset] = Line::of(factor);
   if (offset == 0) {
     if (operandOf(Unary::Sigmoid, base) == x)
       return Gate{Unary::Swish, scale};
@@ -101,7 +101,7 @@ std::optional<Gate> gateOf(Val factor, Val x) {
 }
 
 bool couldGate(Val factor) {
-  Val base = Affine::of(factor).base;
+  Val base = Line::of(factor).base;
   return base.getDefiningOp<UnaryOp>() || base.getDefiningOp<ClampOp>();
 }
 
@@ -145,7 +145,7 @@ Val raisePiecewise(Val root) {
 
 Val raiseSigmoid(Val root) {
   auto [top, bottom] = operandsOf(Binary::Div, root);
-  Affine sum = Affine::of(bottom);
+  Line sum = Line::of(bottom);
   Val power = operandOf(Unary::Exp, sum.base);
   if (!power || sum.scale != 1 || sum.offset != 1)
     return {};

@@ -128,8 +128,8 @@ Val clampedIn(Val x, double min, double max) {
   return op && op.getMin() == min && op.getMax() == max ? bare(op.getInput()) : Val();
 }
 
-Affine Affine::of(Val x) {
-  Affine form{bare(x)};
+Line Line::of(Val x) {
+  Line form{bare(x)};
   auto step = [&](Val base, double scale, double offset) {
     form = {base, form.scale * scale, form.offset + form.scale * offset};
   };
@@ -158,8 +158,8 @@ Affine Affine::of(Val x) {
   return form;
 }
 
-bool Affine::isMultiple(Val x, double factor) const {
-  Affine other = of(x);
+bool Line::isMultiple(Val x, double factor) const {
+  Line other = of(x);
   return base && base == other.base && isAbout(scale, factor * other.scale, base.dtype()) &&
          isAbout(offset, factor * other.offset, base.dtype());
 }

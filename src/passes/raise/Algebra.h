@@ -23,8 +23,8 @@ Val squaredIn(Val x);
 Val clampedIn(Val x, double min, double max);
 
 /// scale * base + offset
-struct Affine {
-  static Affine of(Val x);
+struct Line {
+  static Line of(Val x);
   /// Whether it is `factor` * `x`.
   bool isMultiple(Val x, double factor) const;
 

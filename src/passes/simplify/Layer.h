@@ -38,9 +38,7 @@ Val perChannel(Val c, const Size &channels);
 
 /// A convolution or a dense layer. Its operands are the input, the weights and perhaps a bias.
 struct Layer {
-  static bool is(mlir::Operation *op) {
-    return llvm::isa_and_present<ConvOp, ConvTransposeOp, DenseOp>(op);
-  }
+  static bool is(mlir::Operation *op) { return op && op->hasTrait<HasWeights>(); }
   /// Whether `op` is a layer with weights that `isScalable`, and no bias but a constant one.
   static bool isFixed(mlir::Operation *op);
 

@@ -213,15 +213,19 @@ std::optional<Narrowing> narrow(mlir::Operation *op, const Part &wanted) {
   if (isa<QuantizeOp, DequantizeOp>(op) ||
       (wanted.isWhole() && !isa<SliceOp, GatherOp, ConvOp, PoolOp>(op)))
     return std::nullopt;
-  if (op->hasTrait<Pointwise>() || isa<TransposeOp, ConcatOp, ReverseOp, DenseOp, MatMulOp,
-                                       ReduceOp, ArgReduceOp, ScanOp, SoftmaxOp, NormOp>(op))
-    return byFactors(llvm::cast<Computation>(op), wanted);
   return llvm::TypeSwitch<mlir::Operation *, std::optional<Narrowing>>(op)
       .Case([&](SliceOp op) { return narrowSlice(op, wanted); })
       .Case([&](GatherOp op) { return narrowGather(op, wanted); })
       .Case([&](ReshapeOp op) { return narrowReshape(op, wanted); })
       .Case([&](ConvOp op) { return narrowConv(op, wanted); })
       .Case([&](PoolOp op) { return narrowPool(op, wanted); })
+      .Case([&](Computation op) {
+        // An operand that holds sizes would have to change too.
+        bool readsOnlyData = op.getNumDataOperands() == op->getNumOperands();
+        return readsOnlyData && !isa<ShapeOp, IotaOp>(*op) && mlir::isMemoryEffectFree(op)
+                   ? std::optional(byFactors(op, wanted))
+                   : std::nullopt;
+      })
       .Default(std::nullopt);
 }
 

@@ -28,7 +28,7 @@ bool isSmallConstant(Val x) { return x.constant() && elementCount(x.shape()) <= 
 
 /// Whether float would cost `op` little time and no bytes to speak of.
 bool isCheap(mlir::Operation *op) {
-  return !isa<ConvOp, ConvTransposeOp, DenseOp, MatMulOp>(op) &&
+  return !op->hasTrait<SumsProducts>() &&
          llvm::all_of(op->getOperands(), [](Val x) { return !x.constant() || isSmallConstant(x); });
 }
 

@@ -161,7 +161,7 @@ bool takesActivation(mlir::Operation *op, mlir::Operation *clamp) {
   return isa<ClampOp>(clamp) && llvm::is_contained(kFused, boundsOf(clamp)) &&
          clamp->getBlock() == op->getBlock() &&
          (isBinary(op, Binary::Add) || isBinary(op, Binary::Sub) || isBinary(op, Binary::Mul) ||
-          isa<ConvOp, ConvTransposeOp, DenseOp>(op));
+          op->hasTrait<HasWeights>());
 }
 
 bool isBinary(mlir::Operation *op, Binary function) {

@@ -17,12 +17,12 @@ Val poolAsMean(PoolOp op) {
 }
 
 /// x * scale + offset, where both are constant along all axes but the last.
-struct Affine {
+struct ChannelMap {
   Val x, scale, offset;
 };
 
 /// `op` in that form, if it is arithmetic with a constant.
-std::optional<Affine> affineOf(mlir::Operation *op) {
+std::optional<ChannelMap> affineOf(mlir::Operation *op) {
   bool isSub = isBinary(op, Binary::Sub), isMul = isBinary(op, Binary::Mul);
   if (!isSub && !isMul && !isBinary(op, Binary::Add))
     return std::nullopt;
@@ -35,8 +35,8 @@ std::optional<Affine> affineOf(mlir::Operation *op) {
   other = reshape(other, {numbers.size()});
   auto number = [](double value) { return scalarOf(DType::F32, value); };
   if (isMul)
-    return Affine{x, other, number(0)};
-  return Affine{x, number(isSub && isSwapped ? -1 : 1), isSub && !isSwapped ? -other : other};
+    return ChannelMap{x, other, number(0)};
+  return ChannelMap{x, number(isSub && isSwapped ? -1 : 1), isSub && !isSwapped ? -other : other};
 }
 
 /// A run of arithmetic that scales each channel is one depthwise layer. That rounds once, holds its
@@ -44,12 +44,12 @@ std::optional<Affine> affineOf(mlir::Operation *op) {
 Val affineAsLayer(mlir::Operation *op) {
   constexpr int kLongestRun = 8;
   Val y = op->getResult(0);
-  std::optional<Affine> whole = affineOf(op);
+  std::optional<ChannelMap> whole = affineOf(op);
   if (!whole || (y.hasOneUse() && affineOf(*y.user_begin())))
     return {};
   int length = 1;
   for (; length < kLongestRun && whole->x.hasOneUse(); ++length) {
-    std::optional<Affine> inner = affineOf(whole->x.getDefiningOp());
+    std::optional<ChannelMap> inner = affineOf(whole->x.getDefiningOp());
     if (!inner)
       break;
     whole = {inner->x, inner->scale * whole->scale, inner->offset * whole->scale + whole->offset};

@@ -8,7 +8,7 @@ namespace lathe::quant {
 Program withRoundingInsideLayers(mlir::ModuleOp program) {
   Program copy = program.clone();
   copy->walk([](mlir::Operation *op) {
-    if (!isa<ConvOp, ConvTransposeOp, DenseOp>(op))
+    if (!op->hasTrait<HasWeights>())
       return;
     Val x = op->getOperand(0), weights = op->getOperand(1);
     while (auto reshape = weights.getDefiningOp<ReshapeOp>())

@@ -24,7 +24,7 @@ constexpr float kLeastNormalHalf = 0x1p-14F, kLargestHalf = 65504;
 constexpr float kTinyPeak = 0x1p-10F;
 
 Replacement lift(mlir::Operation *op) {
-  if (!isa<DenseOp, ConvOp, ConvTransposeOp>(op))
+  if (!op->hasTrait<HasWeights>())
     return {};
   Vals operands(op->getOperands());
   Tensor weights = operands[1].constant();

@@ -155,7 +155,7 @@ bool writeBatchNorm(BinaryOp op, IntsRef layout, Writer &writer) {
   if (op.getFunction() != Binary::Mul || !isFloat(x.dtype()) || x.shape() != y.shape() ||
       varyingAxis(op.getRhs(), y.rank()) != axis || !sum || sum.getFunction() != Binary::Add)
     return false;
-  Affine rest = fuseAffine(y, axis);
+  ScaleAndBias rest = fuseScaleAndBias(y, axis);
   int64_t channels = y.shape()[axis];
   Weight mean{Tensor::zeros(DType::F32, channels)}, variance{rest.scale};
   writer.place(rest.result,

@@ -71,17 +71,12 @@ std::optional<Ints> reshapedLayout(Val x, IntsRef layout, Val y) {
   return result;
 }
 
-bool isImageOp(mlir::Operation *op) {
-  return isa<ConvOp, ConvTransposeOp, PoolOp, ResizeOp, DepthToSpaceOp, SpaceToDepthOp,
-             LocalNormOp>(op);
-}
-
 static std::optional<Arrangement> withChannelsFirst(mlir::Operation *op) {
   if (isa<GatherNdOp>(op)) {
     int64_t rank = Val(op->getResult(0)).rank();
     return Arrangement{Ints(llvm::reverse(range(rank))), movingAxis(rank, -1, 0)};
   }
-  if (!isImageOp(op))
+  if (!op->hasTrait<OnImages>())
     return std::nullopt;
   Arrangement arrangement = asWritten(op);
   arrangement.front() = arrangement.back() =

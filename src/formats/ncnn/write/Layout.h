@@ -25,7 +25,4 @@ std::optional<Ints> reshapedLayout(Val x, IntsRef layout, Val y);
 /// The layouts that leave the fewest bytes to permute, where they are not row-major.
 llvm::DenseMap<mlir::Value, Ints> wishedLayouts(Function function);
 
-/// Whether `op` takes an image as its first operand.
-bool isImageOp(mlir::Operation *op);
-
 } // namespace lathe::ncnn

@@ -132,7 +132,7 @@ void writeNorm(NormOp op, Writer &writer) {
   int64_t size = isInstance ? x.shape()[layout.front()] : elementCount(pick(x.shape(), inner));
   SmallVector<Weight> weights;
   if (isInstance || inner.size() == 1) {
-    Affine affine = fuseAffine(y, isInstance ? layout.front() : inner.front());
+    ScaleAndBias affine = fuseScaleAndBias(y, isInstance ? layout.front() : inner.front());
     // RMSNorm has no bias.
     if (affine.result != y && op.getCentered()) {
       weights = {{affine.scale}, {affine.bias}};

@@ -43,7 +43,7 @@ bool computesSizes(mlir::Operation *op) {
 
 /// The axes that a blob for the op's tensors needs.
 size_t axesNeeded(mlir::Operation *op) {
-  if (isa<ReshapeOp, CustomOp>(op) || isImageOp(op))
+  if (isa<ReshapeOp, CustomOp>(op) || op->hasTrait<OnImages>())
     return 0;
   size_t most = 0;
   for (Val x : join(Vals(op->getOperands()), Vals(op->getResults())))
@@ -173,10 +173,10 @@ Val fuseActivation(Val y, Params &params) {
   return y;
 }
 
-Affine fuseAffine(Val y, int64_t axis) {
+ScaleAndBias fuseScaleAndBias(Val y, int64_t axis) {
   int64_t size = y.shape()[axis];
   auto all = [&](float value) { return Tensor::scalar(DType::F32, value).broadcast(size); };
-  Affine affine{all(1), all(0), y};
+  ScaleAndBias affine{all(1), all(0), y};
   for (auto [function, values] :
        {std::pair(Binary::Mul, &affine.scale), {Binary::Add, &affine.bias}}) {
     auto op = onlyUser<BinaryOp>(affine.result);

@@ -71,12 +71,12 @@ std::optional<int64_t> varyingAxis(Val constant, int64_t rank);
 Val fuseActivation(Val y, Params &params);
 
 /// y * scale + bias along one axis.
-struct Affine {
+struct ScaleAndBias {
   Tensor scale, bias;
   Val result;
 };
 /// Takes in the multiplication and the addition of constants along `axis` that follow `y`.
-Affine fuseAffine(Val y, int64_t axis);
+ScaleAndBias fuseScaleAndBias(Val y, int64_t axis);
 
 /// Whether the layer's own parameters can pad as `op` does.
 bool hasOwnPadding(ConvOp op);

@@ -43,7 +43,7 @@ private:
       return llvm::any_of(values, [&](mlir::Value x) { return data.contains(x); });
     };
     bool givesData = isa<Function>(op) || (!isa<ShapeOp>(op) && readsData(op->getOperands()));
-    bool givesCounts = isa<IfOp, NonzeroOp, SuppressBoxesOp, UniqueOp>(op) ||
+    bool givesCounts = (op->hasTrait<SizesFromData>() || isa<IfOp>(op)) ||
                        (isa<IotaOp>(op) && givesData) ||
                        (isa<SliceOp>(op) && readsData(op->getOperands().drop_front())) ||
                        shapeAnyOf(op->getOperands());

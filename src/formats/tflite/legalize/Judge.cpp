@@ -54,7 +54,7 @@ Route routeEmpty(mlir::Operation *op) {
                : constant(identityOf(reduction.getCombiner(), result.dtype()));
   else if (isa<PadOp>(op))
     fill = operands[1];
-  else if (isa<MatMulOp, DenseOp, ConvOp, ConvTransposeOp>(op))
+  else if (op->hasTrait<SumsProducts>())
     fill = operands.size() > 2 ? operands[2] : scalarOf(result.dtype(), 0);
   return replaceWith(fill ? broadcast(fill, result.shape()) : fill);
 }

@@ -79,7 +79,7 @@ bool isDiscontinuous(mlir::Operation *op) {
   if (auto binary = dyn_cast<BinaryOp>(op))
     return isComparison(binary.getFunction()) ||
            llvm::is_contained({Rem, FloorDiv, FloorMod}, binary.getFunction());
-  return isa<ArgReduceOp, SortOp, TopKOp, UniqueOp, NonzeroOp>(op);
+  return op->hasTrait<Orders>() || op->hasTrait<SizesFromData>();
 }
 
 bool onlyMovesElements(mlir::Operation *op) {

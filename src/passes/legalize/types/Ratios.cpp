@@ -243,8 +243,7 @@ MaybeRatio ofNumerators(mlir::Operation *op, MutableArrayRef<Ratio> all, Vals &r
   auto combiner = llvm::TypeSwitch<mlir::Operation *, std::optional<Combiner>>(op)
                       .Case<ReduceOp, ScanOp>([](auto op) { return op.getCombiner(); })
                       .Default(std::nullopt);
-  if (combiner ? combiner == Combiner::Prod
-               : !onlyMovesElements(op) && !isa<ArgReduceOp, SortOp, TopKOp, UniqueOp>(op))
+  if (combiner ? combiner == Combiner::Prod : !onlyMovesElements(op) && !op->hasTrait<Orders>())
     return {};
   Ratio z = align(all);
   if (!isa<SelectOp>(op) && (z.isUndefined || !z.bottom.splat() || overflows(z)))
