@@ -13,8 +13,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 include(cmake/Sanitizers.cmake)
 
-# A folder includes only folders above it in this list, and no format includes another,
-# except that tf/ calls hlo/.
+# A folder includes only folders above it in this list. tests/test_source_tree.py has the exceptions.
 add_subdirectory(src/support)
 add_subdirectory(src/tensor)
 add_subdirectory(src/ir)

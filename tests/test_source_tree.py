@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from harness.command import ROOT
 
-FORMATS = {"hlo", "tf", "tflite", "ncnn"}
+# Ops decompose into formulas, and a failed verification runs the optimizer again.
+UPWARDS = {"ir": {"formulas"}, "verify": {"driver"}}
 TEXT = re.compile(r"""//.*|/\*[\s\S]*?\*/|R"\([\s\S]*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
 SCOPE = re.compile(
     r"\bnamespace\s*(?P<space>[\w:]*)\s*\{"
@@ -47,13 +48,29 @@ def test_no_two_files_define_one_type():
     assert {name: paths for name, paths in files.items() if len(paths) > 1} == {}
 
 
+def folders_in_order(folder):
+    return re.findall(
+        r"add_subdirectory\((?:src/)?(\w+)\)", (folder / "CMakeLists.txt").read_text()
+    )
+
+
+def included(folder):
+    texts = (path.read_text() for path in sources(folder))
+    return {name for text in texts for name in re.findall(r'#include "([\w/]+)/', text)}
+
+
 def test_a_folder_includes_only_those_above_it():
-    rows = re.findall(r"^\| (`src/.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-    order = re.findall(r"src/(\w+)", " ".join(rows))
+    order = [name for name in folders_in_order(ROOT) if (ROOT / "src" / name).is_dir()]
     assert set(order) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
     for position, folder in enumerate(order):
-        forbidden = set(order[position + 1 :])
-        if folder in FORMATS:
-            forbidden |= FORMATS - {folder} - ({"hlo"} if folder == "tf" else set())
-        for path in sources(f"src/{folder}"):
-            assert not forbidden & set(re.findall(r'#include "(\w+)/', path.read_text())), path
+        below = {name.split("/")[0] for name in included(f"src/{folder}")} & {
+            *order[position + 1 :]
+        }
+        assert below == UPWARDS.get(folder, set()), folder
+
+
+def test_formats_know_nothing_of_each_other():
+    for folder in folders_in_order(ROOT / "src/formats"):
+        names = (name.split("/") for name in included(f"src/formats/{folder}"))
+        others = {parts[1] for parts in names if parts[0] == "formats"} - {folder}
+        assert others == ({"hlo"} if folder == "tf" else set()), folder

@@ -11,6 +11,10 @@ namespace {
 
 /// In bytes, what any op costs, and so a reshape. An unknown size counts as `kTypicalSize`.
 constexpr double kOpCost = 64, kTypicalSize = 16;
+/// The share by which the first tensor costs more to transpose than the last.
+constexpr double kLateness = 0x1p-10;
+/// In transposes. A runtime that works against the grain needs two at most.
+constexpr double kDetour = 1.5;
 
 double bytesOf(Val x) {
   double bytes = static_cast<double>(byteWidth(x.dtype()));
@@ -64,7 +68,7 @@ private:
     auto [view, isNew] = views.try_emplace(x, roots.size(), range(x.rank()));
     if (isNew) {
       // Of equal transposes the later wins, which leaves activations beside their layers.
-      double lateness = 1 + 1 / static_cast<double>(roots.size() + 1024);
+      double lateness = 1 + 1 / (static_cast<double>(roots.size()) + 1 / kLateness);
       roots.push_back({x, (bytesOf(x) + kOpCost) * lateness});
       if (x.getDefiningOp() ? x.getParentBlock() != &block : !portsAreFree)
         roots.back().accesses.push_back({nullptr, 0, range(x.rank())});
@@ -147,7 +151,10 @@ private:
     llvm::DenseMap<mlir::Operation *, MinCut::Node> nodes;
     for (const auto &[op, arrangement] : move) {
       MinCut::Node node = nodes[op] = cut.addNode();
-      double detour = 2 * bytesOf(op->getOperand(0));
+      double detour = kDetour * bytesOf(op->getOperand(0));
+      // Later passes know attention by its reshapes, so those do not move for lateness alone.
+      if (isa<ReshapeOp>(op))
+        cut.addEdge(MinCut::kSource, node, detour * kLateness);
       if (worksAgainstTheGrain(op, arrangement))
         cut.addEdge(MinCut::kSource, node, detour);
       if (worksAgainstTheGrain(op, current(op)))
