@@ -3,6 +3,7 @@
 #include "driver/Targets.h"
 #include "formats/hlo/Format.h"
 #include "formats/tf/Format.h"
+#include "formats/tflite/Format.h"
 #include "formats/tflite/Speed.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/dialect/Diagnostics.h"
@@ -62,8 +63,10 @@ void optimize(mlir::ModuleOp program, const ConvertOptions &options,
     return (target == "tflite" || target == "mlir") &&
            !(isa<RecurrentOp, KeptOp>(op) && options.quantization.mode);
   });
-  if (options.optimize && target == "tflite") {
-    std::optional<quant::Mode> mode = options.quantization.mode;
+  std::optional<quant::Mode> mode = options.quantization.mode;
+  if (options.optimize && target == "tflite" && !mode && tflite::isFromTflite(program)) {
+    buildOptimizerThatKeepsSize(passes);
+  } else if (options.optimize && target == "tflite") {
     buildOptimizerForLiteRt(passes, mode.has_value());
     tflite::buildTuner(passes, !mode || mode == quant::Mode::Float16);
   } else if (options.optimize) {
