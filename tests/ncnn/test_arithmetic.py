@@ -203,9 +203,33 @@ def test_first_axis_that_is_no_batch_stays_unknown(tmp_path, name):
     ],
 )
 def test_count_of_rows_is_not_taken_for_one(tmp_path, function):
-    assert "no batch" in refusal(
-        tmp_path, function, normal(5, 3), shapes={"a": [None, 3]}, on="ncnn"
-    )
+    message = refusal(tmp_path, function, normal(5, 3), shapes={"a": [None, 3]}, on="ncnn")
+    assert "no batch" in message
+    assert "--input a=1x3" in message
+
+
+def test_model_that_squeezes_its_batch_away_has_a_batch_of_one(tmp_path):
+    def model(x):
+        y = tf.squeeze(tf.nn.conv2d(x, normal(3, 3, 3, 2), 1, "SAME"), 0)
+        return y / tf.reduce_max(x)
+
+    check(tmp_path, model, normal(1, 6, 6, 3), shapes={"a": [None, 6, 6, 3]})
+
+
+def test_powers_of_a_constant_are_exact(tmp_path):
+    def model(x):
+        return [tf.cast(base**x, "int32") for base in (2.0, 3.0)]
+
+    check(tmp_path, model, np.arange(16, dtype="float32"), tolerance=0)
+
+
+@pytest.mark.parametrize("rows", [with_holes(8, 3), with_holes(2, 3)[1:]])
+def test_nan_from_a_layer_reaches_the_test_for_it(tmp_path, rows):
+    def model(x):
+        functions = tf.sigmoid, tf.tanh, tf.nn.softmax
+        return [tf.math.is_nan(f(x @ normal(3, 8 + 8 * i))) for i, f in enumerate(functions)]
+
+    check(tmp_path, model, rows)
 
 
 def test_small_integers_divide(tmp_path):
@@ -220,6 +244,7 @@ def test_small_integers_divide(tmp_path):
     "function",
     [
         lambda t: tf.cast(t[1:] - t[:-1], "float32"),
+        lambda t: tf.cast(t[1:] + -t[:-1], "float32"),
         lambda t: t[1:] == t[:-1],
         lambda t: tf.cast(t % 60, "float32"),
         lambda t: t + 1,

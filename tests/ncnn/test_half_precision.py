@@ -84,6 +84,21 @@ def test_product_of_activations_is_half_only_around_a_softmax(tmp_path, weigh, c
     assert ncnn.half_layers(check(tmp_path, model, IMAGE)).count("MatMul") == count
 
 
+@pytest.mark.parametrize(
+    ("model", "exact"),
+    [
+        (lambda x, y: tf.nn.avg_pool2d(y, 12, 12, "VALID"), "Pooling"),
+        (lambda x, y: y * y[..., ::-1], "BinaryOp"),
+        (lambda x, y: tf.abs(tf.sigmoid(y - 14) * 40000), "Sigmoid"),
+        (lambda x, y: tf.nn.softmax(y + x), "Softmax"),
+    ],
+    ids=["wide window", "gate", "before a large factor", "mask that is an input"],
+)
+def test_what_float16_would_overflow_in_is_float32(tmp_path, model, exact):
+    file = check(tmp_path, lambda x: convolution(model(x, tf.nn.relu(convolution(x)))), IMAGE)
+    assert exact in set(ncnn.layers(file)) - set(ncnn.half_layers(file))
+
+
 def test_groups_of_several_channels(tmp_path):
     def model(x):
         grouped = tf.nn.conv2d(convolution(x), normal(3, 3, 2, 8), 1, "SAME")

@@ -176,11 +176,13 @@ void addPlainLayers(Formulas &formulas) {
   formulas["HardSwish"] = [](const Node &n) {
     return n[0] * clamp(n[0] * n.number(0, 0.2) + n.number(1, 0.5), 0, 1);
   };
-  for (auto [type, function] : {std::pair("Exp", Unary::Exp), {"Log", Unary::Log}})
-    formulas[type] = [function](const Node &n) {
-      LATHE_REQUIRE(n.number(0, -1) == -1, "only the base e is read");
-      return unary(function, scaledInput(n));
-    };
+  formulas["Exp"] = [](const Node &n) {
+    return n.number(0, -1) == -1 ? exp(scaledInput(n)) : pow(n.number(0), scaledInput(n));
+  };
+  formulas["Log"] = [](const Node &n) {
+    LATHE_REQUIRE(n.number(0, -1) == -1, "only the base e is read");
+    return log(scaledInput(n));
+  };
   formulas["Power"] = [](const Node &n) { return pow(scaledInput(n), n.number(0, 1)); };
   formulas["Threshold"] = [](const Node &n) {
     return cast(greater(n[0], n.number(0)), DType::F32);

@@ -40,6 +40,14 @@ public:
     return !hasSamples || !computation || isParallel(computation, data);
   }
 
+  /// A model that squeezes the axis away takes one sample at a time in the source too.
+  bool demandsOne(ReshapeOp op) const {
+    Val x = op.getInput(), y = op.getResult();
+    return y.isStatic() && axesOf(x) == Ints{0} && llvm::count(x.shape(), kUnknown) == 1 &&
+           isa<mlir::AffineSymbolExpr>(x.dim(0).expression(nullptr)) &&
+           elementCount(x.shape().drop_front()) == elementCount(y.shape());
+  }
+
 private:
   void forEachSymbol(const Dim &dim, function_ref<void(mlir::AffineExpr)> visit) const {
     if (dim.isSymbolic())
@@ -112,6 +120,9 @@ private:
 
 mlir::Operation *findOpAcrossSamples(Function function) {
   Samples samples(function);
+  if (llvm::any_of(function.getOps<ReshapeOp>(),
+                   [&](ReshapeOp op) { return samples.demandsOne(op); }))
+    return nullptr;
   mlir::Operation *found = nullptr;
   function.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation *op) {
     found = samples.keepsApart(op) ? nullptr : op;

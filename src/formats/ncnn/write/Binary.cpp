@@ -37,14 +37,15 @@ std::optional<double> scalarBeside(Val constant, Val other, Val result) {
   return fits ? number : std::nullopt;
 }
 
-/// Power takes one exponent.
+/// Power takes one exponent, and Exp one base.
 Verdict judgePower(BinaryOp op, Ranges &ranges) {
   Val x = op.getLhs(), y = op.getRhs();
-  if (scalarBeside(y, x, op.getResult()))
+  if (scalarBeside(y, x, op.getResult()) || scalarBeside(x, y, op.getResult()) > 0.0)
     return Verdict::legal();
-  if (Range base = ranges.of(x); base.low > 0 && !base.mayBeInfinite())
+  if (Range base = ranges.of(x);
+      base.low > 0 && !base.mayBeInfinite() && !reachesDecision(op.getResult()))
     return Verdict::replace(exp(y * log(x)));
-  return Verdict::refuse("ncnn's pow is wrong for negative numbers");
+  return Verdict::refuse("ncnn's pow is wrong for negative numbers, and inexact");
 }
 
 Verdict judgeOnIntegers(BinaryOp op, Ranges &ranges) {
@@ -120,7 +121,8 @@ Term formulaOf(BinaryOp op, const Terms &terms) {
   if (function == Binary::Atan2)
     return angle(x, y, terms);
   if (function == Binary::Pow)
-    return terms.of(x).pow(*y.splat());
+    return scalarBeside(y, x, terms.result) ? terms.of(x).pow(*y.splat())
+                                            : terms.of(y).layer("Exp", {{0, *x.splat()}});
   if (std::optional<Term> quotient = function == Binary::Div ? divide(op, terms) : std::nullopt)
     return *quotient;
   Term plain = arithmetic(function, x, y, terms);

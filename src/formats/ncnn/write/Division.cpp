@@ -39,7 +39,7 @@ Term refined(Term rough, Term x, Term y, Term reciprocal) {
 bool reachesDecision(Val x) { return reaches(x, decides); }
 
 std::optional<Term> divide(BinaryOp op, const Terms &terms) {
-  Range divisor = terms.writer.ranges.of(op.getRhs());
+  Range divisor = terms.writer.ranges.pastLayers(op.getRhs());
   bool mustBeExact = reachesDecision(op.getResult());
   bool isPlain = Val(op.getRhs()).constant()
                      ? !divisor.mayBeInfinite() &&

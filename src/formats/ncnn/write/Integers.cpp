@@ -21,9 +21,14 @@ Verdict judgeIntegers(mlir::Operation *op, Ranges &ranges) {
   using enum Binary;
   Binary function = binary.getFunction();
   Range a = ranges.of(binary.getLhs()), b = ranges.of(binary.getRhs());
+  // An index is in range, and so are the terms of a row's number.
+  if (function == Add && reaches(y, llvm::IsaPred<GatherOp, GatherNdOp>))
+    return Verdict::legal();
   // A rounded number is still past any that is not, and a float that is made of it is as good.
-  bool cancels = (function == Sub || isComparison(function)) && a.peak() > kLargestExact &&
-                 b.peak() > kLargestExact;
+  bool cancels = function == Add
+                     ? std::max(std::min(a.high, -b.low), std::min(-a.low, b.high)) > kLargestExact
+                     : (function == Sub || isComparison(function)) &&
+                           std::min(a.peak(), b.peak()) > kLargestExact;
   bool losesAll =
       (cancels || function == Div || function == FloorDiv) && (a.mayBeRounded || b.mayBeRounded);
   return losesAll && !isAllowed(op) ? Verdict::refuse(kRoundsIntegers.str()) : Verdict::legal();

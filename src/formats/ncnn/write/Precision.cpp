@@ -37,8 +37,11 @@ bool isTolerant(mlir::Operation *op) {
   }
   if (auto conversion = dyn_cast<CastOp>(op))
     return byteWidth(conversion.getTo()) > 2;
+  // ARM adds these two up in float16.
+  if (auto pooling = dyn_cast<PoolOp>(op))
+    return pooling.getCombiner() == Combiner::Max ||
+           elementsIn(pooling.getExtent()) * kOrdinary <= kLarge;
   if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
-    // ARM adds it up in float16.
     int64_t length = Val(softmax.getInput()).shape()[softmax.getAxis()];
     return length != kUnknown && static_cast<double>(length) * kTiny <= 1;
   }
@@ -74,6 +77,12 @@ bool normalizes(mlir::Operation *op) {
          (definedBy(y, Binary::Mul) && llvm::any_of(op->getOperands(), isRsqrt));
 }
 
+bool isFloatInput(Val x) {
+  while (x.getDefiningOp() && x.getDefiningOp()->hasTrait<MovesElements>())
+    x = x.getDefiningOp()->getOperand(0);
+  return !x.getDefiningOp() && isFloat(x.dtype());
+}
+
 /// Whether `op` can take ordinary numbers out of float16's range.
 bool widens(mlir::Operation *op, Ranges &ranges) {
   using enum Unary;
@@ -84,14 +93,17 @@ bool widens(mlir::Operation *op, Ranges &ranges) {
   if (auto pooling = dyn_cast<PoolOp>(op))
     return pooling.getCombiner() == Combiner::Sum;
   Val y = op->getResult(0);
-  if (isa<MatMulOp>(op))
-    return llvm::all_of(op->getOperands(),
-                        [&](Val x) { return !x.constant() && ranges.of(x).peak() > kOrdinary; }) &&
-           !reaches(y, llvm::IsaPred<SoftmaxOp>);
+  auto isUnbounded = [&](Val x) { return !x.constant() && ranges.of(x).peak() > kOrdinary; };
+  if ((isa<MatMulOp>(op) || definedBy(y, Binary::Mul)) &&
+      llvm::all_of(op->getOperands(), isUnbounded))
+    return !isa<MatMulOp>(op) || !reaches(y, llvm::IsaPred<SoftmaxOp>);
+  // A mask that the caller gives may hold -1e9.
+  if (isa<BinaryOp, SelectOp>(op) && llvm::any_of(op->getOperands(), isFloatInput) &&
+      reaches(y, llvm::IsaPred<SoftmaxOp>))
+    return true;
   BinaryOp quotient = definedBy(y, Binary::Div), product = definedBy(y, Binary::Mul);
   if (isa<ScanOp>(op) || definedBy(y, Binary::Pow) ||
       (quotient && !Val(quotient.getRhs()).constant()) ||
-      (product && product.getLhs() == product.getRhs()) ||
       (isa<CastOp>(op) && isInteger(Val(op->getOperand(0)).dtype())))
     return true;
   return isFloat(y.dtype()) && multiplicationsOf(op) == 0 &&
@@ -170,7 +182,9 @@ public:
         else
           wish = Wish::None;
       }
-      if (layer.needs.isFragile)
+      bool magnifies =
+          !facts.isHeavy && net.magnitudes.lookup(layer.tops.front()) == Magnitude::Wide;
+      if (layer.needs.isFragile || magnifies)
         wish = Wish::ForFragileOp;
       facts.isExact |= wish != Wish::None;
       for (Blob bottom : layer.bottoms)

@@ -81,7 +81,8 @@ Verdict judgeSoftmax(SoftmaxOp op) {
 
 void writeSoftmax(SoftmaxOp op, Writer &writer) {
   bool isPlain =
-      writer.ranges.pastLayers(op.getInput()).isFinite() || feedsOnlyLayers(op.getResult());
+      !isTestedForNan(op.getResult()) &&
+      (writer.ranges.pastLayers(op.getInput()).isFinite() || feedsOnlyLayers(op.getResult()));
   writeAlong(op, op.getAxis(), writer, [&](Term x, int64_t position) {
     Term y = x.layer("Softmax", {{0, position}, {1, 1}});
     if (isPlain)

@@ -128,16 +128,27 @@ void translate(mlir::Operation *op, Writer &writer) {
 }
 
 bool reaches(Val x, function_ref<bool(mlir::Operation *)> isGoal) {
-  constexpr size_t kMostOps = 64;
+  constexpr size_t kMostOps = 256;
   llvm::SetVector<mlir::Operation *> users(x.user_begin(), x.user_end());
-  for (size_t i = 0; i < users.size(); ++i) {
+  for (size_t i = 0; i < std::min(users.size(), kMostOps); ++i) {
     mlir::Operation *user = users[i];
-    if (isGoal(user) || i > kMostOps)
+    if (isGoal(user))
       return true;
     if ((user->hasTrait<Pointwise>() || user->hasTrait<MovesElements>()) && !isa<QuantizeOp>(user))
       users.insert_range(user->getUsers());
   }
   return false;
+}
+
+bool isTestedForNan(Val x) {
+  return reaches(x, [](mlir::Operation *op) {
+    auto unary = dyn_cast<UnaryOp>(op);
+    auto test = dyn_cast<BinaryOp>(op);
+    // A test for finite numbers has become a comparison with infinity.
+    return (unary && unary.getFunction() == Unary::IsNan) ||
+           (test && isComparison(test.getFunction()) &&
+            (test.getLhs() == test.getRhs() || Val(test.getRhs()).splat() == kInfinity));
+  });
 }
 
 std::optional<int64_t> varyingAxis(Val constant, int64_t rank) {
@@ -153,6 +164,8 @@ Val fuseActivation(Val y, Params &params) {
     params[10] = Param::floats(numbers);
     return result;
   };
+  if (isTestedForNan(y))
+    return y;
   if (auto clamp = onlyUser<ClampOp>(y)) {
     double low = clamp.getMin(), high = clamp.getMax();
     return low == 0 && high == kInfinity

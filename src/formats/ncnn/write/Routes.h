@@ -63,6 +63,8 @@ template <typename Op> Op onlyUser(Val x) {
 /// followed past a quantizer, which may be a step off in any case.
 bool reaches(Val x, function_ref<bool(mlir::Operation *)> isGoal);
 
+bool isTestedForNan(Val x);
+
 /// The one axis along which a constant that broadcasts to `rank` axes varies.
 std::optional<int64_t> varyingAxis(Val constant, int64_t rank);
 

@@ -96,6 +96,14 @@ bool hasWeights(const Layer &layer) {
 
 bool mayBeHalf(const Layer &layer) { return hasWeights(layer) && !isFullPrecision(layer); }
 
+std::string flagsForOneSample(Function function) {
+  std::string flags;
+  for (const Port &input : inputsOf(function))
+    if (Ints shape = input.spec.sizes(); !shape.empty() && std::exchange(shape[0], 1) == kUnknown)
+      flags += format(" --input {0}={1}", printable(input.name), shapeText(shape));
+  return flags;
+}
+
 Unsupported judgeAll(mlir::ModuleOp program) {
   Ranges ranges;
   return legalize(program, [&](mlir::Operation *op) { return judge(op, ranges); });
@@ -123,7 +131,8 @@ public:
     if (Ranges ranges; unsupported.empty())
       judgeIntegerOutputs(function, ranges, unsupported);
     else if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
-      unsupported.notes.push_back(reason.str());
+      unsupported.notes.push_back(
+          format("{0}; for one sample alone, pass{1}", reason.str(), flagsForOneSample(function)));
     return unsupported;
   }
 

@@ -1,7 +1,7 @@
 // Formulas in layers, for what ncnn's own kernels would get wrong.
 #pragma once
 
-#include "formats/ncnn/write/Writer.h"
+#include "formats/ncnn/write/Routes.h"
 
 namespace lathe::ncnn {
 
@@ -84,7 +84,8 @@ struct Terms {
   }
   /// The same for an activation, whose vector kernel drops a NaN.
   Term activated(Term term, Val x) const {
-    bool isSeen = writer.ranges.pastLayers(x).mayBeNan && !feedsOnlyLayers(result);
+    bool isSeen = isTestedForNan(result) ||
+                  (writer.ranges.pastLayers(x).mayBeNan && !feedsOnlyLayers(result));
     return isSeen ? keepingNan(term, x) : term;
   }
   void finish(Term term) const { writer.place(result, term.blob, layout); }

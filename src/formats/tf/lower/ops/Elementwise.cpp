@@ -83,7 +83,7 @@ Val bucketized(const Node &n) {
   return bucketize(x, constant(Tensor::of<double>(n.reals("boundaries")).cast(x.dtype())));
 }
 
-Val selu(Val x) { return select(less(x, 0), kSeluScale * kSeluAlpha * expm1(x), kSeluScale * x); }
+Val selu(Val x) { return kSeluScale * prelu(elu(x), kSeluAlpha); }
 
 } // namespace
 
