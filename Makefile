@@ -3,12 +3,13 @@ PYTHON_READY := .venv/requirements.txt
 DEMO := build/demo
 BENCH_ENV := build/bench-venv
 SANITIZED := build/sanitize
+QUICK := build/sanitize-quick
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup module wheel unit-tests test sanitized-build sanitize fuzz demo bench lint format
+.PHONY: build setup module wheel unit-tests test sanitized-build sanitize sanitize-sample fuzz demo bench lint format
 
 build: build/build.ninja
 	cmake --build build
@@ -64,6 +65,17 @@ sanitize: export LATHE = $(abspath $(SANITIZED)/bin/lathe)
 sanitize: sanitized-build $(PYTHON_READY)
 	$(BIN)/lit -sv tests
 	$(PYTEST) -m "not release" --ignore tests/python
+
+$(QUICK)/build.ninja:
+	cmake --preset sanitize-quick
+
+# The unit tests and a sample of the others, with sanitizers, on a build that is quick to compile.
+sanitize-sample: export LATHE = $(abspath $(QUICK)/bin/lathe)
+sanitize-sample: $(QUICK)/build.ninja $(PYTHON_READY)
+	cmake --build $(QUICK) --target lathe lathe-unit-tests
+	$(QUICK)/bin/lathe-unit-tests --gtest_brief=1
+	$(BIN)/lit -sv tests
+	$(PYTEST) -m "not release" --ignore tests/python --one-in 25
 
 # FUZZ takes its flags, as in `make fuzz FUZZ="--minutes 1 tflite npz"`.
 fuzz: sanitized-build build/fuzz/models/ready

@@ -1,4 +1,5 @@
 import os
+import zlib
 
 import pytest
 from harness import op_coverage, refusals
@@ -11,9 +12,16 @@ os.environ.setdefault("XLA_FLAGS", "--xla_force_host_platform_device_count=8")
 COMPARED_BY = {}
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-in", type=int, default=1, help="run a fixed sample of one test in so many"
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(session, items):
+def pytest_collection_modifyitems(session, config, items):
     session.collected = [item.nodeid.removeprefix("tests/") for item in items]
+    items[:] = [x for x in items if zlib.crc32(x.nodeid.encode()) % config.option.one_in == 0]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,12 +44,14 @@ def pytest_runtest_logreport(report):
 def pytest_sessionfinish(session):
     """A run of all of tests/tf must have compared each supported op with TensorFlow."""
     config = session.config
-    is_part = (
-        config.option.keyword or "::" in "".join(config.args) or hasattr(config, "workerinput")
-    )
+    if hasattr(config, "workerinput"):
+        return
+    is_part = config.option.keyword or config.option.one_in > 1 or "::" in "".join(config.args)
     files = set(config.rootpath.glob("tests/tf/**/test_*.py"))
     if session.exitstatus or is_part or files - {config.rootpath / path for path in COMPARED_BY}:
         return
-    if missing := op_coverage.missing(set().union(*COMPARED_BY.values())):
-        config.get_terminal_writer().line(f"\nNo test in tests/tf compares {missing}", red=True)
+    missing = op_coverage.missing(set().union(*COMPARED_BY.values()))
+    line = f"\nTensorFlow ops that no test in tests/tf compares: {', '.join(missing) or 'none'}"
+    config.get_terminal_writer().line(line, red=bool(missing))
+    if missing:
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("LATHE", ROOT / "build/bin/lathe"))
-IS_SANITIZED = "sanitize" in BINARY.parts
+IS_SANITIZED = any(part.startswith("sanitize") for part in BINARY.parts)
 
 
 def attempt(*words, prefix=()):
