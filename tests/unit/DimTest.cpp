@@ -1,4 +1,4 @@
-#include "ir/Dim.h"
+#include "ir/analysis/Dim.h"
 
 #include "mlir/IR/AffineMap.h"
 #include "support/Refusal.h"

@@ -1,4 +1,4 @@
-#include "tflite/write/Schedule.h"
+#include "formats/tflite/graph/Schedule.h"
 
 #include <gtest/gtest.h>
 #include <random>
