@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/ncnn/Net.h"
-#include "formats/ncnn/write/Ranges.h"
+#include "passes/legalize/Ranges.h"
 
 namespace lathe::ncnn {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "formats/ncnn/write/Layout.h"
-#include "formats/ncnn/write/Ranges.h"
 #include "ir/dialect/Ops.h"
+#include "passes/legalize/Ranges.h"
 
 namespace lathe::ncnn {
 

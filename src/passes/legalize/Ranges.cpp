@@ -1,9 +1,9 @@
-#include "formats/ncnn/write/Ranges.h"
+#include "passes/legalize/Ranges.h"
 
 #include "ir/analysis/Work.h"
 #include "ir/dialect/Ops.h"
 
-namespace lathe::ncnn {
+namespace lathe {
 namespace {
 
 constexpr Range kFinite = {-kLargestFloat, kLargestFloat};
@@ -226,4 +226,4 @@ Range Ranges::withRounding(Val y, Range range) const {
   return range;
 }
 
-} // namespace lathe::ncnn
+} // namespace lathe

@@ -3,7 +3,7 @@
 
 #include "ir/build/Val.h"
 
-namespace lathe::ncnn {
+namespace lathe {
 
 /// A float holds every integer up to this.
 constexpr double kLargestExact = 1 << 24;
@@ -44,4 +44,4 @@ private:
 /// Whether only products read `x`. What they make of NaN and infinities is left to ncnn.
 bool feedsOnlyLayers(Val x);
 
-} // namespace lathe::ncnn
+} // namespace lathe
