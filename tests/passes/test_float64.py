@@ -83,6 +83,111 @@ def test_differences_of_integer_times_keep_their_digits(tmp_path):
     check(tmp_path, model, (TIMES * 1000).astype("int64"), on=["tflite"])
 
 
+def test_ratios_are_selected_and_joined_whatever_their_denominators(tmp_path):
+    def model(a, b):
+        return [
+            tf.cast(x, "float32")
+            for x in (
+                tf.where(b > 0, a / b, 0.0),
+                tf.math.divide_no_nan(wide(a), wide(b)),
+                tf.concat([a / b, (b / a)[:2]], 0),
+                tf.floor(tf.concat([a / np.int32([7, 7, 7]), a[:2] / 3], 0)),
+                tf.floor(tf.concat([wide(a) / 0.29, a / 2], 0)),
+            )
+        ]
+
+    check(tmp_path, model, np.int32([15, -200, 4]), np.int32([3, 7, -9]), on=["tflite"])
+
+
+def spread_integers(rng, dtype, count=4000):
+    """Of all magnitudes and both signs."""
+    limits = np.iinfo(dtype)
+    return rng.integers(limits.min, limits.max, count, dtype) >> rng.integers(
+        0, limits.bits, count, dtype
+    )
+
+
+@pytest.mark.parametrize(("dtype", "divisor"), [("int32", 1), ("int64", 512)])
+def test_the_last_bit_decides_as_it_does_in_float64(tmp_path, dtype, divisor):
+    def model(a, b):
+        x, y = wide(a) * np.e, wide(b) / np.pi
+        # Only ops that need every digit get them, and a difference is one.
+        values = x - y, x + y, x * y - x, x / y - x, x % y, tf.truncatemod(x, y), x // y
+        return [
+            *values,
+            *steps(tf.minimum(640 / a, 480 / b) * wide(a))[:3],
+            *steps(tf.clip_by_value(wide(a) * 0.1, -1e9, 1e8)),
+            tf.round(wide(a) * 0.7),
+            wide(a) / 10 + 0.1 > 0.3,
+            wide(a) * 0.1 * 3 == wide(a) * 0.3,
+            tf.math.ceil(tf.reduce_max(tf.reshape(x / y, [-1, 4]), 1)),
+            tf.argmin(tf.reshape(x + 1e17, [-1, 4]), 1),
+            tf.argsort(tf.reshape(x, [-1, 4]), stable=True),
+        ]
+
+    rng = np.random.default_rng(1)
+    a, b = (spread_integers(rng, dtype) // divisor for _ in "ab")
+    check_exactly(tmp_path, model, np.where(a, a, 5), np.where(b, b, 15))
+
+
+def test_zeros_and_infinities_pass_through_exact_arithmetic(tmp_path):
+    def model(a, b):
+        x, y = wide(a) * np.e, wide(b) * np.e
+        return x / y - y, tf.floor(x * y), x % y, tf.math.is_nan(x / y - x)
+
+    check_exactly(tmp_path, model, np.int32([0, 0, 5, -5, 3]), np.int32([0, 2, 0, 0, 3]))
+
+
+def test_sizes_are_scaled_as_in_float64(tmp_path):
+    def model(a):
+        size = tf.shape(a)
+        fitted = tf.round(wide(size) * (16 / tf.reduce_min(size)))
+        return tf.cast(fitted, "int32"), tf.cast(tf.math.ceil(wide(size) * 0.07), "int32")
+
+    images = [[np.zeros(shape, "float32")] for shape in [(100, 30), (32, 49), (200, 7)]]
+    check(tmp_path, model, *images[0], shapes={"a": [None, None]}, also=images[1:], on=["tflite"])
+
+
+def test_a_count_of_flags_is_no_wide_integer(tmp_path):
+    def model(a):
+        share = tf.reduce_sum(tf.cast(a > 0, "int32"), 1) / 41
+        return tf.cast(share > 0.5, "float32"), tf.cast(share >= 1, "float32")
+
+    check(tmp_path, model, np.tri(41, dtype="float32"), on=["tflite", "ncnn"])
+
+
+def carried(t):
+    def step(i, y):
+        return i + 1, y + tf.cond(i > 1, lambda: t[i] / -7, lambda: t[i] / 7)
+
+    return tf.while_loop(lambda i, _: i < t[0] % 4 + 3, step, (0, wide(0)))[1]
+
+
+SIGNS = np.array([0.3, -0.3, 0.7, -0.7])
+MAGNIFIERS = {
+    "sine": lambda t: tf.sin(t / 60 * (2 * np.pi)),
+    "position": lambda t: tf.argmax(wide(t) * 0.001),
+    "opposites": lambda t: wide(t) * np.pi + wide(-t[::-1]) * np.pi,
+    "sum": lambda t: tf.reduce_sum(wide(t) * SIGNS),
+    "running sum": lambda t: tf.cumsum(wide(t) * SIGNS)[1::2],
+    "product": lambda t: wide(t)[None] @ SIGNS[:, None],
+    "centred": lambda t: t / (t // t * 7) - tf.reduce_mean(t / (t // t * 7)),
+    "offset": lambda t: (wide(tf.cast(t % 100, "float32")) + 1.7e9) % 60,
+    "loop": carried,
+}
+
+
+@pytest.mark.parametrize("name", MAGNIFIERS)
+def test_last_digits_of_times_are_kept_or_refused(tmp_path, name):
+    def model(a):
+        return tf.cast(MAGNIFIERS[name](a), "float32")
+
+    times = np.int32([1, 17, 33, 50]) + 1_700_000_000
+    check(tmp_path, model, times, on=["tflite"])
+    graph, flags = saved(tmp_path, model, times)
+    assert "without float64" in refused("convert", graph, *flags, "-o", tmp_path / "m.param")
+
+
 def test_inputs_are_moved_compared_and_cast_exactly(tmp_path):
     def model(t, u, x):
         tests = tf.less, tf.less_equal, tf.greater, tf.equal, tf.not_equal
@@ -112,7 +217,7 @@ def in_a_loop(t):
         (lambda t: tf.cast(t[1:] - t[:-1], "float32"), TIMES),
         (lambda t: tf.math.real(t) % 60, TIMES.astype("complex128")),
         (in_a_loop, TIMES),
-        (lambda n: tf.cast(n / 16000 * 1000, "int32"), COUNTS),
+        (lambda n: tf.sin(tf.sqrt(wide(n))), COUNTS),
         (lambda n: tf.math.ceil(tf.math.log(wide(n)) / np.log(2)), COUNTS),
     ],
 )

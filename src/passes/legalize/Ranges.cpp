@@ -150,7 +150,7 @@ Range ofResult(Computation op, ArrayRef<Range> operands, const Range &all) {
         return op.getLogarithm() ? kAnything : Range{0, 1, !all.isFinite()};
       })
       .Case([&](NormOp op) { return all.isFinite() && op.getEpsilon() > 0 ? kFinite : kAnything; })
-      .Case<ShapeOp, IotaOp>([&](auto) { return Range{0, kLargestExact}; })
+      .Case<ShapeOp, IotaOp, ArgReduceOp, NonzeroOp>([&](auto) { return Range{0, kLargestExact}; })
       .Default(kAnything);
 }
 

@@ -6,35 +6,12 @@
 #include "ir/rewrite/Rewrite.h"
 #include "mlir/IR/Iterators.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
+#include "passes/legalize/types/Float64Bits.h"
 #include "passes/legalize/types/Origins.h"
 #include "passes/legalize/types/Ratios.h"
 
 namespace lathe {
 namespace {
-
-/// An int64 that is in the order of `x`, with one value for both zeros, and NaN beyond infinity.
-Val orderedBits(Val x) {
-  Val bits = bitcast(x, DType::I64);
-  return select(less(bits, 0), INT64_MIN - bits, bits);
-}
-
-Val testedByBits(mlir::Operation *op) {
-  constexpr auto kInfiniteBits = std::bit_cast<int64_t>(kInfinity);
-  auto beyond = [&](Binary test, Val bits) { return binary(test, abs(bits), kInfiniteBits); };
-  if (!isa<UnaryOp, BinaryOp>(op) || Val(op->getOperand(0)).dtype() != DType::F64 ||
-      Val(op->getResult(0)).dtype() != DType::Bool)
-    return {};
-  Val x = orderedBits(op->getOperand(0));
-  if (auto test = dyn_cast<UnaryOp>(op))
-    return beyond(test.getFunction() == Unary::IsNan   ? Binary::Greater
-                  : test.getFunction() == Unary::IsInf ? Binary::Equal
-                                                       : Binary::Less,
-                  x);
-  Val y = orderedBits(op->getOperand(1));
-  Val hasNan = beyond(Binary::Greater, x) | beyond(Binary::Greater, y);
-  Binary function = llvm::cast<BinaryOp>(op).getFunction();
-  return function == Binary::NotEqual ? notEqual(x, y) | hasNan : binary(function, x, y) & ~hasNan;
-}
 
 bool keepsInput(mlir::Operation *op, Float64Support support) {
   bool isStored = support == Float64Support::Stores;
@@ -47,18 +24,70 @@ bool keepsInput(mlir::Operation *op, Float64Support support) {
   return !isa<Computation>(op) || onlyMovesElements(op);
 }
 
-/// Whether the last digits of the operands may decide the first ones of the result.
-bool magnifies(mlir::Operation *op, Float64Support support) {
+/// Whether a last digit of the operands may tip the result.
+bool decides(mlir::Operation *op, Float64Support support) {
   if (auto conversion = dyn_cast<CastOp>(op)) {
     bool isUncomputed =
-        support == Float64Support::Stores && conversion.getInput().getDefiningOp<CastOp>();
+        support == Float64Support::Stores &&
+        llvm::isa_and_present<CastOp, BitcastOp>(conversion.getInput().getDefiningOp());
     return isInteger(conversion.getTo()) && !isUncomputed;
   }
   using enum Unary;
   if (auto single = dyn_cast<UnaryOp>(op))
     return llvm::is_contained({Floor, Ceil, Round, RoundAway}, single.getFunction());
-  return (isa<BinaryOp>(op) && isDiscontinuous(op)) || mayCancel(op);
+  return (isa<BinaryOp>(op) && isDiscontinuous(op)) || op->hasTrait<Orders>();
 }
+
+/// Whether `op` adds up terms that may have both signs.
+bool addsOpposites(mlir::Operation *op, Ranges &ranges) {
+  auto isSum = [](auto op) {
+    return op.getCombiner() == Combiner::Sum || op.getCombiner() == Combiner::Mean;
+  };
+  bool adds = llvm::TypeSwitch<mlir::Operation *, bool>(op)
+                  .Case<ReduceOp, ScanOp, PoolOp, ScatterOp>(isSum)
+                  .Case([](BinaryOp op) {
+                    return op.getFunction() == Binary::Add &&
+                           llvm::none_of(op->getOperands(),
+                                         [](Val x) { return x.splat() || x.constant(); });
+                  })
+                  .Default(op->hasTrait<SumsProducts>() || isa<FftOp>(op));
+  return adds && llvm::any_of(op->getOperands(),
+                              [&](Val x) { return !isInteger(x.dtype()) && ranges.of(x).low < 0; });
+}
+
+/// What a program's ops need of their float64 operands.
+class Needs {
+public:
+  Needs(mlir::ModuleOp program, Float64Support support)
+      : support(support), origins(program, ranges) {}
+
+  bool readsInput(mlir::Operation *op) const { return origins.ofOperands(op) == Origin::Input; }
+
+  /// Whether digits that float32 lacks may decide the first ones of the result.
+  bool magnifiesLostDigits(mlir::Operation *op) {
+    // An infinite bound says only that a divisor may be 0.
+    auto hasGrown = [&](Val x) {
+      return x.dtype() == DType::F64 && !x.constant() && !ranges.of(x).mayBeInfinite() &&
+             ranges.of(x).peak() > kLargestExact;
+    };
+    Origin origin = origins.ofOperands(op);
+    return (origin == Origin::WideIntegers ||
+            (origin == Origin::SmallIntegers && llvm::any_of(op->getOperands(), hasGrown))) &&
+           (decides(op, support) || isPeriodic(op) || isa<SoftmaxOp>(op) || mayCancel(op) ||
+            addsOpposites(op, ranges));
+  }
+
+  /// The same, or whether float32 may round small integers' quotients to the other side.
+  bool gainsFromAllDigits(mlir::Operation *op) {
+    return magnifiesLostDigits(op) ||
+           (origins.ofOperands(op) == Origin::SmallIntegers && decides(op, support));
+  }
+
+private:
+  Float64Support support;
+  Ranges ranges;
+  Origins origins;
+};
 
 /// The operators that are written as the source has them, and the ops that only spell those out.
 llvm::DenseSet<mlir::Operation *> findUnwritten(mlir::ModuleOp program) {
@@ -77,18 +106,28 @@ llvm::DenseSet<mlir::Operation *> findUnwritten(mlir::ModuleOp program) {
 } // namespace
 
 void replaceFloat64ByIntegers(mlir::ModuleOp program) {
-  Origins origins(program);
-  SmallVector<std::pair<mlir::Operation *, Origin>> ops;
+  struct Step {
+    mlir::Operation *op;
+    bool readsInput, needsAllDigits;
+  };
+  Needs needs(program, Float64Support::Stores);
+  SmallVector<Step> ops;
   program.walk([&](mlir::Operation *op) {
     auto isWide = [](Val x) { return x.dtype() == DType::F64; };
     if (llvm::any_of(op->getOperands(), isWide) || llvm::any_of(op->getResults(), isWide))
-      ops.emplace_back(op, origins.ofOperands(op).second);
+      ops.push_back({op, needs.readsInput(op), needs.gainsFromAllDigits(op)});
   });
   // `rewrite` would drop the numerators that are emitted for later ops.
   Ratios ratios;
-  for (auto [op, origin] : ops) {
+  Float64Bits bits;
+  for (auto [op, readsInput, needsAllDigits] : ops) {
     Emitter before(op);
-    if (Replacement results = origin == Origin::Input ? testedByBits(op) : ratios.replace(op))
+    Replacement results = readsInput ? testedByBits(op) : ratios.replace(op, needsAllDigits);
+    if (results)
+      bits.noteStandIn(results->front(), op->getResult(0));
+    else if (needsAllDigits)
+      results = bits.replace(op);
+    if (results)
       op->replaceAllUsesWith(results->values());
   }
   if (ops.empty())
@@ -99,17 +138,16 @@ void replaceFloat64ByIntegers(mlir::ModuleOp program) {
 
 Unsupported findLossyFloat64(mlir::ModuleOp program, Float64Support support) {
   eraseDeadOps(program);
-  Origins origins(program);
+  Needs needs(program, support);
   llvm::DenseSet<mlir::Operation *> unwritten = findUnwritten(program);
   Unsupported lossy;
   program.walk([&](mlir::Operation *op) {
     if (unwritten.contains(op))
       return;
-    auto [least, most] = origins.ofOperands(op);
-    if (most == Origin::Input && !keepsInput(op, support))
+    if (needs.readsInput(op) && !keepsInput(op, support))
       lossy.add(op, "float32 would lose digits of an input");
-    else if (most != Origin::Input && least == Origin::WideIntegers && magnifies(op, support))
-      lossy.add(op, "it depends on digits of integers that float32 would lose");
+    else if (needs.magnifiesLostDigits(op))
+      lossy.add(op, "it depends on digits of large numbers that float32 would lose");
   });
   return lossy;
 }

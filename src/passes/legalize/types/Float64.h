@@ -13,8 +13,8 @@ enum class Float64Support : uint8_t {
   Computes
 };
 
-/// Computes in int64 what has the same result there: arithmetic on ratios of integers, and
-/// comparisons of float64 inputs.
+/// Computes in int64 what has the same result there: arithmetic on integers whose last digits
+/// count, as ratios or else on their bits, and comparisons of float64 inputs.
 void replaceFloat64ByIntegers(mlir::ModuleOp program);
 
 /// The ops that float32 would get wrong by more than its own rounding: those that compute on a

@@ -2,12 +2,13 @@
 
 #include "ir/dialect/Ops.h"
 #include "ir/dialect/Program.h"
+#include "passes/legalize/types/Ratios.h"
 
 namespace lathe {
 
 static bool isWide(Val x) { return partOf(x.dtype()) == DType::F64; }
 
-Origins::Origins(mlir::Operation *program) {
+Origins::Origins(mlir::Operation *program, Ranges &ranges) {
   program->walk([&](mlir::Operation *op) {
     if (auto function = dyn_cast<Function>(op))
       for (mlir::Value input : function.getArguments())
@@ -15,23 +16,27 @@ Origins::Origins(mlir::Operation *program) {
     if (isa<ReadOp, CustomOp>(op))
       for (mlir::Value result : op->getResults())
         raise(result, Origin::Input);
-    if (isa<CastOp>(op))
-      if (DType from = Val(op->getOperand(0)).dtype(); isInteger(from) && bitWidth(from) > 16)
-        raise(op->getResult(0), Origin::WideIntegers);
+    if (!isa<CastOp, BitcastOp, BinaryOp>(op) || !isWide(op->getResult(0)))
+      return;
+    Val x = op->getOperand(0), y = op->getResult(0);
+    if (isa<BitcastOp>(op) || (x.dtype() == DType::F64 && hasLargeOffset(op)))
+      raise(y, Origin::WideIntegers);
+    else if (isInteger(x.dtype()) && bitWidth(x.dtype()) > 16)
+      raise(y, ranges.of(x).peak() > kLargestExact ? Origin::WideIntegers : Origin::SmallIntegers);
   });
   while (!raised.empty())
     for (mlir::OpOperand &use : raised.pop_back_val().getUses())
       follow(use);
 }
 
-std::pair<Origin, Origin> Origins::ofOperands(mlir::Operation *op) const {
+Origin Origins::ofOperands(mlir::Operation *op) const {
   Origin least = Origin::Input, most = Origin::Float32;
   for (Val x : op->getOperands())
     if (isWide(x) && !x.constant() && !x.splat()) {
       least = std::min(least, origins.lookup(x));
       most = std::max(most, origins.lookup(x));
     }
-  return {std::min(least, most), most};
+  return least == Origin::Float32 && most != Origin::Input ? least : most;
 }
 
 void Origins::raise(mlir::Value value, Origin origin) {
@@ -59,7 +64,7 @@ void Origins::follow(mlir::OpOperand &use) {
                    definedBy(op->getResult(0), Binary::Div) ||
                    isa<ContractOp, MatMulOp, DenseOp, ConvOp>(op);
   for (mlir::Value result : op->getResults())
-    raise(result, isProduct && origin != Origin::Input ? ofOperands(op).first : origin);
+    raise(result, isProduct ? ofOperands(op) : origin);
 }
 
 } // namespace lathe

@@ -1,19 +1,26 @@
 // Where the float64 values of a program come from, which tells what float32 would lose of them.
 #pragma once
 
-#include "ir/build/Val.h"
+#include "passes/legalize/Ranges.h"
 
 namespace lathe {
 
-enum class Origin : uint8_t { Float32, WideIntegers, Input };
+enum class Origin : uint8_t {
+  Float32,
+  /// Of a wide type, but proved to fit in float32, as sizes and counts are.
+  SmallIntegers,
+  /// Or any number that was added to a large constant.
+  WideIntegers,
+  Input
+};
 
 class Origins {
 public:
-  explicit Origins(mlir::Operation *program);
+  Origins(mlir::Operation *program, Ranges &ranges);
 
-  /// The least and the greatest among the operands that are float64 or complex128, and no
-  /// constants.
-  std::pair<Origin, Origin> ofOperands(mlir::Operation *op) const;
+  /// That of the operands that are float64 or complex128, and no constants. One with the digits of
+  /// float32 makes those of integers count for nothing.
+  Origin ofOperands(mlir::Operation *op) const;
 
 private:
   void raise(mlir::Value value, Origin origin);

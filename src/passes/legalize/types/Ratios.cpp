@@ -58,7 +58,7 @@ MaybeRatio fromConstant(Val x) {
   if (peak * bottom > (common == 1 ? kLongInteger : kExactInFloat64 / 4))
     return {};
   return Ratio{broadcast(cast(round(constant(values) * bottom), I64), x.sizes()), integer(bottom),
-               peak * bottom, bottom, isPowerOfTwo(bottom) ? Fit::Equal : Fit::Nearest};
+               std::round(peak * bottom), bottom, isPowerOfTwo(bottom) ? Fit::Equal : Fit::Nearest};
 }
 
 MaybeRatio fromIntegers(Val x) {
@@ -245,14 +245,20 @@ MaybeRatio ofNumerators(mlir::Operation *op, MutableArrayRef<Ratio> all, Vals &r
                       .Default(std::nullopt);
   if (combiner ? combiner == Combiner::Prod : !onlyMovesElements(op) && !op->hasTrait<Orders>())
     return {};
+  // Only a select keeps each numerator where its denominator is.
+  bool isSelect = isa<SelectOp>(op);
+  for (Ratio &x : all)
+    if (x.bottom.splat() && x.bottomBound <= kExactInFloat64)
+      x.bottom = integer(x.bottomBound);
+    else if (!isSelect)
+      return {};
   Ratio z = align(all);
-  if (!isa<SelectOp>(op) && (z.isUndefined || !z.bottom.splat() || overflows(z)))
+  if (!isSelect && (z.isUndefined || overflows(z)))
     return {};
-  z.bottom = z.bottom.splat() && !overflows(z) ? integer(z.bottomBound) : z.bottom;
   Vals operands(op->getOperands());
   for (Val &x : operands)
     if (x.dtype() == F64)
-      x = broadcast(all.consume_front().top, x.sizes());
+      x = all.consume_front().top;
   Val x = operands.front();
   if (combiner == Combiner::Sum || combiner == Combiner::Mean) {
     z.topBound *= x.isStatic() ? static_cast<double>(elementCount(x.shape())) : 0x1p31;
@@ -272,25 +278,28 @@ MaybeRatio ofNumerators(mlir::Operation *op, MutableArrayRef<Ratio> all, Vals &r
 
 } // namespace
 
+bool hasLargeOffset(mlir::Operation *op) {
+  using enum Binary;
+  auto pair = dyn_cast<BinaryOp>(op);
+  if (!pair || !llvm::is_contained({Add, Sub, SquaredDifference}, pair.getFunction()))
+    return false;
+  auto isLarge = [](double offset) { return std::isfinite(offset) && std::abs(offset) > 0x1p16; };
+  return llvm::any_of(op->getOperands(), [&](Val x) {
+    return x.splat() ? isLarge(*x.splat())
+                     : x.constant() && llvm::any_of(x.constant().toVector<double>(), isLarge);
+  });
+}
+
 bool mayCancel(mlir::Operation *op) {
   if (auto norm = dyn_cast<NormOp>(op))
     return norm.getCentered();
+  if (llvm::any_of(op->getOperands(), [](Val x) { return x.splat() || x.constant(); }))
+    return hasLargeOffset(op);
   auto pair = dyn_cast<BinaryOp>(op);
-  using enum Binary;
-  if (!pair || !llvm::is_contained({Add, Sub, SquaredDifference}, pair.getFunction()))
-    return false;
-  constexpr double kLargeOffset = 0x1p16;
-  for (Val x : op->getOperands()) {
-    if (std::optional<double> offset = x.splat())
-      return std::abs(*offset) > kLargeOffset;
-    if (Tensor offsets = x.constant())
-      return llvm::any_of(offsets.toVector<double>(),
-                          [](double offset) { return std::abs(offset) > kLargeOffset; });
-  }
-  return pair.getFunction() != Add;
+  return pair && llvm::is_contained({Binary::Sub, Binary::SquaredDifference}, pair.getFunction());
 }
 
-Replacement Ratios::replace(mlir::Operation *op) {
+Replacement Ratios::replace(mlir::Operation *op, bool needsAllDigits) {
   auto remember = [&](Val value, Ratio ratio) {
     // Float64 rounds the longest integers, and so do two casts.
     if (isWhole(ratio) && ratio.topBound > kExactInFloat64)
@@ -342,7 +351,8 @@ Replacement Ratios::replace(mlir::Operation *op) {
   if (pair && pair.getFunction() == Binary::SquaredDifference)
     return completed(op, square(asFloat64(*z)), z->isUndefined);
   // The rest is as good in float32, and only a later op may want its ratio.
-  if (onlyMovesElements(op) || !(isWhole(*z) || mayCancel(op) || isDiscontinuous(op))) {
+  if (onlyMovesElements(op) ||
+      !(needsAllDigits || isWhole(*z) || mayCancel(op) || isDiscontinuous(op))) {
     remember(old, *z);
     return {};
   }

@@ -11,7 +11,7 @@ public:
   /// Emits the results of `op` from integers, if they are then the ones that float64 gives, and
   /// float32 might give others. It may emit ops that nothing uses, which must stay until it is
   /// gone.
-  Replacement replace(mlir::Operation *op);
+  Replacement replace(mlir::Operation *op, bool needsAllDigits);
 
   /// How near to a ratio the float64 is that the source computes.
   enum class Fit : uint8_t {
@@ -35,6 +35,9 @@ public:
 private:
   llvm::DenseMap<mlir::Value, Ratio> known;
 };
+
+/// Whether `op` adds or subtracts a constant that takes up most digits of a float32.
+bool hasLargeOffset(mlir::Operation *op);
 
 /// Whether `op` subtracts values that may be so alike that only their last digits differ, given
 /// that its operands are constants or have such digits.
