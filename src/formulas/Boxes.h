@@ -5,6 +5,10 @@
 
 namespace lathe {
 
+/// Marks a `suppress_boxes` whose source takes equal scores as they come off a heap, and so in no
+/// defined order.
+constexpr StringRef kTiesByHeap = "lathe.ties_by_heap";
+
 /// Non-maximum suppression as a loop that keeps the best box, and lowers the scores of those that
 /// overlap it if `sigma` is above 0. An overlap that reaches `bound` drops a box, and of equal
 /// scores the first wins. It gives indices and scores, both padded to `count`, and how many are

@@ -88,6 +88,15 @@ def test_suppression_with_equal_scores_and_equal_boxes(tmp_path, sigma):
     check_sizes(tmp_path, model, *samples)
 
 
+def test_suppression_by_class_takes_equal_scores_off_a_heap(tmp_path):
+    def model(a, b):
+        return list(tf.image.combined_non_max_suppression(a, b, 3, 3, 0.5, 0.1, clip_boxes=False))
+
+    corners = np.float32([0, 0.1, -0.1, 10, 10.1, 100])[:, None] * np.float32([0, 1, 0, 1])
+    corners += np.float32([0, 0, 1, 1])
+    check(tmp_path, model, corners[None, :, None], np.ones((1, 6, 1), "float32"), on=["tflite"])
+
+
 @pytest.mark.parametrize("shared", [True, False])
 def test_suppression_by_class(tmp_path, shared):
     def model(a, b):

@@ -25,15 +25,20 @@ Val withAreas(Val boxes, Val bound) {
   return select(counts, boxes, place * reach);
 }
 
+/// Padded indices, and how many are real.
+Vals suppressByKernel(Val boxes, Val scores, const Size &most, Val bound, Val minScore) {
+  return builtin(
+      Code::NON_MAX_SUPPRESSION_V4,
+      {withAreas(boxes, bound), scores, most.val(), looseMin(justAbove(bound), 1), minScore},
+      {Spec(I32, {most.dim()}), Spec(I32, {})});
+}
+
 /// Gives the kernel ranks for scores, so that no two are equal. The last box gets 0, and is left
-/// out. It returns padded indices, and how many are real.
+/// out.
 Vals suppressByRank(Val boxes, Val scores, const Size &most, Val bound) {
   Size count = scores.size(0);
   Val order = topK(scores, count)[1], ranks = cast((count - 1).val() - iota(count), F32);
-  Vals kept = builtin(Code::NON_MAX_SUPPRESSION_V4,
-                      {withAreas(gather(boxes, order), bound), ranks, most.val(),
-                       looseMin(justAbove(bound), 1), scalarOf(F32, 0)},
-                      {Spec(I32, {most.dim()}), Spec(I32, {})});
+  Vals kept = suppressByKernel(gather(boxes, order), ranks, most, bound, scalarOf(F32, 0));
   return {gather(order, kept[0]), kept[1]};
 }
 
@@ -53,7 +58,8 @@ Route routeSuppression(SuppressBoxesOp op) {
   Size room = larger(most, 1);
   Vals kept;
   if (sigma.splat() == 0.0) {
-    Vals found = suppressByRank(boxes, scores, room, bound);
+    Vals found = op->hasAttr(kTiesByHeap) ? suppressByKernel(boxes, scores, room, bound, minScore)
+                                          : suppressByRank(boxes, scores, room, bound);
     kept = {found[0], gather(scores, found[0]), found[1]};
   } else {
     Val limit = sigma.splat() > 0.0 ? scalarOf(F32, kInfinity)

@@ -1,5 +1,6 @@
 // Sorting, searching, and the suppression of overlapping boxes.
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Boxes.h"
 
 namespace lathe::tf {
 namespace {
@@ -98,6 +99,8 @@ Vals suppressedByClass(const Node &n) {
     Val own = pickAt(pickAt(boxes, 0, image), 0, label % boxes.size(1));
     Vals found = suppressBoxes(own, pickAt(pickAt(scores, 0, image), 0, label), each.val(), n[4],
                                n[5], scalarOf(DType::F32, 0));
+    if (auto op = found[0].getDefiningOp<SuppressBoxesOp>())
+      op->setAttr(kTiesByHeap, mlir::UnitAttr::get(op.getContext()));
     Val best = padAxis(found[1], 0, 0, each - found[1].size(0), -kInfinity);
     Val corners = gather(own, reshape(paddedTo(found[0], each), {each}));
     return {updateSlice(state[0], expandAxes(corners, {0}), {row, 0, 0}),
