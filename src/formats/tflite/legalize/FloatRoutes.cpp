@@ -1,5 +1,6 @@
 // Where LiteRT's kernels treat NaN, zero, axes or a conversion differently from the dialect.
 #include "formats/tflite/legalize/Routes.h"
+#include "passes/legalize/Decisions.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -27,6 +28,9 @@ bool mayBeNan(Val x) {
 
 Route routeReduce(ReduceOp op) {
   Val x = op.getInput();
+  // XNNPACK multiplies a sum by the reciprocal of the count.
+  if (op.getCombiner() == Combiner::Mean && reachesDecision(op.getResult()))
+    return Verdict::decompose();
   bool isMax = op.getCombiner() == Combiner::Max;
   if ((!isMax && op.getCombiner() != Combiner::Min) || !mayBeNan(x))
     return std::nullopt;
@@ -61,8 +65,12 @@ bool isKeptFromZero(Val x) {
 
 Route routeUnary(UnaryOp op) {
   Val x = op.getInput();
-  if (op.getFunction() == Unary::Rsqrt && !isKeptFromZero(x))
+  if (op.getFunction() == Unary::Rsqrt && (!isKeptFromZero(x) || reachesDecision(op.getResult())))
     return Verdict::decompose();
+  // XNNPACK only estimates a root. POW is the C library's, which has an infinity for that of -inf.
+  if (op.getFunction() == Unary::Sqrt && reachesDecision(op.getResult()))
+    return Verdict::replace(
+        pointwiseBuiltin(Code::POW, {select(less(x, 0), -1, x), scalarOf(F32, 0.5)}, F32));
   // Without XNNPACK, a division by zero gives the greatest float32.
   if (definedBy(beforeMoves(x), Binary::Div)) {
     constexpr float kGreatest = std::numeric_limits<float>::max();

@@ -1,5 +1,6 @@
 // LiteRT's windows slide over two axes, or three for a convolution, with SAME or VALID padding.
 #include "formats/tflite/legalize/Routes.h"
+#include "passes/legalize/Decisions.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -118,6 +119,18 @@ Route routePool(PoolOp op) {
   if (window.rank() == 0 || window.rank() > 2 || window.dilations != Ints(window.rank(), 1) ||
       combiner == Combiner::Prod)
     return Verdict::decompose();
+  // XNNPACK multiplies a window's sum by the reciprocal of its count.
+  if ((combiner == Combiner::Mean || combiner == Combiner::Sum) && x.dim(-1).isStatic() &&
+      reachesDecision(op.getResult())) {
+    auto sums = [&](Val image) {
+      Sizes filter = {image.size(-1)};
+      filter.append(extent.begin(), extent.end());
+      filter.push_back(1);
+      return conv(image, broadcast(scalarOf(DType::F32, 1), filter), window, image.shape().back());
+    };
+    Val ones = broadcast(scalarOf(DType::F32, 1), x.sizes().with(0, 1).with(-1, 1));
+    return Verdict::replace(combiner == Combiner::Sum ? sums(x) : sums(x) / sums(ones));
+  }
   if (window.rank() == 1)
     return Verdict::replace(
         squeeze(pool(combiner, expandAxes(x, 1), {1, extent[0]}, overRow(window)), 1));
