@@ -267,6 +267,8 @@ private:
                             effort.trials(rough.size()));
         outcome.program = build(layersOf(kept, true));
         errors = errorsOf(*outcome.program, full);
+        if (steady && worstOf(errors) > kRuined)
+          judged = errorsOf(*outcome.program, judge);
       } else {
         calibration.biasShifts = std::move(shifts);
       }
@@ -275,8 +277,20 @@ private:
     if (options.inputType() != Io::Float || options.outputType() != Io::Float)
       outcome.program = build(layersOf(kept, true), /*staysReal=*/false);
 
-    for (auto [output, error] : llvm::enumerate(errors))
-      outcome.errors.emplace_back(full.nameOf(output), error);
+    for (auto [output, error] : llvm::enumerate(errors)) {
+      const std::string &name = full.nameOf(output);
+      if (!steady || error <= kRuined) {
+        outcome.errors.emplace_back(name, error);
+      } else if (steady->judges(name)) {
+        outcome.errors.emplace_back(name, worstOf(judged));
+        outcome.warnings.push_back(format(
+            "{0} depends on close choices or random numbers, which come out otherwise; its error "
+            "is that of the scores and values when they are the float model's",
+            quoted(name)));
+      } else {
+        outcome.warnings.push_back(format("{0} is random, so its error is unknown", quoted(name)));
+      }
+    }
     outcome.examples.resize(llvm::range_size(program.getOps<Function>()));
     for (int64_t index : samples.spread(1))
       outcome.examples[samples.signatureOf(index)] = samples.at(index);

@@ -5,6 +5,7 @@ import re
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from harness import litert
 from harness.command import lathe, refused
@@ -56,9 +57,46 @@ def test_choices_are_judged_by_their_scores(tmp_path):
         return jax.lax.top_k(x @ weights(16, 64), 32)[1]
 
     summary = Model(tmp_path, near_ties, (8, 16)).quantize("int8")
-    assert told(summary) > 0.25 and kept(summary) == []
+    assert "close choices" in summary and told(summary) < 0.05 and kept(summary) == []
     model = Model(tmp_path, lambda x: near_ties(jnp.abs(x + 1000) - 1000), (8, 16))
     assert "an error of" in refused(*model.command("int8", "--io", "int8"))
+
+
+def crushed(x):
+    """The scale of the large half leaves nothing of the other, which is the result."""
+    return jax.nn.relu(jnp.concatenate([x * 1000, x], 1)) @ jnp.eye(16)[:, 8:]
+
+
+def ranks(x):
+    return x[:, 0] / 100 + jnp.arange(16.0)
+
+
+def choice_in_a_loop(x):
+    rows = crushed(x)
+    return jax.lax.fori_loop(0, 40, lambda _, y: rows[jnp.argmax(ranks(x) + y[0])], rows[0])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: crushed(x)[jax.lax.top_k(ranks(x), 4)[1]],
+        lambda x: crushed(x[jnp.argsort(-ranks(x))]),
+        lambda x: crushed(x) * (jnp.argmax(ranks(x)) + 1),
+        choice_in_a_loop,
+    ],
+    ids=["before", "after", "beside", "loop"],
+)
+def test_values_that_pass_a_choice_are_judged(tmp_path, function):
+    model = Model(tmp_path, function, (16, 8))
+    assert told(model.quantize("int8", "--verify")) < 0.2
+    assert model.error() < 0.2
+
+
+@pytest.mark.parametrize("offset", [np.full(16, 1000), np.arange(16) // 12 * -1e9])
+def test_scores_that_lose_their_order_are_judged(tmp_path, offset):
+    model = Model(tmp_path, lambda x: jnp.argmax(x + offset.astype("float32"), 1), (64, 16))
+    model.quantize("int8")
+    assert np.mean(model.run() == model.want) > 0.9
 
 
 def test_ruinous_weights_stay_in_float(tmp_path):

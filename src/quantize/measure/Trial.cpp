@@ -2,7 +2,6 @@
 
 #include "ir/dialect/Ops.h"
 #include "quantize/calibrate/Runner.h"
-#include "quantize/measure/SteadyOutputs.h"
 #include "support/Refusal.h"
 
 namespace lathe::quant {
@@ -74,16 +73,19 @@ void addOutput(Val output, const Tensor &got, const Tensor &want, Energies &ener
 Trial::Trial(mlir::ModuleOp source, Samples &samples, Ints chosen, const Expected &known,
              bool isSteady)
     : samples(samples), indices(std::move(chosen)),
-      steady(isSteady ? withSteadyOutputs(source) : nullptr) {
-  mlir::ModuleOp program = steady ? *steady : source;
+      steady(isSteady ? withSteadyOutputs(source, Choices::Made) : SteadyProgram()) {
+  mlir::ModuleOp program = isSteady ? *steady.program : source;
+  auto choicesOf = [&](size_t signature) { return isSteady ? steady.choices[signature] : 0; };
   bool hasSeveral = !llvm::hasSingleElement(program.getOps<Function>());
   for (Function function : program.getOps<Function>()) {
-    outputs.emplace_back(function.front().back().getOperands());
-    for (const Port &port : outputsOf(function))
+    size_t choices = choicesOf(outputs.size());
+    outputs.emplace_back(function.front().back().getOperands().drop_back(choices));
+    std::vector<Port> ports = outputsOf(function);
+    for (const Port &port : ArrayRef(ports).drop_back(choices))
       names.push_back(hasSeveral ? format("{0}/{1}", function.getName(), port.name) : port.name);
   }
   // With state, what a sample gives depends on which samples came before it.
-  bool mayReuse = !steady && !hasState(program);
+  bool mayReuse = !isSteady && !hasState(program);
   Ints unknown;
   for (int64_t index : indices) {
     inputs[index] = samples.at(index);
@@ -93,6 +95,9 @@ Trial::Trial(mlir::ModuleOp source, Samples &samples, Ints chosen, const Expecte
       unknown.push_back(index);
   }
   run(program, unknown, [&](int64_t index, const Tensors &results) { expected[index] = results; });
+  for (auto &[index, results] : expected)
+    llvm::append_range(inputs[index],
+                       ArrayRef(results).take_back(choicesOf(samples.signatureOf(index))));
 }
 
 void Trial::run(mlir::ModuleOp program, IntsRef chosen,
@@ -110,8 +115,13 @@ std::vector<double> Trial::errorsOf(mlir::ModuleOp quantized) const {
   energies.reserve(outputs.size());
   for (const Vals &own : outputs)
     energies.emplace_back(own.size());
-  Program cut = steady ? withSteadyOutputs(quantized) : nullptr;
-  run(cut ? *cut : quantized, indices, [&](int64_t index, const Tensors &results) {
+  SteadyProgram cut =
+      steady.program ? withSteadyOutputs(quantized, Choices::Given) : SteadyProgram();
+  if (cut.choices != steady.choices) {
+    std::vector<double> incomparable(names.size(), kInfinity);
+    return incomparable;
+  }
+  run(cut.program ? *cut.program : quantized, indices, [&](int64_t index, const Tensors &results) {
     size_t signature = samples.signatureOf(index);
     for (auto [output, got, want, parts] :
          llvm::zip(outputs[signature], results, expected.at(index), energies[signature]))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quantize/measure/SteadyOutputs.h"
 #include "quantize/samples/Samples.h"
 
 namespace lathe::quant {
@@ -18,6 +19,7 @@ public:
   int64_t size() const { return std::ssize(indices); }
   /// With the signature's key, if there are several.
   const std::string &nameOf(size_t output) const { return names[output]; }
+  bool judges(StringRef name) const { return llvm::is_contained(names, name); }
   /// For each output of each signature, the root of its squared error over its squared values. An
   /// output that is a concatenation has the error of its worst part, so that large parts do not
   /// hide small ones.
@@ -29,11 +31,12 @@ private:
 
   const Samples &samples;
   Ints indices;
-  /// Null unless it is steady.
-  Program steady;
+  /// Empty unless it is steady.
+  SteadyProgram steady;
   std::vector<std::string> names;
   /// Those of each signature.
   std::vector<Vals> outputs;
+  /// Those of a steady trial end with the choices of the float program.
   std::map<int64_t, Tensors> inputs;
   Expected expected;
 };
