@@ -1,6 +1,6 @@
 """Saves TensorFlow's functions and modules, and Keras models that run on it, as SavedModels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -42,10 +42,16 @@ def trace_keras(
     return flat_signature(lambda xs: rename(call(tf.nest.pack_sequence_as(argument, xs))), specs)
 
 
-def flatten_concrete(function: Any) -> Any:
-    """The inputs keep the names of their placeholders, which are the arguments' or the specs'."""
+def flatten_concrete(function: Any, as_saved: bool = False) -> Any:
+    """The inputs keep the names of their placeholders, which are the arguments' or the specs'.
+
+    A saved signature numbers the parts of a dict by their sorted keys, and placeholders do not.
+    """
     placeholders = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
-    specs = [tf.TensorSpec(x.shape, x.dtype, x.op.name) for x in placeholders]
+    names = (as_saved and function._arg_keywords) or [x.op.name for x in placeholders]
+    specs = [
+        tf.TensorSpec(x.shape, x.dtype, name) for x, name in zip(placeholders, names, strict=True)
+    ]
 
     def call(xs: list[Any]) -> Any:
         if function.structured_input_signature is None:
@@ -90,16 +96,22 @@ def save(signatures: Mapping[str, Any], owner: object, folder: Path) -> Path:
     return folder / "saved_model"
 
 
-def export_functions(functions: Mapping[str, Any], owner: object, folder: Path) -> Source:
-    """`functions` are concrete, by their signatures' keys."""
-    if not all(isinstance(f, tf.types.experimental.ConcreteFunction) for f in functions.values()):
+def require_concrete(functions: Iterable[Any]) -> None:
+    if not all(isinstance(f, tf.types.experimental.ConcreteFunction) for f in functions):
         raise UsageError("a function is not concrete\nnote: give its get_concrete_function(...)")
+
+
+def export_functions(
+    functions: Mapping[str, Any], owner: object, folder: Path, as_saved: bool = False
+) -> Source:
+    """`functions` are concrete, by their signatures' keys."""
+    require_concrete(functions.values())
     if len(functions) > 1:
-        flat = {key: flatten_concrete(function) for key, function in functions.items()}
+        flat = {key: flatten_concrete(function, as_saved) for key, function in functions.items()}
         return Source(save(flat, owner, folder))
     [(key, function)] = functions.items()
     traced = (function.structured_input_signature or [()])[0]
-    return export_signature(key, flatten_concrete(function), traced, owner, folder)
+    return export_signature(key, flatten_concrete(function, as_saved), traced, owner, folder)
 
 
 def export_signature(
@@ -120,6 +132,7 @@ def export_keras_as_converter(model: Any, folder: Path) -> Source:
 
 def order_of_arguments(function: Any, owner: object, folder: Path) -> ConvertOptions:
     """TensorFlow's converter keeps a function's own order if it cannot save it with its owner."""
+    require_concrete([function])
     flat = flatten_concrete(function)
     inputs = [spec.name for spec in flat.structured_input_signature[0]]
     outputs = _signatures.name_outputs(function.structured_outputs)

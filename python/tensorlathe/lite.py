@@ -177,9 +177,9 @@ class TFLiteConverter(Settings):
         functions = dict(zip(keys, funcs, strict=True))
 
         def export(folder: Path) -> tuple[Source, ConvertOptions]:
-            source = export_functions(functions, trackable_obj, folder)
             owner = trackable_obj if converter.experimental_lower_to_saved_model else None
             order = order_of_arguments(funcs[0], owner, folder) if len(funcs) == 1 else {}
+            source = export_functions(functions, trackable_obj, folder, as_saved=not order)
             return source, {"signature": keys, "tensorflow_order": True, **order}
 
         converter = cls(export)

@@ -56,6 +56,13 @@ def test_concrete_function(owner):
     check("from_concrete_functions", [concrete()], owner)
 
 
+@pytest.mark.parametrize("owner", [None, tf.Module()])
+def test_dict_of_unnamed_specs(owner):
+    function = tf.function(lambda d: tf.concat([d["query"], -d["key"], d["mask"] * 2], 1))
+    specs = dict(zip(["query", "key", "mask"], SPECS, strict=False))
+    check("from_concrete_functions", [function.get_concrete_function(specs)], owner)
+
+
 def test_concrete_function_that_its_owner_cannot_save():
     gain = tf.Variable(2.0)
 
