@@ -1,13 +1,16 @@
 #include "formats/tflite/legalize/Empties.h"
 
+#include "formats/tflite/Format.h"
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
+#include "support/Refusal.h"
 
 namespace lathe::tflite::writer {
 namespace {
 
-/// The sizes that count what a model has picked. Those that only follow from the shapes of its
-/// inputs are left out, so that an ordinary model keeps to tensors that every delegate takes.
+/// The sizes that count what a model has picked, or what a slice leaves of a short input. Others
+/// that only follow from the shapes of its inputs are left out, so that an ordinary model keeps to
+/// tensors that every delegate takes.
 class Counts {
 public:
   explicit Counts(mlir::ModuleOp program) : context(program.getContext()) {
@@ -18,7 +21,10 @@ public:
   /// Whether `size` is the number of an input's rows.
   bool countsRows(const Dim &size) const { return rows.contains(size.expression(context)); }
   bool has(const Dim &size) const {
-    return llvm::any_of(symbolsOf(size), [&](auto symbol) { return counts.contains(symbol); });
+    bool found = false;
+    if (size.isSymbolic())
+      size.expression(context).walk([&](mlir::AffineExpr part) { found |= counts.contains(part); });
+    return found;
   }
   bool shapeAnyOf(mlir::ValueRange values) const {
     return llvm::any_of(values, [&](Val x) {
@@ -38,7 +44,56 @@ private:
     return symbols;
   }
 
+  /// Null unless `x` follows from shapes alone.
+  Tensor leastOf(Val x) const {
+    Tensor known = x.constant();
+    return known ? known : least.lookup(x);
+  }
+
+  void followSizes(Computation op) {
+    constexpr int64_t kMostSizes = 64;
+    Val y = op->getNumResults() == 1 ? Val(op->getResult(0)) : Val();
+    if (!y || !y.isStatic() || elementCount(y.shape()) > kMostSizes)
+      return;
+    if (isa<ShapeOp>(op)) {
+      Ints shape(Val(op->getOperand(0)).shape());
+      llvm::replace(shape, kUnknown, int64_t{1});
+      least[y] = Tensor::of<int64_t>(shape).cast(y.dtype());
+      return;
+    }
+    Tensors operands;
+    for (Val x : op->getOperands())
+      if (!operands.emplace_back(leastOf(x)))
+        return;
+    try {
+      least[y] = evaluate(op, operands).front();
+    } catch (const Refusal &) {
+      // The model takes no such sizes.
+      return;
+    }
+  }
+
+  /// Sizes that layers have worked out are seldom 1, so only a first axis counts among them.
+  void addShortened(SliceOp op) {
+    Val x = op.getInput(), y = op.getResult();
+    Tensor starts = leastOf(op.getStarts()), sizes = leastOf(op.getSizes());
+    if (!starts || !sizes)
+      return;
+    for (auto [axis, start, size] :
+         llvm::zip(range(x.rank()), starts.toVector<int64_t>(), sizes.toVector<int64_t>())) {
+      Dim whole = x.dim(axis), part = y.dim(axis);
+      if (whole.isSymbolic() && part.isSymbolic() && part != whole &&
+          (axis == 0 || isa<mlir::AffineSymbolExpr>(whole.expression(context))) &&
+          (size == -1 ? start > 0 : size <= 0))
+        counts.insert(part.expression(context));
+    }
+  }
+
   void visit(mlir::Operation *op) {
+    if (auto computation = dyn_cast<Computation>(op))
+      followSizes(computation);
+    if (auto cut = dyn_cast<SliceOp>(op))
+      addShortened(cut);
     auto readsData = [&](mlir::ValueRange values) {
       return llvm::any_of(values, [&](mlir::Value x) { return data.contains(x); });
     };
@@ -74,6 +129,8 @@ private:
   mlir::MLIRContext *context;
   /// Values that depend on the elements of an input.
   llvm::DenseSet<mlir::Value> data;
+  /// What arithmetic on shapes gives if all unknown sizes are 1.
+  llvm::DenseMap<mlir::Value, Tensor> least;
   llvm::DenseSet<mlir::AffineExpr> seen, counts, rows;
 };
 
@@ -169,6 +226,9 @@ private:
 } // namespace
 
 void addSpareRows(mlir::ModuleOp program) {
+  // Its kernels get the tensors that they got in the source, with any spare rows that it had.
+  if (isFromTflite(program))
+    return;
   Counts counts(program);
   if (counts.empty())
     return;

@@ -40,6 +40,18 @@ Val ensured(const Node &n) {
     return x;
   LATHE_REQUIRE(Spec::of(x.dtype(), *wanted).fits(x.spec()), "{0} cannot have the shape {1}",
                 typeText(x.spec()), shapeText(*wanted));
+  // No other input would pass, and runtimes that start with unknown sizes of 1 would stop here.
+  if (auto input = dyn_cast<mlir::BlockArgument>(x);
+      input && input.getOwner() == Emitter::current().builder.getBlock())
+    if (auto function = dyn_cast<Function>(input.getOwner()->getParentOp())) {
+      Spec spec = x.spec();
+      for (auto [size, known] : llvm::zip(spec.shape, *wanted))
+        if (known != kUnknown)
+          size = known;
+      input.setType(spec.toType(input.getContext()));
+      updateType(function);
+      return x;
+    }
   Sizes sizes = x.sizes();
   for (auto [size, known] : llvm::zip(sizes, *wanted))
     if (known != kUnknown)
