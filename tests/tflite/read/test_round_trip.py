@@ -224,6 +224,19 @@ def test_int32_input_is_requantized_by_its_scale(tmp_path):
     check(one_op("QUANTIZE", x, to=result("int8", 0.03, 5)), tmp_path, steps=1)
 
 
+def test_file_from_vela_is_not_called_damaged(tmp_path):
+    model = Model()
+    scratch = model.main.op("Mine", fed(ints(4), "int8"), to=result("int8"))
+    model.main.returns(model.main.op("ethos-u", scratch, to=result("int8")))
+    root = litert.tables(model.save(tmp_path))
+    del root.subgraphs[0].operators[0]
+    builder = flatbuffers.Builder()
+    builder.Finish(root.Pack(builder), b"TFL3")
+    (file := tmp_path / "vela.tflite").write_bytes(builder.Output())
+    message = refused("convert", file, "--allow-custom-ops", "-o", tmp_path / "out.tflite")
+    assert "Vela has compiled" in message and "damaged" not in message
+
+
 def test_custom_operator_keeps_the_scales_of_its_tensors(tmp_path):
     model = Model()
     first = model.main.op(

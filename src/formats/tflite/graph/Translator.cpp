@@ -3,6 +3,7 @@
 #include "formats/tflite/graph/Composites.h"
 #include "formats/tflite/graph/Kept.h"
 #include "formats/tflite/legalize/Guards.h"
+#include "formats/tflite/schema/Origin.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace lathe::tflite::writer {
@@ -62,6 +63,17 @@ bool mayComeOutEmpty(Val output, Function function) {
   return llvm::any_of(output.dims(), [&](const Dim &size) {
     return !size.isStatic() && !llvm::is_contained(given, size);
   });
+}
+
+/// The operators that gave the outputs of `function` in a TFLite source, by the outputs' names.
+llvm::StringMap<Code> sourceWriters(Function function) {
+  llvm::StringMap<Code> writers;
+  if (auto model = origin::attachedTo<origin::ModelT>(function->getParentOp()))
+    for (const auto &signature : model->signatures)
+      if (signature->key == function.getName())
+        for (const auto &port : signature->outputs)
+          writers[port->name] = static_cast<Code>(port->writer);
+  return writers;
 }
 
 bool mayChangeLength(WhileOp op) {
@@ -280,11 +292,20 @@ void Translator::translateFunction(Function function) {
     subgraph.inputs.push_back(declare(argument));
   }
   translateOps(function.front());
-  for (Val result : function.front().back().getOperands()) {
+  llvm::StringMap<Code> before = sourceWriters(function);
+  std::vector<int> writers = subgraph.findWriters();
+  auto isAsInSource = [&](const Port &port, Id id) {
+    if (!before.contains(port.name) || id >= std::ssize(writers) || writers[id] < 0)
+      return false;
+    const Operator &op = subgraph.operators[writers[id]];
+    return op.code != Code::RESHAPE && op.keptCode.value_or(op.code) == before.at(port.name);
+  };
+  for (auto [port, result] :
+       llvm::zip(outputsOf(function), function.front().back().getOperands())) {
     // LiteRT's Python interface cannot return an empty tensor that a kernel sized as it ran. A copy
     // of it is sized beforehand.
     Id id = slotOf(result);
-    bool isCopied = mayComeOutEmpty(result, function);
+    bool isCopied = mayComeOutEmpty(result, function) && !isAsInSource(port, id);
     subgraph.outputs.push_back(isCopied ? copy(id, subgraph[id].quantization) : id);
   }
   separateOutputs(false);

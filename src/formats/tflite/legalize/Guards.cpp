@@ -1,5 +1,6 @@
 #include "formats/tflite/legalize/Guards.h"
 
+#include "formats/tflite/Format.h"
 #include "passes/loops/Rehearsal.h"
 
 namespace lathe::tflite::writer {
@@ -40,10 +41,17 @@ static bool canTestTwice(WhileOp loop) {
 
 bool needsGuardInBody(WhileOp loop) { return !canTestTwice(loop) && mayRejectIdleSizes(loop); }
 
+/// Whether `loop` stands in a condition such as `guardLoops` makes.
+static bool looksGuarded(WhileOp loop) {
+  auto choice = dyn_cast<IfOp>(loop->getParentOp());
+  return choice && llvm::all_of(choice.getWhenFalse().front(), llvm::IsaPred<ConstantOp, YieldOp>);
+}
+
 bool guardLoops(mlir::ModuleOp program) {
   SmallVector<WhileOp> loops;
   program.walk([&](WhileOp loop) {
-    if (canTestTwice(loop) && mayRejectIdleSizes(loop))
+    if (canTestTwice(loop) && mayRejectIdleSizes(loop) &&
+        !(isFromTflite(program) && looksGuarded(loop)))
       loops.push_back(loop);
   });
   for (WhileOp loop : loops) {

@@ -99,9 +99,23 @@ bool isOneOp(ArrayRef<Val> operands, Val result) {
     if (!op || op->getNumOperands() == 0)
       break;
     count += !isa<QuantizeOp, DequantizeOp, ClampOp>(op);
-    x = op->getOperand(0);
+    // A constant among those that are packed has been reshaped for nothing.
+    auto computed = llvm::find_if(op->getOperands(), [](Val y) { return !y.constant(); });
+    x = isa<ConcatOp>(op) && computed != op->operand_end() ? *computed : op->getOperand(0);
   }
   return count <= 1;
+}
+
+/// Whether `n` reads single pixels with a stride. The optimizer would hand that to the layer
+/// before, which then needs a `PAD`.
+bool skipsPixels(const Node &n, Code code, ArrayRef<Val> operands) {
+  auto hasStride = [](const auto *window) {
+    return window && (window->stride_h() > 1 || window->stride_w() > 1);
+  };
+  if (const schema::Pool2DOptions *pool = n.op.builtin_options_as_Pool2DOptions())
+    return hasStride(pool) && pool->filter_height() == 1 && pool->filter_width() == 1;
+  return code == CONV_2D && hasStride(n.op.builtin_options_as_Conv2DOptions()) &&
+         operands[1].dim(1) == 1 && operands[1].dim(2) == 1;
 }
 
 bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result) {
@@ -112,13 +126,22 @@ bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result)
   bool isUsual = type == DType::F32 || type == DType::I32 || type == DType::Bool;
   if (!isOneOp(operands, result) || (code == BATCH_MATMUL && operands[1].dtype() != type))
     return false;
+  if (skipsPixels(n, code, operands))
+    return false;
   // Beside hybrid layers, the writer would make this one hybrid too, and so round its input.
   if (isIn({CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV}) && operands[1].getDefiningOp<DequantizeOp>())
     return false;
-  // The writer's hybrid convolutions have a scale for each channel.
+  // The writer would add operators around these, for the sake of runtimes that get them wrong. An
+  // axis for the one scale of a left operand shows that it has done so, and must do so again.
+  if (isQuantized && code == BATCH_MATMUL && type == DType::I8 &&
+      n.operand(0)->quantization()->quantized_dimension() == 0)
+    return false;
+  if (isQuantized && code == FULLY_CONNECTED && type == DType::I16 && operands[0].rank() > 2)
+    return false;
+  // The writer's hybrid convolutions have one group, and a scale for each channel.
   if (std::optional<Encoding> filter =
           code == CONV_2D && isUsual ? n.encodingOf(n.operand(1)) : std::nullopt)
-    return filter->scale.size() > 1;
+    return filter->scale.size() > 1 && operands[0].dim(-1) == operands[1].dim(-1);
   auto isConstant = [](Val x) { return x.spec().isTrackable() && x.ints(); };
   if (isIn(kPlain) ||
       (isIn(kPlainWithConstants) && llvm::all_of(operands.drop_front(), isConstant)))

@@ -162,6 +162,12 @@ Slot Frame::load(int64_t index) {
     return {reader.variables.read(variableFor(tensor), blank.broadcast(tensor.shape()))};
   }
   Tensor elements = reader.file.constantOf(tensor);
+  auto isForEthos = [&](const schema::Operator *op) {
+    return reader.file.kindOf(*op) == "ethos-u";
+  };
+  LATHE_REQUIRE(elements || llvm::none_of(listOf(subgraph.operators()), isForEthos),
+                "Vela has compiled this file for an Ethos-U, whose scratch tensors cannot be read\n"
+                "note: convert the file that Vela was given");
   LATHE_REQUIRE(elements, "the file is damaged: the tensor {0} is used before it has a value",
                 quoted(tensor.name()));
   return slots[index] = {constant(elements)};

@@ -38,6 +38,10 @@ void recordSignature(origin::SignatureT &signature, const ModelFile &file,
   signature.key = boundary.signature;
   signature.subgraph = static_cast<int32_t>(llvm::find(all, &subgraph) - all.begin());
   signature.subgraph_name = textOf(subgraph.name());
+  llvm::DenseMap<int64_t, int32_t> writers;
+  for (const schema::Operator *op : listOf(subgraph.operators()))
+    for (int64_t tensor : intsOf(op->outputs()))
+      writers[tensor] = static_cast<int32_t>(file.codeOf(*op));
   auto record = [&](auto &ports, auto names, IntsRef tensors, IntsRef listed) {
     // A tensor may be listed twice.
     std::multimap<int64_t, int32_t> positions;
@@ -52,6 +56,7 @@ void recordSignature(origin::SignatureT &signature, const ModelFile &file,
           positions.contains(index) ? positions.extract(positions.lower_bound(index)).mapped() : -1;
       port.type = static_cast<int8_t>(tensor->type());
       port.grid = gridOf(tensor);
+      port.writer = writers.lookup_or(index, -1);
     }
     return static_cast<int32_t>(listed.size());
   };
