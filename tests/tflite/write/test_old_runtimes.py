@@ -174,6 +174,23 @@ def test_filters_that_are_shorter_than_their_strides(tmp_path):
         check_function(tmp_path, model, floats(1, 6, 6, 4), shapes={"a": shape})
 
 
+def test_nan_and_last_bits_reach_the_tests_of_the_model(tmp_path):
+    def model(x, rows):
+        tests = [tf.math.is_nan(y) for y in (tf.sign(x), tf.maximum(x, 0.5), tf.minimum(x, 0.5))]
+        return *tests, tf.floor(tf.reduce_mean(rows, 1)), tf.floor(tf.sqrt(rows * rows))
+
+    rows = np.arange(1, 100, dtype="float32")[:, None] * np.ones(41, "float32")
+    check_function(tmp_path, model, np.float32([np.nan, 1, -1, 0] * 4), rows)
+
+
+def test_float64_on_its_bits(tmp_path):
+    def model(width, height):
+        scale = tf.minimum(640 / width, 480 / height)
+        return tf.cast(scale * tf.cast(width, "float64"), "int32")
+
+    check_function(tmp_path, model, np.arange(1, 999, dtype="int32"), np.int32(7))
+
+
 def test_bicubic_resize(tmp_path):
     check_function(tmp_path, lambda x: tf.image.resize(x, [17, 20], "bicubic"), floats(1, 11, 9, 6))
 

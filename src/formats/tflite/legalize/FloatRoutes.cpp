@@ -28,9 +28,11 @@ bool mayBeNan(Val x) {
 
 Route routeReduce(ReduceOp op) {
   Val x = op.getInput();
-  // XNNPACK multiplies a sum by the reciprocal of the count.
+  // XNNPACK multiplies a sum by the reciprocal of the count. The signs keep that of LiteRT 2.1 from
+  // taking the quotient for a mean again.
   if (op.getCombiner() == Combiner::Mean && reachesDecision(op.getResult()))
-    return Verdict::decompose();
+    return Verdict::replace(-reduce(Combiner::Sum, x, op.getAxes(), op.getKeepAxes()) /
+                            -Sizes(pick(x.sizes(), op.getAxes())).product().val(F32));
   bool isMax = op.getCombiner() == Combiner::Max;
   if ((!isMax && op.getCombiner() != Combiner::Min) || !mayBeNan(x))
     return std::nullopt;
@@ -81,6 +83,9 @@ Route routeUnary(UnaryOp op) {
   }
   if (comesFromIntegers(x))
     return std::nullopt;
+  // Up to LiteRT 2.1, SIGN gives 0 for NaN.
+  if (op.getFunction() == Unary::Sign)
+    return Verdict::decompose();
   // XNNPACK's EXP gives 0 for NaN. No x is above its exponential, and MAXIMUM keeps a NaN in its
   // second operand, but swaps operands of one element.
   if (op.getFunction() == Unary::Exp) {
@@ -129,6 +134,19 @@ Route routeBinary(BinaryOp op) {
   default:
     return std::nullopt;
   }
+}
+
+/// Kernels may give a bound for NaN, which must not hide it from the model's own test.
+Route routeClamp(ClampOp op) {
+  auto testsForNan = [](mlir::Operation *user) {
+    auto test = dyn_cast<UnaryOp>(user);
+    return test && llvm::is_contained({Unary::IsNan, Unary::IsFinite}, test.getFunction());
+  };
+  Val x = op.getInput();
+  if (comesFromIntegers(x) || !reaches(op.getResult(), testsForNan))
+    return std::nullopt;
+  Val raised = select(less(x, op.getMin()), op.getMin(), x);
+  return Verdict::replace(select(greater(x, op.getMax()), op.getMax(), raised));
 }
 
 /// What CAST makes of NaN, and in older runtimes of a float out of range, depends on the processor.
@@ -251,6 +269,7 @@ Route routeFloatMath(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, Route>(op)
       .Case([](UnaryOp op) { return routeUnary(op); })
       .Case([](BinaryOp op) { return routeBinary(op); })
+      .Case([](ClampOp op) { return routeClamp(op); })
       .Case([](ReduceOp op) { return routeReduce(op); })
       .Case([](MatMulOp op) { return routeMatMul(op); })
       .Case([](DenseOp op) { return routeDense(op); })
