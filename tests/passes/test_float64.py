@@ -156,6 +156,14 @@ def test_a_count_of_flags_is_no_wide_integer(tmp_path):
     check(tmp_path, model, np.tri(41, dtype="float32"), on=["tflite", "ncnn"])
 
 
+def test_a_fraction_that_is_made_of_random_bits_is_no_wide_integer(tmp_path):
+    def model(a):
+        fraction = tf.bitcast(tf.bitwise.right_shift(a, 12) + np.uint64(1023 << 52), "float64") - 1
+        return tf.argmax(tf.math.log(fraction))
+
+    check(tmp_path, model, np.uint64([1 << 60, 1 << 63, 1 << 50]), on=["tflite"])
+
+
 def carried(t):
     def step(i, y):
         return i + 1, y + tf.cond(i > 1, lambda: t[i] / -7, lambda: t[i] / 7)

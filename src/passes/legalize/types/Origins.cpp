@@ -19,9 +19,11 @@ Origins::Origins(mlir::Operation *program, Ranges &ranges) {
     if (!isa<CastOp, BitcastOp, BinaryOp>(op) || !isWide(op->getResult(0)))
       return;
     Val x = op->getOperand(0), y = op->getResult(0);
-    if (isa<BitcastOp>(op) || (x.dtype() == DType::F64 && hasLargeOffset(op)))
+    // Float64Bits gives its results as int64. Unsigned bits are how random fractions are made.
+    if (isa<BitcastOp>(op) ? x.dtype() == DType::I64
+                           : x.dtype() == DType::F64 && hasLargeOffset(op))
       raise(y, Origin::WideIntegers);
-    else if (isInteger(x.dtype()) && bitWidth(x.dtype()) > 16)
+    else if (isa<CastOp>(op) && isInteger(x.dtype()) && bitWidth(x.dtype()) > 16)
       raise(y, ranges.of(x).peak() > kLargestExact ? Origin::WideIntegers : Origin::SmallIntegers);
   });
   while (!raised.empty())
