@@ -6,9 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import jax_models, litert, targets
+from harness import jax_models, litert, suite, targets
 from harness.command import BINARY, ROOT, refused
-from harness.compare import assert_close
 from harness.values import floats, ints, weight
 
 
@@ -57,10 +56,7 @@ def test_any_comparator_sorts_stably(tmp_path):
       }""")
     x = ints(2, 11, low=-5, high=5)
     want = np.take_along_axis(x, np.argsort(abs(x), 1, kind="stable"), 1)
-    for target in ("run", "tflite"):
-        assert_close(
-            targets.load(tmp_path / "m.mlir", target, tmp_path)({"arg0": x})["result0"], want
-        )
+    suite.check(tmp_path / "m.mlir", [], [({"arg0": x}, {"result0": want})], tmp_path)
 
 
 def test_a_bilinear_resize_is_one_operator(tmp_path):
@@ -90,10 +86,9 @@ def test_jax2tf_saved_model(tmp_path):
     )
     concrete = tf_models.trace(layer, {"a": floats(2, 3)}, {"a": (None, 3)})
     model, _ = tf_models.save_model(concrete, tmp_path)
-    for target in ("run", "tflite"):
-        run = targets.load(model, target, tmp_path)
-        for x in (floats(1, 3), floats(5, 3)):
-            assert_close(run({"a": x})["y0"], jax.nn.softmax(x @ weight(3, 4)))
+    samples = floats(1, 3), floats(5, 3)
+    calls = [({"a": x}, {"y0": np.asarray(jax.nn.softmax(x @ weight(3, 4)))}) for x in samples]
+    suite.check(model, [], calls, tmp_path, has_unknown_sizes=True)
 
 
 def test_the_flax_example_agrees_with_flax(tmp_path):

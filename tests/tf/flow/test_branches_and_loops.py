@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import litert, targets
-from harness.compare import assert_outputs
+from harness import litert, suite, targets
 from harness.tf_models import check, check_sizes, save_graph, trace
 from harness.values import floats, weight
 from tensorflow.compiler.mlir.stablehlo import stablehlo
@@ -178,8 +177,8 @@ def test_a_case_may_have_regions(tmp_path):
             : (tensor<i32>) -> tensor<4xf32>
         return %0 : tensor<4xf32>
       }}""")
-    for target in ("run", "tflite"):
-        run = targets.load(tmp_path / "model.mlir", target, tmp_path)
-        for a, n in numbers(-1, 0, 1, 2):
-            want = tf.switch_case(tf.constant(n), [partial(tf.sin, a), partial(tf.negative, a)])
-            assert_outputs(run({"a": a, "n": np.asarray(n)}), {"y": want.numpy()})
+    calls = []
+    for a, n in numbers(-1, 0, 1, 2):
+        want = tf.switch_case(tf.constant(n), [partial(tf.sin, a), partial(tf.negative, a)])
+        calls.append(({"a": a, "n": np.asarray(n)}, {"y": want.numpy()}))
+    suite.check(tmp_path / "model.mlir", [], calls, tmp_path)

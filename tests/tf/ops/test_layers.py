@@ -1,9 +1,9 @@
-"""Each kind of op, against TensorFlow: on ncnn, and as the written files are read back."""
+"""The ops of networks, in the forms for which runtimes have layers of their own."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.tf_models import check_ncnn as check
+from harness.tf_models import check
 from harness.values import normal
 
 IMAGE = normal(1, 9, 8, 4)
