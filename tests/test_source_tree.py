@@ -5,8 +5,9 @@ from collections import defaultdict
 
 from harness.command import ROOT
 
-# Ops decompose into formulas, and a failed verification runs the optimizer again.
-UPWARDS = {"ir": {"formulas"}, "verify": {"driver"}}
+FORMATS = [path.name for path in (ROOT / "src/formats").iterdir() if path.is_dir()]
+# Ops decompose into formulas.
+UPWARDS = {"ir": {"formulas"}}
 TEXT = re.compile(r"""//.*|/\*[\s\S]*?\*/|R"\([\s\S]*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
 SCOPE = re.compile(
     r"\bnamespace\s*(?P<space>[\w:]*)\s*\{"
@@ -70,7 +71,11 @@ def test_a_folder_includes_only_those_above_it():
 
 
 def test_formats_know_nothing_of_each_other():
-    for folder in folders_in_order(ROOT / "src/formats"):
+    for folder in FORMATS:
         names = (name.split("/") for name in included(f"src/formats/{folder}"))
         others = {parts[1] for parts in names if parts[0] == "formats"} - {folder}
         assert others == ({"hlo"} if folder == "tf" else set()), folder
+
+
+def test_the_driver_names_no_format():
+    assert not [name for name in included("src/driver") if name.startswith("formats")]

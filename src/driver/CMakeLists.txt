@@ -1,2 +1,1 @@
-lathe_library(driver lathe-verify lathe-text lathe-tf lathe-hlo lathe-tflite lathe-ncnn MLIROptLib
-              LLVMRemarks)
+lathe_library(driver lathe-verify lathe-formats MLIROptLib LLVMRemarks)

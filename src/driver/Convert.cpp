@@ -1,15 +1,13 @@
 #include "driver/Convert.h"
 
+#include "driver/Formats.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
 #include "driver/Report.h"
-#include "driver/Targets.h"
 #include "format/PortOrder.h"
-#include "formats/lathe/LatheText.h"
-#include "formats/tflite/Format.h"
 #include "passes/boundary/ExternalizeState.h"
 #include "support/InputFiles.h"
 #include "support/Names.h"
@@ -57,15 +55,11 @@ std::string portsSummary(ArrayRef<Function> functions, size_t state) {
   return text;
 }
 
-void checkOptions(const ConvertOptions &options, const TargetKind &kind) {
+void checkPaths(const ConvertOptions &options) {
   // InputFiles would find this too, but only after all the work.
   for (const std::string &path : {options.output, options.report})
     if (llvm::sys::fs::equivalent(path, options.model))
       throw UsageError(lathe::format("writing {0} would replace the model", quoted(path)));
-  if (options.customRandom && kind.name != "tflite")
-    throw UsageError("--random custom is for TFLite outputs only");
-  if (!options.mesh.empty() && !kind.hasCollectives)
-    throw UsageError(lathe::format("--mesh is for XLA, and {0} has no collectives", kind.name));
 }
 
 /// Calibration may take minutes, so a path that cannot be written should show before it.
@@ -98,22 +92,21 @@ std::vector<std::string> distinctSignatures(const Source &source, const Selectio
   return keys;
 }
 
-/// A TFLite file that is only written anew keeps all its signatures. Any option that names a port
+/// A file that is only written anew keeps all its signatures. Any option that names a port
 /// or gives it values is meant for the default one.
-bool isRoundTrip(const ConvertOptions &options, const Source &source) {
+bool isRoundTrip(const ConvertOptions &options, const Source &source, const Target &target) {
   const Selection &chosen = options.selection;
-  return chooseTarget(options).name == "tflite" && source.kind() == tflite::kKind &&
-         chosen.inputs.empty() && chosen.outputs.empty() && chosen.state.empty() &&
-         options.constants.empty() && !options.quantization.hasSamples() &&
+  return target.rewrites(source) && chosen.inputs.empty() && chosen.outputs.empty() &&
+         chosen.state.empty() && options.constants.empty() && !options.quantization.hasSamples() &&
          (!options.verify || options.verify->inputs.empty());
 }
 
 /// `leftOut` gets the source's other signatures, unless the user has chosen.
-Program readChosen(ConvertOptions options, mlir::MLIRContext *context,
+Program readChosen(ConvertOptions options, const Target &target, mlir::MLIRContext *context,
                    std::vector<std::string> &leftOut) {
   std::unique_ptr<Source> source = openModel(options.model);
   Selection &selection = options.selection;
-  if (selection.signatures.empty() && isRoundTrip(options, *source))
+  if (selection.signatures.empty() && isRoundTrip(options, *source, target))
     selection.signatures = source->signatures();
   if (selection.signatures.empty() && options.allSignatures)
     selection.signatures = distinctSignatures(*source, selection);
@@ -128,34 +121,33 @@ Program readChosen(ConvertOptions options, mlir::MLIRContext *context,
   return program;
 }
 
-void optimizeFor(const TargetKind &kind, mlir::ModuleOp program, const ConvertOptions &options) {
+void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOptions &options) {
   // The optimizer may turn a quotient into a product, which is no longer a ratio of integers.
-  if (kind.float64 == Float64Support::Stores)
+  if (target.float64() == Float64Support::Stores)
     replaceFloat64ByIntegers(program);
-  optimize(program, options);
-  if (kind.float64 == Float64Support::Computes || options.allowNarrowing)
+  optimize(program, target, options);
+  if (target.float64() == Float64Support::Computes || options.allowNarrowing)
     return;
-  Unsupported lossy = findLossyFloat64(program, kind.float64);
+  Unsupported lossy = findLossyFloat64(program, target.float64());
   lossy.notes.emplace_back("to compute in float32 all the same, pass --allow-narrowing");
   lossy.refuseIfAny("exact form without float64");
 }
 
 /// Takes a program that was just read into `files`, and returns the summary.
-std::string convertProgram(Program &program, const ConvertOptions &options, const TargetKind &kind,
+std::string convertProgram(Program &program, const ConvertOptions &options, Target &target,
                            Quantization &quantization, OutputFiles &files) {
-  std::unique_ptr<Target> target = kind.create(options);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
-  optimizeFor(kind, *program, options);
+  optimizeFor(target, *program, options);
   bool isQuantized = quantization.apply(program);
   if (isQuantized && options.verify) {
     quantization.verifyOptimizer(*original);
     original = program->clone();
   }
   std::vector<NamedTensor> state;
-  if (!target->keepsState())
+  if (!target.keepsState())
     state = externalizeState(*program);
-  target->legalize(*program).refuseIfAny(target->name() + " form");
+  target.legalize(*program).refuseIfAny(target.name() + " form");
   if (partitioned)
     state = partitioned->state;
 
@@ -163,7 +155,7 @@ std::string convertProgram(Program &program, const ConvertOptions &options, cons
   llvm::json::Object report =
       partitioned ? partitioned->report() : startReport(functions, state.size());
   std::string ports = partitioned ? partitioned->summary() : portsSummary(functions, state.size());
-  std::vector<std::string> lines = target->write(*program, options.output, files, report);
+  std::vector<std::string> lines = target.write(*program, options.output, files, report);
   if (!state.empty()) {
     std::string path = fileBeside(options.output, ".state.npz");
     writeNpz(state, files.create(path));
@@ -178,45 +170,53 @@ std::string convertProgram(Program &program, const ConvertOptions &options, cons
 
   uint64_t bytes = stagedBytes(files, options.output);
   std::string summary = format("wrote {0}: {1}, {2}, {3}B\n{4}", printable(options.output),
-                               target->name(), lines.front(), roundedCount(bytes), ports);
+                               target.name(), lines.front(), roundedCount(bytes), ports);
   for (const std::string &line : llvm::drop_begin(lines))
     summary += format("  {0}\n", line);
-  if (options.verify && partitioned)
-    summary += verify(*original, {*program, state, "for the mesh", &partitioned->plan}, options);
-  else if (options.verify)
-    summary += verify(*original,
-                      {*readBack(*kind.reopen(files, options), *original), state, target->name(),
-                       nullptr, quantization.examples, isQuantized},
-                      options);
-  return summary;
+  if (!options.verify)
+    return summary;
+  Written written = {*program, state, "for the mesh", partitioned ? &partitioned->plan : nullptr,
+                     quantization.examples};
+  if (!isQuantized)
+    written.optimize = optimizerOf(target, options);
+  Program reread;
+  if (!partitioned) {
+    std::unique_ptr<Source> source = target.reopen(files);
+    reread = readBack(*(source ? std::move(source) : openModel(files.staged(options.output))),
+                      *original);
+    written.program = *reread;
+    written.format = target.name();
+  }
+  return summary + verify(*original, written, *options.verify);
 }
 
 } // namespace
 
-void rehearse(Program &program, const TargetKind &kind) {
+std::optional<Forecast> rehearse(Program &program, const TargetKind &kind) {
   ConvertOptions options;
-  options.output = "model" + kind.suffix.str();
-  options.to = kind.name;
-  Quantization none(options, kind);
+  options.output = "model" + kind.suffixes[0].str();
+  std::unique_ptr<Target> target = kind.create(options);
+  Quantization none(options, *target);
   OutputFiles files(/*isRehearsal=*/true);
   try {
-    convertProgram(program, options, kind, none, files);
+    convertProgram(program, options, *target, none, files);
   } catch (const OutputFiles::Rehearsed &) {
-    return;
+    return target->forecast(*program);
   }
+  return std::nullopt;
 }
 
 std::string convert(const ConvertOptions &options) {
-  const TargetKind &kind = chooseTarget(options);
-  checkOptions(options, kind);
+  std::unique_ptr<Target> target = createTarget(options);
+  checkPaths(options);
   InputFiles inputFiles;
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Quantization quantization(options, kind);
+  Quantization quantization(options, *target);
   probeOutputs(options);
   std::vector<std::string> leftOut;
-  Program program = readChosen(options, &context, leftOut);
+  Program program = readChosen(options, *target, &context, leftOut);
   OutputFiles files;
-  std::string summary = convertProgram(program, options, kind, quantization, files);
+  std::string summary = convertProgram(program, options, *target, quantization, files);
   if (!leftOut.empty())
     summary += format("  without the signatures {0}; see --signature and --all-signatures\n",
                       quotedList(leftOut));

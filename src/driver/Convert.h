@@ -2,7 +2,7 @@
 // Refusal or a UsageError with no file changed.
 #pragma once
 
-#include "driver/Options.h"
+#include "format/Options.h"
 
 namespace lathe {
 

@@ -1,12 +1,14 @@
 #include "driver/Convert.h"
+#include "driver/Formats.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
-#include "driver/Optimize.h"
 #include "driver/Rehearse.h"
 #include "driver/Report.h"
-#include "formats/tflite/Speed.h"
 #include "ir/analysis/Work.h"
+#include "ir/dialect/CompositeOps.h"
+#include "ir/dialect/Diagnostics.h"
 #include "ir/dialect/Ops.h"
+#include "passes/Passes.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -24,8 +26,7 @@ struct Survey {
   double flops = 0;
   /// For each target, why it refuses, or nothing.
   std::vector<std::pair<StringRef, std::string>> targets;
-  /// Absent if it does not convert to TFLite.
-  std::optional<tflite::Execution> liteRt;
+  std::vector<Forecast> forecasts;
 };
 
 void countOps(Function function, Survey &survey) {
@@ -58,7 +59,11 @@ Survey survey(Source &source, ModelOptions options, const std::string &key) {
   found.refusal = refusalOf([&] {
     program = readProgram(source, options, &context);
     unoptimized = program->clone();
-    optimize(*program, {});
+    expandComposites(*program);
+    mlir::PassManager passes((*program)->getName(), mlir::PassManager::Nesting::Implicit);
+    passes.enableVerifier(false);
+    buildOptimizer(passes);
+    refuseOnFailure(&context, [&] { return passes.run(*program); });
   });
   if (!found.refusal.empty())
     return found;
@@ -78,40 +83,12 @@ Survey survey(Source &source, ModelOptions options, const std::string &key) {
   for (const TargetKind &kind : targetKinds()) {
     std::string refusal = refusalOf([&] {
       Program written = unoptimized->clone();
-      rehearse(written, kind);
-      if (kind.name == "tflite")
-        found.liteRt = tflite::predictExecution(*written);
+      if (std::optional<Forecast> forecast = rehearse(written, kind))
+        found.forecasts.push_back(std::move(*forecast));
     });
     found.targets.emplace_back(kind.name, refusal);
   }
   return found;
-}
-
-llvm::json::Value executionJson(const tflite::Execution &execution) {
-  llvm::json::Array outside;
-  for (const auto &[kind, name] : execution.outside)
-    outside.push_back(llvm::json::Object{{"kind", kind}, {"name", jsonText(name)}});
-  return llvm::json::Object{{"activation_bytes", execution.activationBytes},
-                            {"partitions", execution.partitions},
-                            {"outside", std::move(outside)}};
-}
-
-/// One line for each kind of operator, with the first name.
-std::string executionText(const tflite::Execution &execution) {
-  std::map<StringRef, std::pair<int64_t, StringRef>> kinds;
-  for (const auto &[kind, name] : execution.outside)
-    ++kinds.try_emplace(kind, 0, name).first->second.first;
-  std::string text;
-  if (execution.activationBytes)
-    text =
-        format("  LiteRT  {0}B of activations at most\n", roundedCount(*execution.activationBytes));
-  text += format("  XNNPACK {0} partition{1}, {2}\n", execution.partitions,
-                 execution.partitions == 1 ? "" : "s",
-                 kinds.empty() ? "with every operator" : "without:");
-  for (const auto &[kind, first] : kinds)
-    text += format("    {0} {1}  {2}{3}\n", first.first, kind, quoted(first.second),
-                   first.first > 1 ? ", ..." : "");
-  return text;
 }
 
 llvm::json::Value toJson(const Survey &survey) {
@@ -122,16 +99,19 @@ llvm::json::Value toJson(const Survey &survey) {
     ops[llvm::json::isUTF8(kind) ? kind : llvm::json::fixUTF8(kind)] = count;
   for (const auto &[name, refusal] : survey.targets)
     refusals[name] = refusal.empty() ? nullptr : jsonText(refusal);
-  return llvm::json::Object{{"key", jsonText(survey.key)},
-                            {"inputs", portsJson(survey.inputs)},
-                            {"outputs", portsJson(survey.outputs)},
-                            {"state", portsJson(survey.state)},
-                            {"ops", std::move(ops)},
-                            {"weights", survey.weights},
-                            {"weight_bytes", survey.weightBytes},
-                            {"flops", survey.flops},
-                            {"refusals", std::move(refusals)},
-                            {"litert", survey.liteRt ? executionJson(*survey.liteRt) : nullptr}};
+  llvm::json::Object json{{"key", jsonText(survey.key)},
+                          {"inputs", portsJson(survey.inputs)},
+                          {"outputs", portsJson(survey.outputs)},
+                          {"state", portsJson(survey.state)},
+                          {"ops", std::move(ops)},
+                          {"weights", survey.weights},
+                          {"weight_bytes", survey.weightBytes},
+                          {"flops", survey.flops},
+                          {"refusals", std::move(refusals)},
+                          {"litert", nullptr}};
+  for (const Forecast &forecast : survey.forecasts)
+    json[forecast.key] = forecast.json;
+  return json;
 }
 
 std::string indented(StringRef text) { return llvm::join(llvm::split(text, '\n'), "\n    "); }
@@ -152,7 +132,9 @@ std::string toText(const Survey &survey) {
                  roundedCount(survey.weightBytes), roundedCount(survey.flops));
   for (const auto &[name, refusal] : survey.targets)
     text += format("  to {0}: {1}\n", name, refusal.empty() ? "converts" : indented(refusal));
-  return survey.liteRt ? text + executionText(*survey.liteRt) : text;
+  for (const Forecast &forecast : survey.forecasts)
+    text += forecast.text;
+  return text;
 }
 
 } // namespace

@@ -1,23 +1,10 @@
 #include "driver/Convert.h"
+#include "driver/Formats.h"
 #include "driver/Report.h"
-#include "formats/hlo/lower/Lower.h"
-#include "formats/tf/lower/Lower.h"
-#include "formats/tflite/Format.h"
 
 namespace lathe {
 
 namespace {
-
-struct Listing {
-  StringRef key, title;
-  std::vector<std::string> (*ops)();
-};
-
-constexpr Listing kListings[] = {
-    {"tensorflow", "TensorFlow", tf::supportedOps},
-    {"stablehlo", "StableHLO, CHLO and MHLO", hlo::supportedOps},
-    {"tflite", "TFLite", tflite::supportedOps},
-};
 
 /// A paragraph of the names.
 std::string wrapped(ArrayRef<std::string> names) {
@@ -39,8 +26,10 @@ std::string listOps(bool asJson) {
       "# Supported ops\n\nThe ops that each reader takes. `lathe inspect MODEL` says "
       "which targets take a given model.\n"
       "This page is the output of `lathe ops`.\n";
-  for (const Listing &listing : kListings) {
-    std::vector<std::string> names = listing.ops();
+  for (const Format &listing : llvm::make_pointee_range(llvm::reverse(formats()))) {
+    if (!listing.supportedOps)
+      continue;
+    std::vector<std::string> names = listing.supportedOps();
     llvm::sort(names);
     json[listing.key] = names;
     page += format("\n## {0}: {1} ops\n\n{2}", listing.title, names.size(), wrapped(names));

@@ -1,7 +1,7 @@
 // --mesh: partitioning a program, and describing the result.
 #pragma once
 
-#include "driver/Options.h"
+#include "format/Options.h"
 #include "spmd/Spmd.h"
 #include "support/OutputFiles.h"
 #include "llvm/Support/JSON.h"

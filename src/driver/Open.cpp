@@ -1,12 +1,8 @@
 #include "driver/Open.h"
 
+#include "driver/Formats.h"
 #include "format/Archive.h"
 #include "format/TieState.h"
-#include "formats/hlo/Format.h"
-#include "formats/lathe/LatheText.h"
-#include "formats/ncnn/Format.h"
-#include "formats/tf/Format.h"
-#include "formats/tflite/Format.h"
 #include "ir/dialect/MeshOps.h"
 #include "passes/boundary/FixInput.h"
 #include "support/Names.h"
@@ -87,8 +83,8 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
                 kFromCheckpoint);
   if (!isFolder)
     refuseForeignFile(path);
-  for (auto *open : {tflite::open, ncnn::open, openLatheText, hlo::open, tf::open})
-    if (std::unique_ptr<Source> source = open(path))
+  for (const Format *format : formats())
+    if (std::unique_ptr<Source> source = format->open ? format->open(path) : nullptr)
       return source;
   LATHE_REQUIRE(!isFolder || !holdsCheckpoint(path),
                 "{0} is a TensorFlow checkpoint, which is not read\nnote: {1}", quoted(path),

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/Options.h"
-#include "format/Format.h"
+#include "format/Options.h"
+#include "format/Source.h"
 
 namespace lathe {
 

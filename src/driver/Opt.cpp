@@ -1,7 +1,6 @@
 #include "driver/Convert.h"
+#include "driver/Formats.h"
 #include "driver/Optimize.h"
-#include "formats/hlo/Format.h"
-#include "formats/tf/Format.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -13,8 +12,9 @@ namespace lathe {
 int optMain(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registry.insert<LatheDialect, mlir::func::FuncDialect>();
-  tf::registerDialects(registry);
-  hlo::registerDialects(registry);
+  for (const Format *format : formats())
+    if (format->registerDialects)
+      format->registerDialects(registry);
   registerAllPasses();
 
   llvm::cl::opt<std::string> input(llvm::cl::Positional, llvm::cl::desc("<FILE.mlir>"),
@@ -33,8 +33,11 @@ int optMain(int argc, char **argv) {
   LATHE_REQUIRE(given, "{0}", error);
   LATHE_REQUIRE(!given->getBuffer().starts_with("ML\xefR"),
                 "opt takes text, and not bytecode\nnote: convert reads StableHLO bytecode");
-  auto text = llvm::MemoryBuffer::getMemBufferCopy(tf::modernizeText(given->getBuffer()),
-                                                   given->getBufferIdentifier());
+  std::string modern = given->getBuffer().str();
+  for (const Format *format : formats())
+    if (format->modernizeText)
+      modern = format->modernizeText(modern);
+  auto text = llvm::MemoryBuffer::getMemBufferCopy(modern, given->getBufferIdentifier());
   OutputFiles files;
   llvm::raw_ostream &out = output == "-" ? llvm::outs() : files.create(output);
   if (llvm::failed(mlir::MlirOptMain(out, std::move(text), registry,

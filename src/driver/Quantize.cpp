@@ -1,30 +1,15 @@
 #include "driver/Quantize.h"
 
+#include "driver/Optimize.h"
 #include "driver/Report.h"
-#include "formats/ncnn/Quantization.h"
-#include "formats/tflite/Format.h"
-#include "formats/tflite/Quantization.h"
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
-#include "quantize/weights/Shrink.h"
 #include "support/Names.h"
 #include "verify/Verify.h"
 #include "llvm/Support/Path.h"
 
 namespace lathe {
 namespace {
-
-void checkForNcnn(const quant::Options &options) {
-  if (options.mode != quant::Mode::Int8 && options.mode != quant::Mode::Float16)
-    throw UsageError("ncnn takes --quantize float16 or int8; the other modes are for TFLite");
-  if (options.inputType() != quant::Io::Float || options.outputType() != quant::Io::Float ||
-      options.isAllInteger)
-    throw UsageError("--io is for TFLite; ncnn's int8 layers take and give floats");
-  if (options.perTensor != quant::PerTensor::None)
-    throw UsageError("--per-tensor is for TFLite; ncnn has a scale for each channel");
-  if (options.mode == quant::Mode::Float16 && options.hasSamples())
-    throw UsageError("for ncnn, --calibration goes with --quantize int8, and float16 needs none");
-}
 
 /// `real` as the levels that `input` takes, if it is quantized.
 Tensor asLevels(Val input, const Tensor &real) {
@@ -54,20 +39,10 @@ void reportErrors(llvm::json::Array &outputs, ArrayRef<std::pair<std::string, do
 
 } // namespace
 
-Quantization::Quantization(const ConvertOptions &options, const TargetKind &kind)
-    : options(options), wanted(options.quantization), isNcnn(kind.name == "ncnn") {
+Quantization::Quantization(const ConvertOptions &options, const Target &target)
+    : options(options), target(target), wanted(options.quantization) {
   wanted.measuresLayers = StringRef(options.report).ends_with_insensitive(".html");
   quant::check(wanted);
-  if (!wanted.mode || kind.name == "tflite")
-    return;
-  if (!isNcnn)
-    throw UsageError(lathe::format("--quantize is for TFLite and ncnn, and not for {0}\n"
-                                   "note: write a .tflite or .param file, or leave --quantize out",
-                                   kind.name));
-  checkForNcnn(wanted);
-  // ncnn's writer narrows the weights itself.
-  if (wanted.mode == quant::Mode::Float16)
-    wanted.mode.reset();
 }
 
 bool Quantization::apply(Program &program) {
@@ -82,22 +57,18 @@ bool Quantization::apply(Program &program) {
   if (hasIntegers)
     quant::simplifyFakeQuantization(*program);
   if (wanted.mode) {
-    isNcnn ? ncnn::expandForQuantization(*program) : tflite::expandForQuantization(*program);
-    if (wanted.mode == quant::Mode::Float16 || wanted.mode == quant::Mode::Weights4)
-      quant::liftTinyWeights(*program);
     quant::Options inner = wanted;
     inner.inputIo = receivesIntegers ? quant::Io::Float : wanted.inputType();
-    outcome = quant::quantizeProgram(*program, inner, isNcnn ? &ncnn::kInt8Scheme : nullptr);
+    std::optional<quant::Outcome> found = target.quantize(*program, inner);
+    if (!found) {
+      wanted.mode.reset();
+      return false;
+    }
+    outcome = std::move(*found);
     program = std::move(outcome.program);
   }
-  if (isNcnn && !wanted.maxError &&
-      llvm::none_of((*program->getOps<Function>().begin()).front(), llvm::IsaPred<DequantizeOp>))
-    outcome.warnings.emplace_back("no layer is int8; ncnn has int8 only for convolutions, dense "
-                                  "layers and lookups outside of loops");
   if (receivesIntegers)
     quant::receiveIntegers(*program, wanted);
-  if (wanted.mode == quant::Mode::Dynamic || wanted.mode == quant::Mode::Weights4)
-    (*program)->setAttr(tflite::kDynamicRange, mlir::UnitAttr::get(program->getContext()));
   examples = outcome.examples;
   for (auto [function, inputs] : llvm::zip(program->getOps<Function>(), examples))
     for (auto [argument, input] : llvm::zip(function.getArguments(), inputs))
@@ -106,12 +77,15 @@ bool Quantization::apply(Program &program) {
 }
 
 void Quantization::verifyOptimizer(mlir::ModuleOp original) const {
-  ConvertOptions checks = options;
+  VerifyOptions checks = options.verify.value_or(VerifyOptions());
   // The given inputs are then levels, which the float model does not take.
-  if (checks.verify && wanted.inputType() != quant::Io::Float)
-    checks.verify->inputs.clear();
+  if (wanted.inputType() != quant::Io::Float)
+    checks.inputs.clear();
   verify(original,
-         {.program = *optimized, .format = "the float model", .examples = outcome.examples},
+         {.program = *optimized,
+          .format = "the float model",
+          .examples = outcome.examples,
+          .optimize = optimizerOf(target, options)},
          checks);
 }
 
@@ -119,8 +93,8 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
                             std::vector<std::string> &lines) {
   if (!wanted.mode)
     return;
-  if (quant::hasIntegerActivations(*wanted.mode) && !isNcnn) {
-    Unsupported floats = tflite::findFloatOperators(files.staged(options.output));
+  if (quant::hasIntegerActivations(*wanted.mode)) {
+    Unsupported floats = target.findFloatOperators(files);
     floats.notes.push_back(
         format("without {0}, such operations stay in float",
                wanted.io == quant::Io::Float ? "the demand for integers only" : "--io"));
@@ -162,7 +136,7 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
     report["warnings"] = llvm::json::Array(llvm::map_range(outcome.warnings, jsonText));
   if (!writesPage())
     return;
-  uint64_t bytes = stagedBytes(files, isNcnn ? ncnnWeightsPath(options) : options.output);
+  uint64_t bytes = stagedBytes(files, target.weightsPath());
   files.create(options.report) << quant::reportPage(
       outcome, wanted, llvm::sys::path::filename(options.output), bytes);
   lines.push_back("charts in " + printable(options.report));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/Targets.h"
+#include "format/Target.h"
 #include "quantize/Quantize.h"
 
 namespace lathe {
@@ -8,8 +8,8 @@ namespace lathe {
 /// The steps of a conversion that --quantize adds. Without it, they do nothing.
 class Quantization {
 public:
-  /// Throws a UsageError for options that do not fit each other or the target.
-  Quantization(const ConvertOptions &options, const TargetKind &kind);
+  /// Throws a UsageError for options that do not fit each other.
+  Quantization(const ConvertOptions &options, const Target &target);
 
   /// Replaces an optimized program. Returns whether it did.
   bool apply(Program &program);
@@ -26,8 +26,8 @@ public:
 
 private:
   const ConvertOptions &options;
+  const Target &target;
   quant::Options wanted;
-  bool isNcnn;
   Program optimized;
   quant::Outcome outcome;
 };

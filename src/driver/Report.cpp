@@ -4,10 +4,6 @@
 
 namespace lathe {
 
-llvm::json::Value jsonText(StringRef text) {
-  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-}
-
 llvm::json::Array portsJson(ArrayRef<Port> ports) {
   llvm::json::Array entries;
   for (const Port &port : ports) {

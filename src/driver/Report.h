@@ -1,6 +1,7 @@
 // How programs are described, in JSON and for people.
 #pragma once
 
+#include "format/Outputs.h"
 #include "ir/dialect/Program.h"
 #include "support/Counts.h"
 #include "llvm/Support/JSON.h"
@@ -10,8 +11,6 @@ namespace lathe {
 /// The version of the layout of our JSON.
 constexpr int64_t kReportVersion = 1;
 
-/// A name from a model, with any bytes that are not UTF-8 replaced.
-llvm::json::Value jsonText(StringRef text);
 /// The name, dtype and shape of each.
 llvm::json::Array portsJson(ArrayRef<Port> ports);
 std::string jsonFile(llvm::json::Value value);

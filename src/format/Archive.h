@@ -1,7 +1,7 @@
 // Models in .zip and .tar.gz files, as model hubs give them.
 #pragma once
 
-#include "format/Format.h"
+#include "format/Source.h"
 
 namespace lathe {
 

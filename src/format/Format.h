@@ -1,42 +1,38 @@
-// What the driver asks of a format.
+// All that the driver knows of a format. src/formats/CMakeLists.txt lists them, and the folder NAME
+// defines `const Format NAMEFormat`.
 #pragma once
 
-#include "format/Selection.h"
-#include "ir/dialect/Program.h"
-#include "ir/rewrite/Unsupported.h"
-#include "support/OutputFiles.h"
-#include "llvm/Support/JSON.h"
+#include "format/Target.h"
 
 namespace lathe {
 
-/// A model on disk. A format's `open` gives one for a path that looks like its own, and null for
-/// any other.
-class Source {
-public:
-  virtual ~Source() = default;
-
-  /// For people, as in "TensorFlow SavedModel".
-  virtual std::string kind() const = 0;
-  virtual std::vector<std::string> signatures() const { return {kDefaultSignature.str()}; }
-  /// The chosen part as a program, with no optimization but what emitting does.
-  virtual Program read(const Selection &selection, mlir::MLIRContext *context) = 0;
+struct TargetKind {
+  /// What --to calls it.
+  StringRef name;
+  /// Those of an output that stands for it.
+  std::array<StringRef, 2> suffixes;
+  std::unique_ptr<Target> (*create)(const ConvertOptions &);
 };
 
-/// A format to write.
-class Target {
-public:
-  virtual ~Target() = default;
+template <typename T> std::unique_ptr<Target> create(const ConvertOptions &options) {
+  return std::make_unique<T>(options);
+}
 
-  /// For people, as in "TFLite".
-  virtual std::string name() const = 0;
-  /// If not, the driver makes state into inputs and outputs first.
-  virtual bool keepsState() const { return false; }
-  /// Rewrites an optimized program into ops that `write` takes, and returns those with no route.
-  virtual Unsupported legalize(mlir::ModuleOp program) = 0;
-  /// Writes `path` and any files beside it. `report` holds the contract's common fields, and may
-  /// be added to. Returns lines for the summary, the first of them as in "54 operators".
-  virtual std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
-                                         llvm::json::Object &report) = 0;
+/// Any field may be left out.
+struct Format {
+  /// The model at a path that looks like its own, and null for any other.
+  std::unique_ptr<Source> (*open)(StringRef path) = nullptr;
+  ArrayRef<TargetKind> targets;
+
+  /// For `lathe ops`: a key in JSON, a heading, and the ops that `open` reads.
+  StringRef key, title;
+  std::vector<std::string> (*supportedOps)() = nullptr;
+
+  /// For `lathe opt` and --passes.
+  void (*registerDialects)(mlir::DialectRegistry &) = nullptr;
+  void (*registerPasses)() = nullptr;
+  /// MLIR text in today's spelling of its dialects. Lines keep their numbers.
+  std::string (*modernizeText)(StringRef) = nullptr;
 };
 
 } // namespace lathe

@@ -1,5 +1,12 @@
-add_subdirectory(lathe)
-add_subdirectory(hlo)
-add_subdirectory(tf)
-add_subdirectory(tflite)
-add_subdirectory(ncnn)
+# The folders, in the order in which their readers are offered a file.
+set(formats tflite ncnn lathe hlo tf)
+
+add_library(lathe-formats INTERFACE)
+set_target_properties(lathe-formats PROPERTIES EXPORT_NAME formats)
+set_property(GLOBAL APPEND PROPERTY LATHE_LIBRARIES lathe-formats)
+foreach(name IN LISTS formats)
+  add_subdirectory(${name})
+  target_link_libraries(lathe-formats INTERFACE lathe-${name})
+  string(APPEND rows "LATHE_FORMAT(${name}Format)\n")
+endforeach()
+file(CONFIGURE OUTPUT ${LATHE_GENERATED}/Formats.def CONTENT "${rows}#undef LATHE_FORMAT\n")

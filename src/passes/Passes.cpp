@@ -66,16 +66,16 @@ void buildOptimizer(mlir::OpPassManager &passes) {
   passes.addPass(kSimplify.create());
 }
 
-void buildOptimizerForLiteRt(mlir::OpPassManager &passes, bool keepsFileSmall) {
+void buildOptimizerForSequences(mlir::OpPassManager &passes, bool keepsFileSmall) {
   addRulePasses(passes, true);
   addSequencePasses(passes, keepsFileSmall);
   passes.addPass(kSimplify.create());
 }
 
-void buildOptimizerThatKeepsSize(mlir::OpPassManager &passes) {
-  addRulePasses(passes, true, /*unrolls=*/false);
+void buildOptimizerThatSavesWork(mlir::OpPassManager &passes, bool staysFloat, bool unrolls) {
+  addRulePasses(passes, true, unrolls);
   passes.addPass(kSimplify.create());
-  buildWorkSaver(passes, /*staysFloat=*/true);
+  buildWorkSaver(passes, staysFloat);
 }
 
 void registerPasses() {

@@ -8,11 +8,11 @@ namespace lathe {
 /// Adds the passes that every route runs between reading and legalizing.
 void buildOptimizer(mlir::OpPassManager &passes);
 
-/// The same, with what makes loops and caches fast on LiteRT.
-void buildOptimizerForLiteRt(mlir::OpPassManager &passes, bool keepsFileSmall = false);
+/// The same, and then the passes of speed/.
+void buildOptimizerThatSavesWork(mlir::OpPassManager &passes, bool staysFloat, bool unrolls = true);
 
-/// The first and the passes that lower the work, with none that trades bytes for speed.
-void buildOptimizerThatKeepsSize(mlir::OpPassManager &passes);
+/// The same as the first, with what makes loops and caches fast on an interpreter.
+void buildOptimizerForSequences(mlir::OpPassManager &passes, bool keepsFileSmall);
 
 /// The same as the first, but contractions stay as they are: a matmul would merge axes that a mesh
 /// may divide.

@@ -1,6 +1,5 @@
 #include "verify/Verify.h"
 
-#include "driver/Optimize.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/rewrite/Rewrite.h"
 #include "run/Interpreter.h"
@@ -242,11 +241,11 @@ private:
 
 /// Optimizes again, step by step, to find the first that changes the results.
 std::string blame(const Trial &trial, const Stage &original, const Stage &written,
-                  const ConvertOptions &options, bool isOnlyWritten) {
+                  const Written &made) {
   std::vector<Stage> stages;
   Program program = mlir::ModuleOp(*original.program).clone();
-  if (!isOnlyWritten)
-    optimize(*program, options, std::make_unique<Recorder>(*program, stages));
+  if (made.optimize)
+    made.optimize(*program, std::make_unique<Recorder>(*program, stages));
   std::string ignored;
   auto wrong = llvm::partition_point(
       stages, [&](const Stage &stage) { return trial.passes(stage, ignored); });
@@ -268,7 +267,7 @@ Program readBack(Source &source, mlir::ModuleOp original) {
   return source.read(selection, original.getContext());
 }
 
-std::string verify(mlir::ModuleOp original, const Written &written, const ConvertOptions &options) {
+std::string verify(mlir::ModuleOp original, const Written &written, const VerifyOptions &options) {
   const Stage first = {"reading", original.clone()};
   const Stage last = {format("writing {0}", written.format),
                       mlir::ModuleOp(written.program).clone(), written.state, written.plan};
@@ -276,7 +275,7 @@ std::string verify(mlir::ModuleOp original, const Written &written, const Conver
   eraseDeadOps(*last.program);
   std::string lines;
   for (size_t position : range(llvm::range_size(original.getOps<Function>()))) {
-    Trial trial(first, last, position, *options.verify, written.examples);
+    Trial trial(first, last, position, options, written.examples);
     bool agrees = false;
     try {
       agrees = trial.passes(last, lines);
@@ -284,7 +283,7 @@ std::string verify(mlir::ModuleOp original, const Written &written, const Conver
       refuse("--verify cannot run what was written: {0}", refusal.what());
     }
     LATHE_REQUIRE(agrees, "the converted model differs from the original\n{0}note: {1}", lines,
-                  blame(trial, first, last, options, written.isOnlyWritten));
+                  blame(trial, first, last, written));
   }
   return lines;
 }

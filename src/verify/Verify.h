@@ -1,7 +1,8 @@
 #pragma once
 
-#include "driver/Options.h"
-#include "format/Format.h"
+#include "format/Options.h"
+#include "format/Source.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "spmd/Spmd.h"
 
 namespace lathe {
@@ -16,8 +17,8 @@ struct Written {
   const spmd::Plan *plan = nullptr;
   /// Inputs for each signature, which are used in place of seeded ones.
   ArrayRef<Tensors> examples;
-  /// Whether the original is the program that was written, so that no pass can be at fault.
-  bool isOnlyWritten = false;
+  /// Runs the passes that led to it again, under a watcher. Null if there were none.
+  std::function<void(mlir::ModuleOp, std::unique_ptr<mlir::PassInstrumentation>)> optimize;
 };
 
 /// The signatures of `original` in the file that was written for it.
@@ -25,6 +26,6 @@ Program readBack(Source &source, mlir::ModuleOp original);
 
 /// Runs `original`, which is not optimized, against the written file. Returns a line on each
 /// output. If they differ, it refuses, and names the pass and the first tensor that it changed.
-std::string verify(mlir::ModuleOp original, const Written &written, const ConvertOptions &options);
+std::string verify(mlir::ModuleOp original, const Written &written, const VerifyOptions &options);
 
 } // namespace lathe

@@ -11,7 +11,8 @@ IS_SANITIZED = any(part.startswith("sanitize") for part in BINARY.parts)
 
 def attempt(*words, prefix=()):
     """The finished process. Ending by a signal is never right."""
-    command = [*prefix, BINARY, *map(str, words)]
+    is_faulty = any("test-break-subtraction" in str(word) for word in words)
+    command = [*prefix, BINARY.with_name("lathe-faulty") if is_faulty else BINARY, *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=300)
     assert done.returncode in (0, 1, 2), f"status {done.returncode}: {done.stderr}"
     assert "internal error" not in done.stderr, done.stderr

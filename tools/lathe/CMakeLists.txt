@@ -9,3 +9,7 @@ add_executable(lathe Main.cpp)
 target_link_libraries(lathe PRIVATE lathe-commands)
 target_link_options(lathe PRIVATE -Wl,--gc-sections -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
                     $<$<NOT:$<BOOL:${LATHE_SANITIZE}>>:-static>)
+
+add_executable(lathe-faulty Main.cpp ${PROJECT_SOURCE_DIR}/tests/faulty/BreakSubtraction.cpp)
+target_link_libraries(lathe-faulty PRIVATE lathe-commands)
+target_link_options(lathe-faulty PRIVATE $<TARGET_PROPERTY:lathe,LINK_OPTIONS>)

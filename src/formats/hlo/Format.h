@@ -1,7 +1,7 @@
 // XLA's formats: StableHLO, CHLO and MHLO text, VHLO bytecode, jax.export files and HLO protos.
 #pragma once
 
-#include "format/Format.h"
+#include "format/Source.h"
 
 namespace lathe::hlo {
 
@@ -15,9 +15,5 @@ Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> opera
 /// Adds the dialects that are read, and their passes, to `lathe opt`.
 void registerDialects(mlir::DialectRegistry &registry);
 void registerPasses();
-
-enum class Encoding : uint8_t { Text, Bytecode, Proto };
-
-std::unique_ptr<Target> createTarget(Encoding encoding);
 
 } // namespace lathe::hlo

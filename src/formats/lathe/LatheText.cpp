@@ -1,5 +1,6 @@
-#include "formats/lathe/LatheText.h"
-
+// The lathe dialect as text. The large constants of m.mlir are in m.weights.npz, by their numbers.
+#include "format/Format.h"
+#include "format/Outputs.h"
 #include "ir/dialect/Diagnostics.h"
 #include "ir/dialect/MeshOps.h"
 #include "ir/dialect/MlirText.h"
@@ -7,6 +8,7 @@
 #include "ir/rewrite/Rewrite.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "passes/Passes.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
@@ -183,7 +185,17 @@ private:
 
 class LatheTarget : public Target {
 public:
+  using Target::Target;
+
   std::string name() const override { return "lathe dialect"; }
+  void checkOptions() const override {
+    forbidQuantization();
+    forbidCustomRandom();
+  }
+  bool keepsWhole(mlir::Operation *) const override { return true; }
+  void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp) const override {
+    buildOptimizer(passes);
+  }
   bool keepsState() const override { return true; }
   Unsupported legalize(mlir::ModuleOp program) override { return {}; }
 
@@ -217,6 +229,14 @@ public:
     }
     return summary;
   }
+
+  std::unique_ptr<Source> reopen(OutputFiles &files) const override {
+    return std::make_unique<LatheSource>(
+        MappedFile::open(files.staged(options.output)),
+        [&files, beside = fileBeside(options.output, kWeightsSuffix)] {
+          return files.staged(beside);
+        });
+  }
 };
 
 bool isLatheText(StringRef bytes) {
@@ -229,13 +249,7 @@ bool isLatheText(StringRef bytes) {
                       isThere);
 }
 
-} // namespace
-
-std::string fileBeside(StringRef path, StringRef suffix) {
-  return (path.drop_back(llvm::sys::path::extension(path).size()) + suffix).str();
-}
-
-std::unique_ptr<Source> openLatheText(StringRef path) {
+std::unique_ptr<Source> open(StringRef path) {
   if (llvm::sys::fs::is_directory(path))
     return nullptr;
   FileRef file = MappedFile::open(path);
@@ -245,12 +259,10 @@ std::unique_ptr<Source> openLatheText(StringRef path) {
       file, [beside = fileBeside(path, kWeightsSuffix)] { return beside; });
 }
 
-std::unique_ptr<Source> openStagedLatheText(OutputFiles &files, StringRef path) {
-  return std::make_unique<LatheSource>(
-      MappedFile::open(files.staged(path)),
-      [&files, beside = fileBeside(path, kWeightsSuffix)] { return files.staged(beside); });
-}
+constexpr TargetKind kTarget = {"mlir", {}, create<LatheTarget>};
 
-std::unique_ptr<Target> createLatheTextTarget() { return std::make_unique<LatheTarget>(); }
+} // namespace
+
+extern const Format latheFormat = {.open = open, .targets = kTarget};
 
 } // namespace lathe

@@ -1,5 +1,6 @@
 #include "formats/tf/Format.h"
 
+#include "format/Format.h"
 #include "formats/tf/dialect/Executor.h"
 #include "formats/tf/dialect/GlobalShapes.h"
 #include "formats/tf/lower/Lower.h"
@@ -7,7 +8,7 @@
 
 namespace lathe::tf {
 
-std::unique_ptr<Source> open(StringRef path) {
+static std::unique_ptr<Source> open(StringRef path) {
   std::unique_ptr<Source> source = openSavedModel(path);
   if (source || llvm::sys::fs::is_directory(path))
     return source;
@@ -20,7 +21,7 @@ void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<TfDialect, TypeDialect, DTensorDialect, ExecutorDialect, SavedModelDialect>();
 }
 
-void registerPasses() {
+static void registerPasses() {
   registerFlattenIslands();
   registerAnnotateShapes();
   registerLowering();
@@ -28,3 +29,13 @@ void registerPasses() {
 }
 
 } // namespace lathe::tf
+
+namespace lathe {
+extern const Format tfFormat = {.open = tf::open,
+                                .key = "tensorflow",
+                                .title = "TensorFlow",
+                                .supportedOps = tf::supportedOps,
+                                .registerDialects = tf::registerDialects,
+                                .registerPasses = tf::registerPasses,
+                                .modernizeText = tf::modernizeText};
+} // namespace lathe

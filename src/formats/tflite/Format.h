@@ -1,7 +1,7 @@
 // TFLite flatbuffers, which LiteRT runs.
 #pragma once
 
-#include "format/Format.h"
+#include "format/Source.h"
 
 namespace lathe::tflite {
 
@@ -23,7 +23,5 @@ struct Options {
   /// Write random ops as the custom ops RandomUniform and RandomStandardNormal.
   bool customRandom = false;
 };
-
-std::unique_ptr<Target> createTarget(const Options &options);
 
 } // namespace lathe::tflite

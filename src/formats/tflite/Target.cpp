@@ -1,22 +1,27 @@
+#include "format/Format.h"
 #include "formats/tflite/Speed.h"
 #include "formats/tflite/file/File.h"
 #include "formats/tflite/graph/Blocks.h"
 #include "formats/tflite/graph/Composites.h"
+#include "formats/tflite/graph/Forecast.h"
 #include "formats/tflite/graph/Fusions.h"
 #include "formats/tflite/graph/InPlace.h"
 #include "formats/tflite/graph/Kept.h"
 #include "formats/tflite/graph/Restore.h"
 #include "formats/tflite/graph/Schedule.h"
 #include "formats/tflite/graph/Translator.h"
+#include "formats/tflite/kernels/Quantization.h"
 #include "formats/tflite/kernels/Runtimes.h"
-#include "formats/tflite/kernels/Xnnpack.h"
 #include "formats/tflite/legalize/Empties.h"
 #include "formats/tflite/legalize/Guards.h"
 #include "formats/tflite/legalize/Rotations.h"
 #include "formats/tflite/legalize/Routes.h"
+#include "ir/dialect/CompositeOps.h"
+#include "passes/Passes.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/loops/Sequences.h"
+#include "quantize/weights/Shrink.h"
 #include "support/Counts.h"
 
 namespace lathe::tflite::writer {
@@ -61,10 +66,37 @@ Graph assemble(mlir::ModuleOp program, const Options &options) {
 
 class LiteTarget : public Target {
 public:
-  explicit LiteTarget(const Options &options) : options(options) {}
+  using Target::Target;
 
   std::string name() const override { return "TFLite"; }
+  void checkOptions() const override { forbidMesh(); }
+  bool rewrites(const Source &source) const override { return source.kind() == kKind; }
+  Float64Support float64() const override { return Float64Support::Stores; }
   bool keepsState() const override { return true; }
+
+  /// The quantizer works on the ops that spell out a recurrent layer or a source's operator.
+  bool keepsWhole(mlir::Operation *op) const override {
+    return !isa<RecurrentOp, KeptOp>(op) || !options.quantization.mode;
+  }
+
+  void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
+    const quant::Options &quantization = options.quantization;
+    if (!quantization.mode && isFromTflite(program))
+      return buildOptimizerThatSavesWork(passes, true, /*unrolls=*/false);
+    buildOptimizerForSequences(passes, quantization.mode.has_value());
+    buildTuner(passes, staysFloat());
+  }
+
+  std::optional<quant::Outcome> quantize(mlir::ModuleOp program,
+                                         const quant::Options &wanted) const override {
+    expandForQuantization(program);
+    if (wanted.mode == quant::Mode::Float16 || wanted.mode == quant::Mode::Weights4)
+      quant::liftTinyWeights(program);
+    quant::Outcome outcome = quant::quantizeProgram(program, wanted);
+    if (wanted.mode == quant::Mode::Dynamic || wanted.mode == quant::Mode::Weights4)
+      (*outcome.program)->setAttr(kDynamicRange, mlir::UnitAttr::get(program.getContext()));
+    return outcome;
+  }
 
   Unsupported legalize(mlir::ModuleOp program) override {
     requireWritable(program);
@@ -86,7 +118,7 @@ public:
 
   std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
                                  llvm::json::Object &report) override {
-    Graph graph = assemble(program, options);
+    Graph graph = assemble(program, {options.customRandom});
     std::optional<int64_t> peak = activationBytes(graph);
     std::vector<std::string> changes = restoreOrigin(graph, program);
     size_t count = 0;
@@ -108,28 +140,26 @@ public:
     return lines;
   }
 
-private:
-  Options options;
+  std::optional<Forecast> forecast(mlir::ModuleOp program) const override {
+    return forecastExecution(assemble(program, {}));
+  }
+
+  Unsupported findFloatOperators(OutputFiles &files) const override {
+    return tflite::findFloatOperators(files.staged(options.output));
+  }
 };
+
+constexpr TargetKind kTarget = {"tflite", {".tflite"}, create<LiteTarget>};
 
 } // namespace
 
 } // namespace lathe::tflite::writer
 
-lathe::tflite::Execution lathe::tflite::predictExecution(mlir::ModuleOp program) {
-  writer::Graph model = writer::assemble(program, {});
-  Execution found{.activationBytes = activationBytes(model)};
-  for (const writer::Subgraph &graph : model.subgraphs) {
-    std::vector<int> writers = graph.findWriters();
-    found.partitions += countPartitions(graph);
-    for (const writer::Operator &op : graph.operators)
-      if (!isDelegated(graph, op, writers))
-        found.outside.emplace_back(schema::EnumNameBuiltinOperator(op.code),
-                                   op.outputs.empty() ? graph.name : graph[op.outputs[0]].name);
-  }
-  return found;
-}
-
-std::unique_ptr<lathe::Target> lathe::tflite::createTarget(const Options &options) {
-  return std::make_unique<writer::LiteTarget>(options);
-}
+namespace lathe {
+extern const Format tfliteFormat = {.open = tflite::open,
+                                    .targets = tflite::writer::kTarget,
+                                    .key = "tflite",
+                                    .title = "TFLite",
+                                    .supportedOps = tflite::supportedOps,
+                                    .registerPasses = tflite::registerPasses};
+} // namespace lathe

@@ -1,19 +1,14 @@
+#include "format/Format.h"
 #include "formats/hlo/Encode.h"
 #include "formats/hlo/Format.h"
+#include "formats/hlo/lower/Lower.h"
 #include "formats/hlo/write/Routes.h"
 #include "formats/hlo/write/UnknownSizes.h"
 #include "ir/rewrite/Rewrite.h"
+#include "passes/Passes.h"
 
 namespace lathe::hlo {
 namespace {
-
-struct Encoder {
-  StringRef name;
-  void (*encode)(mlir::ModuleOp, Opener);
-};
-/// In the order of `Encoding`.
-constexpr Encoder kEncoders[] = {
-    {"StableHLO", encodeText}, {"StableHLO artifact", encodeBytecode}, {"HLO", encodeProto}};
 
 Function onlyFunction(mlir::ModuleOp program) {
   LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
@@ -55,9 +50,21 @@ int64_t countOperations(mlir::ModuleOp module) {
 
 class XlaTarget : public Target {
 public:
-  explicit XlaTarget(const Encoder &encoder) : encoder(encoder) {}
+  using Encode = void (*)(mlir::ModuleOp, Opener);
+  XlaTarget(const ConvertOptions &options, StringRef title, Encode encode)
+      : Target(options), title(title), encode(encode) {}
 
-  std::string name() const override { return encoder.name.str(); }
+  std::string name() const override { return title.str(); }
+
+  void checkOptions() const override {
+    forbidQuantization();
+    forbidCustomRandom();
+  }
+
+  /// The partitioner has placed each op of a mesh's program.
+  void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
+    options.mesh.empty() ? Target::addPasses(passes, program) : buildOptimizer(passes);
+  }
 
   Unsupported legalize(mlir::ModuleOp program) override {
     eraseDeadOps(program);
@@ -71,19 +78,38 @@ public:
                                  llvm::json::Object &) override {
     mlir::OwningOpRef<mlir::ModuleOp> module = createModule(program.getContext());
     writeMain(onlyFunction(program), *module);
-    encoder.encode(*module, [&]() -> llvm::raw_ostream & { return files.create(path); });
+    encode(*module, [&]() -> llvm::raw_ostream & { return files.create(path); });
     int64_t count = countOperations(*module);
     return {format("{0} operation{1}", count, count == 1 ? "" : "s")};
   }
 
 private:
-  const Encoder &encoder;
+  StringRef title;
+  Encode encode;
 };
 
-} // namespace
-
-std::unique_ptr<Target> createTarget(Encoding encoding) {
-  return std::make_unique<XlaTarget>(kEncoders[llvm::to_underlying(encoding)]);
+std::unique_ptr<Target> createStablehlo(const ConvertOptions &options) {
+  return StringRef(options.output).ends_with_insensitive(".mlirbc")
+             ? std::make_unique<XlaTarget>(options, "StableHLO artifact", encodeBytecode)
+             : std::make_unique<XlaTarget>(options, "StableHLO", encodeText);
 }
 
+std::unique_ptr<Target> createHlo(const ConvertOptions &options) {
+  return std::make_unique<XlaTarget>(options, "HLO", encodeProto);
+}
+
+constexpr TargetKind kTargets[] = {{"stablehlo", {".mlir", ".mlirbc"}, createStablehlo},
+                                   {"hlo", {".hlo.pb"}, createHlo}};
+
+} // namespace
 } // namespace lathe::hlo
+
+namespace lathe {
+extern const Format hloFormat = {.open = hlo::open,
+                                 .targets = hlo::kTargets,
+                                 .key = "stablehlo",
+                                 .title = "StableHLO, CHLO and MHLO",
+                                 .supportedOps = hlo::supportedOps,
+                                 .registerDialects = hlo::registerDialects,
+                                 .registerPasses = hlo::registerPasses};
+} // namespace lathe

@@ -1,4 +1,5 @@
 // A port that lathe wrote is the tensor of the source model. Any other is the blob as it is.
+#include "format/Outputs.h"
 #include "formats/ncnn/Format.h"
 #include "formats/ncnn/read/Node.h"
 #include "formats/ncnn/read/ParamFile.h"
@@ -199,7 +200,7 @@ std::unique_ptr<Source> openPair(StringRef param, StringRef weights) {
 std::unique_ptr<Source> open(StringRef path) {
   if (llvm::sys::fs::is_directory(path) || !isParamFile(MappedFile::open(path)->bytes()))
     return nullptr;
-  return openPair(path, weightsPath(path));
+  return openPair(path, fileBeside(path, ".bin"));
 }
 
 } // namespace lathe::ncnn

@@ -1,4 +1,4 @@
-#include "formats/ncnn/Quantization.h"
+#include "formats/ncnn/write/Quantization.h"
 
 #include "formats/ncnn/Rounding.h"
 #include "formats/ncnn/write/Int8Layers.h"
@@ -72,8 +72,7 @@ Program quantizeLayers(mlir::ModuleOp program, const quant::Layers &chosen,
   return result;
 }
 
-} // namespace
-
+/// Gives convolutions, dense layers and lookups the form in which they will be written.
 void expandForQuantization(mlir::ModuleOp program) {
   withOneSample(program);
   Ranges ranges;
@@ -92,6 +91,29 @@ void expandForQuantization(mlir::ModuleOp program) {
   });
 }
 
-const quant::Scheme kInt8Scheme = {findLayers, quantizeLayers};
+} // namespace
+
+void checkQuantization(const quant::Options &options) {
+  if (options.mode != quant::Mode::Int8 && options.mode != quant::Mode::Float16)
+    throw UsageError("ncnn takes --quantize float16 or int8; the other modes are for TFLite");
+  if (options.inputType() != quant::Io::Float || options.outputType() != quant::Io::Float ||
+      options.isAllInteger)
+    throw UsageError("--io is for TFLite; ncnn's int8 layers take and give floats");
+  if (options.perTensor != quant::PerTensor::None)
+    throw UsageError("--per-tensor is for TFLite; ncnn has a scale for each channel");
+  if (options.mode == quant::Mode::Float16 && options.hasSamples())
+    throw UsageError("for ncnn, --calibration goes with --quantize int8, and float16 needs none");
+}
+
+quant::Outcome quantizeToInt8(mlir::ModuleOp program, const quant::Options &options) {
+  static constexpr quant::Scheme kScheme = {findLayers, quantizeLayers};
+  expandForQuantization(program);
+  quant::Outcome outcome = quant::quantizeProgram(program, options, &kScheme);
+  if (!options.maxError && llvm::none_of((*outcome.program->getOps<Function>().begin()).front(),
+                                         llvm::IsaPred<DequantizeOp>))
+    outcome.warnings.emplace_back("no layer is int8; ncnn has int8 only for convolutions, dense "
+                                  "layers and lookups outside of loops");
+  return outcome;
+}
 
 } // namespace lathe::ncnn

@@ -1,9 +1,12 @@
+#include "format/Format.h"
+#include "format/Outputs.h"
 #include "formats/ncnn/Format.h"
 #include "formats/ncnn/write/File.h"
 #include "formats/ncnn/write/Gather.h"
 #include "formats/ncnn/write/Int8Layers.h"
 #include "formats/ncnn/write/Precision.h"
 #include "formats/ncnn/write/Prepare.h"
+#include "formats/ncnn/write/Quantization.h"
 #include "formats/ncnn/write/Recurrent.h"
 #include "formats/ncnn/write/Releases.h"
 #include "formats/ncnn/write/Routes.h"
@@ -11,7 +14,6 @@
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "support/Names.h"
-#include "llvm/Support/Path.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -111,9 +113,23 @@ Unsupported judgeAll(mlir::ModuleOp program) {
 
 class NcnnTarget : public Target {
 public:
-  explicit NcnnTarget(Options options) : options(std::move(options)) {}
+  using Target::Target;
 
   std::string name() const override { return "ncnn"; }
+  Float64Support float64() const override { return Float64Support::None; }
+
+  void checkOptions() const override {
+    forbidMesh();
+    forbidCustomRandom();
+    if (options.quantization.mode)
+      checkQuantization(options.quantization);
+  }
+
+  std::optional<quant::Outcome> quantize(mlir::ModuleOp program,
+                                         const quant::Options &wanted) const override {
+    return wanted.mode == quant::Mode::Int8 ? std::optional(quantizeToInt8(program, wanted))
+                                            : std::nullopt;
+  }
 
   Unsupported legalize(mlir::ModuleOp program) override {
     Function function = withOneSample(program);
@@ -146,10 +162,10 @@ public:
     auto ports = llvm::map_to_vector(join(inputs, outputs), std::mem_fn(&BlobPort::blob));
     dropUnusedLayers(net, ports);
     fuseRequantization(net);
-    std::string weights = options.weights.empty() ? weightsPath(path) : options.weights;
+    std::string weights = weightsPath();
     LATHE_REQUIRE(weights != path, "the weights would overwrite {0}\nnote: name it NAME.param",
                   quoted(path));
-    writeWeights(net, options.float16, files.create(weights));
+    writeWeights(net, options.quantization.mode == quant::Mode::Float16, files.create(weights));
     choosePrecision(net);
     finish(net, ports);
     writeParam(net, files.create(path));
@@ -180,6 +196,14 @@ public:
     return lines;
   }
 
+  std::string weightsPath() const override {
+    return options.ncnnWeights.empty() ? fileBeside(options.output, ".bin") : options.ncnnWeights;
+  }
+
+  std::unique_ptr<Source> reopen(OutputFiles &files) const override {
+    return openPair(files.staged(options.output), files.staged(weightsPath()));
+  }
+
 private:
   /// The last `state` outputs get the layouts of the last inputs, so that they can be fed back.
   static std::pair<SmallVector<BlobPort, 0>, SmallVector<BlobPort, 0>>
@@ -202,20 +226,13 @@ private:
     }
     return {inputs, outputs};
   }
-
-  Options options;
 };
 
+constexpr TargetKind kTarget = {"ncnn", {".param"}, create<NcnnTarget>};
+
 } // namespace
-
-std::string weightsPath(StringRef param) {
-  SmallVector<char> path(param.begin(), param.end());
-  llvm::sys::path::replace_extension(path, "bin");
-  return {path.begin(), path.end()};
-}
-
-std::unique_ptr<Target> createTarget(const Options &options) {
-  return std::make_unique<NcnnTarget>(options);
-}
-
 } // namespace lathe::ncnn
+
+namespace lathe {
+extern const Format ncnnFormat = {.open = ncnn::open, .targets = ncnn::kTarget};
+} // namespace lathe

@@ -1,7 +1,7 @@
 // The three kinds of TensorFlow model. Each `open` gives null for a file of another kind.
 #pragma once
 
-#include "format/Format.h"
+#include "format/Source.h"
 
 namespace lathe::tf {
 

@@ -1,4 +1,4 @@
-#include "formats/tflite/Quantization.h"
+#include "formats/tflite/kernels/Quantization.h"
 
 #include "formats/tflite/legalize/Routes.h"
 #include "ir/analysis/Contains.h"

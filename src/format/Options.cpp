@@ -1,4 +1,4 @@
-#include "driver/Options.h"
+#include "format/Options.h"
 
 #include "support/Limits.h"
 #include "support/Names.h"

@@ -1,7 +1,7 @@
 // What a quantizer needs of TFLite, before it starts and after the file is written.
 #pragma once
 
-#include "format/Format.h"
+#include "format/Source.h"
 
 namespace lathe::tflite {
 

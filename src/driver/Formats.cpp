@@ -1,0 +1,47 @@
+#include "driver/Formats.h"
+
+#include "support/Names.h"
+
+namespace lathe {
+
+#define LATHE_FORMAT(name) extern const Format name;
+#include "Formats.def"
+
+ArrayRef<const Format *> formats() {
+  static constexpr const Format *kFormats[] = {
+#define LATHE_FORMAT(name) &(name),
+#include "Formats.def"
+  };
+  return kFormats;
+}
+
+SmallVector<TargetKind> targetKinds() {
+  SmallVector<TargetKind> kinds;
+  for (const Format *format : formats())
+    llvm::append_range(kinds, format->targets);
+  std::ranges::stable_partition(kinds,
+                                [](const TargetKind &kind) { return !kind.suffixes[0].empty(); });
+  return kinds;
+}
+
+std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
+  auto endsOutput = [&](StringRef suffix) {
+    return !suffix.empty() && StringRef(options.output).ends_with_insensitive(suffix);
+  };
+  std::vector<std::string> names;
+  for (const TargetKind &kind : targetKinds()) {
+    if (options.to.empty() ? llvm::any_of(kind.suffixes, endsOutput) : options.to == kind.name) {
+      std::unique_ptr<Target> target = kind.create(options);
+      target->checkOptions();
+      return target;
+    }
+    names.push_back(kind.name.str());
+  }
+  throw UsageError(format("{0}\nnote: --to takes {1}",
+                          options.to.empty()
+                              ? format("the suffix of {0} names no format", quoted(options.output))
+                              : format("there is no target {0}", quoted(options.to)),
+                          quotedList(names)));
+}
+
+} // namespace lathe

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "format/Format.h"
+
+namespace lathe {
+
+ArrayRef<const Format *> formats();
+/// Those with a suffix first.
+SmallVector<TargetKind> targetKinds();
+
+/// The target that the options name, which has checked them.
+std::unique_ptr<Target> createTarget(const ConvertOptions &options);
+
+} // namespace lathe
