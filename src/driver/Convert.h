@@ -2,7 +2,7 @@
 // Refusal or a UsageError with no file changed.
 #pragma once
 
-#include "format/Options.h"
+#include "driver/Options.h"
 
 namespace lathe {
 

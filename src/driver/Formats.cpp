@@ -17,10 +17,10 @@ ArrayRef<const Format *> formats() {
 
 SmallVector<TargetKind> targetKinds() {
   SmallVector<TargetKind> kinds;
-  for (const Format *format : formats())
-    llvm::append_range(kinds, format->targets);
-  std::ranges::stable_partition(kinds,
-                                [](const TargetKind &kind) { return !kind.suffixes[0].empty(); });
+  for (bool hasSuffix : {true, false})
+    for (const Format *format : formats())
+      llvm::copy_if(format->targets, std::back_inserter(kinds),
+                    [&](const TargetKind &kind) { return kind.suffixes[0].empty() != hasSuffix; });
   return kinds;
 }
 

@@ -1,4 +1,4 @@
-#include "format/Options.h"
+#include "driver/Options.h"
 
 #include "support/Limits.h"
 #include "support/Names.h"
