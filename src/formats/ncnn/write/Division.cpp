@@ -1,15 +1,9 @@
 #include "formats/ncnn/write/Division.h"
 
 #include "formats/ncnn/write/Routes.h"
-#include "passes/legalize/types/ComputeInFloat32.h"
 
 namespace lathe::ncnn {
 namespace {
-
-bool decides(mlir::Operation *op) {
-  return (op->hasTrait<Pointwise>() && isDiscontinuous(op)) ||
-         (isa<CastOp>(op) && !isFloat(Val(op->getResult(0)).dtype()));
-}
 
 /// Two parts of 12 bits, whose products are exact.
 std::pair<Term, Term> halves(Term x) {
@@ -35,8 +29,6 @@ Term refined(Term rough, Term x, Term y, Term reciprocal) {
 }
 
 } // namespace
-
-bool reachesDecision(Val x) { return reaches(x, decides); }
 
 std::optional<Term> divide(BinaryOp op, const Terms &terms) {
   Range divisor = terms.writer.ranges.pastLayers(op.getRhs());

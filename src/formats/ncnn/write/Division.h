@@ -6,9 +6,6 @@
 
 namespace lathe::ncnn {
 
-/// Whether elementwise ops take `x` to a rounding or a comparison, for which its last bit counts.
-bool reachesDecision(Val x);
-
 /// The quotient, or nothing if BinaryOp's own is good enough.
 std::optional<Term> divide(BinaryOp op, const Terms &terms);
 

@@ -3,6 +3,7 @@
 
 #include "formats/ncnn/write/Writer.h"
 #include "ir/build/Build.h"
+#include "passes/legalize/Decisions.h"
 #include "passes/legalize/Legalize.h"
 
 namespace lathe::ncnn {
@@ -58,10 +59,6 @@ inline Verdict legalIf(bool isLegal, StringRef reason = "") {
 template <typename Op> Op onlyUser(Val x) {
   return x.hasOneUse() ? dyn_cast<Op>(*x.user_begin()) : nullptr;
 }
-
-/// Whether elementwise ops and moves may take `x` to an op for which `isGoal` holds. Nothing is
-/// followed past a quantizer, which may be a step off in any case.
-bool reaches(Val x, function_ref<bool(mlir::Operation *)> isGoal);
 
 bool isTestedForNan(Val x);
 
