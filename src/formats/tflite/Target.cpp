@@ -64,6 +64,14 @@ Graph assemble(mlir::ModuleOp program, const Options &options) {
   return graph;
 }
 
+bool isFloatMatrixOfWeights(Val x) {
+  if (!isFloat(x.dtype()) || x.rank() < 2)
+    return false;
+  while (llvm::isa_and_present<CastOp, DequantizeOp>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  return static_cast<bool>(x.constant());
+}
+
 class LiteTarget : public Target {
 public:
   using Target::Target;
@@ -76,7 +84,12 @@ public:
 
   /// The quantizer works on the ops that spell out a recurrent layer or a source's operator.
   bool keepsWhole(mlir::Operation *op) const override {
-    return !isa<RecurrentOp, KeptOp>(op) || !options.quantization.mode;
+    std::optional<quant::Mode> mode = options.quantization.mode;
+    auto kept = dyn_cast<KeptOp>(op);
+    if (!mode || !kept)
+      return !mode || !isa<RecurrentOp>(op);
+    return !quant::hasIntegerActivations(*mode) &&
+           llvm::none_of(kept.getValues().take_front(kept.getArity()), isFloatMatrixOfWeights);
   }
 
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {

@@ -97,3 +97,11 @@ def test_file_with_guards(tmp_path, function):
     model, flags = save_graph(trace(function, {"a": floats(4, 8)}), tmp_path)
     file, _ = targets.convert(model, "tflite", tmp_path, *flags)
     assert_no_growth(file, [floats(4, 8), -np.abs(floats(4, 8))])
+
+
+@pytest.mark.parametrize("mode", ["float16", "dynamic"])
+def test_quantizing_weights_keeps_operators_that_have_none(tmp_path, mode):
+    def model(x):
+        return tf.math.l2_normalize(tf.one_hot(tf.argmax(x, 1), 8) + tf.nn.log_softmax(x), 1)
+
+    assert_no_growth(from_tensorflow(tmp_path, model, [3, 8]), [floats(3, 8)], "--quantize", mode)
