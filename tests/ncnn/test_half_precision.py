@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import ncnn
+from harness import ncnn, targets
 from harness.tf_models import check_ncnn as check
+from harness.tf_models import save_graph, trace
 from harness.values import normal
 
 IMAGE = normal(1, 24, 24, 8)
@@ -97,6 +98,22 @@ def test_product_of_activations_is_half_only_around_a_softmax(tmp_path, weigh, c
 def test_what_float16_would_overflow_in_is_float32(tmp_path, model, exact):
     file = check(tmp_path, lambda x: convolution(model(x, tf.nn.relu(convolution(x)))), IMAGE)
     assert exact in set(ncnn.layers(file)) - set(ncnn.half_layers(file))
+
+
+def test_quantized_layers_are_float16_but_not_bfloat16(tmp_path):
+    def model(x):
+        for _ in range(2):
+            x = tf.quantization.fake_quant_with_min_max_args(convolution(x, 64) / 3, -3, 3)
+        return x
+
+    graph, flags = save_graph(trace(model, {"a": IMAGE}), tmp_path)
+    file, report = targets.convert(graph, "ncnn", tmp_path, *flags)
+    assert ncnn.half_layers(file) == ["Convolution"] * 2
+    exact, phone = (
+        ncnn.load(file, report, **way)({"a": IMAGE})["y0"]
+        for way in ({}, {"use_bf16_storage": True})
+    )
+    np.testing.assert_array_equal(phone, exact)
 
 
 def test_groups_of_several_channels(tmp_path):

@@ -1,6 +1,6 @@
 #include "formats/ncnn/write/Precision.h"
 
-#include "formats/ncnn/write/Routes.h"
+#include "formats/ncnn/write/Int8Layers.h"
 #include "ir/analysis/Work.h"
 #include "ir/dialect/Ops.h"
 
@@ -62,6 +62,13 @@ bool hasWideGroups(mlir::Operation *op) {
   int64_t groups = op->getAttrOfType<mlir::IntegerAttr>("groups").getInt();
   return groups > 1 && (Val(op->getOperand(0)).shape().back() != groups ||
                         Val(op->getResult(0)).shape().back() != groups);
+}
+
+/// bfloat16 has no more bits than the levels of a quantized source.
+bool isQuantizedLayer(mlir::Operation *op) {
+  return op->hasTrait<HasWeights>() && reaches(op->getResult(0), [](mlir::Operation *user) {
+           return isa<QuantizeOp>(user) && !isPartOfInt8Layer(user);
+         });
 }
 
 /// Whether `op` brings numbers of any size back to ordinary ones.
@@ -240,7 +247,7 @@ Needs needsOf(mlir::Operation *op) {
   return {.isFragile = !isTolerant(op),
           .bends = !isLinear(op),
           .isConvolution = isa<ConvOp, ConvTransposeOp>(op),
-          .failsInBfloat16 = hasWideGroups(op),
+          .failsInBfloat16 = hasWideGroups(op) || isQuantizedLayer(op),
           .multiplications = multiplicationsOf(op),
           .elements = elementsIn(Val(op->getResult(0)).shape())};
 }
