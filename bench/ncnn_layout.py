@@ -15,9 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import ncnn
+import numpy as np
 
 
 def load(text: str, weights: Path) -> Any:

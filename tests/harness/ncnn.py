@@ -2,9 +2,9 @@
 
 import platform
 
+import ncnn
 import numpy as np
 
-import ncnn
 from harness import targets
 from harness.compare import assert_close
 
