@@ -1,5 +1,6 @@
 #include "passes/simplify/FoldIntoWeights.h"
 
+#include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/simplify/Layer.h"
 
 namespace lathe {
@@ -103,8 +104,7 @@ bool feedsRounding(mlir::Operation *op) {
       return binary.getFunction() == Binary::FloorMod || binary.getFunction() == Binary::FloorDiv;
     if (auto cast = dyn_cast<CastOp>(user))
       return !isFloat(cast.getTo());
-    return unary && llvm::is_contained({Unary::Floor, Unary::Ceil, Unary::Round, Unary::RoundAway},
-                                       unary.getFunction());
+    return unary && isRounding(unary.getFunction());
   });
 }
 

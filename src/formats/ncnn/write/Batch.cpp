@@ -1,5 +1,6 @@
 #include "formats/ncnn/write/Batch.h"
 
+#include "ir/analysis/Symbols.h"
 #include "ir/dialect/Ops.h"
 
 namespace lathe::ncnn {
@@ -11,7 +12,8 @@ public:
   explicit Samples(Function function) {
     for (Val input : function.getArguments())
       for (auto [axis, dim] : llvm::enumerate(input.dims()))
-        forEachSymbol(dim, [&](mlir::AffineExpr symbol) { isCount[symbol] |= axis == 0; });
+        for (mlir::AffineExpr symbol : symbolsOf(dim))
+          isCount[symbol] |= axis == 0;
   }
 
   /// Whether the op treats each sample alone, and without regard to how many there are.
@@ -49,17 +51,9 @@ public:
   }
 
 private:
-  void forEachSymbol(const Dim &dim, function_ref<void(mlir::AffineExpr)> visit) const {
-    if (dim.isSymbolic())
-      dim.expression(nullptr).walk([&](mlir::AffineExpr part) {
-        if (isa<mlir::AffineSymbolExpr>(part))
-          visit(part);
-      });
-  }
-
   void adopt(ArrayRef<Dim> dims, bool areCounts) {
-    for (const Dim &dim : dims)
-      forEachSymbol(dim, [&](mlir::AffineExpr symbol) { isCount.try_emplace(symbol, areCounts); });
+    for (mlir::AffineExpr symbol : symbolsOf(dims))
+      isCount.try_emplace(symbol, areCounts);
   }
 
   void inherit(mlir::ValueRange from, mlir::ValueRange to) {
@@ -69,9 +63,8 @@ private:
   }
 
   bool counts(const Dim &dim) const {
-    bool found = false;
-    forEachSymbol(dim, [&](mlir::AffineExpr symbol) { found |= isCount.lookup(symbol); });
-    return found;
+    return llvm::any_of(symbolsOf(dim),
+                        [&](mlir::AffineExpr symbol) { return isCount.lookup(symbol); });
   }
 
   Ints axesOf(Val x) const {

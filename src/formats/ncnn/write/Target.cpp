@@ -178,8 +178,9 @@ public:
     if (size_t count = llvm::count_if(net.layers, hasWeights))
       lines.push_back(format("{0} of the {1} layers with weights may run in half precision",
                              llvm::count_if(net.layers, mayBeHalf), count));
-    report["oldest_runtime"] = std::to_string(oldestRelease(net));
-    lines.push_back(format("needs ncnn {0} or later", oldestRelease(net)));
+    int64_t oldest = oldestRelease(net);
+    report["oldest_runtime"] = std::to_string(oldest);
+    lines.push_back(format("needs ncnn {0} or later", oldest));
     if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
       lines.push_back(reason.str());
     if (program->hasAttr(kHadUnknownBatch))

@@ -1,6 +1,7 @@
 #include "formats/tflite/legalize/Empties.h"
 
 #include "formats/tflite/Format.h"
+#include "ir/analysis/Symbols.h"
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
 #include "support/Refusal.h"
@@ -33,17 +34,6 @@ public:
   }
 
 private:
-  SmallVector<mlir::AffineExpr> symbolsOf(ArrayRef<Dim> sizes) const {
-    SmallVector<mlir::AffineExpr> symbols;
-    for (const Dim &size : sizes)
-      if (size.isSymbolic())
-        size.expression(context).walk([&](mlir::AffineExpr part) {
-          if (isa<mlir::AffineSymbolExpr>(part))
-            symbols.push_back(part);
-        });
-    return symbols;
-  }
-
   /// Null unless `x` follows from shapes alone.
   Tensor leastOf(Val x) const {
     Tensor known = x.constant();

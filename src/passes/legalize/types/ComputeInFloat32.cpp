@@ -70,12 +70,17 @@ Replacement inFloat32(mlir::Operation *op) {
 
 } // namespace
 
+bool isRounding(Unary function) {
+  using enum Unary;
+  return llvm::is_contained({Floor, Ceil, Round, RoundAway}, function);
+}
+
 bool isDiscontinuous(mlir::Operation *op) {
   using enum Unary;
   using enum Binary;
   if (auto unary = dyn_cast<UnaryOp>(op))
-    return llvm::is_contained({Floor, Ceil, Round, RoundAway, Sign, IsInf, IsFinite},
-                              unary.getFunction());
+    return isRounding(unary.getFunction()) ||
+           llvm::is_contained({Sign, IsInf, IsFinite}, unary.getFunction());
   if (auto binary = dyn_cast<BinaryOp>(op))
     return isComparison(binary.getFunction()) ||
            llvm::is_contained({Rem, FloorDiv, FloorMod}, binary.getFunction());

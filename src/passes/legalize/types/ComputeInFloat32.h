@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/dialect/Ops.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace lathe {
@@ -10,6 +11,9 @@ namespace lathe {
 /// that only move such values. A 16-bit result is rounded where the source casts to its type, and
 /// before an op that a last bit could tip, such as a comparison or a floor.
 void computeInFloat32(mlir::ModuleOp program);
+
+/// Whether it rounds to a whole number.
+bool isRounding(Unary function);
 
 /// Whether a last bit of an operand could tip the result.
 bool isDiscontinuous(mlir::Operation *op);

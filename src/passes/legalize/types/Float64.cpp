@@ -32,9 +32,8 @@ bool decides(mlir::Operation *op, Float64Support support) {
         llvm::isa_and_present<CastOp, BitcastOp>(conversion.getInput().getDefiningOp());
     return isInteger(conversion.getTo()) && !isUncomputed;
   }
-  using enum Unary;
   if (auto single = dyn_cast<UnaryOp>(op))
-    return llvm::is_contained({Floor, Ceil, Round, RoundAway}, single.getFunction());
+    return isRounding(single.getFunction());
   return (isa<BinaryOp>(op) && isDiscontinuous(op)) || op->hasTrait<Orders>();
 }
 

@@ -138,7 +138,7 @@ Val rounded(Unary function, Val x) {
 
 Val ofUnary(Unary function, Val x) {
   using enum Unary;
-  if (llvm::is_contained({Floor, Ceil, Round, RoundAway}, function))
+  if (isRounding(function))
     return rounded(function, x);
   if (function == Square)
     return bySizes(Binary::Mul, x, x);

@@ -164,7 +164,7 @@ MaybeRatio rounded(const Ratio &x, std::optional<Unary> function) {
 
 MaybeRatio ofUnary(Unary function, Ratio x) {
   using enum Unary;
-  if (llvm::is_contained({Floor, Ceil, Round, RoundAway}, function))
+  if (isRounding(function))
     return rounded(x, function);
   if (function == Square)
     return product(x, x);
