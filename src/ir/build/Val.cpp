@@ -29,6 +29,8 @@ Size Val::size(int64_t axis) const {
 
 Sizes Val::sizes() const { return isStatic() ? Sizes(shape()) : Sizes(shapeOf(*this)); }
 
+Size Val::count(IntsRef axes) const { return Sizes(pick(sizes(), axes)).product(); }
+
 Tensor Val::constant() const {
   auto op = *this ? getDefiningOp<ConstantOp>() : nullptr;
   return op ? toTensor(op.getValue()) : Tensor();

@@ -27,6 +27,8 @@ public:
   /// Sizes to compute with. Only those that are not static make ops.
   Size size(int64_t axis) const;
   Sizes sizes() const;
+  /// How many elements lie along `axes`.
+  Size count(IntsRef axes) const;
 
   /// The tensor of a constant op, or a null one. See also `constantValue`.
   Tensor constant() const;

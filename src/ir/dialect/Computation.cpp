@@ -82,6 +82,12 @@ llvm::LogicalResult verifyComputation(Computation op) {
   return llvm::success();
 }
 
+Vals dataOperandsOf(mlir::Operation *op) {
+  auto computation = dyn_cast<Computation>(op);
+  return Vals(op->getOperands().take_front(computation ? computation.getNumDataOperands()
+                                                       : op->getNumOperands()));
+}
+
 std::string kindOf(mlir::Operation *op) {
   if (auto unary = dyn_cast<UnaryOp>(op))
     return nameOf(unary.getFunction()).str();

@@ -35,6 +35,9 @@ Tensors evaluate(Computation op, ArrayRef<Tensor> operands);
 
 llvm::LogicalResult verifyComputation(Computation op);
 
+/// The operands of any op that hold data, and not sizes, indices or scalars.
+Vals dataOperandsOf(mlir::Operation *op);
+
 /// "conv", or for an elementwise op its function, as in "add".
 std::string kindOf(mlir::Operation *op);
 

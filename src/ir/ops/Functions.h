@@ -20,6 +20,8 @@ StringRef nameOf(Binary function);
 std::optional<Unary> unaryNamed(StringRef name);
 std::optional<Binary> binaryNamed(StringRef name);
 
+/// Whether it rounds to a whole number.
+bool isRounding(Unary function);
 bool isComparison(Binary function);
 bool isCommutative(Binary function);
 

@@ -36,6 +36,11 @@ StringRef nameOf(Unary function) { return kDefinitions[static_cast<int>(function
 
 std::optional<Unary> unaryNamed(StringRef name) { return findFunction<Unary>(kDefinitions, name); }
 
+bool isRounding(Unary function) {
+  using enum Unary;
+  return llvm::is_contained({Floor, Ceil, Round, RoundAway}, function);
+}
+
 Val unary(Unary function, Val x) { return emit<UnaryOp>(x, function); }
 
 UnaryOp definedBy(mlir::Value value, Unary function) {

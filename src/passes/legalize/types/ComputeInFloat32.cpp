@@ -70,11 +70,6 @@ Replacement inFloat32(mlir::Operation *op) {
 
 } // namespace
 
-bool isRounding(Unary function) {
-  using enum Unary;
-  return llvm::is_contained({Floor, Ceil, Round, RoundAway}, function);
-}
-
 bool isDiscontinuous(mlir::Operation *op) {
   using enum Unary;
   using enum Binary;

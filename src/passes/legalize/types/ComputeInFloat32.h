@@ -12,9 +12,6 @@ namespace lathe {
 /// before an op that a last bit could tip, such as a comparison or a floor.
 void computeInFloat32(mlir::ModuleOp program);
 
-/// Whether it rounds to a whole number.
-bool isRounding(Unary function);
-
 /// Whether a last bit of an operand could tip the result.
 bool isDiscontinuous(mlir::Operation *op);
 
