@@ -9,7 +9,7 @@ get_property(libraries GLOBAL PROPERTY LATHE_LIBRARIES)
 install(TARGETS lathe)
 install(TARGETS ${libraries} EXPORT Targets INCLUDES DESTINATION ${headers})
 install(EXPORT Targets NAMESPACE Tensorlathe:: DESTINATION ${package})
-install(DIRECTORY src/ DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include/ src/ DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
 
 write_basic_package_version_file(TensorlatheConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/TensorlatheConfig.cmake cmake/Dependencies.cmake

@@ -7,7 +7,7 @@ add_compile_options(-Wall -Wextra -ferror-limit=8 -Wno-unused-parameter -Wno-sig
                     -Wno-missing-field-initializers -Wno-missing-designated-field-initializers
                     -ffunction-sections -fdata-sections -fvisibility=hidden -ffp-contract=off
                     "SHELL:-Xclang -fno-pch-timestamp")
-include_directories(${PROJECT_SOURCE_DIR}/src)
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 include_directories(SYSTEM ${LATHE_GENERATED} ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 
 # lathe_library(NAME [DEPENDENCY...]) makes lathe-NAME from every .cpp file below this folder.

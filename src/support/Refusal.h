@@ -1,25 +1,11 @@
-// How the library says no. A Refusal's text is for the user: it names the thing, the place and
-// the way out, starts in lower case, and may go on with lines that start "note: ".
+// Throwing the errors of lathe/Errors.h.
 #pragma once
 
+#include "lathe/Errors.h"
 #include "support/LLVM.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <stdexcept>
-
 namespace lathe {
-
-/// A model or file that cannot be handled. The command exits with status 1.
-class Refusal : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
-};
-
-/// Options that are wrong whatever the model. The command exits with status 2.
-class UsageError : public Refusal {
-public:
-  using Refusal::Refusal;
-};
 
 /// `llvm::formatv` to a string.
 template <typename... Args> std::string format(const char *pattern, Args &&...args) {

@@ -23,7 +23,7 @@ void Unsupported::refuseIfAny(StringRef form) const {
   if (entries.empty())
     return;
   // One source op may have become many alike, as in an unrolled loop.
-  SmallVector<const Entry *> distinct;
+  std::vector<Entry> distinct;
   llvm::StringSet<> seen;
   size_t kindWidth = 0, nameWidth = 0;
   auto widen = [](size_t &width, StringRef cell) {
@@ -33,7 +33,7 @@ void Unsupported::refuseIfAny(StringRef form) const {
   for (const Entry &entry : entries) {
     if (!seen.insert(entry.kind + '\0' + entry.name + '\0' + entry.types).second)
       continue;
-    distinct.push_back(&entry);
+    distinct.push_back(entry);
     widen(kindWidth, printable(entry.kind));
     widen(nameWidth, quoted(entry.name));
   }
@@ -41,15 +41,15 @@ void Unsupported::refuseIfAny(StringRef form) const {
   llvm::raw_string_ostream out(text);
   out << distinct.size() << (distinct.size() == 1 ? " operation has" : " operations have") << " no "
       << form;
-  for (const Entry *entry : distinct) {
-    out << "\n  " << llvm::left_justify(printable(entry->kind), kindWidth) << "  "
-        << llvm::left_justify(quoted(entry->name), nameWidth) << "  " << entry->types;
-    if (!entry->reason.empty())
-      out << ": " << entry->reason;
+  for (const Entry &entry : distinct) {
+    out << "\n  " << llvm::left_justify(printable(entry.kind), kindWidth) << "  "
+        << llvm::left_justify(quoted(entry.name), nameWidth) << "  " << entry.types;
+    if (!entry.reason.empty())
+      out << ": " << entry.reason;
   }
   for (const std::string &note : notes)
     out << "\nnote: " << note;
-  throw Refusal(text);
+  throw UnsupportedOps(text, std::move(distinct), notes);
 }
 
 } // namespace lathe

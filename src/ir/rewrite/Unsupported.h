@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lathe/Errors.h"
 #include "mlir/IR/Operation.h"
 #include "support/LLVM.h"
 
@@ -8,9 +9,7 @@ namespace lathe {
 /// Collects the ops that cannot be converted, so that one refusal can list them all.
 class Unsupported {
 public:
-  struct Entry {
-    std::string kind, name, types, reason;
-  };
+  using Entry = UnsupportedOp;
 
   void add(Entry entry) { entries.push_back(std::move(entry)); }
   /// Adds an op of the lathe dialect.
