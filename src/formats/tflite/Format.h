@@ -5,9 +5,6 @@
 
 namespace lathe::tflite {
 
-/// On a program, lets kernels quantize their activations as they run, to suit int8 weights.
-constexpr StringRef kDynamicRange = "lathe.dynamic_range";
-
 /// The `kind` of what `open` gives.
 constexpr StringRef kKind = "TFLite model";
 

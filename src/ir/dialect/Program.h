@@ -14,6 +14,9 @@ using Function = mlir::func::FuncOp;
 /// The key of a model's only or usual signature.
 constexpr StringRef kDefaultSignature = "serving_default";
 
+/// Marks a program whose layers with quantized weights may round their inputs as they run.
+constexpr StringRef kDynamicRange = "lathe.dynamic_range";
+
 /// An input or an output.
 struct Port {
   std::string name;
