@@ -3,11 +3,9 @@
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
-#include "quantize/activations/Activations.h"
 #include "quantize/activations/Boundaries.h"
 #include "quantize/activations/Roles.h"
 #include "quantize/calibrate/Effort.h"
-#include "quantize/condition/Condition.h"
 #include "quantize/measure/Search.h"
 #include "quantize/measure/Warnings.h"
 #include "quantize/weights/DynamicRange.h"
@@ -21,7 +19,7 @@ int64_t storedBytes(mlir::Operation *op, Mode mode, bool staysFloat) {
   int64_t bytes = 0;
   for (Val x : isa<ConstantOp>(op) ? Vals(op->getResults()) : Vals(op->getOperands()))
     if (Tensor tensor = x.dtype() == DType::F32 ? weightsOf(x) : Tensor()) {
-      bool isWeighted = roleOf(op, DType::I8) == Role::Weighted;
+      bool isWeighted = isLayer(op);
       bool isBias = isWeighted && x != op->getOperand(1);
       bool isWide = mode == Mode::Float16 || (mode == Mode::Int16 && !isWeighted);
       int64_t biasWidth = mode == Mode::Int16 ? 8 : 4;
@@ -53,14 +51,13 @@ SmallVector<std::pair<mlir::BlockArgument, Grid>> givenGrids(mlir::ModuleOp prog
 
 class Quantizer {
 public:
-  Quantizer(mlir::ModuleOp program, Mode mode, const Options &options, const Scheme *scheme,
+  Quantizer(mlir::ModuleOp program, Mode mode, const Options &options, const Scheme &scheme,
             bool mayCondition = true)
       : program(program), mode(mode), options(options), scheme(scheme), mayCondition(mayCondition) {
   }
 
   Outcome run() {
-    if (hasIntegerActivations(mode) && !scheme)
-      preferIntegerKernels(program, activationType(mode));
+    scheme.prepare(program);
     if (!options.hasSamples()) {
       requireRanges();
       findChoices();
@@ -83,10 +80,7 @@ public:
     if (mayCondition && (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks))) {
       calibration = record(Detail::Values);
       unconditioned = program.clone();
-      if (!scheme)
-        shrinkMasks(program, calibration, activationType(mode));
-      if (mode == Mode::Int8)
-        equalize(program, calibration, !scheme && !(hasBudget() && !options.forbidsFloat()));
+      scheme.condition(program, calibration, !hasBudget() || options.forbidsFloat());
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)
@@ -94,7 +88,7 @@ public:
     if (hasIntegerActivations(mode) && options.maxError != kInfinity)
       refuseIdleInputs(program, calibration);
     findChoices();
-    if (mode == Mode::Int8 && !scheme)
+    if (mode == Mode::Int8)
       findBiasShifts(samples, effort);
     return measure(samples, effort);
   }
@@ -102,7 +96,7 @@ public:
 private:
   /// Integer ports are for devices that may have no floats.
   bool maySpareOps() const {
-    return !scheme && !options.forbidsFloat() && options.inputType() == Io::Float &&
+    return !options.forbidsFloat() && options.inputType() == Io::Float &&
            options.outputType() == Io::Float;
   }
 
@@ -116,14 +110,12 @@ private:
       for (int64_t index : some)
         if (samples.signatureOf(index) == signature)
           inputs.push_back(samples.at(index));
-      BiasShifts own = matchMeans(function, layers, calibration, std::move(inputs));
+      BiasShifts own = scheme.matchMeans(function, layers, calibration, std::move(inputs));
       calibration.biasShifts.insert(own.begin(), own.end());
     }
   }
 
   void requireRanges() const {
-    LATHE_REQUIRE(!scheme, "int8 layers need the ranges of their inputs\n"
-                           "note: give samples with --calibration, or use --quantize float16");
     bool isTrained = contains<QuantizeOp>(program);
     LATHE_REQUIRE(!hasIntegerActivations(mode) ||
                       ((isTrained || options.defaultRange) && mode == Mode::Int8),
@@ -131,8 +123,7 @@ private:
                   "note: give samples with --calibration, or use --quantize dynamic");
   }
 
-  /// A clamp goes with the layer before it, which it is fused with. An op that only moves
-  /// activations is no choice: it is integer if its neighbours are.
+  /// A clamp goes with the layer before it, which it is fused with.
   void findChoices() {
     calibration.perTensor = options.perTensor;
     if (options.defaultRange)
@@ -140,15 +131,14 @@ private:
     if (mode == Mode::Int8)
       for (auto [input, grid] : givenGrids(program, options))
         calibration.given[input] = grid.as(DType::I8);
-    layers = scheme ? scheme->findLayers(program) : findLayers(program, mode);
-    if (hasIntegerActivations(mode) && options.hasSamples() && maySpareOps())
-      spareFloatOps(layers, program, calibration, activationType(mode));
+    layers = scheme.findLayers(program);
+    if (options.hasSamples() && maySpareOps())
+      scheme.spare(layers, program, calibration);
     for (mlir::Operation *op : layers) {
       Val x = op->getNumOperands() > 0 ? Val(op->getOperand(0)) : Val();
       if (isa<ClampOp>(op) && x.hasOneUse() && choiceOf.contains(x.getDefiningOp())) {
         choiceOf.insert({op, choiceOf.at(x.getDefiningOp())});
-      } else if (scheme || !hasIntegerActivations(mode) || roleOf(op, DType::I8) != Role::Moves ||
-                 x.constant()) {
+      } else if (scheme.isChoice(op)) {
         choiceOf[op] = std::ssize(choices);
         choices.push_back(op);
       }
@@ -156,9 +146,8 @@ private:
   }
 
   Program build(const Layers &chosen, bool staysReal = true) const {
-    return scheme ? scheme->apply(program, chosen, calibration)
-                  : apply(program, chosen, calibration, mode,
-                          {options.inputType(), options.outputType(), staysReal});
+    return scheme.apply(program, chosen, calibration,
+                        {options.inputType(), options.outputType(), staysReal});
   }
 
   /// The layers of these choices, or with `isInverse` all other layers.
@@ -313,7 +302,7 @@ private:
   mlir::ModuleOp program;
   Mode mode;
   const Options &options;
-  const Scheme *scheme;
+  const Scheme &scheme;
   bool mayCondition;
   /// Masks and equalization may change the results, so errors are measured against this.
   Program unconditioned;
@@ -326,7 +315,7 @@ private:
 
 } // namespace
 
-Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Scheme *scheme) {
+Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Scheme &scheme) {
   return Quantizer(program, options.mode.value(), options, scheme).run();
 }
 

@@ -1,7 +1,7 @@
-// Quantization to LiteRT's specification, as explicit quantize and dequantize ops.
+// Quantization, as explicit quantize and dequantize ops.
 #pragma once
 
-#include "quantize/Apply.h"
+#include "quantize/Scheme.h"
 
 namespace lathe::quant {
 
@@ -31,20 +31,13 @@ struct Outcome {
   std::vector<Tensors> examples;
 };
 
-/// For a runtime that has its own int8 layers, and does not follow LiteRT's specification.
-struct Scheme {
-  Layers (*findLayers)(mlir::ModuleOp program);
-  Program (*apply)(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration);
-};
-
 /// Drops the float arithmetic with which fake quantization rounds just before a quantize op. Only
 /// negative halves round differently without it.
 void simplifyFakeQuantization(mlir::ModuleOp program);
 
 /// `program` must hold the ops that will be written, since each of them needs its own range. It is
 /// left changed, but still in float.
-Outcome quantizeProgram(mlir::ModuleOp program, const Options &options,
-                        const Scheme *scheme = nullptr);
+Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Scheme &scheme);
 
 /// Makes the inputs of a float program integers on the grids that `options` gives.
 void receiveIntegers(mlir::ModuleOp program, const Options &options);

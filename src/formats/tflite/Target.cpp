@@ -21,7 +21,6 @@
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/loops/Sequences.h"
-#include "quantize/weights/Shrink.h"
 #include "support/Counts.h"
 
 namespace lathe::tflite::writer {
@@ -40,19 +39,19 @@ void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRe
 /// Tools expect 16 bytes that end in zeros.
 void recordRuntime(Graph &graph, const Runtime &oldest) {
   constexpr StringRef kName = "min_runtime_version";
-  SmallVector<uint8_t> text(oldest.version.bytes());
+  SmallVector<uint8_t> text(StringRef(oldest.version).bytes());
   text.resize(16);
   llvm::erase_if(graph.metadata, [&](const auto &entry) { return entry.first == kName; });
   graph.metadata.emplace_back(kName, Tensor::of<uint8_t>(text));
 }
 
 /// The operators of a legal program, as they are written.
-Graph assemble(mlir::ModuleOp program, const Options &options) {
+Graph assemble(mlir::ModuleOp program, const Options &options, const Profile &profile) {
   Graph graph = translate(program, options);
   for (Subgraph &subgraph : graph.subgraphs) {
     foldWeightMoves(subgraph);
     fuseActivations(subgraph);
-    fuseQuantized(subgraph);
+    fuseQuantized(subgraph, profile);
     if (program->hasAttr(kDynamicRange))
       fuseHybrid(subgraph);
     avoidOldFaults(subgraph);
@@ -61,6 +60,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options) {
     guardSharedBytes(subgraph);
   }
   orderOperators(graph);
+  profile.requireRuns(graph);
   return graph;
 }
 
@@ -102,13 +102,7 @@ public:
 
   std::optional<quant::Outcome> quantize(mlir::ModuleOp program,
                                          const quant::Options &wanted) const override {
-    expandForQuantization(program);
-    if (wanted.mode == quant::Mode::Float16 || wanted.mode == quant::Mode::Weights4)
-      quant::liftTinyWeights(program);
-    quant::Outcome outcome = quant::quantizeProgram(program, wanted);
-    if (wanted.mode == quant::Mode::Dynamic || wanted.mode == quant::Mode::Weights4)
-      (*outcome.program)->setAttr(kDynamicRange, mlir::UnitAttr::get(program.getContext()));
-    return outcome;
+    return quantizeFor(profile, program, wanted);
   }
 
   Unsupported legalize(mlir::ModuleOp program) override {
@@ -123,15 +117,16 @@ public:
       selectBlockKernels(program);
     multiplyCachesInPlace(program);
     multiplyRotations(program);
-    Unsupported unsupported = lathe::legalize(program, judge);
+    auto judgeOp = [&](mlir::Operation *op) { return judge(op, profile); };
+    Unsupported unsupported = lathe::legalize(program, judgeOp);
     if (unsupported.empty() && guardLoops(program))
-      return lathe::legalize(program, judge);
+      return lathe::legalize(program, judgeOp);
     return unsupported;
   }
 
   std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
                                  llvm::json::Object &report) override {
-    Graph graph = assemble(program, {options.customRandom});
+    Graph graph = assemble(program, {options.customRandom}, profile);
     std::optional<int64_t> peak = activationBytes(graph);
     std::vector<std::string> changes = restoreOrigin(graph, program);
     size_t count = 0;
@@ -154,12 +149,15 @@ public:
   }
 
   std::optional<Forecast> forecast(mlir::ModuleOp program) const override {
-    return forecastExecution(assemble(program, {}));
+    return forecastExecution(assemble(program, {}, profile));
   }
 
   Unsupported findFloatOperators(OutputFiles &files) const override {
-    return tflite::findFloatOperators(files.staged(options.output));
+    return writer::findFloatOperators(files.staged(options.output));
   }
+
+private:
+  const Profile &profile = kLiteRt;
 };
 
 constexpr TargetKind kTarget = {"tflite", {".tflite"}, create<LiteTarget>};

@@ -1,5 +1,6 @@
 #include "passes/simplify/FoldIntoWeights.h"
 
+#include "ir/analysis/Match.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/simplify/Layer.h"
 
@@ -100,11 +101,10 @@ Val foldTransposeOfInput(const Layer &layer) {
 bool feedsRounding(mlir::Operation *op) {
   return llvm::any_of(op->getUsers(), [](mlir::Operation *user) {
     auto unary = dyn_cast<UnaryOp>(user);
-    if (auto binary = dyn_cast<BinaryOp>(user))
-      return binary.getFunction() == Binary::FloorMod || binary.getFunction() == Binary::FloorDiv;
     if (auto cast = dyn_cast<CastOp>(user))
       return !isFloat(cast.getTo());
-    return unary && isRounding(unary.getFunction());
+    return unary ? isRounding(unary.getFunction())
+                 : computes(user, {Binary::FloorMod, Binary::FloorDiv});
   });
 }
 

@@ -10,9 +10,6 @@
 namespace lathe::quant {
 namespace {
 
-/// The kernels with a fixed result take no finer input.
-constexpr float kFinestScore = 0x1p-24F;
-
 /// Whether `op` changes no element that is on `grid`.
 bool isIdleOn(mlir::Operation *op, const Grid &grid) {
   auto bounds = boundsOf(op);
@@ -22,9 +19,9 @@ bool isIdleOn(mlir::Operation *op, const Grid &grid) {
 class Activations {
 public:
   Activations(mlir::ModuleOp program, const mlir::IRMapping &copies, const Layers &chosen,
-              const Calibration &calibration, DType dtype)
-      : copies(copies), calibration(calibration), dtype(dtype),
-        ranges(program, chosen, calibration, dtype), exact(findExactValues(program)),
+              const Calibration &calibration, const Integers &integers)
+      : copies(copies), calibration(calibration), rules(integers.rules), dtype(integers.dtype),
+        ranges(program, chosen, calibration, integers), exact(findExactValues(program)),
         grids(calibration.given) {}
 
   void storeInputs(Function function, DType stored, bool staysReal) {
@@ -102,7 +99,7 @@ public:
     if (role == Role::Moves && movesFloats(op))
       return;
     bool keepsGrid = role == Role::Moves || role == Role::Averages;
-    std::optional<Grid> result = role == Role::Fixed ? fixedGrid(op, dtype)
+    std::optional<Grid> result = role == Role::Fixed ? rules.fixedGrid(op, dtype)
                                  : keepsGrid         ? gridOf(x)
                                                      : ranges.wanted(y);
     SmallVector<Grid> inputs;
@@ -118,12 +115,12 @@ public:
     }
 
     if (role == Role::Fixed)
-      inputs[0].scale = std::max(inputs[0].scale, kFinestScore);
+      inputs[0].scale = std::max(inputs[0].scale, rules.finestScore());
     mlir::Operation *copy = copies.lookup(op);
     for (auto [use, grid] : llvm::zip(activationsOf(copy, role), inputs))
       use.set(rounded(use.get(), grid));
     if (bool isIdle = isIdleOn(op, inputs[0]);
-        isIdle || (role == Role::Clamps && !hasKernel(op) && isIdleOn(op, *result))) {
+        isIdle || (role == Role::Clamps && !rules.hasKernel(op) && isIdleOn(op, *result))) {
       grids[y] = isIdle ? inputs[0] : *result;
       copy->getResult(0).replaceAllUsesWith(rounded(copy->getOperand(0), grids[y]));
       return;
@@ -136,9 +133,9 @@ public:
           scaled->scale > 1.001 * result->scale)
         result = scaled;
     if (role == Role::Weighted)
-      result->scale = std::max(result->scale, giveWeights(op, inputs[0]) / kLargestRescale);
-    else if (role == Role::Computes || role == Role::Clamps)
-      result->scale = std::max(result->scale, finestStep(op, inputs));
+      inputs[0].scale = giveWeights(op, inputs[0]);
+    if (llvm::is_contained({Role::Weighted, Role::Computes, Role::Clamps}, role))
+      result->scale = std::max(result->scale, rules.finestStep(op, inputs));
     finish(op, *result);
   }
 
@@ -148,12 +145,6 @@ private:
     while (ranges.roleOf(source) == Role::Moves)
       source = source->getOperand(0).getDefiningOp();
     return ranges.roleOf(source) != Role::None;
-  }
-
-  /// Microcontrollers have only ReLU and ReLU6.
-  static bool hasKernel(mlir::Operation *clamp) {
-    auto [low, high] = boundsOf(clamp).value();
-    return low == 0 && high >= 6;
   }
 
   /// Floats that are only moved lose nothing, so they stay floats until a kernel needs them.
@@ -206,7 +197,7 @@ private:
     Val y = op->getResult(0);
     grids[y] = grid;
     if (mlir::Operation *reader = y.hasOneUse() ? *y.user_begin() : nullptr;
-        ranges.roleOf(reader) == Role::Clamps && takesActivation(op, reader) &&
+        ranges.roleOf(reader) == Role::Clamps && rules.takesActivation(op, reader) &&
         ranges.wanted(reader->getResult(0))) {
       unrounded.insert(y);
       return;
@@ -223,6 +214,7 @@ private:
 
   const mlir::IRMapping &copies;
   const Calibration &calibration;
+  const KernelRules &rules;
   DType dtype;
   Ranges ranges;
   llvm::DenseSet<mlir::Value> exact;
@@ -235,9 +227,9 @@ private:
 } // namespace
 
 void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
-                         const Layers &chosen, const Calibration &calibration, DType dtype,
-                         const Ports &ports) {
-  Activations activations(program, copies, chosen, calibration, dtype);
+                         const Layers &chosen, const Calibration &calibration,
+                         const Integers &integers, const Ports &ports) {
+  Activations activations(program, copies, chosen, calibration, integers);
   auto [inputs, outputs, staysReal] = ports;
   bool isAllInteger = inputs != Io::Float || outputs != Io::Float;
   if (inputs != Io::Float)

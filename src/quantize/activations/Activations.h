@@ -3,27 +3,28 @@
 #pragma once
 
 #include "mlir/IR/IRMapping.h"
-#include "quantize/Apply.h"
+#include "quantize/Scheme.h"
+#include "quantize/activations/Roles.h"
 
 namespace lathe::quant {
 
-/// The ops of `program` that have kernels for activations of `dtype`, in program order.
-Layers findIntegerOps(mlir::ModuleOp program, DType dtype);
+/// The ops of `program` that have integer kernels, in program order.
+Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers);
 
 /// Takes out of `ops` those that are better left in float: where 8 bits would ruin a tensor, and
 /// beside ops that are in float anyway.
 void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
-                   DType dtype);
+                   const Integers &integers);
 
 /// Quantizes the `chosen` ops of `program` in its clone, which `copies` leads to.
 void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
-                         const Layers &chosen, const Calibration &calibration, DType dtype,
-                         const Ports &ports);
+                         const Layers &chosen, const Calibration &calibration,
+                         const Integers &integers, const Ports &ports);
 
 /// For each layer among the `chosen` ops of `function`, what to add to its bias so that its
 /// channels have the same means on the `samples` as in float, when all that comes before it is
 /// quantized too.
 BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
-                      std::vector<Tensors> samples);
+                      const Integers &integers, std::vector<Tensors> samples);
 
 } // namespace lathe::quant

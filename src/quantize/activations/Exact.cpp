@@ -62,8 +62,7 @@ bool countsCalls(AssignOp assign) {
     auto read = x.getDefiningOp<ReadOp>();
     return read && read.getVariable() == assign.getVariable();
   };
-  return (isBinary(sum, Binary::Add) || isBinary(sum, Binary::Sub)) &&
-         llvm::any_of(sum->getOperands(), isOld) &&
+  return computes(sum, {Binary::Add, Binary::Sub}) && llvm::any_of(sum->getOperands(), isOld) &&
          llvm::any_of(sum->getOperands(), [](Val x) { return bool(x.constant()); });
 }
 

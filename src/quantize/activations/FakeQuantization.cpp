@@ -44,8 +44,8 @@ Val beforeRounding(Val y, double scale) {
   Line outer = linesTo(y).back();
   auto whole = outer.x.getDefiningOp<UnaryOp>();
   auto isOne = [](double ratio) { return std::abs(ratio - 1) < 1e-5; };
-  bool isFloor = isUnary(whole, Unary::Floor);
-  if ((!isFloor && !isUnary(whole, Unary::Round)) || outer.offset != 0 ||
+  bool isFloor = computes(whole, Unary::Floor);
+  if ((!isFloor && !computes(whole, Unary::Round)) || outer.offset != 0 ||
       !isOne(outer.slope / scale))
     return {};
   for (const Line &inner : linesTo(whole.getInput()))

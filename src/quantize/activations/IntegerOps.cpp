@@ -13,7 +13,7 @@ using OpSet = llvm::DenseSet<mlir::Operation *>;
 /// Adds the ops that unpack the weights and biases of layers, which are stored anew.
 void addWeightOps(mlir::ModuleOp program, OpSet &found) {
   program.walk([&](mlir::Operation *layer) {
-    if (roleOf(layer, DType::I8) != Role::Weighted)
+    if (!isLayer(layer))
       return;
     for (Vals work(layer->getOperands().drop_front()); !work.empty();)
       if (mlir::Operation *source = work.pop_back_val().getDefiningOp();
@@ -39,13 +39,13 @@ bool computesInFloat(mlir::Operation *op, const OpSet &integer) {
 }
 
 /// The ops that would write a tensor whose grid drowns what is read from it, and those readers.
-Layers findRuinous(const Layers &ops, const Ranges &ranges, DType dtype) {
+Layers findRuinous(const Layers &ops, const Ranges &ranges, const Integers &integers) {
   constexpr double kRuin = 0.05 * 0.05;
   Layers found;
   for (mlir::Operation *op : ops) {
     Val y = op->getResult(0);
     bool isFixed = ranges.roleOf(op) == Role::Fixed;
-    std::optional<Grid> grid = isFixed ? fixedGrid(op, dtype) : ranges.wanted(y);
+    std::optional<Grid> grid = isFixed ? integers.fixedGrid(op) : ranges.wanted(y);
     if (!grid || !isCheap(op) || ranges.noiseOn(*grid, y) < kRuin ||
         llvm::any_of(y.getUsers(), llvm::IsaPred<QuantizeOp>))
       continue;
@@ -58,7 +58,7 @@ Layers findRuinous(const Layers &ops, const Ranges &ranges, DType dtype) {
 
 } // namespace
 
-Layers findIntegerOps(mlir::ModuleOp program, DType dtype) {
+Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers) {
   OpSet exact;
   for (mlir::Value x : findExactValues(program))
     exact.insert(x.getDefiningOp());
@@ -69,7 +69,7 @@ Layers findIntegerOps(mlir::ModuleOp program, DType dtype) {
   };
   Layers ops;
   program.walk([&](mlir::Operation *op) {
-    Role role = exact.contains(op) ? Role::None : roleOf(op, dtype);
+    Role role = exact.contains(op) ? Role::None : integers.roleOf(op);
     if (role == Role::Weighted ? llvm::all_of(op->getOperands().drop_front(), areWeights)
                                : role != Role::None)
       ops.push_back(op);
@@ -78,9 +78,10 @@ Layers findIntegerOps(mlir::ModuleOp program, DType dtype) {
 }
 
 void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
-                   DType dtype) {
+                   const Integers &integers) {
   OpSet integer(ops.begin(), ops.end());
-  for (mlir::Operation *op : findRuinous(ops, Ranges(program, ops, calibration, dtype), dtype))
+  for (mlir::Operation *op :
+       findRuinous(ops, Ranges(program, ops, calibration, integers), integers))
     integer.erase(op);
   // Tables that the model unpacks, such as angles, often need more than 8 bits.
   for (mlir::Operation *op : ops)
@@ -89,7 +90,7 @@ void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calib
   auto isFloat = [&](mlir::Operation *op) { return computesInFloat(op, integer); };
   // Rounding as late as can be and widening as early costs no more conversions.
   for (mlir::Operation *op : ops) {
-    auto sources = llvm::make_filter_range(activationsOf(op, roleOf(op, dtype)),
+    auto sources = llvm::make_filter_range(activationsOf(op, integers.roleOf(op)),
                                            [](auto &use) { return !weightsOf(use.get()); });
     if (isCheap(op) && !sources.empty() &&
         llvm::all_of(sources, [&](auto &use) { return isFloat(use.get().getDefiningOp()); }))
@@ -97,7 +98,7 @@ void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calib
   }
   for (mlir::Operation *op : llvm::reverse(ops)) {
     mlir::Operation *source = op->getOperand(0).getDefiningOp();
-    bool isFused = source && integer.contains(source) && takesActivation(source, op);
+    bool isFused = source && integer.contains(source) && integers.rules.takesActivation(source, op);
     if (isCheap(op) && !isFused && llvm::all_of(op->getUsers(), isFloat))
       integer.erase(op);
   }

@@ -26,13 +26,13 @@ constexpr std::pair<Unary, double (*)(double)> kFunctions[] = {
 
 /// Whether `op` is either half of x * sigmoid(x).
 bool isPartOfSwish(mlir::Operation *op, Val x) {
-  if (isUnary(op, Unary::Sigmoid) && op->hasOneUse())
+  if (computes(op, Unary::Sigmoid) && op->hasOneUse())
     op = *op->user_begin();
   auto isGate = [&](Val y) {
     UnaryOp gate = definedBy(y, Unary::Sigmoid);
     return gate && gate.getInput() == x;
   };
-  return isBinary(op, Binary::Mul) && llvm::is_contained(op->getOperands(), x) &&
+  return computes(op, Binary::Mul) && llvm::is_contained(op->getOperands(), x) &&
          llvm::any_of(op->getOperands(), isGate);
 }
 
@@ -47,10 +47,10 @@ bool servesAsWell(const Grid &grid, const Grid &own) {
 } // namespace
 
 Ranges::Ranges(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
-               DType dtype)
-    : calibration(calibration), dtype(dtype) {
+               const Integers &integers)
+    : calibration(calibration), rules(integers.rules), dtype(integers.dtype) {
   for (mlir::Operation *op : chosen)
-    roles[op] = quant::roleOf(op, dtype);
+    roles[op] = integers.roleOf(op);
   Vals values;
   program.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation *op) {
     if (op == program)
@@ -110,7 +110,7 @@ SmallVector<Curve, 1> Ranges::curvesOf(mlir::OpOperand &use) const {
   if (isPartOfSwish(op, use.get()))
     return {{swishOf}};
   for (auto [name, function] : kFunctions)
-    if (isUnary(op, name))
+    if (computes(op, name))
       return {{function}};
   if (auto bounds = boundsOf(op))
     return {{.low = bounds->first, .high = bounds->second}};
@@ -188,10 +188,9 @@ void Ranges::choose(Val x) {
       choice.joined = grid;
   if (const Statistics &seen = calibration.of(x); !choice.grid && seen.hasRange()) {
     choice.grid = leastErrorGrid(seen, dtype, choice.demands);
-    // XNNPACK takes a product of activations only if the second has its zero in the middle.
     if (double peak = std::max(-choice.grid->low(), choice.grid->high());
-        dtype == DType::I8 && x.hasOneUse() && isa<MatMulOp>(*x.user_begin()) &&
-        x.use_begin()->getOperandNumber() == 1 && peak / INT8_MAX < 1.2 * choice.grid->scale)
+        dtype == DType::I8 && x.hasOneUse() && rules.wantsCentered(*x.use_begin()) &&
+        peak / INT8_MAX < 1.2 * choice.grid->scale)
       choice.grid = Grid{dtype, static_cast<float>(peak / INT8_MAX), 0};
     if (choice.joined && servesAsWell(*choice.joined, *choice.grid))
       choice.grid = choice.joined;

@@ -1,7 +1,7 @@
 // Which grid each tensor of a float program should have.
 #pragma once
 
-#include "quantize/Apply.h"
+#include "quantize/Scheme.h"
 #include "quantize/activations/LeastError.h"
 #include "quantize/activations/Roles.h"
 
@@ -9,8 +9,9 @@ namespace lathe::quant {
 
 class Ranges {
 public:
-  /// The `chosen` ops of `program` will have activations of `dtype`.
-  Ranges(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration, DType dtype);
+  /// The `chosen` ops of `program` will have integer kernels.
+  Ranges(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
+         const Integers &integers);
 
   /// `Role::None` for an op that was not chosen.
   Role roleOf(mlir::Operation *op) const { return roles.lookup(op); }
@@ -39,6 +40,7 @@ private:
   std::optional<Grid> handedBack(mlir::OpOperand &use) const;
 
   const Calibration &calibration;
+  const KernelRules &rules;
   DType dtype;
   llvm::DenseMap<mlir::Operation *, Role> roles;
   llvm::DenseMap<mlir::Value, Choice> choices;

@@ -1,7 +1,7 @@
-// What LiteRT's quantization specification asks of each op.
+// What a runtime's integer kernels ask of each op.
 #pragma once
 
-#include "ir/ops/Functions.h"
+#include "ir/analysis/Match.h"
 #include "quantize/activations/Grid.h"
 
 namespace lathe::quant {
@@ -24,23 +24,41 @@ enum class Role : uint8_t {
   Weighted,
 };
 
-/// Every kernel takes this ratio of an input's step to its result's.
-constexpr float kLargestRescale = 60;
+/// A target's answers. `dtype` is that of the activations.
+class KernelRules {
+public:
+  virtual ~KernelRules() = default;
 
-/// `dtype` is that of the activations.
-Role roleOf(mlir::Operation *op, DType dtype);
-Grid fixedGrid(mlir::Operation *op, DType dtype);
+  virtual Role roleOf(mlir::Operation *op, DType dtype) const = 0;
+  virtual Grid fixedGrid(mlir::Operation *op, DType dtype) const = 0;
+  /// The finest step that a kernel with a fixed grid can read.
+  virtual float finestScore() const = 0;
+  /// The finest step that the kernel of `op` can write from these inputs, or a layer's from its
+  /// accumulator.
+  virtual float finestStep(mlir::Operation *op, ArrayRef<Grid> inputs) const = 0;
+  /// Whether the writer makes `clamp` the activation of `op`.
+  virtual bool takesActivation(mlir::Operation *op, mlir::Operation *clamp) const = 0;
+  /// If not, the clamp is dropped where rounding does its work.
+  virtual bool hasKernel(mlir::Operation *clamp) const = 0;
+  /// Whether a kernel is faster if the int8 grid of `use` has its zero in the middle.
+  virtual bool wantsCentered(mlir::OpOperand &use) const = 0;
+};
+
+/// The kernels for activations of one type.
+struct Integers {
+  Role roleOf(mlir::Operation *op) const { return rules.roleOf(op, dtype); }
+  Grid fixedGrid(mlir::Operation *op) const { return rules.fixedGrid(op, dtype); }
+
+  const KernelRules &rules;
+  DType dtype;
+};
+
+/// Whether `op` is a float32 layer over two axes at most, with constant weights and bias.
+bool isLayer(mlir::Operation *op);
 /// The operands that are activations.
 MutableArrayRef<mlir::OpOperand> activationsOf(mlir::Operation *op, Role role);
 /// The bounds, if all that `op` does is to hold a tensor between two numbers.
 std::optional<std::pair<double, double>> boundsOf(mlir::Operation *op);
-/// The finest step that the kernel of `op`, which is no layer, can write from these inputs.
-float finestStep(mlir::Operation *op, ArrayRef<Grid> inputs);
-/// Whether the writer makes `clamp` the activation of `op`.
-bool takesActivation(mlir::Operation *op, mlir::Operation *clamp);
-
-bool isBinary(mlir::Operation *op, Binary function);
-bool isUnary(mlir::Operation *op, Unary function);
 
 /// The number that `op` adds to its first operand or multiplies it by, as `function` says.
 std::optional<double> numberOf(mlir::Operation *op, Binary function);

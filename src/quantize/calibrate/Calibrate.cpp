@@ -1,5 +1,6 @@
 #include "quantize/calibrate/Calibrate.h"
 
+#include "ir/analysis/Match.h"
 #include "ir/dialect/Ops.h"
 #include "quantize/calibrate/Progress.h"
 #include "quantize/calibrate/Runner.h"
@@ -34,10 +35,9 @@ bool feedsSaturation(Val x) {
   // The last value of a loop's argument is its result, which has other readers.
   if (!x.hasOneUse() || (!x.getDefiningOp() && isa<WhileOp>(x.getParentBlock()->getParentOp())))
     return false;
-  if (auto unary = dyn_cast<UnaryOp>(*x.user_begin()))
-    return unary.getFunction() == Unary::Tanh || unary.getFunction() == Unary::Sigmoid;
   auto softmax = dyn_cast<SoftmaxOp>(*x.user_begin());
-  return softmax && !softmax.getLogarithm() && softmax.getAxis() == x.rank() - 1;
+  return softmax ? !softmax.getLogarithm() && softmax.getAxis() == x.rank() - 1
+                 : computes(*x.user_begin(), {Unary::Tanh, Unary::Sigmoid});
 }
 
 /// `value` and the arguments of loops that it becomes, which the interpreter does not report.

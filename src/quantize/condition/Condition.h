@@ -21,6 +21,6 @@ void levelMaskedScores(mlir::Operation *root);
 /// Scales up the weak output channels of layers, and scales down the weights that read them. If it
 /// `mayClip`, it does so across ReLU6, which then cuts such a channel above all that the samples
 /// had, as its int8 range would.
-void equalize(mlir::Operation *root, const Calibration &calibration, bool mayClip = false);
+void equalize(mlir::Operation *root, const Calibration &calibration, bool mayClip);
 
 } // namespace lathe::quant

@@ -17,8 +17,7 @@ constexpr unsigned kPinned = 0;
 
 /// Weights that other ops read too would have to be stored again.
 bool isPlainLayer(mlir::Operation *op) {
-  return roleOf(op, DType::I8) == Role::Weighted && Val(op->getOperand(1)).constant() &&
-         op->getOperand(1).hasOneUse();
+  return isLayer(op) && Val(op->getOperand(1)).constant() && op->getOperand(1).hasOneUse();
 }
 
 /// Multiplies a constant operand by `factors`, which broadcast to it.
@@ -90,7 +89,8 @@ private:
   /// The operands of `op` whose gains reach its result, channel by channel.
   MutableArrayRef<mlir::OpOperand> carriersOf(mlir::Operation *op) const {
     MutableArrayRef<mlir::OpOperand> all = op->getOpOperands(), first = all.take_front(1);
-    if (roleOf(op, DType::I8) == Role::None)
+    if (op->getNumOperands() == 0 || Val(op->getResult(0)).dtype() != DType::F32 ||
+        combinerOf(op) == Combiner::Prod)
       return {};
     int64_t last = Val(op->getOperand(0)).rank() - 1;
     auto keepsChannels = [&](Val x) {
@@ -104,18 +104,19 @@ private:
             })
             .Case([&](ReduceOp op) { return !llvm::is_contained(op.getAxes(), last); })
             .Case([&](TransposeOp op) { return op.getPerm().back() == last; })
-            .Case([&](PadOp) {
-              return roleOf(op, DType::I8) == Role::Moves && keepsChannels(op->getOperand(0));
+            .Case([&](PadOp op) {
+              return (op.getMode() != PadMode::Constant || Val(op.getFill()).splat() == 0.0) &&
+                     keepsChannels(op->getOperand(0));
             })
             .Case([&](SliceOp op) { return keepsChannels(op.getInput()); })
             .Case<ReshapeOp, PoolOp, ResizeOp, SpaceToBatchOp, BatchToSpaceOp>(
                 [](mlir::Operation *) { return true; })
-            .Default(isBinary(op, Binary::Prelu) && keepsChannels(op->getOperand(0)));
+            .Default(computes(op, Binary::Prelu) && keepsChannels(op->getOperand(0)));
     if (holds)
       return first;
-    if (isBinary(op, Binary::Mul))
+    if (computes(op, Binary::Mul))
       return all.slice(of(op->getOperand(0)).empty() || !keepsChannels(op->getOperand(0)), 1);
-    bool joins = isa<ConcatOp>(op) || isBinary(op, Binary::Add) || isBinary(op, Binary::Sub);
+    bool joins = isa<ConcatOp>(op) || computes(op, {Binary::Add, Binary::Sub});
     return joins ? all : MutableArrayRef<mlir::OpOperand>();
   }
 

@@ -23,8 +23,8 @@ struct ChannelMap {
 
 /// `op` in that form, if it is arithmetic with a constant.
 std::optional<ChannelMap> affineOf(mlir::Operation *op) {
-  bool isSub = isBinary(op, Binary::Sub), isMul = isBinary(op, Binary::Mul);
-  if (!isSub && !isMul && !isBinary(op, Binary::Add))
+  bool isSub = computes(op, Binary::Sub), isMul = computes(op, Binary::Mul);
+  if (!isSub && !isMul && !computes(op, Binary::Add))
     return std::nullopt;
   bool isSwapped = bool(Val(op->getOperand(0)).constant());
   Val x = op->getOperand(isSwapped), other = op->getOperand(!isSwapped);
@@ -113,9 +113,9 @@ void preferIntegerKernels(mlir::Operation *root, DType dtype) {
   if (isInt8)
     root->walk(splitLayer);
   rewriteFloats([&](mlir::Operation *op) {
-    if (isUnary(op, Unary::Neg))
+    if (computes(op, Unary::Neg))
       return mul(op->getOperand(0), -1);
-    if (isBinary(op, Binary::Div) && Val(op->getOperand(1)).constant())
+    if (computes(op, Binary::Div) && Val(op->getOperand(1)).constant())
       return mul(op->getOperand(0), div(1, op->getOperand(1)));
     auto window = dyn_cast<PoolOp>(op);
     return window && isInt8 ? poolAsMean(window) : Val();

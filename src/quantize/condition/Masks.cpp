@@ -13,17 +13,14 @@ namespace {
 constexpr float kMasked = -5000;
 constexpr StringRef kMaskLevel = "lathe.mask_level";
 
-bool isBias(mlir::OpOperand &use) {
-  return use.getOperandNumber() == 2 && roleOf(use.getOwner(), DType::I8) == Role::Weighted;
-}
+bool isBias(mlir::OpOperand &use) { return use.getOperandNumber() == 2 && isLayer(use.getOwner()); }
 
 /// The sign with which the operand reaches the result, if `use` adds, selects or moves it.
 int signOf(mlir::OpOperand &use) {
   mlir::Operation *op = use.getOwner();
-  if (isBinary(op, Binary::Sub))
+  if (computes(op, Binary::Sub))
     return use.getOperandNumber() == 0 ? 1 : -1;
-  return isBinary(op, Binary::Add) ||
-         isa<SelectOp, ReshapeOp, TransposeOp, BroadcastOp, TileOp, SliceOp>(op);
+  return computes(op, Binary::Add) || op->hasTrait<GivesView>() || isa<SelectOp, TileOp>(op);
 }
 
 class Masks {
@@ -67,7 +64,7 @@ public:
 private:
   /// As `signOf`, but a mask may also be a bias, or be multiplied by zeros and ones, or minus ones.
   int signOfMask(mlir::OpOperand &use) const {
-    if (!isBinary(use.getOwner(), Binary::Mul))
+    if (!computes(use.getOwner(), Binary::Mul))
       return isBias(use) ? 1 : signOf(use);
     const Statistics &factor =
         calibration.of(use.getOwner()->getOperand(1 - use.getOperandNumber()));
@@ -101,7 +98,7 @@ private:
       return std::max(greatest(op->getOperand(0), 1), greatest(op->getOperand(0), -1)) *
              peakOf(weights) * static_cast<double>(elementCount(weights.shape().drop_front()));
     }
-    if (!isBinary(op, Binary::Add) && !isBinary(op, Binary::Sub))
+    if (!computes(op, {Binary::Add, Binary::Sub}))
       return 0;
     mlir::OpOperand &other = op->getOpOperand(1 - use.getOperandNumber());
     return greatest(other.get(), sign * signOf(other));

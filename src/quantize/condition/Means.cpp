@@ -5,7 +5,6 @@
 #include "ir/ops/Kernels.h"
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/activations/Activations.h"
-#include "quantize/activations/Roles.h"
 #include "run/Interpreter.h"
 
 namespace lathe::quant {
@@ -56,7 +55,7 @@ void recordMeans(Function function, std::vector<Tensors> &samples,
   fresh.observer = [&](mlir::Value value, const Tensor &tensor) {
     if (auto found = layers.find(value.getDefiningOp()); found != layers.end())
       found->second.push_back(channelMeans(tensor));
-    if (llvm::isa_and_present<ConvOp, ConvTransposeOp, DenseOp, MatMulOp>(value.getDefiningOp()))
+    if (mlir::Operation *op = value.getDefiningOp(); op && op->hasTrait<SumsProducts>())
       largest = std::max(largest, tensor.byteSize());
   };
   int64_t count = 0;
@@ -68,11 +67,11 @@ void recordMeans(Function function, std::vector<Tensors> &samples,
 } // namespace
 
 BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
-                      std::vector<Tensors> samples) {
+                      const Integers &integers, std::vector<Tensors> samples) {
   llvm::DenseMap<mlir::Operation *, std::vector<Means>> expected;
   for (mlir::Operation *op : chosen)
     // Fake quantization has trained the bias along with the errors.
-    if (op->getParentOp() == function && roleOf(op, DType::I8) == Role::Weighted &&
+    if (op->getParentOp() == function && isLayer(op) &&
         !op->getOperand(0).getDefiningOp<DequantizeOp>())
       expected.try_emplace(op);
   if (!expected.empty())
@@ -83,7 +82,7 @@ BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration
   auto program = function->getParentOfType<mlir::ModuleOp>();
   mlir::IRMapping copies;
   Program quantized = llvm::cast<mlir::ModuleOp>(program->clone(copies));
-  quantizeActivations(program, copies, chosen, calibration, DType::I8, Ports());
+  quantizeActivations(program, copies, chosen, calibration, integers, Ports());
   llvm::DenseMap<mlir::Operation *, mlir::Operation *> layers;
   for (const auto &[layer, means] : expected)
     layers[copies.lookup(layer)] = layer;

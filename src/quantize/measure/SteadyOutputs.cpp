@@ -22,7 +22,7 @@ public:
         random.insert_range(op.getResults());
       else if (isa<RandomOp>(op))
         choices.append(Vals(op.getResults()));
-      else if (isa<ArgReduceOp, SortOp, TopKOp, UniqueOp, SuppressBoxesOp, NonzeroOp>(op))
+      else if (op.hasTrait<Orders>() || op.hasTrait<SizesFromData>())
         addChooser(&op);
     }
     for (auto [port, y] : llvm::zip(outputsOf(function), function.front().back().getOperands()))

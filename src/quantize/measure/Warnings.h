@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantize/Apply.h"
+#include "quantize/Scheme.h"
 
 namespace lathe::quant {
 

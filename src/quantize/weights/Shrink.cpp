@@ -85,7 +85,7 @@ bool hasShrinkableWeights(mlir::Operation *op, Mode mode) {
   if (auto lookup = dyn_cast<GatherOp>(op))
     return lookup.getAxis() == 0 && Val(lookup.getInput()).rank() > 1 &&
            isWorthShrinking(lookup.getInput(), mode);
-  return roleOf(op, DType::I8) == Role::Weighted && isWorthShrinking(op->getOperand(1), mode);
+  return isLayer(op) && isWorthShrinking(op->getOperand(1), mode);
 }
 
 void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &copies,

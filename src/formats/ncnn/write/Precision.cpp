@@ -1,8 +1,8 @@
 #include "formats/ncnn/write/Precision.h"
 
 #include "formats/ncnn/write/Int8Layers.h"
+#include "ir/analysis/Match.h"
 #include "ir/analysis/Work.h"
-#include "ir/dialect/Ops.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -25,16 +25,11 @@ bool isTolerant(mlir::Operation *op) {
   if (llvm::any_of(op->getOperands().take_front(data), isInteger) ||
       !isFloat(Val(op->getResult(0)).dtype()))
     return false;
-  if (auto unary = dyn_cast<UnaryOp>(op)) {
-    using enum Unary;
-    return llvm::is_contained({Abs, Neg, Sigmoid, Tanh, Swish, HardSwish, Gelu, GeluTanh, Elu, Erf},
-                              unary.getFunction());
-  }
-  if (auto binary = dyn_cast<BinaryOp>(op)) {
-    using enum Binary;
-    return binary.getFunction() == Div ? Val(binary.getRhs()).splat().has_value()
-                                       : !llvm::is_contained({Pow, Atan2}, binary.getFunction());
-  }
+  using enum Unary;
+  if (isa<UnaryOp>(op))
+    return computes(op, {Abs, Neg, Sigmoid, Tanh, Swish, HardSwish, Gelu, GeluTanh, Elu, Erf});
+  if (computes(op, Binary::Div))
+    return Val(op->getOperand(1)).splat().has_value();
   if (auto conversion = dyn_cast<CastOp>(op))
     return byteWidth(conversion.getTo()) > 2;
   // ARM adds these two up in float16.
@@ -45,13 +40,12 @@ bool isTolerant(mlir::Operation *op) {
     int64_t length = Val(softmax.getInput()).shape()[softmax.getAxis()];
     return length != kUnknown && static_cast<double>(length) * kTiny <= 1;
   }
-  return !isa<GatherOp, GatherNdOp>(op);
+  return !isa<GatherOp, GatherNdOp>(op) && !computes(op, {Binary::Pow, Binary::Atan2});
 }
 
 bool isLinear(mlir::Operation *op) {
   if (auto binary = dyn_cast<BinaryOp>(op))
-    return binary.getFunction() == Binary::Add || binary.getFunction() == Binary::Sub ||
-           Val(binary.getRhs()).constant();
+    return computes(op, {Binary::Add, Binary::Sub}) || Val(binary.getRhs()).constant();
   return op->hasTrait<MovesElements>() || isa<PadOp, CastOp>(op) || multiplicationsOf(op) > 0;
 }
 
@@ -74,14 +68,11 @@ bool isQuantizedLayer(mlir::Operation *op) {
 /// Whether `op` brings numbers of any size back to ordinary ones.
 bool normalizes(mlir::Operation *op) {
   using enum Unary;
-  if (auto unary = dyn_cast<UnaryOp>(op))
-    return llvm::is_contained({Log, Log1p, Sqrt}, unary.getFunction());
   auto isVariable = [](Val x) { return !x.constant(); };
   auto isRsqrt = [](Val x) { return definedBy(x, Rsqrt); };
-  Val y = op->getResult(0);
-  return isa<NormOp>(op) ||
-         (definedBy(y, Binary::Div) && llvm::all_of(op->getOperands(), isVariable)) ||
-         (definedBy(y, Binary::Mul) && llvm::any_of(op->getOperands(), isRsqrt));
+  return isa<NormOp>(op) || computes(op, {Log, Log1p, Sqrt}) ||
+         (computes(op, Binary::Div) && llvm::all_of(op->getOperands(), isVariable)) ||
+         (computes(op, Binary::Mul) && llvm::any_of(op->getOperands(), isRsqrt));
 }
 
 bool isFloatInput(Val x) {
@@ -93,12 +84,10 @@ bool isFloatInput(Val x) {
 /// Whether `op` can take ordinary numbers out of float16's range.
 bool widens(mlir::Operation *op, Ranges &ranges) {
   using enum Unary;
-  if (auto unary = dyn_cast<UnaryOp>(op))
-    return llvm::is_contained({Square, Rsqrt, Exp, Expm1, Tan}, unary.getFunction());
-  if (auto reduction = dyn_cast<ReduceOp>(op))
-    return reduction.getCombiner() == Combiner::Sum || reduction.getCombiner() == Combiner::Prod;
-  if (auto pooling = dyn_cast<PoolOp>(op))
-    return pooling.getCombiner() == Combiner::Sum;
+  if (isa<UnaryOp>(op))
+    return computes(op, {Square, Rsqrt, Exp, Expm1, Tan});
+  if (isa<ReduceOp, PoolOp>(op))
+    return llvm::is_contained({Combiner::Sum, Combiner::Prod}, combinerOf(op));
   Val y = op->getResult(0);
   auto isUnbounded = [&](Val x) { return !x.constant() && ranges.of(x).peak() > kOrdinary; };
   if ((isa<MatMulOp>(op) || definedBy(y, Binary::Mul)) &&

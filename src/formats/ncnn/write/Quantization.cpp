@@ -5,6 +5,7 @@
 #include "formats/ncnn/write/Prepare.h"
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/activations/LeastError.h"
+#include "quantize/condition/Condition.h"
 #include "quantize/weights/Weights.h"
 
 namespace lathe::ncnn {
@@ -14,18 +15,6 @@ namespace {
 constexpr double kLeastStep = 1e-12;
 
 bool isAtTop(mlir::Operation *op) { return isa<Function>(op->getParentOp()); }
-
-quant::Layers findLayers(mlir::ModuleOp program) {
-  quant::Layers layers;
-  program.walk([&](mlir::Operation *op) {
-    if (!hasInt8Form(op) || !isAtTop(op))
-      return;
-    if (Tensor weights = Val(weightsOperand(op).get()).constant();
-        weights && weights.size() > 0 && quant::isAllFinite(weights))
-      layers.push_back(op);
-  });
-  return layers;
-}
 
 /// For layers that have one scale for each group of output channels.
 void quantizeInGroups(mlir::OpOperand &operand, int64_t groups) {
@@ -62,15 +51,36 @@ void quantizeOp(mlir::Operation *op, const quant::Statistics &seen) {
                                                                                     kLeastStep))));
 }
 
-Program quantizeLayers(mlir::ModuleOp program, const quant::Layers &chosen,
-                       const quant::Calibration &calibration) {
-  mlir::IRMapping copies;
-  Program result = llvm::cast<mlir::ModuleOp>(program->clone(copies));
-  for (mlir::Operation *op : chosen)
-    quantizeOp(copies.lookup(op), calibration.of(op->getOperand(0)));
-  eraseDeadOps(*result);
-  return result;
-}
+/// Each layer rounds its own input, and gives floats.
+class LayerScheme : public quant::Scheme {
+public:
+  void condition(mlir::ModuleOp program, const quant::Calibration &calibration,
+                 bool) const override {
+    quant::equalize(program, calibration, /*mayClip=*/false);
+  }
+
+  quant::Layers findLayers(mlir::ModuleOp program) const override {
+    quant::Layers layers;
+    program.walk([&](mlir::Operation *op) {
+      if (!hasInt8Form(op) || !isAtTop(op))
+        return;
+      if (Tensor weights = Val(weightsOperand(op).get()).constant();
+          weights && weights.size() > 0 && quant::isAllFinite(weights))
+        layers.push_back(op);
+    });
+    return layers;
+  }
+
+  Program apply(mlir::ModuleOp program, const quant::Layers &chosen,
+                const quant::Calibration &calibration, const quant::Ports &) const override {
+    mlir::IRMapping copies;
+    Program result = llvm::cast<mlir::ModuleOp>(program->clone(copies));
+    for (mlir::Operation *op : chosen)
+      quantizeOp(copies.lookup(op), calibration.of(op->getOperand(0)));
+    eraseDeadOps(*result);
+    return result;
+  }
+};
 
 /// Gives convolutions, dense layers and lookups the form in which they will be written.
 void expandForQuantization(mlir::ModuleOp program) {
@@ -106,9 +116,11 @@ void checkQuantization(const quant::Options &options) {
 }
 
 quant::Outcome quantizeToInt8(mlir::ModuleOp program, const quant::Options &options) {
-  static constexpr quant::Scheme kScheme = {findLayers, quantizeLayers};
+  LATHE_REQUIRE(options.hasSamples(),
+                "int8 layers need the ranges of their inputs\n"
+                "note: give samples with --calibration, or use --quantize float16");
   expandForQuantization(program);
-  quant::Outcome outcome = quant::quantizeProgram(program, options, &kScheme);
+  quant::Outcome outcome = quant::quantizeProgram(program, options, LayerScheme());
   if (!options.maxError && llvm::none_of((*outcome.program->getOps<Function>().begin()).front(),
                                          llvm::IsaPred<DequantizeOp>))
     outcome.warnings.emplace_back("no layer is int8; ncnn has int8 only for convolutions, dense "

@@ -2,6 +2,7 @@
 
 #include "formats/ncnn/write/Int8Layers.h"
 #include "formats/ncnn/write/Precision.h"
+#include "ir/analysis/Match.h"
 #include "ir/analysis/Work.h"
 #include "ir/rewrite/Fold.h"
 #include "support/Names.h"
@@ -129,10 +130,9 @@ void translate(mlir::Operation *op, Writer &writer) {
 
 bool isTestedForNan(Val x) {
   return reaches(x, [](mlir::Operation *op) {
-    auto unary = dyn_cast<UnaryOp>(op);
     auto test = dyn_cast<BinaryOp>(op);
     // A test for finite numbers has become a comparison with infinity.
-    return (unary && unary.getFunction() == Unary::IsNan) ||
+    return computes(op, Unary::IsNan) ||
            (test && isComparison(test.getFunction()) &&
             (test.getLhs() == test.getRhs() || Val(test.getRhs()).splat() == kInfinity));
   });
@@ -166,7 +166,7 @@ Val fuseActivation(Val y, Params &params) {
       return fuse(unary.getResult(), ActivationCode::HardSwish, {1.0 / 6, 0.5});
   }
   auto leaky = onlyUser<BinaryOp>(y);
-  if (leaky && leaky.getFunction() == Binary::Prelu && leaky.getLhs() == y &&
+  if (computes(leaky, Binary::Prelu) && leaky.getLhs() == y &&
       Val(leaky.getResult()).shape() == y.shape())
     if (std::optional<double> slope = Val(leaky.getRhs()).splat())
       return fuse(leaky.getResult(), ActivationCode::Leaky, *slope);
@@ -180,7 +180,7 @@ ScaleAndBias fuseScaleAndBias(Val y, int64_t axis) {
   for (auto [function, values] :
        {std::pair(Binary::Mul, &affine.scale), {Binary::Add, &affine.bias}}) {
     auto op = onlyUser<BinaryOp>(affine.result);
-    if (op && op.getFunction() == function && op.getLhs() == affine.result &&
+    if (computes(op, function) && op.getLhs() == affine.result &&
         varyingAxis(op.getRhs(), y.rank()) == axis && Val(op.getResult()).shape() == y.shape()) {
       *values = Val(op.getRhs()).constant().reshape(size);
       affine.result = op.getResult();

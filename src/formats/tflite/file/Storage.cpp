@@ -116,8 +116,7 @@ public:
     // Below this, the operator takes more bytes than it saves.
     constexpr int64_t kLeastElements = 96;
     llvm::DenseMap<Id, Id> widened;
-    std::vector<Operator> operators;
-    for (Operator &op : graph.operators) {
+    for (Operator &op : std::exchange(graph.operators, {})) {
       auto isChosen = [&](Id id) {
         return id != kAbsent && op.code != CUSTOM && isHalf(id) &&
                graph[id].data.size() >= kLeastElements;
@@ -137,17 +136,12 @@ public:
       }
       for (Id *id : chosen) {
         auto [entry, isNew] = widened.try_emplace(*id);
-        if (Slot slot = graph[*id]; isNew) {
-          entry->second = graph.add({slot.name, slot.dtype, slot.shape});
-          operators.push_back({DEQUANTIZE,
-                               {graph.addConstant(slot.data.cast(DType::F16), slot.name)},
-                               {entry->second}});
-        }
+        if (isNew)
+          entry->second = graph.addWidened(graph[*id].data.cast(DType::F16), graph[*id].name);
         *id = entry->second;
       }
-      operators.push_back(std::move(op));
+      graph.operators.push_back(std::move(op));
     }
-    graph.operators = std::move(operators);
   }
 
   void restore(Subgraph &graph) {

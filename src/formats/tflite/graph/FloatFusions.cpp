@@ -8,10 +8,6 @@ using enum schema::BuiltinOperator;
 constexpr std::pair<Code, Activation> kActivations[] = {
     {RELU, Activation::RELU}, {RELU6, Activation::RELU6}, {RELU_N1_TO_1, Activation::RELU_N1_TO_1}};
 
-constexpr Code kTakeActivations[] = {ADD, AVERAGE_POOL_2D,   CONV_2D,         CONV_3D,
-                                     DIV, MAX_POOL_2D,       FULLY_CONNECTED, MUL,
-                                     SUB, DEPTHWISE_CONV_2D, TRANSPOSE_CONV};
-
 /// The constant `weights` after the TRANSPOSE or RESHAPE `op`, if its channels stay whole.
 std::optional<Slot> moved(const Subgraph &graph, Slot weights, const Operator &op) {
   Quantization &quantization = weights.quantization;
@@ -92,7 +88,7 @@ void fuseActivations(Subgraph &graph) {
     if (row == std::end(kActivations) || readers[op.inputs[0]] != 1 || writers[op.inputs[0]] < 0)
       continue;
     Operator &before = graph.operators[writers[op.inputs[0]]];
-    if (!llvm::is_contained(kTakeActivations, before.code) || before.activation != Activation::NONE)
+    if (!builtinOf(before.code).fuses || before.activation != Activation::NONE)
       continue;
     before.activation = row->second;
     before.outputs = std::exchange(op.outputs, {});

@@ -1,7 +1,7 @@
 // Rewrites of a subgraph that need what only TFLite has: fused activations and quantized tensors.
 #pragma once
 
-#include "formats/tflite/graph/Graph.h"
+#include "formats/tflite/kernels/Profile.h"
 
 namespace lathe::tflite::writer {
 
@@ -12,7 +12,7 @@ void foldWeightMoves(Subgraph &graph);
 void fuseActivations(Subgraph &graph);
 
 /// Makes an integer operator of each float one that stands between DEQUANTIZE and QUANTIZE.
-void fuseQuantized(Subgraph &graph);
+void fuseQuantized(Subgraph &graph, const Profile &profile);
 
 /// Gives int8 weights straight to the kernels that can quantize their float input as they run.
 void fuseHybrid(Subgraph &graph);

@@ -16,6 +16,12 @@ Id Subgraph::addInts(IntsRef values, std::string name) {
                      std::move(name));
 }
 
+Id Subgraph::addWidened(const Tensor &stored, const std::string &name) {
+  Id real = add({name, DType::F32, Ints(stored.shape())});
+  operators.push_back({Code::DEQUANTIZE, {addConstant(stored, name)}, {real}});
+  return real;
+}
+
 std::vector<int> Subgraph::countReaders() const {
   std::vector<int> readers(slots.size());
   for (Id id : outputs)

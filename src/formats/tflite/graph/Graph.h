@@ -1,7 +1,7 @@
 // A TFLite model before it is serialized, in a form that is easy to change.
 #pragma once
 
-#include "formats/tflite/schema/Schema.h"
+#include "formats/tflite/kernels/Builtins.h"
 #include "formats/tflite/schema/Sparsity.h"
 #include "ir/analysis/Dim.h"
 #include "support/Refusal.h"
@@ -11,7 +11,6 @@
 
 namespace lathe::tflite::writer {
 
-using Code = schema::BuiltinOperator;
 using Activation = schema::ActivationFunctionType;
 
 /// A position among a subgraph's slots.
@@ -122,6 +121,8 @@ struct Subgraph {
   Id addConstant(const Tensor &data, std::string name, Quantization quantization = {});
   /// An int32 vector.
   Id addInts(IntsRef values, std::string name);
+  /// Appends a DEQUANTIZE of the float16 `stored`, and returns its result.
+  Id addWidened(const Tensor &stored, const std::string &name);
   Slot &operator[](Id id) { return slots[id]; }
   const Slot &operator[](Id id) const { return slots[id]; }
 

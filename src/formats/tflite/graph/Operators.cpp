@@ -80,23 +80,14 @@ void Translator::translate(UnaryOp op, Code code) {
 
 void Translator::translate(BinaryOp op, Code code) {
   Val x = op.getLhs(), y = op.getRhs();
-  if (std::optional<double> slope = code == Code::PRELU ? y.splat() : std::nullopt) {
-    finish(op, Code::LEAKY_RELU, {read(x)}, optionsOf(CreateLeakyReluOptions, *slope));
+  if (code == Code::LEAKY_RELU) {
+    finish(op, code, {read(x)}, optionsOf(CreateLeakyReluOptions, y.splat().value()));
     return;
   }
   // These kernels keep a NaN in their second operand.
   if ((code == Code::MAXIMUM || code == Code::MINIMUM) && y.constant())
     std::swap(x, y);
   finish(op, code, {read(x), read(y)}, arithmeticOptions(code));
-}
-
-void Translator::translate(CastOp op, Code code) {
-  Val x = op.getInput();
-  if (x.dtype() == DType::U64 || op.getTo() == DType::U64)
-    code = Code::BITCAST;
-  else if (x.dtype() == DType::F16 && op.getTo() == DType::F32 && x.constant())
-    code = Code::DEQUANTIZE;
-  finish(op, code, {read(x)});
 }
 
 void Translator::translate(ReshapeOp op, Code code) {
@@ -137,10 +128,10 @@ void Translator::translate(PadOp op, Code code) {
            optionsOf(CreateMirrorPadOptions, op.getMode() == PadMode::Reflect
                                                  ? MirrorPadMode::REFLECT
                                                  : MirrorPadMode::SYMMETRIC));
-  else if (fill.splat() == 0.0)
-    finish(op, Code::PAD, {read(x), amounts});
+  else if (code == Code::PAD)
+    finish(op, code, {read(x), amounts});
   else
-    finish(op, Code::PADV2, {read(x), amounts, read(fill)});
+    finish(op, code, {read(x), amounts, read(fill)});
 }
 
 void Translator::translate(ConvOp op, Code code) {
@@ -149,12 +140,12 @@ void Translator::translate(ConvOp op, Code code) {
   int64_t channels = filter.shape().front(), groups = op.getGroups();
   Id x = read(op.getInput()), weights = read(filter), bias = biasOf(op.getBias(), channels);
   Padding padding = *paddingOf(op);
-  if (strides.size() == 3) {
-    finish(op, Code::CONV_3D, {x, transposed(weights, {1, 2, 3, 4, 0}), bias},
+  if (code == Code::CONV_3D) {
+    finish(op, code, {x, transposed(weights, {1, 2, 3, 4, 0}), bias},
            optionsOf(CreateConv3DOptions, padding, strides[0], strides[2], strides[1], kFused,
                      dilations[0], dilations[2], dilations[1]));
-  } else if (groups > 1 && filter.shape().back() == 1) {
-    finish(op, Code::DEPTHWISE_CONV_2D, {x, transposed(weights, {3, 1, 2, 0}), bias},
+  } else if (code == Code::DEPTHWISE_CONV_2D) {
+    finish(op, code, {x, transposed(weights, {3, 1, 2, 0}), bias},
            optionsOf(CreateDepthwiseConv2DOptions, padding, strides[1], strides[0],
                      channels / groups, kFused, dilations[1], dilations[0]))
         .version = dilations[0] * dilations[1] > 1 ? 2 : 1;
@@ -243,7 +234,7 @@ void Translator::translateCustom(CustomOp op) {
 void Translator::translateComputation(mlir::Operation *op) {
   if (op->hasTrait<Composite>())
     return translateComposite(op);
-  Code code = kernelFor(op).value().code;
+  Code code = kernelFor(op).value();
   Val x = op->getOperand(0);
   auto scalar = [&](int64_t value) {
     return subgraph.addConstant(lathe::Tensor::scalar(DType::I32, value), name + "/int");
@@ -253,8 +244,8 @@ void Translator::translateComputation(mlir::Operation *op) {
     return known ? scalar(known->front()) : reshaped(read(vector), {}, temporary(DType::I32, {}));
   };
   llvm::TypeSwitch<mlir::Operation *>(op)
-      .Case<UnaryOp, BinaryOp, CastOp, ReshapeOp, SliceOp, PadOp, ConvOp, ConvTransposeOp, PoolOp,
-            ResizeOp, DenseOp, RandomOp>([&](auto op) { translate(op, code); })
+      .Case<UnaryOp, BinaryOp, ReshapeOp, SliceOp, PadOp, ConvOp, ConvTransposeOp, PoolOp, ResizeOp,
+            DenseOp, RandomOp>([&](auto op) { translate(op, code); })
       .Case([&](QuantizeOp op) {
         subgraph[finish(op, code, {read(x)}).outputs[0]].quantization = quantizationOf(op);
       })

@@ -7,8 +7,6 @@ namespace {
 using enum DType;
 using enum schema::BuiltinOperator;
 
-constexpr TypeSet kBytes{I8, U8};
-
 bool holdSame(const Slot &a, const Slot &b) {
   return a.dtype == b.dtype && a.quantization == b.quantization;
 }
@@ -53,7 +51,7 @@ bool areSymmetricWeights(const Slot &weights, const Operator &op) {
 
 class Fuser {
 public:
-  explicit Fuser(Subgraph &graph) : graph(graph) {
+  Fuser(Subgraph &graph, const Profile &profile) : graph(graph), profile(profile) {
     std::vector<int> readers = graph.countReaders();
     for (const Operator &op : graph.operators)
       if (op.code == QUANTIZE && readers[op.inputs[0]] == 1)
@@ -148,8 +146,7 @@ private:
     return true;
   }
 
-  bool takeWeights(Operator &op, const IntegerKernel &kernel, const Slot &input,
-                   const Slot &result) {
+  bool takeWeights(Operator &op, const Builtin &kernel, const Slot &input, const Slot &result) {
     Id id = storedOf(op.inputs[1]);
     if (id == kAbsent)
       return false;
@@ -163,7 +160,7 @@ private:
 
   /// Whether the kernel can write `result` from the inputs at the positions `data`. It completes
   /// the operands of `op`.
-  bool fits(Operator &op, const IntegerKernel &kernel, IntsRef data, Id result) {
+  bool fits(Operator &op, const Builtin &kernel, IntsRef data, Id result) {
     const Slot &to = graph[result];
     auto all = [&](auto holds) {
       return llvm::all_of(data, [&](int64_t at) { return holds(graph[op.inputs[at]]); });
@@ -171,7 +168,7 @@ private:
     if (!all([&](const Slot &from) { return from.dtype == to.dtype; }))
       return false;
     const Slot &first = graph[op.inputs[data.front()]], &last = graph[op.inputs[data.back()]];
-    if (kernel.result == Result::Weighted)
+    if (kernel.integer.result == Result::Weighted)
       return takeWeights(op, kernel, first, to);
     // Requantizing before a concatenation gives the same as after it.
     if (op.code == CONCATENATION && all([&](const Slot &from) { return canRequantize(from, to); }))
@@ -180,7 +177,8 @@ private:
           graph.operators.push_back({QUANTIZE, {id}, {addLike(id, result)}});
           id = graph.operators.back().outputs[0];
         }
-    bool keepsGrid = kernel.result == Result::Exact || kernel.result == Result::Same;
+    bool keepsGrid =
+        kernel.integer.result == Result::Exact || kernel.integer.result == Result::Same;
     return takesScales(kernel, first, last, to) &&
            (!keepsGrid || all([&](const Slot &from) { return holdSame(from, to); }));
   }
@@ -191,24 +189,24 @@ private:
             {op.inputs[0], op.inputs[0]},
             op.outputs,
             optionsOf(schema::CreateMulOptions, Activation::NONE)};
-    const IntegerKernel *kernel = integerKernelFor(op.code);
-    if (!kernel)
-      return false;
+    const Builtin &kernel = builtinOf(op.code);
     Ints data;
     for (auto [position, id] : llvm::enumerate(op.inputs)) {
-      if (kernel->data != 0 && (kernel->data >> position & 1) == 0)
+      if (!kernel.data.has(position))
         continue;
       data.push_back(static_cast<int64_t>(position));
       id = storedOf(id);
-      if (id == kAbsent || !kernel->types.has(graph[id].dtype) ||
+      if (id == kAbsent || !profile.hasIntegers(op.code, graph[id].dtype) ||
           !graph[id].quantization.isPerTensor())
         return false;
     }
+    if (data.empty())
+      return false;
     Id real = op.outputs[0], result = quantized.lookup_or(real, kAbsent);
-    if (result == kAbsent || !fits(op, *kernel, data, result)) {
+    if (result == kAbsent || !fits(op, kernel, data, result)) {
       Id first = op.inputs[data.front()];
       auto isLikeFirst = [&](int64_t at) { return holdSame(graph[op.inputs[at]], graph[first]); };
-      if (kernel->result != Result::Exact || op.activation != Activation::NONE ||
+      if (kernel.integer.result != Result::Exact || op.activation != Activation::NONE ||
           !llvm::all_of(data, isLikeFirst))
         return false;
       result = addLike(real, first);
@@ -221,6 +219,7 @@ private:
   }
 
   Subgraph &graph;
+  const Profile &profile;
   /// For a float slot, the integer one that it comes from, and the one that alone is made of it.
   llvm::DenseMap<Id, Id> stored, quantized;
   llvm::DenseMap<Id, Id> aliases;
@@ -228,9 +227,9 @@ private:
 
 } // namespace
 
-void fuseQuantized(Subgraph &graph) {
+void fuseQuantized(Subgraph &graph, const Profile &profile) {
   hoist(graph, {QUANTIZE}, {RESHAPE, TRANSPOSE, SLICE});
-  Fuser(graph).run();
+  Fuser(graph, profile).run();
 }
 
 void fuseHybrid(Subgraph &graph) {

@@ -71,7 +71,6 @@ private:
   Id biasOf(Val bias, int64_t channels);
   void translate(UnaryOp op, Code code);
   void translate(BinaryOp op, Code code);
-  void translate(CastOp op, Code code);
   void translate(ReshapeOp op, Code code);
   void translate(SliceOp op, Code code);
   void translate(PadOp op, Code code);

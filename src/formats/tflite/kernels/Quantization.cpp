@@ -1,34 +1,136 @@
 #include "formats/tflite/kernels/Quantization.h"
 
+#include "formats/tflite/Format.h"
+#include "formats/tflite/kernels/IntegerKernels.h"
 #include "formats/tflite/legalize/Routes.h"
 #include "ir/analysis/Contains.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
+#include "quantize/activations/Roles.h"
+#include "quantize/weights/Shrink.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
+namespace {
+
+using quant::Grid;
+using quant::Role;
+
+class Rules : public quant::KernelRules {
+public:
+  explicit Rules(const Profile &profile) : profile(profile) {}
+
+  Role roleOf(mlir::Operation *op, DType dtype) const override {
+    if (op->getNumResults() != 1 || Val(op->getResult(0)).dtype() != DType::F32)
+      return Role::None;
+    std::optional<Code> code = integerKernelFor(op);
+    // The int16 EXP is a table that holds only for a narrow range.
+    bool has =
+        code && profile.hasIntegers(*code, dtype) && (code != Code::EXP || dtype == DType::I8);
+    // An int8 grid that lies within the bounds clamps without a kernel.
+    if (isa<ClampOp>(op))
+      return has || dtype == DType::I8 ? Role::Clamps : Role::None;
+    if (!has)
+      return Role::None;
+    const Builtin &row = builtinOf(*code);
+    switch (row.integer.result) {
+    case Result::Exact:
+      return std::has_single_bit(row.data.bits) ? Role::Moves : Role::Joins;
+    case Result::Same:
+      return Role::Averages;
+    case Result::Any:
+      return Role::Computes;
+    case Result::Fixed:
+      return Role::Fixed;
+    case Result::Weighted:
+      return quant::isLayer(op) ? Role::Weighted : Role::None;
+    }
+  }
+
+  Grid fixedGrid(mlir::Operation *op, DType dtype) const override {
+    Quantization fixed = fixedResult(builtinOf(integerKernelFor(op).value()).integer, dtype);
+    return {dtype, fixed.scales[0], fixed.zeroPoints[0]};
+  }
+
+  float finestScore() const override { return 0x1p-24F; }
+
+  /// These keep well inside of what `takesScales` asks.
+  float finestStep(mlir::Operation *op, ArrayRef<Grid> inputs) const override {
+    constexpr float kLargestRescale = 60;
+    float first = inputs.front().scale, last = inputs.back().scale, most = std::max(first, last);
+    // Before it saturates, a product must fit twice the bits of its factors.
+    if (integerKernelFor(op) == Code::MUL)
+      return 2.1F * first * last;
+    if (isa<MatMulOp>(op))
+      return first * last / kLargestRescale;
+    if (computes(op, Binary::SquaredDifference))
+      return most * most / 4000;
+    // These are tables, or as good as tables.
+    if (isa<UnaryOp>(op) && !computes(op, {Unary::Abs, Unary::HardSwish}))
+      return 0;
+    return most / kLargestRescale;
+  }
+
+  /// A pool has its input's grid, so it leaves a clamp its own.
+  bool takesActivation(mlir::Operation *op, mlir::Operation *clamp) const override {
+    std::optional<Code> code = kernelFor(op);
+    return isa<ClampOp>(clamp) && clamp->getBlock() == op->getBlock() &&
+           llvm::is_contained({Code::RELU, Code::RELU6, Code::RELU_N1_TO_1}, kernelFor(clamp)) &&
+           code && builtinOf(*code).fuses && !isa<PoolOp>(op);
+  }
+
+  /// Microcontrollers have only ReLU and ReLU6.
+  bool hasKernel(mlir::Operation *clamp) const override {
+    auto [low, high] = quant::boundsOf(clamp).value();
+    return low == 0 && high >= 6;
+  }
+
+  /// XNNPACK takes a product of activations only then.
+  bool wantsCentered(mlir::OpOperand &use) const override {
+    return isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 1;
+  }
+
+private:
+  const Profile &profile;
+};
 
 /// Whether the route of `op` serves only to keep a NaN, which a quantized operand cannot hold.
-static bool guardsNan(mlir::Operation *op) {
-  if (auto binary = dyn_cast<BinaryOp>(op))
-    return binary.getFunction() == Binary::Min || binary.getFunction() == Binary::Max;
-  auto unary = dyn_cast<UnaryOp>(op);
-  return unary && unary.getFunction() == Unary::Rsqrt;
+bool guardsNan(mlir::Operation *op) {
+  return computes(op, {Binary::Min, Binary::Max}) || computes(op, Unary::Rsqrt);
 }
 
-void expandForQuantization(mlir::ModuleOp program) {
+/// Takes ops apart as legalizing will, as far as the interpreter can still run the program.
+void expandForQuantization(mlir::ModuleOp program, Profile profile) {
+  // Whether an op stays in float is not known yet.
+  profile.forAll.types = profile.forAll.types | TypeSet{DType::F32};
   computeInFloat32(program);
   // What has no route is reported when the quantized program is legalized.
-  legalize(program, [](mlir::Operation *op) {
+  legalize(program, [&](mlir::Operation *op) {
     auto isReal = [](Val x) { return !isComplex(x.dtype()); };
     if (op->getNumResults() != 1 || Val(op->getResult(0)).dtype() != DType::F32 ||
         !llvm::all_of(op->getOperands(), isReal) || isa<DequantizeOp>(op) || guardsNan(op))
       return Verdict::legal();
     mlir::Operation *previous = op->getPrevNode();
-    Verdict verdict = writer::judge(op);
+    Verdict verdict = judge(op, profile);
     for (mlir::Operation *at = op->getPrevNode(); at != previous; at = at->getPrevNode())
       if (contains<CustomOp>(at))
         return Verdict::legal();
     return verdict;
   });
+}
+
+} // namespace
+
+quant::Outcome quantizeFor(const Profile &profile, mlir::ModuleOp program,
+                           const quant::Options &options) {
+  using enum quant::Mode;
+  expandForQuantization(program, profile);
+  if (options.mode == Float16 || options.mode == Weights4)
+    quant::liftTinyWeights(program);
+  Rules rules(profile);
+  quant::Outcome outcome =
+      quant::quantizeProgram(program, options, *quant::schemeFor(options.mode.value(), rules));
+  if (options.mode == Dynamic || options.mode == Weights4)
+    (*outcome.program)->setAttr(kDynamicRange, mlir::UnitAttr::get(program.getContext()));
+  return outcome;
 }
 
 Unsupported findFloatOperators(StringRef path) {
@@ -52,4 +154,4 @@ Unsupported findFloatOperators(StringRef path) {
   return found;
 }
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

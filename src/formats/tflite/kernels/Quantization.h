@@ -1,14 +1,17 @@
-// What a quantizer needs of TFLite, before it starts and after the file is written.
+// What a quantizer needs of TFLite, from before it starts until the file is written.
 #pragma once
 
-#include "format/Source.h"
+#include "formats/tflite/kernels/Profile.h"
+#include "ir/rewrite/Unsupported.h"
+#include "quantize/Quantize.h"
 
-namespace lathe::tflite {
+namespace lathe::tflite::writer {
 
-/// Takes ops apart as legalizing will, as far as the interpreter can still run the program.
-void expandForQuantization(mlir::ModuleOp program);
+/// Quantizes an optimized program for the integer kernels that `profile` has.
+quant::Outcome quantizeFor(const Profile &profile, mlir::ModuleOp program,
+                           const quant::Options &options);
 
 /// The operators that compute in float32, in a file that was just written.
 Unsupported findFloatOperators(StringRef path);
 
-} // namespace lathe::tflite
+} // namespace lathe::tflite::writer

@@ -11,9 +11,9 @@ void avoidOldFaults(Subgraph &graph);
 
 struct Runtime {
   /// In TensorFlow's numbers, as the metadata `min_runtime_version` has it.
-  StringRef version;
+  std::string version;
   /// As people install it.
-  StringRef name;
+  std::string name;
 };
 
 /// The oldest runtime that has all the operators of `graph`, at their versions.

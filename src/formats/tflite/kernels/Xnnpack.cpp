@@ -1,40 +1,14 @@
 #include "formats/tflite/kernels/Xnnpack.h"
 
-#include "formats/tflite/kernels/Kernels.h"
-
 namespace lathe::tflite::writer {
 namespace {
 
 using enum schema::BuiltinOperator;
 
-constexpr Code kFloatOnly[] = {ABS,          AVERAGE_POOL_2D,
-                               CEIL,         COS,
-                               DIV,          EXP,
-                               FLOOR,        GELU,
-                               HARD_SWISH,   LOG,
-                               MAXIMUM,      MINIMUM,
-                               NEG,          PRELU,
-                               RELU,         RELU6,
-                               RELU_N1_TO_1, ROUND,
-                               RSQRT,        SIN,
-                               SOFTMAX,      SQRT,
-                               SQUARE,       SQUARED_DIFFERENCE};
-
-/// These take 8-bit tensors too, and any operand may be computed.
-constexpr Code kAnyOperands[] = {
-    ADD,      BATCH_MATMUL, CONCATENATION, DEPTH_TO_SPACE, DEQUANTIZE,     ELU, LEAKY_RELU,
-    LOGISTIC, MAX_POOL_2D,  MUL,           QUANTIZE,       SPACE_TO_DEPTH, SUB, TANH};
-
-/// The same, but all operands except the data must be in the file.
-constexpr Code kStoredOperands[] = {
-    CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, MEAN,  PAD, REDUCE_MAX, REDUCE_MIN,
-    RESHAPE, RESIZE_BILINEAR,   SLICE,           SPLIT, SUM, TRANSPOSE,  TRANSPOSE_CONV};
-
 bool isRealData(const Slot &slot, bool allowsBytes) {
-  bool isByte = slot.dtype == DType::I8 || slot.dtype == DType::U8;
   return std::ssize(slot.shape) <= kXnnpackRank &&
-         (slot.dtype == DType::F32 ||
-          (allowsBytes && isByte && slot.quantization && slot.quantization.axis == 0));
+         (slot.dtype == DType::F32 || (allowsBytes && kBytes.has(slot.dtype) && slot.quantization &&
+                                       slot.quantization.axis == 0));
 }
 
 /// The delegate unpacks such weights once, as it loads the model.
@@ -64,15 +38,14 @@ bool isDelegated(const Subgraph &graph, const Operator &op, ArrayRef<int> writer
     return true;
   if (op.code == READ_VARIABLE || op.code == ASSIGN_VARIABLE)
     return isRealData(graph[op.code == READ_VARIABLE ? op.outputs[0] : op.inputs[1]], true);
-  bool needsStored = llvm::is_contained(kStoredOperands, op.code);
-  bool allowsBytes = needsStored || llvm::is_contained(kAnyOperands, op.code);
-  if (!allowsBytes && !llvm::is_contained(kFloatOnly, op.code))
+  const Builtin &row = builtinOf(op.code);
+  if (row.xnnpack == Xnnpack::Never)
     return false;
-  size_t data = op.code == TRANSPOSE_CONV ? 2 : op.code == SPLIT ? 1 : 0;
+  bool needsStored = row.xnnpack == Xnnpack::Stored, allowsBytes = row.xnnpack != Xnnpack::Floats;
   for (auto [position, id] : llvm::enumerate(op.inputs)) {
     if (id == kAbsent)
       continue;
-    if (!needsStored || position == data) {
+    if (!needsStored || position == row.data.first()) {
       if (!isRealData(graph[id], allowsBytes))
         return false;
     } else if (!graph[id].data &&

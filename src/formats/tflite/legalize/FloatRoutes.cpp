@@ -139,8 +139,7 @@ Route routeBinary(BinaryOp op) {
 /// Kernels may give a bound for NaN, which must not hide it from the model's own test.
 Route routeClamp(ClampOp op) {
   auto testsForNan = [](mlir::Operation *user) {
-    auto test = dyn_cast<UnaryOp>(user);
-    return test && llvm::is_contained({Unary::IsNan, Unary::IsFinite}, test.getFunction());
+    return computes(user, {Unary::IsNan, Unary::IsFinite});
   };
   Val x = op.getInput();
   if (comesFromIntegers(x) || !reaches(op.getResult(), testsForNan))
@@ -234,14 +233,10 @@ Route routeMatMul(MatMulOp op) {
 /// Up to TensorFlow 2.18, the int16 kernel with a scale for each channel is right only for a
 /// matrix.
 Route routeDense(DenseOp op) {
-  Val x = op.getInput(), weights = op.getWeights();
+  Val x = op.getInput();
   auto levels = x.getDefiningOp<DequantizeOp>();
-  if (!levels || dataTypeOf(levels) != I16 || x.rank() <= 2)
-    return std::nullopt;
-  Sizes shape = x.sizes();
-  Val rows = reshape(x, {shape.sub(0, x.rank() - 1).product(), shape.back()});
-  return Verdict::replace(
-      reshape(dense(rows, weights, op.getBias()), shape.with(x.rank() - 1, weights.size(0))));
+  bool isAtRisk = levels && dataTypeOf(levels) == I16 && x.rank() > 2;
+  return isAtRisk ? Route(Verdict::limitRank(2)) : std::nullopt;
 }
 
 Route routeSoftmax(SoftmaxOp op) {
@@ -259,7 +254,7 @@ Route routeFloatMath(mlir::Operation *op) {
     return replaceWith(conversion(conversionOp.getInput(), conversionOp.getTo()));
   if (isa<DequantizeOp>(op) && !quantizationOf(op))
     return Verdict::decompose();
-  if (auto pair = dyn_cast<BinaryOp>(op); pair && pair.getFunction() == Binary::Complex) {
+  if (auto pair = dyn_cast<BinaryOp>(op); computes(op, Binary::Complex)) {
     DType type = Val(pair.getResult()).dtype(), part = partOf(type);
     Vals parts = broadcastTogether(cast(pair.getLhs(), part), cast(pair.getRhs(), part));
     return Verdict::replace(bitcast(stack(parts, -1), type));

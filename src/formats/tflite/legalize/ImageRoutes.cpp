@@ -143,13 +143,8 @@ Route routePool(PoolOp op) {
   if (paddingOf(op))
     return std::nullopt;
 
-  if (combiner == Combiner::Mean) {
-    Val ones = broadcast(scalarOf(DType::F32, 1), {1, x.size(1), x.size(2), 1});
-    auto meanWithZeros = [&](Val image) {
-      return pool(combiner, padFor(image, extent, window), extent, unpadded(window));
-    };
-    return Verdict::replace(meanWithZeros(x) / meanWithZeros(ones));
-  }
+  if (combiner == Combiner::Mean)
+    return Verdict::decompose();
   // XNNPACK pads with zeros only. They do after a ReLU, if each window meets the image.
   auto activation = x.getDefiningOp<ClampOp>();
   bool zerosDo = activation && activation.getMin() >= 0 && llvm::all_of(range(2), [&](int64_t i) {

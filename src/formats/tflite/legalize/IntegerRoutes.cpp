@@ -121,8 +121,8 @@ Val unsignedQuotient(Val x, Val y) {
 Val division(BinaryOp op, Val x, Val y) {
   Binary function = op.getFunction();
   bool isQuotient = function == Binary::Div || function == Binary::FloorDiv;
-  if (std::optional<BuiltinKernel> kernel = kernelFor(op))
-    return guardedDivision(kernel->code, x, y);
+  if (std::optional<Code> kernel = kernelFor(op))
+    return guardedDivision(*kernel, x, y);
   if (isSigned(x.dtype()))
     return isQuotient ? longQuotient(function, x, y) : signedRemainder(x, y);
   if (isQuotient)
@@ -157,8 +157,8 @@ Val routeBinary(BinaryOp op) {
 Route routeIntegerMath(mlir::Operation *op) {
   if (!isInteger(dataTypeOf(op)))
     return std::nullopt;
-  if (auto unary = dyn_cast<UnaryOp>(op); unary && unary.getFunction() == Unary::Not)
-    return Verdict::replace(-1 - Val(unary.getInput()));
+  if (computes(op, Unary::Not))
+    return Verdict::replace(-1 - Val(op->getOperand(0)));
   auto binary = dyn_cast<BinaryOp>(op);
   return replaceWith(binary ? routeBinary(binary) : Val());
 }

@@ -13,16 +13,52 @@ constexpr StringRef kTooLarge = "LiteRT's tensors hold fewer than 2^31 elements"
 /// Kernels count elements in int32.
 bool isTooLarge(IntsRef shape) { return elementsIn(shape) > INT32_MAX; }
 
+/// Such an op may yet merge with its neighbours, so only the finished graph shows whether a runtime
+/// needs it.
+bool mayVanish(mlir::Operation *op) { return isa<ReshapeOp, QuantizeOp, DequantizeOp>(op); }
+
+/// What `profile` asks of the kernel `code` for `op`, if it has that for the type of `op`.
+std::optional<Limits> limitsFor(mlir::Operation *op, Code code, const Profile &profile) {
+  if (mayVanish(op))
+    return Limits();
+  std::optional<Limits> allowed = profile.limitsOf(code);
+  auto isOnLevels = [&](Val x) {
+    auto levels = x.getDefiningOp<DequantizeOp>();
+    return levels && profile.hasIntegers(code, dataTypeOf(levels));
+  };
+  bool hasType = allowed && (allowed->types.has(dataTypeOf(op)) ||
+                             llvm::any_of(op->getOperands(), isOnLevels));
+  return hasType ? allowed : std::nullopt;
+}
+
 /// The rank to bring `op` down to, if it has more axes.
-std::optional<int64_t> rankToReach(mlir::Operation *op, int64_t maxRank) {
+std::optional<int64_t> rankToReach(mlir::Operation *op, Code code, const Limits &allowed) {
   Vals tensors(op->getOperands());
+  int64_t maxRank = builtinOf(code).plain.maxRank;
   if (op->hasTrait<Pointwise>()) {
     bool broadcasts = llvm::any_of(tensors, [&](Val x) { return x.dims() != tensors[0].dims(); });
     maxRank = broadcasts ? std::min(maxRank, kXnnpackRank) : kXnnpackRank;
   }
+  maxRank = std::min(maxRank, allowed.maxRank);
   tensors.append(Vals(op->getResults()));
   bool exceeds = llvm::any_of(tensors, [&](Val x) { return x.rank() > maxRank; });
   return exceeds ? std::optional(maxRank) : std::nullopt;
+}
+
+/// The route that is particular to LiteRT's kernels, unless it takes one that `profile` lacks.
+Route findRoute(mlir::Operation *op, const Profile &profile) {
+  mlir::Operation *previous = op->getPrevNode();
+  Route route;
+  for (auto *family : {routeIntegerMath, routeFloatMath, routeImage, routeIndexing})
+    route = route ? route : family(op);
+  for (mlir::Operation *at = op->getPrevNode(); at != previous; at = at->getPrevNode())
+    if (std::optional<Code> code = builtinCodeOf(at); code && !profile.limitsOf(*code)) {
+      while (op->getPrevNode() != previous)
+        op->getPrevNode()->erase();
+      return Verdict::decompose(
+          format("{0} has no {1}", profile.name, schema::EnumNameBuiltinOperator(*code)));
+    }
+  return route;
 }
 
 } // namespace
@@ -75,7 +111,7 @@ void requireWritable(mlir::ModuleOp program) {
   });
 }
 
-Verdict judge(mlir::Operation *op) {
+Verdict judge(mlir::Operation *op, const Profile &profile) {
   if (llvm::any_of(op->getResults(), [](Val y) { return isTooLarge(y.shape()); }))
     return Verdict::refuse(kTooLarge.str());
   if (!isa<Computation>(op) || isa<RandomOp>(op) || op->hasTrait<Composite>())
@@ -83,15 +119,16 @@ Verdict judge(mlir::Operation *op) {
   if (Route route = routeEmpty(op))
     return *route;
 
-  std::optional<BuiltinKernel> kernel = kernelFor(op);
-  if (std::optional<int64_t> rank = kernel ? rankToReach(op, kernel->maxRank) : std::nullopt)
+  std::optional<Code> code = kernelFor(op);
+  std::optional<Limits> allowed = code ? limitsFor(op, *code, profile) : std::nullopt;
+  if (std::optional<int64_t> rank = allowed ? rankToReach(op, *code, *allowed) : std::nullopt)
     return Verdict::limitRank(*rank);
-  if (Route route = kernel ? std::nullopt : routeType(op))
+  if (Route route = allowed ? std::nullopt : routeType(op))
     return *route;
-  for (auto *family : {routeIntegerMath, routeFloatMath, routeImage, routeIndexing})
-    if (Route route = family(op))
-      return *route;
-  return kernel ? Verdict::legal() : Verdict::decompose("LiteRT has no kernel for it");
+  if (Route route = findRoute(op, profile))
+    return *route;
+  return allowed ? Verdict::legal()
+                 : Verdict::decompose(lathe::format("{0} has no kernel for it", profile.name));
 }
 
 } // namespace lathe::tflite::writer

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "formats/tflite/kernels/Kernels.h"
+#include "formats/tflite/kernels/Profile.h"
+#include "ir/analysis/Match.h"
 #include "passes/legalize/Legalize.h"
 
 namespace lathe::tflite::writer {
@@ -41,7 +43,7 @@ bool hasFftKernel(FftOp op);
 /// Refuses what `judge` does not see or cannot tell: an input or a variable that is too large, and
 /// a custom op of the source that would pass for a `builtin`.
 void requireWritable(mlir::ModuleOp program);
-/// Judges an op for the legalizer.
-Verdict judge(mlir::Operation *op);
+/// Judges an op for the legalizer, which then routes around what `profile` lacks.
+Verdict judge(mlir::Operation *op, const Profile &profile);
 
 } // namespace lathe::tflite::writer

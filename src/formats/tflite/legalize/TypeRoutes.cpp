@@ -19,23 +19,6 @@ Verdict byWayOf(mlir::Operation *op, DType type, function_ref<Val(Val)> there,
   return Verdict::replace(results);
 }
 
-std::optional<Combiner> combinerOf(mlir::Operation *op) {
-  return llvm::TypeSwitch<mlir::Operation *, std::optional<Combiner>>(op)
-      .Case<ReduceOp, ArgReduceOp, ScanOp, ScatterOp, PoolOp>(
-          [](auto op) { return op.getCombiner(); })
-      .Default(std::nullopt);
-}
-
-bool computes(mlir::Operation *op, std::initializer_list<Unary> functions) {
-  auto unary = dyn_cast<UnaryOp>(op);
-  return unary && llvm::is_contained(functions, unary.getFunction());
-}
-
-bool computes(mlir::Operation *op, std::initializer_list<Binary> functions) {
-  auto binary = dyn_cast<BinaryOp>(op);
-  return binary && llvm::is_contained(functions, binary.getFunction());
-}
-
 bool takesExtreme(mlir::Operation *op) {
   return combinerOf(op) == Combiner::Max || combinerOf(op) == Combiner::Min;
 }
@@ -86,7 +69,7 @@ Route routeType(mlir::Operation *op) {
   if (isa<NonzeroOp>(op))
     return Verdict::replace(nonzero(cast(op->getOperand(0), Bool)));
   if (isComplex(type) || type == F32 || type == I32 || type == I64 || dependsOnWidth(op) ||
-      computes(op, {Binary::Complex}))
+      computes(op, Binary::Complex))
     return std::nullopt;
   if (isFloat(type))
     return routeFloat(op, type);

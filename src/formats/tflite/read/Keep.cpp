@@ -1,71 +1,13 @@
 #include "formats/tflite/read/Keep.h"
 
+#include "formats/tflite/kernels/Builtins.h"
 #include "formats/tflite/read/Record.h"
 #include "formats/tflite/schema/RecurrentOperators.h"
 
 namespace lathe::tflite::reading {
 namespace {
 
-using Code = schema::BuiltinOperator;
 using enum schema::BuiltinOperator;
-
-/// These cost nothing, fuse with their neighbours, or have effects.
-constexpr Code kNeverKept[] = {RESHAPE,
-                               SQUEEZE,
-                               EXPAND_DIMS,
-                               TRANSPOSE,
-                               SHAPE,
-                               DENSIFY,
-                               DEQUANTIZE,
-                               SPACE_TO_BATCH_ND,
-                               BATCH_TO_SPACE_ND,
-                               CUSTOM,
-                               READ_VARIABLE,
-                               RANDOM_UNIFORM,
-                               RANDOM_STANDARD_NORMAL,
-                               MULTINOMIAL};
-
-// The optimizer gains from seeing these, and where one is lowered to one op it comes back as one.
-/// On float32, int32 and quantized tensors.
-constexpr Code kPlain[] = {ADD,
-                           SUB,
-                           MUL,
-                           CONCATENATION,
-                           DYNAMIC_UPDATE_SLICE,
-                           BROADCAST_TO,
-                           PACK,
-                           BATCH_MATMUL,
-                           CONV_2D,
-                           DEPTHWISE_CONV_2D,
-                           FULLY_CONNECTED,
-                           TRANSPOSE_CONV,
-                           MAX_POOL_2D,
-                           AVERAGE_POOL_2D};
-/// The same, if only their first operand is computed.
-constexpr Code kPlainWithConstants[] = {PAD, SLICE, STRIDED_SLICE, TILE};
-/// On float32 and int32, as in the counters of loops.
-constexpr Code kPlainUnquantized[] = {GATHER,        LESS,        LESS_EQUAL, GREATER,
-                                      GREATER_EQUAL, EQUAL,       NOT_EQUAL,  MAXIMUM,
-                                      MINIMUM,       LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT};
-constexpr Code kPlainOnFloats[] = {DIV,
-                                   MEAN,
-                                   SUM,
-                                   SQUARE,
-                                   SQRT,
-                                   NEG,
-                                   RELU,
-                                   RELU6,
-                                   RELU_N1_TO_1,
-                                   LEAKY_RELU,
-                                   PRELU,
-                                   LOGISTIC,
-                                   TANH,
-                                   HARD_SWISH,
-                                   GELU,
-                                   SOFTMAX,
-                                   QUANTIZE,
-                                   RESIZE_BILINEAR,
-                                   RESIZE_NEAREST_NEIGHBOR};
 
 /// Whether the writer has all that it takes to write the operator again.
 bool canRepeat(const Node &n) {
@@ -119,8 +61,10 @@ bool skipsPixels(const Node &n, Code code, ArrayRef<Val> operands) {
 }
 
 bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result) {
-  auto isIn = [&](ArrayRef<Code> codes) { return llvm::is_contained(codes, code); };
-  int64_t data = code == TRANSPOSE_CONV ? 2 : 0;
+  const Builtin &row = builtinOf(code);
+  if (row.opens == Opens::Never)
+    return false;
+  auto data = static_cast<int64_t>(row.data.first());
   DType type = operands[data].dtype();
   bool isQuantized = bitWidth(type) <= 16 && n.encodingOf(n.operand(data));
   bool isUsual = type == DType::F32 || type == DType::I32 || type == DType::Bool;
@@ -129,7 +73,8 @@ bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result)
   if (skipsPixels(n, code, operands))
     return false;
   // Beside hybrid layers, the writer would make this one hybrid too, and so round its input.
-  if (isIn({CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV}) && operands[1].getDefiningOp<DequantizeOp>())
+  if (llvm::is_contained({CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV}, code) &&
+      operands[1].getDefiningOp<DequantizeOp>())
     return false;
   // The writer would add operators around these, for the sake of runtimes that get them wrong. An
   // axis for the one scale of a left operand shows that it has done so, and must do so again.
@@ -143,12 +88,12 @@ bool isTransparent(const Node &n, Code code, ArrayRef<Val> operands, Val result)
           code == CONV_2D && isUsual ? n.encodingOf(n.operand(1)) : std::nullopt)
     return filter->scale.size() > 1 && operands[0].dim(-1) == operands[1].dim(-1);
   auto isConstant = [](Val x) { return x.spec().isTrackable() && x.ints(); };
-  if (isIn(kPlain) ||
-      (isIn(kPlainWithConstants) && llvm::all_of(operands.drop_front(), isConstant)))
+  if (row.opens == Opens::Usually ||
+      (row.opens == Opens::WithConstants && llvm::all_of(operands.drop_front(), isConstant)))
     return (isUsual || isQuantized) && result.dtype() == type;
-  if (isIn(kPlainUnquantized))
+  if (row.opens == Opens::Unquantized)
     return isUsual;
-  return isIn(kPlainOnFloats) && type == DType::F32;
+  return row.opens == Opens::OnFloats && type == DType::F32;
 }
 
 } // namespace
@@ -159,7 +104,7 @@ Vals keepOperator(const Node &n, Vals results) {
   auto isRecurrent = [&](const RecurrentOperator &kind) { return kind.code == code; };
   // An initial value must fold.
   if (results.empty() || n.reader().variables.areInitializing() ||
-      llvm::is_contained(kNeverKept, code) || !calledSubgraphs(file, n.op).empty() ||
+      builtinOf(code).opens == Opens::Always || !calledSubgraphs(file, n.op).empty() ||
       llvm::any_of(recurrentOperators(), isRecurrent) || !canRepeat(n))
     return results;
   Vals operands;

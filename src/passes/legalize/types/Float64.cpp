@@ -1,5 +1,6 @@
 #include "passes/legalize/types/Float64.h"
 
+#include "ir/analysis/Match.h"
 #include "ir/build/Build.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/dialect/Program.h"
@@ -17,11 +18,9 @@ bool keepsInput(mlir::Operation *op, Float64Support support) {
   bool isStored = support == Float64Support::Stores;
   if (auto conversion = dyn_cast<CastOp>(op))
     return (isStored && conversion.getTo() != DType::U64) || isFloat(partOf(conversion.getTo()));
-  if (auto part = dyn_cast<UnaryOp>(op))
-    return part.getFunction() == Unary::Real || part.getFunction() == Unary::Imag;
   if (isa<BitcastOp, CustomOp, AssignOp, mlir::func::ReturnOp>(op))
     return isStored;
-  return !isa<Computation>(op) || onlyMovesElements(op);
+  return !isa<Computation>(op) || onlyMovesElements(op) || computes(op, {Unary::Real, Unary::Imag});
 }
 
 /// Whether a last digit of the operands may tip the result.
@@ -39,17 +38,10 @@ bool decides(mlir::Operation *op, Float64Support support) {
 
 /// Whether `op` adds up terms that may have both signs.
 bool addsOpposites(mlir::Operation *op, Ranges &ranges) {
-  auto isSum = [](auto op) {
-    return op.getCombiner() == Combiner::Sum || op.getCombiner() == Combiner::Mean;
-  };
-  bool adds = llvm::TypeSwitch<mlir::Operation *, bool>(op)
-                  .Case<ReduceOp, ScanOp, PoolOp, ScatterOp>(isSum)
-                  .Case([](BinaryOp op) {
-                    return op.getFunction() == Binary::Add &&
-                           llvm::none_of(op->getOperands(),
-                                         [](Val x) { return x.splat() || x.constant(); });
-                  })
-                  .Default(op->hasTrait<SumsProducts>() || isa<FftOp>(op));
+  auto isConstant = [](Val x) { return x.splat() || x.constant(); };
+  bool adds = llvm::is_contained({Combiner::Sum, Combiner::Mean}, combinerOf(op)) ||
+              (computes(op, Binary::Add) && llvm::none_of(op->getOperands(), isConstant)) ||
+              op->hasTrait<SumsProducts>() || isa<FftOp>(op);
   return adds && llvm::any_of(op->getOperands(),
                               [&](Val x) { return !isInteger(x.dtype()) && ranges.of(x).low < 0; });
 }

@@ -3,6 +3,7 @@
 // shifting and the rounding.
 #include "passes/legalize/types/Float64Bits.h"
 
+#include "ir/analysis/Match.h"
 #include "ir/analysis/Work.h"
 #include "ir/build/Build.h"
 #include "ir/dialect/Ops.h"
@@ -267,10 +268,7 @@ Val testedByBits(mlir::Operation *op) {
   return tested(op, llvm::map_to_vector(op->getOperands(), [](Val x) { return bitcast(x, I64); }));
 }
 
-bool isPeriodic(mlir::Operation *op) {
-  auto single = dyn_cast<UnaryOp>(op);
-  return single && llvm::is_contained({Unary::Sin, Unary::Cos, Unary::Tan}, single.getFunction());
-}
+bool isPeriodic(mlir::Operation *op) { return computes(op, {Unary::Sin, Unary::Cos, Unary::Tan}); }
 
 Replacement Float64Bits::replace(mlir::Operation *op) {
   if (hasFailedInFlow)

@@ -1,6 +1,6 @@
 #include "passes/legalize/types/Origins.h"
 
-#include "ir/dialect/Ops.h"
+#include "ir/analysis/Match.h"
 #include "ir/dialect/Program.h"
 #include "passes/legalize/types/Ratios.h"
 
@@ -62,9 +62,7 @@ void Origins::follow(mlir::OpOperand &use) {
   if (op->getNumResults() == 0)
     return;
   // A product has only as many digits as its coarsest factor.
-  bool isProduct = definedBy(op->getResult(0), Binary::Mul) ||
-                   definedBy(op->getResult(0), Binary::Div) ||
-                   isa<ContractOp, MatMulOp, DenseOp, ConvOp>(op);
+  bool isProduct = computes(op, {Binary::Mul, Binary::Div}) || op->hasTrait<SumsProducts>();
   for (mlir::Value result : op->getResults())
     raise(result, isProduct ? ofOperands(op) : origin);
 }

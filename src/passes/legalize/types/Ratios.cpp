@@ -1,5 +1,6 @@
 #include "passes/legalize/types/Ratios.h"
 
+#include "ir/analysis/Match.h"
 #include "ir/build/Build.h"
 #include "ir/dialect/Ops.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
@@ -280,8 +281,7 @@ MaybeRatio ofNumerators(mlir::Operation *op, MutableArrayRef<Ratio> all, Vals &r
 
 bool hasLargeOffset(mlir::Operation *op) {
   using enum Binary;
-  auto pair = dyn_cast<BinaryOp>(op);
-  if (!pair || !llvm::is_contained({Add, Sub, SquaredDifference}, pair.getFunction()))
+  if (!computes(op, {Add, Sub, SquaredDifference}))
     return false;
   auto isLarge = [](double offset) { return std::isfinite(offset) && std::abs(offset) > 0x1p16; };
   return llvm::any_of(op->getOperands(), [&](Val x) {
@@ -295,8 +295,7 @@ bool mayCancel(mlir::Operation *op) {
     return norm.getCentered();
   if (llvm::any_of(op->getOperands(), [](Val x) { return x.splat() || x.constant(); }))
     return hasLargeOffset(op);
-  auto pair = dyn_cast<BinaryOp>(op);
-  return pair && llvm::is_contained({Binary::Sub, Binary::SquaredDifference}, pair.getFunction());
+  return computes(op, {Binary::Sub, Binary::SquaredDifference});
 }
 
 Replacement Ratios::replace(mlir::Operation *op, bool needsAllDigits) {
@@ -348,7 +347,7 @@ Replacement Ratios::replace(mlir::Operation *op, bool needsAllDigits) {
     return results;
   if (conversion)
     return completed(op, cast(z->top, old.dtype()), z->isUndefined);
-  if (pair && pair.getFunction() == Binary::SquaredDifference)
+  if (computes(op, Binary::SquaredDifference))
     return completed(op, square(asFloat64(*z)), z->isUndefined);
   // The rest is as good in float32, and only a later op may want its ratio.
   if (onlyMovesElements(op) ||

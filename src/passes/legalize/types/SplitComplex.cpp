@@ -1,5 +1,6 @@
 #include "passes/legalize/types/SplitComplex.h"
 
+#include "ir/analysis/Match.h"
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/legalize/types/ComplexFormulas.h"
@@ -85,6 +86,10 @@ Replacement decomposed(mlir::Operation *op) { return llvm::cast<Computation>(op)
 Replacement split(mlir::Operation *op) {
   if (op->hasTrait<MovesElements>() || isa<PadOp, SelectOp>(op))
     return splitLinear(op);
+  if (op->hasTrait<SumsProducts>())
+    return splitProduct(op);
+  if (combinerOf(op) && combinerOf(op) != Combiner::Prod && !op->hasTrait<Orders>())
+    return splitLinear(op);
   return llvm::TypeSwitch<mlir::Operation *, Replacement>(op)
       .Case([](UnaryOp op) { return splitUnary(op); })
       .Case([](BinaryOp op) { return splitBinary(op); })
@@ -92,10 +97,6 @@ Replacement split(mlir::Operation *op) {
       .Case([](ShapeOp op) {
         return definedBy(op.getInput(), Binary::Complex) ? shapeOf(partsOf(op.getInput()).re)
                                                          : Val();
-      })
-      .Case<ContractOp, MatMulOp, DenseOp, ConvOp, ConvTransposeOp>(splitProduct)
-      .Case<ReduceOp, ScanOp, PoolOp, ScatterOp>([](auto op) {
-        return op.getCombiner() == Combiner::Prod ? decomposed(op) : splitLinear(op);
       })
       .Default(decomposed);
 }
