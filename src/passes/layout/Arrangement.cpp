@@ -80,9 +80,7 @@ std::optional<Arrangement> arrangeReshape(ReshapeOp op, size_t index, IntsRef or
 } // namespace
 
 Vals arrangedTensors(mlir::Operation *op) {
-  auto computation = dyn_cast<Computation>(op);
-  Vals tensors(op->getOperands().take_front(computation ? computation.getNumDataOperands()
-                                                        : op->getNumOperands()));
+  Vals tensors = dataOperandsOf(op);
   tensors.append(Vals(op->getResults()));
   return tensors;
 }

@@ -123,7 +123,7 @@ Replacement limitRank(Computation op, int64_t maxRank) {
   if (!isPointwise && !op->hasTrait<AlongAnyAxis>())
     return op.decompose();
 
-  Vals data(op->getOperands().take_front(op.getNumDataOperands()));
+  Vals data = dataOperandsOf(op);
   int64_t rank = std::max(data.front().rank(), Val(op->getResult(0)).rank());
   for (Val &x : data)
     x = raiseRank(x, rank);

@@ -216,8 +216,8 @@ Range Ranges::withRounding(Val y, Range range) const {
     return range;
   if (Tensor values = y.constant()) {
     range.mayBeRounded = values.cast(DType::F32).toVector<double>() != values.toVector<double>();
-  } else if (auto computation = llvm::dyn_cast_if_present<Computation>(op)) {
-    auto data = op->getOperands().take_front(computation.getNumDataOperands());
+  } else if (llvm::isa_and_present<Computation>(op)) {
+    Vals data = dataOperandsOf(op);
     // A large integer that comes from a float is no more exact in the source.
     range.mayBeRounded = llvm::any_of(data, isRounded) || llvm::all_of(data, isSmall);
   } else {

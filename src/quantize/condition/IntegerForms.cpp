@@ -1,6 +1,5 @@
-#include "ir/build/Build.h"
-#include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
+#include "passes/simplify/Layer.h"
 #include "quantize/activations/Roles.h"
 #include "quantize/condition/Condition.h"
 
@@ -16,27 +15,10 @@ Val poolAsMean(PoolOp op) {
   return reduce(Combiner::Mean, x, IntsRef(range(x.rank() - 1)).drop_front(), true);
 }
 
-/// x * scale + offset, where both are constant along all axes but the last.
-struct ChannelMap {
-  Val x, scale, offset;
-};
-
-/// `op` in that form, if it is arithmetic with a constant.
-std::optional<ChannelMap> affineOf(mlir::Operation *op) {
-  bool isSub = computes(op, Binary::Sub), isMul = computes(op, Binary::Mul);
-  if (!isSub && !isMul && !computes(op, Binary::Add))
-    return std::nullopt;
-  bool isSwapped = bool(Val(op->getOperand(0)).constant());
-  Val x = op->getOperand(isSwapped), other = op->getOperand(!isSwapped);
-  Tensor numbers = other.constant();
-  if (!numbers || x.rank() == 0 || x.getType() != op->getResult(0).getType() ||
-      (numbers.size() != 1 && numbers.size() != numbers.dim(-1)))
-    return std::nullopt;
-  other = reshape(other, {numbers.size()});
-  auto number = [](double value) { return scalarOf(DType::F32, value); };
-  if (isMul)
-    return ChannelMap{x, other, number(0)};
-  return ChannelMap{x, number(isSub && isSwapped ? -1 : 1), isSub && !isSwapped ? -other : other};
+/// `op` as a scale and a shift for each channel, if it is that.
+std::optional<Affine> affineOf(mlir::Operation *op) {
+  std::optional<Affine> affine = Affine::of(op);
+  return affine && affine->input.rank() > 0 && affine->isPerChannel() ? affine : std::nullopt;
 }
 
 /// A run of arithmetic that scales each channel is one depthwise layer. That rounds once, holds its
@@ -44,23 +26,25 @@ std::optional<ChannelMap> affineOf(mlir::Operation *op) {
 Val affineAsLayer(mlir::Operation *op) {
   constexpr int kLongestRun = 8;
   Val y = op->getResult(0);
-  std::optional<ChannelMap> whole = affineOf(op);
+  std::optional<Affine> whole = affineOf(op);
   if (!whole || (y.hasOneUse() && affineOf(*y.user_begin())))
     return {};
   int length = 1;
-  for (; length < kLongestRun && whole->x.hasOneUse(); ++length) {
-    std::optional<ChannelMap> inner = affineOf(whole->x.getDefiningOp());
+  for (; length < kLongestRun && whole->input.hasOneUse(); ++length) {
+    std::optional<Affine> inner = affineOf(whole->input.getDefiningOp());
     if (!inner)
       break;
-    whole = {inner->x, inner->scale * whole->scale, inner->offset * whole->scale + whole->offset};
+    whole = whole->after(*inner);
   }
   int64_t channels = y.shape().back();
-  if (length == 1 || whole->scale.splat() || channels < 2 || (y.rank() != 4 && !y.isStatic()))
+  if (length == 1 || !whole->scale || whole->scale.splat() || channels < 2 ||
+      (y.rank() != 4 && !y.isStatic()))
     return {};
   Val image = y.rank() == 4
-                  ? whole->x
-                  : reshape(whole->x, {1, 1, elementCount(y.shape().drop_back()), channels});
-  Val bias = constant(whole->offset.constant().broadcast({channels}).dense());
+                  ? whole->input
+                  : reshape(whole->input, {1, 1, elementCount(y.shape().drop_back()), channels});
+  Tensor shift = whole->shift ? whole->shift.constant() : Tensor::zeros(DType::F32, {});
+  Val bias = constant(shift.reshape({shift.size()}).broadcast({channels}).dense());
   Val result =
       conv(image, reshape(whole->scale, {channels, 1, 1, 1}), Window::plain(2), channels, bias);
   return y.rank() == 4 ? result : reshape(result, y.shape());

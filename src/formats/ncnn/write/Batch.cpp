@@ -27,8 +27,7 @@ public:
       return true;
 
     auto computation = dyn_cast<Computation>(op);
-    Vals data(op->getOperands().take_front(computation ? computation.getNumDataOperands()
-                                                       : op->getNumOperands()));
+    Vals data = dataOperandsOf(op);
     if (llvm::any_of(data, [&](Val x) { return holdsCount(x); }))
       return op->getNumResults() == 1 && isFollowed(op);
     bool hasSamples =

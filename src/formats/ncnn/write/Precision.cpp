@@ -19,10 +19,7 @@ constexpr double kSpareShare = 0.03;
 
 bool isTolerant(mlir::Operation *op) {
   auto isInteger = [](Val x) { return !isFloat(x.dtype()) && x.dtype() != DType::Bool; };
-  auto computation = dyn_cast<Computation>(op);
-  unsigned data = computation && !isa<GatherOp, GatherNdOp>(op) ? computation.getNumDataOperands()
-                                                                : op->getNumOperands();
-  if (llvm::any_of(op->getOperands().take_front(data), isInteger) ||
+  if (isa<GatherOp, GatherNdOp>(op) || llvm::any_of(dataOperandsOf(op), isInteger) ||
       !isFloat(Val(op->getResult(0)).dtype()))
     return false;
   using enum Unary;
@@ -40,7 +37,7 @@ bool isTolerant(mlir::Operation *op) {
     int64_t length = Val(softmax.getInput()).shape()[softmax.getAxis()];
     return length != kUnknown && static_cast<double>(length) * kTiny <= 1;
   }
-  return !isa<GatherOp, GatherNdOp>(op) && !computes(op, {Binary::Pow, Binary::Atan2});
+  return !computes(op, {Binary::Pow, Binary::Atan2});
 }
 
 bool isLinear(mlir::Operation *op) {

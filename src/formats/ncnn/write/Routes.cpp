@@ -56,9 +56,7 @@ bool isConstant(Val x) { return static_cast<bool>(x.constant()); }
 
 /// Whether `op` takes an unknown size for data, which no blob holds.
 bool readsSizes(mlir::Operation *op) {
-  auto computation = dyn_cast<Computation>(op);
-  return computation &&
-         llvm::any_of(op->getOperands().take_front(computation.getNumDataOperands()), [](Val x) {
+  return isa<Computation>(op) && llvm::any_of(dataOperandsOf(op), [](Val x) {
            return !isConstant(x) && x.getDefiningOp() && computesSizes(x.getDefiningOp());
          });
 }

@@ -32,7 +32,7 @@ Route routeReduce(ReduceOp op) {
   // taking the quotient for a mean again.
   if (op.getCombiner() == Combiner::Mean && reachesDecision(op.getResult()))
     return Verdict::replace(-reduce(Combiner::Sum, x, op.getAxes(), op.getKeepAxes()) /
-                            -Sizes(pick(x.sizes(), op.getAxes())).product().val(F32));
+                            -x.count(op.getAxes()).val(F32));
   bool isMax = op.getCombiner() == Combiner::Max;
   if ((!isMax && op.getCombiner() != Combiner::Min) || !mayBeNan(x))
     return std::nullopt;

@@ -70,7 +70,7 @@ Val plus(Val x, Val y) {
 /// are its last bits.
 Val summed(Val x, IntsRef axes, function_ref<Val(Val)> add) {
   Val peak = max(reduce(Combiner::Max, magnitude(x), axes, true), 0);
-  Val count = bitsOf(Sizes(pick(x.sizes(), axes)).product().val(I64));
+  Val count = bitsOf(x.count(axes).val(I64));
   Val shift = power(59) - exponentOf(peak) + (power(0) - exponentOf(max(count, power(0))));
   return select(greater(peak, kHuge), bitsOf(add(rough(x))),
                 fromFixed(add(toFixed(x, shift)), shift));
@@ -201,7 +201,7 @@ Val reduced(Val x, ReduceOp op) {
     return {};
   Val y = total(x, axes);
   if (combiner == Combiner::Mean)
-    y = bySizes(Binary::Div, y, bitsOf(Sizes(pick(x.sizes(), axes)).product().val(I64)));
+    y = bySizes(Binary::Div, y, bitsOf(x.count(axes).val(I64)));
   return op.getKeepAxes() ? y : squeeze(y, axes);
 }
 

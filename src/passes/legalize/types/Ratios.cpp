@@ -272,7 +272,7 @@ MaybeRatio ofNumerators(mlir::Operation *op, MutableArrayRef<Ratio> all, Vals &r
   }
   auto mean = llvm::cast<ReduceOp>(op);
   z.top = reduce(Combiner::Sum, x, mean.getAxes(), mean.getKeepAxes());
-  Size count = Sizes(pick(x.sizes(), mean.getAxes())).product();
+  Size count = x.count(mean.getAxes());
   return quotient(z, {count.val(I64), integer(1),
                       count.isStatic() ? static_cast<double>(count.value()) : 0x1p31});
 }
