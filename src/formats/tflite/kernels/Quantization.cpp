@@ -1,6 +1,5 @@
 #include "formats/tflite/kernels/Quantization.h"
 
-#include "formats/tflite/Format.h"
 #include "formats/tflite/kernels/IntegerKernels.h"
 #include "formats/tflite/legalize/Routes.h"
 #include "ir/analysis/Contains.h"
