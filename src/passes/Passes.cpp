@@ -5,6 +5,7 @@
 #include "passes/ProgramPass.h"
 #include "passes/layout/AssignLayouts.h"
 #include "passes/loops/Loops.h"
+#include "passes/raise/Layers.h"
 #include "passes/raise/Raise.h"
 #include "passes/simplify/AbsorbReshapes.h"
 #include "passes/simplify/FoldIntoWeights.h"
@@ -83,6 +84,7 @@ void registerPasses() {
     pass.makeKnown();
   kFold.makeKnown();
   kSimplify.makeKnown();
+  mlir::registerPass([] { return createRaiseLayersPass([](mlir::Operation *) { return true; }); });
   registerSpeedPasses();
   registerLoopPasses();
   mlir::PassPipelineRegistration<>("optimize", "All that convert runs before legalizing",

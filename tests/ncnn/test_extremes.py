@@ -71,4 +71,4 @@ def test_a_custom_op_cannot_pass_for_a_recurrent_layer(tmp_path):
       return %y : {row}
     }}"""
     done = within_bounds("convert", lathe_text.save(tmp_path, text), "-o", tmp_path / "m.param")
-    assert "ncnn has no custom op 'LSTM'" in done.stderr
+    assert "1 operation has no ncnn form\n  LSTM" in done.stderr

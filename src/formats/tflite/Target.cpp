@@ -7,6 +7,7 @@
 #include "formats/tflite/graph/Fusions.h"
 #include "formats/tflite/graph/InPlace.h"
 #include "formats/tflite/graph/Kept.h"
+#include "formats/tflite/graph/Recurrent.h"
 #include "formats/tflite/graph/Restore.h"
 #include "formats/tflite/graph/Schedule.h"
 #include "formats/tflite/graph/Translator.h"
@@ -86,8 +87,10 @@ public:
   bool keepsWhole(mlir::Operation *op) const override {
     std::optional<quant::Mode> mode = options.quantization.mode;
     auto kept = dyn_cast<KeptOp>(op);
+    if (auto layer = dyn_cast<RecurrentOp>(op))
+      return !mode && mayBeOneOperator(layer);
     if (!mode || !kept)
-      return !mode || !isa<RecurrentOp>(op);
+      return !isa<AttentionOp, RotaryOp>(op);
     return !quant::hasIntegerActivations(*mode) &&
            llvm::none_of(kept.getValues().take_front(kept.getArity()), isFloatMatrixOfWeights);
   }

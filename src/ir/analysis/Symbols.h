@@ -16,4 +16,7 @@ inline SmallVector<mlir::AffineExpr> symbolsOf(ArrayRef<Dim> sizes) {
   return symbols;
 }
 
+/// Whether it is proved so. A symbol stands for a size, and is never negative.
+bool isNonNegative(const Dim &size);
+
 } // namespace lathe

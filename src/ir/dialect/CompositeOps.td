@@ -16,11 +16,32 @@ class CompositeOp<string mnemonic, string lead = "", list<string> methods = []>
 def CellAttr : NamedAttr<"::lathe::Cell", "::lathe::cellNamed", "a recurrent cell's name">;
 def SquashAttr : NamedAttr<"::lathe::Squash", "::lathe::squashNamed", "an activation's name">;
 
-def RecurrentOp : CompositeOp<"recurrent", "$cell"> {
+def AttentionOp : CompositeOp<"attention", "", ["getMultiplications"]> {
+  let summary = "softmax(scale * query key' + mask) value";
+  let description = [{
+    Each operand but the mask is [..., heads, places, features], and the axes before the heads
+    broadcast. Keys and values may have fewer heads, each of which then serves a run of the query's.
+    The mask broadcasts to [..., heads, queries, keys]. If it is bool, it is not added, and a score
+    where it is false becomes `fill`.
+  }];
+  let arguments = (ins AnyData:$query, AnyData:$key, AnyData:$value, Optional<AnyData>:$mask,
+                       RealAttr:$scale, DefaultValuedAttr<RealAttr, "0">:$fill);
+}
+
+def RotaryOp : CompositeOp<"rotary"> {
+  let summary = "Turns each pair of features (a, b) into (a cos - b sin, b cos + a sin)";
+  let description = [{
+    Along the last axis, a pair is two neighbours if `interleaved`, and else the same place in each
+    half. The tables broadcast to one value for each pair.
+  }];
+  let arguments = (ins AnyData:$input, AnyData:$cosines, AnyData:$sines, UnitAttr:$interleaved);
+}
+
+def RecurrentOp : CompositeOp<"recurrent", "$cell", ["getMultiplications"]> {
   let summary = "A recurrent layer over a sequence, or over one step if it has no `timeAxis`";
   let description = [{
     `roles` names each operand. G is a gate: an LSTM has `input`, `forget`, `cell` and `output`,
-    and the other cells have only `cell`. Those in brackets are optional.
+    a GRU has `reset`, `update` and `cell`, and the others only `cell`. Roles in brackets are optional.
 
         input              [batch, features], with a time axis before or after the batch
         state              [batch, width], the output of the step before
@@ -28,6 +49,7 @@ def RecurrentOp : CompositeOp<"recurrent", "$cell"> {
         recurrent.G        [cells, width], or an LSTM's diagonal [cells]
         (bias.G)           [cells]
         (auxiliary)        a second input, for the weights auxiliary.G
+        (lengths)          int32 [batch]; past its length a sample keeps its state, and gives zeros
 
     An LSTM has more. Without weights.input, its input gate is one minus its forget gate.
 
@@ -36,11 +58,15 @@ def RecurrentOp : CompositeOp<"recurrent", "$cell"> {
         (norm.G)           [cells], the scale of a layer norm between the gate's sum and its bias
         (projection)       [width, cells] and (projection_bias), held within `projectionClip`
 
+    A GRU resets its state before the cell's product if `resetsFirst`, and else resets that product
+    plus (recurrent_bias) [cells].
+
     An SVDF takes one step. Its state [batch, cells * length] is each filter's last responses,
     which recurrent.cell [cells, length] weighs. `rank` filters add up to one unit of the output.
 
-    The same roles behind "backward." make a second direction, which shares `input` unless it has
-    its own, and `auxiliary`. The results are each direction's outputs, or all joined along the
+    The steps go from the last if `backwards`. The same roles behind "backward." make a second
+    direction that does so, and shares `input` unless it has its own, `auxiliary` and `lengths`.
+    The results are each direction's outputs, or all joined along the
     last axis if `merged`, and then the next value of each state and memory, in the operands' order.
 
     The state is rounded at each step, which no op outside could say. So integer operands come as
@@ -53,7 +79,8 @@ def RecurrentOp : CompositeOp<"recurrent", "$cell"> {
                        DefaultValuedAttr<RealAttr, "0">:$memoryClip,
                        DefaultValuedAttr<RealAttr, "0">:$projectionClip,
                        DefaultValuedAttr<IntAttr, "1">:$rank, UnitAttr:$merged,
-                       UnitAttr:$asymmetric, OptionalAttr<DictionaryAttr>:$grids);
+                       UnitAttr:$asymmetric, UnitAttr:$backwards, UnitAttr:$resetsFirst,
+                       OptionalAttr<DictionaryAttr>:$grids);
   let results = (outs Variadic<AnyData>:$outputs);
 }
 

@@ -1,3 +1,4 @@
+#include "ir/analysis/Symbols.h"
 #include "ir/ops/FunctionTable.h"
 #include "ir/ops/Kernels.h"
 #include "ir/ops/Scalars.h"
@@ -29,11 +30,18 @@ Dim trackElement(Binary function, const Dim &x, const Dim &y) {
     return x / y;
   case Binary::FloorMod:
     return x % y;
+  case Binary::Div:
+  case Binary::Rem:
+    if (!isNonNegative(x) || y.value() <= 0)
+      return {};
+    return function == Binary::Div ? x / y : x % y;
   case Binary::Min:
   case Binary::Max:
     if (x.isStatic() && y.isStatic())
       return (x.value() < y.value()) == (function == Binary::Min) ? x : y;
-    return x == y ? x : Dim();
+    if (isNonNegative(y - x) || isNonNegative(x - y))
+      return isNonNegative(y - x) == (function == Binary::Min) ? x : y;
+    return {};
   default:
     return {};
   }
@@ -44,6 +52,27 @@ Dims spreadElements(const Spec &operand, IntsRef shape) {
   Dims elements = operand.elements();
   Tensor places = Tensor::of<int64_t>(range(elements.size()), operand.sizes());
   return Dims(pick(elements, places.broadcast(shape).toVector<int64_t>()));
+}
+
+/// The result of a comparison of sizes, if their formulas decide it.
+Val decide(Binary function, const Spec &x, const Spec &y, IntsRef shape) {
+  if (!x.isTrackable() || !y.isTrackable() || x.values.empty() || y.values.empty() ||
+      elementCount(shape) > kTrackedElements)
+    return {};
+  Ints signs;
+  for (auto [a, b] : llvm::zip(spreadElements(x, shape), spreadElements(y, shape))) {
+    // These two do not tell a difference of 0 from a greater one.
+    bool takesZero = function == Binary::Less || function == Binary::GreaterEqual;
+    if (a == b)
+      signs.push_back(0);
+    else if (isNonNegative(a - b - !takesZero))
+      signs.push_back(1);
+    else if (isNonNegative(b - a - 1))
+      signs.push_back(-1);
+    else
+      return {};
+  }
+  return binary(function, constant(Tensor::of<int64_t>(signs, shape)), 0);
 }
 
 /// The right operand with which `function` gives its left one.
@@ -183,6 +212,8 @@ Tensor BinaryOp::evaluate(Args op, const Spec &) {
 Replacement BinaryOp::simplify() {
   Binary function = getFunction();
   Val x = getLhs(), y = getRhs(), result = getResult();
+  if (isComparison(function))
+    return isSigned(x.dtype()) ? decide(function, x.spec(), y.spec(), result.shape()) : Val();
   if (function == Binary::Min)
     for (auto [inner, bound] : {std::pair(x, y), {y, x}})
       if (Val pinned = pinnedBound(inner, bound))

@@ -1,7 +1,8 @@
-// LSTM, RNN and SVDF layers. Their integer forms decompose into floats, with the state rounded at
-// each step.
+// The operands and the shape rule of recurrent layers.
+#include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
+#include "ir/rewrite/Fold.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -10,20 +11,13 @@ using Grid = RecurrentLayer::Grid;
 
 namespace {
 
-constexpr StringRef kCells[] = {"rnn", "lstm", "svdf"};
+constexpr StringRef kCells[] = {"rnn", "lstm", "svdf", "gru"};
 constexpr StringRef kSquashes[] = {"none", "relu", "relu_n1_to_1", "relu6", "tanh", "sign_bit"};
-constexpr StringRef kGates[] = {"input", "forget", "cell", "output"};
-constexpr StringRef kBackward = "backward.";
 
 template <typename Enum> std::optional<Enum> named(ArrayRef<StringRef> names, StringRef name) {
   const StringRef *found = llvm::find(names, name);
   return found == names.end() ? std::nullopt
                               : std::optional(static_cast<Enum>(found - names.begin()));
-}
-
-ArrayRef<StringRef> gatesOf(Cell cell, bool hasInputGate) {
-  ArrayRef<StringRef> all = kGates;
-  return cell == Cell::Lstm ? all.drop_front(hasInputGate ? 0 : 1) : all.slice(2, 1);
 }
 
 std::map<std::string, Grid> gridsIn(mlir::DictionaryAttr attribute) {
@@ -70,9 +64,14 @@ public:
     steps = take("input", Dims(time ? 3 : 2));
     requireType(Spec(real, {}), kFloat, "an input that is not quantized");
     steps.back() = Dim();
+    if (given.contains("lengths") && time) {
+      LATHE_REQUIRE(Spec(DType::I32, steps[1 - *time]).fits(find("lengths")),
+                    "its lengths are not an int32 for each sample");
+      taken.insert("lengths");
+    }
     Specs all = direction("");
     if (given.contains("backward.state")) {
-      LATHE_REQUIRE(time, "a single step has no second direction");
+      LATHE_REQUIRE(time && !op.getBackwards(), "it cannot have a second direction");
       Spec backward = direction(kBackward.str());
       if (op.getMerged())
         all[0].shape.back() = all[0].dim(-1) + backward.dim(-1);
@@ -119,8 +118,10 @@ private:
       held = width = take(own + "projection", {Dim(), cells})[0];
       allow(own + "projection_bias", {width});
     }
+    if (cell == Cell::Gru && !op.getResetsFirst())
+      allow(own + "recurrent_bias", {cells});
     take(own + "state", {batch, held});
-    for (StringRef gate : gatesOf(cell, given.contains(own + "weights.input"))) {
+    for (StringRef gate : RecurrentLayer::gatesOf(cell, given.contains(own + "weights.input"))) {
       auto role = [&](StringRef part) { return format("{0}{1}.{2}", own, part, gate); };
       take(role("weights"), {cells, features});
       allow(role("bias"), {cell == Cell::Svdf ? width : cells});
@@ -154,146 +155,6 @@ private:
   Dims steps;
 };
 
-Val squash(Val x, Squash activation) {
-  switch (activation) {
-  case Squash::Relu:
-    return relu(x);
-  case Squash::ReluN1To1:
-    return clamp(x, -1, 1);
-  case Squash::Relu6:
-    return clamp(x, 0, 6);
-  case Squash::Tanh:
-    return tanh(x);
-  case Squash::SignBit:
-    return cast(less(bitcast(x, integerType(bitWidth(x.dtype()), true)), 0), x.dtype());
-  default:
-    return x;
-  }
-}
-
-/// A limit of 0 is none.
-Val clip(Val x, double limit) { return limit > 0 ? clamp(x, -limit, limit) : x; }
-
-Val decode(Val x, const Grid *grid) {
-  return x && grid ? dequantize(x, constant(grid->scale), constant(grid->zeroPoint)) : x;
-}
-
-Val encode(Val x, const Grid *grid) {
-  if (!grid)
-    return x;
-  DType dtype = grid->zeroPoint.dtype();
-  int64_t highest = llvm::maxIntN(std::min<int64_t>(bitWidth(dtype) + !isSigned(dtype), 64));
-  return quantize(x, constant(grid->scale), constant(grid->zeroPoint),
-                  isSigned(dtype) ? -highest - 1 : 0, highest);
-}
-
-/// One way through the input, in real numbers.
-class Direction {
-public:
-  Direction(const RecurrentLayer &layer, StringRef own)
-      : layer(layer), own(own), gates(gatesOf(layer.cell, !!layer[own + "weights.input"])) {
-    std::string source = layer[own + "input"] ? (own + "input").str() : "input";
-    input = decode(layer[source], layer.gridOf(source));
-  }
-
-  /// The outputs of all steps. It enters the last state, as it is stored, under its roles.
-  Val run(std::map<std::string, Val> &next) const {
-    SmallVector<StringRef> roles = {"state", "memory"};
-    roles.resize(layer.cell == Cell::Lstm ? 2 : 1);
-    Vals state;
-    for (StringRef role : roles)
-      state.push_back(reshape(
-          part(role), {input.size(layer.timeAxis == 0 ? 1 : 0), layer[own + role].size(1)}));
-    Val outputs = layer.cell == Cell::Svdf ? filter(state[0]) : recur(state);
-    for (auto [role, value] : llvm::zip(roles, state))
-      next[(own + role).str()] =
-          encode(reshape(value, layer[own + role].sizes()), layer.gridOf(own + role));
-    return outputs;
-  }
-
-private:
-  Val part(const llvm::Twine &role) const {
-    return decode(layer[own + role], layer.gridOf(own + role));
-  }
-
-  Val roundedAs(StringRef role, Val x) const {
-    const Grid *grid = layer.gridOf(own + role);
-    return decode(encode(x, grid), grid);
-  }
-
-  bool normalizes() const { return !!layer[own + "norm.forget"]; }
-
-  /// The part of a gate that does not depend on the state, for all steps at once.
-  Val drive(StringRef gate) const {
-    Val sum = dense(input, part("weights." + gate), normalizes() ? Val() : part("bias." + gate));
-    Val auxiliary = decode(layer["auxiliary"], layer.gridOf("auxiliary"));
-    return auxiliary ? sum + dense(auxiliary, part("auxiliary." + gate)) : sum;
-  }
-
-  Val recur(Vals &state) const {
-    Vals drives = llvm::map_to_vector(gates, [&](StringRef gate) { return drive(gate); });
-    if (!layer.timeAxis) {
-      state = step(drives, state);
-      return state[0];
-    }
-    int64_t axis = *layer.timeAxis;
-    Size length = input.size(axis);
-    state.push_back(zeros(state[0].dtype(), input.sizes().with(2, state[0].size(1))));
-    state = forLoop(length, state, [&](Val count, ArrayRef<Val> carried) {
-      Size time = own == kBackward ? length - 1 - Size(count) : Size(count);
-      Vals now = llvm::map_to_vector(drives, [&](Val all) { return pickAt(all, axis, time); });
-      Vals next = step(now, carried.drop_back());
-      next.push_back(
-          updateSlice(carried.back(), expandAxes(next[0], axis), Sizes{0, 0, 0}.with(axis, time)));
-      return next;
-    });
-    return state.pop_back_val();
-  }
-
-  /// The next state, the first part of which is the output.
-  Vals step(ArrayRef<Val> drives, ArrayRef<Val> state) const {
-    constexpr double kNormEpsilon = 1e-8;
-    auto sumFor = [&](StringRef gate, Val memory) {
-      Val weights = part("recurrent." + gate);
-      Val sum = drives[llvm::find(gates, gate) - gates.begin()] +
-                (weights.rank() == 1 ? state[0] * weights : dense(state[0], weights));
-      if (Val peephole = part("peephole." + gate))
-        sum = sum + memory * peephole;
-      if (!normalizes())
-        return sum;
-      Val scaled = norm(sum, 1, kNormEpsilon, true) * part("norm." + gate);
-      Val bias = part("bias." + gate);
-      return bias ? scaled + bias : scaled;
-    };
-    if (layer.cell == Cell::Rnn)
-      return roundedAs("state", squash(sumFor("cell", {}), layer.activation));
-    Val forget = sigmoid(sumFor("forget", state[1]));
-    Val admit = gates.front() == "input" ? sigmoid(sumFor("input", state[1])) : 1 - forget;
-    Val memory = forget * state[1] + admit * squash(sumFor("cell", {}), layer.activation);
-    memory = roundedAs("memory", clip(memory, layer.memoryClip));
-    Val output = sigmoid(sumFor("output", memory)) * squash(memory, layer.activation);
-    if (Val projection = part("projection"))
-      output = clip(dense(output, projection, part("projection_bias")), layer.projectionClip);
-    return {roundedAs("state", output), memory};
-  }
-
-  Val filter(Val &state) const {
-    Val overTime = part("recurrent.cell");
-    Size batch = input.size(0), filters = overTime.size(0), length = overTime.size(1);
-    Val kept = sliceAxis(reshape(state, {batch, filters, length}), 2, 1, length - 1);
-    Val newest = expandAxes(dense(input, part("weights.cell")), 2);
-    state = roundedAs("state", concat({kept, newest}, 2));
-    Val terms = reshape(state * overTime, {batch, filters / layer.rank, length * layer.rank});
-    Val sums = reduce(Combiner::Sum, terms, 2), bias = part("bias.cell");
-    return squash(bias ? sums + bias : sums, layer.activation);
-  }
-
-  const RecurrentLayer &layer;
-  StringRef own;
-  ArrayRef<StringRef> gates;
-  Val input;
-};
-
 } // namespace
 
 StringRef nameOf(Cell cell) { return kCells[static_cast<int>(cell)]; }
@@ -310,6 +171,8 @@ RecurrentLayer RecurrentLayer::of(RecurrentOp op) {
                           .rank = op.getRank(),
                           .merged = op.getMerged(),
                           .asymmetric = op.getAsymmetric(),
+                          .backwards = op.getBackwards(),
+                          .resetsFirst = op.getResetsFirst(),
                           .grids = gridsIn(op.getGridsAttr())};
   for (auto [role, x] :
        llvm::zip(op.getRoles().getAsValueRange<mlir::StringAttr>(), op.getInputs()))
@@ -319,7 +182,57 @@ RecurrentLayer RecurrentLayer::of(RecurrentOp op) {
 
 bool RecurrentLayer::isState(StringRef role) {
   role.consume_front(kBackward);
-  return role == "state" || role == "memory";
+  return llvm::is_contained(kStateRoles, role);
+}
+
+ArrayRef<StringRef> RecurrentLayer::gatesOf(Cell cell, bool hasInputGate) {
+  static constexpr StringRef kLstm[] = {"input", "forget", "cell", "output"};
+  static constexpr StringRef kGru[] = {"reset", "update", "cell"};
+  return cell == Cell::Lstm ? ArrayRef(kLstm).drop_front(!hasInputGate)
+                            : ArrayRef(kGru).take_back(cell == Cell::Gru ? 3 : 1);
+}
+
+void RecurrentLayer::add(const llvm::Twine &role, Val x) {
+  auto found = std::ranges::find(operands, role.str(), [](const auto &one) { return one.first; });
+  if (x)
+    (found == operands.end() ? operands.emplace_back(role.str(), x) : *found).second = x;
+}
+
+void RecurrentLayer::addGates(const llvm::Twine &part, ArrayRef<StringRef> gates, Val all) {
+  if (!all)
+    return;
+  Size cells = all.size(0) / gates.size();
+  for (auto [index, gate] : llvm::enumerate(gates))
+    add(part + "." + gate, sliceAxis(all, 0, cells * index, cells));
+}
+
+Tensor RecurrentLayer::joined(const llvm::Twine &part, ArrayRef<StringRef> gates) const {
+  Val weights = (*this)["weights.cell"], example = (*this)[part + ".cell"];
+  Ints shape(example ? example.shape() : weights.shape().take_front());
+  int64_t cells = shape[0];
+  shape[0] *= std::ssize(gates);
+  Tensor all = Tensor::zeros(weights.dtype(), shape);
+  for (auto [index, gate] : llvm::enumerate(gates))
+    if (Val own = (*this)[part + "." + gate]) {
+      Tensor values = constantValue(own);
+      if (!values)
+        return {};
+      all.slice(0, cells * static_cast<int64_t>(index), cells).assign(values);
+    }
+  return all;
+}
+
+bool RecurrentLayer::isPlain() const {
+  auto isPlain = [](const auto &operand) {
+    StringRef role = operand.first;
+    bool isBackward = role.consume_front(kBackward);
+    StringRef part = role.split('.').first;
+    return isState(role) || (part == "recurrent" && operand.second.rank() == 2) ||
+           llvm::is_contained({"weights", "bias", "recurrent_bias", "lengths"}, part) ||
+           (role == "input" && !isBackward);
+  };
+  return cell != Cell::Svdf && activation == Squash::Tanh && memoryClip == 0 && grids.empty() &&
+         (cell != Cell::Lstm || (*this)["weights.input"]) && llvm::all_of(operands, isPlain);
 }
 
 Val RecurrentLayer::operator[](const llvm::Twine &role) const {
@@ -344,26 +257,20 @@ Vals recurrent(const RecurrentLayer &layer) {
                               inputs, layer.cell, builder.getStrArrayAttr(roles), layer.activation,
                               layer.timeAxis ? builder.getI64IntegerAttr(*layer.timeAxis) : nullptr,
                               layer.memoryClip, layer.projectionClip, layer.rank, layer.merged,
-                              layer.asymmetric,
+                              layer.asymmetric, layer.backwards, layer.resetsFirst,
                               grids.empty() ? nullptr : grids.getDictionary(builder.getContext()));
 }
 
 Specs RecurrentOp::infer(Shapes op) { return ShapeRule(op).results(); }
 
-Replacement RecurrentOp::decompose() {
+double RecurrentOp::getMultiplications() {
   RecurrentLayer layer = RecurrentLayer::of(*this);
-  std::map<std::string, Val> next;
-  Vals results = Direction(layer, "").run(next);
-  if (layer.isBidirectional())
-    results.push_back(Direction(layer, kBackward).run(next));
-  if (layer.merged)
-    results = concat(results, -1);
-  for (Val &output : results)
-    output = encode(output, layer.gridOf("output"));
-  for (const std::string &role : llvm::make_first_range(layer.operands))
-    if (RecurrentLayer::isState(role))
-      results.push_back(next[role]);
-  return results;
+  double weights = 0;
+  for (const auto &[role, x] : layer.operands)
+    weights += x.rank() == 2 && !RecurrentLayer::isState(role) && role != "input"
+                   ? elementsIn(x.shape())
+                   : 0;
+  return weights * elementsIn(layer["input"].shape().drop_back());
 }
 
 } // namespace lathe

@@ -125,7 +125,7 @@ Replacement ReduceOp::decompose() {
   DType dtype = x.dtype();
   if (getCombiner() == Mean) {
     DType wide = isInteger(dtype) ? integerType(64, isSigned(dtype)) : accumulatorOf(dtype);
-    Size count = Sizes(pick(x.sizes(), getAxes())).product();
+    Size count = x.count(getAxes());
     Val sum = reduce(Sum, lathe::cast(x, wide), getAxes(), getKeepAxes());
     return lathe::cast(sum / (isInteger(dtype) ? larger(count, 1) : count).val(wide), dtype);
   }

@@ -108,6 +108,11 @@ Vals CountedLoop::firstState() {
   return llvm::map_to_vector(stateSlots, [&](unsigned slot) { return Val(loop.getInits()[slot]); });
 }
 
+Vals CountedLoop::stateArguments() {
+  return llvm::map_to_vector(stateSlots,
+                             [&](unsigned slot) { return Val(body().getArgument(slot)); });
+}
+
 Vals CountedLoop::nextState() {
   return llvm::map_to_vector(stateSlots,
                              [&](unsigned slot) { return Val(body().back().getOperand(slot)); });
@@ -206,17 +211,6 @@ int64_t leastElements(Val x) {
   Ints sizes(x.shape());
   llvm::erase(sizes, kUnknown);
   return elementCount(sizes);
-}
-
-Vals stackingLoop(const Size &count, ArrayRef<Val> state, ArrayRef<Val> blanks,
-                  function_ref<Vals(Val, ArrayRef<Val>)> step) {
-  return forLoop(count, join(state, blanks), [&](Val index, ArrayRef<Val> now) {
-    Vals next = step(index, now.take_front(state.size()));
-    for (auto [row, stack] : llvm::drop_begin(llvm::zip(next, now), state.size()))
-      row = updateSlice(stack, reshape(row, stack.sizes().with(0, 1)),
-                        Sizes(Ints(stack.rank(), 0)).with(0, Size(index)));
-    return next;
-  });
 }
 
 } // namespace lathe

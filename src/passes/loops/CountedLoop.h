@@ -2,6 +2,7 @@
 // row to some stacks.
 #pragma once
 
+#include "formulas/Cells.h"
 #include "passes/loops/Progressions.h"
 
 namespace lathe {
@@ -38,6 +39,7 @@ public:
   Val blankFor(const Sizes &lead, Val row) const;
 
   Vals firstState();
+  Vals stateArguments();
   Vals nextState();
   /// What `read` gives in all steps, along a new first axis.
   Val sequenceOf(mlir::Operation *read) const;
@@ -72,10 +74,5 @@ bool replaceCountedLoops(mlir::Operation *root, function_ref<Replacement(Counted
 
 /// The number of elements if each unknown size is 1.
 int64_t leastElements(Val x);
-
-/// Emits a loop of `count` steps. `step` gives the next state and then a row for each of `blanks`.
-/// Returns the last state, and then `blanks` with those rows written along their first axis.
-Vals stackingLoop(const Size &count, ArrayRef<Val> state, ArrayRef<Val> blanks,
-                  function_ref<Vals(Val, ArrayRef<Val>)> step);
 
 } // namespace lathe

@@ -4,8 +4,7 @@
 
 namespace lathe::ncnn {
 
-/// Unrolls all loops of known length. The steps of an LSTM or a GRU become one op for each run of
-/// them, which `addRecurrent` writes as one layer.
+/// Unrolls all loops of known length. First it takes out the cells that ncnn has layers for.
 void unrollWithRecurrentLayers(Function function);
 
 } // namespace lathe::ncnn

@@ -44,7 +44,7 @@ bool computesSizes(mlir::Operation *op) {
 
 /// The axes that a blob for the op's tensors needs.
 size_t axesNeeded(mlir::Operation *op) {
-  if (isa<ReshapeOp, CustomOp>(op) || op->hasTrait<OnImages>())
+  if (isa<ReshapeOp>(op) || op->hasTrait<OnImages>())
     return 0;
   size_t most = 0;
   for (Val x : join(Vals(op->getOperands()), Vals(op->getResults())))

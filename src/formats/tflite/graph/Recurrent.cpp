@@ -20,6 +20,8 @@ const RecurrentOperator *operatorFor(const RecurrentLayer &layer) {
     return one.cell == layer.cell && one.isSequence == layer.timeAxis.has_value() &&
            one.isBidirectional == layer.isBidirectional();
   });
+  if (kind == recurrentOperators().end() || layer.backwards)
+    return nullptr;
   bool isInteger = layer.gridOf("input"), isLstm = layer.cell == Cell::Lstm;
   bool hasIntegerKernel = isLstm ? !layer.isBidirectional()
                                  : layer.cell == Cell::Svdf && layer.activation == Squash::None;
@@ -188,6 +190,11 @@ Quantization quantizationFor(const RecurrentLayer &layer, StringRef role) {
   float scale = grid ? grid->scale.toVector<float>()[0] : 0;
   return scale == 0 ? Quantization()
                     : Quantization{{scale}, {grid->zeroPoint.toVector<int64_t>()[0]}};
+}
+
+bool mayBeOneOperator(RecurrentOp op) {
+  return operatorFor(RecurrentLayer::of(op)) &&
+         !op->getParentOfType<mlir::ModuleOp>().getOps<VariableOp>().empty();
 }
 
 llvm::DenseSet<mlir::Operation *> findInPlaceState(mlir::ModuleOp program) {

@@ -6,6 +6,8 @@
 
 namespace lathe::tflite::writer {
 
+/// Whether a kernel computes `op`, and there are variables to hold its state.
+bool mayBeOneOperator(RecurrentOp op);
 /// The recurrent ops that can be one operator, and the variables that can be their tensors.
 llvm::DenseSet<mlir::Operation *> findInPlaceState(mlir::ModuleOp program);
 

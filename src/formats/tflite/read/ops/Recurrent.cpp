@@ -1,6 +1,7 @@
 // The fused LSTM, RNN and SVDF operators, whose state is in variable tensors.
 #include "formats/tflite/read/ops/Families.h"
 #include "formats/tflite/schema/RecurrentOperators.h"
+#include "formulas/Cells.h"
 
 namespace lathe::tflite::reading {
 
@@ -10,13 +11,13 @@ namespace {
 Vals basicLstm(Node &n) {
   Val joined = concat({n[0], n[1]}, -1);
   Val sums = dense(joined, ofRank(n.weights(2), 2, "weight matrix"), n.weights(3));
-  Size cells = sums.size(-1) / 4;
-  auto gate = [&](int64_t i) { return sliceAxis(sums, -1, cells * i, cells); };
-  Val cell = sigmoid(gate(0)) * tanh(gate(1)) + sigmoid(gate(2)) * n[4];
-  Val output = sigmoid(gate(3)) * tanh(cell);
-  n.update(1, output);
-  n.update(4, cell);
-  return {output, cell, joined, sums};
+  auto sumFor = [&](StringRef gate, Val) {
+    return gateOf(sums, {"input", "cell", "forget", "output"}, gate);
+  };
+  LstmStep step = lstmStep(sumFor, n[4]);
+  n.update(1, step.hidden);
+  n.update(4, step.memory);
+  return {step.hidden, step.memory, joined, sums};
 }
 
 template <typename Options> RecurrentLayer layerWith(const Node &n) {
