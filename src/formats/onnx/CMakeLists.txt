@@ -1,0 +1,2 @@
+lathe_library(onnx lathe-format)
+lathe_protobuf(onnx Onnx.proto)

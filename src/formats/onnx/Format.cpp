@@ -1,0 +1,7 @@
+#include "format/Format.h"
+
+namespace lathe {
+
+extern const Format onnxFormat = {};
+
+} // namespace lathe
