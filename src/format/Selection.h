@@ -11,10 +11,6 @@ struct InputChoice {
   std::string name;
   /// With kUnknown for a size that is left open. Absent to keep the model's shape.
   std::optional<Ints> shape;
-
-  /// The shape to use where the model declares `declared`, which is absent for an unknown rank.
-  /// Refuses a shape that contradicts it, and a rank that stays unknown.
-  Ints resolve(std::optional<IntsRef> declared) const;
 };
 
 /// A recurrent edge: at each call, `input` is what `output` was at the call before, at first zero.
@@ -35,11 +31,11 @@ struct Selection {
   std::vector<StateEdge> state;
   /// Whether an unknown op becomes a custom op, and is not refused.
   bool allowCustomOps = false;
-
-  /// The choice for the input `name`, with or without ":0", or an empty one of that name.
-  InputChoice input(StringRef name) const;
-  /// The keys to read among a model's. Refuses an unknown key, and an unclear default.
-  std::vector<std::string> chooseSignatures(ArrayRef<std::string> keys) const;
 };
+
+/// The choice for the input `name`, with or without ":0", or an empty one of that name.
+InputChoice choiceOf(const Selection &selection, StringRef name);
+/// The keys to read among a model's. Refuses an unknown key, and an unclear default.
+std::vector<std::string> chooseSignatures(const Selection &selection, ArrayRef<std::string> keys);
 
 } // namespace lathe

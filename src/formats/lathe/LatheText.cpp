@@ -1,10 +1,10 @@
 // The lathe dialect as text. The large constants of m.mlir are in m.weights.npz, by their numbers.
 #include "format/Format.h"
 #include "format/Outputs.h"
+#include "format/read/CutFunction.h"
 #include "ir/dialect/Diagnostics.h"
 #include "ir/dialect/MeshOps.h"
 #include "ir/dialect/MlirText.h"
-#include "ir/dialect/TensorName.h"
 #include "ir/rewrite/Rewrite.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -36,16 +36,6 @@ void replaceValues(mlir::ModuleOp program,
   });
 }
 
-/// Where `name` stands in `names`. Refuses a `kind` of port that is not there.
-size_t positionOf(StringRef name, ArrayRef<std::string> names, StringRef kind) {
-  const std::string *found = llvm::find(names, name);
-  if (found == names.end())
-    found = llvm::find_if(names, [&](StringRef own) { return isSameTensorName(own, name); });
-  if (found == names.end())
-    refuseUnknownName(kind, name, names);
-  return found - names.begin();
-}
-
 /// Formulas add a few levels to those that a reader allows, and such a program may be written.
 void requireShallow(mlir::Operation *op) {
   constexpr int64_t kDeepest = 2 * limits::kNesting;
@@ -55,29 +45,11 @@ void requireShallow(mlir::Operation *op) {
   LATHE_REQUIRE(depth <= kDeepest, "loops and branches are nested more than {0} deep", kDeepest);
 }
 
-void copyFunction(Function from, mlir::ModuleOp program, const Selection &selection) {
-  std::vector<Port> inputs = inputsOf(from);
-  for (Port &input : inputs)
-    input.spec =
-        Spec::of(input.spec.dtype, selection.input(input.name).resolve(input.spec.sizes()));
-  Function function = addFunction(program, from.getName(), inputs);
+void copyFunction(Function from, mlir::ModuleOp program) {
+  Function function = addFunction(program, from.getName(), inputsOf(from));
   Emitter emitter(&function.front(), from.getLoc());
-  Vals all = reemit(from.front(), Vals(mlir::ValueRange(function.getArguments()))), kept;
-
-  std::vector<std::string> names, wanted = selection.outputs;
-  for (const Port &output : outputsOf(from))
-    names.push_back(output.name);
-  if (wanted.empty())
-    return setOutputs(function, names, all);
-  for (std::string &name : wanted)
-    name = names[positionOf(name, names, "output")];
-  for (const StateEdge &edge : selection.state)
-    if (const std::string &name = names[positionOf(edge.output, names, "output")];
-        !llvm::is_contained(wanted, name))
-      wanted.push_back(name);
-  for (const std::string &name : wanted)
-    kept.push_back(all[positionOf(name, names, "output")]);
-  setOutputs(function, wanted, kept);
+  setOutputs(function, namesOf(portsOf(from).outputs),
+             reemit(from.front(), Vals(mlir::ValueRange(function.getArguments()))));
 }
 
 class LatheSource : public Source {
@@ -97,15 +69,12 @@ public:
     (*program)->setAttrs((*parsed)->getDiscardableAttrDictionary());
     for (VariableOp variable : parsed->getOps<VariableOp>())
       program->push_back(variable.clone());
-    std::vector<std::string> inputs;
-    for (const std::string &key : selection.chooseSignatures(keysOf(*parsed))) {
-      auto function = parsed->lookupSymbol<Function>(key);
-      copyFunction(function, *program, selection);
-      for (const Port &input : inputsOf(function))
-        inputs.push_back(input.name);
-    }
-    for (const InputChoice &choice : selection.inputs)
-      positionOf(choice.name, inputs, "input");
+    SmallVector<Function> chosen;
+    for (const std::string &key : chooseSignatures(selection, keysOf(*parsed)))
+      chosen.push_back(parsed->lookupSymbol<Function>(key));
+    cutFunctions(chosen, selection);
+    for (Function function : chosen)
+      copyFunction(function, *program);
     return program;
   }
 

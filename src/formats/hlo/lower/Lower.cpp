@@ -1,5 +1,6 @@
 #include "formats/hlo/lower/Lower.h"
 
+#include "format/read/InnerTensors.h"
 #include "formats/hlo/lower/Lowerer.h"
 #include "formats/hlo/lower/RandomMarkers.h"
 #include "ir/rewrite/Rewrite.h"
@@ -48,9 +49,10 @@ std::string resultName(Function main, unsigned index) {
                                                                                      : "";
 }
 
-/// A name for each tensor in `types`: its own if it has one to itself, or else one by position.
-std::vector<std::string> portNames(mlir::TypeRange types, StringRef stem,
-                                   function_ref<std::string(unsigned)> ownName) {
+/// A port for each tensor in `types`, numbered from `first`. It has its own name if it has one to
+/// itself, or else one by position.
+Terminals terminalsOf(mlir::TypeRange types, StringRef stem, int64_t first,
+                      function_ref<std::string(unsigned)> ownName) {
   std::vector<std::string> names;
   names.reserve(tensorsIn(types).size());
   llvm::StringMap<int64_t> uses;
@@ -59,23 +61,60 @@ std::vector<std::string> portNames(mlir::TypeRange types, StringRef stem,
       ++uses[names.emplace_back(ownName(index))];
     else
       names.resize(names.size() + tensorsIn(type).size());
+  Terminals ports;
   for (auto [index, name] : llvm::enumerate(names)) {
-    if (!name.empty() && uses[name] == 1)
-      continue;
-    name = stem.str() + std::to_string(index);
-    while (uses.contains(name))
-      name += '_';
+    if (name.empty() || uses[name] > 1)
+      for (name = stem.str() + std::to_string(index); uses.contains(name);)
+        name += '_';
+    ports.push_back({name, first++});
   }
-  return names;
+  return ports;
 }
 
-int64_t placeOf(StringRef kind, StringRef name, ArrayRef<std::string> names) {
-  const std::string *found = llvm::find(names, name);
-  if (found == names.end())
-    found = llvm::find(names, name.ends_with(":0") ? name.drop_back(2) : name);
-  if (found == names.end())
-    refuseUnknownName(kind, name, names);
-  return found - names.begin();
+/// Applies `selection`. A tensor that becomes a port is added to the arguments or results of
+/// `main`. Then a port's number is its place among their tensors.
+Boundary cutMain(Function main, Lowerer &lowerer, const Selection &selection) {
+  Boundary boundary;
+  chooseSignatures(selection, boundary.signature);
+  boundary.inputs = terminalsOf(main.getArgumentTypes(), "arg", 0, [&](unsigned index) {
+    return argumentName(main.getArgument(index));
+  });
+  int64_t inputs = std::ssize(boundary.inputs);
+  boundary.outputs = terminalsOf(main.getResultTypes(), "result", inputs,
+                                 [&](unsigned index) { return resultName(main, index); });
+  int64_t outputs = std::ssize(boundary.outputs), ports = inputs + outputs, first = inputs;
+  legalizeRandomMarkers(lowerer.module);
+  InnerTensors inner(main, [&](mlir::Operation *op) { return lowerer.calleeOf(op); }, ports);
+  applySelection(boundary, {&inner}, selection);
+
+  mlir::Operation *end = &main.front().back();
+  auto valueOf = [&](const Terminal &port) {
+    mlir::ValueRange own = port.tensor < first ? mlir::ValueRange(main.getArguments())
+                                               : mlir::ValueRange(end->getOperands());
+    size_t place = port.tensor < first ? port.tensor : port.tensor - first;
+    bool isInner = port.tensor >= ports;
+    LATHE_REQUIRE(isInner ? isa<mlir::TensorType>(inner.valueOf(port.tensor).getType())
+                          : llvm::all_of(own.getTypes(), llvm::IsaPred<mlir::TensorType>),
+                  "the model cannot be cut at {0}, because of a tuple or a token",
+                  quoted(port.name));
+    return isInner ? inner.valueOf(port.tensor) : own[place];
+  };
+  for (Terminal &output : boundary.outputs) {
+    if (output.tensor >= first && output.tensor < ports) {
+      output.tensor -= first;
+      continue;
+    }
+    end->insertOperands(end->getNumOperands(), valueOf(output));
+    (void)main.insertResult(main.getNumResults(), end->getOperands().back().getType(), {});
+    output.tensor = outputs++;
+  }
+  for (Terminal &input : llvm::drop_begin(boundary.inputs, first)) {
+    mlir::Value value = valueOf(input);
+    (void)main.insertArgument(main.getNumArguments(), value.getType(), {}, value.getLoc());
+    value.replaceAllUsesWith(main.getArguments().back());
+    input.tensor = inputs++;
+  }
+  return boundary;
 }
 
 /// An axis of an input.
@@ -99,17 +138,11 @@ std::map<std::string, SmallVector<Place>> sharedSizes(Function main) {
   return groups;
 }
 
-std::vector<Port> chooseInputs(Function main, const Selection &selection) {
-  std::vector<std::string> names = portNames(main.getArgumentTypes(), "arg", [&](unsigned index) {
-    return argumentName(main.getArgument(index));
-  });
-  for (const InputChoice &choice : selection.inputs)
-    placeOf("input", choice.name, names);
+std::vector<Port> inputPorts(Function main, const Boundary &boundary) {
   std::vector<Port> inputs;
-  for (auto [name, type] : llvm::zip(names, tensorsIn(main.getArgumentTypes()))) {
-    auto declared = type.hasRank() ? std::optional(type.getShape()) : std::nullopt;
-    inputs.push_back({name, Spec::of(storedType(type), selection.input(name).resolve(declared))});
-  }
+  for (auto [input, type] : llvm::zip(boundary.inputs, tensorsIn(main.getArgumentTypes())))
+    inputs.push_back(inputPort(input, storedType(type),
+                               type.hasRank() ? std::optional(type.getShape()) : std::nullopt, ""));
   for (const auto &[symbol, places] : sharedSizes(main)) {
     Dim size;
     for (Place at : places)
@@ -145,32 +178,26 @@ Vals emitBody(Lowerer &lowerer, Function main, ArrayRef<Val> operands) {
 } // namespace
 
 Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
-  selection.chooseSignatures({kDefaultSignature.str()});
   Function main = mainOf(module);
   Lowerer lowerer(module, selection.allowCustomOps);
-  std::vector<Port> ports = chooseInputs(main, selection);
-  std::vector<std::string> names = portNames(
-      main.getResultTypes(), "result", [&](unsigned index) { return resultName(main, index); });
-  legalizeRandomMarkers(module);
+  Boundary boundary = cutMain(main, lowerer, selection);
 
   Program program = createProgram(module.getContext());
-  Function function = addFunction(*program, kDefaultSignature, ports);
+  Function function = addFunction(*program, kDefaultSignature, inputPorts(main, boundary));
   Emitter emitter(&function.front(), main.getLoc());
   Vals inputs(function.getArguments());
   tieSizes(main, inputs);
   Vals results = emitBody(lowerer, main, inputs);
-
-  Ints chosen = selection.outputs.empty() ? range(names.size()) : Ints();
-  auto choose = [&](StringRef name) {
-    if (int64_t place = placeOf("output", name, names); !llvm::is_contained(chosen, place))
-      chosen.push_back(place);
-  };
-  llvm::for_each(selection.outputs, choose);
-  for (const StateEdge &edge : selection.state)
-    choose(edge.output);
-  setOutputs(function, pick(names, chosen), pick(results, chosen));
-  lowerer.failures.refuseNeeded(function);
+  setOutputs(function, namesOf(boundary.outputs), pick(results, tensorsOf(boundary.outputs)));
+  lowerer.placeholders.refuseNeeded(function);
   eraseDeadOps(function);
+
+  boundary.dropUnusedInputs(
+      [&](const Terminal &input) { return !function.getArgument(input.tensor).use_empty(); });
+  llvm::BitVector dropped(function.getNumArguments(), true);
+  for (const Terminal &input : boundary.inputs)
+    dropped.reset(input.tensor);
+  (void)function.eraseArguments(dropped);
   return program;
 }
 
@@ -178,7 +205,7 @@ Vals emitMain(mlir::ModuleOp module, ArrayRef<Val> operands) {
   legalizeRandomMarkers(module);
   Lowerer lowerer(module, false);
   Vals results = emitBody(lowerer, mainOf(module), operands);
-  lowerer.failures.refuseAll();
+  lowerer.placeholders.refuseAll();
   return results;
 }
 

@@ -56,22 +56,6 @@ std::string whyUnknown(StringRef name) {
 
 } // namespace
 
-Checkpoint::Checkpoint() : block(Emitter::current().builder.getInsertionBlock()) {
-  mlir::Block::iterator next = Emitter::current().builder.getInsertionPoint();
-  last = next == block->begin() ? nullptr : &*std::prev(next);
-}
-
-void Checkpoint::rollBack() const {
-  mlir::Block::iterator next = Emitter::current().builder.getInsertionPoint();
-  while (next != block->begin() && &*std::prev(next) != last)
-    std::prev(next)->erase();
-}
-
-int64_t Checkpoint::count() const {
-  return std::distance(last ? std::next(last->getIterator()) : block->begin(),
-                       Emitter::current().builder.getInsertionPoint());
-}
-
 Lowerer::Lowerer(mlir::ModuleOp module, bool allowCustomOps)
     : module(module), allowCustomOps(allowCustomOps), shardings(module) {
   for (Function function : module.getOps<Function>())
@@ -82,6 +66,14 @@ mlir::Block &Lowerer::function(StringRef name) const {
   Function found = functions.lookup(name);
   LATHE_REQUIRE(found, "the function {0} is not defined", quoted(name));
   return found.front();
+}
+
+Function Lowerer::calleeOf(mlir::Operation *op) {
+  auto call = dyn_cast<mlir::func::CallOp>(op);
+  Function callee = call ? functions.lookup(call.getCallee()) : nullptr;
+  if (callee)
+    sizes.check(call->getParentOfType<Function>(), functions);
+  return callee;
 }
 
 Vals Lowerer::emitBlock(mlir::Block &block, ArrayRef<Val> arguments) {
@@ -147,8 +139,8 @@ void Lowerer::attempt(const Attempt &attempt, function_ref<void()> action) {
   } catch (const Refusal &refusal) {
     if (emitted > limits::kOperations)
       throw;
-    attempt.start.rollBack();
-    Vals standIns = failures.add(attempt.op, attempt.inputs, refusal.what());
+    attempt.start.cut();
+    Vals standIns = placeholders.add(attempt.op, attempt.inputs, refusal.what(), depth == 1);
     spend(std::ssize(standIns));
     ArrayRef<Val> rest = standIns;
     for (mlir::Value result : attempt.op->getResults()) {
@@ -223,7 +215,7 @@ Vals Lowerer::lower(const Node &node, StringRef name, const Lowering *lowering) 
   mlir::Operation *op = node.op;
   if (!lowering) {
     LATHE_REQUIRE(allowCustomOps && name.starts_with("@") && !name.contains("callback") &&
-                      name.drop_front() != Failures::kPlaceholder,
+                      name.drop_front() != Placeholders::kKind,
                   "{0}", whyUnknown(name));
     Specs specs;
     for (mlir::TensorType type : node.results) {

@@ -1,27 +1,14 @@
 #pragma once
 
-#include "formats/hlo/lower/Failures.h"
+#include "format/read/Bookmark.h"
 #include "formats/hlo/lower/InlinedSizes.h"
 #include "formats/hlo/lower/Node.h"
+#include "formats/hlo/lower/Placeholders.h"
 #include "formats/hlo/lower/Shardings.h"
 #include "ir/analysis/InferShapes.h"
 #include "ir/dialect/Program.h"
 
 namespace lathe::hlo {
-
-/// A place in what the current Emitter emits.
-class Checkpoint {
-public:
-  Checkpoint();
-  /// Erases all that was emitted since.
-  void rollBack() const;
-  /// How many ops were emitted since, less those in their regions.
-  int64_t count() const;
-
-private:
-  mlir::Block *block;
-  mlir::Operation *last;
-};
 
 /// Emits the blocks of a module with the current Emitter, and inlines their calls.
 class Lowerer {
@@ -30,6 +17,9 @@ public:
 
   /// The body of a function of the module.
   mlir::Block &function(StringRef name) const;
+
+  /// The function that `op` calls, or null if it is no plain call.
+  Function calleeOf(mlir::Operation *op);
 
   /// Emits a function's body or a region for these arguments, and gives what it returns.
   Vals emitBlock(mlir::Block &block, ArrayRef<Val> arguments);
@@ -44,7 +34,7 @@ public:
   Tensor elementsOf(mlir::Attribute value);
 
   mlir::ModuleOp module;
-  Failures failures;
+  Placeholders placeholders;
   /// Set while a loop is unrolled on trial.
   bool isUnrolling = false;
   /// What is known of the loops within the outermost one that is being emitted, or null.
@@ -57,7 +47,7 @@ private:
   struct Attempt {
     mlir::Operation *op;
     Vals inputs;
-    Checkpoint start;
+    Bookmark start;
   };
   /// A call whose function is being emitted.
   struct Call {

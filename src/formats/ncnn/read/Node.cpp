@@ -1,21 +1,8 @@
 #include "formats/ncnn/read/Node.h"
 
 #include "support/Limits.h"
-#include "llvm/Support/Endian.h"
 
 namespace lathe::ncnn {
-
-Tensor WeightStream::take(IntsRef shape, bool isTagged, bool areLevels) {
-  auto next = [&](uint64_t size) {
-    LATHE_REQUIRE(size <= rest.size(), "the .bin file is cut short");
-    return std::exchange(rest, rest.substr(llvm::alignTo(size, 4))).take_front(size);
-  };
-  uint32_t tag = isTagged ? llvm::support::endian::read32le(next(4).data()) : 0;
-  LATHE_REQUIRE(areLevels ? tag == kInt8Tag : tag == 0 || tag == kFloat16Tag, "its weights are {0}",
-                areLevels ? "not int8, though it has scales" : "neither float32 nor float16");
-  DType dtype = areLevels ? DType::I8 : tag == 0 ? DType::F32 : DType::F16;
-  return Tensor::mapped(dtype, shape, file, next(elementCount(shape) * byteWidth(dtype)));
-}
 
 Val Node::operator[](size_t index) const {
   LATHE_REQUIRE(index < inputs.size(), "it lacks an input");
@@ -58,13 +45,30 @@ Ints Node::shape() const {
   return sizes;
 }
 
+Ints Node::storedShape() const {
+  Ints sizes = shape();
+  llvm::erase(sizes, 0);
+  return sizes;
+}
+
 void Node::forbid(std::initializer_list<int> ids) const {
   for (int id : ids)
     LATHE_REQUIRE(number(id) == 0, "its parameter {0} is not read", id);
 }
 
+Tensor Node::nextArray() const {
+  LATHE_REQUIRE(taken < stored.arrays.size(), "{0}",
+                stored.whyNoMore.empty() ? "it lacks weights" : stored.whyNoMore);
+  return stored.arrays[taken++];
+}
+
+Val Node::weights(IntsRef shape) const {
+  Val values = constant(nextArray().reshape(shape));
+  return isFloat(values.dtype()) ? cast(values, DType::F32) : values;
+}
+
 Val Node::steps(int64_t count) const {
-  SmallVector<float, 6> scales = stream.take(count, false).toVector<float>();
+  SmallVector<float, 6> scales = nextArray().reshape(count).toVector<float>();
   for (float &scale : scales)
     scale = scale == 0 ? 0 : 1 / scale;
   return constant(Tensor::of<float>(scales));

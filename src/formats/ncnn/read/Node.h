@@ -5,19 +5,18 @@
 
 namespace lathe::ncnn {
 
-/// The .bin file, of which each layer takes its weights in turn.
-struct WeightStream {
-  Tensor take(IntsRef shape, bool isTagged, bool areLevels = false);
-
-  FileRef file;
-  StringRef rest;
+struct LayerWeights {
+  /// Flat, and in the order of the file.
+  SmallVector<Tensor, 0> arrays;
+  /// Set if not all could be read.
+  std::string whyNoMore;
 };
 
 /// A layer as its formula sees it. A blob is a tensor with the blob's own axes.
 class Node {
 public:
-  Node(const Layer &layer, Vals inputs, WeightStream &stream)
-      : layer(layer), inputs(std::move(inputs)), stream(stream) {}
+  explicit Node(const Layer &layer, Vals inputs = {}, LayerWeights weights = {})
+      : layer(layer), inputs(std::move(inputs)), stored(std::move(weights)) {}
 
   Val operator[](size_t index) const;
   bool has(int id) const { return layer.params.contains(id); }
@@ -29,15 +28,13 @@ public:
   Ints ints(int id) const;
   /// The sizes that are given, from the outermost in.
   Ints shape() const;
+  /// Without those of 0, which are axes that stored data lacks.
+  Ints storedShape() const;
   /// Refuses the layer if any of these is set to anything but zero.
   void forbid(std::initializer_list<int> ids) const;
 
-  Val tagged(IntsRef shape) const { return cast(constant(stream.take(shape, true)), DType::F32); }
-  Val untagged(IntsRef shape) const { return constant(stream.take(shape, false)); }
-  /// Int8 levels if the parameter `int8Id` is set, and else tagged floats.
-  Val weights(IntsRef shape, int int8Id) const {
-    return integer(int8Id) ? constant(stream.take(shape, true, true)) : tagged(shape);
-  }
+  /// The next array of weights, as float32 or as int8 levels.
+  Val weights(IntsRef shape) const;
   /// The steps that the next `count` scales stand for.
   Val steps(int64_t count) const;
 
@@ -45,7 +42,10 @@ public:
   Vals inputs;
 
 private:
-  WeightStream &stream;
+  Tensor nextArray() const;
+
+  LayerWeights stored;
+  mutable size_t taken = 0;
 };
 
 using Formulas = llvm::StringMap<std::function<Vals(const Node &)>>;

@@ -1,8 +1,10 @@
 // A port that lathe wrote is the tensor of the source model. Any other is the blob as it is.
 #include "format/Outputs.h"
+#include "format/read/Scope.h"
 #include "formats/ncnn/Format.h"
 #include "formats/ncnn/read/Node.h"
 #include "formats/ncnn/read/ParamFile.h"
+#include "formats/ncnn/read/Weights.h"
 #include "formats/ncnn/write/Layout.h"
 #include "ir/build/Bounds.h"
 #include "support/Names.h"
@@ -13,6 +15,7 @@ namespace {
 const Formulas &formulas() {
   static const Formulas all = [] {
     Formulas table;
+    table["Input"] = [](const Node &) -> Vals { refuse("it has more than one blob"); };
     addPlainLayers(table);
     addWeightedLayers(table);
     return table;
@@ -42,9 +45,14 @@ Ints portLayout(const Node &node, int64_t rank) {
 
 bool isFlat(IntsRef layout) { return layout.empty() || layout.size() > kBlobRank; }
 
+Val checked(Val blob) {
+  LATHE_REQUIRE(blob.rank() >= 1 && blob.rank() <= kBlobRank, "a blob has 1 to 4 axes");
+  return blob;
+}
+
 Val toBlob(const Node &node, Val x) {
   if (!node.has(kPortShape))
-    return x;
+    return checked(x);
   Ints layout = portLayout(node, x.rank());
   if (isFlat(layout))
     return reshape(transpose(x, permutationOf(x.rank(), layout)), {-1});
@@ -69,108 +77,77 @@ Val fromBlob(const Node &node, Val blob) {
   return transpose(reshape(blob, sizes), inversePermutation(perm));
 }
 
-/// Refuses a name that is not among `names`, with or without ":0".
-int64_t positionOf(StringRef kind, StringRef name, ArrayRef<std::string> names) {
-  for (const std::string &spelling :
-       {name.str(), name.ends_with(":0") ? name.drop_back(2).str() : name.str() + ":0"})
-    if (const auto *found = llvm::find(names, spelling); found != names.end())
-      return found - names.begin();
-  refuseUnknownName(kind, name, names);
+bool isOutputPort(const Layer &layer) {
+  return layer.type == "Noop" && layer.params.contains(kPortShape);
 }
 
-class NetReader {
+class NetGraph : public FlatGraph {
 public:
-  NetReader(const Net &net, const FileRef &weights, const Selection &selection)
-      : net(net), selection(selection), stream{weights, weights->bytes()}, blobs(net.blobs.size()) {
-  }
-
-  void read(mlir::ModuleOp program) {
-    Function function = addFunction(program, kDefaultSignature, inputPorts());
-    unsigned fed = 0;
-    llvm::MapVector<Blob, Val> ends;
-    forEachLayer([&](const Layer &layer) {
-      Emitter emitter(&function.front(), nameLocation(function.getContext(), nameOf(layer)));
-      Node node(layer, Vals(pick(blobs, layer.bottoms)), stream);
-      Vals results = layer.type == "Input"
-                         ? Vals(toBlob(node, mlir::Value(function.getArgument(fed++))))
-                         : compute(node);
-      LATHE_REQUIRE(results.size() == layer.tops.size(), "it has the wrong number of outputs");
-      for (auto [top, result] : llvm::zip(layer.tops, results)) {
-        LATHE_REQUIRE(result.rank() >= 1 && result.rank() <= kBlobRank, "a blob has 1 to 4 axes");
-        blobs[top] = result;
-        if (layer.type == "Noop" && node.has(kPortShape))
-          ends[top] = fromBlob(node, result);
-      }
-    });
-    Emitter emitter(&function.front(), function.getLoc());
-    std::vector<std::string> names;
-    Vals outputs;
-    for (Blob blob : outputBlobs(ends)) {
-      names.push_back(net.blobs[blob]);
-      outputs.push_back(ends.contains(blob) ? ends[blob] : blobs[blob]);
-    }
-    setOutputs(function, names, outputs);
-  }
-
-private:
-  const std::string &nameOf(const Layer &layer) const { return net.blobs[layer.tops.front()]; }
-
-  void forEachLayer(function_ref<void(const Layer &)> visit) const {
-    for (const Layer &layer : net.layers) {
-      try {
-        visit(layer);
-      } catch (const Refusal &refusal) {
-        refuse("cannot read the {0} layer {1}: {2}", printable(layer.type), quoted(nameOf(layer)),
-               refusal.what());
-      }
-    }
-  }
-
-  std::vector<Port> inputPorts() {
-    std::vector<Port> ports;
-    std::vector<std::string> names;
-    forEachLayer([&](const Layer &layer) {
-      if (layer.type != "Input")
-        return;
-      Node node(layer, {}, stream);
-      std::optional<Ints> shape;
-      if (node.has(kPortShape) || !node.shape().empty())
-        shape = node.has(kPortShape) ? portShape(node) : withUnknown(node.shape());
-      const std::string &name = names.emplace_back(nameOf(layer));
-      ports.push_back({name, Spec::of(node.integer(kIsInteger) ? DType::I32 : DType::F32,
-                                      selection.input(name).resolve(shape))});
-    });
-    for (const InputChoice &choice : selection.inputs)
-      positionOf("input", choice.name, names);
-    return ports;
-  }
-
-  static Vals compute(const Node &node) {
-    auto formula = formulas().find(node.layer.type);
-    LATHE_REQUIRE(formula != formulas().end(), "only the layers that lathe writes are read");
-    return formula->second(node);
-  }
-
-  /// Those that are asked for, or else the ports, or else the blobs that nothing reads.
-  Ints outputBlobs(const llvm::MapVector<Blob, Val> &ports) const {
-    Ints chosen;
-    for (const std::string &name : selection.outputs)
-      chosen.push_back(positionOf("blob", name, net.blobs));
-    if (!chosen.empty() || !ports.empty())
-      return chosen.empty() ? Ints(llvm::make_first_range(ports)) : chosen;
+  explicit NetGraph(const Net &net) : net(net) {
+    for (const std::string &name : net.blobs)
+      addTensor(name);
     llvm::DenseSet<Blob> used;
-    for (const Layer &layer : net.layers)
+    for (const Layer &layer : net.layers) {
+      nodes.push_back({Ints(IntsRef(layer.bottoms)), Ints(IntsRef(layer.tops))});
       used.insert_range(layer.bottoms);
-    chosen = range(std::ssize(blobs));
-    llvm::erase_if(chosen, [&](Blob blob) { return used.contains(blob); });
-    return chosen;
+      makers.append(layer.tops.size(), &layer);
+      if (layer.type == "Input")
+        own.inputs.push_back({nameOf(layer.tops.front()), layer.tops.front()});
+    }
+    // The outputs are the ports, or else the blobs that nothing reads.
+    bool hasPorts = llvm::any_of(net.layers, isOutputPort);
+    for (Blob blob : range(std::ssize(makers)))
+      if (hasPorts ? isOutputPort(*makers[blob]) : !used.contains(blob))
+        own.outputs.push_back({nameOf(blob), blob});
+  }
+
+  Declaration declared(Blob blob) const override {
+    if (makers[blob]->type != "Input")
+      return {DType::F32};
+    Node node(*makers[blob]);
+    Declaration type{node.integer(kIsInteger) ? DType::I32 : DType::F32};
+    if (node.has(kPortShape) || !node.shape().empty())
+      type.shape = node.has(kPortShape) ? portShape(node) : withUnknown(node.shape());
+    return type;
+  }
+  std::string kindOf(int64_t node) const override { return net.layers[node].type; }
+  std::string whyUnsupported(int64_t node) const override {
+    return formulas().contains(kindOf(node)) ? "" : "only the layers that lathe writes are read";
   }
 
   const Net &net;
-  const Selection &selection;
-  WeightStream stream;
-  std::vector<Val> blobs;
+  /// For each blob.
+  SmallVector<const Layer *> makers;
 };
+
+void emitPart(const NetGraph &graph, const Part &part, const FileRef &file, Function function,
+              FlatWalk &walk) {
+  Emitter emitter(&function.front(), function.getLoc());
+  auto atPort = [&](const Terminal &port, bool isConverted, auto convert, Val x) {
+    Emitter named(nameLocation(function.getContext(), port.name));
+    try {
+      return convert(isConverted ? Node(*graph.makers[port.tensor]) : Node(Layer()), x);
+    } catch (const Refusal &refusal) {
+      refuse("cannot read the blob {0}: {1}", quoted(port.name), refusal.what());
+    }
+  };
+  Vals inputs(function.getArguments());
+  for (auto [port, x] : llvm::zip(part.inputs, inputs))
+    x = atPort(port, graph.makers[port.tensor]->type == "Input", toBlob, x);
+
+  Scope<Val> blobs(part, inputs);
+  std::vector<LayerWeights> weights = takeWeights(graph.net, file, part.nodes, formulas());
+  walk.run(part, [&](int64_t index) {
+    const Layer &layer = graph.net.layers[index];
+    Node node(layer, blobs.operandsOf(index), weights[index]);
+    blobs.define(index, llvm::map_to_vector(formulas().at(layer.type)(node), checked));
+  });
+
+  Vals outputs = blobs.outputs();
+  for (auto [port, x] : llvm::zip(part.outputs, outputs))
+    x = atPort(port, isOutputPort(*graph.makers[port.tensor]), fromBlob, x);
+  setOutputs(function, namesOf(part.outputs), outputs);
+}
 
 class NcnnSource : public Source {
 public:
@@ -180,9 +157,11 @@ public:
   std::string kind() const override { return "ncnn model"; }
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
-    selection.chooseSignatures(signatures());
+    NetGraph graph(net);
+    Part part = Part::chosen(graph, selection);
+    FlatWalk walk(selection);
     Program program = createProgram(context);
-    NetReader(net, weights, selection).read(*program);
+    emitPart(graph, part, weights, part.addFunctionTo(*program), walk);
     return program;
   }
 

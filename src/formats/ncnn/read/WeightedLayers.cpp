@@ -55,9 +55,9 @@ Val convolution(const Node &node, int64_t rank, bool isTransposed) {
       high -= added;
   int64_t outputs = node.count(0), groups = node.count(7, 1);
   Ints extent = spatial(node, kConvolutionIds.extent, rank, 0);
-  Val filter = moveAxis(
-      reshape(node.weights(node.count(6), kInt8Scales), join(Ints{outputs, -1}, extent)), 1, -1);
-  Val bias = node.integer(5) ? node.untagged(outputs) : Val();
+  Val filter =
+      moveAxis(reshape(node.weights(node.count(6)), join(Ints{outputs, -1}, extent)), 1, -1);
+  Val bias = node.integer(5) ? node.weights(outputs) : Val();
   if (scales) {
     bool isGrouped = node.layer.type != "Convolution";
     LATHE_REQUIRE(!isGrouped || scales % kRequantizes == 1 || scales % kRequantizes == 2,
@@ -91,8 +91,8 @@ Val pooling(const Node &node, int64_t rank) {
 
 Val innerProduct(const Node &node) {
   int64_t outputs = node.count(0);
-  Val x = node[0], weights = reshape(node.weights(node.count(2), kInt8Scales), {outputs, -1});
-  Val bias = node.integer(1) ? node.untagged(outputs) : Val();
+  Val x = node[0], weights = reshape(node.weights(node.count(2)), {outputs, -1});
+  Val bias = node.integer(1) ? node.weights(outputs) : Val();
   bool hasRows = x.rank() == 2 && x.dim(1) == weights.dim(1);
   x = hasRows ? x : reshape(x, {weights.size(1)});
   if (node.integer(kInt8Scales)) {
@@ -109,8 +109,8 @@ Val gemm(const Node &node) {
   LATHE_REQUIRE(node.integer(3) && node.integer(5) && node.integer(6) &&
                     (biasKind == -1 || biasKind == 4),
                 "only a product with constant, transposed weights is read");
-  Val x = node[0], weights = node.weights({outputs, node.count(9)}, kInt8Matrix);
-  Val bias = biasKind == -1 ? Val() : node.tagged(outputs) * node.number(1, 1);
+  Val x = node[0], weights = node.weights({outputs, node.count(9)});
+  Val bias = biasKind == -1 ? Val() : node.weights(outputs) * node.number(1, 1);
   if (node.integer(kInt8Matrix)) {
     weights = fromLevels(weights, node.steps(1));
     x = roundToSteps(x, rowSteps(x));
@@ -121,14 +121,14 @@ Val gemm(const Node &node) {
 Val embed(const Node &node) {
   node.forbid({2});
   LATHE_REQUIRE(isInteger(node[0].dtype()), "its ids must be integers");
-  Val table = node.weights({node.count(1), node.count(0)}, kInt8Matrix);
+  Val table = node.weights({node.count(1), node.count(0)});
   return gather(node.integer(kInt8Matrix) ? fromLevels(table, node.steps(1)) : table,
                 clamp(node[0], 0, static_cast<double>(node.count(1) - 1)));
 }
 
 /// A weight for each index of a blob's outermost axis.
 Val perChannel(const Node &node, int64_t channels) {
-  return expandAxes(node.untagged(channels), range(1, node[0].rank()));
+  return expandAxes(node.weights(channels), range(1, node[0].rank()));
 }
 
 Val batchNorm(const Node &node) {
@@ -155,7 +155,7 @@ Val layerNorm(const Node &node, bool isCentered) {
   Val y = norm(x, range(first, x.rank()), node.number(1, 0.001), isCentered);
   if (!node.integer(2, 1))
     return y;
-  auto weight = [&] { return reshape(node.untagged(node.count(0)), x.sizes().sub(first)); };
+  auto weight = [&] { return reshape(node.weights(node.count(0)), x.sizes().sub(first)); };
   y = y * weight();
   return isCentered ? y + weight() : y;
 }
@@ -182,8 +182,8 @@ Vals recurrent(const Node &node, bool isLstm) {
   LATHE_REQUIRE((node.integer(2) == 0 || node.integer(2) == 1) && node[0].rank() == 2,
                 "only one direction, over rows, is read");
   int64_t units = node.count(0), gates = isLstm ? 4 : 3;
-  Val fed = dense(node[0], reshape(node.tagged(node.count(1)), {gates * units, -1}));
-  Val bias = node.tagged({4, units}), weights = node.tagged({gates * units, units});
+  Val fed = dense(node[0], reshape(node.weights(node.count(1)), {gates * units, -1}));
+  Val bias = node.weights({4, units}), weights = node.weights({gates * units, units});
   Size steps = fed.size(0);
   Vals start = zeros(DType::F32, {steps, units});
   for (int index = 1; index <= (isLstm ? 2 : 1); ++index)
@@ -213,10 +213,7 @@ void addWeightedLayers(Formulas &formulas) {
         };
   }
   formulas["MemoryData"] = [](const Node &n) {
-    // A size of 0 is an axis that the blob lacks.
-    Ints shape = n.shape();
-    llvm::erase(shape, 0);
-    Val values = n.integer(21, 1) ? n.untagged(shape) : n.tagged(shape);
+    Val values = n.weights(n.storedShape());
     return n.integer(kIsInteger) ? bitcast(values, DType::I32) : values;
   };
   formulas["InnerProduct"] = innerProduct;

@@ -20,8 +20,6 @@
 
 namespace lathe::tf {
 
-/// On each argument and result of a signature's function: its name.
-constexpr StringRef kPortName = "lathe.name";
 /// On a VarHandleOp or VariableV2 whose value is known: that value, as `toAttribute` gives it.
 constexpr StringRef kInitialValue = "lathe.initial";
 

@@ -1,6 +1,7 @@
 // What loops and branches share: passing items through regions, which take only tensors.
 #pragma once
 
+#include "format/read/Bookmark.h"
 #include "formats/tf/lower/Walk.h"
 
 namespace lathe::tf {
@@ -42,20 +43,5 @@ Vals tensorsAround(const Walk &walk, const Items &items);
 Item truthOf(const Visit &visit, const Item &condition);
 /// The value of an integer or bool scalar that is known at compile time.
 std::optional<int64_t> knownScalar(const Item &item);
-
-/// Remembers where the current Emitter stands.
-class Bookmark {
-public:
-  Bookmark();
-  /// How many ops were emitted since, with those inside them.
-  int64_t count() const;
-  /// Takes out the ops that were emitted since. They are erased with the block.
-  std::unique_ptr<mlir::Block> cut() const;
-
-private:
-  mlir::Block::iterator first() const;
-
-  mlir::Operation *previous;
-};
 
 } // namespace lathe::tf

@@ -1,7 +1,7 @@
 // What a value of the tf dialect stands for while a module is lowered.
 #pragma once
 
-#include "formats/tf/lower/Failures.h"
+#include "format/read/Failures.h"
 #include "formats/tf/lower/List.h"
 
 #include <variant>

@@ -2,7 +2,9 @@
 // changes, and whose value at the start of a call some output depends on.
 #include "formats/tf/lower/Lower.h"
 
+#include "format/read/CutFunction.h"
 #include "formats/tf/dialect/Dialect.h"
+#include "formats/tf/dialect/Inlining.h"
 #include "formats/tf/lower/Walk.h"
 #include "ir/dialect/Ops.h"
 #include "passes/ProgramPass.h"
@@ -19,19 +21,13 @@ struct Signature {
   const Failure *failure = nullptr;
 };
 
-std::string portName(mlir::Attribute name, StringRef stem, size_t index) {
-  auto text = llvm::dyn_cast_if_present<mlir::StringAttr>(name);
-  return text ? text.str() : format("{0}{1}", stem, index);
-}
-
 /// The inputs of `source` that hold numbers.
 std::vector<Port> numericInputs(Function source) {
   std::vector<Port> ports;
-  for (auto [index, type] : llvm::enumerate(source.getArgumentTypes())) {
+  for (auto [name, type] : llvm::zip(namesOf(portsOf(source).inputs), source.getArgumentTypes())) {
     std::optional<DType> dtype = toDType(plainElementType(type));
     if (!dtype)
       continue;
-    std::string name = portName(source.getArgAttr(index, kPortName), "arg", index);
     auto ranked = dyn_cast<mlir::RankedTensorType>(type);
     LATHE_REQUIRE(ranked, "the input {0} has an unknown rank; pass --input {1}=SHAPE", quoted(name),
                   printable(name));
@@ -44,13 +40,13 @@ std::vector<Port> numericInputs(Function source) {
 Items argumentsOf(Function source, Walk &walk) {
   Items arguments;
   ArrayRef<Val> rest = walk.inputs;
-  for (auto [index, type] : llvm::enumerate(source.getArgumentTypes()))
+  for (auto [name, type] : llvm::zip(namesOf(portsOf(source).inputs), source.getArgumentTypes()))
     if (toDType(plainElementType(type)))
       arguments.emplace_back(rest.consume_front());
     else
       arguments.emplace_back(walk.module.failures.add(
-          {.entry = {"Placeholder", portName(source.getArgAttr(index, kPortName), "arg", index),
-                     format("() -> ({0})", declaredText(type)), "an input must hold numbers"},
+          {.entry = {"Placeholder", name, format("() -> ({0})", declaredText(type)),
+                     "an input must hold numbers"},
            .isMinor = true}));
   return arguments;
 }
@@ -63,13 +59,12 @@ Signature lowerSignature(Function source, mlir::ModuleOp program, ModuleFacts &m
   walk.inputs = Vals(function.getArguments());
   Items results = walk.call(source.getBody(), argumentsOf(source, walk));
 
-  std::vector<std::string> names;
+  std::vector<std::string> names = namesOf(portsOf(source).outputs);
   Vals outputs;
-  for (auto [index, result] : llvm::enumerate(results)) {
-    names.push_back(portName(source.getResultAttr(index, kPortName), "result", index));
+  for (auto [name, result] : llvm::zip(names, results)) {
     if (!result.as<Val>() && !result.failure())
-      result = module.failures.add({.entry = {"Output", names.back(), "(" + describe(result) + ")",
-                                              "an output must be a tensor"}});
+      result = module.failures.add(
+          {.entry = {"Output", name, "(" + describe(result) + ")", "an output must be a tensor"}});
     outputs.push_back(result.failure() ? start : *result.as<Val>());
   }
   setOutputs(function, names, outputs);
@@ -151,8 +146,6 @@ void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatu
     live.eraseOthers(signature.function.front());
 }
 
-} // namespace
-
 Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef file) {
   ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source), std::move(file),
                      Budget(source)};
@@ -174,12 +167,34 @@ Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef 
   }
 }
 
+} // namespace
+
+Program cutAndLower(mlir::ModuleOp module, const Selection &selection, FileRef file,
+                    ArrayRef<std::string> otherNames) {
+  // It refuses what is too large before any of it is copied.
+  if (!chosenInputs(selection).empty() || !selection.outputs.empty())
+    inlinedWeight(module);
+  mlir::SymbolTable symbols(module);
+  auto calledBy = [&](mlir::Operation *op) {
+    StringRef kind = op->getName().getStringRef();
+    kind.consume_front("tf.");
+    auto handler = handlers().find(kind);
+    bool isCall = handler != handlers().end() && !handler->second.callee.empty();
+    auto name = isCall ? calleeOf(op->getAttr(handler->second.callee)) : nullptr;
+    return name ? symbols.lookup<Function>(name.getAttr()) : nullptr;
+  };
+  cutFunctions(
+      llvm::filter_to_vector(module.getOps<Function>(), [](Function f) { return f.isPublic(); }),
+      selection, calledBy, otherNames);
+  return lowerToLathe(module, selection, std::move(file));
+}
+
 void registerLowering() {
   mlir::registerPass([] {
     return createProgramPass("lower-tf", "Lowers the tf dialect to the lathe dialect",
                              [](mlir::Operation *root) {
                                auto module = llvm::cast<mlir::ModuleOp>(root);
-                               Program program = lowerToLathe(module, {});
+                               Program program = lowerToLathe(module, {}, nullptr);
                                module.getBodyRegion().takeBody(program->getBodyRegion());
                                module->setAttrs((*program)->getAttrDictionary());
                              });

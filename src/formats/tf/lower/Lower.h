@@ -6,11 +6,12 @@
 
 namespace lathe::tf {
 
-/// A program with a function for each public function of `module`, whose arguments are ranked and
-/// whose control flow is functional or in regions. Refuses, listing them all, the ops that cannot
-/// be lowered and that an output needs. Of `selection` it heeds only `allowCustomOps`.
-/// A string attribute may be an offset and a size in `file`.
-Program lowerToLathe(mlir::ModuleOp module, const Selection &selection, FileRef file = nullptr);
+/// A program with the chosen part of each public function of `module`, whose control flow is
+/// functional or in regions. Refuses, listing them all, the ops that cannot be lowered and that an
+/// output needs. A string attribute may be an offset and a size in `file`. `otherNames` are
+/// suggested too for a chosen name that is unknown.
+Program cutAndLower(mlir::ModuleOp module, const Selection &selection, FileRef file = nullptr,
+                    ArrayRef<std::string> otherNames = {});
 
 /// These make --lower-tf and --tf-hoist-loop-invariants known to `lathe opt`.
 void registerLowering();

@@ -53,7 +53,7 @@ Item Store::read(Cell cell) {
                                    "it is used outside the loop or branch that makes it"}});
   if (!variable->initial)
     return first[cell] = failures.add(
-               {.op = variable->op,
+               {.origin = variable->op,
                 .entry = {variable->op->getName().stripDialect().str(), variable->name,
                           "() -> (resource)",
                           "the model holds no value for this variable; convert a SavedModel or a "

@@ -1,5 +1,6 @@
 #include "formats/tf/lower/Walk.h"
 
+#include "format/read/InnerTensors.h"
 #include "formats/tf/dialect/GlobalShapes.h"
 #include "formats/tf/dialect/Inlining.h"
 #include "ir/dialect/Program.h"
@@ -46,6 +47,17 @@ static StringRef kindName(mlir::Operation *op) {
   StringRef name = op->getName().getStringRef();
   name.consume_front("tf.");
   return name;
+}
+
+std::string declaredText(mlir::Type type) {
+  mlir::Type element = plainElementType(type);
+  std::optional<DType> dtype = toDType(element);
+  std::string name = dtype ? nameOf(*dtype).str() : format("{0}", element);
+  StringRef word = name;
+  word.consume_front("!tf_type.");
+  word = word.split('<').first;
+  auto ranked = dyn_cast<mlir::RankedTensorType>(type);
+  return ranked && dtype ? shapeText(ranked.getShape()) + " " + word.str() : word.str();
 }
 
 static std::string ownerOf(mlir::Region &region) {
@@ -117,7 +129,7 @@ void Walk::bind(mlir::Value value, const Item &item) {
   }
   mlir::Operation *op = value.getDefiningOp();
   (*frame)[value] =
-      module.failures.add({.op = op,
+      module.failures.add({.origin = op,
                            .entry = {op ? kindName(op).str() : "Argument",
                                      sourceName(value.getLoc()), "(" + describe(item) + ")",
                                      format("the model declares it as {0}", nameOf(*declared))}});
@@ -229,10 +241,11 @@ const Failure *Walk::fail(const Visit &visit, std::string reason, bool isMinor) 
     operands.push_back(item.failure() ? declaredText(type) : describe(item));
   std::string types = format("({0}) -> ({1})", llvm::join(operands, ", "),
                              llvm::join(llvm::map_range(op->getResultTypes(), declaredText), ", "));
-  Failure failure{op,
-                  {kindName(op).str(), sourceName(op->getLoc()), types, std::move(reason)},
-                  depth == 1 ? cutAt(op) : "",
-                  isMinor};
+  Failure failure{.origin = op,
+                  .entry = {kindName(op).str(), sourceName(op->getLoc()), types, std::move(reason)},
+                  .isMinor = isMinor};
+  if (depth == 1)
+    suggestCuts(failure, op);
   if (const Failure *cause = failureIn(visit.operands))
     failure.causes.push_back(cause);
   return module.failures.add(std::move(failure));

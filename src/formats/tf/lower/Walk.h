@@ -11,6 +11,7 @@
 namespace lathe::tf {
 
 class Walk;
+struct LoopFindings;
 
 /// An op that is being lowered. Each accessor refuses an operand that is missing or of another
 /// kind.
@@ -59,6 +60,9 @@ void addLayoutOps(Handlers &table);
 /// All of them, by TensorFlow's name.
 const Handlers &handlers();
 
+/// "?x3 float32" for a type of the tf dialect.
+std::string declaredText(mlir::Type type);
+
 /// What the walks of a module's functions share.
 struct ModuleFacts {
   mlir::SymbolTable functions;
@@ -102,6 +106,8 @@ public:
   llvm::DenseMap<Cell, mlir::Attribute> layouts;
   /// Writes to variables that could not be told.
   SmallVector<const Failure *> lostWrites;
+  /// Those of the loop whose body is being lowered, or null.
+  LoopFindings *enclosing = nullptr;
 
 private:
   using Frame = llvm::DenseMap<mlir::Value, Item>;

@@ -6,6 +6,25 @@
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe::tf {
+
+/// What a loop turned out to change. A loop within another is lowered in each attempt at that one,
+/// and if it had to find this anew each time, the work would double with each level.
+struct LoopFindings {
+  /// How a value or a cell ended.
+  struct Change {
+    std::optional<Carrier> carrier;
+    const Failure *failure = nullptr;
+  };
+
+  /// By a value's position, or else by `nameOf` a cell.
+  std::map<size_t, Change> values;
+  std::map<int64_t, Change> cells;
+  ChangingSizes sizes;
+  /// For each loop in the body, one for each time that the body comes to it.
+  std::map<std::pair<mlir::Operation *, int64_t>, std::unique_ptr<LoopFindings>> inner;
+  llvm::DenseMap<mlir::Operation *, int64_t> visits;
+};
+
 namespace {
 
 using Condition = function_ref<Item(const Items &)>;
@@ -27,30 +46,10 @@ struct Slot {
   bool failsAtOnce = false;
 };
 
-/// How a slot ended.
-struct Change {
-  std::optional<Carrier> carrier;
-  const Failure *failure = nullptr;
-};
-
-/// What a loop turned out to change. A loop within another is lowered in each attempt at that one,
-/// and if it had to find this anew each time, the work would double with each level.
-struct Findings {
-  /// By a value's position, or else by `nameOf` a cell.
-  std::map<size_t, Change> values;
-  std::map<int64_t, Change> cells;
-  ChangingSizes sizes;
-  /// For each loop in the body, one for each time that the body comes to it.
-  std::map<std::pair<mlir::Operation *, int64_t>, std::unique_ptr<Findings>> inner;
-  llvm::DenseMap<mlir::Operation *, int64_t> visits;
-};
-
-/// Those of the loop whose body is being lowered.
-thread_local Findings *enclosing = nullptr;
-
 class Loop {
 public:
-  Loop(const Visit &visit, const Items &inits, Condition condition, Body body, Findings &findings)
+  Loop(const Visit &visit, const Items &inits, Condition condition, Body body,
+       LoopFindings &findings)
       : visit(visit), walk(visit.walk), condition(condition), body(body), findings(findings),
         count(inits.size()), before(walk.store.contents), outside(tensorsAround(walk, inits)) {
     for (const Item &init : inits)
@@ -71,7 +70,7 @@ public:
         slots = unchanged;
         cells.clear();
         newFailures.clear();
-        findings = Findings();
+        findings = LoopFindings();
         recalls = false;
         isFirstAttempt = true;
         continue;
@@ -124,7 +123,7 @@ private:
   /// Guesses that what changed before changes again. Returns whether there was any such.
   bool recall() {
     bool keepsFailures = walk.module.budget.freshStarts >= kMaxFreshStarts;
-    auto carry = [&](Slot &slot, const Change &earlier) {
+    auto carry = [&](Slot &slot, const LoopFindings::Change &earlier) {
       if (earlier.carrier && Carrier::canCarry(slot.init))
         slot.carrier.emplace(slot.init, outside).expect(*earlier.carrier);
       if (earlier.failure && keepsFailures)
@@ -183,7 +182,7 @@ private:
   Vals emitBody(ArrayRef<Val> arguments) {
     if (guessedWrong)
       return Vals(arguments);
-    llvm::SaveAndRestore within(enclosing, &findings);
+    llvm::SaveAndRestore within(walk.enclosing, &findings);
     findings.visits.clear();
     Items next = body(enter(arguments));
     LATHE_REQUIRE(next.size() == count, "a loop over {0} values has a body that gives {1}", count,
@@ -245,7 +244,7 @@ private:
   Walk &walk;
   Condition condition;
   Body body;
-  Findings &findings;
+  LoopFindings &findings;
   size_t count;
   const Store::Contents before;
   const Vals outside;
@@ -275,7 +274,8 @@ Items lowerRotated(const Visit &visit, Items values, Condition condition, Body b
 
 Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body) {
   Store &store = visit.walk.store;
-  std::unique_ptr<Findings> own;
+  LoopFindings *enclosing = visit.walk.enclosing;
+  std::unique_ptr<LoopFindings> own;
   auto &findings = enclosing ? enclosing->inner[{visit.op, enclosing->visits[visit.op]++}] : own;
   for (int64_t peeled = 0;; ++peeled) {
     if (!enclosing)
@@ -288,7 +288,7 @@ Items lowerLoop(const Visit &visit, Items values, Condition condition, Body body
       return values;
     if (!conditionWrites) {
       if (!findings)
-        findings = std::make_unique<Findings>();
+        findings = std::make_unique<LoopFindings>();
       Loop loop(visit, values, condition, body, *findings);
       Items results = loop.emit();
       conditionWrites = loop.conditionWrites;

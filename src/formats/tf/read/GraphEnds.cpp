@@ -1,6 +1,5 @@
 #include "formats/tf/read/GraphEnds.h"
 
-#include "formats/tf/read/Ports.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 
@@ -53,8 +52,8 @@ std::vector<int> unusedNodes(const Graph &graph, std::vector<int> inputs) {
   return unused;
 }
 
-std::vector<Terminal> ends(const NodeGraph &nodes, const std::vector<int> &inputs) {
-  std::vector<Terminal> found;
+Terminals ends(const NodeGraph &nodes, const std::vector<int> &inputs) {
+  Terminals found;
   std::vector<std::string> names;
   for (int node : unusedNodes(nodes.graph, inputs)) {
     const GraphNode &end = nodes.graph[node];
@@ -65,7 +64,7 @@ std::vector<Terminal> ends(const NodeGraph &nodes, const std::vector<int> &input
     for (auto [port, type] : llvm::enumerate(types))
       if (dtypeNamed(type)) {
         names.push_back(port ? format("{0}:{1}", end.name, port) : end.name.str());
-        found.push_back({names.back(), {node, static_cast<int>(port)}});
+        found.push_back({names.back(), numberOf({node, static_cast<int>(port)})});
       }
   }
   LATHE_REQUIRE(!found.empty(), "the graph has no end that gives numbers, or only a cycle\n"
@@ -91,7 +90,8 @@ Interface graphInterface(const NodeGraph &nodes, const Selection &selection) {
     inputs.push_back(locate("input", name));
   for (const std::string &name : chosenOutputs(selection))
     locate("output", name);
-  Interface interface{selection.chooseSignatures({kDefaultSignature.str()})[0]};
+  Interface interface;
+  chooseSignatures(selection, interface.signature);
   if (selection.outputs.empty())
     interface.outputs = ends(nodes, inputs);
   return interface;

@@ -1,9 +1,8 @@
 #include "formats/tf/read/Importer.h"
 
+#include "format/read/CutFunction.h"
 #include "formats/tf/lower/Lower.h"
-#include "formats/tf/read/Ports.h"
 #include "formats/tf/read/Sources.h"
-#include "ir/dialect/TensorName.h"
 #include "mlir/IR/Verifier.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -40,34 +39,43 @@ std::optional<Ints> resultShape(const proto::Node &node, int port) {
   return llvm::binary_search(kLowered, node.op()) ? std::nullopt : recordedShape(node, port);
 }
 
-Edges edgesOf(ArrayRef<Terminal> terminals) {
-  return llvm::map_to_vector<2>(terminals, [](const Terminal &each) { return each.edge; });
-}
-
-const Terminal *findTerminal(ArrayRef<Terminal> terminals, StringRef name) {
-  const auto *found = llvm::find_if(
-      terminals, [&](const Terminal &each) { return isSameTensorName(each.name, name); });
-  return found == terminals.end() ? nullptr : found;
+Edge edgeOf(const Terminal &terminal) {
+  return {static_cast<int>(terminal.tensor >> 32), static_cast<int>(terminal.tensor)};
 }
 
 /// The model's own outputs, or those that are chosen. A name that lies inside a function is found
 /// only after inlining, for which all of the model's own must be there.
-std::vector<Terminal> chooseOutputs(ArrayRef<Terminal> own, const NodeGraph &top,
-                                    const Selection &selection) {
-  std::vector<Terminal> chosen;
+void chooseOutputs(Boundary &boundary, const NodeGraph &top, const Selection &selection) {
+  Terminals &own = boundary.outputs, chosen;
   bool keepsOwn = selection.outputs.empty();
   for (const std::string &name : chosenOutputs(selection))
-    if (const Terminal *terminal = findTerminal(own, name))
+    if (const Terminal *terminal = findTerminal(own, name)) {
       chosen.push_back(*terminal);
-    else if (Edge edge = top.find(name))
-      chosen.push_back({name, edge});
-    else
+    } else if (Edge edge = top.find(name)) {
+      chosen.push_back({name, numberOf(edge)});
+      boundary.isCut = true;
+    } else {
       keepsOwn = true;
+    }
   if (!keepsOwn)
-    return chosen;
-  llvm::erase_if(chosen, [&](const Terminal &each) { return findTerminal(own, each.name); });
-  chosen.insert(chosen.begin(), own.begin(), own.end());
-  return chosen;
+    own.clear();
+  for (const Terminal &terminal : chosen)
+    if (!findTerminal(own, terminal.name))
+      own.push_back(terminal);
+}
+
+/// A tensor of the graph that is named takes the place of an input that has another name for it.
+void chooseInputs(Boundary &boundary, const NodeGraph &top, const Selection &selection) {
+  Terminals &inputs = boundary.inputs;
+  for (const std::string &name : chosenInputs(selection)) {
+    if (Edge edge = top.find(name); edge && !findTerminal(inputs, name)) {
+      std::erase_if(inputs, [&](const Terminal &own) { return edgeOf(own) == edge; });
+      inputs.push_back({name, numberOf(edge)});
+      boundary.isCut = true;
+    }
+    if (const Terminal *input = findTerminal(inputs, name))
+      inputs[input - inputs.data()].choice = choiceOf(selection, name);
+  }
 }
 
 } // namespace
@@ -80,60 +88,52 @@ Importer::Importer(const proto::Graph &source, const NodeGraph &top, const Libra
   context->loadDialect<TfDialect, LatheDialect, mlir::func::FuncDialect>();
 }
 
-mlir::Type Importer::inputType(const Terminal &input, const Selection &selection) const {
-  const proto::Node &source = top.source(input.edge.node);
-  SmallVector<StringRef> types = top.resultTypes(input.edge.node);
-  LATHE_REQUIRE(input.edge.port < types.size(), "it has no result number {0}", input.edge.port);
-  bool isGiven = selection.input(input.name).shape.has_value();
-  std::optional<Ints> shape = input.shape;
+mlir::Type Importer::inputType(const Terminal &input, const Interface &interface) const {
+  auto [node, port] = edgeOf(input);
+  const proto::Node &source = top.source(node);
+  SmallVector<StringRef> types = top.resultTypes(node);
+  LATHE_REQUIRE(port < types.size(), "it has no result number {0}", port);
+  bool isGiven = input.choice && input.choice->shape;
+  std::optional<Ints> shape;
+  if (interface.shapes.contains(input.name))
+    shape = interface.shapes.at(input.name);
   if (const proto::Attribute &declared = attributeOf(source, "shape");
       !shape && StringRef(source.op()).starts_with("Placeholder") && declared.has_shape())
     shape = decodeShape(declared.shape());
   if (shape && shape->empty() && producer <= kLastAmbiguousProducer && isGiven)
     shape.reset();
   if (!shape && !isGiven)
-    shape = recordedShape(source, input.edge.port);
-  return tensorType(shape, elementTypeNamed(types[input.edge.port], decoder.context));
+    shape = recordedShape(source, port);
+  return tensorType(shape, elementTypeNamed(types[port], decoder.context));
 }
 
 void Importer::addSignature(Interface interface, const Selection &selection) {
-  std::vector<Terminal> &inputs = interface.inputs;
-  std::vector<Terminal> outputs = chooseOutputs(interface.outputs, top, selection);
-  std::vector<Terminal> cuts;
-  for (const std::string &name : chosenInputs(selection))
-    if (Edge edge = top.find(name); edge && !findTerminal(inputs, name))
-      cuts.push_back({name, edge});
-  llvm::erase_if(inputs,
-                 [&](Terminal &own) { return llvm::is_contained(edgesOf(cuts), own.edge); });
-  llvm::append_range(inputs, cuts);
-
-  Flow flow(top.graph, edgesOf(inputs), edgesOf(outputs));
+  chooseOutputs(interface, top, selection);
+  chooseInputs(interface, top, selection);
+  Terminals &inputs = interface.inputs;
+  Flow flow(top.graph, llvm::map_to_vector(inputs, edgeOf),
+            llvm::map_to_vector(interface.outputs, edgeOf));
   std::vector<int> needed = flow.order;
   llvm::sort(needed);
-  llvm::DenseMap<int, int> argumentOfNode;
-  std::vector<Terminal> kept;
-  // An input stays even if unused, unless the graph has been cut.
-  bool isWhole = cuts.empty() && llvm::none_of(chosenOutputs(selection), [&](StringRef name) {
-                   return top.find(name) && !findTerminal(interface.outputs, name);
-                 });
+  llvm::StringMap<int> feeds;
   for (auto [index, input] : llvm::enumerate(inputs))
-    if (isWhole || isChosenInput(selection, input.name) ||
-        llvm::binary_search(needed, flow.feedNode(index))) {
-      argumentOfNode[flow.feedNode(index)] = kept.size();
-      kept.push_back(input);
-    }
+    feeds[input.name] = flow.feedNode(index);
+  interface.dropUnusedInputs(
+      [&](const Terminal &input) { return llvm::binary_search(needed, feeds[input.name]); });
+  llvm::DenseMap<int, int> argumentOfNode;
+  for (auto [index, input] : llvm::enumerate(inputs))
+    argumentOfNode[feeds[input.name]] = index;
   for (int node : needed)
     if (node < top.graph.size() && isPlaceholder(top.graph[node].kind)) {
-      argumentOfNode[node] = kept.size();
-      kept.push_back({top.graph[node].name.str(), {node, 0}});
+      argumentOfNode[node] = inputs.size();
+      inputs.push_back({top.graph[node].name.str(), numberOf({node, 0})});
     }
 
-  auto types = llvm::map_to_vector(kept, [&](const Terminal &input) {
-    return atNode(top.graph[input.edge.node], [&] { return inputType(input, selection); });
+  auto types = llvm::map_to_vector(inputs, [&](const Terminal &input) {
+    return atNode(top.graph[edgeOf(input).node], [&] { return inputType(input, interface); });
   });
-  Function function = addBody(interface.key, types, top, flow, argumentOfNode);
-  auto nameOf = [](const Terminal &terminal) { return terminal.name; };
-  namePorts(function, llvm::map_to_vector(kept, nameOf), llvm::map_to_vector(outputs, nameOf));
+  namePorts(addBody(interface.signature, types, top, flow, argumentOfNode), namesOf(inputs),
+            namesOf(interface.outputs));
 }
 
 Function Importer::addBody(StringRef name, mlir::TypeRange inputs, const NodeGraph &nodes,
@@ -237,13 +237,13 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
   return builder.create(state)->getResults();
 }
 
-Program Importer::finish(const Selection &selection,
-                         function_ref<std::vector<std::string>()> otherNames) {
+Program Importer::finish(const Selection &selection) {
   for (size_t next = 0; next < callees.size();)
     addCallee(*callees[next++]);
   refuseOnError(decoder.context, "the graph is not valid", [&] { return mlir::verify(*module); });
-  applySelection(*module, selection, otherNames);
-  return lowerToLathe(*module, selection, library.file);
+  bool namesPorts = !chosenInputs(selection).empty() || !selection.outputs.empty();
+  return cutAndLower(*module, selection, library.file,
+                     namesPorts ? top.names() : std::vector<std::string>());
 }
 
 } // namespace lathe::tf

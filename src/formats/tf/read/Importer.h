@@ -1,24 +1,19 @@
 // Turns a GraphDef's nodes and functions into a module of the tf dialect.
 #pragma once
 
-#include "format/Selection.h"
+#include "format/read/Boundary.h"
 #include "formats/tf/graph/Flow.h"
 #include "formats/tf/read/Variables.h"
-#include "ir/dialect/Program.h"
 
 namespace lathe::tf {
 
-/// A tensor of the graph that is an input or an output.
-struct Terminal {
-  std::string name;
-  Edge edge;
-  /// Of an input, if its signature gives a rank.
-  std::optional<Ints> shape;
-};
+/// The number of a tensor of the top-level graph, for a Terminal.
+inline int64_t numberOf(Edge edge) { return int64_t{edge.node} << 32 | edge.port; }
 
-struct Interface {
-  std::string key;
-  std::vector<Terminal> inputs, outputs;
+/// A signature of the model.
+struct Interface : Boundary {
+  /// Of the inputs for which it gives a rank.
+  llvm::StringMap<Ints> shapes;
 };
 
 class Importer {
@@ -30,13 +25,11 @@ public:
   /// Adds a public function for the model's own `interface`, with those of the chosen names that
   /// the top-level graph has as further inputs and outputs. `finish` does the rest.
   void addSignature(Interface interface, const Selection &selection);
-  /// Adds the functions that are called, and lowers the module. `otherNames` are suggested too for
-  /// a chosen name that is unknown.
-  Program finish(const Selection &selection,
-                 function_ref<std::vector<std::string>()> otherNames = nullptr);
+  /// Adds the functions that are called, and lowers the module.
+  Program finish(const Selection &selection);
 
 private:
-  mlir::Type inputType(const Terminal &input, const Selection &selection) const;
+  mlir::Type inputType(const Terminal &input, const Interface &interface) const;
   Function addBody(StringRef name, mlir::TypeRange inputs, const NodeGraph &nodes, const Flow &flow,
                    const llvm::DenseMap<int, int> &argumentOfNode);
   void addCallee(const proto::Function &source);

@@ -59,10 +59,9 @@ const proto::SignatureDef &signatureOf(const proto::MetaGraph &graph, StringRef 
   return proto::SignatureDef::default_instance();
 }
 
-std::vector<Terminal>
-terminalsOf(const google::protobuf::RepeatedPtrField<proto::SignatureDef::Port> &ports,
-            const NodeGraph &top) {
-  std::vector<Terminal> terminals;
+Terminals terminalsOf(const google::protobuf::RepeatedPtrField<proto::SignatureDef::Port> &ports,
+                      const NodeGraph &top) {
+  Terminals terminals;
   for (const proto::SignatureDef::Port &port : ports) {
     const auto &info = port.value();
     LATHE_REQUIRE(!info.name().empty(),
@@ -72,13 +71,23 @@ terminalsOf(const google::protobuf::RepeatedPtrField<proto::SignatureDef::Port> 
     Edge edge = top.find(info.name());
     LATHE_REQUIRE(edge, "the signature's {0} is the tensor {1}, which the graph does not have",
                   quoted(port.key()), quoted(info.name()));
-    terminals.push_back(
-        {port.key(), edge,
-         info.has_tensor_shape() ? decodeShape(info.tensor_shape()) : std::nullopt});
+    terminals.push_back({port.key(), numberOf(edge)});
   }
-  llvm::sort(terminals,
-             [](auto &a, auto &b) { return std::tie(a.name, a.edge) < std::tie(b.name, b.edge); });
+  std::ranges::sort(terminals, {}, &Terminal::name);
+  auto twice = std::ranges::adjacent_find(terminals, {}, &Terminal::name);
+  LATHE_REQUIRE(twice == terminals.end(), "the signature has {0} twice", quoted(twice->name));
   return terminals;
+}
+
+Interface interfaceOf(const proto::MetaGraph &graph, const std::string &key, const NodeGraph &top) {
+  const proto::SignatureDef &signature = signatureOf(graph, key);
+  Interface interface{
+      {key, terminalsOf(signature.inputs(), top), terminalsOf(signature.outputs(), top)}};
+  for (const proto::SignatureDef::Port &port : signature.inputs())
+    if (port.value().has_tensor_shape())
+      if (std::optional<Ints> shape = decodeShape(port.value().tensor_shape()))
+        interface.shapes[port.key()] = *shape;
+  return interface;
 }
 
 /// Does what TensorFlow's loader does: it restores, and then runs the initializer.
@@ -128,14 +137,9 @@ public:
     if (keys.empty() || namesTensors)
       importer.addSignature(graphInterface(top, selection), selection);
     else
-      for (const std::string &key : selection.chooseSignatures(keys)) {
-        const proto::SignatureDef &signature = signatureOf(graph, key);
-        importer.addSignature(
-            {key, terminalsOf(signature.inputs(), top), terminalsOf(signature.outputs(), top)},
-            selection);
-      }
-    return variables.whileChecking(
-        [&] { return importer.finish(selection, [&] { return top.names(); }); });
+      for (const std::string &key : chooseSignatures(selection, keys))
+        importer.addSignature(interfaceOf(graph, key, top), selection);
+    return variables.whileChecking([&] { return importer.finish(selection); });
   }
 
 private:

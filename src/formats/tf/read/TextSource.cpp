@@ -1,9 +1,9 @@
 // The tf dialect as text.
+#include "format/read/CutFunction.h"
 #include "formats/tf/Format.h"
 #include "formats/tf/dialect/Executor.h"
 #include "formats/tf/dialect/GlobalShapes.h"
 #include "formats/tf/lower/Lower.h"
-#include "formats/tf/read/Ports.h"
 #include "formats/tf/read/SlimText.h"
 #include "formats/tf/read/Sources.h"
 #include "mlir/Parser/Parser.h"
@@ -187,12 +187,11 @@ public:
     std::map<std::string, Function> entries = entriesOf(*module);
     for (Function function : module->getOps<Function>())
       function.setPrivate();
-    for (const std::string &key : selection.chooseSignatures(keysOf(entries))) {
+    for (const std::string &key : chooseSignatures(selection, keysOf(entries))) {
       makeSignature(entries[key], key);
       entries[key]->moveBefore(module->getBody(), module->getBody()->end());
     }
-    applySelection(*module, selection);
-    return lowerToLathe(*module, selection);
+    return cutAndLower(*module, selection);
   }
 
 private:

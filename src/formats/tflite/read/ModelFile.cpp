@@ -49,13 +49,10 @@ Ints TensorRef::openShape() const {
   return sizes;
 }
 
-std::string TensorRef::typeText() const {
+std::string TensorRef::typeName() const {
   std::optional<DType> type = dtypeFor(table->type());
   StringRef theirs = schema::EnumNameTensorType(table->type());
-  return format("{0} {1}", shapeText(openShape()),
-                type             ? nameOf(*type).str()
-                : theirs.empty() ? "of an unknown type"
-                                 : theirs.lower());
+  return type ? nameOf(*type).str() : theirs.empty() ? "of an unknown type" : theirs.lower();
 }
 
 static schema::BuiltinOperator builtinIn(const schema::OperatorCode *entry) {

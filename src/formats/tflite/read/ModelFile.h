@@ -58,7 +58,8 @@ struct TensorRef {
   Ints shape() const;
   /// With kUnknown for the sizes that the model leaves open.
   Ints openShape() const;
-  std::string typeText() const;
+  std::string typeName() const;
+  std::string typeText() const { return shapeText(openShape()) + " " + typeName(); }
 
   const schema::SubGraph *subgraph;
   int64_t index;

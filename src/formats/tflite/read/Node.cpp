@@ -21,22 +21,33 @@ Ints bounded(Ints values) {
   return values;
 }
 
-Node::Node(Frame &frame, const schema::Operator &op)
-    : op(op), frame(frame), operands(intsOf(op.inputs())), results(intsOf(op.outputs())) {
+const Lowering *loweringFor(const ModelFile &file, const schema::Operator &op) {
+  if (file.codeOf(op) == schema::BuiltinOperator::CUSTOM) {
+    auto found = lowerings().custom.find(file.kindOf(op));
+    return found == lowerings().custom.end() ? nullptr : &found->second;
+  }
+  auto found = lowerings().builtin.find(file.codeOf(op));
+  return found == lowerings().builtin.end() ? nullptr : &found->second;
+}
+
+Node::Node(Frame &frame, int64_t position)
+    : op(frame.subgraph.op(position)), frame(frame), position(position),
+      operands(frame.subgraph.nodes[position].operands),
+      results(frame.subgraph.nodes[position].results) {
   for (int64_t tensor : operands)
     inputs.push_back(tensor == -1 ? Slot() : frame.load(tensor));
 }
 
 TensorRef Node::result(int64_t index) const {
   LATHE_REQUIRE(index < numResults(), "its result {0} is missing", index);
-  return {frame.subgraph, results[index]};
+  return {frame.subgraph.table, results[index]};
 }
 
 bool Node::has(int64_t index) const { return index < numOperands() && operands[index] != -1; }
 
 TensorRef Node::operand(int64_t index) const {
   LATHE_REQUIRE(has(index), "its operand {0} is missing", index);
-  return {frame.subgraph, operands[index]};
+  return {frame.subgraph.table, operands[index]};
 }
 
 std::optional<Encoding> Node::encodingOf(const TensorRef &tensor) const {
@@ -149,10 +160,7 @@ const std::string &Node::variable(int64_t index) const {
 }
 
 Vals Node::define(ArrayRef<Slot> contents) {
-  LATHE_REQUIRE(contents.size() == numResults(), "it has {0} results, and should have {1}",
-                numResults(), contents.size());
-  for (auto [tensor, slot] : llvm::zip(results, contents))
-    frame.define(tensor, slot);
+  frame.define(position, contents);
   isDefined = true;
   return {};
 }
@@ -185,8 +193,7 @@ void Node::finish(ArrayRef<Val> values) {
   if (isDefined)
     return;
   Vals held = eachResult(values.size(), [&](int64_t i) { return store(values[i], result(i)); });
-  for (auto [tensor, value] : llvm::zip(results, keepOperator(*this, held)))
-    frame.define(tensor, {value});
+  define(llvm::map_to_vector(keepOperator(*this, held), [](Val value) { return Slot{value}; }));
 }
 
 } // namespace lathe::tflite::reading

@@ -10,7 +10,7 @@ namespace lathe::tflite::reading {
 /// are dequantized as it asks for them, and float results are quantized where the file says so.
 class Node {
 public:
-  Node(Frame &frame, const schema::Operator &op);
+  Node(Frame &frame, int64_t position);
 
   template <typename Options> const Options &options() const { return optionsOf<Options>(op); }
   Reader &reader() const { return frame.reader; }
@@ -53,6 +53,10 @@ public:
   Vals eachResult(int64_t count, function_ref<Val(int64_t)> emitOne) const;
   /// Gives the results what a lowering returned.
   void finish(ArrayRef<Val> values);
+  /// As a `custom` op over these operands.
+  Vals asCustom(ArrayRef<Val> values, mlir::Attribute options) const {
+    return frame.subgraph.emitCustom(position, values, options);
+  }
 
   const schema::Operator &op;
 
@@ -60,7 +64,8 @@ private:
   Val store(Val value, const TensorRef &tensor) const;
 
   Frame &frame;
-  Ints operands, results;
+  int64_t position;
+  IntsRef operands, results;
   Slots inputs;
   bool isDefined = false;
 };
@@ -80,6 +85,8 @@ struct Lowerings {
 
 /// The lowering of each operator. ops/ fills it.
 const Lowerings &lowerings();
+/// Null if it has none.
+const Lowering *loweringFor(const ModelFile &file, const schema::Operator &op);
 
 /// An unknown custom operator as a `custom` op, with the bytes of its options.
 Vals passThrough(Node &node);

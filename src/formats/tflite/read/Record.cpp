@@ -31,23 +31,22 @@ std::unique_ptr<origin::GridT> gridOf(const TensorRef &tensor) {
   return grid;
 }
 
-void recordSignature(origin::SignatureT &signature, const ModelFile &file,
-                     const Boundary &boundary) {
-  const schema::SubGraph &subgraph = *boundary.part.subgraph;
+void recordSignature(origin::SignatureT &signature, const ModelFile &file, const Part &part) {
+  const schema::SubGraph &subgraph = subgraphOf(part).table;
   auto all = listOf(file.model().subgraphs());
-  signature.key = boundary.signature;
+  signature.key = part.signature;
   signature.subgraph = static_cast<int32_t>(llvm::find(all, &subgraph) - all.begin());
   signature.subgraph_name = textOf(subgraph.name());
   llvm::DenseMap<int64_t, int32_t> writers;
   for (const schema::Operator *op : listOf(subgraph.operators()))
     for (int64_t tensor : intsOf(op->outputs()))
       writers[tensor] = static_cast<int32_t>(file.codeOf(*op));
-  auto record = [&](auto &ports, auto names, IntsRef tensors, IntsRef listed) {
+  auto record = [&](auto &ports, const Terminals &terminals, IntsRef listed) {
     // A tensor may be listed twice.
     std::multimap<int64_t, int32_t> positions;
     for (auto [position, tensor] : llvm::enumerate(listed))
       positions.emplace(tensor, position);
-    for (auto [name, index] : llvm::zip(names, tensors)) {
+    for (const auto &[name, index, choice] : terminals) {
       TensorRef tensor(subgraph, index);
       origin::PortT &port = append(ports);
       port.name = name;
@@ -60,12 +59,8 @@ void recordSignature(origin::SignatureT &signature, const ModelFile &file,
     }
     return static_cast<int32_t>(listed.size());
   };
-  signature.input_count =
-      record(signature.inputs,
-             llvm::map_range(boundary.inputs, [](const Port &port) { return port.name; }),
-             boundary.part.inputs, intsOf(subgraph.inputs()));
-  signature.output_count = record(signature.outputs, boundary.outputs, boundary.part.outputs,
-                                  intsOf(subgraph.outputs()));
+  signature.input_count = record(signature.inputs, part.inputs, intsOf(subgraph.inputs()));
+  signature.output_count = record(signature.outputs, part.outputs, intsOf(subgraph.outputs()));
 }
 
 void recordStorage(origin::ModelT &model, const ModelFile &file, const schema::SubGraph &subgraph,
@@ -192,13 +187,13 @@ void recordMetadata(origin::ModelT &model, const ModelFile &file) {
 
 } // namespace
 
-void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Boundary> boundaries) {
+void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Part> parts) {
   origin::ModelT model;
   model.description = textOf(file.model().description());
   std::vector<std::string> unread = signatureKeys(file);
-  for (const Boundary &boundary : boundaries) {
-    recordSignature(append(model.signatures), file, boundary);
-    llvm::erase(unread, boundary.signature);
+  for (const Part &part : parts) {
+    recordSignature(append(model.signatures), file, part);
+    llvm::erase(unread, part.signature);
   }
   for (const std::string &key : unread)
     model.omissions.push_back(format("the signature {0}", quoted(key)));

@@ -1,12 +1,12 @@
 // Notes what the dialect has no place for, so that a TFLite output can have it again.
 #pragma once
 
-#include "formats/tflite/read/Boundary.h"
 #include "formats/tflite/read/Node.h"
+#include "formats/tflite/read/Subgraph.h"
 
 namespace lathe::tflite::reading {
 
-void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Boundary> boundaries);
+void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Part> parts);
 
 /// Gives a custom or kept op what its operator has.
 void recordOperator(mlir::Operation *op, const Node &node);

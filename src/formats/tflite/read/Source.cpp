@@ -1,5 +1,4 @@
 #include "formats/tflite/Format.h"
-#include "formats/tflite/read/Boundary.h"
 #include "formats/tflite/read/Reader.h"
 #include "formats/tflite/read/Record.h"
 #include "formats/tflite/schema/Origin.h"
@@ -9,10 +8,10 @@ namespace lathe::tflite::reading {
 
 namespace {
 
-void emitFunction(Reader &reader, mlir::ModuleOp program, const Boundary &boundary,
+void emitFunction(Reader &reader, mlir::ModuleOp program, const Part &part,
                   ArrayRef<const schema::Operator *> initializers) {
-  Function function = addFunction(program, boundary.signature, boundary.inputs);
-  Emitter emitter(&function.front(), nameLocation(program.getContext(), boundary.signature));
+  Function function = part.addFunctionTo(program);
+  Emitter emitter(&function.front(), nameLocation(program.getContext(), part.signature));
   for (const schema::Operator *op : initializers)
     reader.initialize(*op);
 
@@ -20,12 +19,13 @@ void emitFunction(Reader &reader, mlir::ModuleOp program, const Boundary &bounda
   for (mlir::Value argument : function.getArguments())
     inputs.push_back({argument});
   Vals outputs;
-  for (auto [name, slot] : llvm::zip(boundary.outputs, reader.emit(boundary.part, inputs))) {
+  std::vector<std::string> names = namesOf(part.outputs);
+  for (auto [name, slot] : llvm::zip(names, reader.emit(part, inputs))) {
     LATHE_REQUIRE(slot.value, "the output {0} is the handle of a variable, and not a tensor",
                   quoted(name));
     outputs.push_back(slot.value);
   }
-  setOutputs(function, boundary.outputs, outputs);
+  setOutputs(function, names, outputs);
 }
 
 class LiteSource : public Source {
@@ -36,28 +36,24 @@ public:
   std::vector<std::string> signatures() const override { return signatureKeys(file); }
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
-    std::vector<Boundary> boundaries = chooseBoundaries(file, selection);
-    SmallVector<Part> parts;
+    Reader reader(file, selection);
+    std::vector<Part> parts = reader.subgraphs.choose(selection);
     // Signatures share variables, so all initial values must be known before the first is read.
-    Operators initializers;
-    for (const Boundary &boundary : boundaries) {
-      parts.push_back(boundary.part);
-      for (const schema::Operator *op : neededOperators(file, boundary.part))
-        if (file.codeOf(*op) == schema::BuiltinOperator::CALL_ONCE)
-          initializers.push_back(op);
-    }
-    Reader reader(file, selection.allowCustomOps);
-    reader.requireSupported(parts);
+    std::vector<const schema::Operator *> initializers;
+    for (const Part &part : parts)
+      for (int64_t node : part.nodes)
+        if (file.codeOf(subgraphOf(part).op(node)) == schema::BuiltinOperator::CALL_ONCE)
+          initializers.push_back(&subgraphOf(part).op(node));
     // Functions and variables are symbols of one module.
-    for (const Boundary &boundary : boundaries)
-      reader.variables.nameFor("signature " + boundary.signature, boundary.signature);
+    for (const Part &part : parts)
+      reader.variables.nameFor("signature " + part.signature, part.signature);
 
     while (true) {
       Program program = createProgram(context);
       reader.variables.start(*program);
       try {
-        for (const Boundary &boundary : boundaries)
-          emitFunction(reader, *program, boundary, initializers);
+        for (const Part &part : parts)
+          emitFunction(reader, *program, part, initializers);
       } catch (const Refusal &) {
         if (!reader.variables.haveWidened())
           throw;
@@ -66,7 +62,7 @@ public:
         (*program)->setAttr(kDynamicRange, mlir::UnitAttr::get(context));
       if (reader.variables.haveWidened())
         continue;
-      recordOrigin(*program, file, boundaries);
+      recordOrigin(*program, file, parts);
       return program;
     }
   }

@@ -22,7 +22,7 @@ Replacement unrolled(const Node &node) {
       !llvm::all_of(node.inputs, [](Val x) { return isInteger(x.dtype()); }))
     return {};
   llvm::SaveAndRestore trial(node.lowerer.isUnrolling, true);
-  Checkpoint start;
+  Bookmark start;
   Vals state = node.inputs;
   for (int64_t trip = 0;; ++trip) {
     std::optional<double> goesOn = conditionOf(node, state).splat();
@@ -32,7 +32,7 @@ Replacement unrolled(const Node &node) {
       break;
     state = node.lowerer.emitBlock(node.region(1), state);
   }
-  start.rollBack();
+  start.cut();
   return {};
 }
 

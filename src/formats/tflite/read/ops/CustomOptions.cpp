@@ -48,7 +48,7 @@ int64_t CustomOptions::seed(StringRef name) const {
 Vals keepIfAllowed(const Node &node, Vals results) {
   // An empty result is a constant.
   auto op = results[0].getDefiningOp<Computation>();
-  if (!op || node.reader().allowCustomOps)
+  if (!op || node.reader().walk.allowCustomOps)
     return results;
   results = op.decompose().value();
   op.erase();
@@ -59,13 +59,9 @@ Vals passThrough(Node &n) {
   Vals inputs;
   for (int64_t i : range(n.numOperands()))
     inputs.push_back(n.stored(i));
-  Specs specs;
-  for (int64_t i : range(n.numResults()))
-    specs.push_back(Spec::of(n.resultType(i), n.result(i).openShape()));
-  const ModelFile &file = n.reader().file;
   Emitter &emitter = Emitter::current();
-  Vals results = custom(file.kindOf(n.op), inputs, specs,
-                        mlir::StringAttr::get(emitter.context(), file.customOptionsOf(n.op)));
+  StringRef options = n.reader().file.customOptionsOf(n.op);
+  Vals results = n.asCustom(inputs, mlir::StringAttr::get(emitter.context(), options));
   recordOperator(&*std::prev(emitter.builder.getInsertionPoint()), n);
   return results;
 }

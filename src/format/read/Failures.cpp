@@ -1,11 +1,10 @@
-#include "formats/tf/lower/Failures.h"
+#include "format/read/Failures.h"
 
-#include "formats/tf/dialect/Dialect.h"
-#include "ir/dialect/Program.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "tensor/Shape.h"
 
-namespace lathe::tf {
+namespace lathe {
 
 const Failure *Failures::merge(ArrayRef<const Failure *> causes) {
   llvm::SmallSetVector<const Failure *, 2> distinct(causes.begin(), causes.end());
@@ -41,44 +40,31 @@ void refuseIfAny(const Failure *needed) {
       covered.insert_range(failure->causes);
 
   Unsupported list;
-  llvm::DenseSet<mlir::Operation *> listed;
+  llvm::DenseSet<const void *> listed;
+  const Failure *first = nullptr;
+  bool hasCustomOps = false;
   for (const Failure *failure : order) {
     bool isCovered = covered.contains(failure);
     if (failure->entry.kind.empty() || (failure->isMinor && isCovered) ||
-        (failure->op && !listed.insert(failure->op).second))
+        (failure->origin && !listed.insert(failure->origin).second))
       continue;
     list.add(failure->entry);
-    if (!isCovered && !failure->cut.empty() && list.notes.size() < kMaxNotes)
+    first = first ? first : failure;
+    hasCustomOps |= failure->isCustom;
+    if (!isCovered && !failure->after.empty() && list.notes.size() < kMaxNotes)
       list.notes.push_back(format("to start after {0}, pass --input {1}",
-                                  quoted(failure->entry.name), printable(failure->cut)));
+                                  quoted(failure->entry.name), printable(failure->after)));
   }
+  if (first && !first->before.empty())
+    list.notes.push_back(format("to end before {0}, pass --output {1}", quoted(first->entry.name),
+                                printable(first->before)));
+  if (hasCustomOps)
+    list.notes.emplace_back("--allow-custom-ops keeps custom ops in a TFLite output");
   list.refuseIfAny("conversion");
 }
 
-std::string declaredText(mlir::Type type) {
-  mlir::Type element = plainElementType(type);
-  std::optional<DType> dtype = toDType(element);
-  std::string name = dtype ? nameOf(*dtype).str() : format("{0}", element);
-  StringRef word = name;
-  word.consume_front("!tf_type.");
-  word = word.split('<').first;
-  auto ranked = dyn_cast<mlir::RankedTensorType>(type);
-  return ranked && dtype ? shapeText(ranked.getShape()) + " " + word.str() : word.str();
+std::string inputArgument(StringRef name, std::optional<IntsRef> shape) {
+  return name.str() + "=" + (!shape ? "SHAPE" : shape->empty() ? "" : shapeText(*shape));
 }
 
-std::string cutAt(mlir::Operation *op) {
-  if (!op->getLoc()->findInstanceOf<mlir::NameLoc>())
-    return "";
-  for (mlir::OpResult result : op->getResults()) {
-    if (result.use_empty() || !toDType(plainElementType(result.getType())))
-      continue;
-    std::string name = sourceName(op->getLoc());
-    if (result.getResultNumber() > 0)
-      name += format(":{0}", result.getResultNumber());
-    auto ranked = dyn_cast<mlir::RankedTensorType>(result.getType());
-    return name + "=" + (!ranked ? "SHAPE" : ranked.getRank() ? shapeText(ranked.getShape()) : "");
-  }
-  return "";
-}
-
-} // namespace lathe::tf
+} // namespace lathe
