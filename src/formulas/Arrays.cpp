@@ -42,26 +42,6 @@ Val broadcastShapes(Val a, Val b) {
   return select(equal(a, 1), b, a);
 }
 
-static Val finiteIdentity(Combiner combiner, DType dtype) {
-  if (!isFloat(dtype) || (combiner != Combiner::Max && combiner != Combiner::Min))
-    return constant(identityOf(combiner, dtype));
-  // The greatest finite float has the bits of infinity, less one.
-  DType word = integerType(bitWidth(dtype), true);
-  return bitcast(bitcast(constant(identityOf(combiner, dtype)), word) - 1, dtype);
-}
-
-Val combineSegments(Combiner combiner, Val data, Val ids, const Size &count) {
-  Sizes shape = join(Sizes{count}, data.sizes().sub(ids.rank()));
-  if (ids.dtype() != DType::I64)
-    ids = cast(ids, DType::I32);
-  return scatter(combiner, broadcast(finiteIdentity(combiner, data.dtype()), shape),
-                 expandAxes(ids, {-1}), data);
-}
-
-Size segmentCount(Val ids) {
-  return Size(reduce(Combiner::Max, padAxis(flatten(ids), 0, 1, 0, -1), {0}) + 1);
-}
-
 Val sparseToDense(Val indices, const Sizes &shape, Val values, Val fill) {
   if (indices.rank() < 2)
     indices = expandAxes(flatten(indices), {1});
@@ -97,6 +77,29 @@ Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow) {
 Val padRows(Val x, const Size &count, double fill) {
   Sizes shape = x.sizes().with(0, count);
   return reshape(padAxis(x, 0, 0, count - x.size(0), fill), shape);
+}
+
+/// Doubles the span that each element covers until it is the whole axis. No one offset would keep
+/// the exponentials of every prefix in range.
+Val scanLogSumExp(Val x, int64_t axis, bool exclusive, bool backwards) {
+  Size length = x.size(axis);
+  auto delayed = [&](Val x, const Size &by) {
+    return backwards ? sliceAxis(padAxis(x, axis, 0, by, -kInfinity), axis, by, length)
+                     : sliceAxis(padAxis(x, axis, by, 0, -kInfinity), axis, 0, length);
+  };
+  auto doubled = [&](Val x, const Size &span) {
+    Val y = delayed(x, span), high = max(x, y);
+    return select(isInf(high), high, high + log1p(exp(-abs(x - y))));
+  };
+  x = exclusive ? delayed(x, 1) : x;
+  if (length.isStatic()) {
+    for (int64_t span = 1; span < length.value(); span *= 2)
+      x = doubled(x, span);
+    return x;
+  }
+  return whileLoop(
+      {x, Size(1).val()}, [&](ArrayRef<Val> now) { return less(now[1], length.val()); },
+      [&](ArrayRef<Val> now) -> Vals { return {doubled(now[0], Size(now[1])), now[1] * 2}; })[0];
 }
 
 } // namespace lathe

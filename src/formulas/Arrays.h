@@ -1,4 +1,4 @@
-// Array functions that TensorFlow and TFLite define alike.
+// Array functions that several formats define alike.
 #pragma once
 
 #include "ir/build/Build.h"
@@ -20,11 +20,6 @@ Val bucketize(Val x, Val boundaries);
 /// The shape that two shape vectors broadcast to.
 Val broadcastShapes(Val a, Val b);
 
-/// Combines the slices of `data` that have the same id, and drops those whose id is out of range.
-/// An empty segment holds the combiner's identity, or for floats the finite value nearest to it.
-Val combineSegments(Combiner combiner, Val data, Val ids, const Size &count);
-/// One more than the greatest id, or zero if there is none.
-Size segmentCount(Val ids);
 /// `indices` is [n, rank], [n] or a scalar, and `values` is [n] or a scalar.
 Val sparseToDense(Val indices, const Sizes &shape, Val values, Val fill);
 /// Draws int32 [batch, count] from the classes of `logits`, given `uniform` of that shape.
@@ -36,5 +31,8 @@ Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow);
 
 /// `x` with `fill` after it, up to `count` rows.
 Val padRows(Val x, const Size &count, double fill = 0);
+
+/// Like `scan`, for the logarithm of the sum of exponentials.
+Val scanLogSumExp(Val x, int64_t axis, bool exclusive, bool backwards);
 
 } // namespace lathe

@@ -1,5 +1,8 @@
 #include "formulas/Boxes.h"
 
+#include "formulas/Arrays.h"
+#include "ir/dialect/Ops.h"
+
 namespace lathe {
 
 namespace {
@@ -64,6 +67,36 @@ Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, V
   });
   end.truncate(3);
   return end;
+}
+
+Vals suppressByClass(Val boxes, Val scores, const Size &perClass, const Size &total, Val maxOverlap,
+                     Val minScore, bool clips) {
+  boxes = moveAxis(boxes, 2, 1);
+  scores = moveAxis(scores, 2, 1);
+  Size batch = scores.size(0), classes = scores.size(1), each = smaller(perClass, scores.size(2));
+  Vals start = {zeros(DType::F32, {batch * classes, each, 4}),
+                broadcast(scalarOf(DType::F32, -kInfinity), {batch * classes, each})};
+  Vals kept = forLoop(batch * classes, start, [&](Val step, ArrayRef<Val> state) -> Vals {
+    Size row(step), image = row / classes, label = row % classes;
+    Val own = pickAt(pickAt(boxes, 0, image), 0, label % boxes.size(1));
+    Vals found = suppressBoxes(own, pickAt(pickAt(scores, 0, image), 0, label), each.val(),
+                               maxOverlap, minScore, scalarOf(DType::F32, 0));
+    if (auto op = found[0].getDefiningOp<SuppressBoxesOp>())
+      op->setAttr(kTiesByHeap, mlir::UnitAttr::get(op.getContext()));
+    Val best = padAxis(found[1], 0, 0, each - found[1].size(0), -kInfinity);
+    Val corners = gather(own, padRows(found[0], each));
+    return {updateSlice(state[0], expandAxes(corners, {0}), {row, 0, 0}),
+            updateSlice(state[1], reshape(best, {1, each}), {row, 0})};
+  });
+  Size found = classes * each;
+  Vals top = topK(
+      padAxis(reshape(kept[1], {batch, found}), 1, 0, larger(total - found, 0), -kInfinity), total);
+  Val isValid = greater(top[0], -kInfinity), places = select(isValid, top[1], 0);
+  Val corners = gather(reshape(kept[0], {batch, found, 4}), places, 1, 1);
+  if (clips)
+    corners = clamp(corners, 0, 1);
+  return {select(expandAxes(isValid, {2}), corners, 0), select(isValid, top[0], 0),
+          cast(places / each.val(), DType::F32), countTrue(isValid)};
 }
 
 } // namespace lathe

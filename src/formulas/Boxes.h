@@ -15,4 +15,10 @@ constexpr StringRef kTiesByHeap = "lathe.ties_by_heap";
 /// real.
 Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma);
 
+/// Suppresses within each class of each image, and then takes each image's `total` best boxes.
+/// `boxes` is [batch, count, classes or 1, 4] and `scores` [batch, count, classes]. It gives boxes,
+/// scores and classes, padded with zeros, and how many are real.
+Vals suppressByClass(Val boxes, Val scores, const Size &perClass, const Size &total, Val maxOverlap,
+                     Val minScore, bool clips);
+
 } // namespace lathe

@@ -2,7 +2,7 @@
 // from step to step and one body serves both a loop and straight code.
 #include "formulas/LinearAlgebra.h"
 
-#include "ir/build/Build.h"
+#include "formulas/Diagonals.h"
 
 namespace lathe {
 namespace {
@@ -153,6 +153,13 @@ Val householderProduct(const QrFactors &factors, const Size &columns) {
     Size k = count - 1 - step;
     return reflected(state[0], column(a, k), row(taus, k), k);
   })[0];
+}
+
+Val signedPivots(Val a) {
+  requireSquare(a);
+  LuFactors lu = luFactors(a);
+  Val pivots = diagonal(lu.packed);
+  return select(equal(lu.swaps, iota(a.size(-1))), pivots, -pivots);
 }
 
 } // namespace lathe

@@ -44,4 +44,7 @@ QrFactors qrFactors(Val a);
 /// The first `columns` columns of Q, as LAPACK's orgqr gives them.
 Val householderProduct(const QrFactors &factors, const Size &columns);
 
+/// Numbers whose product is the determinant: the pivots, negated where rows were exchanged.
+Val signedPivots(Val a);
+
 } // namespace lathe

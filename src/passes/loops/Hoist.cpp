@@ -23,29 +23,29 @@ static bool mayFail(mlir::Operation *op) {
          !llvm::all_of(op->getOperands().drop_front(data), [](Val x) { return !!x.constant(); });
 }
 
-/// Whether `op`, with its regions, uses only its own values and those from before `loop`.
-static bool isInvariant(mlir::Operation *op, WhileOp loop) {
-  auto check = [&](mlir::Operation *user) {
-    for (mlir::Value operand : user->getOperands())
-      if (operand.getParentBlock()->getParentOp() == loop)
-        return mlir::WalkResult::interrupt();
-    return mlir::WalkResult::advance();
+bool hoistInvariants(mlir::Operation *loop, function_ref<bool(mlir::Operation *, bool)> mayMove) {
+  auto usesLoop = [&](mlir::Operation *user) {
+    auto isOwn = [&](mlir::Value value) { return value.getParentBlock()->getParentOp() == loop; };
+    return llvm::any_of(user->getOperands(), isOwn) ? mlir::WalkResult::interrupt()
+                                                    : mlir::WalkResult::advance();
   };
-  return !op->walk(check).wasInterrupted();
+  bool changed = false;
+  for (mlir::Region &region : loop->getRegions())
+    for (mlir::Operation &op : llvm::make_early_inc_range(llvm::drop_end(region.front())))
+      if (!op.walk(usesLoop).wasInterrupted() && mayMove(&op, region.getRegionNumber() == 0)) {
+        op.moveBefore(loop);
+        changed = true;
+      }
+  return changed;
 }
 
 bool hoistLoopInvariants(mlir::Operation *root) {
   bool changed = false;
   root->walk([&](WhileOp loop) {
     bool bodyRuns = Rehearsal(loop).goesOn().value_or(false);
-    for (mlir::Region &region : loop->getRegions()) {
-      bool runs = bodyRuns || &region == &loop.getCondition();
-      for (mlir::Operation &op : llvm::make_early_inc_range(region.front().without_terminator()))
-        if (isInvariant(&op, loop) && mlir::isMemoryEffectFree(&op) && (runs || !mayFail(&op))) {
-          op.moveBefore(loop);
-          changed = true;
-        }
-    }
+    changed |= hoistInvariants(loop, [&](mlir::Operation *op, bool isInCondition) {
+      return mlir::isMemoryEffectFree(op) && (isInCondition || bodyRuns || !mayFail(op));
+    });
   });
   return changed;
 }

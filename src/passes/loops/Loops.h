@@ -13,6 +13,10 @@ bool dropLoopValues(mlir::Operation *root);
 /// Moves work that is the same in each iteration before its loop. Ops with effects stay, and so do
 /// those that could fail, unless the loop is sure to run.
 bool hoistLoopInvariants(mlir::Operation *root);
+/// The same for one loop of any dialect, whose regions are a condition and a body. `mayMove` is
+/// told whether an op is in the condition, which runs at least once.
+bool hoistInvariants(mlir::Operation *loop,
+                     llvm::function_ref<bool(mlir::Operation *, bool)> mayMove);
 
 /// Replaces an `if` on a constant by its branch, and a short loop over constants by its results.
 bool foldControlFlow(mlir::Operation *root);

@@ -118,27 +118,13 @@ std::pair<std::string, Fields> identify(mlir::Operation *op) {
   return {isCustom ? ("@" + target).str() : name.str(), fields};
 }
 
-std::pair<Sizes, Sizes> paddingOf(const Node &node, int64_t count) {
-  SmallVector<Ints> rows = node.table("padding");
-  if (rows.empty())
-    rows.assign(count, Ints{0, 0});
-  Sizes low, high;
-  for (const Ints &row : rows) {
-    LATHE_REQUIRE(rows.size() == count && row.size() == 2, "the padding must be {0} pairs", count);
-    low.push_back(row[0]);
-    high.push_back(row[1]);
+Margins paddingOf(const Node &node, int64_t count) {
+  Ints pairs;
+  for (const Ints &row : node.table("padding")) {
+    LATHE_REQUIRE(row.size() == 2, "the padding must be {0} pairs", count);
+    pairs.append(row);
   }
-  return {low, high};
-}
-
-std::pair<Sizes, Sizes> paddingOf(const Sizes &table, int64_t count) {
-  LATHE_REQUIRE(table.size() == 2 * count, "the padding must be {0} pairs", count);
-  Sizes low, high;
-  for (int64_t axis : range(count)) {
-    low.push_back(table[2 * axis]);
-    high.push_back(table[2 * axis + 1]);
-  }
-  return {low, high};
+  return Margins::ofPairs(pairs.empty() ? Ints(2 * count, 0) : pairs, count);
 }
 
 } // namespace lathe::hlo

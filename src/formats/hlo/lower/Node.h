@@ -3,7 +3,7 @@
 
 #include "formats/hlo/form/Form.h"
 #include "formats/hlo/lower/Types.h"
-#include "ir/build/Build.h"
+#include "formulas/Rearranging.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace lathe::hlo {
@@ -70,9 +70,7 @@ const Lowerings &lowerings();
 std::pair<std::string, Fields> identify(mlir::Operation *op);
 
 /// The attribute `padding`, a row of two for each of `count` axes.
-std::pair<Sizes, Sizes> paddingOf(const Node &node, int64_t count);
-/// The same from an operand's elements.
-std::pair<Sizes, Sizes> paddingOf(const Sizes &table, int64_t count);
+Margins paddingOf(const Node &node, int64_t count);
 
 // Each is in the file of ops/ that has its name.
 void addElementwise(Lowerings &table);

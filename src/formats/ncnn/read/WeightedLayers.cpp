@@ -1,6 +1,7 @@
 // Layers with weights or windows. Weights are taken in the order of the file.
 #include "formats/ncnn/Rounding.h"
 #include "formats/ncnn/read/Node.h"
+#include "formulas/Sliding.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -83,9 +84,8 @@ Val pooling(const Node &node, int64_t rank) {
   requirePadding(window);
   Ints extent = spatial(node, kPoolingIds.extent, rank, 0);
   return onImage(node[0], rank, [&](Val x) {
-    if (combiner == Combiner::Mean && (node.integer(6) || mode == 2))
-      return pool(Combiner::Sum, x, extent, window) / elementCount(extent);
-    return pool(combiner, x, extent, window);
+    return combiner == Combiner::Max ? pool(combiner, x, extent, window)
+                                     : averagePool(x, extent, window, node.integer(6) || mode == 2);
   });
 }
 

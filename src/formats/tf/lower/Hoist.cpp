@@ -3,6 +3,7 @@
 #include "formats/tf/lower/Lower.h"
 #include "formats/tf/lower/Node.h"
 #include "passes/ProgramPass.h"
+#include "passes/loops/Loops.h"
 
 namespace lathe::tf {
 namespace {
@@ -51,15 +52,9 @@ void hoistFrom(WhileRegionOp loop) {
           return !isa<YieldOp>(use.getOwner()) || use.getOwner()->getParentOp() != loop;
         });
     }
-  auto isOutside = [&](mlir::Value value) {
-    return !loop->isAncestor(value.getParentRegion()->getParentOp());
-  };
-  // The condition runs at least once, and the body perhaps never.
-  for (mlir::Block *block : {&condition, &body})
-    for (mlir::Operation &op : llvm::make_early_inc_range(*block))
-      if (llvm::all_of(op.getOperands(), isOutside) && isFunctionOfOperands(&op) &&
-          (block == &condition || !mayFail(&op)))
-        op.moveBefore(loop);
+  hoistInvariants(loop, [](mlir::Operation *op, bool isInCondition) {
+    return isFunctionOfOperands(op) && (isInCondition || !mayFail(op));
+  });
 }
 
 } // namespace

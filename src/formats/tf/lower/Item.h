@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/read/Failures.h"
-#include "formats/tf/lower/List.h"
+#include "formulas/List.h"
 
 #include <variant>
 

@@ -2,6 +2,7 @@
 #include "formats/hlo/Precision.h"
 #include "formats/hlo/lower/Node.h"
 #include "formats/hlo/lower/ops/Resize.h"
+#include "formulas/Fourier.h"
 #include "formulas/GeneralIndexing.h"
 
 namespace lathe::hlo {
@@ -113,7 +114,7 @@ Val convolution(const Node &node) {
   LATHE_REQUIRE(std::min(groups, batchGroups) == 1, "one group count must be 1, and none less");
   groups *= batchGroups;
   auto [low, high] =
-      node.inputs.size() > 2 ? paddingOf(node.sizesOperand(2), rank) : paddingOf(node, rank);
+      node.inputs.size() > 2 ? Margins::ofPairs(node.sizesOperand(2), rank) : paddingOf(node, rank);
   Window window{node.ints("window_strides", rank, 1), node.ints("rhs_dilation", rank, 1),
                 Ints(rank), Ints(rank)};
   Ints reversed;
@@ -133,23 +134,10 @@ Val convolution(const Node &node) {
   });
 }
 
-Val fourier(const Node &node) {
-  StringRef kind = node.text("fft_type");
-  Ints lengths = node.ints("fft_length");
-  Val x = node[0];
-  LATHE_REQUIRE(llvm::is_contained({"FFT", "IFFT", "RFFT", "IRFFT"}, kind) && !lengths.empty() &&
-                    lengths.size() <= x.rank(),
-                "its fft_type or fft_length is not valid");
-  bool isInverse = kind.consume_front("I"), isReal = kind == "RFFT";
-  int64_t last = x.rank() - 1, realLength = isReal ? lengths.pop_back_val() : 0;
-  if (isReal && !isInverse)
-    x = fft(FftKind::Rfft, x, realLength);
-  for (auto [place, length] : llvm::enumerate(lengths)) {
-    int64_t axis = x.rank() - isReal - lengths.size() + place;
-    x = moveAxis(fft(isInverse ? FftKind::Ifft : FftKind::Fft, moveAxis(x, axis, last), length),
-                 last, axis);
-  }
-  return isReal && isInverse ? fft(FftKind::Irfft, x, realLength) : x;
+Val transform(const Node &node) {
+  std::optional<FftKind> kind = symbolizeFftKind(node.text("fft_type").lower());
+  LATHE_REQUIRE(kind, "its fft_type is not valid");
+  return fourier(*kind, node[0], node.ints("fft_length"));
 }
 
 struct BatchNorm {
@@ -201,7 +189,7 @@ void addProducts(Lowerings &table) {
   }};
   table["stablehlo.convolution"] = {convolution};
   table["stablehlo.dynamic_conv"] = {convolution};
-  table["stablehlo.fft"] = {fourier};
+  table["stablehlo.fft"] = {transform};
   table["stablehlo.batch_norm_inference"] = {
       [](const Node &n) { return BatchNorm(n).apply(n[0], n[1], n[2], n[3], n[4]); }};
   table["stablehlo.batch_norm_training"] = {batchNormTraining};

@@ -136,7 +136,7 @@ Vals reduceWindow(const Node &node, const Windows &windows, mlir::Block &body) {
 
 Vals dynamicReduceWindow(const Node &node) {
   int64_t first = 2 * node.results.size();
-  auto [low, high] = paddingOf(node.sizesOperand(first + 4), node[0].rank());
+  auto [low, high] = Margins::ofPairs(node.sizesOperand(first + 4), node[0].rank());
   return reduceWindow(node,
                       {node.sizesOperand(first), low, high, node.intsOperand(first + 1),
                        node.intsOperand(first + 2), node.intsOperand(first + 3)},

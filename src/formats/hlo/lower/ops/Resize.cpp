@@ -1,6 +1,6 @@
 #include "formats/hlo/lower/ops/Resize.h"
 
-#include "ir/build/Build.h"
+#include "formulas/Resampling.h"
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Fold.h"
 
@@ -33,13 +33,6 @@ std::optional<Ints> permutationOf(Val x) {
   return pick(onesFirst(source), inversePermutation(onesFirst(x)));
 }
 
-Val resizeAxes(Val x, Ints spatial, const Sizes &shape, Interpolation interpolation) {
-  llvm::sort(spatial);
-  Ints rest = otherAxes(spatial, 4), order = {rest[0], spatial[0], spatial[1], rest[1]};
-  Val y = resize(transpose(x, order), pick(shape, spatial), interpolation, Coordinates::HalfPixel);
-  return transpose(y, inversePermutation(order));
-}
-
 Val resizeAxis(Val x, int64_t axis, int64_t size, Interpolation interpolation) {
   // Axis i of `x` is axis origin[i] of `source`.
   Val source = x;
@@ -54,11 +47,13 @@ Val resizeAxis(Val x, int64_t axis, int64_t size, Interpolation interpolation) {
     Val image = earlier.getInput();
     int64_t grown = image.dim(1) == source.dim(1) ? 2 : 1;
     if (grown != origin[axis] && image.dim(3 - grown) == source.dim(3 - grown))
-      return transpose(resizeAxes(image, {grown, origin[axis]},
-                                  source.sizes().with(origin[axis], size), interpolation),
+      return transpose(resizeAlong(image, {grown, origin[axis]},
+                                   source.sizes().with(origin[axis], size), interpolation,
+                                   Coordinates::HalfPixel),
                        origin);
   }
-  return resizeAxes(x, {axis, axis == 1 ? 2 : 1}, x.sizes().with(axis, size), interpolation);
+  return resizeAlong(x, {axis, axis == 1 ? 2 : 1}, x.sizes().with(axis, size), interpolation,
+                     Coordinates::HalfPixel);
 }
 
 } // namespace

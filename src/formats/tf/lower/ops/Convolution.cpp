@@ -2,6 +2,8 @@
 #include "formats/tf/lower/ops/FusedOps.h"
 #include "formats/tf/lower/ops/Layout.h"
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Rearranging.h"
+#include "formulas/Sliding.h"
 
 namespace lathe::tf {
 namespace {
@@ -56,7 +58,7 @@ Val convolveBatches(const Node &n) {
 }
 
 Val padAndConvolve(const Node &n, Val image, Val paddings, Val filter) {
-  auto [low, high] = margins(paddings, 4);
+  auto [low, high] = Margins::ofPairs(paddings, 4);
   return convolve(n, pad(image, low, high, 0, mirrorMode(n)), filter);
 }
 
@@ -90,30 +92,10 @@ Val inputGradient(const Node &n) {
     channels = wanted.back();
     wanted = wanted.sub(1, rank - 1);
   }
-  Ints extent = extentOf(filter, rank - 2);
   Window window = layout.window(layout.spatial("strides"), layout.spatial("dilations"));
-  bool isSame = std::exchange(window.same, false);
-
-  // Where the sizes are not known, the window keeps all that may be wanted, and a slice follows.
-  Sizes starts(Ints(rank, 0)), sizes(Ints(rank, -1));
-  for (int64_t i : range(rank - 2)) {
-    int64_t stride = window.strides[i], reach = window.reach(i, extent[i]);
-    Size excess =
-        isSame && stride == 1 ? reach - 1 : (x.size(i + 1) - 1) * stride + reach - wanted[i];
-    Size low = isSame ? larger(excess, 0) / 2 : window.low[i];
-    if (excess.isStatic()) {
-      window.low[i] = low.value();
-      window.high[i] = excess.value() - low.value();
-    } else {
-      window.low[i] = 0;
-      window.high[i] = 1 - stride;
-      starts[i + 1] = low;
-      sizes[i + 1] = wanted[i];
-    }
-  }
   int64_t groups = groupsOf(n, channels, n[1].size(-2));
-  Val y = convTranspose(x, turnedAround(filter, groups), window, groups);
-  return layout.restore(slice(y, starts, sizes));
+  return layout.restore(
+      convTransposeTo(x, turnedAround(filter, groups), window, wanted, /*isExact=*/true, groups));
 }
 
 Val filterGradient(const Node &n) {

@@ -1,5 +1,6 @@
 // Gathers and scatters. TensorFlow fails on an index out of range, so none need be allowed for.
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Segments.h"
 
 namespace lathe::tf {
 namespace {

@@ -1,5 +1,7 @@
 #include "formats/tf/lower/ops/Layout.h"
 
+#include "formulas/Sliding.h"
+
 namespace lathe::tf {
 
 Layout::Layout(const Node &node, int64_t rank) : node(node), rank(rank) {
@@ -31,9 +33,7 @@ Ints Layout::spatial(StringRef name) const {
 }
 
 Window Layout::window(IntsRef strides, IntsRef dilations) const {
-  Window window = Window::plain(strides.size());
-  window.strides = Ints(strides);
-  window.dilations = Ints(dilations);
+  Window window = windowWithSteps(strides, dilations);
   int64_t padding = node.choice("padding", {"VALID", "SAME", "EXPLICIT"});
   window.same = padding == 1;
   if (padding != 2)
@@ -54,9 +54,7 @@ Window Layout::window(IntsRef strides, IntsRef dilations) const {
 }
 
 Window Layout::window(Val image, IntsRef extent, IntsRef strides, IntsRef dilations) const {
-  Window given = window(strides, dilations);
-  return given.same ? given.withSamePadding(ArrayRef(image.dims()).slice(1, extent.size()), extent)
-                    : given;
+  return settled(window(strides, dilations), image, extent);
 }
 
 Ints extentOf(Val filter, int64_t count) {
@@ -65,18 +63,6 @@ Ints extentOf(Val filter, int64_t count) {
                 "the size of the filter {0} must be known at compile time",
                 typeText(filter.spec()));
   return Ints(extent);
-}
-
-std::pair<Sizes, Sizes> margins(Val pairs, int64_t rank, int64_t first) {
-  Sizes amounts(pairs), low(Ints(rank, 0)), high = low;
-  int64_t count = amounts.size() / 2;
-  LATHE_REQUIRE(pairs.rank() == 2 && pairs.shape()[1] == 2 && first + count <= rank,
-                "paddings of {0} do not fit a tensor of rank {1}", typeText(pairs.spec()), rank);
-  for (int64_t i : range(count)) {
-    low[first + i] = amounts[2 * i];
-    high[first + i] = amounts[2 * i + 1];
-  }
-  return {low, high};
 }
 
 PadMode mirrorMode(const Node &node) {

@@ -33,10 +33,6 @@ private:
 /// The first `count` sizes of a filter, which must be static.
 Ints extentOf(Val filter, int64_t count);
 
-/// The amounts before and after each of `rank` axes. `pairs` is [n, 2], and speaks of the axes from
-/// `first` on; the others get zeros.
-std::pair<Sizes, Sizes> margins(Val pairs, int64_t rank, int64_t first = 0);
-
 /// The `mode` of an op that pads with a mirror image.
 PadMode mirrorMode(const Node &node);
 

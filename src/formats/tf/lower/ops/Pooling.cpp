@@ -1,6 +1,8 @@
 // Sliding windows other than convolutions.
 #include "formats/tf/lower/ops/Layout.h"
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Segments.h"
+#include "formulas/Sliding.h"
 
 namespace lathe::tf {
 namespace {
@@ -28,18 +30,13 @@ template <Combiner combiner, int64_t rank> Val pooledByAttributes(const Node &n)
 
 /// The greatest element of each window, and where it first is in the flattened image or batch.
 Vals maximaAndPlaces(const Layout &layout, Val x, bool countsBatch) {
-  constexpr int64_t kNowhere = std::numeric_limits<int32_t>::max();
   Ints extent = layout.spatial("ksize");
   Window window = layout.window(x, extent, layout.spatial("strides"), {1, 1});
   Sizes counted = countsBatch ? x.sizes() : x.sizes().with(0, 1);
-  Vals places = windowTaps(reshape(iota(counted.product()), counted), extent, window, kNowhere);
-  Val best = pool(Combiner::Max, x, extent, window), first = scalarOf(DType::I32, kNowhere);
-  for (auto [tap, place] : llvm::zip(windowTaps(x, extent, window), places))
-    first = min(first, select(less(tap, best), kNowhere, place));
-  return {best, first};
+  return maxPoolWithPlaces(x, reshape(iota(counted.product()), counted), extent, window);
 }
 
-Vals maxPoolWithPlaces(const Node &n) {
+Vals maximaAndArguments(const Node &n) {
   Vals found = maximaAndPlaces(Layout(n, 4), n.ranked(0, 4), n.flag("include_batch_in_index"));
   return {found[0], cast(found[1], n.resultType(1))};
 }
@@ -108,7 +105,7 @@ Rows poolingRows() {
        [](const Node &n) {
          return pooled(n, Combiner::Max, 4, n.intsOperand(1), n.intsOperand(2));
        }},
-      {"MaxPoolWithArgmax", maxPoolWithPlaces},
+      {"MaxPoolWithArgmax", maximaAndArguments},
       {"MaxPoolGrad", maxPoolGradient},
       {"AvgPoolGrad", averagePoolGradient},
       {"Dilation2D", dilated},

@@ -79,30 +79,6 @@ template <Combiner combiner> Val running(const Node &n) {
   return scan(combiner, n[0], n.intOperand(1), n.flag("exclusive"), n.flag("reverse"));
 }
 
-/// Doubles the span that each element covers until it is the whole axis. No one offset would keep
-/// the exponentials of every prefix in range.
-Val runningLogSumExp(const Node &n) {
-  int64_t axis = normalizeAxis(n.intOperand(1), n[0].rank());
-  Size length = n[0].size(axis);
-  auto delayed = [&](Val x, const Size &by) {
-    return n.flag("reverse") ? sliceAxis(padAxis(x, axis, 0, by, -kInfinity), axis, by, length)
-                             : sliceAxis(padAxis(x, axis, by, 0, -kInfinity), axis, 0, length);
-  };
-  auto doubled = [&](Val x, const Size &span) {
-    Val y = delayed(x, span), high = max(x, y);
-    return select(isInf(high), high, high + log1p(exp(-abs(x - y))));
-  };
-  Val x = n.flag("exclusive") ? delayed(n[0], 1) : n[0];
-  if (length.isStatic()) {
-    for (int64_t span = 1; span < length.value(); span *= 2)
-      x = doubled(x, span);
-    return x;
-  }
-  return whileLoop(
-      {x, Size(1).val()}, [&](ArrayRef<Val> now) { return less(now[1], length.val()); },
-      [&](ArrayRef<Val> now) -> Vals { return {doubled(now[0], Size(now[1])), now[1] * 2}; })[0];
-}
-
 } // namespace
 
 Rows reductionRows() {
@@ -119,7 +95,10 @@ Rows reductionRows() {
       {"ArgMin", position<Combiner::Min>},
       {"Cumsum", running<Combiner::Sum>},
       {"Cumprod", running<Combiner::Prod>},
-      {"CumulativeLogsumexp", runningLogSumExp},
+      {"CumulativeLogsumexp",
+       [](const Node &n) {
+         return scanLogSumExp(n[0], n.intOperand(1), n.flag("exclusive"), n.flag("reverse"));
+       }},
   };
 }
 

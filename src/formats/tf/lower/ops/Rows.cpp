@@ -17,11 +17,10 @@ int64_t fractionBits(DType dtype) {
 const llvm::StringMap<Lowering> &tensorLowerings() {
   static const llvm::StringMap<Lowering> table = [] {
     llvm::StringMap<Lowering> byName;
-    for (auto family :
-         {colorRows,   convolutionRows, einsumRows,    elementwiseRows,     indexingRows,
-          matrixRows,  movementRows,    networkRows,   poolingRows,         quantizationRows,
-          randomRows,  recurrentRows,   reductionRows, resizeRows,          searchRows,
-          segmentRows, shapeRows,       signalRows,    statelessRandomRows, warpRows})
+    for (auto family : {colorRows, convolutionRows, productRows, elementwiseRows, indexingRows,
+                        matrixRows, movementRows, networkRows, poolingRows, quantizationRows,
+                        randomRows, recurrentRows, reductionRows, resizeRows, searchRows,
+                        segmentRows, shapeRows, signalRows, statelessRandomRows})
       for (const Row &row : family())
         for (StringRef name : llvm::split(row.names, ' '))
           byName[name] = row.lower;

@@ -25,7 +25,7 @@ int64_t fractionBits(DType dtype);
 
 Rows colorRows();
 Rows convolutionRows();
-Rows einsumRows();
+Rows productRows();
 Rows elementwiseRows();
 Rows indexingRows();
 Rows matrixRows();
@@ -42,6 +42,5 @@ Rows segmentRows();
 Rows shapeRows();
 Rows signalRows();
 Rows statelessRandomRows();
-Rows warpRows();
 
 } // namespace lathe::tf

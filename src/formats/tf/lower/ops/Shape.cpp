@@ -1,5 +1,6 @@
 // Ops that read, compute or change shapes, and those that make a tensor from one.
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Rearranging.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 
@@ -15,21 +16,6 @@ Vals shapes(const Node &n) {
   for (Val x : n.operands())
     results.push_back(shapeAs(x, n.resultType()));
   return results;
-}
-
-Val squeezed(const Node &n) {
-  Val x = n[0];
-  Ints axes = n.integers("squeeze_dims", Ints());
-  if (!axes.empty())
-    return squeeze(x, normalizeAxes(axes, x.rank()));
-  LATHE_REQUIRE(x.isStatic(),
-                "with no axes given, the rank of the result depends on the unknown sizes of {0}; "
-                "fix them with --input",
-                typeText(x.spec()));
-  for (int64_t axis : range(x.rank()))
-    if (x.shape()[axis] == 1)
-      axes.push_back(axis);
-  return squeeze(x, axes);
 }
 
 /// A size that only this op gives is static from here on.
@@ -138,7 +124,8 @@ Rows shapeRows() {
       {"Rank", [](const Node &n) { return scalarOf(DType::I32, n[0].rank()); }},
       {"Reshape", [](const Node &n) { return reshape(n[0], n[1]); }},
       {"ExpandDims", [](const Node &n) { return expandAxes(n[0], {n.intOperand(1)}); }},
-      {"Squeeze", squeezed},
+      {"Squeeze",
+       [](const Node &n) { return squeezeOrAll(n[0], n.integers("squeeze_dims", Ints())); }},
       {"EnsureShape", ensured},
       {"Fill", [](const Node &n) { return broadcast(reshape(n[1], {}), n[0]); }},
       {"Empty", [](const Node &n) { return zeros(n.resultType(), n[0]); }},

@@ -1,6 +1,8 @@
 // Gathering, scattering and looking up.
 #include "formats/tflite/read/ops/Families.h"
 #include "formulas/Arrays.h"
+#include "formulas/Diagonals.h"
+#include "formulas/Segments.h"
 
 namespace lathe::tflite::reading {
 
@@ -66,13 +68,6 @@ Vals lookUpKeys(Node &n) {
           cast(isFound, DType::U8)};
 }
 
-/// `matrices` with the vectors in `diagonal` on their diagonals.
-Val withDiagonal(Val matrices, Val diagonal) {
-  Size rows = matrices.size(-2), columns = matrices.size(-1);
-  Val byRow = expandAxes(padAxis(diagonal, -1, 0, rows - diagonal.size(-1)), -1);
-  return select(equal(iota(rows, 0, 2), iota(columns, 1, 2)), byRow, matrices);
-}
-
 } // namespace
 
 void addIndexing(Lowerings &table) {
@@ -109,9 +104,13 @@ void addIndexing(Lowerings &table) {
       {Code::MATRIX_DIAG,
        [](Node &n) {
          Val x = n.stored(0);
-         return withDiagonal(zeros(x.dtype(), {x.size(-1), x.size(-1)}), x);
+         return Band().write(x, x.size(-1), x.size(-1), 0);
        }},
-      {Code::MATRIX_SET_DIAG, [](Node &n) { return withDiagonal(n.stored(0), n.stored(1)); }},
+      {Code::MATRIX_SET_DIAG,
+       [](Node &n) {
+         Val a = n.stored(0);
+         return Band().write(n.stored(1), a.size(-2), a.size(-1), a);
+       }},
   });
 }
 

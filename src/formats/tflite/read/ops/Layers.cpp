@@ -1,5 +1,7 @@
 // Products, convolutions, pooling, resizing and normalization.
 #include "formats/tflite/read/ops/Families.h"
+#include "formulas/Resampling.h"
+#include "formulas/Sliding.h"
 
 namespace lathe::tflite::reading {
 
@@ -11,29 +13,18 @@ void noteIfHybrid(Node &n, int64_t input, int64_t weights) {
     n.reader().hasHybridOps = true;
 }
 
-Window windowOf(IntsRef strides, IntsRef dilations) {
-  LATHE_REQUIRE(llvm::all_of(join(strides, dilations), [](int64_t step) { return step > 0; }),
-                "its strides and dilations must be positive");
-  Window window = Window::plain(strides.size());
-  window.strides.assign(strides);
-  window.dilations.assign(dilations);
+Window padded(Window window, schema::Padding padding) {
+  window.same = padding == schema::Padding::SAME;
   return window;
 }
 
-Window padded(const Window &window, schema::Padding padding, Val x, IntsRef extent) {
-  Dims dims = ofRank(x, window.rank() + 2, "input").dims();
-  return padding == schema::Padding::SAME
-             ? window.withSamePadding(ArrayRef(dims).slice(1, window.rank()), extent)
-             : window;
-}
-
 template <typename Options> Window planeWindow(const Options &options) {
-  return windowOf({options.stride_h(), options.stride_w()},
-                  {options.dilation_h_factor(), options.dilation_w_factor()});
+  return windowWithSteps({options.stride_h(), options.stride_w()},
+                         {options.dilation_h_factor(), options.dilation_w_factor()});
 }
 
 Window volumeWindow(const schema::Conv3DOptions &options) {
-  return windowOf(
+  return windowWithSteps(
       {options.stride_d(), options.stride_h(), options.stride_w()},
       {options.dilation_d_factor(), options.dilation_h_factor(), options.dilation_w_factor()});
 }
@@ -52,7 +43,7 @@ template <typename Options>
 Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filterPerm,
              int64_t groups = 1) {
   Val x = n[0], filter = n.weights(1, filterPerm);
-  Window window = padded(steps, options.padding(), x, extentOf(filter, steps));
+  Window window = settled(padded(steps, options.padding()), x, extentOf(filter, steps));
   int64_t channels = x.shape().back();
   if (Ints stated = n.operand(0).openShape(); channels == kUnknown && stated.size() == x.rank())
     channels = stated.back();
@@ -65,33 +56,14 @@ Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filte
 
 /// The operands are the result's shape, the filter, the input and the bias. The padding is that of
 /// the forward convolution from the result's shape.
-Val convolveBack(Node &n, Window window, schema::Padding padding, IntsRef filterPerm) {
+Val convolveBack(Node &n, const Window &window, schema::Padding padding, IntsRef filterPerm) {
   Val x = ofRank(n[2], window.rank() + 2, "input"), filter = n.weights(1, filterPerm);
-  IntsRef extent = extentOf(filter, window);
-  Sizes shape = n.stored(0), starts = {0}, lacking = {0};
+  extentOf(filter, window);
+  Sizes shape = n.stored(0);
   LATHE_REQUIRE(shape.size() == x.rank(), "its output shape has {0} sizes", shape.size());
-  Window cropped = window;
-  for (int64_t axis : range(window.rank())) {
-    int64_t stride = window.strides[axis], reach = window.reach(axis, extent[axis]);
-    Size size = shape[axis + 1], low = 0;
-    if (padding == schema::Padding::SAME)
-      low = larger((ceilDiv(size, stride) - 1) * stride + reach - size, 0) / 2;
-    Size high = (x.size(axis + 1) - 1) * stride + reach - low - size;
-    cropped.low[axis] = low.dim().value();
-    cropped.high[axis] = high.dim().value();
-    starts.push_back(low);
-    lacking.push_back(larger(0 - high, 0));
-  }
   noteIfHybrid(n, 2, 1);
-  Val bias = n.bias(3, 2, 1);
-  if (!llvm::is_contained(join(cropped.low, cropped.high), kUnknown))
-    return convTranspose(x, filter, cropped, 1, bias);
-
-  starts.push_back(0);
-  lacking.push_back(0);
-  Val full = pad(convTranspose(x, filter, window), Ints(x.rank(), 0), lacking);
-  Val y = slice(full, starts, shape.with(0, x.size(0)).with(x.rank() - 1, filter.size(0)));
-  return bias ? y + bias : y;
+  return convTransposeTo(x, filter, padded(window, padding), shape.sub(1, x.rank() - 1),
+                         /*isExact=*/false, 1, n.bias(3, 2, 1));
 }
 
 Vals fullyConnected(Node &n) {
@@ -121,8 +93,8 @@ Vals batchMatMul(Node &n) {
 Val poolOf(Node &n, Combiner combiner, Val x) {
   const auto &options = n.options<schema::Pool2DOptions>();
   Ints extent = {options.filter_height(), options.filter_width()};
-  Window steps = windowOf({options.stride_h(), options.stride_w()}, {1, 1});
-  return pool(combiner, x, extent, padded(steps, options.padding(), x, extent));
+  Window steps = windowWithSteps({options.stride_h(), options.stride_w()}, {1, 1});
+  return pool(combiner, x, extent, settled(padded(steps, options.padding()), x, extent));
 }
 
 Val activatePooled(Node &n, Val y) {
@@ -131,12 +103,8 @@ Val activatePooled(Node &n, Val y) {
 
 template <typename Options, Interpolation interpolation> Vals resizeImage(Node &n) {
   const auto &options = n.options<Options>();
-  LATHE_REQUIRE(!options.align_corners() || !options.half_pixel_centers(),
-                "it both aligns corners and has half-pixel centers");
-  Coordinates coordinates = options.align_corners()        ? Coordinates::AlignCorners
-                            : options.half_pixel_centers() ? Coordinates::HalfPixel
-                                                           : Coordinates::Asymmetric;
-  return resize(n.moved(), n.stored(1), interpolation, coordinates);
+  return resize(n.moved(), n.stored(1), interpolation,
+                coordinatesOf(options.align_corners(), options.half_pixel_centers()));
 }
 
 } // namespace
@@ -165,7 +133,7 @@ void addLayers(Lowerings &table) {
       {Code::TRANSPOSE_CONV,
        [](Node &n) {
          const auto &options = n.options<schema::TransposeConvOptions>();
-         Window window = windowOf({options.stride_h(), options.stride_w()}, {1, 1});
+         Window window = windowWithSteps({options.stride_h(), options.stride_w()}, {1, 1});
          return activate(convolveBack(n, window, options.padding(), {}),
                          options.fused_activation_function());
        }},

@@ -1,6 +1,7 @@
 // Operators that read or change shapes, and those that make a tensor from nothing.
 #include "formats/tflite/read/ops/Families.h"
 #include "formulas/Arrays.h"
+#include "formulas/Rearranging.h"
 
 namespace lathe::tflite::reading {
 
@@ -14,20 +15,6 @@ Vals changeShape(Node &n) {
   return reshape(n.moved(), shape == Ints{0} ? Ints() : shape);
 }
 
-Vals dropAxes(Node &n) {
-  Val x = n.moved();
-  Ints axes = bounded(n.options<schema::SqueezeOptions>().squeeze_dims());
-  if (!axes.empty())
-    return squeeze(x, axes);
-  LATHE_REQUIRE(x.isStatic(),
-                "it drops every axis of size 1, and its operand is {0}\n"
-                "note: fix the unknown sizes with --input",
-                typeText(x.spec()));
-  llvm::copy_if(range(x.rank()), std::back_inserter(axes),
-                [&](int64_t axis) { return x.shape()[axis] == 1; });
-  return squeeze(x, axes);
-}
-
 } // namespace
 
 void addShapes(Lowerings &table) {
@@ -35,7 +22,11 @@ void addShapes(Lowerings &table) {
       {Code::SHAPE, [](Node &n) { return cast(shapeOf(n.stored(0)), n.resultType()); }},
       {Code::RANK, [](Node &n) { return scalarOf(DType::I32, n.stored(0).rank()); }},
       {Code::RESHAPE, changeShape},
-      {Code::SQUEEZE, dropAxes},
+      {Code::SQUEEZE,
+       [](Node &n) {
+         return squeezeOrAll(n.moved(),
+                             bounded(n.options<schema::SqueezeOptions>().squeeze_dims()));
+       }},
       {Code::EXPAND_DIMS, [](Node &n) { return expandAxes(n.moved(), n.integer(1)); }},
       {Code::BROADCAST_TO, [](Node &n) { return broadcast(n.moved(), n.stored(1)); }},
       {Code::BROADCAST_ARGS, [](Node &n) { return broadcastShapes(n[0], n[1]); }},

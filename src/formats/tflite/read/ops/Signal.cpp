@@ -1,6 +1,7 @@
 // The Fourier transform and speech features.
 #include "formats/tflite/read/ops/CustomOptions.h"
 #include "formats/tflite/read/ops/Families.h"
+#include "formulas/Fourier.h"
 #include "ir/dialect/CompositeOps.h"
 
 namespace lathe::tflite::reading {
@@ -14,9 +15,8 @@ Vals transformPlane(Node &n) {
   LATHE_REQUIRE(lengths.size() == 2 && lengths[0] > 0 && lengths[1] > 0,
                 "it needs two positive lengths");
   for (auto [axis, length] : llvm::zip(Ints{-2, -1}, lengths))
-    x = sliceAxis(padAxis(x, axis, 0, larger(length - x.size(axis), 0)), axis, 0, length);
-  x = fft(FftKind::Rfft, x, lengths[1]);
-  return lengths[0] == 1 ? x : moveAxis(fft(FftKind::Fft, moveAxis(x, -2, -1), lengths[0]), -1, -2);
+    x = padAxis(x, axis, 0, larger(length - x.size(axis), 0));
+  return fourier(FftKind::Rfft, x, lengths);
 }
 
 } // namespace

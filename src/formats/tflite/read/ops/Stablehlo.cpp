@@ -3,6 +3,7 @@
 #include "formulas/GeneralIndexing.h"
 #include "formulas/GeneralReduction.h"
 #include "formulas/RandomBits.h"
+#include "formulas/Rearranging.h"
 
 namespace lathe::tflite::reading {
 
@@ -89,12 +90,16 @@ Vals reducePaddedWindows(Node &n) {
     LATHE_REQUIRE(values.empty() || values.size() == count, "its window does not fit its input");
     return values.empty() ? Ints(count, usual) : values;
   };
-  Windows windows = {.extent = bounded(options.window_dimensions()),
-                     .strides = orElse(options.window_strides(), x.rank(), 1),
-                     .baseDilations = orElse(options.base_dilations(), x.rank(), 1),
-                     .dilations = orElse(options.window_dilations(), x.rank(), 1)};
-  for (auto [i, amount] : llvm::enumerate(orElse(options.padding(), 2 * x.rank(), 0)))
-    (i % 2 == 0 ? windows.low : windows.high).push_back(amount);
+  auto steps = [&](const flatbuffers::Vector<int64_t> *given) {
+    return orElse(given, x.rank(), 1);
+  };
+  auto [low, high] = Margins::ofPairs(orElse(options.padding(), 2 * x.rank(), 0), x.rank());
+  Windows windows = {bounded(options.window_dimensions()),
+                     low,
+                     high,
+                     steps(options.window_strides()),
+                     steps(options.base_dilations()),
+                     steps(options.window_dilations())};
   Merge merge = mergeIn(n, options.body_subgraph_index());
   LATHE_REQUIRE(merge.combiner != Combiner::Replace, "its body is empty");
   return reduceWindows(x, scalar(n.stored(1)), windows, merge);

@@ -1,10 +1,9 @@
-// Matrix products, and Einstein summation in general.
-#include "formats/tf/lower/ops/FusedOps.h"
-#include "formats/tf/lower/ops/Rows.h"
-#include "formulas/LinearAlgebra.h"
+#include "formulas/Einsum.h"
+
+#include "formulas/Arrays.h"
 #include "support/Names.h"
 
-namespace lathe::tf {
+namespace lathe {
 namespace {
 
 /// A letter is labelled by its code. The axes of an ellipsis count down to this label.
@@ -49,10 +48,10 @@ void takeDiagonals(Term &term) {
   }
 }
 
-/// The axes of an ellipsis broadcast.
-void matchEllipses(Term &a, Term &b) {
+/// The axes of an ellipsis broadcast, and so does any other that is known to have the size 1.
+void matchSizes(Term &a, Term &b) {
   for (int64_t label : Ints(a.labels)) {
-    if (label < kLastOfEllipsis / 2 || !b.has(label))
+    if (!b.has(label))
       continue;
     int64_t i = a.axisOf(label), j = b.axisOf(label);
     Size m = a.value.size(i), n = b.value.size(j);
@@ -62,7 +61,7 @@ void matchEllipses(Term &a, Term &b) {
       a.replace(squeeze(a.value, {i}), i);
     } else if (n == 1) {
       b.replace(squeeze(b.value, {j}), j);
-    } else {
+    } else if (label > kLastOfEllipsis / 2) {
       Size both = m.isStatic()   ? m
                   : n.isStatic() ? n
                                  : Size(broadcastShapes(m.vector(), n.vector()));
@@ -97,66 +96,64 @@ Val arranged(Term term, IntsRef labels) {
   return transpose(term.value, perm);
 }
 
-Val einsum(const Node &n) {
-  std::string equation = n.text("equation").str();
+std::string impliedResult(StringRef operands) {
+  std::string result;
+  for (char letter : operands)
+    if (llvm::isAlpha(letter) && operands.count(letter) == 1)
+      result += letter;
+  llvm::sort(result);
+  return "..." + result;
+}
+
+} // namespace
+
+Val einsum(StringRef text, ArrayRef<Val> operands) {
+  std::string equation = text.str();
   LATHE_REQUIRE(llvm::all_of(equation, llvm::isPrint), "the equation {0} is malformed",
                 quoted(equation));
   std::erase(equation, ' ');
   auto [left, right] = StringRef(equation).split("->");
   auto inputs = llvm::to_vector(llvm::split(left, ','));
-  LATHE_REQUIRE(StringRef(equation).contains("->") && inputs.size() == n.numOperands() &&
-                    inputs.size() <= 2,
-                "the equation '{0}' does not fit {1} operands", equation, n.numOperands());
+  LATHE_REQUIRE(inputs.size() == operands.size(), "the equation '{0}' does not fit {1} operands",
+                equation, operands.size());
 
   SmallVector<Term, 2> terms;
   int64_t ellipsisRank = 0;
-  for (auto [subscripts, x] : llvm::zip(inputs, n.operands())) {
+  // How many of the terms that are still to be joined have each label.
+  std::map<int64_t, int64_t> awaited;
+  for (auto [subscripts, x] : llvm::zip(inputs, operands)) {
     int64_t spanned = std::max<int64_t>(x.rank() - letterCount(subscripts), 0);
     ellipsisRank = std::max(ellipsisRank, spanned);
     terms.push_back({x, labelsOf(subscripts, spanned)});
     LATHE_REQUIRE(terms.back().labels.size() == x.rank(), "the subscripts '{0}' do not fit {1}",
                   subscripts, typeText(x.spec()));
     takeDiagonals(terms.back());
+    for (int64_t label : terms.back().labels)
+      ++awaited[label];
   }
-  Ints result = labelsOf(right, ellipsisRank), distinct;
-  Term &a = terms.front(), &b = terms.back();
-  for (int64_t label : result) {
-    LATHE_REQUIRE(a.has(label) || b.has(label), "'{0}' has a label only in its result", equation);
-    if (!llvm::is_contained(distinct, label))
-      distinct.push_back(label);
+  Ints result =
+      labelsOf(left.size() < equation.size() ? right.str() : impliedResult(left), ellipsisRank);
+  for (int64_t label : result)
+    LATHE_REQUIRE(awaited.contains(label), "'{0}' has a label only in its result", equation);
+
+  Term a = terms.front();
+  for (int64_t label : a.labels)
+    --awaited[label];
+  for (Term &b : llvm::drop_begin(terms)) {
+    for (int64_t label : b.labels)
+      --awaited[label];
+    Ints kept;
+    for (int64_t label : join(result, a.labels, b.labels))
+      if ((a.has(label) || b.has(label)) && !llvm::is_contained(kept, label) &&
+          (awaited[label] > 0 || llvm::is_contained(result, label)))
+        kept.push_back(label);
+    matchSizes(a, b);
+    sumAllBut(a, join(kept, b.labels));
+    sumAllBut(b, join(kept, a.labels));
+    a = {contract(a.value, a.labels, b.value, b.labels, kept), kept};
   }
-  if (terms.size() == 1) {
-    sumAllBut(a, result);
-    return arranged(a, result);
-  }
-  matchEllipses(a, b);
-  sumAllBut(a, join(result, b.labels));
-  sumAllBut(b, join(result, a.labels));
-  return arranged({contract(a.value, a.labels, b.value, b.labels, distinct), distinct}, result);
+  sumAllBut(a, result);
+  return arranged(a, result);
 }
 
-Val matrixProduct(const Node &n) {
-  return matmul(cast(n.ranked(0, 2), n.resultType()), cast(n.ranked(1, 2), n.resultType()),
-                n.flag("transpose_a"), n.flag("transpose_b"));
-}
-
-Val batchProduct(const Node &n) {
-  auto factor = [&](Val x, bool isAdjoint) {
-    return cast(isAdjoint ? conjugate(x) : x, n.resultType());
-  };
-  bool adjointA = n.flag("adj_x"), adjointB = n.flag("adj_y");
-  return matmul(factor(n[0], adjointA), factor(n[1], adjointB), adjointA, adjointB);
-}
-
-} // namespace
-
-Rows einsumRows() {
-  return {
-      {"MatMul SparseMatMul", matrixProduct},
-      {"_FusedMatMul", [](const Node &n) { return withFusedOps(n, matrixProduct(n)); }},
-      {"BatchMatMul BatchMatMulV2 BatchMatMulV3", batchProduct},
-      {"Einsum XlaEinsum", einsum},
-  };
-}
-
-} // namespace lathe::tf
+} // namespace lathe

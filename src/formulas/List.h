@@ -1,11 +1,11 @@
-// TensorFlow's tensor lists and tensor arrays, as dense tensors.
+// Lists of tensors of one type and rank, as dense tensors.
 #pragma once
 
 #include "ir/build/Build.h"
 
 #include <bitset>
 
-namespace lathe::tf {
+namespace lathe {
 
 /// What a model says of a list when it makes one.
 struct ListDeclaration {
@@ -74,4 +74,4 @@ private:
   Val trimmed(Axes axes) const;
 };
 
-} // namespace lathe::tf
+} // namespace lathe

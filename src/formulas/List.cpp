@@ -1,8 +1,8 @@
-#include "formats/tf/lower/List.h"
+#include "formulas/List.h"
 
 #include "ir/dialect/Ops.h"
 
-namespace lathe::tf {
+namespace lathe {
 
 ListDeclaration ListDeclaration::of(Val shape) {
   Spec spec = shape.spec();
@@ -281,4 +281,4 @@ Vals List::concatenated(DType dtype, Val shape) const {
   return {gather(flat, places), cast(lengths, DType::I64)};
 }
 
-} // namespace lathe::tf
+} // namespace lathe

@@ -1,0 +1,23 @@
+#include "formulas/Fourier.h"
+
+namespace lathe {
+
+Val fourier(FftKind kind, Val x, IntsRef lengths) {
+  using enum FftKind;
+  LATHE_REQUIRE(!lengths.empty() && lengths.size() <= x.rank(),
+                "a transform over {0} axes does not fit {1}", lengths.size(), typeText(x.spec()));
+  LATHE_REQUIRE(!llvm::is_contained(lengths, kUnknown),
+                "the length of a transform must be known at compile time; fix it with --input");
+  Ints axes = range(-std::ssize(lengths), 0);
+  for (auto [axis, length] : llvm::zip(axes, lengths))
+    x = sliceAxis(x, axis, 0, kind == Irfft && axis == -1 ? length / 2 + 1 : length);
+  if (kind == Rfft)
+    x = fft(Rfft, x, lengths.back());
+  FftKind complex = kind == Fft || kind == Rfft ? Fft : Ifft;
+  for (auto [axis, length] : llvm::zip(axes, lengths.drop_back(kind != complex)))
+    if (length != 1)
+      x = moveAxis(fft(complex, moveAxis(x, axis, -1), length), -1, axis);
+  return kind == Irfft ? fft(Irfft, x, lengths.back()) : x;
+}
+
+} // namespace lathe
