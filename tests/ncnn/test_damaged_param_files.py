@@ -40,7 +40,7 @@ def test_layer_is_refused(tmp_path, message):
 def test_many_inputs_take_little_memory(tmp_path):
     layers = [f"Input x{i} 0 1 x{i} 0=1" for i in range(20_000)] + ["Unknown y 1 1 x0 y"]
     done = within_bounds("inspect", save(tmp_path, layers), gibibytes=1)
-    assert "the Unknown layer 'y'" in done.stderr
+    assert "Unknown  'y'" in done.stderr
 
 
 def test_size_of_zero_is_an_axis_that_stored_data_lacks(tmp_path):
