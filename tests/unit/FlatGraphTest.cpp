@@ -31,11 +31,11 @@ public:
     return SmallVector<const FlatGraph *>(ops[node].second ? 1 : 0, ops[node].second);
   }
 
-  Vals emit(const Part &part, ArrayRef<Val> inputs, FlatWalk &walk, const Scope<Val> *outer) const {
+  Vals emit(const GraphPart &part, ArrayRef<Val> inputs, FlatWalk &walk, const Scope<Val> *outer) const {
     Scope<Val> scope(part, inputs, outer);
     walk.run(part, [&](int64_t node) {
       const ToyGraph *body = ops[node].second;
-      scope.define(node, body ? body->emit(Part(*body), {}, walk, &scope)
+      scope.define(node, body ? body->emit(GraphPart(*body), {}, walk, &scope)
                               : Vals(-scope.operandsOf(node)[0]));
     });
     return scope.outputs();
@@ -45,7 +45,7 @@ public:
   std::string read(const Selection &selection) {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     Program program = createProgram(&context);
-    Part part = Part::chosen(*this, selection);
+    GraphPart part = GraphPart::chosen(*this, selection);
     Function function = part.addFunctionTo(*program);
     Emitter emitter(&function.front(), function.getLoc());
     FlatWalk walk(selection);

@@ -79,14 +79,14 @@ Vals FlatGraph::emitCustom(int64_t node, ArrayRef<Val> operands, mlir::Attribute
   return custom(kindOf(node), operands, specs, options);
 }
 
-Part Part::chosen(FlatGraph &graph, const Selection &selection) {
+GraphPart GraphPart::chosen(FlatGraph &graph, const Selection &selection) {
   chooseSignatures(selection, graph.own.signature);
   Boundary boundary = graph.own;
   applySelection(boundary, {&graph}, selection);
   return {graph, boundary};
 }
 
-Function Part::addFunctionTo(mlir::ModuleOp program) const {
+Function GraphPart::addFunctionTo(mlir::ModuleOp program) const {
   auto portOf = [&](const Terminal &input) { return graph->portOf(input); };
   return addFunction(program, signature, llvm::map_to_vector(inputs, portOf));
 }
@@ -126,7 +126,7 @@ const Failure *FlatWalk::failuresWithin(const FlatGraph &graph, int64_t node) {
     const FlatGraph &inner = *pending.pop_back_val();
     if (!searched.insert(&inner).second)
       continue;
-    for (int64_t each : Part(inner).nodes) {
+    for (int64_t each : GraphPart(inner).nodes) {
       if (std::string reason = whyUnsupported(inner, each); !reason.empty())
         found.push_back(fail(inner, each, reason, nullptr, false));
       pending.append(inner.subgraphsOf(each));
@@ -154,7 +154,7 @@ const Failure *FlatWalk::attempt(const FlatGraph &graph, int64_t node, const Fai
   }
 }
 
-void FlatWalk::run(const Part &part, function_ref<void(int64_t)> emit) {
+void FlatWalk::run(const GraphPart &part, function_ref<void(int64_t)> emit) {
   const FlatGraph &graph = *part.graph;
   LATHE_REQUIRE(!llvm::is_contained(running, &graph),
                 "a subgraph calls itself, and recursion is not supported");

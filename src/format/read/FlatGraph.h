@@ -61,12 +61,12 @@ private:
 };
 
 /// Some ports of a graph, and the nodes between them.
-struct Part : Boundary {
-  Part(const FlatGraph &graph, const Boundary &boundary)
+struct GraphPart : Boundary {
+  GraphPart(const FlatGraph &graph, const Boundary &boundary)
       : Boundary(boundary), graph(&graph), nodes(prune(graph.nodes, *this)) {}
-  explicit Part(const FlatGraph &graph) : Part(graph, graph.own) {}
+  explicit GraphPart(const FlatGraph &graph) : GraphPart(graph, graph.own) {}
   /// What `selection` chooses of a model that has one signature.
-  static Part chosen(FlatGraph &graph, const Selection &selection);
+  static GraphPart chosen(FlatGraph &graph, const Selection &selection);
 
   /// Adds a function with its inputs, to be filled under an Emitter.
   Function addFunctionTo(mlir::ModuleOp program) const;
@@ -83,7 +83,7 @@ public:
   /// Calls `emit` for each node in turn, under an Emitter with its name. A node that is unsupported
   /// or that refuses is passed over, with those that need it, and at the end all are refused
   /// together. `emit` may run a subgraph in the same way.
-  void run(const Part &part, function_ref<void(int64_t node)> emit);
+  void run(const GraphPart &part, function_ref<void(int64_t node)> emit);
 
   const bool allowCustomOps;
 

@@ -13,7 +13,7 @@ public:
   using Values = SmallVector<T, 2>;
 
   /// `outer` is that of the node that runs a subgraph which captures tensors.
-  Scope(const Part &part, ArrayRef<T> inputs, const Scope *outer = nullptr)
+  Scope(const GraphPart &part, ArrayRef<T> inputs, const Scope *outer = nullptr)
       : part(part), outer(outer), fed(llvm::from_range, tensorsOf(part.inputs)) {
     LATHE_REQUIRE(inputs.size() == part.inputs.size(), "a subgraph of {0} inputs is given {1}",
                   part.inputs.size(), inputs.size());
@@ -57,7 +57,7 @@ private:
     return llvm::map_to_vector<2>(tensors, [&](int64_t tensor) { return (*this)[tensor]; });
   }
 
-  const Part &part;
+  const GraphPart &part;
   const Scope *outer;
   const llvm::DenseSet<int64_t> fed;
   llvm::DenseMap<int64_t, T> values;

@@ -120,7 +120,7 @@ public:
   SmallVector<const Layer *> makers;
 };
 
-void emitPart(const NetGraph &graph, const Part &part, const FileRef &file, Function function,
+void emitPart(const NetGraph &graph, const GraphPart &part, const FileRef &file, Function function,
               FlatWalk &walk) {
   Emitter emitter(&function.front(), function.getLoc());
   auto atPort = [&](const Terminal &port, bool isConverted, auto convert, Val x) {
@@ -158,7 +158,7 @@ public:
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
     NetGraph graph(net);
-    Part part = Part::chosen(graph, selection);
+    GraphPart part = GraphPart::chosen(graph, selection);
     FlatWalk walk(selection);
     Program program = createProgram(context);
     emitPart(graph, part, weights, part.addFunctionTo(*program), walk);

@@ -5,7 +5,7 @@
 
 namespace lathe::tflite::reading {
 
-Slots Reader::emit(const Part &part, ArrayRef<Slot> inputs) {
+Slots Reader::emit(const GraphPart &part, ArrayRef<Slot> inputs) {
   Frame frame(*this, part, inputs);
   budget.chargeRun(frame.subgraph.table);
   walk.run(part, [&](int64_t index) {
@@ -20,7 +20,7 @@ Slots Reader::emit(const Part &part, ArrayRef<Slot> inputs) {
 }
 
 Slots Reader::call(int64_t subgraph, ArrayRef<Slot> inputs) {
-  return emit(Part(subgraphs[subgraph]), inputs);
+  return emit(GraphPart(subgraphs[subgraph]), inputs);
 }
 
 void Reader::initialize(const schema::Operator &callOnce) {

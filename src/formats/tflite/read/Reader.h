@@ -20,7 +20,7 @@ public:
   Reader(ModelFile &file, const Selection &selection)
       : file(file), subgraphs(file), walk(selection), budget(file) {}
 
-  Slots emit(const Part &part, ArrayRef<Slot> inputs);
+  Slots emit(const GraphPart &part, ArrayRef<Slot> inputs);
   Slots call(int64_t subgraph, ArrayRef<Slot> inputs);
   /// Takes the initial values of variables from the subgraph that a CALL_ONCE runs.
   void initialize(const schema::Operator &callOnce);
@@ -39,7 +39,7 @@ private:
 /// The tensors of one run through a subgraph.
 class Frame : public Scope<Slot> {
 public:
-  Frame(Reader &reader, const Part &part, ArrayRef<Slot> inputs)
+  Frame(Reader &reader, const GraphPart &part, ArrayRef<Slot> inputs)
       : Scope(part, inputs), reader(reader), subgraph(subgraphOf(part)) {}
 
   /// Emits a constant when it is first used, and the read of a variable tensor each time.

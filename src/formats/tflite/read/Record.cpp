@@ -31,7 +31,7 @@ std::unique_ptr<origin::GridT> gridOf(const TensorRef &tensor) {
   return grid;
 }
 
-void recordSignature(origin::SignatureT &signature, const ModelFile &file, const Part &part) {
+void recordSignature(origin::SignatureT &signature, const ModelFile &file, const GraphPart &part) {
   const schema::SubGraph &subgraph = subgraphOf(part).table;
   auto all = listOf(file.model().subgraphs());
   signature.key = part.signature;
@@ -187,11 +187,11 @@ void recordMetadata(origin::ModelT &model, const ModelFile &file) {
 
 } // namespace
 
-void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Part> parts) {
+void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<GraphPart> parts) {
   origin::ModelT model;
   model.description = textOf(file.model().description());
   std::vector<std::string> unread = signatureKeys(file);
-  for (const Part &part : parts) {
+  for (const GraphPart &part : parts) {
     recordSignature(append(model.signatures), file, part);
     llvm::erase(unread, part.signature);
   }

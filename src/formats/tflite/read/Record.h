@@ -6,7 +6,7 @@
 
 namespace lathe::tflite::reading {
 
-void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<Part> parts);
+void recordOrigin(mlir::ModuleOp program, const ModelFile &file, ArrayRef<GraphPart> parts);
 
 /// Gives a custom or kept op what its operator has.
 void recordOperator(mlir::Operation *op, const Node &node);

@@ -8,7 +8,7 @@ namespace lathe::tflite::reading {
 
 namespace {
 
-void emitFunction(Reader &reader, mlir::ModuleOp program, const Part &part,
+void emitFunction(Reader &reader, mlir::ModuleOp program, const GraphPart &part,
                   ArrayRef<const schema::Operator *> initializers) {
   Function function = part.addFunctionTo(program);
   Emitter emitter(&function.front(), nameLocation(program.getContext(), part.signature));
@@ -37,22 +37,22 @@ public:
 
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
     Reader reader(file, selection);
-    std::vector<Part> parts = reader.subgraphs.choose(selection);
+    std::vector<GraphPart> parts = reader.subgraphs.choose(selection);
     // Signatures share variables, so all initial values must be known before the first is read.
     std::vector<const schema::Operator *> initializers;
-    for (const Part &part : parts)
+    for (const GraphPart &part : parts)
       for (int64_t node : part.nodes)
         if (file.codeOf(subgraphOf(part).op(node)) == schema::BuiltinOperator::CALL_ONCE)
           initializers.push_back(&subgraphOf(part).op(node));
     // Functions and variables are symbols of one module.
-    for (const Part &part : parts)
+    for (const GraphPart &part : parts)
       reader.variables.nameFor("signature " + part.signature, part.signature);
 
     while (true) {
       Program program = createProgram(context);
       reader.variables.start(*program);
       try {
-        for (const Part &part : parts)
+        for (const GraphPart &part : parts)
           emitFunction(reader, *program, part, initializers);
       } catch (const Refusal &) {
         if (!reader.variables.haveWidened())

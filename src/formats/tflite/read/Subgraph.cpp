@@ -126,7 +126,7 @@ static Boundary portsOf(const std::string &key, const schema::SignatureDef *sign
   return boundary;
 }
 
-std::vector<Part> Subgraphs::choose(const Selection &selection) const {
+std::vector<GraphPart> Subgraphs::choose(const Selection &selection) const {
   LATHE_REQUIRE(selection.tags.empty(), "a TFLite file has no tags; only a SavedModel does");
   std::map<std::string, const schema::SignatureDef *> signatures;
   for (const schema::SignatureDef *signature : listOf(file.model().signature_defs()))
@@ -139,7 +139,7 @@ std::vector<Part> Subgraphs::choose(const Selection &selection) const {
     graphs.push_back(&subgraph);
   }
   applySelection(boundaries, graphs, selection);
-  std::vector<Part> parts;
+  std::vector<GraphPart> parts;
   for (auto [graph, boundary] : llvm::zip(graphs, boundaries))
     parts.emplace_back(*static_cast<Subgraph *>(graph), boundary);
   return parts;

@@ -26,7 +26,7 @@ private:
   const Subgraphs &all;
 };
 
-inline const Subgraph &subgraphOf(const Part &part) {
+inline const Subgraph &subgraphOf(const GraphPart &part) {
   return *static_cast<const Subgraph *>(part.graph);
 }
 
@@ -36,7 +36,7 @@ public:
   explicit Subgraphs(const ModelFile &file) : file(file) {}
   Subgraph &operator[](int64_t index) const;
   /// One for each chosen signature.
-  std::vector<Part> choose(const Selection &selection) const;
+  std::vector<GraphPart> choose(const Selection &selection) const;
 
   const ModelFile &file;
 

@@ -29,12 +29,11 @@ Window volumeWindow(const schema::Conv3DOptions &options) {
       {options.dilation_d_factor(), options.dilation_h_factor(), options.dilation_w_factor()});
 }
 
-IntsRef extentOf(Val filter, const Window &window) {
+void requireFilter(Val filter, const Window &window) {
   IntsRef shape = ofRank(filter, window.rank() + 2, "filter").shape();
   LATHE_REQUIRE(filter.isStatic() && !llvm::is_contained(shape, 0),
                 "its filter is {0}, and must have a known shape and elements",
                 typeText(filter.spec()));
-  return shape.slice(1, window.rank());
 }
 
 /// The kernels count groups by the input's channels. Where shape inference has lost those, the file
@@ -43,7 +42,8 @@ template <typename Options>
 Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filterPerm,
              int64_t groups = 1) {
   Val x = n[0], filter = n.weights(1, filterPerm);
-  Window window = settled(padded(steps, options.padding()), x, extentOf(filter, steps));
+  requireFilter(filter, steps);
+  Window window = settled(padded(steps, options.padding()), x, filter.shape().slice(1, steps.rank()));
   int64_t channels = x.shape().back();
   if (Ints stated = n.operand(0).openShape(); channels == kUnknown && stated.size() == x.rank())
     channels = stated.back();
@@ -58,7 +58,7 @@ Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filte
 /// the forward convolution from the result's shape.
 Val convolveBack(Node &n, const Window &window, schema::Padding padding, IntsRef filterPerm) {
   Val x = ofRank(n[2], window.rank() + 2, "input"), filter = n.weights(1, filterPerm);
-  extentOf(filter, window);
+  requireFilter(filter, window);
   Sizes shape = n.stored(0);
   LATHE_REQUIRE(shape.size() == x.rank(), "its output shape has {0} sizes", shape.size());
   noteIfHybrid(n, 2, 1);
