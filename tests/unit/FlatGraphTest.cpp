@@ -31,7 +31,8 @@ public:
     return SmallVector<const FlatGraph *>(ops[node].second ? 1 : 0, ops[node].second);
   }
 
-  Vals emit(const GraphPart &part, ArrayRef<Val> inputs, FlatWalk &walk, const Scope<Val> *outer) const {
+  Vals emit(const GraphPart &part, ArrayRef<Val> inputs, FlatWalk &walk,
+            const Scope<Val> *outer) const {
     Scope<Val> scope(part, inputs, outer);
     walk.run(part, [&](int64_t node) {
       const ToyGraph *body = ops[node].second;

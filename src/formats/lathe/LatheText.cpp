@@ -9,6 +9,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "passes/Passes.h"
+#include "passes/raise/Layers.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
@@ -164,6 +165,7 @@ public:
   bool keepsWhole(mlir::Operation *) const override { return true; }
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp) const override {
     buildOptimizer(passes);
+    passes.addPass(createRaiseLayersPass([&](mlir::Operation *op) { return keepsWhole(op); }));
   }
   bool keepsState() const override { return true; }
   Unsupported legalize(mlir::ModuleOp program) override { return {}; }

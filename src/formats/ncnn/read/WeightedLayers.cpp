@@ -1,4 +1,5 @@
 // Layers with weights or windows. Weights are taken in the order of the file.
+#include "formats/ncnn/Cells.h"
 #include "formats/ncnn/Rounding.h"
 #include "formats/ncnn/read/Node.h"
 #include "formulas/Sliding.h"
@@ -160,42 +161,24 @@ Val layerNorm(const Node &node, bool isCentered) {
   return isCentered ? y + weight() : y;
 }
 
-/// One step, from the products of the input and of the state. Each is [gates, units].
-Vals lstmStep(Val fed, Val recurrent, Val bias, ArrayRef<Val> state) {
-  auto gate = [all = fed + recurrent + bias](int index) { return sliceAxis(all, 0, index, 1); };
-  Val memory = sigmoid(gate(1)) * state[1] + sigmoid(gate(0)) * tanh(gate(3));
-  return {sigmoid(gate(2)) * tanh(memory), memory};
-}
-
-Vals gruStep(Val fed, Val recurrent, Val bias, ArrayRef<Val> state) {
-  auto row = [](Val all, int index) { return sliceAxis(all, 0, index, 1); };
-  auto gate = [&](int index) {
-    return sigmoid(row(fed, index) + row(recurrent, index) + row(bias, index));
-  };
-  Val candidate = tanh(row(fed, 2) + row(bias, 2) + gate(0) * (row(recurrent, 2) + row(bias, 3)));
-  Val update = gate(1);
-  return (1.0 - update) * candidate + update * state[0];
-}
-
-Vals recurrent(const Node &node, bool isLstm) {
+Vals recurrentLayer(const Node &node, const CellLayer &kind) {
   node.forbid({3, 8});
   LATHE_REQUIRE((node.integer(2) == 0 || node.integer(2) == 1) && node[0].rank() == 2,
                 "only one direction, over rows, is read");
-  int64_t units = node.count(0), gates = isLstm ? 4 : 3;
-  Val fed = dense(node[0], reshape(node.weights(node.count(1)), {gates * units, -1}));
-  Val bias = node.weights({4, units}), weights = node.weights({gates * units, units});
-  Size steps = fed.size(0);
-  Vals start = zeros(DType::F32, {steps, units});
-  for (int index = 1; index <= (isLstm ? 2 : 1); ++index)
-    start.push_back(node.inputs.size() > 1 ? reshape(node[index], {1, units})
-                                           : zeros(DType::F32, {1, units}));
-  Vals results = forLoop(steps, start, [&](Val trip, ArrayRef<Val> carried) {
-    Size step = node.integer(2) ? steps - 1 - Size(trip) : Size(trip);
-    Vals state = (isLstm ? lstmStep : gruStep)(reshape(sliceAxis(fed, 0, step, 1), {gates, units}),
-                                               reshape(dense(carried[1], weights), {gates, units}),
-                                               bias, carried.drop_front());
-    return Vals(join(Vals(updateSlice(carried[0], state[0], {step, 0})), state));
-  });
+  int64_t units = node.count(0), rows = std::ssize(kind.gates) * units;
+  RecurrentLayer layer = {.cell = kind.cell, .timeAxis = 0, .backwards = node.integer(2) == 1};
+  layer.add("input", expandAxes(node[0], 1));
+  layer.addGates("weights", kind.gates, reshape(node.weights(node.count(1)), {rows, -1}));
+  Val bias = node.weights(kind.cell == Cell::Gru ? rows + units : rows);
+  layer.addGates("bias", kind.gates, sliceAxis(bias, 0, 0, rows));
+  if (kind.cell == Cell::Gru)
+    layer.add("recurrent_bias", sliceAxis(bias, 0, rows, units));
+  layer.addGates("recurrent", kind.gates, node.weights({rows, units}));
+  for (int index = 0; index <= (kind.cell == Cell::Lstm); ++index)
+    layer.add(kStateRoles[index], node.inputs.size() > 1 ? reshape(node[index + 1], {1, units})
+                                                         : zeros(DType::F32, {1, units}));
+  Vals results = recurrent(layer);
+  results[0] = squeeze(results[0], 1);
   results.truncate(std::min(results.size(), node.layer.tops.size()));
   return results;
 }
@@ -228,8 +211,8 @@ void addWeightedLayers(Formulas &formulas) {
   formulas["InstanceNorm"] = instanceNorm;
   formulas["LayerNorm"] = [](const Node &n) { return layerNorm(n, true); };
   formulas["RMSNorm"] = [](const Node &n) { return layerNorm(n, false); };
-  formulas["LSTM"] = [](const Node &n) { return recurrent(n, true); };
-  formulas["GRU"] = [](const Node &n) { return recurrent(n, false); };
+  for (const CellLayer &kind : kCellLayers)
+    formulas[kind.type] = [&kind](const Node &n) { return recurrentLayer(n, kind); };
 }
 
 } // namespace lathe::ncnn

@@ -1,5 +1,6 @@
 #include "formats/ncnn/read/Weights.h"
 
+#include "formats/ncnn/Cells.h"
 #include "support/Names.h"
 #include "llvm/Support/Endian.h"
 
@@ -54,12 +55,13 @@ Arrays arraysOf(const Node &node) {
     return matrixArrays(node, node.count(0) * node.count(1), 0);
   if (type == "MemoryData")
     return {{elementCount(node.storedShape()), node.integer(21, 1) ? Plain : Tagged}};
-  if (type == "LSTM" || type == "GRU") {
-    int64_t units = node.count(0), gates = type == "LSTM" ? 4 : 3;
-    return {{node.count(1), Tagged},
-            {4 * units, Tagged},
-            {elementCount({gates, units, units}), Tagged}};
-  }
+  for (const CellLayer &kind : kCellLayers)
+    if (type == kind.type) {
+      int64_t units = node.count(0), rows = std::ssize(kind.gates) * units;
+      return {{node.count(1), Tagged},
+              {kind.cell == Cell::Gru ? rows + units : rows, Tagged},
+              {elementCount({rows, units}), Tagged}};
+    }
   bool isAffine = type.ends_with("Norm") && node.integer(2, 1);
   size_t perChannel = llvm::StringSwitch<size_t>(type)
                           .Case("BatchNorm", 4)

@@ -43,7 +43,8 @@ Val convolve(Node &n, const Options &options, const Window &steps, IntsRef filte
              int64_t groups = 1) {
   Val x = n[0], filter = n.weights(1, filterPerm);
   requireFilter(filter, steps);
-  Window window = settled(padded(steps, options.padding()), x, filter.shape().slice(1, steps.rank()));
+  Window window =
+      settled(padded(steps, options.padding()), x, filter.shape().slice(1, steps.rank()));
   int64_t channels = x.shape().back();
   if (Ints stated = n.operand(0).openShape(); channels == kUnknown && stated.size() == x.rank())
     channels = stated.back();
