@@ -23,10 +23,15 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_library(MINIZIP_LIBRARY libminizip.a REQUIRED)
 find_library(FARMHASH_LIBRARY libfarmhash.a REQUIRED)
-# libarchive, and what its readers of zip and tar files call.
+# libarchive, and what its code for zip and tar files calls.
 foreach(name archive nettle lzma zstd bz2 z)
   find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
   list(APPEND ARCHIVE_LIBRARIES ${${name}_ARCHIVE})
+endforeach()
+# Debian's archives of these cannot go into a shared library. Named first, these serve in their place.
+foreach(name protobuf flatbuffers bz2)
+  find_library(${name}_SHARED lib${name}.so REQUIRED)
+  list(APPEND SHARED_STAND_INS ${${name}_SHARED})
 endforeach()
 find_program(FLATC flatc REQUIRED)
 find_program(MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)

@@ -4,13 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS Native.cpp)
-# Debian's archives of these cannot go into a shared library. Named first, the shared ones serve in
-# their place, and `make wheel` packs private copies.
-foreach(name protobuf flatbuffers bz2)
-  find_library(${name}_SHARED lib${name}.so REQUIRED)
-  target_link_libraries(_native PRIVATE ${${name}_SHARED})
-endforeach()
-target_link_libraries(_native PRIVATE lathe-commands)
+# `make wheel` packs private copies of the shared libraries.
+target_link_libraries(_native PRIVATE ${SHARED_STAND_INS} lathe-commands)
 # TensorFlow and JAX hold other versions of MLIR, so only the module's entry point is exported.
 target_link_options(_native PRIVATE -fuse-ld=lld -Wl,--gc-sections
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -19,7 +14,7 @@ install(TARGETS _native LIBRARY DESTINATION tensorlathe COMPONENT python EXCLUDE
 
 # The module holds these libraries, whose licences ask that their notices go with it.
 foreach(package llvm-22-dev libprotobuf-dev libflatbuffers-dev libcli11-dev libeigen3-dev
-        libminizip-dev libsnappy-dev libzstd-dev zlib1g-dev libarchive-dev nettle-dev liblzma-dev
+        libsnappy-dev libzstd-dev zlib1g-dev libarchive-dev nettle-dev liblzma-dev
         libbz2-dev libfarmhash-dev)
   list(APPEND notices /usr/share/doc/${package}/copyright)
 endforeach()

@@ -1,119 +1,283 @@
-// The module tensorlathe._native: the command line, called within Python's process.
+// The module tensorlathe._native: the library, and the command, within Python's process.
 #include "CommandLine.h"
-#include "support/Interrupt.h"
+#include "OptionTable.h"
+#include "lathe/Lathe.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/Support/Parallel.h"
-#include "llvm/Support/Signals.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
-#include <pthread.h>
 
 namespace nb = nanobind;
 
 namespace lathe {
 namespace {
 
-/// A name, NumPy's name for the type, a shape and row-major bytes.
-using Array = std::tuple<std::string, std::string, std::vector<int64_t>, nb::bytes>;
-using SampleArrays = std::pair<std::string, std::vector<Array>>;
-
-StringRef textOf(const nb::bytes &bytes) { return {bytes.c_str(), bytes.size()}; }
-nb::bytes bytesOf(StringRef text) { return nb::bytes(text.data(), text.size()); }
-
-quant::Sample toSample(const SampleArrays &given) {
-  quant::Sample sample{given.first};
-  for (const auto &[name, type, shape, bytes] : given.second) {
-    std::optional<DType> dtype = dtypeNamed(type);
-    LATHE_REQUIRE(dtype, "a sample holds {0}, which is not a number", type);
-    sample.arrays.push_back({name, Tensor::fromBytes(*dtype, shape, textOf(bytes))});
-  }
-  return sample;
+/// A path, or else what `str` gives, in the file system's encoding.
+std::string encoded(nb::handle value) {
+  bool isPath = nb::isinstance<nb::bytes>(value) || nb::hasattr(value, "__fspath__");
+  PyObject *bytes = nullptr;
+  if (!PyUnicode_FSConverter((isPath ? nb::borrow(value) : nb::str(value)).ptr(), &bytes))
+    throw nb::python_error();
+  return nb::steal<nb::bytes>(bytes).c_str();
 }
 
-/// The compiler at work in one of Python's threads. It is made and destroyed under the GIL.
-class Job {
-public:
-  Job() {
-    // LLVM's pool of threads does not survive a fork, and work given to it would never end.
-    [[maybe_unused]] static int registered = pthread_atfork(
-        nullptr, nullptr, [] { llvm::parallel::strategy = llvm::hardware_concurrency(1); });
-    ++running;
-  }
-  Job(const Job &) = delete;
-  /// LLVM takes over the signals to remove temporary files, of which the last job leaves none.
-  ~Job() {
-    if (--running == 0)
-      llvm::sys::unregisterHandlers();
-  }
+/// A model's names need not be UTF-8.
+nb::object decoded(const std::string &text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
+}
 
-  /// Calls Python. Its exception stops the compiler as a refusal would, and is kept.
+nb::object decodedPath(const std::string &path) {
+  return nb::module_::import_("os").attr("fsdecode")(nb::bytes(path.data(), path.size()));
+}
+
+nb::tuple decodedAll(ArrayRef<std::string> texts) {
+  nb::list all;
+  for (const std::string &text : texts)
+    all.append(decoded(text));
+  return nb::tuple(all);
+}
+
+// In Python, an array is its name, NumPy's name for its type, its shape and its row-major bytes.
+std::vector<Array> toArrays(nb::handle packed) {
+  using Packed = std::tuple<std::string, std::string, std::vector<int64_t>, nb::bytes>;
+  std::vector<Array> arrays;
+  for (const auto &[name, dtype, shape, bytes] : nb::cast<std::vector<Packed>>(packed)) {
+    auto *start = static_cast<const std::byte *>(bytes.data());
+    arrays.push_back({name, dtype, shape, {start, start + bytes.size()}});
+  }
+  return arrays;
+}
+
+nb::list fromArrays(ArrayRef<Array> arrays) {
+  nb::list packed;
+  for (const auto &[name, dtype, shape, bytes] : arrays)
+    packed.append(
+        nb::make_tuple(decoded(name), dtype, shape, nb::bytearray(bytes.data(), bytes.size())));
+  return packed;
+}
+
+void give(const Take<> &take, nb::handle value) {
+  if (nb::bool_(value))
+    take();
+}
+
+void give(const Take<double> &take, nb::handle value) {
+  take(static_cast<double>(nb::float_(value)));
+}
+void give(const Take<std::string> &take, nb::handle value) { take(encoded(value)); }
+void give(const Take<StateEdge> &take, nb::handle pair) {
+  take({encoded(pair[0]), encoded(pair[1])});
+}
+
+void give(const Take<InputChoice> &take, nb::handle pair) {
+  InputChoice choice{encoded(pair[0])};
+  if (nb::object shape = pair[1]; nb::isinstance<nb::str>(shape)) {
+    choice.shape = parseShape(encoded(shape));
+  } else if (!shape.is_none()) {
+    choice.shape.emplace();
+    for (nb::handle size : shape) {
+      int64_t known = size.is_none() ? -1 : nb::cast<int64_t>(size);
+      choice.shape->push_back(known == -1 ? kUnknownSize : known);
+    }
+  }
+  take(std::move(choice));
+}
+
+/// `settings` has a list of values for each flag.
+void giveAll(ArrayRef<Option> table, const nb::dict &settings) {
+  for (const Option &row : table) {
+    nb::object values = settings.attr("get")(row.flag, nb::list());
+    if (nb::len(values) > 1 && !row.repeats)
+      throw UsageError(format("{0} takes one value", row.flag));
+    for (nb::handle value : values) {
+      try {
+        std::visit([&](const auto &take) { give(take, value); }, row.take);
+      } catch (const Refusal &) {
+        throw;
+      } catch (const std::exception &) {
+        throw UsageError(format("{0} cannot take {1}", row.flag, encoded(nb::repr(value))));
+      }
+    }
+  }
+}
+
+/// Python's side of one call. It is made and destroyed under the GIL.
+class Bridge {
+public:
+  /// Calls Python. An exception there stops the compiler, and is kept.
   auto inPython(auto step) {
     nb::gil_scoped_acquire gil;
     try {
       return step();
     } catch (const nb::python_error &) {
       raised = std::current_exception();
-      refuse("interrupted");
+      throw Interrupted();
     }
   }
 
-  bool isInterrupted() {
+  bool shouldStop() {
     nb::gil_scoped_acquire gil;
     if (!raised && PyErr_CheckSignals() != 0)
       raised = std::make_exception_ptr(nb::python_error());
     return raised != nullptr;
   }
 
-  std::exception_ptr raised;
+  /// Calls the compiler without the GIL, and raises what Python has raised meanwhile.
+  auto outsidePython(auto step) {
+    try {
+      auto result = (nb::gil_scoped_release(), step());
+      if (!raised)
+        return result;
+    } catch (const std::exception &) {
+      if (!raised)
+        throw;
+    }
+    std::rethrow_exception(raised);
+  }
+
+  template <typename Options> Options options(nb::handle source, const nb::dict &settings) {
+    Options options;
+    giveAll(optionTable(options), settings);
+    options.model = encoded(source.attr("path"));
+    if (nb::object original = source.attr("original"); !original.is_none())
+      options.origin = encoded(original);
+    options.shouldStop = [this] { return shouldStop(); };
+    return options;
+  }
+
+  void follow(nb::handle progress, std::string_view task, int64_t done, int64_t total) {
+    nb::gil_scoped_acquire gil;
+    try {
+      if (!raised)
+        progress(task, done, total);
+    } catch (const nb::python_error &) {
+      raised = std::current_exception();
+    }
+  }
+
+  std::optional<quant::Sample> nextSample(nb::handle samples) {
+    return inPython([&] {
+      nb::object next = nb::builtins()["next"](samples, nb::none());
+      return next.is_none() ? std::nullopt
+                            : std::optional(quant::Sample{encoded(next[0]), toArrays(next[1])});
+    });
+  }
+
+  RuntimeCall load(nb::handle runtime, const std::string &path, const std::string &signature) {
+    inPython([&] { loaded = runtime(decodedPath(path), decoded(signature)); });
+    return [this](const std::vector<Array> &inputs) {
+      return inPython([&] { return toArrays(loaded(fromArrays(inputs))); });
+    };
+  }
 
 private:
-  static inline int running = 0;
+  std::exception_ptr raised;
+  /// The signature that is being verified.
+  nb::object loaded;
 };
 
-/// Runs a command without the GIL. Returns its status, and what it printed and said of errors.
-std::tuple<int, nb::bytes, nb::bytes> call(const std::vector<nb::bytes> &words, bool prints,
-                                           const nb::object &exportModel,
-                                           const nb::object &nextSample) {
-  auto owned = llvm::map_to_vector(words, [](const nb::bytes &word) { return textOf(word).str(); });
-  auto argv = llvm::map_to_vector(owned, [](std::string &word) { return word.data(); });
-  std::string printed, errors;
-  llvm::raw_string_ostream printedStream(printed), errorStream(errors);
-  Caller caller{prints ? static_cast<llvm::raw_ostream &>(llvm::outs()) : printedStream,
-                errorStream};
+nb::tuple convertModel(nb::handle source, nb::handle output, const nb::dict &settings,
+                       nb::handle samples, nb::handle inputs, nb::handle runtime,
+                       nb::handle progress) {
+  Bridge bridge;
+  auto options = bridge.options<ConvertOptions>(source, settings);
+  options.output = encoded(output);
+  if (!samples.is_none())
+    options.quantization.nextSample = std::bind_front(&Bridge::nextSample, &bridge, samples);
+  if (!inputs.is_none())
+    options.verify.value().inputs = toArrays(inputs);
+  if (!runtime.is_none())
+    options.verify.value().runtime = std::bind_front(&Bridge::load, &bridge, runtime);
+  if (!progress.is_none())
+    options.onProgress = std::bind_front(&Bridge::follow, &bridge, progress);
+  Report report = bridge.outsidePython([&] { return convert(options); });
+  return nb::make_tuple(decoded(toText(report)), decoded(toJson(report)), decodedAll(report.notes),
+                        decodedAll(report.warnings));
+}
 
-  Job job;
-  InterruptScope interrupts([&] { return job.isInterrupted(); });
-  caller.exportModel = [&](const std::string &path) {
-    return job.inPython(
-        [&] { return textOf(nb::cast<nb::bytes>(exportModel(bytesOf(path)))).str(); });
+nb::list runModel(nb::handle source, const nb::dict &settings, nb::handle inputs) {
+  Bridge bridge;
+  auto options = bridge.options<RunOptions>(source, settings);
+  if (!inputs.is_none())
+    options.inputs = toArrays(inputs);
+  return fromArrays(bridge.outsidePython([&] { return run(options); }).outputs);
+}
+
+nb::object inspectModel(nb::handle source, const nb::dict &settings) {
+  Bridge bridge;
+  auto options = bridge.options<ModelOptions>(source, settings);
+  return decoded(toJson(bridge.outsidePython([&] { return inspect(options); })));
+}
+
+int runCommand(const std::vector<nb::handle> &words, nb::handle exportModel) {
+  auto owned = llvm::map_to_vector(words, encoded);
+  auto argv = llvm::map_to_vector(owned, [](std::string &word) { return word.data(); });
+  Bridge bridge;
+  auto exported = [&](const std::string &path) {
+    return bridge.inPython([&] { return encoded(exportModel(decodedPath(path))); });
   };
-  if (!nextSample.is_none())
-    caller.nextSample = [&] {
-      return job.inPython([&] {
-        nb::object next = nextSample();
-        return next.is_none() ? std::nullopt
-                              : std::optional(toSample(nb::cast<SampleArrays>(next)));
-      });
-    };
-  int status = [&] {
-    nb::gil_scoped_release released;
-    return runCommandLine(argv, caller);
-  }();
-  if (job.raised)
-    std::rethrow_exception(job.raised);
-  return {status, bytesOf(printed), bytesOf(errors)};
+  Caller caller{exported, [&] { return bridge.shouldStop(); }};
+  return bridge.outsidePython([&] { return runCommandLine(argv, caller); });
+}
+
+std::vector<std::string> flagsOfConvert() {
+  ConvertOptions options;
+  std::vector<std::string> flags;
+  for (const Option &row : optionTable(options))
+    flags.push_back(row.flag);
+  return flags;
+}
+
+/// For the exception that is being handled.
+[[noreturn]] void raiseAsRefusal(const std::exception &error) {
+  auto *unsupported = dynamic_cast<const UnsupportedOps *>(&error);
+  bool isUsage = dynamic_cast<const UsageError *>(&error);
+  nb::module_ errors = nb::module_::import_("tensorlathe._errors");
+  nb::object kind = errors.attr(unsupported ? "UnsupportedOps"
+                                : isUsage   ? "UsageError"
+                                            : "Refusal");
+  nb::object refusal = kind(decoded(currentErrorText()));
+  if (unsupported) {
+    nb::list ops;
+    for (const UnsupportedOp &op : unsupported->ops)
+      ops.append(
+          errors.attr("UnsupportedOp")(*decodedAll({op.kind, op.name, op.types, op.reason})));
+    refusal.attr("ops") = nb::tuple(ops);
+    refusal.attr("notes") = decodedAll(unsupported->notes);
+  }
+  PyErr_SetObject(kind.ptr(), refusal.ptr());
+  throw nb::python_error();
+}
+
+/// A translator that is registered with nanobind would also get the exceptions of other modules.
+template <typename Result, typename... Args> auto refusing(Result (*function)(Args...)) {
+  return [function](Args... args) {
+    try {
+      return function(args...);
+    } catch (const nb::python_error &) {
+      throw;
+    } catch (const std::exception &error) {
+      raiseAsRefusal(error);
+    }
+  };
 }
 
 } // namespace
 } // namespace lathe
 
 NB_MODULE(_native, module) {
-  module.def("call", lathe::call, nb::arg("words"), nb::arg("prints"), nb::arg("export_model"),
-             nb::arg("next_sample").none());
+  using namespace lathe;
+  using namespace nb::literals;
+  module.def("convert", refusing(convertModel), "source"_a, "output"_a, "settings"_a,
+             "samples"_a.none(), "inputs"_a.none(), "runtime"_a.none(), "progress"_a.none());
+  module.def("run", refusing(runModel), "source"_a, "settings"_a, "inputs"_a.none());
+  module.def("inspect", refusing(inspectModel));
+  module.def("main", refusing(runCommand));
+  module.def("flags", flagsOfConvert);
 }

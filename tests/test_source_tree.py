@@ -43,7 +43,7 @@ def test_the_scan_finds_types_that_other_files_can_clash_with():
 def test_no_two_files_define_one_type():
     """The linker would give both the inline methods of one, which corrupts memory."""
     files = defaultdict(set)
-    for path in sources("src", "tools", "python"):
+    for path in sources("include", "src", "tools", "python"):
         for name in shared_types(path.read_text()):
             files[name].add(str(path.relative_to(ROOT)))
     assert {name: paths for name, paths in files.items() if len(paths) > 1} == {}
@@ -79,3 +79,11 @@ def test_formats_know_nothing_of_each_other():
 
 def test_the_driver_names_no_format():
     assert not [name for name in included("src/driver") if name.startswith("formats")]
+
+
+def test_the_library_prints_nothing():
+    printing = [
+        path.name for path in sources("src") if re.search(r"\b(errs|outs)\(\)", path.read_text())
+    ]
+    # `lathe opt` is MLIR's own tool, and no part of the installed library.
+    assert printing == ["Opt.cpp"]

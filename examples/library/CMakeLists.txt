@@ -3,4 +3,4 @@ project(ToTflite CXX)
 
 find_package(Tensorlathe REQUIRED)
 add_executable(to-tflite ToTflite.cpp)
-target_link_libraries(to-tflite PRIVATE Tensorlathe::driver)
+target_link_libraries(to-tflite PRIVATE Tensorlathe::lathe)

@@ -2,6 +2,16 @@
 
 from tensorlathe import lite
 from tensorlathe._api import Conversion, convert, inspect, run
-from tensorlathe._errors import Refusal, UsageError
+from tensorlathe._errors import Refusal, UnsupportedOp, UnsupportedOps, UsageError
 
-__all__ = ["Conversion", "Refusal", "UsageError", "convert", "inspect", "lite", "run"]
+__all__ = [
+    "Conversion",
+    "Refusal",
+    "UnsupportedOp",
+    "UnsupportedOps",
+    "UsageError",
+    "convert",
+    "inspect",
+    "lite",
+    "run",
+]

@@ -3,22 +3,34 @@
 import json
 import os
 import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from inspect import signature
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
-import numpy as np
 from numpy.typing import NDArray
 
-from tensorlathe._errors import Refusal, UsageError
-from tensorlathe._options import ConvertOptions, ModelOptions, PathLike, flags
-from tensorlathe._samples import PackedSample, named_arrays, packed_samples
-from tensorlathe._sources import Arguments, Source, prepare
+from tensorlathe._arrays import (
+    Packed,
+    Runtime,
+    packed_inputs,
+    packed_runtime,
+    packed_samples,
+    unpack,
+)
+from tensorlathe._errors import UsageError
+from tensorlathe._export import prepared
+from tensorlathe._options import (
+    ConvertOptions,
+    ModelOptions,
+    PathLike,
+    Progress,
+    Settings,
+    settings_of,
+)
+from tensorlathe._sources import Arguments, Source
 
 
 @dataclass(frozen=True)
@@ -26,33 +38,14 @@ class Conversion:
     path: Path
     # What the command would print.
     summary: str
-    # The JSON report. It is empty where an HTML page was asked for in its place.
+    # The JSON report.
     report: dict[str, Any]
+    # What the target says of the file.
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.summary
-
-
-def call(
-    command: str,
-    source: Source,
-    words: Sequence[PathLike],
-    samples: Iterator[PackedSample] | None = None,
-) -> str:
-    # tensorlathe.mesh works without the compiled module.
-    from tensorlathe import _native
-
-    given = source.original or source.path
-    status, printed, errors = _native.call(
-        [os.fsencode(word) for word in ("lathe", command, *words, "--", given)],
-        False,
-        lambda _: os.fsencode(source.path),
-        None if samples is None else lambda: next(samples, None),
-    )
-    if status != 0:
-        message = errors.decode().removeprefix("error: ").rstrip()
-        raise (UsageError if status == 2 else Refusal)(message)
-    return printed.decode(errors="replace")
 
 
 def as_arguments(model: Any, args: Any) -> Arguments:
@@ -65,46 +58,48 @@ def as_arguments(model: Any, args: Any) -> Arguments:
     return tuple(args) if isinstance(args, tuple | list) else (args,)
 
 
-def prepare_with(model: Any, args: Any, folder: Path) -> Source:
-    source = prepare(model, None if args is None else as_arguments(model, args), folder)
+def warn_if_unused(args: Any, source: Source) -> None:
     if args is not None and not source.is_from_examples:
         warnings.warn("args is unused, as the model has shapes; shapes= fixes them", stacklevel=3)
-    return source
 
 
-def inputs_file(source: Source, inputs: Any, folder: Path) -> Path:
-    if isinstance(inputs, str | os.PathLike):
-        return Path(inputs)
-    # numpy.savez takes names as keywords, and so cannot save an input named "file".
-    with zipfile.ZipFile(folder / "inputs.npz", "w") as archive:
-        for index, (name, array) in enumerate(named_arrays(source, inputs)):
-            stored = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
-            with archive.open(f"{name or f'arr_{index}'}.npy", "w", force_zip64=True) as entry:
-                np.save(entry, stored, allow_pickle=False)
-    return folder / "inputs.npz"
+def take_inputs(source: Source, inputs: Any, settings: Settings) -> Packed | None:
+    """A path goes into `settings`."""
+    if not isinstance(inputs, str | os.PathLike):
+        return packed_inputs(source, inputs)
+    settings["--inputs"] = [inputs]
+    return None
 
 
 def convert_source(
     source: Source,
     output: PathLike,
-    folder: Path,
-    words: Sequence[PathLike],
+    settings: Settings,
     calibration: PathLike | Iterable[Any] | None = None,
-    report: PathLike | None = None,
+    verify_inputs: Any = None,
+    runtime: Runtime | None = None,
+    progress: Progress | None = None,
 ) -> Conversion:
-    report = Path(report or folder / "report.json")
-    words, samples = [*words, "-o", output, "--report", report], None
+    # tensorlathe.mesh works without the compiled module.
+    from tensorlathe import _native
+
+    samples = None
     if callable(calibration) and not isinstance(calibration, Iterable):
         raise UsageError("calibration takes an iterable\nnote: call the function that gives it")
     if isinstance(calibration, str | os.PathLike):
-        words += ["--calibration", calibration]
+        settings["--calibration"] = [calibration]
     elif calibration is not None:
         samples = packed_samples(
             source, [calibration] if isinstance(calibration, Mapping) else calibration
         )
-    summary = call("convert", source, words, samples)
-    is_page = report.name.lower().endswith(".html")
-    return Conversion(Path(output), summary, {} if is_page else json.loads(report.read_bytes()))
+    if verify_inputs is not None or runtime is not None:
+        settings["--verify"] = [True]
+    inputs = None if verify_inputs is None else take_inputs(source, verify_inputs, settings)
+    load = None if runtime is None else packed_runtime(runtime)
+    summary, report, notes, warned = _native.convert(
+        source, output, settings, samples, inputs, load, progress
+    )
+    return Conversion(Path(output), summary, json.loads(report), notes, warned)
 
 
 def convert(
@@ -114,7 +109,9 @@ def convert(
     args: Any = None,
     calibration: PathLike | Iterable[Any] | None = None,
     verify_inputs: Any = None,
+    runtime: Runtime | None = None,
     report: PathLike | None = None,
+    progress: Progress | None = None,
     **options: Unpack[ConvertOptions],
 ) -> Conversion:
     """Writes `model` to `output`, whose suffix chooses the format.
@@ -122,14 +119,15 @@ def convert(
     `model` is a path, a Keras model, a tf.function or tf.Module, a JAX or Flax function, or a
     jax.export.Exported. `args` are examples of its arguments, as arrays or specs, where it does not
     declare them. `calibration` is a path, or an iterable of what `run` takes as inputs.
+    `runtime(path, signature)` loads the written file into a real runtime, to verify it there.
     """
-    words: list[PathLike] = [*flags(options, ConvertOptions)]
-    with TemporaryDirectory(prefix="lathe-") as name:
-        folder = Path(name)
-        source = prepare_with(model, args, folder)
-        if verify_inputs is not None:
-            words += ["--verify", "--inputs", inputs_file(source, verify_inputs, folder)]
-        return convert_source(source, output, folder, words, calibration, report)
+    settings = settings_of(options, ConvertOptions)
+    settings["--report"] = [report] if report else []
+    with prepared(model, None if args is None else as_arguments(model, args)) as source:
+        warn_if_unused(args, source)
+        return convert_source(
+            source, output, settings, calibration, verify_inputs, runtime, progress
+        )
 
 
 def run(model: Any, inputs: Any = (), **options: Unpack[ModelOptions]) -> dict[str, NDArray[Any]]:
@@ -139,21 +137,21 @@ def run(model: Any, inputs: Any = (), **options: Unpack[ModelOptions]) -> dict[s
     argument. They serve as the examples for a function that declares none. It may also be the path
     of a .npz file.
     """
-    words = flags(options, ModelOptions)
-    with TemporaryDirectory(prefix="lathe-") as name:
-        folder = Path(name)
-        arguments = None if isinstance(inputs, str | os.PathLike) else as_arguments(model, inputs)
-        source = prepare(model, arguments, folder)
-        given, results = inputs_file(source, arguments or inputs, folder), folder / "outputs.npz"
-        call("run", source, [*words, "--inputs", given, "-o", results])
-        with np.load(results) as arrays:
-            return dict(arrays)
+    from tensorlathe import _native
+
+    settings = settings_of(options, ModelOptions)
+    arguments = None if isinstance(inputs, str | os.PathLike) else as_arguments(model, inputs)
+    with prepared(model, arguments) as source:
+        given = take_inputs(source, arguments or inputs, settings)
+        return unpack(_native.run(source, settings, given))
 
 
 def inspect(model: Any, *, args: Any = None, **options: Unpack[ModelOptions]) -> dict[str, Any]:
     """What `lathe inspect --json` says of `model`."""
-    words = flags(options, ModelOptions)
-    with TemporaryDirectory(prefix="lathe-") as name:
-        source = prepare_with(model, args, Path(name))
-        description: dict[str, Any] = json.loads(call("inspect", source, [*words, "--json"]))
+    from tensorlathe import _native
+
+    settings = settings_of(options, ModelOptions)
+    with prepared(model, None if args is None else as_arguments(model, args)) as source:
+        warn_if_unused(args, source)
+        description: dict[str, Any] = json.loads(_native.inspect(source, settings))
         return description

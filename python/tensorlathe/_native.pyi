@@ -1,10 +1,19 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from tensorlathe._samples import PackedSample
+from tensorlathe._arrays import Packed, PackedRuntime
+from tensorlathe._options import PathLike, Progress, Settings
+from tensorlathe._sources import Source
 
-def call(
-    words: list[bytes],
-    prints: bool,
-    export_model: Callable[[bytes], bytes],
-    next_sample: Callable[[], PackedSample | None] | None,
-) -> tuple[int, bytes, bytes]: ...
+def convert(
+    source: Source,
+    output: PathLike,
+    settings: Settings,
+    samples: Iterator[tuple[str, Packed]] | None,
+    inputs: Packed | None,
+    runtime: PackedRuntime | None,
+    progress: Progress | None,
+) -> tuple[str, str, tuple[str, ...], tuple[str, ...]]: ...
+def run(source: Source, settings: Settings, inputs: Packed | None) -> Packed: ...
+def inspect(source: Source, settings: Settings) -> str: ...
+def main(words: list[str], export_model: Callable[[str], PathLike]) -> int: ...
+def flags() -> list[str]: ...

@@ -1,7 +1,7 @@
 """The keyword arguments of the package's functions, and the flags that they stand for."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -12,6 +12,10 @@ from tensorlathe._errors import UsageError
 PathLike = str | os.PathLike[str]
 Shape = Sequence[int | None] | str
 Io = Literal["float", "int8", "uint8", "int16"]
+# Takes the name of a task, the steps that are done, and their total.
+Progress = Callable[[str, int, int], object]
+# The values of each option, by its flag.
+Settings = dict[str, list[Any]]
 
 
 class ModelOptions(TypedDict, total=False):
@@ -54,32 +58,31 @@ class ConvertOptions(ModelOptions, total=False):
 FLAGS = {"shapes": "input", "outputs": "output", "tags": "tag", "constants": "constant"}
 
 
-def pair_text(option: str, name: str, value: Any) -> str:
-    if value is None:
-        return name
-    if option == "shapes" and not isinstance(value, str):
-        value = "x".join("?" if size is None else str(size) for size in value)
+def flag_of(option: str) -> str:
+    return "--" + FLAGS.get(option, option).replace("_", "-")
+
+
+def values_of(option: str, value: Any) -> list[Any]:
+    """The library takes a mesh, a layout and a constant as text."""
+    if isinstance(value, Set):
+        return sorted(value)
+    if not isinstance(value, Mapping):
+        return list(value) if isinstance(value, list | tuple) else [value]
     if option == "constants":
-        value = ",".join(str(element).lower() for element in np.ravel(value).tolist())
-    return f"{name}={value}"
+        value = {
+            name: ",".join(map(str, np.ravel(x).tolist())).lower() for name, x in value.items()
+        }
+    if option not in ("mesh", "shard", "constants"):
+        return list(value.items())
+    texts = [f"{name}={text}" for name, text in value.items()]
+    return [",".join(texts)] if option == "mesh" else texts
 
 
-def flags(options: Mapping[str, Any], known: type) -> list[str]:
-    words = []
-    for option, value in options.items():
-        if option not in known.__annotations__:
-            raise UsageError(f"there is no option {option!r}")
-        flag = "--" + FLAGS.get(option, option).replace("_", "-")
-        if value is None or value is False:
-            continue
-        if known.__annotations__[option] is bool:
-            words += [flag] if value else []
-            continue
-        if isinstance(value, Set):
-            value = sorted(value)
-        if isinstance(value, Mapping):
-            value = [pair_text(option, *pair) for pair in value.items()]
-            value = ",".join(value) if option == "mesh" else value
-        for item in value if isinstance(value, list | tuple) else [value]:
-            words.append(f"{flag}={os.fspath(item) if isinstance(item, os.PathLike) else item}")
-    return words
+def settings_of(options: Mapping[str, Any], known: type) -> Settings:
+    for option in options.keys() - known.__annotations__:
+        raise UsageError(f"there is no option {option!r}")
+    return {
+        flag_of(option): values_of(option, value)
+        for option, value in options.items()
+        if value is not None and value is not False
+    }

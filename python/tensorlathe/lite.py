@@ -13,14 +13,9 @@ import numpy as np
 
 from tensorlathe._api import convert_source
 from tensorlathe._errors import UsageError
-from tensorlathe._options import ConvertOptions, Io, PathLike, flags
-from tensorlathe._sources import (
-    Source,
-    is_keras_layer,
-    is_keras_on_jax,
-    is_tensorflow_object,
-    prepare,
-)
+from tensorlathe._export import is_keras_on_jax, is_tensorflow_object, prepare
+from tensorlathe._options import ConvertOptions, Io, PathLike, settings_of
+from tensorlathe._sources import Source, is_keras_layer
 
 
 def __getattr__(name: str) -> Any:
@@ -258,8 +253,8 @@ class TFLiteConverter(Settings):
             if selection.get("tensorflow_order"):
                 # A list of arrays is in the order of the written file's inputs, as in TensorFlow.
                 source = replace(source, name_arguments=None)
-            words = flags({**selection, **options}, ConvertOptions)
-            done = convert_source(source, folder / "m.tflite", folder, words, samples)
-            for warning in done.report.get("warnings", ()):
+            settings = settings_of({**selection, **options}, ConvertOptions)
+            done = convert_source(source, folder / "m.tflite", settings, samples)
+            for warning in done.warnings:
                 warnings.warn(warning, stacklevel=2)
             return done.path.read_bytes()

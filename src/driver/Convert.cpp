@@ -1,62 +1,33 @@
-#include "driver/Convert.h"
-
+#include "driver/Call.h"
 #include "driver/Formats.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
-#include "driver/Report.h"
+#include "format/Outputs.h"
 #include "format/PortOrder.h"
 #include "passes/boundary/ExternalizeState.h"
-#include "support/InputFiles.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
+#include "verify/Inputs.h"
 #include "verify/Verify.h"
 
 namespace lathe {
 
 namespace {
 
-/// The last `state` inputs and outputs are listed apart.
-llvm::json::Object describe(Function function, size_t state) {
-  std::vector<Port> inputs = inputsOf(function), outputs = outputsOf(function);
-  llvm::json::Object ports{{"inputs", portsJson(ArrayRef(inputs).drop_back(state))},
-                           {"outputs", portsJson(ArrayRef(outputs).drop_back(state))}};
-  if (state > 0)
-    ports["state"] = portsJson(ArrayRef(inputs).take_back(state));
-  return ports;
-}
-
-llvm::json::Object startReport(ArrayRef<Function> functions, size_t state) {
-  llvm::json::Object report = describe(functions.front(), state);
-  report["version"] = kReportVersion;
-  llvm::json::Array signatures;
-  for (Function function : functions) {
-    llvm::json::Object entry = describe(function, state);
-    entry["key"] = jsonText(function.getName());
-    signatures.push_back(std::move(entry));
-  }
-  if (signatures.size() > 1)
-    report["signatures"] = std::move(signatures);
-  return report;
-}
-
-std::string portsSummary(ArrayRef<Function> functions, size_t state) {
-  std::string text;
-  for (Function function : functions) {
-    std::vector<Port> inputs = inputsOf(function), outputs = outputsOf(function);
-    if (functions.size() > 1)
-      text += format("signature {0}\n", printable(function.getName()));
-    text += portsText("input", ArrayRef(inputs).drop_back(state)) +
-            portsText("output", ArrayRef(outputs).drop_back(state)) +
-            portsText("state", ArrayRef(inputs).take_back(state));
-  }
-  return text;
+void checkVerification(const ConvertOptions &options, const Target &target) {
+  if (!options.verify)
+    return;
+  if (!(options.verify->tolerance >= 0))
+    throw UsageError("--tolerance takes a number that is not below 0");
+  if (options.verify->runtime && (!options.mesh.empty() || target.weightsPath() != options.output))
+    throw UsageError("a real runtime can verify only a model that is one file, for one device");
 }
 
 void checkPaths(const ConvertOptions &options) {
-  // InputFiles would find this too, but only after all the work.
+  // The job would find this too, but only after all the work.
   for (const std::string &path : {options.output, options.report})
     if (llvm::sys::fs::equivalent(path, options.model))
       throw UsageError(lathe::format("writing {0} would replace the model", quoted(path)));
@@ -69,16 +40,6 @@ void probeOutputs(const ConvertOptions &options) {
   // The report may go into the folder of a mesh's weights, which is made later.
   if (!options.report.empty() && options.weights.empty())
     dropped.create(options.report);
-}
-
-void describeAssumptions(mlir::ModuleOp program, llvm::json::Object &report,
-                         std::vector<std::string> &lines) {
-  llvm::json::Array assumptions;
-  for (const std::string &assumption : assumptionsOf(program)) {
-    assumptions.push_back(jsonText(assumption));
-    lines.push_back("assumes: " + printable(assumption));
-  }
-  report["assumptions"] = std::move(assumptions);
 }
 
 /// Empty where the default choice is all there is.
@@ -98,7 +59,7 @@ bool isRoundTrip(const ConvertOptions &options, const Source &source, const Targ
   const Selection &chosen = options.selection;
   return target.rewrites(source) && chosen.inputs.empty() && chosen.outputs.empty() &&
          chosen.state.empty() && options.constants.empty() && !options.quantization.hasSamples() &&
-         (!options.verify || options.verify->inputs.empty());
+         (!options.verify || !isGiven(options.verify->inputs));
 }
 
 /// `leftOut` gets the source's other signatures, unless the user has chosen.
@@ -133,9 +94,9 @@ void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOpti
   lossy.refuseIfAny("exact form without float64");
 }
 
-/// Takes a program that was just read into `files`, and returns the summary.
-std::string convertProgram(Program &program, const ConvertOptions &options, Target &target,
-                           Quantization &quantization, OutputFiles &files) {
+/// Takes a program that was just read into `files`.
+Report convertProgram(Program &program, const ConvertOptions &options, Target &target,
+                      Quantization &quantization, OutputFiles &files) {
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
   optimizeFor(target, *program, options);
@@ -151,43 +112,42 @@ std::string convertProgram(Program &program, const ConvertOptions &options, Targ
   if (partitioned)
     state = partitioned->state;
 
-  SmallVector<Function> functions(program->getOps<Function>());
-  llvm::json::Object report =
-      partitioned ? partitioned->report() : startReport(functions, state.size());
-  std::string ports = partitioned ? partitioned->summary() : portsSummary(functions, state.size());
-  std::vector<std::string> lines = target.write(*program, options.output, files, report);
+  Report report{.path = options.output, .format = target.name()};
+  for (Function function : program->getOps<Function>())
+    report.signatures.push_back(partitioned ? partitioned->signature(function.getName())
+                                            : describe(function, state.size()));
+  target.write(*program, options.output, files, report);
+  report.bytes = stagedBytes(files, options.output);
   if (!state.empty()) {
-    std::string path = fileBeside(options.output, ".state.npz");
-    writeNpz(state, files.create(path));
-    lines.push_back("initial state in " + printable(path));
+    report.statePath = fileBeside(options.output, ".state.npz");
+    writeNpz(state, files.create(report.statePath));
   }
+  if (partitioned)
+    report.mesh = partitioned->describe();
   if (partitioned && !partitioned->plan.weights.empty())
-    lines.push_back(partitioned->writeWeights(options, files, report));
-  quantization.describe(files, report, lines);
-  describeAssumptions(*program, report, lines);
-  if (!options.report.empty() && !quantization.writesPage())
-    files.create(options.report) << jsonFile(std::move(report));
-
-  uint64_t bytes = stagedBytes(files, options.output);
-  std::string summary = format("wrote {0}: {1}, {2}, {3}B\n{4}", printable(options.output),
-                               target.name(), lines.front(), roundedCount(bytes), ports);
-  for (const std::string &line : llvm::drop_begin(lines))
-    summary += format("  {0}\n", line);
+    report.meshWeightsPath = partitioned->writeWeights(options.weights, files);
+  quantization.describe(files, report);
+  llvm::append_range(report.assumptions, assumptionsOf(*program));
+  if (!options.report.empty() && report.pagePath.empty()) {
+    report.jsonPath = options.report;
+    files.create(options.report) << toJson(report);
+  }
   if (!options.verify)
-    return summary;
-  Written written = {*program, state, "for the mesh", partitioned ? &partitioned->plan : nullptr,
-                     quantization.examples};
+    return report;
+
+  Written written = {*program, state, partitioned ? "for the mesh" : target.name(),
+                     partitioned ? &partitioned->plan : nullptr, quantization.examples};
   if (!isQuantized)
     written.optimize = optimizerOf(target, options);
   Program reread;
-  if (!partitioned) {
-    std::unique_ptr<Source> source = target.reopen(files);
-    reread = readBack(*(source ? std::move(source) : openModel(files.staged(options.output))),
-                      *original);
+  if (options.verify->runtime) {
+    written.path = files.staged(options.output);
+  } else if (!partitioned) {
+    reread = readBack(target, files, options.output, *original);
     written.program = *reread;
-    written.format = target.name();
   }
-  return summary + verify(*original, written, *options.verify);
+  report.comparisons = verify(*original, written, *options.verify);
+  return report;
 }
 
 } // namespace
@@ -206,22 +166,23 @@ std::optional<Forecast> rehearse(Program &program, const TargetKind &kind) {
   return std::nullopt;
 }
 
-std::string convert(const ConvertOptions &options) {
-  std::unique_ptr<Target> target = createTarget(options);
-  checkPaths(options);
-  InputFiles inputFiles;
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Quantization quantization(options, *target);
-  probeOutputs(options);
-  std::vector<std::string> leftOut;
-  Program program = readChosen(options, *target, &context, leftOut);
-  OutputFiles files;
-  std::string summary = convertProgram(program, options, *target, quantization, files);
-  if (!leftOut.empty())
-    summary += format("  without the signatures {0}; see --signature and --all-signatures\n",
-                      quotedList(leftOut));
-  files.commit();
-  return summary;
+Report convert(const ConvertOptions &options) {
+  Report report;
+  asJob(options, [&] {
+    std::unique_ptr<Target> target = createTarget(options);
+    checkVerification(options, *target);
+    checkPaths(options);
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    Quantization quantization(options, *target);
+    probeOutputs(options);
+    std::vector<std::string> leftOut;
+    Program program = readChosen(options, *target, &context, leftOut);
+    OutputFiles files;
+    report = convertProgram(program, options, *target, quantization, files);
+    report.otherSignatures = std::move(leftOut);
+    files.commit();
+  });
+  return report;
 }
 
 } // namespace lathe

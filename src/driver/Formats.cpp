@@ -1,5 +1,6 @@
 #include "driver/Formats.h"
 
+#include "driver/Tools.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -24,24 +25,28 @@ SmallVector<TargetKind> targetKinds() {
   return kinds;
 }
 
+std::vector<std::string> targetNames() {
+  std::vector<std::string> names;
+  for (const TargetKind &kind : targetKinds())
+    names.push_back(kind.name.str());
+  return names;
+}
+
 std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
   auto endsOutput = [&](StringRef suffix) {
     return !suffix.empty() && StringRef(options.output).ends_with_insensitive(suffix);
   };
-  std::vector<std::string> names;
-  for (const TargetKind &kind : targetKinds()) {
+  for (const TargetKind &kind : targetKinds())
     if (options.to.empty() ? llvm::any_of(kind.suffixes, endsOutput) : options.to == kind.name) {
       std::unique_ptr<Target> target = kind.create(options);
       target->checkOptions();
       return target;
     }
-    names.push_back(kind.name.str());
-  }
   throw UsageError(format("{0}\nnote: --to takes {1}",
                           options.to.empty()
                               ? format("the suffix of {0} names no format", quoted(options.output))
                               : format("there is no target {0}", quoted(options.to)),
-                          quotedList(names)));
+                          quotedList(targetNames())));
 }
 
 } // namespace lathe

@@ -1,33 +1,17 @@
-#include "driver/Convert.h"
+#include "driver/Call.h"
 #include "driver/Formats.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Rehearse.h"
-#include "driver/Report.h"
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/dialect/Diagnostics.h"
 #include "ir/dialect/Ops.h"
 #include "passes/Passes.h"
-#include "support/Names.h"
 
 namespace lathe {
 
 namespace {
-
-/// What is known of one signature. The figures are those of the optimized program.
-struct Survey {
-  std::string key;
-  /// Why it cannot be read, in which case nothing else is known.
-  std::string refusal;
-  std::vector<Port> inputs, outputs, state;
-  std::map<std::string, int64_t> ops;
-  int64_t weights = 0, weightBytes = 0;
-  double flops = 0;
-  /// For each target, why it refuses, or nothing.
-  std::vector<std::pair<StringRef, std::string>> targets;
-  std::vector<Forecast> forecasts;
-};
 
 void countOps(Function function, Survey &survey) {
   function.walk([&](mlir::Operation *op) {
@@ -42,21 +26,26 @@ void countOps(Function function, Survey &survey) {
   });
 }
 
-std::string refusalOf(function_ref<void()> attempt) {
+/// Keeps what `step` refuses in `found`, and returns it too.
+std::exception_ptr attempt(auto &found, function_ref<void()> step) {
   try {
-    attempt();
-    return "";
+    step();
+    return nullptr;
   } catch (const Refusal &refusal) {
-    return refusal.what();
+    found.refusal = refusal.what();
+    if (auto *unsupported = dynamic_cast<const UnsupportedOps *>(&refusal))
+      found.unsupported = unsupported->ops;
+    return std::current_exception();
   }
 }
 
-Survey survey(Source &source, ModelOptions options, const std::string &key) {
-  Survey found = {key};
+Survey survey(Source &source, ModelOptions options, const std::string &key,
+              std::vector<std::exception_ptr> &refusals) {
+  Survey found = {{key}};
   options.selection.signatures = {key};
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program, unoptimized;
-  found.refusal = refusalOf([&] {
+  refusals.push_back(attempt(found, [&] {
     program = readProgram(source, options, &context);
     unoptimized = program->clone();
     expandComposites(*program);
@@ -64,106 +53,58 @@ Survey survey(Source &source, ModelOptions options, const std::string &key) {
     passes.enableVerifier(false);
     buildOptimizer(passes);
     refuseOnFailure(&context, [&] { return passes.run(*program); });
-  });
-  if (!found.refusal.empty())
+  }));
+  if (refusals.back())
     return found;
 
-  // Symbols live in the context, and the survey outlives it.
-  auto plain = [](std::vector<Port> ports) {
-    for (Port &port : ports)
-      port.spec = Spec::of(port.spec.dtype, port.spec.sizes());
-    return ports;
-  };
   Function function = *program->getOps<Function>().begin();
-  found.inputs = plain(inputsOf(function));
-  found.outputs = plain(outputsOf(function));
+  found.inputs = describe(inputsOf(function));
+  found.outputs = describe(outputsOf(function));
+  std::vector<Port> state;
   for (VariableOp variable : program->getOps<VariableOp>())
-    found.state.push_back({variable.getSymName().str(), Spec::of(variable.getType())});
+    state.push_back({variable.getSymName().str(), Spec::of(variable.getType())});
+  found.state = describe(state);
   countOps(function, found);
   for (const TargetKind &kind : targetKinds()) {
-    std::string refusal = refusalOf([&] {
+    Survey::Outlook &outlook = found.targets.emplace_back(kind.name.str());
+    attempt(outlook, [&] {
       Program written = unoptimized->clone();
-      if (std::optional<Forecast> forecast = rehearse(written, kind))
-        found.forecasts.push_back(std::move(*forecast));
+      outlook.forecast = rehearse(written, kind);
     });
-    found.targets.emplace_back(kind.name, refusal);
   }
   return found;
 }
 
-llvm::json::Value toJson(const Survey &survey) {
-  if (!survey.refusal.empty())
-    return llvm::json::Object{{"key", jsonText(survey.key)}, {"refusal", jsonText(survey.refusal)}};
-  llvm::json::Object ops, refusals;
-  for (const auto &[kind, count] : survey.ops)
-    ops[llvm::json::isUTF8(kind) ? kind : llvm::json::fixUTF8(kind)] = count;
-  for (const auto &[name, refusal] : survey.targets)
-    refusals[name] = refusal.empty() ? nullptr : jsonText(refusal);
-  llvm::json::Object json{{"key", jsonText(survey.key)},
-                          {"inputs", portsJson(survey.inputs)},
-                          {"outputs", portsJson(survey.outputs)},
-                          {"state", portsJson(survey.state)},
-                          {"ops", std::move(ops)},
-                          {"weights", survey.weights},
-                          {"weight_bytes", survey.weightBytes},
-                          {"flops", survey.flops},
-                          {"refusals", std::move(refusals)},
-                          {"litert", nullptr}};
-  for (const Forecast &forecast : survey.forecasts)
-    json[forecast.key] = forecast.json;
-  return json;
-}
-
-std::string indented(StringRef text) { return llvm::join(llvm::split(text, '\n'), "\n    "); }
-
-std::string toText(const Survey &survey) {
-  std::string text = format("signature {0}\n", printable(survey.key));
-  if (!survey.refusal.empty())
-    return text + format("  cannot be read: {0}\n", indented(survey.refusal));
-  std::vector<std::pair<std::string, int64_t>> ops(survey.ops.begin(), survey.ops.end());
-  llvm::sort(ops, [](const auto &a, const auto &b) {
-    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
-  });
-  auto counts = llvm::map_to_vector(
-      ops, [](const auto &op) { return format("{0} {1}", op.second, printable(op.first)); });
-  text += portsText("input", survey.inputs) + portsText("output", survey.outputs) +
-          portsText("state", survey.state);
-  text += format("  ops     {0}\n  weights {1}B\n  work    {2}FLOP\n", llvm::join(counts, ", "),
-                 roundedCount(survey.weightBytes), roundedCount(survey.flops));
-  for (const auto &[name, refusal] : survey.targets)
-    text += format("  to {0}: {1}\n", name, refusal.empty() ? "converts" : indented(refusal));
-  for (const Forecast &forecast : survey.forecasts)
-    text += forecast.text;
-  return text;
+void surveyMesh(Source &source, const ModelOptions &options, Inspection &inspection) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Program program = readProgram(source, options, &context);
+  Partitioned partitioned = *partitionIfAsked(*program, options);
+  Function function = *program->getOps<Function>().begin();
+  inspection.signatures.push_back({partitioned.signature(function.getName())});
+  inspection.mesh = partitioned.describe();
 }
 
 } // namespace
 
-std::string inspect(const ModelOptions &options, bool asJson) {
-  std::unique_ptr<Source> source = openModel(options.model);
-  if (!options.mesh.empty()) {
-    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-    Partitioned partitioned = *partitionIfAsked(*readProgram(*source, options, &context), options);
-    return asJson ? jsonFile(partitioned.listingJson()) : partitioned.listing();
-  }
-  const Selection &selection = options.selection;
-  std::vector<std::string> keys =
-      selection.signatures.empty() ? source->signatures() : selection.signatures;
-  if (keys.empty())
-    keys.push_back(kDefaultSignature.str());
-  std::vector<Survey> surveys;
-  for (const std::string &key : keys)
-    surveys.push_back(survey(*source, options, key));
-  LATHE_REQUIRE(llvm::any_of(surveys, [](const Survey &one) { return one.refusal.empty(); }), "{0}",
-                surveys.front().refusal);
-
-  if (asJson)
-    return jsonFile(llvm::json::Object{
-        {"version", kReportVersion},
-        {"kind", source->kind()},
-        {"signatures", llvm::json::Array(llvm::map_to_vector(surveys, toJson))}});
-  return format("{0}: {1}\n{2}", printable(options.model), source->kind(),
-                llvm::join(llvm::map_to_vector(surveys, toText), ""));
+Inspection inspect(const ModelOptions &options) {
+  Inspection inspection{options.origin.empty() ? options.model : options.origin};
+  asJob(options, [&] {
+    std::unique_ptr<Source> source = openModel(options.model);
+    inspection.kind = source->kind();
+    if (!options.mesh.empty())
+      return surveyMesh(*source, options, inspection);
+    const Selection &selection = options.selection;
+    std::vector<std::string> keys =
+        selection.signatures.empty() ? source->signatures() : selection.signatures;
+    if (keys.empty())
+      keys.push_back(kDefaultSignature.str());
+    std::vector<std::exception_ptr> refusals;
+    for (const std::string &key : keys)
+      inspection.signatures.push_back(survey(*source, options, key, refusals));
+    if (!llvm::is_contained(refusals, nullptr))
+      std::rethrow_exception(refusals.front());
+  });
+  return inspection;
 }
 
 } // namespace lathe

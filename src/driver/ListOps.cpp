@@ -1,6 +1,5 @@
-#include "driver/Convert.h"
 #include "driver/Formats.h"
-#include "driver/Report.h"
+#include "driver/Tools.h"
 
 namespace lathe {
 
@@ -34,7 +33,7 @@ std::string listOps(bool asJson) {
     json[listing.key] = names;
     page += format("\n## {0}: {1} ops\n\n{2}", listing.title, names.size(), wrapped(names));
   }
-  return asJson ? jsonFile(std::move(json)) : page;
+  return asJson ? format("{0:2}\n", llvm::json::Value(std::move(json))) : page;
 }
 
 } // namespace lathe

@@ -1,24 +1,19 @@
 // --mesh: partitioning a program, and describing the result.
 #pragma once
 
-#include "format/Options.h"
+#include "lathe/Options.h"
+#include "lathe/Report.h"
 #include "spmd/Spmd.h"
 #include "support/OutputFiles.h"
-#include "llvm/Support/JSON.h"
 
 namespace lathe {
 
 struct Partitioned {
-  /// The contract's fields of the report, with the shapes of whole tensors.
-  llvm::json::Object report() const;
-  /// A line for each input and output, and a few on each device's share.
-  std::string summary() const;
-  /// Adds the file of weights to `files` and to `report`, and returns a line for the summary.
-  std::string writeWeights(const ConvertOptions &options, OutputFiles &files,
-                           llvm::json::Object &report) const;
-  /// Every tensor and every transfer.
-  std::string listing() const;
-  llvm::json::Object listingJson() const;
+  /// The ports, with the shapes of whole tensors.
+  SignatureInfo signature(StringRef key) const;
+  MeshInfo describe() const;
+  /// Adds the file of weights in `folder` to `files`, and returns its path.
+  std::string writeWeights(const std::string &folder, OutputFiles &files) const;
 
   spmd::Plan plan;
   /// The initial values of the state, which has become inputs and outputs.

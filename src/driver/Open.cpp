@@ -75,6 +75,14 @@ bool holdsCheckpoint(StringRef folder) {
   return false;
 }
 
+/// Null if none takes it.
+std::unique_ptr<Source> offerToReaders(StringRef path) {
+  for (const Format *format : formats())
+    if (std::unique_ptr<Source> source = format->open ? format->open(path) : nullptr)
+      return source;
+  return nullptr;
+}
+
 std::unique_ptr<Source> openUnpacked(StringRef path) {
   bool isFolder = llvm::sys::fs::is_directory(path);
   // A checkpoint goes by a prefix that is no file's name.
@@ -83,9 +91,8 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
                 kFromCheckpoint);
   if (!isFolder)
     refuseForeignFile(path);
-  for (const Format *format : formats())
-    if (std::unique_ptr<Source> source = format->open ? format->open(path) : nullptr)
-      return source;
+  if (std::unique_ptr<Source> source = offerToReaders(path))
+    return source;
   LATHE_REQUIRE(!isFolder || !holdsCheckpoint(path),
                 "{0} is a TensorFlow checkpoint, which is not read\nnote: {1}", quoted(path),
                 kFromCheckpoint);
@@ -110,10 +117,6 @@ std::unique_ptr<Source> openModel(StringRef path) {
 }
 
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {
-  llvm::StringSet<> named;
-  for (const InputChoice &input : options.selection.inputs)
-    if (!named.insert(input.name).second)
-      throw UsageError(format("the input {0} is given twice", quoted(input.name)));
   Program program = source.read(options.selection, context);
   if (options.mesh.empty())
     dropLayouts(*program);
@@ -121,6 +124,22 @@ Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRConte
   for (const std::string &text : options.constants)
     fixInput(*program, text);
   return program;
+}
+
+Program readBack(const Target &target, OutputFiles &files, StringRef path,
+                 mlir::ModuleOp original) {
+  std::unique_ptr<Source> source = target.reopen(files);
+  if (!source)
+    source = offerToReaders(files.staged(path));
+  LATHE_REQUIRE(source,
+                "--verify reads the output back, and lathe has no reader for {0}\n"
+                "note: leave --verify out, or verify with a real runtime from Python or C++",
+                target.name());
+  Selection selection = {.allowCustomOps = true};
+  if (!llvm::hasSingleElement(original.getOps<Function>()))
+    for (Function function : original.getOps<Function>())
+      selection.signatures.push_back(function.getName().str());
+  return source->read(selection, original.getContext());
 }
 
 } // namespace lathe

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "format/Options.h"
-#include "format/Source.h"
+#include "format/Target.h"
 
 namespace lathe {
 
@@ -12,5 +11,8 @@ std::unique_ptr<Source> openModel(StringRef path);
 /// The chosen part of a model, with its state edges tied into variables, and its constant inputs
 /// fixed.
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context);
+
+/// The signatures of `original` in what `target` has staged as `path`.
+Program readBack(const Target &target, OutputFiles &files, StringRef path, mlir::ModuleOp original);
 
 } // namespace lathe

@@ -1,9 +1,10 @@
-#include "driver/Convert.h"
 #include "driver/Formats.h"
 #include "driver/Optimize.h"
+#include "driver/Tools.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "support/Job.h"
 #include "support/OutputFiles.h"
 #include "llvm/Support/CommandLine.h"
 
@@ -38,6 +39,7 @@ int optMain(int argc, char **argv) {
     if (format->modernizeText)
       modern = format->modernizeText(modern);
   auto text = llvm::MemoryBuffer::getMemBufferCopy(modern, given->getBufferIdentifier());
+  Job job;
   OutputFiles files;
   llvm::raw_ostream &out = output == "-" ? llvm::outs() : files.create(output);
   if (llvm::failed(mlir::MlirOptMain(out, std::move(text), registry,

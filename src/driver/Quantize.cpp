@@ -1,7 +1,7 @@
 #include "driver/Quantize.h"
 
 #include "driver/Optimize.h"
-#include "driver/Report.h"
+#include "format/Outputs.h"
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "support/Names.h"
@@ -24,17 +24,14 @@ Tensor asLevels(Val input, const Tensor &real) {
   return levels.cast(input.dtype());
 }
 
-/// Keeps the summary to a screen.
-void addFirst(size_t count, ArrayRef<std::string> all, StringRef rest,
-              std::vector<std::string> &lines) {
-  llvm::append_range(lines, all.take_front(count));
-  if (all.size() > count)
-    lines.push_back(format("{0} more {1}; --report lists them", all.size() - count, rest));
-}
-
-void reportErrors(llvm::json::Array &outputs, ArrayRef<std::pair<std::string, double>> errors) {
-  for (auto [entry, error] : llvm::zip(outputs, llvm::make_second_range(errors)))
-    (*entry.getAsObject())["error"] = std::isfinite(error) ? llvm::json::Value(error) : nullptr;
+/// `errors` has "NAME", or "KEY/NAME" if there are several signatures, and lacks random outputs.
+void reportErrors(ArrayRef<std::pair<std::string, double>> errors, Report &report) {
+  for (SignatureInfo &signature : report.signatures)
+    for (TensorInfo &output : signature.outputs) {
+      std::string prefix = report.signatures.size() > 1 ? signature.key + "/" : "";
+      if (!errors.empty() && errors.front().first == prefix + output.name)
+        output.error = errors.consume_front().second;
+    }
 }
 
 } // namespace
@@ -80,7 +77,7 @@ void Quantization::verifyOptimizer(mlir::ModuleOp original) const {
   VerifyOptions checks = options.verify.value_or(VerifyOptions());
   // The given inputs are then levels, which the float model does not take.
   if (wanted.inputType() != quant::Io::Float)
-    checks.inputs.clear();
+    checks.inputs = {};
   verify(original,
          {.program = *optimized,
           .format = "the float model",
@@ -89,8 +86,7 @@ void Quantization::verifyOptimizer(mlir::ModuleOp original) const {
          checks);
 }
 
-void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
-                            std::vector<std::string> &lines) {
+void Quantization::describe(OutputFiles &files, Report &report) {
   if (!wanted.mode)
     return;
   if (quant::hasIntegerActivations(*wanted.mode)) {
@@ -100,46 +96,23 @@ void Quantization::describe(OutputFiles &files, llvm::json::Object &report,
                wanted.io == quant::Io::Float ? "the demand for integers only" : "--io"));
     if (wanted.forbidsFloat())
       floats.refuseIfAny(wanted.mode == quant::Mode::Int8 ? "int8 form" : "int16 form");
-    std::set<std::string> kinds;
-    for (const Unsupported::Entry &entry : floats.entries)
-      kinds.insert(entry.kind);
-    if (!floats.empty())
-      lines.push_back(
-          format("in float: {0} ({1})", floats.entries.size(), llvm::join(kinds, ", ")));
+    for (const UnsupportedOp &op : floats.entries)
+      report.floatOps.push_back({op.kind, op.name});
   }
-  llvm::json::Array kept;
-  std::vector<std::string> keptLines;
+  std::vector<OpName> kept;
   for (const quant::LayerCost &layer : outcome.layers)
-    if (layer.staysFloat) {
-      keptLines.push_back(format("kept in float: {0} {1}", layer.kind, quoted(layer.name)));
-      kept.push_back(jsonText(layer.name));
-    }
-  addFirst(12, keptLines, "are kept in float", lines);
+    if (layer.staysFloat)
+      kept.push_back({layer.kind, layer.name});
   if (wanted.maxError || !kept.empty())
-    report["kept_in_float"] = std::move(kept);
-
-  for (const auto &[name, error] : outcome.errors)
-    lines.push_back(format("error   {0}  {1}", printable(name), quant::errorText(error)));
-  ArrayRef<std::pair<std::string, double>> errors = outcome.errors;
-  reportErrors(*report.getArray("outputs"), errors);
-  if (llvm::json::Array *signatures = report.getArray("signatures"))
-    for (llvm::json::Value &signature : *signatures) {
-      llvm::json::Array &outputs = *signature.getAsObject()->getArray("outputs");
-      reportErrors(outputs, errors);
-      errors = errors.drop_front(std::min(errors.size(), outputs.size()));
-    }
-  addFirst(4,
-           llvm::map_to_vector(outcome.warnings,
-                               [](const std::string &text) { return "warning: " + text; }),
-           "warnings", lines);
-  if (!outcome.warnings.empty())
-    report["warnings"] = llvm::json::Array(llvm::map_range(outcome.warnings, jsonText));
-  if (!writesPage())
+    report.keptInFloat = std::move(kept);
+  reportErrors(outcome.errors, report);
+  llvm::append_range(report.warnings, outcome.warnings);
+  if (!wanted.measuresLayers)
     return;
   uint64_t bytes = stagedBytes(files, target.weightsPath());
   files.create(options.report) << quant::reportPage(
       outcome, wanted, llvm::sys::path::filename(options.output), bytes);
-  lines.push_back("charts in " + printable(options.report));
+  report.pagePath = options.report;
 }
 
 } // namespace lathe

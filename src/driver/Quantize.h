@@ -16,10 +16,8 @@ public:
   /// For --verify, after `apply`: the written file is compared with the quantized program, so this
   /// compares the program that was quantized with `original`.
   void verifyOptimizer(mlir::ModuleOp original) const;
-  /// Checks the written model, and adds to the report and to the lines of the summary.
-  void describe(OutputFiles &files, llvm::json::Object &report, std::vector<std::string> &lines);
-  /// Whether --report names a page, which `describe` writes, and not a JSON file.
-  bool writesPage() const { return wanted.measuresLayers; }
+  /// Checks the written model, adds to the report, and writes the page if one is asked for.
+  void describe(OutputFiles &files, Report &report);
 
   /// A sample for each signature of the quantized program, if there were any.
   std::vector<Tensors> examples;

@@ -1,21 +1,15 @@
-#include "driver/Convert.h"
+#include "driver/Call.h"
 #include "driver/Mesh.h"
 #include "driver/Open.h"
-#include "driver/Report.h"
 #include "ir/rewrite/Rewrite.h"
 #include "run/Interpreter.h"
-#include "support/InputFiles.h"
-#include "support/Names.h"
+#include "tensor/Arrays.h"
 #include "tensor/files/NumpyFile.h"
 #include "verify/Inputs.h"
 
 namespace lathe {
 
-std::string run(const RunOptions &options) {
-  if (options.selection.signatures.size() > 1)
-    throw UsageError("run takes one --signature");
-  InputFiles inputFiles;
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+static std::vector<NamedTensor> compute(const RunOptions &options, mlir::MLIRContext &context) {
   Program program = readProgram(*openModel(options.model), options, &context);
   eraseDeadOps(*program);
   Function function = *program->getOps<Function>().begin();
@@ -30,14 +24,29 @@ std::string run(const RunOptions &options) {
   }
 
   std::vector<NamedTensor> arrays;
-  for (auto [port, result] : llvm::zip(ports, results)) {
-    port.spec = Spec::of(result.dtype(), result.shape());
+  for (auto [port, result] : llvm::zip(ports, results))
     arrays.push_back({port.name, result});
-  }
-  OutputFiles files;
-  writeNpz(arrays, files.create(options.output));
-  files.commit();
-  return format("wrote {0}\n{1}", printable(options.output), portsText("output", ports));
+  return arrays;
+}
+
+Results run(const RunOptions &options) {
+  if (options.selection.signatures.size() > 1)
+    throw UsageError("run takes one --signature");
+  Results results{options.output};
+  asJob(options, [&] {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    std::vector<NamedTensor> arrays = compute(options, context);
+    for (const auto &[name, tensor] : arrays)
+      results.outputs.push_back(
+          options.output.empty() ? toArray(name, tensor)
+                                 : Array{name, nameOf(tensor.dtype()).str(), tensor.shape().vec()});
+    if (options.output.empty())
+      return;
+    OutputFiles files;
+    writeNpz(arrays, files.create(options.output));
+    files.commit();
+  });
+  return results;
 }
 
 } // namespace lathe

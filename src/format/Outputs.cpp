@@ -16,8 +16,4 @@ uint64_t stagedBytes(OutputFiles &files, StringRef path) {
   return bytes;
 }
 
-llvm::json::Value jsonText(StringRef text) {
-  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-}
-
 } // namespace lathe

@@ -1,20 +1,13 @@
 #pragma once
 
-#include "format/Options.h"
 #include "format/Source.h"
+#include "lathe/Options.h"
+#include "lathe/Report.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/legalize/types/Float64.h"
 #include "quantize/Quantize.h"
-#include "llvm/Support/JSON.h"
 
 namespace lathe {
-
-/// What `inspect` says of how a runtime will run a model.
-struct Forecast {
-  StringRef key;
-  llvm::json::Value json = nullptr;
-  std::string text;
-};
 
 /// One conversion to a format. The driver calls the methods in this order. Only `name`, `legalize`
 /// and `write` have no default.
@@ -50,10 +43,9 @@ public:
   /// For a legal program.
   virtual std::optional<Forecast> forecast(mlir::ModuleOp program) const { return std::nullopt; }
   /// Writes `path` and any files beside it, and makes no file before it has refused what it will.
-  /// `report` holds the common fields, and may be added to. Returns lines for the summary, the
-  /// first of them as in "54 operators".
-  virtual std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
-                                         llvm::json::Object &report) = 0;
+  /// `report` has the signatures. It gets its `contents`, and whatever else the format can tell.
+  virtual void write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
+                     Report &report) = 0;
 
   // These look at what was written, before it is committed.
   virtual std::string weightsPath() const { return options.output; }

@@ -2,8 +2,6 @@
 set(formats tflite ncnn lathe hlo tf)
 
 add_library(lathe-formats INTERFACE)
-set_target_properties(lathe-formats PROPERTIES EXPORT_NAME formats)
-set_property(GLOBAL APPEND PROPERTY LATHE_LIBRARIES lathe-formats)
 foreach(name IN LISTS formats)
   add_subdirectory(${name})
   target_link_libraries(lathe-formats INTERFACE lathe-${name})

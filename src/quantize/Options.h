@@ -1,11 +1,10 @@
-// What the quantizer is asked to do. This header needs no MLIR.
+// What follows from the options of the quantizer.
 #pragma once
 
+#include "lathe/Quantization.h"
 #include "tensor/Tensor.h"
 
 namespace lathe::quant {
-
-enum class Mode : uint8_t { Float16, Dynamic, Weights8, Weights4, Int8, Int16 };
 
 constexpr std::pair<StringRef, Mode> kModes[] = {
     {"float16", Mode::Float16},   {"dynamic", Mode::Dynamic}, {"weights8", Mode::Weights8},
@@ -13,57 +12,10 @@ constexpr std::pair<StringRef, Mode> kModes[] = {
 
 constexpr bool hasIntegerActivations(Mode mode) { return mode >= Mode::Int8; }
 
-/// The type of the inputs and outputs that are float32 in the source.
-enum class Io : uint8_t { Float, Int8, Uint8, Int16 };
-
 /// `io` is not Float.
 constexpr DType storedType(Io io) {
   return io == Io::Int8 ? DType::I8 : io == Io::Uint8 ? DType::U8 : DType::I16;
 }
-
-/// The layers whose int8 weights have one scale, and not one for each output channel.
-enum class PerTensor : uint8_t { None, Dense, All };
-
-/// What one file of samples would hold: an array for each input, of one sample or several.
-struct Sample {
-  /// Empty for any signature whose inputs the arrays are.
-  std::string signature;
-  /// By the inputs' names, or in their order if no array has a name.
-  std::vector<NamedTensor> arrays;
-};
-
-struct Options {
-  bool hasSamples() const { return !calibration.empty() || nextSample; }
-  Io inputType() const { return inputIo.value_or(io); }
-  Io outputType() const { return outputIo.value_or(io); }
-  /// Whether an op that stays in float is an error.
-  bool forbidsFloat() const { return isAllInteger || io != Io::Float; }
-
-  /// Absent for a model that stays as it is.
-  std::optional<Mode> mode;
-  /// Whether Int8 takes the place of Dynamic for a model that has ranges from training.
-  bool followsTraining = false;
-  /// A .npz file, or a folder of .npy or .npz files.
-  std::string calibration;
-  /// In place of `calibration`. It is called on the converting thread until it gives nothing, and
-  /// each sample is copied before the next call. It may throw a Refusal.
-  std::function<std::optional<Sample>()> nextSample;
-  /// For inputs and outputs alike. An integer type implies `isAllInteger`.
-  Io io = Io::Float;
-  /// For one side, in place of `io`.
-  std::optional<Io> inputIo, outputIo;
-  bool isAllInteger = false;
-  PerTensor perTensor = PerTensor::None;
-  /// The greatest relative error that an output may have. Infinity accepts any.
-  std::optional<double> maxError;
-  /// Without samples, the range of each tensor that has none from training.
-  std::optional<std::pair<float, float>> defaultRange;
-  /// The scale and zero point of each input, in place of those from its range. They are in the
-  /// inputs' integer type, or else the outputs'. With them, a float model takes integers too.
-  std::vector<std::pair<float, int64_t>> inputGrids;
-  /// Whether to measure what each layer costs.
-  bool measuresLayers = false;
-};
 
 /// Throws a UsageError for options that do not go together.
 void check(const Options &options);

@@ -3,7 +3,7 @@
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
-#include "support/Interrupt.h"
+#include "support/Job.h"
 #include "support/Names.h"
 
 #include <mutex>
@@ -112,7 +112,7 @@ void Interpreter::step(mlir::Operation &op) {
 }
 
 Tensors Interpreter::takeOperands(mlir::Operation &op) {
-  InterruptScope::check();
+  Job::checkInterrupt();
   Tensors operands;
   for (mlir::Value value : op.getOperands())
     operands.push_back(live.lookup(value));

@@ -13,4 +13,8 @@ std::string roundedCount(double count) {
   return format("{0:F1} {1}", count, prefixes.take_front());
 }
 
+std::string counted(int64_t count, const char *noun) {
+  return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
 } // namespace lathe

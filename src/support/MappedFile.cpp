@@ -1,6 +1,6 @@
 #include "support/MappedFile.h"
 
-#include "support/InputFiles.h"
+#include "support/Job.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -59,7 +59,7 @@ FileRef MappedFile::open(StringRef path) {
   auto buffer =
       isWholePages ? WholePages::map(path, status.getSize()) : llvm::MemoryBuffer::getFile(path);
   LATHE_REQUIRE(buffer, "cannot read {0}: {1}", quoted(path), buffer.getError().message());
-  InputFiles::add(status.getUniqueID());
+  Job::addInput(status.getUniqueID());
   auto file = std::make_shared<MappedFile>();
   file->buffer = std::move(*buffer);
   return file;

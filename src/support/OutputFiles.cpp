@@ -1,7 +1,6 @@
 #include "support/OutputFiles.h"
 
-#include "support/InputFiles.h"
-#include "support/Interrupt.h"
+#include "support/Job.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/TemporaryFile.h"
@@ -115,9 +114,9 @@ std::string OutputFiles::staged(StringRef path) {
 }
 
 void OutputFiles::commit() {
-  InterruptScope::check(/*isLast=*/true);
+  Job::checkInterrupt(/*isLast=*/true);
   for (File &file : files) {
-    InputFiles::requireOther(file.path);
+    Job::requireNoInput(file.path);
     file.flush();
   }
   // New layers beside old weights would be a wrong model.

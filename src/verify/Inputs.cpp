@@ -1,6 +1,7 @@
 #include "verify/Inputs.h"
 
 #include "support/Names.h"
+#include "tensor/Arrays.h"
 #include "tensor/files/NumpyFile.h"
 
 namespace lathe {
@@ -23,7 +24,14 @@ static Tensor inTypeOf(const Port &port, const Tensor &array) {
 /// What numpy.savez calls an array that is given no name.
 static std::string unnamed(size_t position) { return lathe::format("arr_{0}", position); }
 
-static std::vector<NamedTensor> readArrays(StringRef path) {
+static std::vector<NamedTensor> readArrays(const Inputs &given) {
+  if (auto *arrays = std::get_if<std::vector<Array>>(&given)) {
+    std::vector<NamedTensor> tensors;
+    for (auto [index, array] : llvm::enumerate(*arrays))
+      tensors.push_back({array.name.empty() ? unnamed(index) : array.name, toTensor(array)});
+    return tensors;
+  }
+  StringRef path = std::get<std::string>(given);
   if (path.empty())
     return {};
   if (isNpy(path))
@@ -31,10 +39,15 @@ static std::vector<NamedTensor> readArrays(StringRef path) {
   return readNpz(path);
 }
 
-Tensors readInputs(StringRef path, ArrayRef<Port> ports) {
+bool isGiven(const Inputs &inputs) {
+  auto *path = std::get_if<std::string>(&inputs);
+  return !path || !path->empty();
+}
+
+Tensors readInputs(const Inputs &given, ArrayRef<Port> ports) {
   llvm::StringMap<Tensor> arrays;
   std::vector<std::string> names;
-  for (const NamedTensor &array : readArrays(path)) {
+  for (const NamedTensor &array : readArrays(given)) {
     arrays[array.name] = array.tensor;
     names.push_back(array.name);
   }

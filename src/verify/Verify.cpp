@@ -4,6 +4,7 @@
 #include "ir/rewrite/Rewrite.h"
 #include "run/Interpreter.h"
 #include "support/Names.h"
+#include "tensor/Arrays.h"
 #include "verify/Inputs.h"
 #include "verify/Roundings.h"
 
@@ -82,7 +83,24 @@ struct Stage {
   ArrayRef<NamedTensor> state;
   /// Only for one device's program.
   const spmd::Plan *plan = nullptr;
+  /// Loads a signature into a real runtime, which takes the interpreter's place.
+  std::function<RuntimeCall(const std::string &)> load;
 };
+
+/// The results of `function`, from a real runtime.
+Tensors callRuntime(const RuntimeCall &call, Function function, ArrayRef<Tensor> arguments) {
+  std::vector<Array> inputs;
+  for (auto [port, argument] : llvm::zip(inputsOf(function), arguments))
+    inputs.push_back(toArray(port.name, argument));
+  std::vector<Array> outputs = call(inputs);
+  Tensors results;
+  for (const Port &port : outputsOf(function)) {
+    auto found = std::ranges::find(outputs, port.name, &Array::name);
+    LATHE_REQUIRE(found != outputs.end(), "the runtime gives no output {0}", quoted(port.name));
+    results.push_back(toTensor(*found));
+  }
+  return results;
+}
 
 /// Keeps a copy of the program after each pass.
 struct Recorder : mlir::PassInstrumentation {
@@ -108,6 +126,13 @@ Observer tracer(Trace &trace) {
   };
 }
 
+struct Findings {
+  bool agrees = true;
+  std::vector<Comparison> outputs;
+  /// For a refusal.
+  std::string lines;
+};
+
 /// One signature, its inputs, and what the original makes of them.
 class Trial {
 public:
@@ -117,8 +142,8 @@ public:
         calls(mlir::ModuleOp(*original.program).getOps<VariableOp>().empty() ? 1 : 2),
         ports(outputsOf(functionIn(original))), isRandom(findRandomOutputs(functionIn(original))) {
     std::vector<Port> wanted = inputsOf(functionIn(original));
-    if (!options.inputs.empty() || !examples.empty()) {
-      inputs = options.inputs.empty() ? examples[position] : readInputs(options.inputs, wanted);
+    if (isGiven(options.inputs) || !examples.empty()) {
+      inputs = isGiven(options.inputs) ? readInputs(options.inputs, wanted) : examples[position];
       expect(original);
       return;
     }
@@ -144,29 +169,24 @@ public:
            reason);
   }
 
-  /// Whether the outputs agree. It adds a line on each to `lines`.
-  bool passes(const Stage &stage, std::string &lines) const {
+  Findings compare(const Stage &stage) const {
     Roundings settled = roundings;
     Tensors got = results(stage, nullptr, &settled);
-    bool agrees = true;
+    Findings found;
     for (auto [index, port] : llvm::enumerate(ports)) {
-      if (isRandom[index]) {
-        lines += format("  skipped {0}  it depends on random numbers\n", printable(port.name));
-        continue;
-      }
-      double error = 0;
-      for (size_t i = index; i < got.size(); i += ports.size())
-        error = std::max(error, errorOf(got[i], expected[i]));
-      bool isClose = error <= toleranceFor(port.spec.dtype, tolerance);
-      lines += format("  {0} {1}  error {2:e1}\n", isClose ? "matches" : "differs",
-                      printable(port.name), error);
-      agrees &= isClose;
+      std::optional<double> error;
+      for (size_t i = index; i < got.size() && !isRandom[index]; i += ports.size())
+        error = std::max(error.value_or(0), errorOf(got[i], expected[i]));
+      bool isClose = !error || *error <= toleranceFor(port.spec.dtype, tolerance);
+      found.lines += comparisonLine(found.outputs.emplace_back(port.name, error), isClose);
+      found.agrees &= isClose;
     }
-    std::optional<std::string> hidden = agrees ? settled.firstMismatch() : std::nullopt;
-    if (hidden)
-      lines += format("  differs {0}  it has other levels, though the outputs hide it\n",
-                      printable(*hidden));
-    return agrees && !hidden;
+    if (std::optional<std::string> hidden = found.agrees ? settled.firstMismatch() : std::nullopt) {
+      found.lines += format("  differs {0}  it has other levels, though the outputs hide it\n",
+                            printable(*hidden));
+      found.agrees = false;
+    }
+    return found;
   }
 
   /// The name of the first tensor of one shape that has other values, or nothing.
@@ -218,11 +238,13 @@ private:
     LATHE_REQUIRE(arguments.size() + weights == function.getNumArguments() &&
                       ports.size() + stage.state.size() == function.getNumResults(),
                   "it has other inputs or outputs than the model");
+    RuntimeCall runtime = stage.load ? stage.load(function.getName().str()) : nullptr;
     for (int call = 0; call < calls; ++call) {
       // A target may have narrowed a type that it lacks.
       for (auto [argument, port] : llvm::zip(arguments, inputsOf(function)))
         argument = argument.cast(port.spec.dtype);
       Tensors outputs = stage.plan ? spmd::simulate(*stage.program, *stage.plan, arguments)
+                        : runtime  ? callRuntime(runtime, function, arguments)
                                    : interpreter.call(function, arguments);
       llvm::append_range(all, ArrayRef(outputs).take_front(ports.size()));
       llvm::copy(ArrayRef(outputs).drop_front(ports.size()), arguments.begin() + inputs.size());
@@ -246,9 +268,8 @@ std::string blame(const Trial &trial, const Stage &original, const Stage &writte
   Program program = mlir::ModuleOp(*original.program).clone();
   if (made.optimize)
     made.optimize(*program, std::make_unique<Recorder>(*program, stages));
-  std::string ignored;
   auto wrong = llvm::partition_point(
-      stages, [&](const Stage &stage) { return trial.passes(stage, ignored); });
+      stages, [&](const Stage &stage) { return trial.compare(stage).agrees; });
   const Stage &after = wrong == stages.end() ? written : *wrong;
   std::string tensor = trial.firstChange(wrong == stages.begin() ? original : wrong[-1], after);
   return tensor.empty()
@@ -259,33 +280,41 @@ std::string blame(const Trial &trial, const Stage &original, const Stage &writte
 
 } // namespace
 
-Program readBack(Source &source, mlir::ModuleOp original) {
-  Selection selection = {.allowCustomOps = true};
-  if (!llvm::hasSingleElement(original.getOps<Function>()))
-    for (Function function : original.getOps<Function>())
-      selection.signatures.push_back(function.getName().str());
-  return source.read(selection, original.getContext());
+std::string comparisonLine(const Comparison &comparison, bool isClose) {
+  std::string name = printable(comparison.output);
+  if (!comparison.error)
+    return format("  skipped {0}  it depends on random numbers\n", name);
+  return format("  {0} {1}  error {2:e1}\n", isClose ? "matches" : "differs", name,
+                *comparison.error);
 }
 
-std::string verify(mlir::ModuleOp original, const Written &written, const VerifyOptions &options) {
+std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
+                               const VerifyOptions &options) {
   const Stage first = {"reading", original.clone()};
-  const Stage last = {format("writing {0}", written.format),
-                      mlir::ModuleOp(written.program).clone(), written.state, written.plan};
+  Stage last = {format("writing {0}", written.format), mlir::ModuleOp(written.program).clone(),
+                written.state, written.plan};
+  if (!written.path.empty()) {
+    last.cause += " or running it";
+    last.load = std::bind_front(options.runtime, written.path);
+  }
   eraseDeadOps(*first.program);
   eraseDeadOps(*last.program);
+  std::vector<Comparison> comparisons;
   std::string lines;
   for (size_t position : range(llvm::range_size(original.getOps<Function>()))) {
     Trial trial(first, last, position, options, written.examples);
-    bool agrees = false;
+    Findings found;
     try {
-      agrees = trial.passes(last, lines);
+      found = trial.compare(last);
     } catch (const Refusal &refusal) {
       refuse("--verify cannot run what was written: {0}", refusal.what());
     }
-    LATHE_REQUIRE(agrees, "the converted model differs from the original\n{0}note: {1}", lines,
-                  blame(trial, first, last, written));
+    lines += found.lines;
+    llvm::append_range(comparisons, found.outputs);
+    LATHE_REQUIRE(found.agrees, "the converted model differs from the original\n{0}note: {1}",
+                  lines, blame(trial, first, last, written));
   }
-  return lines;
+  return comparisons;
 }
 
 } // namespace lathe

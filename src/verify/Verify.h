@@ -1,7 +1,7 @@
 #pragma once
 
-#include "format/Options.h"
-#include "format/Source.h"
+#include "lathe/Options.h"
+#include "lathe/Report.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "spmd/Spmd.h"
 
@@ -9,7 +9,8 @@ namespace lathe {
 
 /// What was just written.
 struct Written {
-  /// The file, read back. For a mesh it is the program itself, as readers take no collectives.
+  /// The file, read back. It is the program itself for a real runtime, and for a mesh, as readers
+  /// take no collectives.
   mlir::ModuleOp program;
   /// The initial values of its last inputs, whose next values are its last outputs.
   ArrayRef<NamedTensor> state;
@@ -19,13 +20,16 @@ struct Written {
   ArrayRef<Tensors> examples;
   /// Runs the passes that led to it again, under a watcher. Null if there were none.
   std::function<void(mlir::ModuleOp, std::unique_ptr<mlir::PassInstrumentation>)> optimize;
+  /// The file, if the options' runtime is to run it.
+  std::string path;
 };
 
-/// The signatures of `original` in the file that was written for it.
-Program readBack(Source &source, mlir::ModuleOp original);
+/// Runs `original`, which is not optimized, against the written file. If they differ, it refuses,
+/// and names the pass and the first tensor that it changed.
+std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
+                               const VerifyOptions &options);
 
-/// Runs `original`, which is not optimized, against the written file. Returns a line on each
-/// output. If they differ, it refuses, and names the pass and the first tensor that it changed.
-std::string verify(mlir::ModuleOp original, const Written &written, const VerifyOptions &options);
+/// As in "  matches y  error 1.0e-07", with its end of line.
+std::string comparisonLine(const Comparison &comparison, bool isClose = true);
 
 } // namespace lathe

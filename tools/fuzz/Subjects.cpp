@@ -1,8 +1,8 @@
 #include "Subjects.h"
 
 #include "SealTable.h"
-#include "driver/Convert.h"
 #include "driver/Open.h"
+#include "lathe/Lathe.h"
 #include "mlir/IR/Verifier.h"
 #include "tensor/files/NumpyFile.h"
 
@@ -92,7 +92,7 @@ void partition(const Parts &parts, const std::string &folder) {
     if (!line.empty())
       options.shards.emplace_back(line);
   if (!options.mesh.empty())
-    inspect(options, /*asJson=*/true);
+    toJson(inspect(options));
 }
 
 /// A model, and the name of a target.
@@ -103,7 +103,7 @@ void convertModel(const Parts &parts, const std::string &folder) {
   options.output = folder + "/converted";
   options.report = folder + "/report.json";
   if (readModel(options.model))
-    convert(options);
+    toText(convert(options));
 }
 
 /// Without its last output, so that the writer must edit what the metadata says of the ports.

@@ -1,14 +1,40 @@
 #include "Caller.h"
 
-#include "support/InputFiles.h"
-#include "llvm/Support/FileSystem.h"
+#include "lathe/Lathe.h"
+#include "support/Refusal.h"
+
+#include <chrono>
 
 namespace lathe {
 
-std::string Caller::readable(const std::string &model) const {
-  if (llvm::sys::fs::UniqueID file; !llvm::sys::fs::getUniqueID(model, file))
-    InputFiles::add(file);
-  return exportModel ? exportModel(model) : model;
+/// A bar on the standard error, which is gone once it is full.
+static void drawProgress(std::string_view task, int64_t done, int64_t total) {
+  constexpr int64_t kWidth = 24;
+  constexpr std::chrono::milliseconds kFrame(100);
+  static std::chrono::steady_clock::time_point drawnAt;
+  auto now = std::chrono::steady_clock::now();
+  if (done > 0 && done < total && now - drawnAt < kFrame)
+    return;
+  drawnAt = now;
+  std::string bar(kWidth * done / total, '#');
+  bar.resize(kWidth, ' ');
+  std::string line = format("{0} [{1}] {2}/{3}", task, bar, done, total);
+  llvm::errs() << '\r' << line;
+  if (done == total)
+    llvm::errs() << format("\r{0}\r", std::string(line.size(), ' '));
+}
+
+void Caller::prepare(ModelOptions &options) const {
+  if (exportModel)
+    options.origin = std::exchange(options.model, exportModel(options.model));
+  options.shouldStop = shouldStop;
+  if (llvm::errs().is_displayed())
+    options.onProgress = drawProgress;
+}
+
+void Caller::convert(ConvertOptions options) const {
+  prepare(options);
+  llvm::outs() << toText(lathe::convert(options));
 }
 
 } // namespace lathe

@@ -1,20 +1,19 @@
 #pragma once
 
-#include "quantize/Options.h"
-#include "llvm/Support/raw_ostream.h"
+#include "lathe/Options.h"
 
 namespace lathe {
 
-/// What a command has from the program that runs it.
+/// What a command has from the program that runs it. Either function may be null.
 struct Caller {
-  /// The path to read for the model that was named. No output may then replace either.
-  std::string readable(const std::string &model) const;
+  /// Exports the model of `options` if it needs that, and gives them their callbacks.
+  void prepare(ModelOptions &options) const;
+  /// Converts, and prints the report.
+  void convert(ConvertOptions options) const;
 
-  llvm::raw_ostream &out, &errors;
-  /// Calibration samples, in place of a file.
-  std::function<std::optional<quant::Sample>()> nextSample;
   /// Exports a Keras file and returns where. It returns any other path as it is.
   std::function<std::string(const std::string &)> exportModel;
+  std::function<bool()> shouldStop;
 };
 
 } // namespace lathe

@@ -58,5 +58,5 @@ int main(int argc, char **argv) {
   // Tensors come and go by the megabyte. Keeping their memory spares a fault for each page.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
-  return lathe::runCommandLine({argv, argv + argc}, {llvm::outs(), llvm::errs()});
+  return lathe::runCommandLine({argv, argv + argc}, {});
 }

@@ -10,6 +10,7 @@
 #include "mlir/Parser/Parser.h"
 #include "passes/Passes.h"
 #include "passes/raise/Layers.h"
+#include "support/Counts.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
@@ -170,8 +171,7 @@ public:
   bool keepsState() const override { return true; }
   Unsupported legalize(mlir::ModuleOp program) override { return {}; }
 
-  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
-                                 llvm::json::Object &report) override {
+  void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
     mlir::MLIRContext *context = program.getContext();
     Program copy = program.clone();
     forgetSymbols(*copy);
@@ -192,13 +192,12 @@ public:
     out << '\n';
     int64_t count = 0;
     program.walk([&](mlir::Operation *op) { count += isa<Computation>(op); });
-    std::vector<std::string> summary = {format("{0} operation{1}", count, count == 1 ? "" : "s")};
+    report.contents = counted(count, "operation");
     if (!arrays.empty()) {
       std::string weights = fileBeside(path, kWeightsSuffix);
       writeNpz(arrays, files.create(weights));
-      summary.push_back("weights in " + printable(weights));
+      report.notes.push_back("weights in " + printable(weights));
     }
-    return summary;
   }
 
   std::unique_ptr<Source> reopen(OutputFiles &files) const override {

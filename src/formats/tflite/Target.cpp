@@ -27,14 +27,10 @@
 namespace lathe::tflite::writer {
 namespace {
 
-void reportQuantization(llvm::json::Array *ports, const Subgraph &graph, ArrayRef<Id> ids) {
-  if (!ports)
-    return;
-  for (auto [port, id] : llvm::zip(*ports, ids))
-    if (const Quantization &quantization = graph[id].quantization) {
-      (*port.getAsObject())["scale"] = quantization.scales[0];
-      (*port.getAsObject())["zero_point"] = quantization.zeroPoints[0];
-    }
+void reportLevels(std::vector<TensorInfo> &ports, const Subgraph &graph, ArrayRef<Id> ids) {
+  for (auto [port, id] : llvm::zip(ports, ids))
+    if (const Quantization &quantization = graph[id].quantization)
+      port.levels = {quantization.scales[0], quantization.zeroPoints[0]};
 }
 
 /// Tools expect 16 bytes that end in zeros.
@@ -127,8 +123,7 @@ public:
     return unsupported;
   }
 
-  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
-                                 llvm::json::Object &report) override {
+  void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
     Graph graph = assemble(program, {options.customRandom}, profile);
     std::optional<int64_t> peak = activationBytes(graph);
     std::vector<std::string> changes = restoreOrigin(graph, program);
@@ -138,17 +133,17 @@ public:
     Runtime oldest = oldestRuntimeFor(graph);
     recordRuntime(graph, oldest);
     writeFile(graph, files, path);
-    const Subgraph &first = graph.subgraphs.front();
-    reportQuantization(report.getArray("inputs"), first, first.inputs);
-    reportQuantization(report.getArray("outputs"), first, first.outputs);
-    std::vector<std::string> lines = {format("{0} operator{1}", count, count == 1 ? "" : "s")};
-    report["activation_bytes"] = peak;
+    for (auto [signature, subgraph] : llvm::zip(report.signatures, graph.subgraphs)) {
+      reportLevels(signature.inputs, subgraph, subgraph.inputs);
+      reportLevels(signature.outputs, subgraph, subgraph.outputs);
+    }
+    report.contents = counted(count, "operator");
+    report.activationBytes = peak.value_or(kUnknownSize);
     if (peak)
-      lines.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
-    report["oldest_runtime"] = oldest.name;
-    lines.push_back(format("needs {0} or later", oldest.name));
-    llvm::append_range(lines, changes);
-    return lines;
+      report.notes.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
+    report.oldestRuntime = oldest.name;
+    report.notes.push_back(format("needs {0} or later", oldest.name));
+    llvm::append_range(report.notes, changes);
   }
 
   std::optional<Forecast> forecast(mlir::ModuleOp program) const override {

@@ -3,7 +3,7 @@
 #include "ir/analysis/InferShapes.h"
 #include "ir/ops/Kernels.h"
 #include "ir/rewrite/Fold.h"
-#include "support/Interrupt.h"
+#include "support/Job.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -36,7 +36,7 @@ Emitter &Emitter::current() {
 }
 
 Vals Emitter::finish(mlir::OperationState &state) {
-  InterruptScope::check();
+  Job::checkInterrupt();
   LATHE_REQUIRE(!llvm::is_contained(state.operands, mlir::Value()), "an operand of {0} is missing",
                 state.name.stripDialect());
   auto op = llvm::cast<Computation>(builder.create(state));

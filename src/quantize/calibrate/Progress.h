@@ -2,27 +2,21 @@
 
 #include "support/LLVM.h"
 
-#include <chrono>
-
 namespace lathe::quant {
 
-/// A bar on the standard error, if that is a terminal. It is gone when this object is.
+/// A long task, which the caller of the library may follow. It is over when this object is gone.
 class Progress {
 public:
   /// `total` may be an upper bound.
-  Progress(StringRef task, int64_t total);
+  Progress(StringRef task, int64_t total) : task(task), total(total) { advance(0); }
   Progress(const Progress &) = delete;
-  ~Progress();
+  ~Progress() { advance(total); }
 
   void advance(int64_t steps = 1);
 
 private:
-  void draw();
-
   StringRef task;
   int64_t total, done = 0;
-  size_t drawnWidth = 0;
-  std::chrono::steady_clock::time_point drawnAt;
 };
 
 } // namespace lathe::quant

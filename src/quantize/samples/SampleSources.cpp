@@ -3,6 +3,7 @@
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/ScratchFile.h"
+#include "tensor/Arrays.h"
 #include "tensor/files/NumpyFile.h"
 #include "llvm/Support/Path.h"
 
@@ -66,11 +67,11 @@ std::vector<SampleSource> givenSources(const Options &options, ArrayRef<std::str
     if (!sample->signature.empty() && !llvm::is_contained(signatures, sample->signature))
       refuseUnknownName("signature", sample->signature, signatures);
     std::vector<Stored> stored;
-    for (const NamedTensor &array : sample->arrays)
-      array.tensor.withBytes([&](StringRef bytes) {
-        stored.push_back({array.name, array.tensor.dtype(), Ints(array.tensor.shape()),
-                          scratch.append(bytes), bytes.size()});
-      });
+    for (const Array &array : sample->arrays) {
+      Tensor tensor = toTensor(array);
+      stored.push_back({array.name, tensor.dtype(), Ints(tensor.shape()),
+                        scratch.append(tensor.bytes()), array.bytes.size()});
+    }
     auto read = [file, stored = std::move(stored)](function_ref<bool(StringRef)>) {
       std::vector<NamedTensor> arrays;
       arrays.reserve(stored.size());

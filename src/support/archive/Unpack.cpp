@@ -1,6 +1,6 @@
 #include "support/archive/Unpack.h"
 
-#include "support/Interrupt.h"
+#include "support/Job.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/TemporaryFile.h"
@@ -109,7 +109,7 @@ private:
   void copyEntry(function_ref<void(StringRef)> use) {
     for (la_ssize_t size = 0;
          (size = archive_read_data(reader.get(), piece.data(), kPiece)) != 0;) {
-      InterruptScope::check();
+      Job::checkInterrupt();
       unpacked += std::max<int64_t>(size, 0);
       require(size > 0);
       use({piece.data(), static_cast<size_t>(size)});

@@ -1,6 +1,6 @@
 #include "tensor/files/NumpyFile.h"
 
-#include "support/Interrupt.h"
+#include "support/Job.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/ScratchFile.h"
@@ -73,7 +73,7 @@ private:
     StringRef rest = entry.data, fed = rest.take_front(0);
     uLong checksum = 0;
     for (int status = Z_OK; status != Z_STREAM_END;) {
-      InterruptScope::check();
+      Job::checkInterrupt();
       if (stream.avail_in == 0) {
         file->evict(fed);
         fed = std::exchange(rest, rest.substr(kFed)).take_front(kFed);

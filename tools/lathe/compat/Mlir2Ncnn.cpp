@@ -1,6 +1,5 @@
 #include "compat/Mlir2Ncnn.h"
 
-#include "driver/Convert.h"
 #include "support/Refusal.h"
 
 namespace lathe {
@@ -8,9 +7,9 @@ namespace lathe {
 void runMlir2Ncnn(ArrayRef<StringRef> words, const Caller &caller) {
   constexpr const char *kUsage = "mlir2ncnn in.mlir [out.param out.bin]";
   if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h")) {
-    caller.out << kUsage
-               << "\n\nConverts a model to ncnn.param and ncnn.bin, or to the files that are "
-                  "named.\n";
+    llvm::outs() << kUsage
+                 << "\n\nConverts a model to ncnn.param and ncnn.bin, or to the files that are "
+                    "named.\n";
     return;
   }
   // A flag would be taken for the name of a file to write.
@@ -19,11 +18,11 @@ void runMlir2Ncnn(ArrayRef<StringRef> words, const Caller &caller) {
   if (words.size() != 1 && words.size() != 3)
     throw UsageError(format("mlir2ncnn takes one file or three\nnote: {0}", kUsage));
   ConvertOptions options;
-  options.model = caller.readable(words[0].str());
+  options.model = words[0];
   options.to = "ncnn";
   options.output = words.size() == 3 ? words[1] : "ncnn.param";
   options.ncnnWeights = words.size() == 3 ? words[2] : "ncnn.bin";
-  caller.out << convert(options);
+  caller.convert(options);
 }
 
 } // namespace lathe

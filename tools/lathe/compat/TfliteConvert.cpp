@@ -1,7 +1,7 @@
 #include "compat/TfliteConvert.h"
 
-#include "QuantizationFlags.h"
-#include "driver/Convert.h"
+#include "OptionTable.h"
+#include "compat/QuantizationFlags.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/StringExtras.h"
@@ -296,7 +296,7 @@ ConvertOptions parse(ArrayRef<StringRef> words, const Caller &caller,
   options.allSignatures = !command.isV1 && selection.inputs.empty() && selection.outputs.empty();
   options.quantization = command.choose(notes);
   options.quantization.maxError = command.maxError;
-  options.model = caller.readable(llvm::join(models, ""));
+  options.model = llvm::join(models, "");
   return options;
 }
 
@@ -315,13 +315,13 @@ void printHelp(llvm::raw_ostream &out) {
 
 void runTfliteConvert(ArrayRef<StringRef> words, const Caller &caller) {
   if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h")) {
-    printHelp(caller.out);
+    printHelp(llvm::outs());
     return;
   }
   std::vector<std::string> notes;
-  caller.out << convert(parse(words, caller, notes));
+  caller.convert(parse(words, caller, notes));
   for (const std::string &note : notes)
-    caller.out << format("  note: {0}\n", note);
+    llvm::outs() << format("  note: {0}\n", note);
 }
 
 std::vector<std::string> tfliteConvertFlags() {

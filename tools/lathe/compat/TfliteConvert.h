@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Caller.h"
+#include "support/LLVM.h"
 
 namespace lathe {
 

@@ -6,6 +6,7 @@
 #include "formats/hlo/write/UnknownSizes.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/Passes.h"
+#include "support/Counts.h"
 
 namespace lathe::hlo {
 namespace {
@@ -74,13 +75,11 @@ public:
     return lathe::legalize(program, [](mlir::Operation *op) { return Routes::all().judge(op); });
   }
 
-  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
-                                 llvm::json::Object &) override {
+  void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
     mlir::OwningOpRef<mlir::ModuleOp> module = createModule(program.getContext());
     writeMain(onlyFunction(program), *module);
     encode(*module, [&]() -> llvm::raw_ostream & { return files.create(path); });
-    int64_t count = countOperations(*module);
-    return {format("{0} operation{1}", count, count == 1 ? "" : "s")};
+    report.contents = counted(countOperations(*module), "operation");
   }
 
 private:

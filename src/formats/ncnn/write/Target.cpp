@@ -73,18 +73,11 @@ BlobPort addOutputLayer(const Port &port, Val y, const Ints &layout, Writer &wri
 }
 
 /// Fills in the port's entry of the report, and gives its line of the summary.
-std::string describe(const BlobPort &port, const Net &net, llvm::json::Value &value,
-                     StringRef verb) {
-  llvm::json::Object &entry = *value.getAsObject();
-  StringRef dtype = port.isInteger ? "int32" : "float32";
-  llvm::json::Array sizes;
-  for (int64_t size : port.shape)
-    sizes.push_back(size == kUnknown ? llvm::json::Value(nullptr) : size);
+std::string describe(const BlobPort &port, const Net &net, TensorInfo &entry, StringRef verb) {
+  std::string dtype = port.isInteger ? "int32" : "float32";
   Ints perm = port.perm();
-  entry["blob"] = net.blobs[port.blob];
-  entry["perm"] = llvm::json::Array(perm);
-  entry["blob_shape"] = std::move(sizes);
-  entry["dtype"] = dtype;
+  entry.blob = {net.blobs[port.blob], dtype, IntsRef(port.shape).vec()};
+  entry.perm = IntsRef(perm).vec();
   return format("{0} blob {1}: {2} {3}{4}", verb, quoted(net.blobs[port.blob]),
                 shapeText(port.shape), dtype,
                 isIdentity(perm) ? ""
@@ -152,10 +145,10 @@ public:
     return unsupported;
   }
 
-  std::vector<std::string> write(mlir::ModuleOp program, StringRef path, OutputFiles &files,
-                                 llvm::json::Object &report) override {
+  void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
     Function function = *program.getOps<Function>().begin();
-    llvm::json::Array none, &state = report.getArray("state") ? *report.getArray("state") : none;
+    SignatureInfo &signature = report.signatures.front();
+    std::vector<TensorInfo> &state = signature.state;
     Writer writer(function);
     auto [inputs, outputs] = build(function, state.size(), writer);
     Net &net = writer.net;
@@ -170,8 +163,9 @@ public:
     finish(net, ports);
     writeParam(net, files.create(path));
 
-    std::vector<std::string> lines = {format("{0} layers", net.layers.size()),
-                                      "weights in " + printable(weights)};
+    report.contents = format("{0} layers", net.layers.size());
+    std::vector<std::string> &lines = report.notes;
+    lines.push_back("weights in " + printable(weights));
     if (size_t count = llvm::count_if(net.layers, hasLevels))
       lines.push_back(format("{0} of the {1} layers with weights are int8", count,
                              llvm::count_if(net.layers, hasWeights)));
@@ -179,22 +173,20 @@ public:
       lines.push_back(format("{0} of the {1} layers with weights may run in half precision",
                              llvm::count_if(net.layers, mayBeHalf), count));
     int64_t oldest = oldestRelease(net);
-    report["oldest_runtime"] = std::to_string(oldest);
+    report.oldestRuntime = std::to_string(oldest);
     lines.push_back(format("needs ncnn {0} or later", oldest));
     if (auto reason = program->getAttrOfType<mlir::StringAttr>(kWhyNoBatch))
       lines.push_back(reason.str());
     if (program->hasAttr(kHadUnknownBatch))
       lines.emplace_back("the unknown batch is 1, since ncnn takes one sample at a time");
-    for (auto [port, entry] :
-         llvm::zip(inputs, llvm::concat<llvm::json::Value>(*report.getArray("inputs"), state)))
+    for (auto [port, entry] : llvm::zip(inputs, llvm::concat<TensorInfo>(signature.inputs, state)))
       lines.push_back(describe(port, net, entry, "feed"));
-    for (auto [port, entry] : llvm::zip(outputs, *report.getArray("outputs")))
+    for (auto [port, entry] : llvm::zip(outputs, signature.outputs))
       lines.push_back(describe(port, net, entry, "extract"));
     for (auto [port, entry] : llvm::zip(ArrayRef(outputs).take_back(state.size()), state)) {
-      (*entry.getAsObject())["next_blob"] = net.blobs[port.blob];
+      entry.blob->next = net.blobs[port.blob];
       lines.push_back(format("extract blob {0} as the next state", quoted(net.blobs[port.blob])));
     }
-    return lines;
   }
 
   std::string weightsPath() const override {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "format/Target.h"
 #include "formats/tflite/graph/Graph.h"
+#include "lathe/Report.h"
 
 namespace lathe::tflite::writer {
 

@@ -1,13 +1,18 @@
-// What the commands are asked to do. This header needs no MLIR.
+// What the library is asked to do.
 #pragma once
 
-#include "format/Selection.h"
-#include "quantize/Options.h"
+#include "lathe/Quantization.h"
+#include "lathe/Selection.h"
+
+#include <string_view>
+#include <variant>
 
 namespace lathe {
 
 struct ModelOptions {
   std::string model;
+  /// The file that `model` was exported from, if any. Reports name it, and no output replaces it.
+  std::string origin;
   Selection selection;
   /// Values that take the place of inputs, each as in "NAME=1,2,3".
   std::vector<std::string> constants;
@@ -19,13 +24,30 @@ struct ModelOptions {
   std::optional<int64_t> memory;
   /// The folder for a partitioned model's weights. Empty to keep them in the program.
   std::string weights;
+
+  // These are called on the caller's thread, and must not throw.
+  /// Follows a long task, such as "calibrating". The last call for one has `done` equal to `total`.
+  std::function<void(std::string_view task, int64_t done, int64_t total)> onProgress;
+  /// Is asked a few times a second. Once it says yes, the call throws Interrupted.
+  std::function<bool()> shouldStop;
 };
 
+/// The path of a .npz or .npy file, or the arrays themselves.
+using Inputs = std::variant<std::string, std::vector<Array>>;
+
+/// One call of a signature in a real runtime, which keeps any state. The arrays have the ports'
+/// names.
+using RuntimeCall = std::function<std::vector<Array>(const std::vector<Array> &inputs)>;
+
 struct VerifyOptions {
-  /// A .npz file. Empty for seeded inputs.
-  std::string inputs;
+  /// An empty path for seeded inputs.
+  Inputs inputs;
   /// The error allowed, relative to each value plus the median value. For integers, whole steps.
   double tolerance = 2e-3;
+  /// Loads a signature of the written file, which is not yet at its final path, into a real
+  /// runtime. Without it, the file is read back and interpreted. It and its calls may throw a
+  /// Refusal.
+  std::function<RuntimeCall(const std::string &path, const std::string &signature)> runtime;
 };
 
 struct ConvertOptions : ModelOptions {
@@ -51,7 +73,9 @@ struct ConvertOptions : ModelOptions {
 };
 
 struct RunOptions : ModelOptions {
-  std::string inputs, output;
+  Inputs inputs;
+  /// A .npz file for the outputs. Empty to have them returned.
+  std::string output;
 };
 
 } // namespace lathe

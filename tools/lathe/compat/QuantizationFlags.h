@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantize/Options.h"
+#include "lathe/Quantization.h"
 #include "support/Refusal.h"
 
 namespace lathe {

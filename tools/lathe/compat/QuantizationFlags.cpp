@@ -1,4 +1,4 @@
-#include "QuantizationFlags.h"
+#include "compat/QuantizationFlags.h"
 
 #include <cmath>
 

@@ -1,0 +1,161 @@
+// Reports as JSON. Programs read it, so a field keeps its name and its meaning within a version.
+#include "llvm/Support/JSON.h"
+#include "lathe/Lathe.h"
+#include "support/Refusal.h"
+
+#include <cmath>
+#include <filesystem>
+
+namespace lathe {
+namespace {
+
+namespace json = llvm::json;
+
+constexpr int64_t kVersion = 1;
+
+/// A name from a model, with any bytes that are not UTF-8 replaced.
+std::string text(StringRef name) { return json::isUTF8(name) ? name.str() : json::fixUTF8(name); }
+
+json::Value size(int64_t size) { return size == kUnknownSize ? json::Value(nullptr) : size; }
+
+json::Array arrayOf(const auto &items, auto convert) {
+  json::Array array;
+  for (const auto &item : items)
+    array.push_back(convert(item));
+  return array;
+}
+
+json::Value tensorJson(const TensorInfo &tensor) {
+  json::Object entry{{"name", text(tensor.name)},
+                     {"dtype", tensor.blob ? tensor.blob->dtype : tensor.dtype},
+                     {"shape", arrayOf(tensor.shape, size)}};
+  if (tensor.levels) {
+    entry["scale"] = tensor.levels->scale;
+    entry["zero_point"] = tensor.levels->zeroPoint;
+  }
+  if (tensor.error)
+    entry["error"] = std::isfinite(*tensor.error) ? json::Value(*tensor.error) : nullptr;
+  if (tensor.perm)
+    entry["perm"] = *tensor.perm;
+  if (tensor.blob) {
+    entry["blob"] = tensor.blob->name;
+    entry["blob_shape"] = arrayOf(tensor.blob->shape, size);
+    if (!tensor.blob->next.empty())
+      entry["next_blob"] = tensor.blob->next;
+  }
+  if (tensor.sharding) {
+    entry["sharding"] = tensor.sharding->axes;
+    entry["local_shape"] = tensor.sharding->localShape;
+  }
+  return entry;
+}
+
+json::Object portsJson(const SignatureInfo &signature) {
+  json::Object ports{{"inputs", arrayOf(signature.inputs, tensorJson)},
+                     {"outputs", arrayOf(signature.outputs, tensorJson)}};
+  if (!signature.state.empty())
+    ports["state"] = arrayOf(signature.state, tensorJson);
+  return ports;
+}
+
+/// An entry of the list of signatures, which has no scales.
+json::Value signatureJson(SignatureInfo signature) {
+  for (TensorInfo &port : llvm::concat<TensorInfo>(signature.inputs, signature.outputs))
+    port.levels.reset();
+  json::Object entry = portsJson(signature);
+  entry["key"] = text(signature.key);
+  return entry;
+}
+
+void addMesh(const MeshInfo &mesh, json::Object &fields) {
+  fields["mesh"] = arrayOf(mesh.axes, [](const auto &axis) {
+    return json::Object{{"name", axis.first}, {"size", axis.second}};
+  });
+  if (!mesh.weights.empty())
+    fields["weights"] = arrayOf(mesh.weights, tensorJson);
+}
+
+json::Value forecastJson(const Forecast &forecast) {
+  auto entry = [](const OpName &op) {
+    return json::Object{{"kind", op.kind}, {"name", text(op.name)}};
+  };
+  return json::Object{{"activation_bytes", forecast.activationBytes},
+                      {"partitions", forecast.partitions},
+                      {"outside", arrayOf(forecast.outside, entry)}};
+}
+
+json::Value surveyJson(const Survey &survey) {
+  if (!survey.refusal.empty())
+    return json::Object{{"key", text(survey.key)}, {"refusal", text(survey.refusal)}};
+  json::Object ops, refusals;
+  json::Object fields{{"key", text(survey.key)},
+                      {"inputs", arrayOf(survey.inputs, tensorJson)},
+                      {"outputs", arrayOf(survey.outputs, tensorJson)},
+                      {"state", arrayOf(survey.state, tensorJson)},
+                      {"weights", survey.weights},
+                      {"weight_bytes", survey.weightBytes},
+                      {"flops", survey.flops},
+                      {"litert", nullptr}};
+  for (const auto &[kind, count] : survey.ops)
+    ops[text(kind)] = count;
+  for (const Survey::Outlook &outlook : survey.targets) {
+    refusals[outlook.target] =
+        outlook.refusal.empty() ? json::Value(nullptr) : text(outlook.refusal);
+    if (outlook.forecast)
+      fields[StringRef(outlook.forecast->runtime).lower()] = forecastJson(*outlook.forecast);
+  }
+  fields["ops"] = std::move(ops);
+  fields["refusals"] = std::move(refusals);
+  return fields;
+}
+
+std::string fileOf(json::Object fields) {
+  fields["version"] = kVersion;
+  return format("{0:2}\n", json::Value(std::move(fields)));
+}
+
+} // namespace
+
+std::string toJson(const Report &report) {
+  json::Object fields = portsJson(report.signatures.at(0));
+  if (report.signatures.size() > 1)
+    fields["signatures"] = arrayOf(report.signatures, signatureJson);
+  if (report.mesh)
+    addMesh(*report.mesh, fields);
+  if (!report.meshWeightsPath.empty()) {
+    namespace fs = std::filesystem;
+    fs::path file = fs::absolute(report.jsonPath.empty() ? report.path : report.jsonPath);
+    fields["weights_file"] =
+        text(fs::relative(fs::absolute(report.meshWeightsPath), file.parent_path()).string());
+  }
+  if (report.activationBytes)
+    fields["activation_bytes"] = size(*report.activationBytes);
+  if (!report.oldestRuntime.empty())
+    fields["oldest_runtime"] = report.oldestRuntime;
+  if (report.keptInFloat)
+    fields["kept_in_float"] =
+        arrayOf(*report.keptInFloat, [](const OpName &layer) { return text(layer.name); });
+  if (!report.warnings.empty())
+    fields["warnings"] = arrayOf(report.warnings, text);
+  fields["assumptions"] = arrayOf(report.assumptions, text);
+  return fileOf(std::move(fields));
+}
+
+std::string toJson(const Inspection &inspection) {
+  if (!inspection.mesh)
+    return fileOf(json::Object{{"kind", inspection.kind},
+                               {"signatures", arrayOf(inspection.signatures, surveyJson)}});
+  const MeshInfo &mesh = *inspection.mesh;
+  json::Object fields = portsJson(inspection.signatures.at(0));
+  addMesh(mesh, fields);
+  fields["collectives"] = arrayOf(mesh.collectives, [](const MeshInfo::Collective &one) {
+    return json::Object{
+        {"kind", one.kind}, {"name", text(one.name)}, {"axes", one.axes}, {"bytes", one.bytes}};
+  });
+  fields["tensors"] = arrayOf(mesh.tensors, tensorJson);
+  fields["flops"] = mesh.flops;
+  fields["peak_bytes"] = mesh.peakBytes;
+  return fileOf(std::move(fields));
+}
+
+} // namespace lathe

@@ -1,0 +1,161 @@
+#include "OptionTable.h"
+
+#include "driver/Tools.h"
+#include "quantize/Options.h"
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <CLI/Error.hpp>
+#include <CLI/Validators.hpp>
+
+namespace lathe {
+namespace {
+
+using Text = Take<std::string>;
+
+Option flag(const char *name, const char *help, bool &field, bool value = true) {
+  return {name, "", help, Take<>([&field, value] { field = value; })};
+}
+
+Option text(const char *name, std::string value, const char *help, auto &field) {
+  return {name, value, help, Text([&field](std::string given) { field = std::move(given); })};
+}
+
+template <typename T>
+Option list(const char *name, const char *value, const char *help, std::vector<T> &field) {
+  return {name, value, help, Take<T>([&field](T item) { field.push_back(std::move(item)); }), true};
+}
+
+/// Completion reads the names from this.
+std::string braced(const auto &names) { return "{" + llvm::join(names, ",") + "}"; }
+
+/// Its value is one of the names in `choices`.
+Option choice(const char *name, const char *help, auto &field, const auto &choices) {
+  std::string names = braced(llvm::make_first_range(choices));
+  return {name, names, help, Text([=, &field, &choices](const std::string &word) {
+            auto row = llvm::find_if(choices, [&](const auto &row) { return row.first == word; });
+            if (row == std::end(choices))
+              throw UsageError(format("{0}: {1} not in {2}", name, printable(word), names));
+            field = row->second;
+          })};
+}
+
+int64_t parseBytes(std::string text) {
+  try {
+    CLI::AsSizeValue(/*kb_is_1000=*/true)(text);
+  } catch (const CLI::Error &error) {
+    throw UsageError(format("--memory: {0}", error.what()));
+  }
+  return std::min<uint64_t>(std::stoull(text), INT64_MAX);
+}
+
+constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"float", quant::Io::Float},
+                                                      {"int8", quant::Io::Int8},
+                                                      {"uint8", quant::Io::Uint8},
+                                                      {"int16", quant::Io::Int16}};
+constexpr std::pair<StringRef, quant::PerTensor> kLayers[] = {{"dense", quant::PerTensor::Dense},
+                                                              {"all", quant::PerTensor::All}};
+constexpr std::pair<StringRef, bool> kRandomOps[] = {{"builtin", false}, {"custom", true}};
+
+std::vector<Option> afterModelOptions(ModelOptions &options, ArrayRef<Option> own) {
+  std::vector<Option> table = optionTable(options);
+  llvm::append_range(table, own);
+  return table;
+}
+
+} // namespace
+
+std::vector<Option> optionTable(ModelOptions &options) {
+  Selection &selection = options.selection;
+  return {
+      list("--input", "NAME[=1x?x3]", "Fix an input's shape, or cut the graph at a tensor",
+           selection.inputs),
+      list("--output", "NAME", "End the graph at a tensor", selection.outputs),
+      list("--signature", "KEY", "Choose a signature", selection.signatures),
+      list("--tag", "TAG", "Choose a SavedModel's graph by its tags", selection.tags),
+      list("--constant", "NAME=1,2,3", "Give an input its value at compile time",
+           options.constants),
+      list("--state", "IN=OUT", "Feed an output back to an input at each call", selection.state),
+      flag("--allow-custom-ops", "Keep unknown ops as custom ops", selection.allowCustomOps),
+      text("--mesh", "x=2,y=4", "Partition over devices", options.mesh),
+      list("--shard", "NAME=x,_", "Lay a tensor out on the mesh, or search with 'auto'",
+           options.shards),
+      {"--memory", "BYTES", "What a device of the mesh may hold, as in 512MB",
+       Text([&](const std::string &bytes) { options.memory = parseBytes(bytes); })},
+      text("--weights", "DIR", "Store the mesh's divided weights in a folder", options.weights),
+  };
+}
+
+std::vector<Option> optionTable(ConvertOptions &options) {
+  quant::Options &quantization = options.quantization;
+  auto verifying = [&](const char *flag) -> VerifyOptions & {
+    if (!options.verify)
+      throw UsageError(format("{0} requires --verify", flag));
+    return *options.verify;
+  };
+  const Option own[] = {
+      text("--to", braced(targetNames()), "The format; by default, the suffix's", options.to),
+      text("--report", "FILE",
+           "Describe the result in a JSON file, or chart quantization in a .html page",
+           options.report),
+      choice("--quantize", "Store and compute in smaller types", quantization.mode, quant::kModes),
+      text("--calibration", "PATH", "Sample inputs: a .npz file or a folder",
+           quantization.calibration),
+      choice("--io", "Make inputs and outputs integers too", quantization.io, kPorts),
+      choice("--input-io", "The type of the inputs alone", quantization.inputIo, kPorts),
+      choice("--output-io", "The type of the outputs alone", quantization.outputIo, kPorts),
+      choice("--per-tensor", "Give these layers one scale for all their channels",
+             quantization.perTensor, kLayers),
+      flag("--int8-if-trained", "Take int8 in place of dynamic if training has given the ranges",
+           quantization.followsTraining),
+      flag("--all-integer", "Refuse an op that would stay in float", quantization.isAllInteger),
+      {"--max-error", "FLOAT",
+       "The relative error that an output may have; ops stay in float to meet it",
+       Take<double>([&](double error) { quantization.maxError = error; })},
+      flag("--no-optimize", "Skip the optimizer", options.optimize, false),
+      flag("--allow-narrowing",
+           "Compute in float32 where the target lacks a type, even if digits are lost",
+           options.allowNarrowing),
+      flag("--all-signatures", "Convert every signature", options.allSignatures),
+      flag("--tensorflow-order",
+           "Order signatures, inputs and outputs as TensorFlow's converter does",
+           options.tensorFlowOrder),
+      text("--passes", "TEXT", "Run these passes too, as in 'cse,canonicalize'", options.passes),
+      choice("--random", "How TFLite's random ops are written", options.customRandom, kRandomOps),
+      {"--verify", "", "Run the result against the original",
+       Take<>([&] { options.verify.emplace(); })},
+      {"--inputs", "FILE", "A .npz file to verify with",
+       Text([=](const std::string &path) { verifying("--inputs").inputs = path; })},
+      {"--tolerance", "FLOAT", "The error that --verify allows",
+       Take<double>([=](double error) { verifying("--tolerance").tolerance = error; })},
+  };
+  return afterModelOptions(options, own);
+}
+
+std::vector<Option> optionTable(RunOptions &options) {
+  return afterModelOptions(
+      options,
+      text("--inputs", "FILE", "A .npz file with an array for each input", options.inputs));
+}
+
+std::vector<int64_t> parseShape(StringRef text) {
+  std::string lower = text.lower();
+  StringRef list = StringRef(lower).trim("()[] ");
+  SmallVector<StringRef> items;
+  if (list.consume_back(","); !list.empty())
+    list.split(items, list.contains(',') ? ',' : 'x');
+  std::vector<int64_t> shape;
+  for (StringRef item : items) {
+    int64_t size = kUnknownSize;
+    bool isOpen = llvm::is_contained({"?", "-1", "none"}, item.trim());
+    if (!isOpen && (item.trim().getAsInteger(10, size) || !llvm::isUInt<31>(size)))
+      throw UsageError(format("{0} is not a size, in the shape {1}\n"
+                              "note: write it as 1x224x224x3, with ? for an unknown size",
+                              quoted(item), quoted(text)));
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+} // namespace lathe
