@@ -1,20 +1,10 @@
 #include "SealTable.h"
 
+#include "formats/tf/read/Checksum.h"
 #include "support/protobuf/WireCursor.h"
 #include "llvm/Support/Endian.h"
 
 namespace lathe::fuzz {
-
-/// CRC-32C, as TensorFlow stores it.
-static uint32_t maskedChecksum(StringRef bytes) {
-  uint32_t crc = ~0U;
-  for (uint8_t byte : bytes) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit)
-      crc = (crc >> 1) ^ (crc & 1 ? 0x82f63b78U : 0);
-  }
-  return llvm::rotr(~crc, 15) + 0xa282ead8U;
-}
 
 /// Seals the block whose offset and size `handle` reads next, and returns it.
 static StringRef sealBlock(std::string &table, WireCursor handle) {
@@ -26,8 +16,9 @@ static StringRef sealBlock(std::string &table, WireCursor handle) {
   in.take(5);
   if (!in.ok)
     return {};
-  llvm::support::endian::write32le(&table[offset + size + 1],
-                                   maskedChecksum({block.data(), size + 1}));
+  llvm::support::endian::write32le(
+      &table[offset + size + 1],
+      tf::maskedChecksums(tf::FilePart{nullptr, {block.data(), size + 1}})[0]);
   return block;
 }
 

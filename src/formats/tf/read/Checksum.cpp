@@ -1,5 +1,6 @@
 // A CRC is a remainder of polynomials over bits, so that of two runs of bytes follows from theirs:
 // crc(a b) = crc(a) * x^(bits in b) + crc(b). Cores, and lanes within one, each take their own run.
+// Debian has no static library that comes near: Crypto++ takes three times as long.
 #include "formats/tf/read/Checksum.h"
 
 #include "tensor/kernels/Loops.h"
@@ -100,7 +101,8 @@ std::vector<uint32_t> maskedChecksums(ArrayRef<FilePart> parts) {
   parallelRanges(chunks.size(), wordsEach, [&](int64_t begin, int64_t end) {
     for (Chunk &chunk : MutableArrayRef(chunks).slice(begin, end - begin)) {
       chunk.crc = extend(chunk.start == 0 ? ~0U : 0, bytesOf(chunk));
-      parts[chunk.part].file->evict(bytesOf(chunk));
+      if (const MappedFile *file = parts[chunk.part].file)
+        file->evict(bytesOf(chunk));
     }
   });
 

@@ -5,6 +5,7 @@
 namespace lathe::tf {
 
 struct FilePart {
+  /// Null for bytes that lie in none.
   const MappedFile *file;
   StringRef bytes;
 };
