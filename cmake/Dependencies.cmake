@@ -21,7 +21,6 @@ find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
-find_library(MINIZIP_LIBRARY libminizip.a REQUIRED)
 find_library(FARMHASH_LIBRARY libfarmhash.a REQUIRED)
 # libarchive, and what its code for zip and tar files calls.
 foreach(name archive nettle lzma zstd bz2 z)

@@ -108,3 +108,9 @@ def test_arrays_that_do_not_stay_in_memory_keep_their_values(tmp_path):
 def test_name_of_an_output_does_not_lead_out_of_the_file(tmp_path):
     np.savez(tmp_path / "in.npz", größe=floats(2, 3))
     assert "path out of it" in refused(*identity(tmp_path, "f32", "../y"))
+
+
+def test_name_of_an_output_keeps_its_unicode_form(tmp_path):
+    np.savez(tmp_path / "in.npz", größe=floats(2, 3))
+    lathe(*identity(tmp_path, "f32", "e\u0301\u00e9"))
+    assert list(np.load(tmp_path / "out.npz")) == ["e\u0301\u00e9"]

@@ -4,6 +4,7 @@
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "support/TemporaryFile.h"
+#include "support/archive/UnicodeLocale.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
@@ -11,7 +12,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <clocale>
 #include <zlib.h>
 
 namespace paths = llvm::sys::path;
@@ -150,10 +150,7 @@ bool isArchive(StringRef bytes) {
 }
 
 std::vector<std::string> unpack(const MappedFile &file, StringRef folder) {
-  // libarchive gives names in the locale's encoding, and drops those that it cannot.
-  std::unique_ptr<__locale_struct, void (*)(locale_t)> unicode(
-      newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr), freelocale);
-  llvm::scope_exit restore([former = uselocale(unicode.get())] { uselocale(former); });
+  UnicodeLocale unicode;
   return Unpacker(file).unpackInto(folder);
 }
 

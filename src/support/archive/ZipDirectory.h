@@ -1,5 +1,5 @@
-// Where the entries of a zip file lie, so that stored ones can stay mapped. libarchive does not say
-// that without reading them, and minizip 1.1 misreads the sizes and places of those past 2 GiB.
+// Where the entries of a zip file lie, so that stored ones can stay mapped, and the file can move.
+// libarchive tells neither, and changes the Unicode form of the names that it reads.
 #pragma once
 
 #include "support/LLVM.h"

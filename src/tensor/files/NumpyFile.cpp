@@ -5,17 +5,16 @@
 #include "support/Refusal.h"
 #include "support/ScratchFile.h"
 #include "support/archive/ZipDirectory.h"
+#include "support/archive/ZipWriter.h"
 #include "tensor/files/NpyFormat.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 
-#include <minizip/zip.h>
+#include <zlib.h>
 
 namespace lathe {
 namespace {
 
-/// zlib counts bytes in 32 bits.
-constexpr size_t kChunk = 1 << 30;
 /// A file may inflate to this many times its size, or else this many bytes. Zeros shrink far more.
 constexpr uint64_t kExpansion = 200, kFreeBytes = 1 << 30;
 /// Inflated arrays stay in memory up to this many bytes each, and this many in all.
@@ -104,34 +103,6 @@ private:
   std::vector<Bytef> buffer = std::vector<Bytef>(1 << 18);
 };
 
-/// Lets minizip, which goes back to fill in each entry's header, write to an LLVM stream.
-struct ZipSink {
-  zlib_filefunc64_def functions() {
-    zlib_filefunc64_def table{};
-    table.opaque = this;
-    table.zopen64_file = [](void *self, const void *, int) { return self; };
-    table.zclose_file = table.zerror_file = [](void *, void *) { return 0; };
-    table.ztell64_file = [](void *self, void *) { return static_cast<ZipSink *>(self)->position; };
-    table.zseek64_file = [](void *self, void *, ZPOS64_T offset, int) -> long {
-      static_cast<ZipSink *>(self)->position = offset;
-      return 0;
-    };
-    table.zwrite_file = [](void *self, void *, const void *data, uLong size) {
-      auto &sink = *static_cast<ZipSink *>(self);
-      if (sink.position == sink.out.tell())
-        sink.out.write(static_cast<const char *>(data), size);
-      else
-        sink.out.pwrite(static_cast<const char *>(data), size, sink.position);
-      sink.position += size;
-      return size;
-    };
-    return table;
-  }
-
-  llvm::raw_pwrite_stream &out;
-  ZPOS64_T position = 0;
-};
-
 } // namespace
 
 bool isNpy(StringRef path) { return MappedFile::open(path)->bytes().starts_with(kNpyMagic); }
@@ -179,29 +150,13 @@ std::vector<NamedTensor> readNpz(StringRef path, function_ref<bool(StringRef)> i
 }
 
 void writeNpz(ArrayRef<NamedTensor> arrays, llvm::raw_pwrite_stream &out) {
-  constexpr uLong kUtf8Names = 1 << 11;
-  ZipSink sink{out};
-  zlib_filefunc64_def functions = sink.functions();
-  zipFile archive = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions);
-  llvm::scope_exit close([&] { zipClose(archive, nullptr); });
-  auto append = [&](StringRef bytes) {
-    for (; !bytes.empty(); bytes = bytes.substr(kChunk))
-      zipWriteInFileInZip(archive, bytes.data(), std::min(bytes.size(), kChunk));
-  };
+  ZipWriter zip(out);
   for (const auto &[name, array] : arrays) {
     Tensor tensor = array.dtype() == DType::BF16 ? array.cast(DType::F32) : array;
     LATHE_REQUIRE(!llvm::is_contained(llvm::split(name, '/'), ".."),
                   "{0} cannot name an array in an .npz file, as it is a path out of it",
                   quoted(name));
-    zip_fileinfo info{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
-    int status = zipOpenNewFileInZip4_64(archive, (name + ".npy").c_str(), &info, nullptr, 0,
-                                         nullptr, 0, nullptr, /*method=*/0, /*level=*/0, /*raw=*/0,
-                                         0, 0, 0, nullptr, 0, 0, kUtf8Names, /*zip64=*/1);
-    LATHE_REQUIRE(status == ZIP_OK && !StringRef(name).contains('\0'),
-                  "{0} cannot name an array in an .npz file", quoted(name));
-    append(npyHeader(tensor));
-    tensor.withBytes(append);
-    zipCloseFileInZip(archive);
+    tensor.withBytes([&](StringRef bytes) { zip.add(name + ".npy", {npyHeader(tensor), bytes}); });
   }
 }
 
