@@ -35,7 +35,8 @@ Val cropOutOfBatch(Val x, IntsRef block, const Sizes &pairs) {
 }
 
 static void requireWhole(Val x, int64_t axis, const Dim &total) {
-  unify(x.dim(axis), total, "the length of an axis and of the pieces it is split into");
+  LATHE_REQUIRE(!differs(total, x.dim(axis)), "the parts do not add up to axis {0} of {1}", axis,
+                typeText(x.spec()));
 }
 
 Split Split::evenly(Val x, int64_t axis, int64_t count) {

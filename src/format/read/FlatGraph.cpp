@@ -120,16 +120,20 @@ const Failure *FlatWalk::fail(const FlatGraph &graph, int64_t node, std::string 
   return failures.add(std::move(failure));
 }
 
-const Failure *FlatWalk::failuresWithin(const FlatGraph &graph, int64_t node) {
+void FlatWalk::addUnsearched(std::vector<GraphPart> &parts, const FlatGraph &graph, int64_t node) {
+  for (const FlatGraph *inner : graph.subgraphsOf(node))
+    if (searched.insert(inner).second)
+      parts.emplace_back(*inner);
+}
+
+const Failure *FlatWalk::failuresWithin(std::vector<GraphPart> parts) {
   SmallVector<const Failure *> found;
-  for (SmallVector<const FlatGraph *> pending = graph.subgraphsOf(node); !pending.empty();) {
-    const FlatGraph &inner = *pending.pop_back_val();
-    if (!searched.insert(&inner).second)
-      continue;
-    for (int64_t each : GraphPart(inner).nodes) {
-      if (std::string reason = whyUnsupported(inner, each); !reason.empty())
-        found.push_back(fail(inner, each, reason, nullptr, false));
-      pending.append(inner.subgraphsOf(each));
+  for (size_t next = 0; next < parts.size(); ++next) {
+    const GraphPart part = std::move(parts[next]);
+    for (int64_t node : part.nodes) {
+      if (std::string reason = whyUnsupported(*part.graph, node); !reason.empty())
+        found.push_back(fail(*part.graph, node, reason, nullptr, false));
+      addUnsearched(parts, *part.graph, node);
     }
   }
   return failures.merge(found);
@@ -137,7 +141,9 @@ const Failure *FlatWalk::failuresWithin(const FlatGraph &graph, int64_t node) {
 
 const Failure *FlatWalk::attempt(const FlatGraph &graph, int64_t node, const Failure *cause,
                                  function_ref<void(int64_t)> emit) {
-  bool canCut = running.size() == 1;
+  bool canCut =
+      running.size() == 1 &&
+      (signatures.empty() || std::ranges::count(signatures, &graph, &GraphPart::graph) > 0);
   if (std::string reason = whyUnsupported(graph, node); !reason.empty())
     return fail(graph, node, reason, cause, canCut);
   if (cause)
@@ -178,14 +184,19 @@ void FlatWalk::run(const GraphPart &part, function_ref<void(int64_t)> emit) {
     const Failure *failure = attempt(graph, node, failures.merge(causes), emit);
     if (!failure)
       continue;
-    all.push_back(failures.merge({failure, failuresWithin(graph, node)}));
+    std::vector<GraphPart> inner;
+    addUnsearched(inner, graph, node);
+    all.push_back(failures.merge({failure, failuresWithin(std::move(inner))}));
     for (int64_t tensor : present(links.results))
       failed.try_emplace(tensor, all.back());
     if (refusals >= kMostRefusals)
       break;
   }
-  if (!all.empty() && running.size() > 1)
+  if (all.empty())
+    return;
+  if (running.size() > 1)
     throw SubgraphFailed{failures.merge(all)};
+  all.push_back(failuresWithin(signatures));
   refuseIfAny(failures.merge(all));
 }
 

@@ -86,6 +86,8 @@ public:
   void run(const GraphPart &part, function_ref<void(int64_t node)> emit);
 
   const bool allowCustomOps;
+  /// To be set if a model has several. When one fails, the unsupported nodes of all are listed.
+  ArrayRef<GraphPart> signatures;
 
 private:
   std::string whyUnsupported(const FlatGraph &graph, int64_t node) const;
@@ -93,8 +95,9 @@ private:
                          function_ref<void(int64_t)> emit);
   const Failure *fail(const FlatGraph &graph, int64_t node, std::string reason,
                       const Failure *cause, bool canCut);
-  /// The unsupported nodes in the subgraphs of a node that did not run them all.
-  const Failure *failuresWithin(const FlatGraph &graph, int64_t node);
+  /// The unsupported nodes of parts that were not run to their end, and of their subgraphs.
+  const Failure *failuresWithin(std::vector<GraphPart> parts);
+  void addUnsearched(std::vector<GraphPart> &parts, const FlatGraph &graph, int64_t node);
 
   Failures failures;
   /// Those that are being run, from the outermost in.

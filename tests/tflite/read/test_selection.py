@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 from harness import litert, targets
 from harness.command import refused
 from harness.compare import assert_outputs
-from harness.lite_files import Model, check, const, fed, one_op, options, result
+from harness.lite_files import Graph, Model, check, const, fed, one_op, options, result
 from harness.values import floats
 
 X = floats(2, 3)
@@ -70,6 +70,17 @@ def test_unknown_operators_are_listed_at_once(tmp_path):
     message = refused("convert", model.save(tmp_path), "-o", tmp_path / "out.tflite")
     for word in ("2 operations", "Mystery", "'inner'", "STABLEHLO_SORT", "--allow-custom-ops"):
         assert word in message
+
+
+def test_unknown_operators_of_all_signatures_are_listed(tmp_path):
+    model = Model()
+    for graph, kind in ((model.main, "Mystery"), (Graph(model), "Riddle")):
+        x = graph.add(fed(X))
+        y = graph.op(kind, x)
+        graph.returns(y)
+        graph.sign(kind.lower(), {"x": x}, {"y": y})
+    message = refused("convert", model.save(tmp_path), "-o", tmp_path / "out.tflite")
+    assert "Mystery" in message and "Riddle" in message
 
 
 def test_custom_operator_keeps_its_options(tmp_path):

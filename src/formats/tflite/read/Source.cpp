@@ -38,6 +38,7 @@ public:
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
     Reader reader(file, selection);
     std::vector<GraphPart> parts = reader.subgraphs.choose(selection);
+    reader.walk.signatures = parts;
     // Signatures share variables, so all initial values must be known before the first is read.
     std::vector<const schema::Operator *> initializers;
     for (const GraphPart &part : parts)

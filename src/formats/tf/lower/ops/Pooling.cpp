@@ -18,10 +18,10 @@ Val pooled(const Node &n, Combiner combiner, int64_t rank, IntsRef sizes, IntsRe
   bool poolsChannels = extent.back() != 1 || strides.back() != 1;
   int64_t axes = rank - 2 + poolsChannels;
   IntsRef spatial = ArrayRef(extent).slice(1, axes);
+  Ints added = poolsChannels ? Ints{rank} : Ints();
+  x = expandAxes(x, added);
   Window window = layout.window(x, spatial, ArrayRef(strides).slice(1, axes), Ints(axes, 1));
-  return layout.restore(poolsChannels
-                            ? squeeze(pool(combiner, expandAxes(x, {-1}), spatial, window), {-1})
-                            : pool(combiner, x, spatial, window));
+  return layout.restore(squeeze(pool(combiner, x, spatial, window), added));
 }
 
 template <Combiner combiner, int64_t rank> Val pooledByAttributes(const Node &n) {
