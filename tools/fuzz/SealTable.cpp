@@ -16,9 +16,8 @@ static StringRef sealBlock(std::string &table, WireCursor handle) {
   in.take(5);
   if (!in.ok)
     return {};
-  llvm::support::endian::write32le(
-      &table[offset + size + 1],
-      tf::maskedChecksums(tf::FilePart{nullptr, {block.data(), size + 1}})[0]);
+  llvm::support::endian::write32le(&table[offset + size + 1],
+                                   tf::maskedChecksum({nullptr, {block.data(), size + 1}}));
   return block;
 }
 

@@ -1,5 +1,6 @@
 find_library(SNAPPY_LIBRARY libsnappy.a REQUIRED)
-lathe_library(tf lathe-hlo MLIRParser ${SNAPPY_LIBRARY})
+find_library(CRYPTOPP_LIBRARY libcrypto++.a REQUIRED)
+lathe_library(tf lathe-hlo MLIRParser ${SNAPPY_LIBRARY} ${CRYPTOPP_LIBRARY})
 
 function(generate source stem kind)
   lathe_tablegen(tf dialect/${source} ${stem}.h.inc -gen-${kind}-decls ${ARGN})

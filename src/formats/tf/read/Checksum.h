@@ -10,8 +10,9 @@ struct FilePart {
   StringRef bytes;
 };
 
-/// The CRC-32C of each part, masked as TensorFlow stores it. It uses all cores, and leaves few
-/// pages resident.
+/// The CRC-32C, masked as TensorFlow stores it. It leaves few pages resident.
+uint32_t maskedChecksum(const FilePart &part);
+/// That of each part, on all cores.
 std::vector<uint32_t> maskedChecksums(ArrayRef<FilePart> parts);
 
 } // namespace lathe::tf
