@@ -44,6 +44,21 @@ Val weighed(Val x, int64_t axis, const Taps &taps) {
   return reduce(Combiner::Sum, terms, {axis + 1});
 }
 
+/// The same with a term for each of a few taps, which keeps the rank and lets the layout change.
+Val weighedByTap(Val x, int64_t axis, const Taps &taps) {
+  constexpr int64_t kMostTaps = 4;
+  int64_t count = taps.pixels.shape()[1];
+  if (count <= 0 || count > kMostTaps)
+    return weighed(x, axis, taps);
+  Val pixels = cast(looseMin(relu(taps.pixels), (x.size(axis) - 1).val(kReal)), DType::I32), sum;
+  for (int64_t tap : range(count)) {
+    Val weights = expandAxes(pickAt(taps.weights, 1, tap), range(1, x.rank() - axis));
+    Val term = gather(x, pickAt(pixels, 1, tap), axis) * cast(weights, x.dtype());
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
 /// Keys's cubic with slope `a` at 1, for distances up to 2.
 Val cubic(Val x, double a) {
   return select(less(x, 1), ((a + 2) * x - (a + 3)) * x * x + 1, a * (((x - 5) * x + 8) * x - 4));
@@ -235,7 +250,7 @@ Val resample(Val x, ArrayRef<ResampledAxis> axes, const Resampling &how) {
     Axis axis{x.size(each.axis), each.to};
     Val places = placesOf(axis, each, how.mapping);
     x = isNearest(how.method) ? gather(x, nearestPixels(axis, places, how.method), each.axis)
-                              : weighed(x, each.axis, tapsOf(axis, each, places, how));
+                              : weighedByTap(x, each.axis, tapsOf(axis, each, places, how));
     if (how.mapping != PixelMapping::Crop)
       continue;
     Val misses = less(places, 0) | greater(places, (axis.from - 1).val(kReal));

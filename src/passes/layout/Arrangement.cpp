@@ -110,10 +110,14 @@ std::optional<Ints> transposition(mlir::Operation *op) {
 std::optional<Arrangement> arrangeBy(mlir::Operation *op, size_t index, IntsRef order) {
   if (auto reshaped = dyn_cast<ReshapeOp>(op))
     return arrangeReshape(reshaped, index, order);
-  // A writer looks for these right beside the op that they quantize.
-  if (isa<QuantizeOp, DequantizeOp>(op))
+  // A writer looks for the weights of a layer, and for scales by channel, in the layer's own order.
+  if (isa<QuantizeOp, DequantizeOp>(op) &&
+      (Val(op->getOperand(0)).constant() || Val(op->getOperand(1)).rank() > 0))
     return std::nullopt;
-  if (op->hasTrait<Pointwise>() || op->hasTrait<AlongAnyAxis>())
+  auto lookup = dyn_cast<GatherOp>(op);
+  if (op->hasTrait<Pointwise>() || op->hasTrait<AlongAnyAxis>() ||
+      (lookup && Val(lookup.getIndices()).rank() == 1 && lookup.getBatchAxes() == 0 &&
+       !Val(lookup.getInput()).constant()))
     return arrangeAlike(op, index, order);
   bool isRows = index == 0 || index == op->getNumOperands();
   if (!isa<DenseOp>(op) || !isRows || order.back() != std::ssize(order) - 1)
@@ -141,6 +145,9 @@ Vals emitArranged(mlir::Operation *op, const Arrangement &arrangement) {
   if (auto reshaped = dyn_cast<ReshapeOp>(op)) {
     results = reshape(transpose(data[0], arrangement.front()),
                       Sizes(pick(Sizes(Val(reshaped.getShape())), arrangement.back())));
+  } else if (auto lookup = dyn_cast<GatherOp>(op)) {
+    results = gather(transpose(data[0], order), lookup.getIndices(),
+                     inversePermutation(order)[lookup.getAxis()]);
   } else if (isa<DenseOp>(op)) {
     data[0] = transpose(data[0], arrangement.front());
     results = reemit(op, data);

@@ -15,6 +15,9 @@ constexpr double kOpCost = 64, kTypicalSize = 16;
 constexpr double kLateness = 0x1p-10;
 /// In transposes. A runtime that works against the grain needs two at most.
 constexpr double kDetour = 1.5;
+/// Levels have a scale only where they are quantized and dequantized, so no transpose comes
+/// between.
+constexpr double kLevels = 64;
 
 double bytesOf(Val x) {
   double bytes = static_cast<double>(byteWidth(x.dtype()));
@@ -69,7 +72,9 @@ private:
     if (isNew) {
       // Of equal transposes the later wins, which leaves activations beside their layers.
       double lateness = 1 + 1 / (static_cast<double>(roots.size()) + 1 / kLateness);
-      roots.push_back({x, (bytesOf(x) + kOpCost) * lateness});
+      bool isLevels =
+          x.getDefiningOp<QuantizeOp>() || llvm::any_of(x.getUsers(), llvm::IsaPred<DequantizeOp>);
+      roots.push_back({x, (bytesOf(x) + kOpCost) * lateness * (isLevels ? kLevels : 1)});
       if (x.getDefiningOp() ? x.getParentBlock() != &block : !portsAreFree)
         roots.back().accesses.push_back({nullptr, 0, range(x.rank())});
     }

@@ -26,9 +26,28 @@ static Replacement clampBeforeReshape(ClampOp op) {
   return emit<ReshapeOp>(clamped, reshaped.getShape());
 }
 
+/// A group norm is often spelled with its channels and places merged, which would fix their order.
+static Replacement unmergeNorm(ReshapeOp back) {
+  auto op = back.getInput().getDefiningOp<NormOp>();
+  auto merged = op && op->hasOneUse() ? op.getInput().getDefiningOp<ReshapeOp>() : nullptr;
+  Val x = merged ? merged.getInput() : Val();
+  if (!x || x.dims() != Val(back.getResult()).dims() || x.rank() < 3)
+    return {};
+  Val rows = op.getResult();
+  if (rows.rank() != 3 || op.getAxes() != IntsRef(2) || rows.dim(0) != x.dim(0) ||
+      rows.shape()[1] <= 0 || x.dim(1) % rows.dim(1) != 0)
+    return {};
+  Sizes groups = {x.size(0), rows.size(1), x.size(1) / rows.size(1)};
+  Val split = reshape(x, join(groups, x.sizes().sub(2)));
+  return reshape(norm(split, range(2, split.rank()), op.getEpsilon(), op.getCentered()), x.sizes());
+}
+
 Replacement absorbReshapes(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, Replacement>(op)
-      .Case<ReshapeOp>(absorbIntoReduction)
+      .Case([](ReshapeOp own) {
+        Replacement reduced = absorbIntoReduction(own);
+        return reduced ? reduced : unmergeNorm(own);
+      })
       .Case<ClampOp>(clampBeforeReshape)
       .Default(Replacement());
 }
