@@ -9,6 +9,8 @@ namespace {
 
 /// [..., groups * copies, ..., m, k] x repeated = [..., groups, ..., copies * m, k] x heads
 Val groupHeads(Val a, bool transposesA, Val b, bool transposesB) {
+  if (BinaryOp scaled = definedBy(b, Binary::Mul); scaled && Val(scaled.getRhs()).rank() == 0)
+    return groupHeads(a * scaled.getRhs(), transposesA, scaled.getLhs(), transposesB);
   auto moved = b.getDefiningOp<TransposeOp>();
   std::optional<Repeated> repeated = repeatedIn(moved ? Val(moved.getInput()) : b);
   if (!repeated || a.rank() != b.rank())

@@ -134,15 +134,20 @@ std::pair<mlir::Operation *, Val> raiseAttention(MatMulOp op) {
 
   Emitter emitter(second);
   int64_t full = std::max<int64_t>(rank, 3);
-  auto operand = [&](Val x, bool turns) { return raiseRank(turned(x, turns), full); };
-  Val query = operand(unscaled(op.getLhs(), scores.scale), op.getTransposeLhs());
-  Val key = operand(unscaled(op.getRhs(), scores.scale), !op.getTransposeRhs());
+  // Each with whether its last two axes are the other way round.
+  std::pair<Val, bool> queries(unscaled(op.getLhs(), scores.scale), op.getTransposeLhs());
+  std::pair<Val, bool> keys(unscaled(op.getRhs(), scores.scale), !op.getTransposeRhs());
+  std::pair<Val, bool> values(isLeft ? second.getRhs() : second.getLhs(),
+                              isLeft ? second.getTransposeRhs() : !second.getTransposeLhs());
   if (!keysAreLast)
-    std::swap(query, key);
-  Val value = isLeft ? operand(second.getRhs(), second.getTransposeRhs())
-                     : operand(second.getLhs(), !second.getTransposeLhs());
-  if (unrepeated(key).dim(-3) == unrepeated(value).dim(-3))
-    key = unrepeated(key), value = unrepeated(value);
+    std::swap(queries, keys);
+  auto operand = [&](std::pair<Val, bool> given, bool dropsRepeats = false) {
+    Val x = turned(dropsRepeats ? unrepeated(given.first) : given.first, given.second);
+    return raiseRank(x, full);
+  };
+  bool sharesHeads = operand(keys, true).dim(-3) == operand(values, true).dim(-3);
+  Val query = operand(queries), key = operand(keys, sharesHeads),
+      value = operand(values, sharesHeads);
   Dim heads = query.dim(-3), groups = key.dim(-3);
   if (groups != value.dim(-3) || (heads != groups && heads % groups != 0))
     return {};

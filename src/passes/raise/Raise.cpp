@@ -7,6 +7,8 @@
 namespace lathe {
 
 Replacement raise(mlir::Operation *op) {
+  if (isa<MatMulOp>(op))
+    return raising::raiseEmptyRows(op->getResult(0));
   if (!isa<BinaryOp, SelectOp>(op) || !isFloat(Val(op->getResult(0)).dtype()))
     return {};
   using namespace raising;

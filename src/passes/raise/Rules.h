@@ -14,6 +14,9 @@ Val raiseSoftplus(Val root);
 /// x times a gate of x: both GELUs, swish and hard swish.
 Val raiseGated(Val root);
 
+// EmptyRows.cpp, for the result of a matmul.
+Val raiseEmptyRows(Val root);
+
 // Erfc.cpp
 Val raiseErfc(Val root);
 
