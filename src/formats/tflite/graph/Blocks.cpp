@@ -2,6 +2,7 @@
 
 #include "formats/tflite/file/Storage.h"
 #include "formats/tflite/legalize/Routes.h"
+#include "ir/rewrite/Fold.h"
 #include "ir/rewrite/Rewrite.h"
 
 namespace lathe::tflite::writer {
@@ -10,53 +11,84 @@ namespace {
 /// XNNPACK's blocks are multiples of this.
 constexpr int64_t kBlockUnit = 32;
 
-/// The levels [rows, columns] and the float16 scales [rows, blocks], or nothing.
-Vals blocksOf(Val weights) {
+/// LiteRT's blocks have positive float16 scales and no zero points. What is left of other blocks is
+/// a number for each, which is added to all its weights.
+struct Blocks {
+  /// [rows, columns], and the others [rows, blocks]. `offsets` is null if all are zero.
+  Val levels, scales, offsets;
+};
+
+Tensor computed(Val x) {
+  Tensor values = constantValue(x);
+  LATHE_REQUIRE(values, "its weights take too long to rearrange");
+  return values;
+}
+
+std::optional<Blocks> blocksOf(Val weights) {
   auto flat = weights.getDefiningOp<ReshapeOp>();
   auto op = flat ? flat.getInput().getDefiningOp<DequantizeOp>() : DequantizeOp();
-  if (!op || weights.rank() != 2 || Val(op.getZeroPoint()).splat() != 0.0)
-    return {};
-  Tensor levels = Val(op.getInput()).constant(), scales = Val(op.getScale()).constant();
-  if (!levels || !scales || levels.dtype() != DType::I8 || levels.rank() != 3 ||
-      levels.size() == 0 || levels.dim(0) != weights.shape()[0] ||
-      levels.dim(2) % kBlockUnit != 0 || scales.shape() != IntsRef{levels.dim(0), levels.dim(1), 1})
-    return {};
-  Tensor halves = scales.cast(DType::F16);
-  Tensor real = scales.cast(DType::F32).dense(), stored = levels.dense();
+  if (!op || weights.rank() != 2 || !Val(op.getZeroPoint()).constant())
+    return std::nullopt;
+  Val levels = op.getInput(), scales = op.getScale();
+  IntsRef shape = levels.shape();
+  if (!levels.constant() || !scales.constant() || levels.dtype() != DType::I8 ||
+      shape.size() != 3 || elementCount(shape) == 0 || shape[0] != weights.shape()[0] ||
+      shape[2] % kBlockUnit != 0 || scales.shape() != IntsRef{shape[0], shape[1], 1})
+    return std::nullopt;
   // A level from -8 to 7 leaves the high half of this sum empty.
   uint8_t sums = 0;
-  for (int8_t level : stored.values<int8_t>())
-    sums |= level + 8;
-  if (sums > 0xF || halves.cast(DType::F32).dense().bytes() != real.bytes() ||
-      !llvm::all_of(real.values<float>(), [](float x) { return x > 0; }))
-    return {};
-  return {constant(levels.reshape(weights.shape())),
-          constant(halves.reshape(scales.shape().drop_back()))};
+  levels.constant().streamBytes([&](StringRef bytes) {
+    for (char level : bytes)
+      sums |= level + 8;
+  });
+  auto anywhere = [](Val holds) {
+    return llvm::is_contained(computed(holds).toVector<uint8_t>(), 1);
+  };
+  Val halves = cast(abs(scales), DType::F16), zero = cast(op.getZeroPoint(), DType::F32);
+  Val most = reduce(Combiner::Max, abs(scales), {1, 2}, true);
+  if (sums > 0xF ||
+      anywhere(~lessEqual(abs(cast(halves, DType::F32) - abs(scales)), most * 0x1p-10)))
+    return std::nullopt;
+  // s l = |s| ~l + |s| for a negative s.
+  Val isNegative = less(scales, 0), offsets = select(isNegative, zero + 1, zero) * -scales;
+  if (anywhere(isNegative | equal(halves, 0))) {
+    levels = select(equal(halves, 0), 0, select(isNegative, ~levels, levels));
+    halves = select(equal(halves, 0), 1, halves);
+  }
+  auto stored = [](Val x, IntsRef sizes) { return constant(computed(x).reshape(sizes)); };
+  return Blocks{stored(levels, weights.shape()), stored(halves, shape.drop_back()),
+                anywhere(notEqual(offsets, 0)) ? stored(offsets, shape.drop_back()) : Val()};
 }
 
 Replacement selectKernel(mlir::Operation *op) {
   if (auto layer = dyn_cast<DenseOp>(op)) {
-    Vals blocks = blocksOf(layer.getWeights());
-    if (blocks.empty())
+    std::optional<Blocks> blocks = blocksOf(layer.getWeights());
+    if (!blocks)
       return {};
+    auto [levels, scales, offsets] = *blocks;
     Val x = layer.getInput(), y = layer.getResult(), bias = layer.getBias();
     Val rows = reshape(x, {x.sizes().sub(0, x.rank() - 1).product(), x.size(-1)});
-    Vals operands =
-        bias ? Vals{rows, blocks[0], bias, blocks[1]} : Vals{rows, blocks[0], blocks[1]};
+    Vals operands = bias ? Vals{rows, levels, bias, scales} : Vals{rows, levels, scales};
     Val product =
         builtin(Code::FULLY_CONNECTED, operands, Spec(DType::F32, {rows.dim(0), y.dim(-1)}))[0];
+    if (offsets) {
+      Val split = reshape(rows, {rows.size(0), scales.size(1), levels.size(1) / scales.size(1)});
+      product = product + dense(reduce(Combiner::Sum, split, 2), offsets);
+    }
     return reshape(product, x.sizes().with(x.rank() - 1, y.shape().back()));
   }
   auto lookup = dyn_cast<GatherOp>(op);
-  Vals blocks = lookup && lookup.getAxis() == 0 ? blocksOf(lookup.getInput()) : Vals();
-  if (blocks.empty())
+  auto blocks = lookup && lookup.getAxis() == 0 ? blocksOf(lookup.getInput()) : std::nullopt;
+  if (!blocks)
     return {};
+  auto [levels, scales, offsets] = *blocks;
   Val ids = lookup.getIndices(), list = reshape(cast(ids, DType::I32), {ids.sizes().product()});
-  Val rows = builtin(Code::EMBEDDING_LOOKUP, {list, blocks[0], blocks[1]},
-                     Spec(DType::F32, {list.dim(0), blocks[0].dim(1)}))[0];
-  Sizes shape = ids.sizes();
-  shape.push_back(blocks[0].size(1));
-  return reshape(rows, shape);
+  Val rows = builtin(Code::EMBEDDING_LOOKUP, {list, levels, scales},
+                     Spec(DType::F32, {list.dim(0), levels.dim(1)}))[0];
+  if (offsets)
+    rows = reshape(rows, {list.size(0), scales.size(1), levels.size(1) / scales.size(1)}) +
+           expandAxes(gather(offsets, list), 2);
+  return reshape(rows, join(ids.sizes(), Sizes{levels.size(1)}));
 }
 
 } // namespace

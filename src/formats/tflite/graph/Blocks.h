@@ -1,5 +1,5 @@
 // Weights of four bits, with a scale for each block of a row. In a program they are
-// reshape(dequantize(levels [rows, blocks, size], scales [rows, blocks, 1], 0)).
+// reshape(dequantize(levels [rows, blocks, size], scales [rows, blocks, 1], zero points)).
 #pragma once
 
 #include "formats/tflite/graph/Graph.h"
