@@ -64,6 +64,8 @@ struct ConvertOptions : ModelOptions {
   bool customRandom = false;
   /// Whether float32 may stand in for a type that the target lacks, where that may change results.
   bool allowNarrowing = false;
+  /// Whether images that go in or come out have their channels moved from axis 1 to the end.
+  bool channelsLast = false;
   /// Whether all signatures are converted, if none is chosen.
   bool allSignatures = false;
   /// Whether signatures, inputs and outputs have the order that TensorFlow's converter gives them.

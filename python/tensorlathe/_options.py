@@ -45,6 +45,7 @@ class ConvertOptions(ModelOptions, total=False):
     per_tensor: Literal["dense", "all"]
     max_error: float
     allow_narrowing: bool
+    channels_last: bool
     all_signatures: bool
     tensorflow_order: bool
     no_optimize: bool

@@ -1,5 +1,6 @@
 #include "driver/Call.h"
 
+#include "passes/boundary/ChannelsLast.h"
 #include "support/Job.h"
 #include "support/Limits.h"
 #include "support/Names.h"
@@ -54,9 +55,17 @@ std::vector<TensorInfo> describe(ArrayRef<Port> ports) {
 
 SignatureInfo describe(Function function, size_t state) {
   std::vector<Port> inputs = inputsOf(function), outputs = outputsOf(function);
-  return {function.getName().str(), describe(ArrayRef(inputs).drop_back(state)),
-          describe(ArrayRef(outputs).drop_back(state)),
-          describe(ArrayRef(inputs).take_back(state))};
+  SignatureInfo info = {function.getName().str(), describe(ArrayRef(inputs).drop_back(state)),
+                        describe(ArrayRef(outputs).drop_back(state)),
+                        describe(ArrayRef(inputs).take_back(state))};
+  for (auto [ports, attributes] : {std::pair(&info.inputs, function.getArgAttrsAttr()),
+                                   {&info.outputs, function.getResAttrsAttr()}})
+    for (auto [index, port] : llvm::enumerate(*ports))
+      if (auto order = attributes ? llvm::cast<mlir::DictionaryAttr>(attributes[index])
+                                        .getAs<mlir::DenseI64ArrayAttr>(kPortOrder)
+                                  : nullptr)
+        port.perm = order.asArrayRef().vec();
+  return info;
 }
 
 } // namespace lathe

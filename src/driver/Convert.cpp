@@ -7,6 +7,7 @@
 #include "driver/Rehearse.h"
 #include "format/Outputs.h"
 #include "format/PortOrder.h"
+#include "passes/boundary/ChannelsLast.h"
 #include "passes/boundary/ExternalizeState.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
@@ -74,6 +75,8 @@ Program readChosen(ConvertOptions options, const Target &target, mlir::MLIRConte
   if (options.tensorFlowOrder)
     llvm::sort(selection.signatures);
   Program program = readProgram(*source, options, context);
+  if (options.channelsLast)
+    llvm::for_each(program->getOps<Function>(), moveChannelsLast);
   if (options.tensorFlowOrder)
     orderPortsAsTensorFlow(*program, selection);
   if (selection.signatures.empty() && selection.outputs.empty())
@@ -172,6 +175,8 @@ Report convert(const ConvertOptions &options) {
     std::unique_ptr<Target> target = createTarget(options);
     checkVerification(options, *target);
     checkPaths(options);
+    if (options.channelsLast && !options.mesh.empty())
+      throw UsageError("--channels-last would move the axes that a mesh's layouts name");
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     Quantization quantization(options, *target);
     probeOutputs(options);

@@ -18,7 +18,7 @@ constexpr StringRef kFromKeras =
 constexpr StringRef kFromCheckpoint =
     "it holds weights and no program; restore it in TensorFlow, and export a SavedModel";
 
-constexpr StringRef kFromOthers = "export the original as a SavedModel or as StableHLO";
+constexpr StringRef kFromOthers = "export the original as ONNX, a SavedModel or StableHLO";
 constexpr StringRef kFromArchive = "unpack it, or pack it as a .zip or .tar.gz";
 constexpr StringRef kFromUtf16 = "save it as UTF-8";
 constexpr StringRef kFromPart = "name the SavedModel's folder";
@@ -32,7 +32,6 @@ constexpr Foreign kForeign[] = {
     {"version https://git-lfs", "", "a Git LFS pointer", "fetch the model with `git lfs pull`"},
     {"\x89HDF", ".h5", "a Keras HDF5 file", kFromKeras},
     {"", ".keras", "a Keras archive", kFromKeras},
-    {"", ".onnx", "an ONNX model", kFromOthers},
     {"", ".pt", "a PyTorch file", kFromOthers},
     {"", ".pth", "a PyTorch file", kFromOthers},
     {"GGUF", ".safetensors", "a file of weights with no program", kFromOthers},
@@ -99,7 +98,8 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
   LATHE_REQUIRE(!isFolder, "{0} is a folder with no saved_model.pb or saved_model.pbtxt in it",
                 quoted(path));
   refuse("{0} is not a model, or is damaged or cut short\n"
-         "note: lathe reads SavedModels, GraphDefs, TFLite files, MLIR, jax.export files and HLO "
+         "note: lathe reads SavedModels, GraphDefs, TFLite and ONNX files, MLIR, jax.export files "
+         "and HLO "
          "protos",
          quoted(path));
 }

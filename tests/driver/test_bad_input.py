@@ -56,7 +56,7 @@ def test_paths_that_hold_no_model(tmp_path):
         ("--quantise=int8", 2, "did you mean '--quantize'"),
         ("--calib s.npz", 2, "did you mean '--calibration'"),
         ("--verify --tolerance nan", 2, "takes a number"),
-        ("--to onnx", 2, "no target 'onnx'"),
+        ("--to coreml", 2, "no target 'coreml'"),
         ("--input x=2xq", 2, "'q' is not a size"),
         ("--state h", 2, "IN=OUT"),
         ("--random perhaps", 2, "builtin"),

@@ -72,6 +72,11 @@ void readNcnn(const Parts &parts, const std::string &folder) {
   readModel(save(folder + "/model.param", parts[0]));
 }
 
+void readOnnx(const Parts &parts, const std::string &folder) {
+  save(folder + "/weights.bin", parts[1]);
+  readModel(save(folder + "/model.onnx", parts[0]));
+}
+
 void readLatheText(const Parts &parts, const std::string &folder) {
   save(folder + "/model.weights.npz", parts[1]);
   readModel(save(folder + "/model.mlir", parts[0]));
@@ -134,6 +139,7 @@ ArrayRef<Subject> subjects() {
       {"hlo", 1, {0}, readFile},
       {"tflite", 1, {0}, readFile},
       {"tflite-metadata", 1, {0}, cutTflite},
+      {"onnx", 2, {0}, readOnnx},
       {"ncnn", 2, {0, 0, 0, 1}, readNcnn},
       {"lathe-text", 2, {0}, readLatheText},
       {"npz", 1, {0}, readArrays},

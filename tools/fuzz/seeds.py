@@ -50,6 +50,8 @@ def _seeds_in(folder: Path) -> Iterator[Seed]:
                 yield target, [path.read_bytes(), *checkpoint]
         elif path.suffix == ".param":
             yield "ncnn", [path.read_bytes(), _contents(path.with_suffix(".bin"))]
+        elif path.suffix == ".onnx":
+            yield "onnx", [path.read_bytes(), _contents(path.with_name("weights.bin"))]
         elif path.suffix == ".mlir":
             weights = _contents(path.with_suffix(".weights.npz"))
             for text in path.read_bytes().split(b"// -----"):

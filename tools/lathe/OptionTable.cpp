@@ -117,6 +117,8 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       flag("--allow-narrowing",
            "Compute in float32 where the target lacks a type, even if digits are lost",
            options.allowNarrowing),
+      flag("--channels-last", "Move the channels of input and output images to the end",
+           options.channelsLast),
       flag("--all-signatures", "Convert every signature", options.allSignatures),
       flag("--tensorflow-order",
            "Order signatures, inputs and outputs as TensorFlow's converter does",

@@ -53,14 +53,21 @@ void setOutputs(Function function, ArrayRef<std::string> names, ArrayRef<Val> va
   LATHE_REQUIRE(names.size() == values.size(), "the model names {0} outputs, but gives {1}",
                 names.size(), values.size());
   LATHE_REQUIRE(!llvm::is_contained(values, Val()), "an output has no value");
+  // An output keeps its other attributes.
+  llvm::DenseMap<mlir::Attribute, mlir::DictionaryAttr> before;
+  if (mlir::ArrayAttr all = function.getResAttrsAttr())
+    for (auto own : all.getAsRange<mlir::DictionaryAttr>())
+      before[own.get(kName)] = own;
   if (mlir::func::ReturnOp end = endOf(function))
     end.erase();
   auto builder = mlir::OpBuilder::atBlockEnd(&function.front());
   mlir::func::ReturnOp::create(builder, function.getLoc(),
                                SmallVector<mlir::Value>(values.begin(), values.end()));
   updateType(function);
-  function.setAllResultAttrs(llvm::map_to_vector(
-      names, [&](StringRef name) { return nameAttribute(function.getContext(), name); }));
+  function.setAllResultAttrs(llvm::map_to_vector(names, [&](StringRef name) {
+    mlir::DictionaryAttr plain = nameAttribute(function.getContext(), name);
+    return before.lookup_or(plain.get(kName), plain);
+  }));
 }
 
 void updateType(Function function) {

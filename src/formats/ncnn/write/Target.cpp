@@ -114,6 +114,8 @@ public:
   void checkOptions() const override {
     forbidMesh();
     forbidCustomRandom();
+    if (options.channelsLast)
+      throw UsageError("--channels-last is not for ncnn, whose blobs have their channels first");
     if (options.quantization.mode)
       checkQuantization(options.quantization);
   }

@@ -1,0 +1,119 @@
+// A model's main graph as a program.
+#include "formats/onnx/read/Frame.h"
+#include "formats/onnx/read/Narrow.h"
+#include "formats/onnx/read/Read.h"
+#include "formats/onnx/read/ops/Rows.h"
+#include "passes/simplify/ShareSizes.h"
+
+namespace lathe::onnx {
+namespace {
+
+/// For each axis of an input, the name of its size. Those that exporters put for any size are none.
+SmallVector<StringRef> sizeNames(const Graph &graph, int64_t tensor, int64_t rank) {
+  SmallVector<StringRef> names;
+  if (const proto::Type *type = graph.typeOf(tensor))
+    for (const auto &size : type->tensor_type().shape().dim())
+      names.push_back(llvm::is_contained({"?", "None", "-1", "unk"}, StringRef(size.dim_param()))
+                          ? StringRef()
+                          : size.dim_param());
+  names.resize(rank);
+  return names;
+}
+
+/// Sizes of one name are one symbol, or are all fixed if the user fixes one.
+Function addFunctionFor(const GraphPart &part, const Graph &graph, mlir::ModuleOp program) {
+  Function function = part.addFunctionTo(program);
+  auto inputs = llvm::zip(part.inputs, function.getArguments());
+  llvm::StringMap<Dim> known;
+  for (auto [input, x] : inputs)
+    for (auto [name, size] :
+         llvm::zip(sizeNames(graph, input.tensor, Val(x).rank()), Val(x).dims()))
+      if (Dim &first = known[name]; first.isUnknown() || size.isStatic())
+        first = size;
+  mlir::Builder builder(program);
+  for (auto [input, x] : inputs) {
+    Spec spec = Val(x).spec();
+    SmallVector<StringRef> names = sizeNames(graph, input.tensor, spec.rank());
+    for (auto [name, size] : llvm::zip(names, spec.shape))
+      size = name.empty() || size.isStatic() ? size : known[name];
+    x.setType(spec.toType(program.getContext()));
+    if (!spec.isStatic())
+      function.setArgAttr(x.getArgNumber(), kSizeNames, builder.getStrArrayAttr(names));
+  }
+  return function;
+}
+
+class OnnxSource : public Source {
+public:
+  explicit OnnxSource(FileRef bytes, StringRef weights = {})
+      : file(std::move(bytes), weights), graphs(file.model) {}
+
+  std::string kind() const override { return "ONNX model"; }
+
+  Program read(const Selection &selection, mlir::MLIRContext *context) override {
+    GraphPart part = GraphPart::chosen(*graphs.main, selection);
+    for (const Terminal &input : part.inputs)
+      inferType(input, selection, context);
+    return readPart(part, selection, context);
+  }
+
+private:
+  Program readPart(const GraphPart &part, const Selection &selection, mlir::MLIRContext *context) {
+    Program program = createProgram(context);
+    Function function = addFunctionFor(part, *graphs.main, *program);
+    Emitter emitter(&function.front(), function.getLoc());
+    Items results = Reader(file, graphs, selection)
+                        .run(part, asItems(mlir::ValueRange(function.getArguments())));
+    Vals outputs;
+    for (auto [output, item] : llvm::zip(part.outputs, results)) {
+      LATHE_REQUIRE(item.tensor && !item.narrow, "the output {0} is {1}, which no port can be",
+                    quoted(output.name),
+                    item.narrow     ? dataTypeName(item.narrow->dataType)
+                    : item.sequence ? "a sequence"
+                                    : "empty");
+      outputs.push_back(item.tensor);
+    }
+    setOutputs(function, namesOf(part.outputs), outputs);
+    shareSizes(function);
+    return program;
+  }
+
+  /// Most models leave out the types of inner tensors. To cut at one, what comes before is read.
+  void inferType(const Terminal &input, const Selection &selection, mlir::MLIRContext *context) {
+    Graph &graph = *graphs.main;
+    if (!graph.producers.contains(input.tensor) || graph.declared(input.tensor).dtype)
+      return;
+    Boundary before = {.inputs = graph.own.inputs, .outputs = {input}, .isCut = true};
+    try {
+      Program trial = readPart(GraphPart(graph, before), selection, context);
+      Spec spec = outputsOf(*trial->getOps<Function>().begin()).front().spec;
+      graph.inferred[input.tensor] = {spec.dtype, spec.sizes()};
+    } catch (const Refusal &) {
+      graph.inferred[input.tensor] = {DType::F32};
+    }
+  }
+
+  ModelFile file;
+  Graphs graphs;
+};
+
+} // namespace
+
+std::unique_ptr<Source> open(StringRef path) {
+  if (llvm::sys::fs::is_directory(path))
+    return nullptr;
+  FileRef file = MappedFile::open(path);
+  return ModelFile::recognizes(*file) ? std::make_unique<OnnxSource>(file) : nullptr;
+}
+
+std::unique_ptr<Source> openWithWeights(StringRef path, StringRef weights) {
+  return std::make_unique<OnnxSource>(MappedFile::open(path), weights);
+}
+
+std::vector<std::string> supportedOps() {
+  std::vector<std::string> names(formulas().keys().begin(), formulas().keys().end());
+  llvm::sort(names);
+  return names;
+}
+
+} // namespace lathe::onnx

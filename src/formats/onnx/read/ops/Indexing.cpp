@@ -1,0 +1,114 @@
+// Ops that read or write at indices. A negative index counts from the back.
+#include "formats/onnx/read/ops/Rows.h"
+
+namespace lathe::onnx {
+namespace {
+
+Val gathered(const Node &n) {
+  int64_t axis = n.axis(n[0].rank(), 0);
+  return gather(n[0], fromFront(n[1], n[0].size(axis)), axis);
+}
+
+/// Along the other axes, `indices` may cover only the start of the data.
+Val gatheredElements(const Node &n) {
+  Val x = n[0], indices = n.ranked(1, x.rank());
+  int64_t axis = n.axis(x.rank(), 0), last = x.rank() - 1;
+  x = slice(x, Ints(x.rank()), indices.sizes().with(axis, x.size(axis)));
+  indices = moveAxis(fromFront(indices, x.size(axis)), axis, last);
+  return moveAxis(gather(moveAxis(x, axis, last), indices, last, last), last, axis);
+}
+
+/// Rows of indices into the axes of `x` from `first` on.
+Val rowsInto(Val x, Val indices, int64_t first) {
+  int64_t depth = indices.rank() > 0 ? indices.shape().back() : kUnknown;
+  LATHE_REQUIRE(depth >= 0 && first >= 0 && first + depth <= x.rank() && first < indices.rank(),
+                "{0} are no indices into {1}", typeText(indices.spec()), typeText(x.spec()));
+  Val sizes = cast(x.sizes().sub(first, first + depth).vector(), indices.dtype());
+  return select(less(indices, 0), indices + sizes, indices);
+}
+
+/// Rows of indices, from one tensor for each of their columns, which broadcast to `shape`.
+Val asRows(Vals columns, const Sizes &shape) {
+  for (Val &column : columns)
+    column = broadcast(cast(column, DType::I32), shape);
+  return stack(columns, -1);
+}
+
+Val gatheredRows(const Node &n) {
+  int64_t batchAxes = n.integer("batch_dims", 0);
+  Val x = n[0], rows = rowsInto(x, n[1], batchAxes);
+  if (batchAxes == 0)
+    return gatherNd(x, rows);
+  Sizes shape = rows.sizes().sub(0, rows.rank() - 1);
+  Vals batch = llvm::map_to_vector(
+      range(batchAxes), [&](int64_t axis) { return iota(shape[axis], axis, rows.rank() - 1); });
+  return gatherNd(x, concat({asRows(batch, shape), cast(rows, DType::I32)}, -1));
+}
+
+Val scatterWith(const Node &n, Val rows) {
+  using enum Combiner;
+  constexpr Combiner kCombiners[] = {Replace, Sum, Prod, Max, Min};
+  return scatter(kCombiners[n.choice("reduction", {"none", "add", "mul", "max", "min"})], n[0],
+                 rows, n[2], {.inRange = true});
+}
+
+Val scatteredElements(const Node &n) {
+  Val indices = n.ranked(1, n[0].rank());
+  int64_t axis = n.axis(indices.rank(), 0);
+  Vals columns = llvm::map_to_vector(range(indices.rank()), [&](int64_t at) {
+    return at == axis ? fromFront(indices, n[0].size(axis))
+                      : iota(indices.size(at), at, indices.rank());
+  });
+  return scatterWith(n, asRows(columns, indices.sizes()));
+}
+
+Val cacheUpdated(const Node &n) {
+  int64_t axis = n.axis(n[0].rank(), -2);
+  LATHE_REQUIRE(axis > 0, "its axis cannot be the batch");
+  Val cache = moveAxis(n[0], axis, 1), update = moveAxis(n.ranked(1, cache.rank()), axis, 1);
+  Val places = iota(update.size(1));
+  if (n.has(2))
+    places = places + expandAxes(cast(n.ranked(2, 1), DType::I32), 1);
+  if (n.choice("mode", {"linear", "circular"}))
+    places = floorMod(places, cache.size(1).val());
+  Val rows = asRows({iota(update.size(0), 0, 2), places}, update.sizes().sub(0, 2));
+  return moveAxis(scatter(Combiner::Replace, cache, rows, update, {true, true}), 1, axis);
+}
+
+Val compressed(const Node &n) {
+  Val x = n.has("axis") ? n[0] : flatten(n[0]);
+  return gather(x, flatten(nonzero(cast(n.ranked(1, 1), DType::Bool))), n.axis(x.rank(), 0));
+}
+
+Val hot(const Node &n) {
+  Size depth(cast(n.scalar(1), DType::I64));
+  Val values = reshape(n[2], {2}), indices = cast(n[0], DType::I64);
+  return oneHot(n.opset() < 11 ? indices : fromFront(indices, depth), depth, pickAt(values, 0, 1),
+                pickAt(values, 0, 0), n.integer("axis", -1));
+}
+
+Val nonzeros(const Node &n) {
+  return moveAxis(nonzero(raiseRank(cast(n[0], DType::Bool), 1)), 0, 1);
+}
+
+} // namespace
+
+Rows indexingRows() {
+  return {
+      {"Gather", gathered},
+      {"GatherElements", gatheredElements},
+      {"GatherND .GatherND", gatheredRows},
+      {"Scatter ScatterElements", scatteredElements},
+      {"ScatterND", [](const Node &n) { return scatterWith(n, rowsInto(n[0], n[1], 0)); }},
+      {"TensorScatter", cacheUpdated},
+      {"Compress", compressed},
+      {"OneHot", hot},
+      {"NonZero", nonzeros},
+      {"ReverseSequence",
+       [](const Node &n) {
+         return reverseSequence(n[0], n[1], n.integer("time_axis", 0), n.integer("batch_axis", 1));
+       }},
+  };
+}
+
+} // namespace lathe::onnx

@@ -1,0 +1,71 @@
+// Each file of this folder has the formulas of one family of ops, and lists them as rows.
+#pragma once
+
+#include "formats/onnx/read/Node.h"
+#include "formulas/Arrays.h"
+
+namespace lathe::onnx {
+
+using Formula = std::function<Items(const Node &)>;
+
+/// `names` are those of the ops that share a formula, with spaces between. One that begins with a
+/// dot is in the domain com.microsoft.
+struct Row {
+  Row(StringRef names, Val (*formula)(const Node &));
+  Row(StringRef names, Vals (*formula)(const Node &));
+  Row(StringRef names, Items (*formula)(const Node &)) : names(names), formula(formula) {}
+
+  StringRef names;
+  Formula formula;
+  /// Whether each element of its results is one of its first input's.
+  bool movesLevels = false;
+};
+using Rows = std::vector<Row>;
+
+/// By qualified names.
+const llvm::StringMap<Row> &formulas();
+
+Items asItems(const Vals &tensors);
+/// The same rows, with `movesLevels` set.
+Rows movingLevels(Rows rows);
+/// Runs such a formula so that what is known of its input's type and scale holds for its results.
+Items moveLevels(Node &n, const Formula &formula);
+
+/// `x` plus `bias`, unless that is null.
+inline Val plus(Val x, Val bias) { return bias ? x + bias : x; }
+/// A vector as a tensor of `rank` axes that lies along `axis`.
+Val along(Val vector, int64_t axis, int64_t rank);
+/// Indices into `size` elements, of which the negative ones count from the back.
+Val fromFront(Val indices, const Size &size);
+
+// Formulas that several families use.
+Val product(Val a, Val b);
+Val gemm(const Node &n, Val a, Val b, Val c);
+Val convolution(const Node &n, Val x, Val filter, Val bias);
+Val pooled(const Node &n, Combiner combiner, Val x);
+/// The op of that name on `x`, with the parameters that it takes from `next`.
+std::function<Val(Val)> activationNamed(StringRef name, function_ref<double(int, double)> next);
+Vals recurrentLayer(const Node &n, Val weights, Val recurrentWeights);
+
+Rows attentionRows();
+Rows controlRows();
+Rows convolutionRows();
+Rows elementwiseRows();
+Rows fusedRows();
+Rows indexingRows();
+Rows movementRows();
+Rows normRows();
+Rows packingRows();
+Rows poolingRows();
+Rows productRows();
+Rows quantizedRows();
+Rows randomRows();
+Rows recurrentRows();
+Rows reductionRows();
+Rows samplingRows();
+Rows searchRows();
+Rows sequenceRows();
+Rows shapeRows();
+Rows signalRows();
+
+} // namespace lathe::onnx
