@@ -52,7 +52,7 @@ def models(tmp_path_factory):
     shutil.copytree(folder / "saved_model", folder / "model")
     for name, function in ("frozen.pb", image), ("speech.pb", speech):
         (folder / name).write_bytes(function.graph.as_graph_def().SerializeToString())
-    for name in "model.tflite", "float.tflite":
+    for name in "model.tflite", "float.tflite", "model.onnx":
         lathe("convert", folder / "frozen.pb", "--output", "scores", "-o", folder / name)
     lathe("convert", folder / "frozen.pb", "--input", "image", "-o", folder / "model.mlir")
     for name, function, arguments in [

@@ -56,6 +56,10 @@ struct ConvertOptions : ModelOptions {
   std::string ncnnWeights;
   /// A target's name. Empty for the one that the output's suffix stands for.
   std::string to;
+  /// The version of ONNX's operators. Absent for the default.
+  std::optional<int64_t> opset;
+  /// An ONNX model that would be larger has its weights in a file beside it, as has any over 2 GB.
+  std::optional<int64_t> maxFileBytes;
   /// Where the JSON report goes. Empty for nowhere.
   std::string report;
   bool optimize = true;

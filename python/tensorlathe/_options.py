@@ -35,7 +35,9 @@ class ModelOptions(TypedDict, total=False):
 
 
 class ConvertOptions(ModelOptions, total=False):
-    to: Literal["tflite", "ncnn", "stablehlo", "hlo", "mlir"]
+    to: Literal["tflite", "ncnn", "onnx", "stablehlo", "hlo", "mlir"]
+    opset: int
+    max_file_size: int | str
     quantize: Literal["float16", "dynamic", "weights8", "weights4", "int8", "int16"]
     io: Io
     input_io: Io

@@ -11,9 +11,10 @@ void Target::forbidMesh() const {
 
 void Target::forbidQuantization() const {
   if (options.quantization.mode)
-    throw UsageError(lathe::format("--quantize is for TFLite and ncnn, and not for {0}\n"
-                                   "note: write a .tflite or .param file, or leave --quantize out",
-                                   name()));
+    throw UsageError(
+        lathe::format("--quantize is for TFLite, ncnn and ONNX, and not for {0}\n"
+                      "note: write a .tflite, .param or .onnx file, or leave --quantize out",
+                      name()));
 }
 
 void Target::forbidCustomRandom() const {
@@ -21,10 +22,17 @@ void Target::forbidCustomRandom() const {
     throw UsageError("--random custom is for TFLite outputs only");
 }
 
+void Target::forbidOnnxOptions() const {
+  if (options.opset || options.maxFileBytes)
+    throw UsageError(lathe::format("{0} is for ONNX outputs only",
+                                   options.opset ? "--opset" : "--max-file-size"));
+}
+
 void Target::checkOptions() const {
   forbidMesh();
   forbidQuantization();
   forbidCustomRandom();
+  forbidOnnxOptions();
 }
 
 void Target::addPasses(mlir::OpPassManager &passes, mlir::ModuleOp) const {

@@ -18,8 +18,9 @@ public:
 
   /// For people, as in "TFLite".
   virtual std::string name() const = 0;
-  /// Throws a UsageError for options that it cannot follow. By default those are --mesh, --quantize
-  /// and --random custom.
+  /// Throws a UsageError for options that it cannot follow. By default those are --mesh,
+  /// --quantize,
+  /// --random custom and those of ONNX.
   virtual void checkOptions() const;
   /// Whether converting `source` only writes it anew, so that all its signatures should stay.
   virtual bool rewrites(const Source &source) const { return false; }
@@ -63,6 +64,7 @@ protected:
   void forbidMesh() const;
   void forbidQuantization() const;
   void forbidCustomRandom() const;
+  void forbidOnnxOptions() const;
 
   const ConvertOptions &options;
 };

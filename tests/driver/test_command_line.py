@@ -91,7 +91,9 @@ def test_inspect_counts_ops_weights_and_work(layer):
     (signature,) = json.loads(lathe("inspect", layer, "--json"))["signatures"]
     assert signature["ops"] == {"dense": 1}
     assert (signature["weight_bytes"], signature["flops"]) == (WEIGHTS.nbytes, 2 * 2 * WEIGHTS.size)
-    assert signature["refusals"] == dict.fromkeys(["tflite", "ncnn", "stablehlo", "hlo", "mlir"])
+    assert signature["refusals"] == dict.fromkeys(
+        ["tflite", "onnx", "ncnn", "stablehlo", "hlo", "mlir"]
+    )
     assert "to tflite: converts" in lathe("inspect", layer)
 
 

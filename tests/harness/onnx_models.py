@@ -11,7 +11,7 @@ from harness import suite
 from harness.command import refused
 
 # The targets that run loops and take any integers.
-GENERAL = ["run", "tflite"]
+GENERAL = ["run", "tflite", "onnx"]
 NAMES = (f"t{number}" for number in itertools.count())
 
 

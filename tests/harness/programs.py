@@ -141,9 +141,11 @@ class Program:
         return targets.paths("tflite", folder)[0]
 
     def sweep(self, folder, home=("tflite",), but=(), **options):
-        """Checks every target if all have ports of the inputs' types, and else those in `home`."""
+        """Checks every target if all have ports of the inputs' types, and else those in `home`
+        and ONNX, which has all but complex ones."""
         is_common = {x.dtype for x in self.arguments} <= {"bool", "int32", "float32"}
-        others = targets.every(self.has_unknown_sizes)[1:] if is_common else []
+        is_real = not any("complex" in x.dtype for x in self.arguments)
+        others = targets.every(self.has_unknown_sizes)[1:] if is_common else ["onnx"] * is_real
         on = [*home, *(target for target in others if target not in (*home, *but))]
         return self.check(folder, on=on, **options)
 

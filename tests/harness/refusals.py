@@ -4,6 +4,7 @@ import tomllib
 from collections import defaultdict
 
 from harness.command import ROOT
+from harness.targets import is_chosen
 
 LISTED = tomllib.loads((ROOT / "tests/refusals.toml").read_text())
 # The target, the output's position and the message of each refusal in the test that is running.
@@ -36,7 +37,7 @@ def surprises(test, seen, listed=LISTED):
         if not matches:
             new[target, message].append(place)
     lines = [f"{target} refuses outputs {at}: {why}" for (target, why), at in new.items()]
-    stale = sorted(expected - met)
+    stale = sorted(x for x in expected - met if is_chosen(x[0]))
     return lines + [
         f"{target} does not refuse output {at} with '{why}'" for target, why, at in stale
     ]

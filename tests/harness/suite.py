@@ -19,6 +19,12 @@ def check(model, flags, calls, folder, on=None, tolerance=TOLERANCE, **options):
     """
     faults, origin = [], options.get("origin", str)
     for target in on or targets.every(options.get("has_unknown_sizes", False)):
+        if not targets.is_chosen(target):
+            # The test may go on to look into the file.
+            if target != "run":
+                file, report = targets.paths(target, folder)
+                attempt("convert", model, *flags, "-o", file, "--report", report)
+            continue
         own = calls[:1] if target == "run" and "has_state" in options else calls
         for label, run, compare, fitting in runs(model, flags, own, target, folder):
             for inputs, wanted in fitting:

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Target(NamedTuple):
 TARGETS = {
     "tflite": Target(".tflite", "litert"),
     "ncnn": Target(".param", "ncnn", takes_one_sample=True),
+    "onnx": Target(".onnx", "onnx_runtime"),
     "stablehlo": Target(".mlir", "xla", takes_unknown_sizes=False),
 }
 # These hold the same program as "stablehlo", so only the tests that name them go there.
@@ -34,6 +36,11 @@ def every(has_unknown_sizes):
     """The target "run" is the interpreter."""
     able = [name for name in TARGETS if row(name).takes_unknown_sizes or not has_unknown_sizes]
     return ["run", *able]
+
+
+def is_chosen(target):
+    """LATHE_TARGETS=run,onnx has the suite run no other target."""
+    return target in os.environ.get("LATHE_TARGETS", target).split(",")
 
 
 def row(target):

@@ -221,7 +221,7 @@ def test_a_signature_without_samples_is_named(signatures, tmp_path):
         ("int8 --io int16", "--io needs"),
         ("weights4 --per-tensor all", "--per-tensor needs"),
         ("int8 --max-error -1", "below 0"),
-        ("int8 --to stablehlo", "for TFLite and ncnn"),
+        ("int8 --to stablehlo", "for TFLite, ncnn and ONNX"),
         ("dynamic --to ncnn", "float16 or int8"),
         ("int8 --to ncnn --io int8", "take and give floats"),
         ("int7", "int7"),

@@ -41,11 +41,11 @@ Option choice(const char *name, const char *help, auto &field, const auto &choic
           })};
 }
 
-int64_t parseBytes(std::string text) {
+int64_t parseBytes(const char *flag, std::string text) {
   try {
     CLI::AsSizeValue(/*kb_is_1000=*/true)(text);
   } catch (const CLI::Error &error) {
-    throw UsageError(format("--memory: {0}", error.what()));
+    throw UsageError(format("{0}: {1}", flag, error.what()));
   }
   return std::min<uint64_t>(std::stoull(text), INT64_MAX);
 }
@@ -82,7 +82,7 @@ std::vector<Option> optionTable(ModelOptions &options) {
       list("--shard", "NAME=x,_", "Lay a tensor out on the mesh, or search with 'auto'",
            options.shards),
       {"--memory", "BYTES", "What a device of the mesh may hold, as in 512MB",
-       Text([&](const std::string &bytes) { options.memory = parseBytes(bytes); })},
+       Text([&](const std::string &bytes) { options.memory = parseBytes("--memory", bytes); })},
       text("--weights", "DIR", "Store the mesh's divided weights in a folder", options.weights),
   };
 }
@@ -96,6 +96,14 @@ std::vector<Option> optionTable(ConvertOptions &options) {
   };
   const Option own[] = {
       text("--to", braced(targetNames()), "The format; by default, the suffix's", options.to),
+      {"--opset", "N", "The version of ONNX's operators", Text([&](const std::string &number) {
+         if (!llvm::to_integer(number, options.opset.emplace(), 10))
+           throw UsageError(format("--opset takes a whole number, not {0}", quoted(number)));
+       })},
+      {"--max-file-size", "BYTES", "Put an ONNX model's weights beside it if it would be larger",
+       Text([&](const std::string &bytes) {
+         options.maxFileBytes = parseBytes("--max-file-size", bytes);
+       })},
       text("--report", "FILE",
            "Describe the result in a JSON file, or chart quantization in a .html page",
            options.report),

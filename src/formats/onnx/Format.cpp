@@ -1,8 +1,10 @@
-#include "format/Format.h"
-
 #include "formats/onnx/read/Read.h"
+#include "formats/onnx/write/Target.h"
 
 namespace lathe {
-extern const Format onnxFormat = {
-    .open = onnx::open, .key = "onnx", .title = "ONNX", .supportedOps = onnx::supportedOps};
+extern const Format onnxFormat = {.open = onnx::open,
+                                  .targets = onnx::kTarget,
+                                  .key = "onnx",
+                                  .title = "ONNX",
+                                  .supportedOps = onnx::supportedOps};
 } // namespace lathe

@@ -74,7 +74,10 @@ public:
   using Target::Target;
 
   std::string name() const override { return "TFLite"; }
-  void checkOptions() const override { forbidMesh(); }
+  void checkOptions() const override {
+    forbidMesh();
+    forbidOnnxOptions();
+  }
   bool rewrites(const Source &source) const override { return source.kind() == kKind; }
   Float64Support float64() const override { return Float64Support::Stores; }
   bool keepsState() const override { return true; }

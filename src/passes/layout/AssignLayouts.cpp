@@ -2,7 +2,6 @@
 
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
-#include "passes/layout/ChooseOrders.h"
 
 namespace lathe {
 
@@ -18,15 +17,19 @@ Replacement mergeTransposes(mlir::Operation *op) {
   return first && second ? transpose(x, Ints(pick(*first, *second))) : Val();
 }
 
-bool assignLayouts(mlir::Operation *root) {
+bool assignLayouts(mlir::Operation *root) { return imposeLayouts(root, {}); }
+
+bool imposeLayouts(mlir::Operation *root, const LayoutRules &rules) {
   Arrangements chosen;
   root->walk([&](mlir::Block *block) {
-    if (!block->getOps<TransposeOp>().empty())
-      chosen.insert_range(chooseOrders(*block));
+    if (rules.imposed || !block->getOps<TransposeOp>().empty())
+      chosen.insert_range(chooseOrders(*block, rules));
   });
   return !chosen.empty() && rewrite(root, [&](mlir::Operation *op) -> Replacement {
     auto found = chosen.find(op);
-    return found == chosen.end() ? mergeTransposes(op) : emitArranged(op, found->second);
+    return found == chosen.end() || (rules.imposed && rules.imposed(op))
+               ? mergeTransposes(op)
+               : emitArranged(op, found->second);
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/build/Val.h"
+#include "passes/layout/ChooseOrders.h"
 
 namespace lathe {
 
@@ -11,5 +11,9 @@ Replacement mergeTransposes(mlir::Operation *op);
 /// Has each op under `root` work in the order of axes that leaves the fewest bytes to transpose.
 /// Returns whether any op changed.
 bool assignLayouts(mlir::Operation *root);
+
+/// The same for a writer that joins transposes with those that its `rules` impose. The ops that
+/// they name stay as they are written.
+bool imposeLayouts(mlir::Operation *root, const LayoutRules &rules);
 
 } // namespace lathe

@@ -158,8 +158,8 @@ def test_ordering_is_stable_with_nan_on_top_and_zeros_equal(tmp_path, dtype):
         p.output(p.op("sort", x, axis=axis, descending=axis == 1, dtypes=[dtype, "int32"])[0])
         for how in ("max", "min"):
             p.output(p.op(f"arg_reduce {how}", x, axis=axis, dtype="int32", rank=1))
-    # LiteRT's ARG_MAX passes over a NaN, so the readers give it none.
-    check_type(p, tmp_path, dtype, but=["tflite"] * (dtype == "float32"))
+    # LiteRT and ONNX Runtime pass over a NaN in an arg_reduce, so the readers give it none.
+    check_type(p, tmp_path, dtype, but=["tflite", "onnx"] * ("float" in dtype))
 
 
 @pytest.mark.parametrize("dtype", KINDS[1:])

@@ -1,5 +1,5 @@
-#include "formats/hlo/write/Float64Formulas.h"
 #include "formats/hlo/write/Routes.h"
+#include "passes/legalize/types/Float64Formulas.h"
 
 namespace lathe::hlo {
 namespace {

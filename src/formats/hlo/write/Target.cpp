@@ -60,6 +60,7 @@ public:
   void checkOptions() const override {
     forbidQuantization();
     forbidCustomRandom();
+    forbidOnnxOptions();
   }
 
   /// The partitioner has placed each op of a mesh's program.

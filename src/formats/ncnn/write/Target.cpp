@@ -116,6 +116,7 @@ public:
     forbidCustomRandom();
     if (options.channelsLast)
       throw UsageError("--channels-last is not for ncnn, whose blobs have their channels first");
+    forbidOnnxOptions();
     if (options.quantization.mode)
       checkQuantization(options.quantization);
   }

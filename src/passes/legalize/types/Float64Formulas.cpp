@@ -1,8 +1,8 @@
-#include "formats/hlo/write/Float64Formulas.h"
+#include "passes/legalize/types/Float64Formulas.h"
 
 #include <numbers>
 
-namespace lathe::hlo {
+namespace lathe {
 namespace {
 
 using std::numbers::inv_sqrtpi;
@@ -22,14 +22,40 @@ Val bernoulliSeries(Val y, function_ref<double(double)> divisor) {
   return sum;
 }
 
-/// 1 - erf(x) cancels as x grows, and there the even part of Laplace's continued fraction
-/// converges.
-Val erfcFormula(Val x) {
+/// The even part of Laplace's continued fraction, which converges from 2 on.
+Val erfcTail(Val x) {
   constexpr int kTerms = 24;
   Val z = looseMin(x, 30), twice = 2 * z * z, fraction = twice + (4 * kTerms + 1);
   for (int k = kTerms; k > 0; --k)
     fraction = twice + (4 * k - 3) - (2 * k - 1) * 2 * k / fraction;
-  return select(greater(x, 2), 2 * inv_sqrtpi * z * exp(-z * z) / fraction, 1 - erf(x));
+  return 2 * inv_sqrtpi * z * exp(-z * z) / fraction;
+}
+
+/// 1 - erf(x) cancels as x grows.
+Val erfcFormula(Val x) {
+  Val tail = erfcTail(x);
+  return select(greater(x, 2), tail, 1 - erf(x));
+}
+
+/// Up to 2, a series whose terms have one sign.
+Val erfFormula(Val x) {
+  constexpr int kTerms = 32;
+  Val twice = 2 * x * x, sum = scalarOf(DType::F64, 1);
+  for (int k = kTerms; k > 0; --k)
+    sum = 1 + sum * twice / (2 * k + 1);
+  return select(greater(abs(x), 2), sign(x) * (1 - erfcTail(abs(x))),
+                2 * inv_sqrtpi * x * exp(-x * x) * sum);
+}
+
+// Kahan's formulas, in which the rounding of a number near 1 cancels.
+Val expm1Formula(Val x) {
+  Val u = exp(x);
+  return select(equal(u, 1), x, select(less(abs(x), 1), (u - 1) * x / log(u), u - 1));
+}
+
+Val log1pFormula(Val x) {
+  Val u = x + 1;
+  return select(equal(u, 1), x, select(less(x, 1), log(u) * x / (u - 1), log(u)));
 }
 
 /// Winitzki's estimate, and Halley's method, which triples the digits with each step.
@@ -67,6 +93,12 @@ Val digammaFormula(Val x) {
 
 Val float64Formula(Unary function, Val x) {
   switch (function) {
+  case Unary::Expm1:
+    return expm1Formula(x);
+  case Unary::Log1p:
+    return log1pFormula(x);
+  case Unary::Erf:
+    return erfFormula(x);
   case Unary::Sinh:
     return select(less(abs(x), 1), 0.5 * (expm1(x) - expm1(-x)), exp(x - ln2) - exp(-ln2 - x));
   case Unary::Softplus:
@@ -84,4 +116,4 @@ Val float64Formula(Unary function, Val x) {
   }
 }
 
-} // namespace lathe::hlo
+} // namespace lathe

@@ -1,0 +1,255 @@
+#include "formats/onnx/write/Routes.h"
+#include "ir/analysis/Match.h"
+#include "passes/legalize/types/Float64Formulas.h"
+
+namespace lathe::onnx::writer {
+namespace {
+
+constexpr DType kIntegers[] = {I8, U8, I16, U16, I32, U32, I64, U64},
+                kWideIntegers[] = {I32, U32, I64, U64}, kWords[] = {U32, U64}, kFlags[] = {Bool},
+                kChosen[] = {U8, I32, U32, I64, F32, F64};
+
+template <typename Function> struct Kernel {
+  Function function;
+  StringRef name;
+  Types types;
+  int64_t since = 0;
+};
+
+constexpr Kernel<Unary> kUnaries[] = {
+    {Unary::Abs, "Abs", kNumbers},
+    {Unary::Neg, "Neg", kSignedNumbers},
+    {Unary::Sign, "Sign", kNumbers},
+    {Unary::Sqrt, "Sqrt", kReals},
+    {Unary::Exp, "Exp", kReals},
+    {Unary::Log, "Log", kReals},
+    {Unary::Sin, "Sin", kReals},
+    {Unary::Cos, "Cos", kReals},
+    {Unary::Tan, "Tan", kSingle},
+    {Unary::Asin, "Asin", kSingle},
+    {Unary::Acos, "Acos", kSingle},
+    {Unary::Atan, "Atan", kSingle},
+    {Unary::Sinh, "Sinh", kSingle},
+    {Unary::Cosh, "Cosh", kSingle},
+    {Unary::Tanh, "Tanh", kReals},
+    {Unary::Asinh, "Asinh", kSingle},
+    {Unary::Acosh, "Acosh", kSingle},
+    {Unary::Atanh, "Atanh", kSingle},
+    {Unary::Erf, "Erf", kSingle},
+    {Unary::Sigmoid, "Sigmoid", kSingle},
+    {Unary::Softplus, "Softplus", kSingle},
+    {Unary::Elu, "Elu", kSingle},
+    {Unary::Gelu, "Gelu", kSingle, 20},
+    {Unary::GeluTanh, "Gelu", kSingle, 20},
+    {Unary::HardSwish, "HardSwish", kSingle, 14},
+    {Unary::Floor, "Floor", kReals},
+    {Unary::Ceil, "Ceil", kReals},
+    {Unary::Round, "Round", kReals},
+    {Unary::IsNan, "IsNaN", kReals},
+    {Unary::IsInf, "IsInf", kReals},
+    {Unary::Not, "Not", kFlags},
+};
+
+constexpr Kernel<Binary> kBinaries[] = {
+    {Binary::Add, "Add", kNumbers},
+    {Binary::Sub, "Sub", kNumbers},
+    {Binary::Mul, "Mul", kNumbers},
+    {Binary::Div, "Div", kNumbers},
+    {Binary::Rem, "Mod", kReals},
+    {Binary::FloorMod, "Mod", kWideIntegers},
+    {Binary::Pow, "Pow", kReals},
+    {Binary::Min, "Min", kNumbers},
+    {Binary::Max, "Max", kNumbers},
+    {Binary::LooseMin, "Min", kNumbers},
+    {Binary::LooseMax, "Max", kNumbers},
+    {Binary::Prelu, "PRelu", kSingle},
+    {Binary::And, "And", kFlags},
+    {Binary::Or, "Or", kFlags},
+    {Binary::Xor, "Xor", kFlags},
+    {Binary::And, "BitwiseAnd", kIntegers, 18},
+    {Binary::Or, "BitwiseOr", kIntegers, 18},
+    {Binary::Xor, "BitwiseXor", kIntegers, 18},
+    {Binary::ShiftLeft, "BitShift", kWords},
+    {Binary::ShiftRight, "BitShift", kWords},
+    {Binary::Equal, "Equal", kNumbers},
+    {Binary::Less, "Less", kNumbers},
+    {Binary::LessEqual, "LessOrEqual", kNumbers},
+    {Binary::Greater, "Greater", kNumbers},
+    {Binary::GreaterEqual, "GreaterOrEqual", kNumbers},
+};
+
+/// The last row of the op's function, unless an earlier one has its type. Null if it has none.
+template <typename Table, typename Op> auto *kernelOf(const Table &table, Op op) {
+  decltype(&table[0]) found = nullptr;
+  for (const auto &row : table)
+    if (row.function == op.getFunction() &&
+        !(found && llvm::is_contained(found->types, Val(op->getOperand(0)).dtype())))
+      found = &row;
+  return found;
+}
+
+/// Nothing if the op's kernel takes it. Formulas for 16-bit floats are computed in float32.
+template <typename Table, typename Op>
+std::optional<Verdict> withoutKernel(const Table &table, Op op, int64_t opset) {
+  DType dtype = Val(op->getOperand(0)).dtype();
+  if (isFloat(dtype) && bitWidth(dtype) == 16)
+    return Verdict::computeAs(dtype, F32);
+  auto *kernel = kernelOf(table, op);
+  if (kernel && kernel->since > opset)
+    return isFloat(dtype) ? Verdict::decompose()
+                          : Verdict::refuse(format("it needs --opset {0} or more", kernel->since));
+  return kernel ? retyped(dtype, kernel->types) : Verdict::decompose();
+}
+
+/// The kernel of a sigmoid is off by 1e-7 however small the result, which only a gate can bear.
+bool isGate(Val y) {
+  return llvm::all_of(readersOf(y), [](mlir::Operation *reader) {
+    if (isa<SliceOp>(reader))
+      return isGate(reader->getResult(0));
+    return computes(reader, {Binary::Mul, Binary::Add, Binary::Sub}) || isa<QuantizeOp>(reader) ||
+           reader->hasTrait<SumsProducts>();
+  });
+}
+
+/// One step of Newton's method triples the digits of the float32 kernel.
+Val atanInFloat64(Val x) {
+  x = clamp(x, -1e100, 1e100);
+  Val near = cast(atan(cast(x, F32)), F64), c = cos(near), s = sin(near);
+  return near + (x * c - s) / (c + x * s);
+}
+
+Verdict judgeUnary(UnaryOp op, Facts &facts) {
+  Val x = op.getInput();
+  Unary function = op.getFunction();
+  if (isInteger(x.dtype()) && function == Unary::Not)
+    return Verdict::replace(-1 - x);
+  if (x.dtype() == F32 && function == Unary::Sigmoid && !isGate(op.getResult()))
+    return Verdict::decompose();
+  // The runtime knows it again in this spelling.
+  if (x.dtype() == F32 && function == Unary::Gelu && facts.opset < 20)
+    return Verdict::replace(x * (erf(x / std::numbers::sqrt2) + 1) * 0.5);
+  if (x.dtype() == F64 && function == Unary::Atan)
+    return Verdict::replace(atanInFloat64(x));
+  if (Val precise = x.dtype() == F64 ? float64Formula(function, x) : Val())
+    return Verdict::replace(precise);
+  return withoutKernel(kUnaries, op, facts.opset).value_or(Verdict::legal());
+}
+
+void writeUnary(Writer &w, UnaryOp op) {
+  Setting byTanh = {"approximate", "tanh"};
+  w.emit(op, kernelOf(kUnaries, op)->name, w[op.getInput()],
+         op.getFunction() == Unary::GeluTanh ? Settings(byTanh) : Settings());
+}
+
+/// A divisor of 0 fails the kernel, and the processor traps on the least value over -1.
+Verdict judgeDivision(Binary function, Val x, Val y, Ranges &ranges) {
+  Range divisors = ranges.of(y);
+  if (divisors.low > 0 || divisors.high < -1)
+    return Verdict::legal();
+  Val byZero = equal(y, 0), isUnsafe = isSigned(y.dtype()) ? byZero | equal(y, -1) : byZero;
+  Val safe = guarded(binary(function, x, select(isUnsafe, 1, y)));
+  return Verdict::replace(function == Binary::FloorMod
+                              ? select(byZero, x, safe)
+                              : select(isUnsafe, select(byZero, -1, 0 - x), safe));
+}
+
+/// The kernel takes only unsigned words, and ONNX does not say what a shift by their width gives.
+Verdict judgeShift(Binary function, Val x, Val y, Ranges &ranges) {
+  DType dtype = x.dtype(), twin = integerType(bitWidth(dtype), false);
+  auto asUnsigned = [&](Val bits) {
+    return cast(binary(function, cast(bits, twin), cast(y, twin)), dtype);
+  };
+  if (isSigned(dtype) && (function == Binary::ShiftLeft || ranges.of(x).low >= 0))
+    return Verdict::replace(asUnsigned(x));
+  if (isSigned(dtype)) {
+    Val sign = -cast(less(x, 0), dtype), factor = sign * 2 + 1;
+    return Verdict::replace(asUnsigned(x * factor + sign) * factor + sign);
+  }
+  if (std::optional<Verdict> wider = retyped(dtype, kWords))
+    return *wider;
+  if (ranges.of(y).high < static_cast<double>(bitWidth(dtype)))
+    return Verdict::legal();
+  return Verdict::replace(guarded(binary(function, x, min(y, bitWidth(dtype) - 1))) *
+                          cast(less(y, bitWidth(dtype)), dtype));
+}
+
+Val powerBySquaring(Val x, int64_t exponent) {
+  if (exponent == 1)
+    return x;
+  Val even = square(powerBySquaring(x, exponent / 2));
+  return exponent % 2 ? even * x : even;
+}
+
+Val angleOf(Val y, Val x) {
+  auto hasSignBit = [](Val v) { return less(v, 0) | less(1 / v, 0); };
+  Val rise = abs(y), run = abs(x);
+  Val acute = atan(select(equal(rise, run), cast(greater(rise, 0), x.dtype()), rise / run));
+  Val angle = select(hasSignBit(x), std::numbers::pi - acute, acute);
+  return select(hasSignBit(y), -angle, angle);
+}
+
+Verdict judgeBinary(BinaryOp op, Facts &facts) {
+  using enum Binary;
+  Val x = op.getLhs(), y = op.getRhs(), result = op.getResult();
+  Binary function = op.getFunction();
+  bool isWhole = isInteger(x.dtype()), keepsShape = x.dims() == result.dims();
+  if (function == ShiftLeft || function == ShiftRight)
+    return judgeShift(function, x, y, facts.ranges);
+  if (function == Atan2 && bitWidth(x.dtype()) > 16)
+    return Verdict::replace(angleOf(x, y));
+  if (function == Prelu && (!keepsShape || x.dtype() == F64))
+    return Verdict::replace(select(less(x, 0), x * y, x));
+  if (double exponent = function == Pow && isWhole && keepsShape ? y.splat().value_or(0) : 0;
+      exponent > 0 && exponent < 64)
+    return Verdict::replace(powerBySquaring(x, static_cast<int64_t>(exponent)));
+  if (function == FloorDiv && isWhole && facts.ranges.of(x).low >= 0 && facts.ranges.of(y).low > 0)
+    return Verdict::replace(x / y);
+  if (std::optional<Verdict> other = withoutKernel(kBinaries, op, facts.opset))
+    return *other;
+  return isWhole && (function == Div || function == FloorMod)
+             ? judgeDivision(function, x, y, facts.ranges)
+             : Verdict::legal();
+}
+
+void writeBinary(Writer &w, BinaryOp op) {
+  Binary function = op.getFunction();
+  if (std::optional<double> slope =
+          function == Binary::Prelu ? Val(op.getRhs()).splat() : std::nullopt)
+    return w.emit(op, "LeakyRelu", w[op.getLhs()], {{"alpha", static_cast<float>(*slope)}});
+  SmallVector<Setting, 1> settings;
+  if (function == Binary::Rem)
+    settings.push_back({"fmod", 1});
+  if (function == Binary::ShiftLeft || function == Binary::ShiftRight)
+    settings.push_back({"direction", function == Binary::ShiftLeft ? "LEFT" : "RIGHT"});
+  w.emit(op, kernelOf(kBinaries, op)->name, w.all(op->getOperands()), settings);
+}
+
+Verdict judgeSelect(SelectOp op, Facts &) {
+  Val flag = op.getCondition();
+  DType dtype = Val(op.getResult()).dtype();
+  if (dtype == Bool)
+    return Verdict::replace((flag & op.getWhenTrue()) | (~flag & op.getWhenFalse()));
+  return dtype == U64 ? Verdict::computeAs(U64, I64)
+                      : retyped(dtype, kChosen).value_or(Verdict::legal());
+}
+
+void writeSelect(Writer &w, SelectOp op) { w.emit(op, "Where", w.all(op->getOperands())); }
+
+/// A bound that is left out would be the greatest finite number.
+void writeClamp(Writer &w, ClampOp op) {
+  Val x = op.getInput();
+  if (op.getMin() == 0 && op.getMax() == kInfinity)
+    return w.emit(op, "Relu", w[x]);
+  w.emit(op, "Clip", {w[x], w.scalar(x.dtype(), op.getMin()), w.scalar(x.dtype(), op.getMax())});
+}
+
+} // namespace
+
+void addElementwise(Routes &routes) {
+  routes.add(writeUnary, {}, judgeUnary);
+  routes.add(writeBinary, {}, judgeBinary);
+  routes.add(writeSelect, {}, judgeSelect);
+  routes.add(writeClamp, kReals);
+}
+
+} // namespace lathe::onnx::writer
