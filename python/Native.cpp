@@ -71,11 +71,18 @@ void give(const Take<double> &take, nb::handle value) {
   take(static_cast<double>(nb::float_(value)));
 }
 void give(const Take<std::string> &take, nb::handle value) { take(encoded(value)); }
+void requirePair(nb::handle pair, const char *example) {
+  if (nb::isinstance<nb::str>(pair))
+    throw UsageError(std::string("a mapping is needed, as in ") + example);
+}
+
 void give(const Take<StateEdge> &take, nb::handle pair) {
+  requirePair(pair, "state={'h': 'next_h'}");
   take({encoded(pair[0]), encoded(pair[1])});
 }
 
 void give(const Take<InputChoice> &take, nb::handle pair) {
+  requirePair(pair, "shapes={'x': (1, None)}");
   InputChoice choice{encoded(pair[0])};
   if (nb::object shape = pair[1]; nb::isinstance<nb::str>(shape)) {
     choice.shape = parseShape(encoded(shape));

@@ -82,6 +82,17 @@ std::unique_ptr<Source> offerToReaders(StringRef path) {
   return nullptr;
 }
 
+SmallVector<StringRef> modelSuffixes() {
+  SmallVector<StringRef> suffixes;
+  for (const Format *format : formats()) {
+    llvm::append_range(suffixes, format->suffixes);
+    for (const TargetKind &target : format->targets)
+      llvm::append_range(suffixes, target.suffixes);
+  }
+  llvm::erase(suffixes, "");
+  return suffixes;
+}
+
 std::unique_ptr<Source> openUnpacked(StringRef path) {
   bool isFolder = llvm::sys::fs::is_directory(path);
   // A checkpoint goes by a prefix that is no file's name.
@@ -110,7 +121,7 @@ std::unique_ptr<Source> openModel(StringRef path) {
   if (llvm::sys::fs::is_regular_file(path)) {
     // Some of those are zip files.
     refuseForeignFile(path);
-    if (std::unique_ptr<Source> source = openArchive(path, openUnpacked))
+    if (std::unique_ptr<Source> source = openArchive(path, modelSuffixes(), openUnpacked))
       return source;
   }
   return openUnpacked(path);

@@ -10,9 +10,6 @@ namespace paths = llvm::sys::path;
 namespace lathe {
 namespace {
 
-constexpr StringRef kModelSuffixes[] = {".tflite", ".pb",     ".pbtxt", ".jax",
-                                        ".mlir",   ".mlirbc", ".param"};
-
 /// Removes its files when it goes. Those that are mapped stay readable.
 struct TemporaryFolder {
   TemporaryFolder() {
@@ -32,7 +29,7 @@ struct TemporaryFolder {
 };
 
 /// SavedModels if there are any, as their folders hold other .pb files, and else model files.
-std::vector<std::string> modelsAmong(ArrayRef<std::string> names) {
+std::vector<std::string> modelsAmong(ArrayRef<std::string> names, ArrayRef<StringRef> suffixes) {
   std::set<std::string> folders, files;
   for (StringRef name : names) {
     StringRef folder = paths::parent_path(name), file = paths::filename(name);
@@ -41,7 +38,7 @@ std::vector<std::string> modelsAmong(ArrayRef<std::string> names) {
       folder = paths::parent_path(folder);
     if (file == "saved_model.pb" || file == "saved_model.pbtxt")
       folders.insert(folder.str());
-    else if (llvm::is_contained(kModelSuffixes, paths::extension(name).lower()))
+    else if (llvm::any_of(suffixes, [&](StringRef end) { return name.ends_with_insensitive(end); }))
       files.insert(name.str());
   }
   const std::set<std::string> &models = folders.empty() ? files : folders;
@@ -62,7 +59,7 @@ public:
 
 } // namespace
 
-std::unique_ptr<Source> openArchive(StringRef path,
+std::unique_ptr<Source> openArchive(StringRef path, ArrayRef<StringRef> suffixes,
                                     function_ref<std::unique_ptr<Source>(StringRef)> openModel) {
   FileRef file = MappedFile::open(path);
   if (!isArchive(file->bytes()))
@@ -70,7 +67,7 @@ std::unique_ptr<Source> openArchive(StringRef path,
   auto source = std::make_unique<ArchivedSource>();
   try {
     std::vector<std::string> names = unpack(*file, source->folder.path);
-    std::vector<std::string> models = modelsAmong(names);
+    std::vector<std::string> models = modelsAmong(names, suffixes);
     LATHE_REQUIRE(!models.empty(), "it holds no model, but {0}",
                   names.empty() ? "nothing" : quotedList(names));
     LATHE_REQUIRE(models.size() == 1, "it holds several models, {0}\nnote: unpack it, and name one",

@@ -5,8 +5,9 @@
 
 namespace lathe {
 
-/// If `path` is an archive, unpacks it to a temporary folder and opens the one model in it.
-std::unique_ptr<Source> openArchive(StringRef path,
+/// If `path` is an archive, unpacks it to a temporary folder and opens the one model in it,
+/// which is a SavedModel or has one of `suffixes`.
+std::unique_ptr<Source> openArchive(StringRef path, ArrayRef<StringRef> suffixes,
                                     function_ref<std::unique_ptr<Source>(StringRef)> openModel);
 
 } // namespace lathe

@@ -22,6 +22,8 @@ template <typename T> std::unique_ptr<Target> create(const ConvertOptions &optio
 struct Format {
   /// The model at a path that looks like its own, and null for any other.
   std::unique_ptr<Source> (*open)(StringRef path) = nullptr;
+  /// Beside those of its targets, the suffixes by which its models are found in an archive.
+  std::array<StringRef, 2> suffixes;
   ArrayRef<TargetKind> targets;
 
   /// For `lathe ops`: a key in JSON, a heading, and the ops that `open` reads.

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import keras
 import numpy as np
 import pytest
-from harness import jax_models, suite, tf_models
+from harness import jax_models, ncnn, onnx_models, suite, tf_models
 from harness.command import lathe
 from harness.values import floats
 
@@ -113,6 +113,14 @@ def test_rotary_positions(tmp_path, name):
     assert from_jax(tmp_path, ROTARIES[name], Q, ANGLES)["rotary"] == 1
 
 
+def test_a_point_that_is_turned_by_several_angles_is_no_rotation(tmp_path):
+    def turn(point, angles):
+        x, y, c, s = point[:, :1], point[:, 1:2], jnp.cos(angles), jnp.sin(angles)
+        return jnp.concatenate([x * c - y * s, y * c + x * s], -1)
+
+    assert from_jax(tmp_path, turn, floats(4, 6), floats(3))["rotary"] == 0
+
+
 def test_tables_with_unequal_halves_are_no_rotation(tmp_path):
     assert from_jax(tmp_path, summed, Q, floats(5, 8))["rotary"] == 0
 
@@ -159,3 +167,29 @@ def test_cell_whose_memory_is_shown_stays(tmp_path):
         return carried, carried[0]
 
     assert from_jax(tmp_path, lambda xs: jax.lax.scan(step, state, xs), xs)["recurrent"] == 0
+
+
+@pytest.mark.parametrize(("kind", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_ncnn_runs_both_ways_through_any_length(tmp_path, kind, gates):
+    def model(g, x):
+        weights = [floats(2, gates * 4, n) / 2 for n in (3, 4)]
+        options = {"linear_before_reset": 1} if kind == "GRU" else {}
+        y = getattr(g, kind)(x, *weights, direction="bidirectional", hidden_size=4, **options)
+        return g.Relu(y)
+
+    sizes = {"shapes": {"a": ["t", 1, 3]}, "also": [[floats(9, 1, 3)]]}
+    onnx_models.check(tmp_path, model, floats(5, 1, 3), **sizes, on=["ncnn"])
+    assert ncnn.layers(tmp_path / "converted.param").count(kind) == 2
+    assert (tmp_path / "converted.bin").stat().st_size < 1.2 * 4 * 2 * gates * 4 * (3 + 4 + 2)
+
+
+def test_rows_without_keys_under_two_masks_that_overflow(tmp_path):
+    lowest = np.finfo("float32").min
+
+    def model(g, x, allowed):
+        mask = g.Add(g.Where(allowed, 0.0, lowest), g.Where(g.Transpose(allowed), 0.0, lowest))
+        weights = g.Softmax(g.Add(g.MatMul(x, g.Transpose(x)), mask))
+        return g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), x)
+
+    allowed = np.outer([0, 1, 1], [0, 1, 1]) > 0
+    onnx_models.check(tmp_path, model, floats(3, 4), allowed, on=["stablehlo"])

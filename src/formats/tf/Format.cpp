@@ -32,6 +32,7 @@ static void registerPasses() {
 
 namespace lathe {
 extern const Format tfFormat = {.open = tf::open,
+                                .suffixes = {".pb", ".pbtxt"},
                                 .key = "tensorflow",
                                 .title = "TensorFlow",
                                 .supportedOps = tf::supportedOps,

@@ -37,7 +37,7 @@ def RotaryOp : CompositeOp<"rotary"> {
   let arguments = (ins AnyData:$input, AnyData:$cosines, AnyData:$sines, UnitAttr:$interleaved);
 }
 
-def RecurrentOp : CompositeOp<"recurrent", "$cell", ["getMultiplications"]> {
+def RecurrentOp : CompositeOp<"recurrent", "$cell", ["getFactors", "getMultiplications"]> {
   let summary = "A recurrent layer over a sequence, or over one step if it has no `timeAxis`";
   let description = [{
     `roles` names each operand. G is a gate: an LSTM has `input`, `forget`, `cell` and `output`,

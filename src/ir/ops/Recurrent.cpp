@@ -263,6 +263,22 @@ Vals recurrent(const RecurrentLayer &layer) {
 
 Specs RecurrentOp::infer(Shapes op) { return ShapeRule(op).results(); }
 
+/// Only the samples are independent.
+Factors RecurrentOp::getFactors() {
+  RecurrentLayer layer = RecurrentLayer::of(*this);
+  Factors factors(*this);
+  int64_t batchAxis = layer.timeAxis == 0 ? 1 : 0;
+  Factors::Axis samples = factors.add(layer["input"].dim(batchAxis));
+  for (auto [role, axes] : llvm::zip(llvm::make_first_range(layer.operands), factors.operands))
+    if (RecurrentLayer::isState(role) || role == "lengths")
+      axes[0] = samples;
+    else if (role == "input" || role == "backward.input" || role == "auxiliary")
+      axes[batchAxis] = samples;
+  for (auto [index, axes] : llvm::enumerate(factors.results))
+    axes[index < layer.numOutputs() ? batchAxis : 0] = samples;
+  return factors;
+}
+
 double RecurrentOp::getMultiplications() {
   RecurrentLayer layer = RecurrentLayer::of(*this);
   double weights = 0;

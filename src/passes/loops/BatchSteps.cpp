@@ -66,7 +66,7 @@ private:
 
   /// Convolutions, pools, mirrored pads and reversals can fail or crash on no rows.
   bool canMoveOut(mlir::Operation *op) const {
-    if (counted.mayHaveNoSteps() && isa<ConvOp, PoolOp, PadOp, ReverseOp>(op))
+    if (counted.mayHaveNoSteps() && (op->hasTrait<OnImages>() || isa<PadOp, ReverseOp>(op)))
       return false;
     return canBatch(op, [&](Val x) { return !counted.isOuter(x); }) && canKeep(op->getResult(0));
   }

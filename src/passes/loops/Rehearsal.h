@@ -37,6 +37,4 @@ private:
   int64_t work = 0;
 };
 
-inline std::optional<int64_t> tripCount(WhileOp loop) { return Rehearsal(loop).finish(); }
-
 } // namespace lathe

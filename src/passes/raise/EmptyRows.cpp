@@ -7,6 +7,16 @@
 
 namespace lathe::raising {
 
+/// Ranges take a sum to be finite, but that of two masks overflows.
+static bool staysFinite(Val mask) {
+  while (mask.getDefiningOp() && mask.getDefiningOp()->hasTrait<GivesView>())
+    mask = mask.getDefiningOp()->getOperand(0);
+  auto choice = mask.getDefiningOp<SelectOp>();
+  bool isChosen = choice && numberIn(choice.getWhenTrue()) && numberIn(choice.getWhenFalse());
+  Tensor least = Tensor::scalar(mask.dtype(), Ranges().of(mask).low * (isChosen ? 1 : 2));
+  return least.toVector<double>()[0] > -kInfinity;
+}
+
 Val raiseEmptyRows(Val root) {
   auto product = root.getDefiningOp<MatMulOp>();
   auto guard = product.getLhs().getDefiningOp<SelectOp>();
@@ -25,7 +35,7 @@ Val raiseEmptyRows(Val root) {
   if (!isProduct(scores))
     return {};
   Val hasKeys = notEqual(reduce(Combiner::Max, raiseRank(mask, 1), -1, true), -kInfinity);
-  if (hasKeys.splat() == 1 || (!mask.constant() && Ranges().of(mask).low > -kInfinity))
+  if (hasKeys.splat() == 1 || (!mask.constant() && staysFinite(mask)))
     return timesValues(weights.getResult());
   return timesValues(softmax(scores + select(hasKeys, mask, 0), -1)) * cast(hasKeys, root.dtype());
 }

@@ -89,11 +89,22 @@ Replacement takeOutOneCell(CountedLoop &counted, const Wanted &wanted) {
   return {};
 }
 
+/// Whether `op` picks the places n - 1, n - 2, ..., 0, as the reversal of an unknown length does.
+bool reverses(GatherOp op, int64_t axis) {
+  BinaryOp places = definedBy(op.getIndices(), Binary::Sub);
+  Dim length = Val(op.getInput()).dim(op.getAxis());
+  return places && op.getAxis() == axis && places.getRhs().getDefiningOp<IotaOp>() &&
+         Val(op.getIndices()).dims() == Dims{length} &&
+         Val(places.getLhs()).spec().values == Dims{length - 1};
+}
+
 /// The tensor that gives `x` if it is reversed along `axis`, where that saves a reversal.
 Val unreversed(Val x, int64_t axis) {
   auto op = x.getDefiningOp<Computation>();
   if (auto reversal = x.getDefiningOp<ReverseOp>(); reversal && reversal.getAxes() == IntsRef(axis))
     return reversal.getInput();
+  if (auto lookup = x.getDefiningOp<GatherOp>(); lookup && reverses(lookup, axis))
+    return lookup.getInput();
   if (!op || !isa<ReshapeOp, TransposeOp>(op.getOperation()))
     return {};
   Factors factors = op.getFactors();

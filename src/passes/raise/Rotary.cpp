@@ -131,7 +131,7 @@ Val raiseJoined(Val y) {
   auto [p, q] = operandsOf(Binary::Mul, aCos);
   for (auto [a, cosines] : {std::pair(p, q), {q, p}})
     for (auto [bCos, aSin] : {std::pair(left, right), {right, left}})
-      if (Val whole = wholeOf(a, pairs->pairing, 0)) {
+      if (Val whole = wholeOf(a, pairs->pairing, 0); whole && a.dims() == pairs->first.dims()) {
         Val b = factorBeside(cosines, bCos), sines = factorBeside(a, aSin);
         if (b && sines && factorBeside(b, bSin) == sines && wholeOf(b, pairs->pairing, 1) == whole)
           return turn(whole, y, cosines, sines, pairs->pairing);

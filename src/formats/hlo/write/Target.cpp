@@ -106,6 +106,7 @@ constexpr TargetKind kTargets[] = {{"stablehlo", {".mlir", ".mlirbc"}, createSta
 
 namespace lathe {
 extern const Format hloFormat = {.open = hlo::open,
+                                 .suffixes = {".jax"},
                                  .targets = hlo::kTargets,
                                  .key = "stablehlo",
                                  .title = "StableHLO, CHLO and MHLO",

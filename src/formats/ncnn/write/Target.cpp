@@ -11,6 +11,7 @@
 #include "formats/ncnn/write/Releases.h"
 #include "formats/ncnn/write/Routes.h"
 #include "ir/analysis/Work.h"
+#include "ir/dialect/CompositeOps.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "support/Names.h"
@@ -111,6 +112,10 @@ public:
   std::string name() const override { return "ncnn"; }
   Float64Support float64() const override { return Float64Support::None; }
 
+  bool keepsWhole(mlir::Operation *op) const override {
+    return staysFloat() && mayBeRecurrentLayer(op);
+  }
+
   void checkOptions() const override {
     forbidMesh();
     forbidCustomRandom();
@@ -129,8 +134,9 @@ public:
 
   Unsupported legalize(mlir::ModuleOp program) override {
     Function function = withOneSample(program);
-    bool hasRegions =
-        llvm::any_of(function.front(), [](mlir::Operation &op) { return op.getNumRegions(); });
+    bool hasRegions = llvm::any_of(function.front(), [](mlir::Operation &op) {
+      return op.getNumRegions() || isa<RecurrentOp>(op);
+    });
     unrollWithRecurrentLayers(function);
     flattenBranches(function);
     if (hasRegions)
