@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import against_peers, against_tf2onnx, chart, page, scale
+from . import against_onnx2tf, against_peers, against_tf2onnx, chart, page, scale
 from .measure import Failure
 from .session import MAKERS, Session
 
@@ -15,6 +15,7 @@ PARTS = {
     "conversion": against_peers.conversion,
     "latency": against_peers.latency,
     "interpreter": against_peers.interpreter,
+    "from_onnx": against_onnx2tf.from_onnx,
     "to_onnx": against_tf2onnx.to_onnx,
     "ops": scale.many_ops,
     "weights": scale.large_weights,

@@ -89,18 +89,22 @@ class Session:
                 self.failures.append(f"{peer} gives no working file for {name}.")
         return conversions
 
+    def environment(self, name: str, base: str, packages: list[str]) -> Path:
+        """The Python of an environment for peers, which gets their newest versions."""
+        python = self.folder / name / "bin/python"
+        if not python.exists():
+            subprocess.run([base, "-m", "venv", self.folder / name], check=True)
+        pip = [str(python), "-m", "pip", "--disable-pip-version-check"]
+        subprocess.run([*pip, "install", "--quiet", "--upgrade", *packages], check=True)
+        for entry in json.loads(subprocess.check_output([*pip, "list", "--format=json"])):
+            if entry["name"].replace("_", "-") in packages:
+                self.versions[entry["name"]] = entry["version"]
+        return python
+
     @functools.cached_property
     def _python(self) -> Path:
-        """That of the peers' environment, which is brought up to date, and read into the cache."""
-        python = self.folder / "peers/bin/python"
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", self.folder / "peers"], check=True)
-        pip = [str(python), "-m", "pip", "--disable-pip-version-check"]
-        requirements = str(HERE / "peer-requirements.txt")
-        subprocess.run([*pip, "install", "--quiet", "--upgrade", "-r", requirements], check=True)
-        for entry in json.loads(subprocess.check_output([*pip, "list", "--format=json"])):
-            if entry["name"].replace("_", "-") in PEERS:
-                self.versions[entry["name"]] = entry["version"]
+        """That of the official converters, which are read into the cache."""
+        python = self.environment("peers", sys.executable, list(PEERS))
         for module in "tensorflow", "litert_converter.converter_api_ext":
             subprocess.run([python, "-c", f"import {module}"], capture_output=True)
         return python
