@@ -47,6 +47,7 @@ TEST_F(DimTest, SpellingsOfOneSizeAreEqual) {
   EXPECT_TRUE(b + t + 1 - b == t + 1);
   EXPECT_TRUE(b * t * 12 / (t * 4) == b * 3);
   EXPECT_EQ((b * t - t * b).value(), 0);
+  EXPECT_TRUE(b.ceilDiv(2).ceilDiv(2) == (b - 1) / 4 + 1);
   EXPECT_FALSE(b / 2 * 2 == b);
 }
 

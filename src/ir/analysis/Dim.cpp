@@ -1,5 +1,6 @@
 #include "ir/analysis/Dim.h"
 
+#include "ir/analysis/Symbols.h"
 #include "support/Limits.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
@@ -84,10 +85,14 @@ struct Sum {
     Sum sum;
     sum.add(a, 1);
     sum.add(b, sign);
-    AffineExpr result = mlir::getAffineConstantExpr(0, a.getContext());
-    for (auto [term, times] : sum.terms)
+    return sum.expression(a.getContext());
+  }
+
+  AffineExpr expression(mlir::MLIRContext *context) const {
+    AffineExpr result = mlir::getAffineConstantExpr(0, context);
+    for (auto [term, times] : terms)
       result = result + term * times;
-    return sum.overflows ? AffineExpr() : result + sum.offset;
+    return overflows ? AffineExpr() : result + offset;
   }
 
   std::map<AffineExpr, int64_t, decltype(&Product::before)> terms{Product::before};
@@ -100,6 +105,27 @@ AffineExpr exactQuotient(AffineExpr a, AffineExpr b) {
   dividend.multiply(a);
   divisor.multiply(b);
   return dividend.divide(divisor) ? dividend.expression(a.getContext()) : AffineExpr();
+}
+
+/// One form for the many that strides give, so that (x - 1) / 4 + 1 and ((x + 1) / 2 + 1) / 2 are
+/// both (x + 3) / 4: quotients do not nest, and what is added inside is less than the divisor.
+AffineExpr floorQuotient(AffineExpr a, int64_t divisor) {
+  constexpr int64_t kMaxMerged = 1 << 15;
+  Sum rest;
+  rest.add(a, 1);
+  int64_t whole = llvm::divideFloorSigned(rest.offset, divisor);
+  int64_t offset = llvm::mod(std::exchange(rest.offset, 0), divisor);
+  AffineExpr terms = rest.expression(a.getContext());
+  if (!terms)
+    return {};
+  auto inner = dyn_cast<mlir::AffineBinaryOpExpr>(terms);
+  int64_t first =
+      inner && inner.getKind() == mlir::AffineExprKind::FloorDiv ? Dim(inner.getRHS()).value() : 0;
+  AffineExpr quotient = first > 0 && std::max(first, divisor) <= kMaxMerged
+                            ? floorQuotient(inner.getLHS() + offset * first, first * divisor)
+                            : (terms + offset).floorDiv(divisor);
+  return quotient ? Sum::of(quotient, mlir::getAffineConstantExpr(whole, a.getContext()), 1)
+                  : quotient;
 }
 
 bool mayDivideBy(const Dim &divisor) { return !divisor.isStatic() || divisor.value() > 0; }
@@ -165,9 +191,10 @@ Dim operator/(const Dim &a, const Dim &b) {
   if (!mayDivideBy(b))
     return {};
   return Dim::combine(a, b, llvm::divideFloorSigned<int64_t, int64_t>,
-                      [](AffineExpr x, AffineExpr y) {
-                        AffineExpr exact = exactQuotient(x, y);
-                        return exact ? exact : x.floorDiv(y);
+                      [&](AffineExpr x, AffineExpr y) {
+                        if (AffineExpr exact = exactQuotient(x, y))
+                          return exact;
+                        return b.isStatic() ? floorQuotient(x, b.value()) : x.floorDiv(y);
                       });
 }
 
@@ -199,12 +226,13 @@ Dims broadcastDims(ArrayRef<Dim> a, ArrayRef<Dim> b) {
   ArrayRef<Dim> longer = a.size() < b.size() ? b : a, shorter = a.size() < b.size() ? a : b;
   Dims result(longer);
   for (auto [x, y] : llvm::zip(MutableArrayRef(result).take_back(shorter.size()), shorter)) {
-    if (y == 1 || x == y)
+    // A size and its cap broadcast only if they are equal, or if the cap is 1.
+    if (y == 1 || x == y || uncapped(y) == x)
       continue;
     LATHE_REQUIRE(x == 1 || !differs(x, y), "the shapes {0} and {1} do not broadcast",
                   shapeText(valuesOf(a)), shapeText(valuesOf(b)));
     // Of two unknown sizes, either may turn out to be 1.
-    x = x == 1 || y.isStatic() ? y : x.isStatic() ? x : Dim();
+    x = x == 1 || y.isStatic() || uncapped(x) == y ? y : x.isStatic() ? x : Dim();
   }
   return result;
 }

@@ -41,6 +41,8 @@ Dim trackElement(Binary function, const Dim &x, const Dim &y) {
       return (x.value() < y.value()) == (function == Binary::Min) ? x : y;
     if (isNonNegative(y - x) || isNonNegative(x - y))
       return isNonNegative(y - x) == (function == Binary::Min) ? x : y;
+    if (function == Binary::Min)
+      return x.isStatic() ? capped(y, x.value()) : capped(x, y.value());
     return {};
   default:
     return {};

@@ -4,10 +4,11 @@ namespace lathe {
 
 std::optional<Repeated> repeatedIn(Val x) {
   auto merged = x.getDefiningOp<ReshapeOp>();
-  mlir::Operation *spread = merged ? merged.getInput().getDefiningOp() : nullptr;
+  Val wide = merged ? Val(merged.getInput()) : x;
+  mlir::Operation *spread = wide.getDefiningOp();
   if (!llvm::isa_and_present<BroadcastOp, TileOp>(spread))
     return std::nullopt;
-  Val wide = merged.getInput(), narrow = raiseRank(spread->getOperand(0), wide.rank());
+  Val narrow = raiseRank(spread->getOperand(0), wide.rank());
   Ints grown = range(wide.rank());
   llvm::erase_if(grown, [&](int64_t axis) {
     return narrow.dim(axis) == wide.dim(axis) ||
@@ -18,6 +19,10 @@ std::optional<Repeated> repeatedIn(Val x) {
   int64_t copies = wide.shape()[grown[0]];
   if (isa<BroadcastOp>(spread))
     narrow = broadcast(narrow, Sizes(Val(spread->getOperand(1))).with(grown[0], 1));
+  // A single head needs no reshape.
+  if (!merged)
+    return x.rank() == 4 && grown[0] == 1 ? std::optional(Repeated{narrow, 1, copies})
+                                          : std::nullopt;
   Dim inner = product(ArrayRef<Dim>(wide.dims()).drop_front(grown[0] + 1));
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     int64_t size = x.shape()[axis];

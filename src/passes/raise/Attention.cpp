@@ -61,22 +61,22 @@ struct Scores {
       return !normal.getLogarithm();
     }
     auto arithmetic = dyn_cast<BinaryOp>(op);
-    if (auto choice = dyn_cast<SelectOp>(op); choice && !mask) {
+    if (auto choice = dyn_cast<SelectOp>(op); choice && masks.empty()) {
       isInverted = choice.getWhenFalse() == now;
       fill = raising::numberIn(isInverted ? choice.getWhenTrue() : choice.getWhenFalse());
-      mask = choice.getCondition();
-      maskLabels = labels;
+      masks.emplace_back(choice.getCondition(), labels);
       return fill.has_value();
     }
-    if (!arithmetic || mask)
+    if (!arithmetic || fill)
       return false;
     bool isFirst = arithmetic.getLhs() == now;
     Val other = isFirst ? arithmetic.getRhs() : arithmetic.getLhs();
     if (arithmetic.getFunction() == Binary::Add) {
-      mask = other;
-      maskLabels = labels;
-      return true;
+      masks.emplace_back(other, labels);
+      return other != now;
     }
+    if (!masks.empty())
+      return false;
     bool divides = arithmetic.getFunction() == Binary::Div && isFirst;
     std::optional<double> number = raising::numberIn(other);
     scale *= divides ? 1 / number.value_or(1) : number.value_or(1);
@@ -86,8 +86,8 @@ struct Scores {
   Val now;
   Labels labels;
   double scale = 1;
-  Val mask;
-  Labels maskLabels;
+  /// One condition, or any number of terms, such as a bias for positions and a mask for padding.
+  SmallVector<std::pair<Val, Labels>, 2> masks;
   bool isInverted = false;
   std::optional<double> fill;
   /// The label of the softmax's axis.
@@ -151,10 +151,11 @@ std::pair<mlir::Operation *, Val> raiseAttention(MatMulOp op) {
   Dim heads = query.dim(-3), groups = key.dim(-3);
   if (groups != value.dim(-3) || (heads != groups && heads % groups != 0))
     return {};
-  Val mask = scores.mask;
-  if (mask)
-    mask = turned(inProductOrder(scores.isInverted ? ~mask : mask, scores.maskLabels, rank),
-                  !keysAreLast);
+  Val mask;
+  for (auto [term, labels] : scores.masks) {
+    term = turned(inProductOrder(scores.isInverted ? ~term : term, labels, rank), !keysAreLast);
+    mask = mask ? mask + term : term;
+  }
   Val y = attention(query, key, value, scores.scale, mask, scores.fill.value_or(0));
   return {second, turned(squeeze(y, range(full - rank)), !isLeft)};
 }

@@ -42,11 +42,26 @@ static Replacement unmergeNorm(ReshapeOp back) {
   return reshape(norm(split, range(2, split.rank()), op.getEpsilon(), op.getCentered()), x.sizes());
 }
 
+/// PyTorch turns keys with their batch and heads merged, which would hide the turn from a product.
+static Replacement unmergeTurn(ReshapeOp back) {
+  auto op = back.getInput().getDefiningOp<TransposeOp>();
+  auto merged = op && op->hasOneUse() ? op.getInput().getDefiningOp<ReshapeOp>() : nullptr;
+  Val turned = back.getInput(), y = back.getResult();
+  if (!merged || std::min(turned.rank(), y.rank()) < 3 ||
+      op.getPerm() != IntsRef(movingAxis(turned.rank(), -1, -2)) || turned.dim(-1) != y.dim(-1) ||
+      turned.dim(-2) != y.dim(-2))
+    return {};
+  Ints perm = movingAxis(y.rank(), -1, -2);
+  return transpose(reshape(merged.getInput(), pick(Sizes(Val(back.getShape())), perm)), perm);
+}
+
 Replacement absorbReshapes(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, Replacement>(op)
       .Case([](ReshapeOp own) {
-        Replacement reduced = absorbIntoReduction(own);
-        return reduced ? reduced : unmergeNorm(own);
+        for (auto rule : {absorbIntoReduction, unmergeNorm, unmergeTurn})
+          if (Replacement replacement = rule(own))
+            return replacement;
+        return Replacement();
       })
       .Case<ClampOp>(clampBeforeReshape)
       .Default(Replacement());

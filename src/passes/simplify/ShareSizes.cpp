@@ -7,6 +7,18 @@
 namespace lathe {
 namespace {
 
+/// Whether int32 may wrap on the way to a size that fits, as in samples * 16000 / 44100.
+bool dividesProduct(const Dim &size) {
+  auto isProduct = [](mlir::AffineExpr part) {
+    return part.getKind() == mlir::AffineExprKind::Mul;
+  };
+  return llvm::any_of(partsOf(size), [&](mlir::AffineExpr part) {
+    return isa<mlir::AffineBinaryOpExpr>(part) && !isProduct(part) &&
+           part.getKind() != mlir::AffineExprKind::Add &&
+           llvm::any_of(partsOf(Dim(part)), isProduct);
+  });
+}
+
 /// For each symbol, the first tensor that has it as a size.
 class FirstSizes {
 public:
@@ -18,6 +30,7 @@ public:
 
   bool give(ArrayRef<Dim> sizes) const {
     return !sizes.empty() && llvm::none_of(sizes, std::mem_fn(&Dim::isUnknown)) &&
+           llvm::none_of(sizes, dividesProduct) &&
            llvm::all_of(symbolsOf(sizes), [&](auto symbol) { return places.contains(symbol); });
   }
 

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from harness import litert, onnx_models, targets
-from harness.command import peak_bytes_to_convert, within_bounds
+from harness.command import lathe, peak_bytes_to_convert, within_bounds
 from harness.compare import assert_close, assert_outputs
-from harness.onnx_models import build, refusal, save
+from harness.onnx_models import body, build, refusal, save
 from harness.values import floats, weight
 from onnx import TensorProto, helper
 
@@ -213,3 +213,23 @@ def test_an_image_port_costs_one_transpose_or_none(tmp_path):
     assert perms == [[0, 2, 3, 1], [0, 2, 3, 1], None]
     wanted["y0"] = wanted["y0"].transpose(perms[1])
     assert_outputs(litert.load(written)({"a": image.transpose(perms[0]).copy()}), wanted, 2e-3)
+
+
+def nested_loops(depth, stops):
+    def step(g, trip, goes, x):
+        inner = nested_loops(depth - 1, stops) if depth else lambda g, x: g.Sin(x)
+        return g.Less(trip, 1) if stops else goes, inner(g, x)
+
+    return lambda g, x: g.Loop(2, True, x, body=body(step, np.int64(0), True, floats(2)))
+
+
+def test_deeply_nested_loops_are_read_or_refused_in_time(tmp_path):
+    counted = save(build(nested_loops(20, stops=False), floats(2)), tmp_path)
+    assert within_bounds("convert", counted, "-o", tmp_path / "m.tflite").returncode == 0
+    assert "loops nest so deeply" in refusal(tmp_path, build(nested_loops(20, True), floats(2)))
+
+
+def test_a_model_in_an_archive(tmp_path):
+    (tmp_path / "tree").mkdir()
+    save(build(lambda g, x: g.Relu(x), floats(2)), tmp_path / "tree")
+    assert "ONNX" in lathe("inspect", shutil.make_archive(tmp_path / "m", "zip", tmp_path / "tree"))

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import litert
-from harness.onnx_models import GENERAL, body, check
+from harness import litert, targets
+from harness.onnx_models import GENERAL, body, build, check, save
 from harness.values import floats, ints
 from onnx import TensorProto, helper
 
@@ -289,3 +289,72 @@ def test_rounding_to_narrow_floats(tmp_path, to):
 
     x = floats(200) * np.exp2(ints(200, low=-20, high=18)).astype("float32")
     check(tmp_path, model, x, on=GENERAL, tolerance=0)
+
+
+def test_bounds_and_amounts_that_turn_out_negative(tmp_path):
+    def model(g, x, start, pads):
+        to_four = g.Concat([0], g.Sub([4], g.Shape(x)), axis=0)
+        padded = [g.Pad(x, pads, mode=mode) for mode in ("constant", "reflect", "wrap")]
+        return g.Slice(x, start, [-LAST], [0], [-1]), g.Pad(x, to_four), *padded
+
+    first, *also = [
+        [floats(size), np.int64([start]), np.int64(pads)]
+        for size, start, pads in [(6, -9, [-2, 2]), (3, -2, [1, -1]), (5, 2, [1, 2])]
+    ]
+    check(tmp_path, model, *first, shapes={"a": ["n"]}, also=also, on=GENERAL)
+
+
+def test_sizes_may_pass_through_values_beyond_int32(tmp_path):
+    def model(g, x):
+        return g.Slice(x, [0], g.Div(g.Mul(g.Shape(x), [16000]), [44100]))
+
+    check(tmp_path, model, floats(300_000), shapes={"a": ["n"]}, on=GENERAL)
+
+
+def test_ranges_of_floats_have_their_last_element(tmp_path):
+    pairs = np.float32(
+        [[0.3, 0.1], [1, 0.04], [0.6, 0.2], [-0.3, -0.1], [1, 0.1], [9, 3]]
+    )
+
+    def model(g, limit, step):
+        return [g.Range(0.0, *pair) for pair in [(limit, step), *pairs]]
+
+    check(tmp_path, model, *pairs[0], also=pairs[1:], on=GENERAL)
+
+
+def test_opset_10_rounds_up_where_an_image_shrinks(tmp_path):
+    def model(g, x, scales):
+        return g.Resize(x, [1, 1, 0.6, 1.7]), g.Resize(x, g.Concat([1.0, 1.0], scales, axis=0))
+
+    check(tmp_path, model, IMAGE, np.float32([1.5, 0.6]), opset=10, on=GENERAL)
+
+
+def test_slopes_before_opset_7_are_those_of_the_channels(tmp_path):
+    x, slopes = floats(1, 3, 3, 3), floats(3)
+    file = save(build(lambda g, x: g.PRelu(x, slopes), x, opset=6), tmp_path)
+    got = targets.load(file, "run", tmp_path)({"a": x})["y0"]
+    np.testing.assert_allclose(got, np.where(x < 0, x * slopes[:, None, None], x), 1e-6)
+
+
+def test_steps_of_a_formula_may_exceed_float16(tmp_path):
+    def model(g, x, heads):
+        return (
+            g.BatchNormalization(x, *np.float32([[1, 1], [0, 0], [0, 0], [1e6, 1e6]])),
+            g.ReduceL2(x),
+            g.LpNormalization(x),
+            g.Gemm(x, np.float16([[300], [300]]), alpha=0.01),
+            g.Attention(heads, heads, heads),
+        )
+
+    heads = np.full((1, 1, 2, 64), 40, "float16")
+    check(tmp_path, model, np.float16([[300, 400]]), heads, opset=23, on=GENERAL)
+
+
+@pytest.mark.parametrize("count", [9, LAST])
+def test_a_loop_stops_by_the_size_of_what_it_grows(tmp_path, count):
+    def step(g, trip, goes, x):
+        return g.Less(g.Size(x), 4), g.Concat(x, [1.0], axis=0)
+
+    grow = body(step, np.int64(0), True, floats(1))
+    grow.input[2].type.tensor_type.shape.dim[0].dim_param = "length"
+    check(tmp_path, lambda g, x: g.Loop(count, True, x, body=grow), floats(1), on=GENERAL)

@@ -124,3 +124,16 @@ def test_weights_of_four_bits_stay_so(tmp_path, is_symmetric, form):
 def test_halves_round_to_even(tmp_path):
     x = np.arange(-8, 8, dtype="float32")
     onnx_models.check(tmp_path, lambda g, x: g.QuantizeLinear(x, 2.0, np.int8(1)), x)
+
+
+def test_layers_with_equal_levels_keep_their_own_scales(tmp_path):
+    levels = ints(2, 1, 16, high=256, dtype="uint8")
+
+    def model(g, x):
+        sizes = {"K": 32, "N": 2, "bits": 4, "block_size": 32}
+        return g.Concat(
+            *[g.ms_MatMulNBits(x, levels, [scale] * 2, **sizes) for scale in (0.125, 0.5)], axis=1
+        )
+
+    x = floats(4, 32)
+    layers_in(onnx_models.save(onnx_models.build(model, x), tmp_path), x, tmp_path, 0.03)

@@ -24,6 +24,8 @@ public:
   const Graphs &graphs;
   /// Whether layers work on levels, and whether their weights are unsigned.
   const bool isIntegerNetwork, hasUnsignedWeights;
+  /// How often each graph in an attribute has been read.
+  llvm::DenseMap<const proto::Attribute *, int64_t> readings;
 
 private:
   Items emit(const Frame &frame, int64_t index);

@@ -68,10 +68,6 @@ int64_t Node::fixedInt(size_t index) const {
   return values[0];
 }
 
-SmallVector<double, 6> Node::fixedReals(size_t index) const {
-  return fixedTensor((*this)[index], index).toVector<double>();
-}
-
 Sizes Node::sizes(size_t index) const {
   Val list = (*this)[index];
   Sizes all(list);
@@ -194,6 +190,11 @@ Items Node::run(StringRef attribute, ArrayRef<Item> inputs) const {
   LATHE_REQUIRE(own.has_g() &&
                     llvm::is_contained(llvm::make_pointer_range(message.attribute()), &own),
                 "its attribute {0} should be a graph of its own", quoted(attribute));
+  // A loop reads its body up to three times, and so does each loop within that.
+  constexpr int64_t kMaxReadings = 1 << 15;
+  LATHE_REQUIRE(++frame.reader.readings[&own] <= kMaxReadings,
+                "loops nest so deeply that its {0} would be read more than {1} times", attribute,
+                kMaxReadings);
   return frame.reader.run(GraphPart(*frame.reader.graphs.subgraphs.find(&own.g())->second), inputs,
                           &frame.scope, frame.caller);
 }

@@ -34,7 +34,6 @@ public:
   /// The elements of an input that must be known at compile time.
   Ints fixedInts(size_t index) const;
   int64_t fixedInt(size_t index) const;
-  SmallVector<double, 6> fixedReals(size_t index) const;
   /// Sizes or places. One that int32 cannot hold becomes the nearest that it can.
   Sizes sizes(size_t index) const;
   /// What older opsets have in an attribute, and newer ones in an input.

@@ -1,8 +1,11 @@
 // A model's main graph as a program.
+#include "format/read/Bookmark.h"
 #include "formats/onnx/read/Frame.h"
 #include "formats/onnx/read/Narrow.h"
 #include "formats/onnx/read/Read.h"
 #include "formats/onnx/read/ops/Rows.h"
+#include "ir/analysis/Symbols.h"
+#include "ir/dialect/Ops.h"
 #include "passes/simplify/ShareSizes.h"
 
 namespace lathe::onnx {
@@ -43,6 +46,13 @@ Function addFunctionFor(const GraphPart &part, const Graph &graph, mlir::ModuleO
   return function;
 }
 
+/// Whether `op` divides a size that only a later convolution has shown not to be negative.
+bool knowsMoreNow(BinaryOp op) {
+  Val x = op.getLhs(), y = op.getResult();
+  return op.getFunction() == Binary::Div && isInteger(y.dtype()) && y.spec().values.empty() &&
+         Val(op.getRhs()).splat() > 0 && llvm::any_of(x.spec().values, isNonNegative);
+}
+
 class OnnxSource : public Source {
 public:
   explicit OnnxSource(FileRef bytes, StringRef weights = {})
@@ -62,8 +72,16 @@ private:
     Program program = createProgram(context);
     Function function = addFunctionFor(part, *graphs.main, *program);
     Emitter emitter(&function.front(), function.getLoc());
-    Items results = Reader(file, graphs, selection)
-                        .run(part, asItems(mlir::ValueRange(function.getArguments())));
+    auto read = [&] {
+      return Reader(file, graphs, selection)
+          .run(part, asItems(mlir::ValueRange(function.getArguments())));
+    };
+    Bookmark start;
+    Items results = read();
+    if (llvm::any_of(function.getOps<BinaryOp>(), knowsMoreNow)) {
+      start.cut();
+      results = read();
+    }
     Vals outputs;
     for (auto [output, item] : llvm::zip(part.outputs, results)) {
       LATHE_REQUIRE(item.tensor && !item.narrow, "the output {0} is {1}, which no port can be",

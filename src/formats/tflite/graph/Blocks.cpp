@@ -111,11 +111,12 @@ void packBlocks(Subgraph &graph) {
     Id scales = op.inputs.pop_back_val();
     if (isDense)
       op.inputs.resize(3, kAbsent);
-    Slot &levels = graph[op.inputs[1]];
-    if (levels.blockScales == kAbsent) {
-      levels.data = packed(levels.data, 4);
-      levels.blockScales = scales;
-    }
+    // Scales belong to a tensor, so layers with the same levels may need one each.
+    if (Slot levels = graph[op.inputs[1]]; levels.blockScales == kAbsent)
+      graph[op.inputs[1]].data = packed(levels.data, 4);
+    else if (levels.blockScales != scales)
+      op.inputs[1] = graph.add(std::move(levels));
+    graph[op.inputs[1]].blockScales = scales;
   }
 }
 

@@ -22,10 +22,7 @@ public:
   /// Whether `size` is the number of an input's rows.
   bool countsRows(const Dim &size) const { return rows.contains(size.expression(context)); }
   bool has(const Dim &size) const {
-    bool found = false;
-    if (size.isSymbolic())
-      size.expression(context).walk([&](mlir::AffineExpr part) { found |= counts.contains(part); });
-    return found;
+    return llvm::any_of(partsOf(size), [&](auto part) { return counts.contains(part); });
   }
   bool shapeAnyOf(mlir::ValueRange values) const {
     return llvm::any_of(values, [&](Val x) {

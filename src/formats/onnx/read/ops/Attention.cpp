@@ -96,7 +96,9 @@ Vals attendLinearly(const Node &n) {
 } // namespace
 
 Rows attentionRows() {
-  return {{"Attention", attend}, {"RotaryEmbedding", turned}, {"LinearAttention", attendLinearly}};
+  return {widened({"Attention", attend}),
+          {"RotaryEmbedding", turned},
+          widened({"LinearAttention", attendLinearly})};
 }
 
 } // namespace lathe::onnx

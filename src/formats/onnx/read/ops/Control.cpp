@@ -45,8 +45,22 @@ public:
     if (n.numOutputs() > first.size())
       rows =
           Vals(ArrayRef<Val>(stepOn(scalarOf(DType::I32, 0), first)).drop_front(1 + first.size()));
-    return asItems(count && goes.splat() == 1 && neverStops(first) ? counted(first, rows)
-                                                                   : open(first, rows));
+    if (!count || goes.splat() != 1)
+      return asItems(open(first, rows));
+    if (!n.has(1))
+      return asItems(counted(first, rows));
+    // The body is last emitted for the widest sizes, and only then does its condition tell.
+    Bookmark before;
+    bool neverStops = false;
+    Vals last = forLoop(*count, first, [&](Val trip, ArrayRef<Val> now) {
+      Vals next = stepOn(trip, now);
+      neverStops = next[0].splat() == 1;
+      return Vals(ArrayRef<Val>(next).slice(1, now.size()));
+    });
+    if (neverStops && rows.empty())
+      return asItems(last);
+    before.cut();
+    return asItems(neverStops ? counted(first, rows) : open(first, rows));
   }
 
 private:
@@ -61,19 +75,6 @@ private:
   }
   Vals stepOn(Val trip, ArrayRef<Val> values) const {
     return tensorsIn(step(trip, Items(values.begin(), values.end())));
-  }
-
-  bool neverStops(const Vals &first) const {
-    if (!n.has(1))
-      return true;
-    Bookmark before;
-    bool isConstant = false;
-    forLoop(*count, first, [&](Val trip, ArrayRef<Val> now) {
-      isConstant = stepOn(trip, now)[0].splat() == 1;
-      return Vals(now);
-    });
-    before.cut();
-    return isConstant;
   }
 
   Vals counted(const Vals &first, const Vals &rows) const {

@@ -1,6 +1,8 @@
 #include "formats/onnx/read/ops/Rows.h"
 #include "formats/onnx/read/ops/Windows.h"
 #include "formulas/Segments.h"
+#include "ir/analysis/Symbols.h"
+#include "ir/dialect/Program.h"
 
 namespace lathe::onnx {
 namespace {
@@ -83,7 +85,12 @@ Val columnsToImage(const Node &n) {
 Val convolution(const Node &n, Val x, Val filter, Val bias) {
   x = channelsLast(x);
   Window window = windowOver(n, x, extentOf(filter, x));
-  return channelsFirst(conv(x, channelsLast(filter), window, n.integer("group", 1), bias));
+  Val y = conv(x, channelsLast(filter), window, n.integer("group", 1), bias);
+  // ONNX Runtime fails if no window fits. Knowing that, (height - 1) / 8 rounds down.
+  if (llvm::isa_and_present<Function>(Emitter::current().builder.getBlock()->getParentOp()))
+    for (int64_t axis : range(1, y.rank() - 1))
+      assumeAtLeast(y.dim(axis), 1);
+  return channelsFirst(y);
 }
 
 Rows convolutionRows() {

@@ -1,12 +1,21 @@
 #include "formats/onnx/Types.h"
 #include "formats/onnx/read/Narrow.h"
 #include "formats/onnx/read/ops/Rows.h"
+#include "ir/build/Bounds.h"
 
 namespace lathe::onnx {
 namespace {
 
 template <Unary function> Val ofOne(const Node &n) { return unary(function, n[0]); }
 template <Binary function> Val ofTwo(const Node &n) { return binary(function, n[0], n[1]); }
+
+/// Detectors divide places to part anchors from classes. In int64 that takes LiteRT 40 operators.
+Val quotient(const Node &n) {
+  std::optional<double> divisor = holdsPlaces(n[0]) ? n[1].splat() : std::nullopt;
+  if (divisor > 0 && divisor <= kMaxSize)
+    return cast(cast(n[0], DType::I32) / cast(n[1], DType::I32), n[0].dtype());
+  return n[0] / n[1];
+}
 
 template <Binary function> Val ofAll(const Node &n) {
   Vals xs = n.all();
@@ -17,6 +26,14 @@ template <Binary function> Val ofAll(const Node &n) {
 /// For the functions that leave integers as they are.
 template <Unary function> Val rounded(const Node &n) {
   return isFloat(n[0].dtype()) ? unary(function, n[0]) : n[0];
+}
+
+/// Before opset 7, the slopes are those of the channels.
+Val sloped(const Node &n) {
+  Val x = n[0], slope = n[1];
+  if (n.opset() < 7 && slope.rank() == 1 && x.rank() > 1)
+    slope = along(slope, 1, x.rank());
+  return isFloat(x.dtype()) ? prelu(x, slope) : select(less(x, 0), x * slope, x);
 }
 
 Val scaledElu(Val x, double alpha) { return alpha == 1 ? elu(x) : prelu(elu(x), alpha); }
@@ -159,7 +176,7 @@ Rows elementwiseRows() {
       {"Round", rounded<Round>},
       {"Add", ofTwo<Add>},
       {"Sub", ofTwo<Sub>},
-      {"Div", ofTwo<Div>},
+      {"Div", quotient},
       {"And BitwiseAnd", ofTwo<And>},
       {"Or BitwiseOr", ofTwo<Or>},
       {"Xor BitwiseXor", ofTwo<Xor>},
@@ -181,11 +198,7 @@ Rows elementwiseRows() {
       {"Clip", clip},
       {"Shrink", shrink},
       {"Relu Tanh Sigmoid Softplus Softsign LeakyRelu ThresholdedRelu Elu HardSigmoid", activation},
-      {"PRelu",
-       [](const Node &n) {
-         return isFloat(n[0].dtype()) ? prelu(n[0], n[1])
-                                      : select(less(n[0], 0), n[0] * n[1], n[0]);
-       }},
+      {"PRelu", sloped},
       {"Selu",
        [](const Node &n) {
          return scaledElu(n[0], n.real("alpha", 1.67326319217681885)) *

@@ -127,9 +127,9 @@ Val turned(const Node &n) {
 } // namespace
 
 Rows fusedRows() {
-  return {{".Attention", projectAndAttend},
-          {".MultiHeadAttention", attendInHeads},
-          {".GroupQueryAttention", attendInGroups},
+  return {widened({".Attention", projectAndAttend}),
+          widened({".MultiHeadAttention", attendInHeads}),
+          widened({".GroupQueryAttention", attendInGroups}),
           {".RotaryEmbedding", turned}};
 }
 

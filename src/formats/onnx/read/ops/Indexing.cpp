@@ -1,5 +1,6 @@
 // Ops that read or write at indices. A negative index counts from the back.
 #include "formats/onnx/read/ops/Rows.h"
+#include "ir/rewrite/Fold.h"
 
 namespace lathe::onnx {
 namespace {
@@ -23,6 +24,8 @@ Val rowsInto(Val x, Val indices, int64_t first) {
   int64_t depth = indices.rank() > 0 ? indices.shape().back() : kUnknown;
   LATHE_REQUIRE(depth >= 0 && first >= 0 && first + depth <= x.rank() && first < indices.rank(),
                 "{0} are no indices into {1}", typeText(indices.spec()), typeText(x.spec()));
+  if (holdsPlaces(indices))
+    return indices;
   Val sizes = cast(x.sizes().sub(first, first + depth).vector(), indices.dtype());
   return select(less(indices, 0), indices + sizes, indices);
 }
@@ -50,6 +53,35 @@ Val scatterWith(const Node &n, Val rows) {
   constexpr Combiner kCombiners[] = {Replace, Sum, Prod, Max, Min};
   return scatter(kCombiners[n.choice("reduction", {"none", "add", "mul", "max", "min"})], n[0],
                  rows, n[2], {.inRange = true});
+}
+
+/// PyTorch exports `x[..., 2:4] = y` by listing each place. Null unless they fill a box in order.
+Val assignedSlice(Val x, Val indices, Val updates) {
+  constexpr int64_t kMaxOps = 64;
+  Tensor table = constantValue(indices, kMaxOps);
+  if (!table || table.size() == 0)
+    return {};
+  int64_t depth = table.dim(-1);
+  Ints places = table.toVector<int64_t>(), first(IntsRef(places).take_front(depth)), extent;
+  for (auto [from, to, size] : llvm::zip(first, IntsRef(places).take_back(depth), x.shape())) {
+    if (from < 0 || to < from || to >= size)
+      return {};
+    extent.push_back(to - from + 1);
+  }
+  if (elementCount(extent) * depth != table.size())
+    return {};
+  for (int64_t at = 0; at < table.size(); at += depth)
+    for (int64_t axis = depth - 1, rest = at / depth; axis >= 0; rest /= extent[axis--])
+      if (places[at + axis] != first[axis] + rest % extent[axis])
+        return {};
+  first.resize(x.rank());
+  return updateSlice(x, reshape(updates, join(Sizes(extent), x.sizes().sub(depth))), first);
+}
+
+Val scatteredRows(const Node &n) {
+  Val rows = rowsInto(n[0], n[1], 0);
+  Val y = n.text("reduction", "none") == "none" ? assignedSlice(n[0], n[1], n[2]) : Val();
+  return y ? y : scatterWith(n, rows);
 }
 
 Val scatteredElements(const Node &n) {
@@ -99,7 +131,7 @@ Rows indexingRows() {
       {"GatherElements", gatheredElements},
       {"GatherND .GatherND", gatheredRows},
       {"Scatter ScatterElements", scatteredElements},
-      {"ScatterND", [](const Node &n) { return scatterWith(n, rowsInto(n[0], n[1], 0)); }},
+      {"ScatterND", scatteredRows},
       {"TensorScatter", cacheUpdated},
       {"Compress", compressed},
       {"OneHot", hot},

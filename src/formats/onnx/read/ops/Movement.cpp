@@ -2,6 +2,7 @@
 #include "formats/onnx/read/ops/Rows.h"
 #include "formulas/Rearranging.h"
 #include "formulas/StridedSlice.h"
+#include "ir/analysis/Symbols.h"
 #include "ir/build/Bounds.h"
 
 namespace lathe::onnx {
@@ -33,7 +34,8 @@ Val expanded(const Node &n) {
   for (auto [size, own] : llvm::zip(shape, x.sizes()))
     if (size == 1 || (own.isStatic() && own != 1 && !size.isStatic()))
       size = own;
-    else if (!size.isStatic() && !own.isStatic() && size != own)
+    else if (!size.isStatic() && !own.isStatic() &&
+             broadcastDims(size.dim(), own.dim())[0] != size.dim())
       size = Size(select(equal(size.val(), 1), own.val(), size.val()));
   return broadcast(x, shape);
 }
@@ -68,8 +70,8 @@ Val sliced(const Node &n) {
     if (!step.isStatic() || end != (step.value() > 0 ? kMaxSize : -kMaxSize))
       cut.endMask ^= int64_t{1} << axis;
     // Going backwards, a start before the first element is that element, and not none as in NumPy.
-    if (step.isStatic() && step.value() < 0 && start.isStatic() && start.value() < -1)
-      cut.begin[axis] = larger(start + x.size(axis), 0);
+    if ((!step.isStatic() || step.value() < 0) && !isNonNegative(start.dim() + 1))
+      cut.begin[axis] = larger(Size(fromFront(start.val(), x.size(axis))), 0);
   }
   return cut.read(x);
 }
@@ -98,19 +100,26 @@ Val padded(const Node &n) {
   for (auto [at, axis] : llvm::enumerate(axesOr(n, 3, count)))
     low[axis] = amounts[at], high[axis] = amounts[count + at];
   int64_t mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  // A negative amount cuts, and what is cut off is not mirrored.
+  Sizes starts = low, lengths = x.sizes();
+  for (auto [start, length, before, after] : llvm::zip(starts, lengths, low, high)) {
+    auto cutOf = [](Size &amount) {
+      Size given = std::exchange(amount, larger(amount, 0));
+      return amount - given;
+    };
+    start = cutOf(before);
+    Size cut = start + cutOf(after);
+    length = (mode == Constant ? length + before + after : length) - cut;
+    LATHE_REQUIRE(!length.isStatic() || length.value() >= 0, "it cuts off more than there is");
+  }
   if (mode == Constant)
-    return pad(x, low, high,
-               n.has(2) && n[2].sizes().product() != 0 ? n.scalar(2)
-                                                       : scalarOf(x.dtype(), n.real("value", 0)));
+    x = pad(x, low, high,
+            n.has(2) && n[2].sizes().product() != 0 ? n.scalar(2)
+                                                    : scalarOf(x.dtype(), n.real("value", 0)));
+  x = slice(x, starts, lengths);
+  if (mode == Constant)
+    return x;
 
-  // What is cut off is not mirrored.
-  auto part = [](Sizes all, auto which) {
-    for (Size &amount : all)
-      amount = amount.isStatic() ? which(amount, 0) : which == larger ? amount : 0;
-    return all;
-  };
-  x = pad(x, part(low, smaller), part(high, smaller));
-  low = part(low, larger), high = part(high, larger);
   auto isWithin = [&](const Sizes &all, auto most) {
     return llvm::all_of(range(x.rank()), [&](int64_t at) {
       return all[at] == 0 || (all[at].isStatic() && all[at].value() <= most(x.shape()[at]));

@@ -5,14 +5,15 @@ namespace {
 
 double epsilonOf(const Node &n) { return n.real("epsilon", 1e-5); }
 
-Val perChannel(const Node &n, size_t index) {
-  Val x = n[0], values = cast(n[index], x.dtype());
+Val perChannel(Val values, Val x) {
+  values = cast(values, x.dtype());
   // With spatial=0, there is a value for each element of a sample.
   return values.rank() > 1 || x.rank() < 2 ? values : along(values, 1, x.rank());
 }
 
 Vals batchNorm(const Node &n) {
-  Val x = n[0], mean = perChannel(n, 3), variance = perChannel(n, 4);
+  Val x = cast(n[0], n[0].dtype() == DType::F64 ? DType::F64 : DType::F32);
+  Val mean = perChannel(n[3], x), variance = perChannel(n[4], x);
   Vals results(1);
   if (n.flag("training_mode") || (n.opset() < 14 && n.wants(1))) {
     Ints axes = otherAxes(1, x.rank());
@@ -22,14 +23,14 @@ Vals batchNorm(const Node &n) {
     for (auto [old, now] : {std::pair(n[3], mean), {n[4], variance}})
       results.push_back(old * momentum + cast(flatten(now), old.dtype()) * (1 - momentum));
   }
-  Val scale = perChannel(n, 1) * rsqrt(variance + epsilonOf(n));
-  results[0] = x * scale + (perChannel(n, 2) - mean * scale);
+  Val scale = perChannel(n[1], x) * rsqrt(variance + epsilonOf(n));
+  results[0] = cast(x * scale + (perChannel(n[2], x) - mean * scale), n[0].dtype());
   return results;
 }
 
 Val instanceNorm(const Node &n) {
-  return norm(n[0], range(2, n[0].rank()), epsilonOf(n), true) * perChannel(n, 1) +
-         perChannel(n, 2);
+  return norm(n[0], range(2, n[0].rank()), epsilonOf(n), true) * perChannel(n[1], n[0]) +
+         perChannel(n[2], n[0]);
 }
 
 /// `x` has its channels along `axis`.
@@ -131,8 +132,8 @@ Rows normRows() {
       {"LayerNormalization RMSNormalization SimplifiedLayerNormalization", layerNormalization},
       {".SkipLayerNormalization .SkipSimplifiedLayerNormalization", skipNorm},
       {".EmbedLayerNormalization", embeddingNorm},
-      {"LpNormalization", unitLength},
-      {"MeanVarianceNormalization", standardized},
+      widened({"LpNormalization", unitLength}),
+      widened({"MeanVarianceNormalization", standardized}),
       {"LRN", localResponse},
   };
 }

@@ -36,7 +36,12 @@ Val product(Val a, Val b) {
 
 Val gemm(const Node &n, Val a, Val b, Val c) {
   LATHE_REQUIRE(a.rank() == 2 && b.rank() == 2, "it multiplies matrices only");
-  Val y = matmul(a, b, n.flag("transA"), n.flag("transB")) * n.real("alpha", 1);
+  // A product that is scaled down may not fit 16 bits before.
+  double alpha = n.real("alpha", 1);
+  DType wide =
+      alpha != 1 && isFloat(a.dtype()) && byteWidth(a.dtype()) == 2 ? DType::F32 : a.dtype();
+  Val y = cast(matmul(cast(a, wide), cast(b, wide), n.flag("transA"), n.flag("transB")) * alpha,
+               a.dtype());
   return c && n.real("beta", 1) != 0 ? y + c * n.real("beta", 1) : y;
 }
 

@@ -93,7 +93,9 @@ Val multiply(const Node &n) {
       for (size_t own : {0, 1}) {
         Val x = scales ? beforeRounding(*layer, 2, *scales, own) : Val();
         Val scale = x ? (*scales)[1 - own] : Val();
-        if (x && scale.constant() && (isConv ? scale.sizes().product() == 1 : scale.rank() < 2)) {
+        bool hasColumns = !isConv && (*layer)[1].rank() > 1;
+        if (x && scale.constant() &&
+            (hasColumns ? scale.rank() < 2 : scale.sizes().product() == 1)) {
           useDynamicRanges();
           return apply(x, scale);
         }

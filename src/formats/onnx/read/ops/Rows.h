@@ -31,10 +31,16 @@ Rows movingLevels(Rows rows);
 /// Runs such a formula so that what is known of its input's type and scale holds for its results.
 Items moveLevels(Node &n, const Formula &formula);
 
+/// The same row, computed in float32 if its floats all have one type of 16 bits. It is for formulas
+/// whose results are in range where their steps need not be.
+Row widened(Row row);
+
 /// `x` plus `bias`, unless that is null.
 inline Val plus(Val x, Val bias) { return bias ? x + bias : x; }
 /// A vector as a tensor of `rank` axes that lies along `axis`.
 Val along(Val vector, int64_t axis, int64_t rank);
+/// Whether `x` is seen to come from a search or a range, so that it holds int32s from 0 up.
+bool holdsPlaces(Val x);
 /// Indices into `size` elements, of which the negative ones count from the back.
 Val fromFront(Val indices, const Size &size);
 

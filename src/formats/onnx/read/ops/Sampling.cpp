@@ -89,6 +89,15 @@ Val resized(const Node &n) {
       own.start = cast(pickAt(n[1], 0, at), DType::F32);
       own.end = cast(pickAt(n[1], 0, at + axes.size()), DType::F32);
     }
+    // In opset 10, ONNX Runtime rounds up along an axis that shrinks.
+    if (n.opset() == 10 && scales && how.method == ResampleMethod::Floor && !(scale.splat() >= 1)) {
+      Resampling up = how;
+      up.method = ResampleMethod::Ceil;
+      x = ifElse(
+          less(scale, 1), [&] { return Vals{resample(x, own, up)}; },
+          [&] { return Vals{resample(x, own, how)}; })[0];
+      continue;
+    }
     changed.push_back(own);
   }
   if (isFloat(x.dtype()) || how.method < ResampleMethod::Linear)

@@ -32,6 +32,23 @@ Val shape(const Node &n) {
   return cast(n[0].sizes().sub(bound("start", 0), bound("end", rank)).vector(), DType::I64);
 }
 
+/// ONNX Runtime divides in float64, where 0.3f / 0.1f is above 3. Halves of 12 bits multiply
+/// exactly, and so tell what the float32 quotient leaves over (Dekker).
+Val stepsWithin(Val span, Val step) {
+  Val count = ceil(span / step);
+  int exponent = 0;
+  if (span.dtype() == DType::F64 || std::abs(std::frexp(step.splat().value_or(0), &exponent)) == .5)
+    return count;
+  auto halves = [](Val x) {
+    Val high = x * 4097 - (x * 4097 - x);
+    return std::pair(high, x - high);
+  };
+  auto [a, b] = halves(count);
+  auto [c, d] = halves(step);
+  Val rest = span - a * c - a * d - b * c - b * d;
+  return select(greater(rest * sign(step), 0), count + 1, count);
+}
+
 Val progression(const Node &n) {
   Val start = n.scalar(0), limit = n.scalar(1), step = n.scalar(2);
   DType dtype = start.dtype();
@@ -39,7 +56,7 @@ Val progression(const Node &n) {
   if (isFloat(dtype) && dtype != DType::F64)
     for (Val *x : {&start, &limit, &step})
       *x = cast(*x, DType::F32);
-  Val count = isFloat(dtype)     ? cast(ceil((limit - start) / step), DType::I32)
+  Val count = isFloat(dtype)     ? cast(stepsWithin(limit - start, step), DType::I32)
               : step.splat() > 0 ? floorDiv(limit - start + (step - 1), step)
                                  : -floorDiv(start - limit, step);
   return cast(cast(iota(larger(Size(count), 0)), start.dtype()) * step + start, dtype);
