@@ -193,3 +193,10 @@ def test_rows_without_keys_under_two_masks_that_overflow(tmp_path):
 
     allowed = np.outer([0, 1, 1], [0, 1, 1]) > 0
     onnx_models.check(tmp_path, model, floats(3, 4), allowed, on=["stablehlo"])
+
+
+def test_one_query_head_against_repeated_keys(tmp_path):
+    def attend(q, k, v):
+        return jax.nn.softmax(q[:, :1] @ k[:, :1].repeat(4, 1).mT) @ v[:, :1].repeat(4, 1)
+
+    assert from_jax(tmp_path, attend, Q, K, V).total() > 0

@@ -149,7 +149,8 @@ std::pair<mlir::Operation *, Val> raiseAttention(MatMulOp op) {
   Val query = operand(queries), key = operand(keys, sharesHeads),
       value = operand(values, sharesHeads);
   Dim heads = query.dim(-3), groups = key.dim(-3);
-  if (groups != value.dim(-3) || (heads != groups && heads % groups != 0))
+  if ((rank > 2 && heads != product.dim(-3)) || groups != value.dim(-3) ||
+      (heads != groups && heads % groups != 0))
     return {};
   Val mask;
   for (auto [term, labels] : scores.masks) {
