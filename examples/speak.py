@@ -36,7 +36,10 @@ def inputs_for(phonemes: str, settings: Any) -> dict[str, Any]:
 def speak(folder: Path, lathe: str = "lathe") -> None:
     """Writes voice.tflite, which takes a sentence of any length, and speech.wav."""
     model, settings = download()
-    subprocess.run([lathe, "convert", model, "-o", folder / "voice.tflite"], check=True)
+    one_sentence = "--input", "input=1x?"
+    subprocess.run(
+        [lathe, "convert", model, *one_sentence, "-o", folder / "voice.tflite"], check=True
+    )
 
     voice = Interpreter(model_path=str(folder / "voice.tflite")).get_signature_runner()
     samples = voice(**inputs_for(PHONEMES, settings))["output"]

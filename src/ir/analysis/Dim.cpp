@@ -138,15 +138,17 @@ bool isHuge(int64_t number) { return number < -limits::kElements || number > lim
 Dim::Dim(AffineExpr expression) {
   if (!expression)
     return;
+  if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expression)) {
+    fixed = constant.getValue();
+    return;
+  }
   int nodes = 0;
   bool isModest = true;
   expression.walk([&](AffineExpr node) {
     auto number = dyn_cast<mlir::AffineConstantExpr>(node);
     isModest &= ++nodes <= kMaxNodes && !(number && isHuge(number.getValue()));
   });
-  if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expression))
-    fixed = constant.getValue();
-  else if (isModest)
+  if (isModest)
     symbolic = expression;
 }
 

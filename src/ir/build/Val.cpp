@@ -154,8 +154,12 @@ Sizes::Sizes(Val tensor) {
                 "a list of sizes must be short and of known length, but is {0}",
                 typeText(tensor.spec()));
   Val flat = reshape(tensor, {elementCount(tensor.shape())});
+  Dims elements = flat.spec().elements();
   for (int64_t index = 0; index < flat.shape()[0]; ++index)
-    emplace_back(slice(flat, {index}, {1}));
+    if (elements[index].isStatic())
+      push_back(elements[index].value());
+    else
+      emplace_back(slice(flat, {index}, {1}));
 }
 
 Sizes Sizes::sub(int64_t begin, int64_t end) const {
