@@ -312,9 +312,7 @@ def test_sizes_may_pass_through_values_beyond_int32(tmp_path):
 
 
 def test_ranges_of_floats_have_their_last_element(tmp_path):
-    pairs = np.float32(
-        [[0.3, 0.1], [1, 0.04], [0.6, 0.2], [-0.3, -0.1], [1, 0.1], [9, 3]]
-    )
+    pairs = np.float32([[0.3, 0.1], [1, 0.04], [0.6, 0.2], [-0.3, -0.1], [1, 0.1], [9, 3]])
 
     def model(g, limit, step):
         return [g.Range(0.0, *pair) for pair in [(limit, step), *pairs]]
