@@ -1,5 +1,6 @@
 """The part that converts TensorFlow models to ONNX beside tf2onnx, and runs both files."""
 
+import functools
 import subprocess
 import sys
 from collections.abc import Callable
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 
 from . import measure, tensorflow_models
 from .page import Table, rounded, times
-from .session import RUNS, Session
+from .session import RUNS, Model, Session
 
 
 def _peer(session: Session) -> list[object]:
@@ -24,12 +26,14 @@ def _peer(session: Session) -> list[object]:
     return ["env", f"PYTHONPATH={folder}", sys.executable, "-m", "tf2onnx.convert", "--opset", 18]
 
 
-def _runner(file: Path, x: Any) -> Callable[[], Any]:
+def _checked(file: Path, model: Model) -> Callable[[], Any]:
+    """Runs the file on the model's input, for which it must give the model's output."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     loaded = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    fed = {loaded.get_inputs()[0].name: x}
-    return lambda: loaded.run(None, fed)[0]
+    run = functools.partial(loaded.run, None, {loaded.get_inputs()[0].name: model.x})
+    measure.require_close(run()[0], model.y, file)
+    return run
 
 
 def to_onnx(session: Session) -> Table:
@@ -40,19 +44,21 @@ def to_onnx(session: Session) -> Table:
     peer = _peer(session)
     for name in filter(tensorflow_models.MAKERS.__contains__, session.names):
         model = session.model(name)
-        files = [model.path.with_name(f"{maker}.onnx") for maker in ("lathe", "tf2onnx")]
-        ours = measure.median_cost(RUNS, files[0], session.lathe, "convert", model.path, "-o")
-        theirs = measure.median_cost(1, files[1], *peer, "--saved-model", model.path, "--output")
-        runs = [_runner(file, model.x) for file in files]
-        for run, file in zip(runs, files, strict=True):
-            measure.require_close(run(), model.y, file)
-        own, other = measure.in_turns(runs, 0.2 if session.is_quick else 2)
+        own, other = (model.path.with_name(f"{maker}.onnx") for maker in ("lathe", "tf2onnx"))
+        ours = measure.median_cost(RUNS, own, session.lathe, "convert", model.path, "-o")
+        theirs = measure.median_cost(1, other, *peer, "--saved-model", model.path, "--output")
+        runs = [_checked(own, model)]
+        try:
+            runs.append(_checked(other, model))
+        except (InvalidGraph, measure.Failure) as failure:
+            print(failure, file=sys.stderr)
+        seconds = measure.in_turns(runs, 0.2 if session.is_quick else 4)
         table.add(
             name,
             f"{ours.seconds:.3f} / {theirs.seconds:.1f}",
             times(theirs.seconds / ours.seconds),
             f"{ours.mebibytes:,.0f} / {theirs.mebibytes:,.0f}",
-            f"{rounded(own * 1e3)} / {rounded(other * 1e3)}",
-            times(other / own),
+            " / ".join([*(rounded(each * 1e3) for each in seconds), "does not work"][:2]),
+            times(seconds[1] / seconds[0]) if len(runs) > 1 else "",
         )
     return table

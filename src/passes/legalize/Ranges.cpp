@@ -203,6 +203,9 @@ Range Ranges::derive(Val y) const {
   Range all = std::accumulate(operands.begin(), operands.begin() + op.getNumDataOperands(),
                               operands.front(), either);
   Range range = ofResult(op, operands, all);
+  // A quotient of integers was probed as one of reals.
+  if (isInteger(y.dtype()))
+    range = {std::trunc(range.low), std::trunc(range.high), range.mayBeNan};
   bool fits = range.low >= whole.low && range.high <= whole.high && !range.mayBeNan;
   whole.mayWrap = true;
   return isFloat(y.dtype()) || fits ? Range{range.low, range.high, range.mayBeNan} : whole;

@@ -151,6 +151,25 @@ def test_sorting_keeps_nan_on_top_and_zeros_in_order(tmp_path):
     p.check(tmp_path, on=["onnx"])
 
 
+def test_a_divisor_that_rounds_to_zero_is_guarded(tmp_path):
+    p = Program()
+    x, four = p.input(np.int32([0, 1, 9])), p.constant(4, "int32")
+    quarter = p.binary("div", p.binary("max", x, p.constant(1, "int32")), four)
+    p.output(p.binary("div", x, p.binary("min", quarter, four)))
+    p.check(tmp_path, on=["onnx"])
+
+
+def test_branches_nest_as_deep_as_protobuf_reads(tmp_path):
+    def nested(x, depth):
+        if depth == 0:
+            return x
+        return jax.lax.cond(x[0] > 0, lambda: nested(x - 1, depth - 1) * 2, lambda: x)
+
+    jax_models.check(tmp_path, lambda x: nested(x, 30), np.float32([40, 1]), on=["onnx"])
+    model = saved(tmp_path, lambda x: nested(x, 31), floats(2))
+    assert "only 30 deep" in refused("convert", model, "-o", tmp_path / "m.onnx")
+
+
 def test_weights_go_beside_a_model_that_would_be_too_large(tmp_path):
     x = floats(1, 8, 64)
     model = saved(tmp_path, quantized.transformer, x)

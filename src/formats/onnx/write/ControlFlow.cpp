@@ -16,6 +16,17 @@ void placeResults(Writer &w, mlir::Operation *op, StringRef kind, ArrayRef<Id> i
     w.place(y, id);
 }
 
+/// Protobuf reads messages that are nested 100 deep, and a graph takes three levels.
+template <typename Op> Verdict judgeNesting(Op op, Facts &) {
+  constexpr int kDeepest = 30;
+  int depth = 0;
+  for (mlir::Operation *outer = op; !isa<Function>(outer); outer = outer->getParentOp())
+    ++depth;
+  return depth == kDeepest + 1
+             ? Verdict::refuse(format("ONNX nests loops and branches only {0} deep", kDeepest))
+             : Verdict::legal();
+}
+
 /// The body of a Loop takes a count and a flag before the values, and gives the next flag. So the
 /// condition is written twice: before the loop, and at the end of the body.
 void writeWhile(Writer &w, WhileOp op) {
@@ -65,8 +76,8 @@ void writeRandom(Writer &w, RandomOp op) {
 } // namespace
 
 void addControlFlow(Routes &routes) {
-  routes.add(writeWhile);
-  routes.add(writeIf);
+  routes.add(writeWhile, {}, judgeNesting);
+  routes.add(writeIf, {}, judgeNesting);
   routes.add(writeRandom, {}, judgeRandom);
 }
 
