@@ -76,7 +76,8 @@ void addOption(CLI::App &command, const Option &row, const Take<StateEdge> &take
 CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &help, auto &options,
                      const char *output = nullptr) {
   CLI::App &command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", options.model, "A SavedModel, GraphDef, TFLite, MLIR or HLO file")
+  command
+      .add_option("MODEL", options.model, "A SavedModel, GraphDef, ONNX, TFLite, MLIR or HLO file")
       ->required();
   if constexpr (requires { options.output; })
     command.add_option("-o", options.output, output)->required();
@@ -128,7 +129,7 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   bool asJson = false;
   llvm::raw_ostream &out = llvm::outs();
   addCommand(app, "convert", "Write a model in another format", conversion,
-             "The output: .tflite, .param, .mlir, .mlirbc or .hlo.pb")
+             "The output: .tflite, .param, .onnx, .mlir, .mlirbc or .hlo.pb")
       .callback([&] { caller.convert(conversion); });
   addCommand(app, "run", "Run a model in the interpreter", running, "The .npz file for the outputs")
       .callback([&] {

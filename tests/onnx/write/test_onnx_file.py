@@ -159,6 +159,15 @@ def test_a_divisor_that_rounds_to_zero_is_guarded(tmp_path):
     p.check(tmp_path, on=["onnx"])
 
 
+def test_a_reciprocal_keeps_its_type_and_shape(tmp_path):
+    p = Program()
+    for dtype in "int32", "uint32", "float32":
+        x = p.input(np.array([1, 2, 3, 0, -1]).astype(dtype))
+        for one in p.constant(1, dtype), p.constant([[1]], dtype):
+            p.output(p.binary("mul", p.binary("div", one, x), p.binary("add", x, x)))
+    p.check(tmp_path, on=["onnx"])
+
+
 def test_branches_nest_as_deep_as_protobuf_reads(tmp_path):
     def nested(x, depth):
         if depth == 0:
@@ -179,6 +188,8 @@ def test_weights_go_beside_a_model_that_would_be_too_large(tmp_path):
     assert file.stat().st_size < 20_000 < (tmp_path / "converted.onnx.data").stat().st_size
     got = onnx_runtime.load(file, report)({"xs[0]": x})
     assert_close(got["y0"], quantized.transformer(x))
+    lathe("convert", model, "-o", tmp_path / "a..b.onnx", "--max-file-size", "20kB")
+    onnx_runtime.session(tmp_path / "a..b.onnx")
 
 
 def test_a_table_that_is_tied_to_a_layer_is_stored_once(tmp_path):

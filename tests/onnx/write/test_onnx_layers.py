@@ -85,6 +85,18 @@ def test_attention_weighs_all_keys_alike_where_all_are_masked(tmp_path, is_added
     assert (ops["Attention"], ops["Softmax"], ops["Transpose"]) == (1, 0, 0)
 
 
+def test_attention_takes_no_queries_and_no_keys(tmp_path):
+    def arrays(queries, keys):
+        return floats(2, queries, 32), floats(2, keys, 32), floats(2, keys, 32), floats(1)
+
+    shapes = ["_, n, _", "_, m, _", "_, m, _", "_"]
+    assert from_jax(tmp_path, attend, *arrays(3, 4), shapes=shapes)["Attention"] == 1
+    run = onnx_runtime.session(tmp_path / "converted.onnx").run
+    for queries, keys in (0, 4), (3, 0):
+        (y,) = run(None, jax_models.name_inputs(arrays(queries, keys)))
+        np.testing.assert_array_equal(y, np.zeros((2, queries, 32), "float32"), strict=True)
+
+
 @pytest.mark.parametrize("heads_axis", [1, 2])
 def test_rotary_positions_are_one_operator(tmp_path, heads_axis):
     def turn(x, angles):
@@ -122,4 +134,5 @@ def test_recurrent_layers_take_any_batch_and_length(tmp_path, kind, options, ope
 def test_a_small_sigmoid_keeps_its_digits_unless_it_is_a_gate(tmp_path):
     x = np.float32([-30, -20, -17, -15, -12, 0, 9])
     assert from_jax(tmp_path, lambda x: jnp.log(jax.nn.sigmoid(x)), x)["Sigmoid"] == 0
+    assert from_jax(tmp_path, lambda x: jnp.log(jax.nn.sigmoid(x) + 1e-12), x)["Sigmoid"] == 0
     assert from_jax(tmp_path, lambda x, y: jax.nn.sigmoid(x) * y, floats(7), x)["Sigmoid"] == 1

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import litert, onnx_runtime
+from harness import litert, onnx_models, onnx_runtime
 from harness.command import lathe, refused
 from harness.quantized import INPUT, MODELS, Model, conv, normal, relative_error, weights
 
@@ -62,7 +62,7 @@ def test_an_int8_network_stays_in_integers_from_port_to_port(tmp_path, name):
     assert onnx_runtime.operators(model.file)["Transpose"] == 1
     # One operand of the concatenation moves to another grid.
     kernels = onnx_runtime.kernels(model.file)
-    assert kernels["QuantizeLinear"] == kernels["DequantizeLinear"] == (name == "cnn")
+    assert kernels["QuantizeLinear"] == (name == "cnn") >= kernels["DequantizeLinear"]
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,28 @@ def test_a_quantized_source_stays_quantized(tmp_path, mode):
     assert relative_error(run(file, model.x), want) < (0.02 if mode == "int8" else 1e-3)
     assert onnx_runtime.kernels(file)["QLinearConv"] == 3 * (mode == "int8")
     assert onnx_runtime.operators(file)["Transpose"] == 1
+
+
+def test_two_roundings_stay_two(tmp_path):
+    def twice(g, x):
+        for scale in 0.5, 0.004:
+            x = g.DequantizeLinear(g.QuantizeLinear(x, scale, np.uint8(128)), scale, np.uint8(128))
+        return x
+
+    onnx_models.check(tmp_path, twice, np.float32([-0.124, 0.3, 0.1]), on=["onnx"])
+
+
+def test_the_blocks_of_a_source_do_not_round_its_outliers(tmp_path):
+    levels = np.random.default_rng(0).integers(0, 256, (8, 2, 16), "uint8")
+    levels[:, :, 0] = 0x88
+
+    def layer(g, x):
+        scales = np.full(16, 0.1, "float32")
+        return g.ms_MatMulNBits(x, levels, scales, K=64, N=8, bits=4, block_size=32)
+
+    x = normal(3, 64)
+    x[:, ::32] = 300
+    onnx_models.check(tmp_path, layer, x, on=["onnx"])
 
 
 def test_modes_without_kernels_are_refused(tmp_path):

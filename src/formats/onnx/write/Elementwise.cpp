@@ -1,5 +1,6 @@
 #include "formats/onnx/write/Routes.h"
 #include "ir/analysis/Match.h"
+#include "passes/legalize/Decisions.h"
 #include "passes/legalize/types/Float64Formulas.h"
 
 namespace lathe::onnx::writer {
@@ -101,6 +102,15 @@ std::optional<Verdict> withoutKernel(const Table &table, Op op, int64_t opset) {
   return kernel ? retyped(dtype, kernel->types) : Verdict::decompose();
 }
 
+/// Whether `op` may make much of a small operand, or of a sum of them.
+bool magnifies(mlir::Operation *op) {
+  if (isa<ReduceOp>(op))
+    return reaches(op->getResult(0),
+                   [](mlir::Operation *next) { return !isa<ReduceOp>(next) && magnifies(next); });
+  return computes(op, {Unary::Log, Unary::Sqrt, Unary::Rsqrt}) ||
+         (computes(op, {Binary::Div, Binary::Pow}) && !Val(op->getOperand(1)).constant());
+}
+
 /// The kernel of a sigmoid is off by 1e-7 however small the result, which only a gate can bear.
 bool isGate(Val y) {
   return llvm::all_of(readersOf(y), [](mlir::Operation *reader) {
@@ -123,7 +133,8 @@ Verdict judgeUnary(UnaryOp op, Facts &facts) {
   Unary function = op.getFunction();
   if (isInteger(x.dtype()) && function == Unary::Not)
     return Verdict::replace(-1 - x);
-  if (x.dtype() == F32 && function == Unary::Sigmoid && !isGate(op.getResult()))
+  if (x.dtype() == F32 && function == Unary::Sigmoid &&
+      (!isGate(op.getResult()) || reaches(op.getResult(), magnifies)))
     return Verdict::decompose();
   // The runtime knows it again in this spelling.
   if (x.dtype() == F32 && function == Unary::Gelu && facts.opset < 20)
@@ -195,6 +206,13 @@ Verdict judgeBinary(BinaryOp op, Facts &facts) {
   bool isWhole = isInteger(x.dtype()), keepsShape = x.dims() == result.dims();
   if (function == ShiftLeft || function == ShiftRight)
     return judgeShift(function, x, y, facts.ranges);
+  // The runtime makes b / a of (1 / a) * b, whatever the type and the shape of the 1.
+  if (function == Div && x.splat() == 1 && isWhole) {
+    y = broadcast(y, (x + y).sizes());
+    return Verdict::replace(select(equal(y, 0), -1, select(equal(abs(y), 1), y, 0)));
+  }
+  if (function == Div && x.splat() == 1 && y.dims() != result.dims())
+    return Verdict::replace(broadcast(1 / y, (x + y).sizes()));
   if (function == Atan2 && bitWidth(x.dtype()) > 16)
     return Verdict::replace(angleOf(x, y));
   if (function == Prelu && (!keepsShape || x.dtype() == F64))
@@ -216,6 +234,8 @@ void writeBinary(Writer &w, BinaryOp op) {
   if (std::optional<double> slope =
           function == Binary::Prelu ? Val(op.getRhs()).splat() : std::nullopt)
     return w.emit(op, "LeakyRelu", w[op.getLhs()], {{"alpha", static_cast<float>(*slope)}});
+  if (function == Binary::Div && Val(op.getLhs()).splat() == 1)
+    return w.emit(op, "Reciprocal", w[op.getRhs()]);
   SmallVector<Setting, 1> settings;
   if (function == Binary::Rem)
     settings.push_back({"fmod", 1});

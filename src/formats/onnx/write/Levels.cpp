@@ -160,14 +160,20 @@ void writeQuantize(Writer &w, QuantizeOp op) {
 }
 
 /// Where it finds DequantizeLinear before a product, the runtime rounds the other operand too. And
-/// it never folds one. So the operands of a float layer are widened by plain arithmetic.
+/// it never folds one. So the operands of a float layer are widened by plain arithmetic. So is what
+/// lies between two roundings, of which it would make one.
 void writeDequantize(Writer &w, DequantizeOp op) {
   Val x = op.getInput(), y = op.getResult();
   std::optional<Grid> grid = gridOf(op);
   auto isFloatLayer = [](mlir::Operation *reader) {
     return reader->hasTrait<SumsProducts>() && !hasIntegerKernel(reader);
   };
-  if (grid && (byteWidth(grid->dtype) == 1 || w.opset >= 21) &&
+  auto roundsAnew = [&](mlir::Operation *reader) {
+    return isa<QuantizeOp>(reader) && Grid::of(reader) != grid;
+  };
+  bool isBetween =
+      beforeViews(x).getDefiningOp<QuantizeOp>() && llvm::all_of(readersOf(y), roundsAnew);
+  if (grid && (byteWidth(grid->dtype) == 1 || w.opset >= 21) && !isBetween &&
       llvm::none_of(readersOf(y), isFloatLayer))
     return w.defer(y, w.orderOf(x), [&w, x, grid](IntsRef order) {
       return onGrid(w, "DequantizeLinear", w.get(x, order), *grid);
@@ -179,6 +185,11 @@ void writeDequantize(Writer &w, DequantizeOp op) {
     return w.node("Mul",
                   {isShifted ? w.node("Sub", {steps, w.cast(zeroPoint, F32)}) : steps, scale});
   };
+  if (grid && !levels)
+    return w.defer(y, w.orderOf(x), [&w, widen, x, grid](IntsRef order) {
+      return widen(w.get(x, order), w.scalar(F32, grid->scale),
+                   w.constant(Tensor::scalar(grid->dtype, grid->zeroPoint)));
+    });
   if (!levels)
     return w.place(y, widen(w[x], w[op.getScale()], w[op.getZeroPoint()]));
   w.defer(y, range(y.rank()), [&w, widen, levels](IntsRef order) {

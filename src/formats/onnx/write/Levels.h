@@ -8,6 +8,10 @@
 
 namespace lathe::onnx::writer {
 
+/// Marks a program whose layers with 4-bit blocks may round their inputs. A source's never do: it
+/// may have computed them in float, and the outliers of a language model do not bear 8 bits.
+constexpr StringRef kRoundsBesideBlocks = "onnx.rounds_beside_blocks";
+
 /// Constant weights as they are stored. The three have one rank, and broadcast.
 struct Levels {
   /// Nothing unless `x` is a dequantized constant, or a view of one that keeps its channels whole.

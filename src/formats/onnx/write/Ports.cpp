@@ -16,29 +16,36 @@ public:
         for (auto [size, name] : llvm::zip(Val(input).dims(), given))
           if (auto text = dyn_cast<mlir::StringAttr>(name);
               text && !text.empty() && size.isSymbolic())
-            names.try_emplace(size.expression(nullptr), text.str());
+            taken.insert(names.try_emplace(size.expression(nullptr), text.str()).first->second);
   }
 
   std::string of(const Wire &port, size_t axis) {
     const Dim &size = port.type.shape[axis];
     std::string own = format("{0}_size{1}", port.name, axis);
+    while (taken.contains(own))
+      own += '_';
     return size.isSymbolic() ? names.try_emplace(size.expression(nullptr), own).first->second : own;
   }
 
 private:
   llvm::DenseMap<mlir::AffineExpr, std::string> names;
+  /// The source's.
+  llvm::StringSet<> taken;
 };
 
 } // namespace
 
 void requireWritablePorts(Function function) {
+  LATHE_REQUIRE(function.getNumResults() > 0, "an ONNX model needs an output");
   Vals values =
       Vals(join(Vals(function.getArguments()), Vals(function.front().back().getOperands())));
   llvm::StringMap<Val> named;
   for (auto [port, x] : llvm::zip(join(inputsOf(function), outputsOf(function)), values)) {
     LATHE_REQUIRE(!isComplex(x.dtype()), "{0}, and {1} is {2}", kNoComplex, quoted(port.name),
                   typeText(port.spec));
-    LATHE_REQUIRE(!port.name.empty(), "each input and output of an ONNX model needs a name");
+    LATHE_REQUIRE(!port.name.empty() && llvm::json::isUTF8(port.name),
+                  "a port of an ONNX model needs a name in UTF-8, which {0} is not",
+                  quoted(port.name));
     LATHE_REQUIRE(
         named.try_emplace(port.name, x).first->second == x,
         "ONNX has one name for one tensor, and two ports are called {0}\n"

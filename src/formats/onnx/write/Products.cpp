@@ -37,13 +37,17 @@ Id dynamicProduct(Writer &w, Val x, const Levels &weights) {
 
 /// For a layer that may round its input, its product. Else kAbsent.
 Id roundingProduct(Writer &w, DenseOp op) {
-  if (!op->getParentOfType<mlir::ModuleOp>()->hasAttr(kDynamicRange) || hasIntegerKernel(op))
+  auto program = op->getParentOfType<mlir::ModuleOp>();
+  if (!program->hasAttr(kDynamicRange) || hasIntegerKernel(op))
     return kAbsent;
-  if (std::optional<Levels> weights = Levels::of(op.getWeights());
-      weights && weights->areByChannel())
-    return dynamicProduct(w, op.getInput(), weights->forKernel());
-  Id blocks = transposedBlocks(w, op.getWeights());
-  return blocks == kAbsent ? kAbsent : w.node("MatMul", {w[op.getInput()], blocks});
+  if (op.getWeights().getDefiningOp<ReshapeOp>()) {
+    Id blocks =
+        program->hasAttr(kRoundsBesideBlocks) ? transposedBlocks(w, op.getWeights()) : kAbsent;
+    return blocks == kAbsent ? kAbsent : w.node("MatMul", {w[op.getInput()], blocks});
+  }
+  std::optional<Levels> weights = Levels::of(op.getWeights());
+  return weights && weights->areByChannel() ? dynamicProduct(w, op.getInput(), weights->forKernel())
+                                            : kAbsent;
 }
 
 void writeDense(Writer &w, DenseOp op) {

@@ -51,7 +51,10 @@ public:
   Role roleOf(mlir::Operation *op, DType) const override { return roleInRuntime(op); }
   Grid fixedGrid(mlir::Operation *, DType) const override { return {I8, 0x1p-8F, INT8_MIN}; }
   float finestScore() const override { return 0; }
-  float finestStep(mlir::Operation *, ArrayRef<Grid>) const override { return 0; }
+  /// The kernel for a mean fails if it must multiply by 256.
+  float finestStep(mlir::Operation *op, ArrayRef<Grid> inputs) const override {
+    return isa<ReduceOp, PoolOp>(op) ? inputs.front().scale / 200 : 0;
+  }
   bool takesActivation(mlir::Operation *op, mlir::Operation *clamp) const override {
     Role role = roleInRuntime(op);
     return clamp->getBlock() == op->getBlock() &&
@@ -91,6 +94,8 @@ quant::Outcome quantizeForRuntime(mlir::ModuleOp program, const quant::Options &
   quant::Outcome outcome = quant::quantizeProgram(program, options, *quant::schemeFor(mode, rules));
   if (mode == Dynamic || mode == Weights4)
     (*outcome.program)->setAttr(kDynamicRange, mlir::UnitAttr::get(program.getContext()));
+  if (mode == Weights4)
+    (*outcome.program)->setAttr(kRoundsBesideBlocks, mlir::UnitAttr::get(program.getContext()));
   return outcome;
 }
 

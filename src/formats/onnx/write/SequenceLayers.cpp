@@ -52,7 +52,17 @@ Verdict judgeAttention(AttentionOp op, Facts &) {
     mask = raiseRank(mask, 4);
     mask = broadcast(mask, mask.sizes().with(2, query.size(2)).with(3, key.size(2)));
   }
-  Val y = guarded(attention(query, key, withBatch(op.getValue()), op.getScale(), mask));
+  Val value = withBatch(op.getValue());
+  auto run = [&] { return guarded(attention(query, key, value, op.getScale(), mask)); };
+  Size least = smaller(smaller(query.size(0), query.size(2)), key.size(2));
+  if (least.isStatic())
+    return Verdict::replace(squeeze(run(), range(4 - Val(op.getQuery()).rank())));
+  // The kernel fails on an empty input.
+  Sizes shape = query.sizes().with(3, value.size(3));
+  Val y = transpose(ifElse(
+                        greater(least.val(), 0), [&] { return Vals(transpose(run(), kByPlace)); },
+                        [&] { return Vals(zeros(F32, pick(shape, kByPlace))); })[0],
+                    kByPlace);
   return Verdict::replace(squeeze(y, range(4 - Val(op.getQuery()).rank())));
 }
 

@@ -17,6 +17,7 @@
 #include "quantize/activations/Grid.h"
 #include "support/Counts.h"
 #include "support/Names.h"
+#include "llvm/Support/Path.h"
 
 namespace lathe::onnx::writer {
 namespace {
@@ -46,6 +47,15 @@ std::optional<Arrangement> withChannelsFirst(mlir::Operation *op) {
   Arrangement arrangement = asWritten(op);
   arrangement.front() = arrangement.back() = movingAxis(Val(op->getResult(0)).rank(), -1, 1);
   return arrangement;
+}
+
+/// ONNX takes any two dots in the name for a way out of the model's folder.
+std::string dataPathFor(StringRef path) {
+  std::string data = (path + ".data").str();
+  size_t name = path.size() - llvm::sys::path::filename(path).size();
+  while ((name = data.find("..", name)) != std::string::npos)
+    data[name] = '_';
+  return data;
 }
 
 /// Notes the grid of each port that is quantized.
@@ -86,7 +96,7 @@ public:
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
     buildOptimizer(passes);
     passes.addPass(createRaiseLayersPass([this](mlir::Operation *op) { return keepsWhole(op); }));
-    if (contains<WhileOp>(program))
+    if (contains<WhileOp, UpdateSliceOp>(program))
       buildOptimizerForSequences(passes, /*keepsFileSmall=*/true);
     buildWorkSaver(passes, staysFloat());
   }
@@ -125,7 +135,7 @@ public:
     writer.graph(typesOf(function.getArguments()), typesOf(function.front().back().getOperands()),
                  [&](ArrayRef<Id> inputs) { return writer.translate(function.getBody(), inputs); });
     namePorts(model, function);
-    dataPath = (path + ".data").str();
+    dataPath = dataPathFor(path);
     int64_t nodes =
         writeFile(model, files, path, dataPath, options.maxFileBytes.value_or(INT64_MAX));
 
