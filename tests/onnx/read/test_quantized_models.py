@@ -137,3 +137,12 @@ def test_layers_with_equal_levels_keep_their_own_scales(tmp_path):
 
     x = floats(4, 32)
     layers_in(onnx_models.save(onnx_models.build(model, x), tmp_path), x, tmp_path, 0.03)
+
+
+def test_a_pool_takes_the_largest_level_of_a_negative_scale(tmp_path):
+    def model(g, x):
+        zero = np.int8(0)
+        real = g.DequantizeLinear(x, np.float32(0.1), zero)
+        return g.MaxPool(g.QuantizeLinear(real, np.float32(-0.1), zero), kernel_shape=[2])
+
+    onnx_models.check(tmp_path, model, np.int8([[[1, 5, -3]]]))

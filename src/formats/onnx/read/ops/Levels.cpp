@@ -105,6 +105,9 @@ Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasF
 
 Items moveLevels(Node &n, const Formula &formula) {
   Item input = n.has(0) ? n.items[0] : Item();
+  // A negative scale puts the reals in the opposite order to their levels.
+  if (input.real && !(input.scale.splat() > 0))
+    input.real = Val();
   if (input.real)
     n.items[0] = input.real;
   Items results = formula(n);
