@@ -75,6 +75,8 @@ void buildOptimizerForSequences(mlir::OpPassManager &passes, bool keepsFileSmall
 
 void buildOptimizerThatSavesWork(mlir::OpPassManager &passes, bool staysFloat, bool unrolls) {
   addRulePasses(passes, true, unrolls);
+  if (unrolls)
+    addCachePasses(passes);
   passes.addPass(kSimplify.create());
   buildWorkSaver(passes, staysFloat);
 }

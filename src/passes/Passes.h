@@ -8,7 +8,7 @@ namespace lathe {
 /// Adds the passes that every route runs between reading and legalizing.
 void buildOptimizer(mlir::OpPassManager &passes);
 
-/// The same, and then the passes of speed/.
+/// The same, and then the passes of speed/. Unless it `unrolls`, loops and heads keep their form.
 void buildOptimizerThatSavesWork(mlir::OpPassManager &passes, bool staysFloat, bool unrolls = true);
 
 /// The same as the first, with what makes loops and caches fast on an interpreter.

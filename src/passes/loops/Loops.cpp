@@ -59,9 +59,17 @@ std::unique_ptr<mlir::Pass> createSimplifyLoopsPass(bool unrolls) {
   return createPass(kPasses[unrolls ? 0 : 1]);
 }
 
+std::unique_ptr<mlir::Pass> createBatchLoopStepsPass() { return createPass(kSequencePasses[0]); }
+
 void addSequencePasses(mlir::OpPassManager &passes, bool keepsFileSmall) {
   for (const Row &row : kSequencePasses)
     if (!keepsFileSmall || row.run != unrollLoopSteps)
+      passes.addPass(createPass(row));
+}
+
+void addCachePasses(mlir::OpPassManager &passes) {
+  for (const Row &row : kSequencePasses)
+    if (row.run == batchUnrolledSteps || row.run == groupQueryHeads)
       passes.addPass(createPass(row));
 }
 

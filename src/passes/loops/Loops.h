@@ -30,9 +30,14 @@ bool unrollSmallLoops(mlir::Operation *root);
 bool unrollAllLoops(mlir::Operation *root);
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass(bool unrolls);
 
+std::unique_ptr<mlir::Pass> createBatchLoopStepsPass();
+
 /// Adds the passes of Sequences.h, but for `multiplyCachesInPlace`, which has to follow
 /// quantization. `keepsFileSmall` leaves out `unrollLoopSteps`.
 void addSequencePasses(mlir::OpPassManager &passes, bool keepsFileSmall);
+
+/// Adds those of them that save work on any runtime, and leave loops as they are.
+void addCachePasses(mlir::OpPassManager &passes);
 
 /// Makes each of them known to `lathe opt`.
 void registerLoopPasses();

@@ -6,6 +6,7 @@
 #include "formats/hlo/write/UnknownSizes.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/Passes.h"
+#include "passes/loops/Loops.h"
 #include "support/Counts.h"
 
 namespace lathe::hlo {
@@ -65,7 +66,10 @@ public:
 
   /// The partitioner has placed each op of a mesh's program.
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
-    options.mesh.empty() ? Target::addPasses(passes, program) : buildOptimizer(passes);
+    if (!options.mesh.empty())
+      return buildOptimizer(passes);
+    Target::addPasses(passes, program);
+    passes.addPass(createBatchLoopStepsPass());
   }
 
   Unsupported legalize(mlir::ModuleOp program) override {

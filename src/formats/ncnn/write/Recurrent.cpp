@@ -5,6 +5,7 @@
 #include "ir/rewrite/Fold.h"
 #include "passes/loops/Loops.h"
 #include "passes/loops/ReplaceEach.h"
+#include "passes/loops/Sequences.h"
 #include "passes/raise/Layers.h"
 
 namespace lathe::ncnn {
@@ -78,6 +79,7 @@ void unrollWithRecurrentLayers(Function function) {
   expandComposites(function, hasLayer);
   replaceEach(function, splitDirections);
   raiseRecurrentLayers(function, hasLayer);
+  batchLoopSteps(function);
   unrollAllLoops(function);
 }
 
