@@ -110,8 +110,7 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
                 quoted(path));
   refuse("{0} is not a model, or is damaged or cut short\n"
          "note: lathe reads SavedModels, GraphDefs, TFLite and ONNX files, MLIR, jax.export files "
-         "and HLO "
-         "protos",
+         "and HLO protos",
          quoted(path));
 }
 

@@ -151,6 +151,11 @@ def test_all_unsupported_ops_are_listed(tmp_path):
     assert "own.Sharpen" in message
 
 
+def test_a_flag_is_zero_or_one(tmp_path):
+    model = build(lambda g, x: g.ReduceSum(x, keepdims=2), X)
+    assert "'keepdims' should be 0 or 1" in refusal(tmp_path, model)
+
+
 DAMAGES = {
     "depends on itself": lambda m: m.graph.node[0].input.__setitem__(0, m.graph.node[1].output[0]),
     "is defined twice": lambda m: m.graph.node.append(m.graph.node[0]),

@@ -124,6 +124,14 @@ int64_t Node::integer(StringRef attribute, std::optional<int64_t> otherwise) con
   return bounded({own.i()}, "attribute " + attribute)[0];
 }
 
+/// Runtimes disagree on what any other number means.
+bool Node::flag(StringRef attribute, bool otherwise) const {
+  int64_t value = integer(attribute, otherwise);
+  LATHE_REQUIRE(value == 0 || value == 1, "its attribute {0} should be 0 or 1, and not {1}",
+                quoted(attribute), value);
+  return value == 1;
+}
+
 double Node::real(StringRef attribute, double otherwise) const {
   const proto::Attribute *own = find(attribute);
   return !own ? otherwise : own->has_i() ? static_cast<double>(own->i()) : own->f();

@@ -48,9 +48,7 @@ public:
   bool has(StringRef attribute) const { return find(attribute); }
   /// Integers lie within 32 bits, so that arithmetic on them cannot overflow.
   int64_t integer(StringRef attribute, std::optional<int64_t> otherwise = {}) const;
-  bool flag(StringRef attribute, bool otherwise = false) const {
-    return integer(attribute, otherwise) != 0;
-  }
+  bool flag(StringRef attribute, bool otherwise = false) const;
   double real(StringRef attribute, double otherwise) const;
   Ints ints(StringRef attribute, IntsRef otherwise = {}) const;
   /// Of any width.
