@@ -156,4 +156,10 @@ Val einsum(StringRef text, ArrayRef<Val> operands) {
   return arranged(a, result);
 }
 
+Val product(Val a, Val b) {
+  Val y = matmul(a.rank() == 1 ? expandAxes(a, 0) : a, b.rank() == 1 ? expandAxes(b, 1) : b);
+  y = a.rank() == 1 ? squeeze(y, -2) : y;
+  return b.rank() == 1 ? squeeze(y, -1) : y;
+}
+
 } // namespace lathe

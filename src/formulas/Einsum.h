@@ -8,4 +8,7 @@ namespace lathe {
 /// left. Without "->" the result has the ellipsis, and then the letters that stand once, in order.
 Val einsum(StringRef equation, ArrayRef<Val> operands);
 
+/// NumPy's matmul, which also takes vectors.
+Val product(Val a, Val b);
+
 } // namespace lathe

@@ -1,5 +1,7 @@
 #include "formulas/Rearranging.h"
 
+#include "ir/build/Bounds.h"
+
 namespace lathe {
 
 Margins Margins::ofPairs(const Sizes &pairs, int64_t count) {
@@ -101,6 +103,48 @@ Val squeezeOrAll(Val x, IntsRef axes) {
                 typeText(x.spec()));
   auto isOne = [&](int64_t axis) { return x.shape()[axis] == 1; };
   return squeeze(x, llvm::filter_to_vector(range(x.rank()), isOne));
+}
+
+Val padOrCut(Val x, Sizes low, Sizes high, Padding mode, Val fill) {
+  using enum Padding;
+  Sizes starts = low, lengths = x.sizes();
+  for (auto [start, length, before, after] : llvm::zip(starts, lengths, low, high)) {
+    auto cutOf = [](Size &amount) {
+      Size given = std::exchange(amount, larger(amount, 0));
+      return amount - given;
+    };
+    start = cutOf(before);
+    Size cut = start + cutOf(after);
+    length = (mode == Constant ? length + before + after : length) - cut;
+    LATHE_REQUIRE(!length.isStatic() || length.value() >= 0, "it cuts off more than there is");
+  }
+  if (mode == Constant)
+    x = pad(x, low, high, fill);
+  x = slice(x, starts, lengths);
+  if (mode == Constant)
+    return x;
+
+  auto isWithin = [&](const Sizes &all, auto most) {
+    return llvm::all_of(range(x.rank()), [&](int64_t at) {
+      return all[at] == 0 || (all[at].isStatic() && all[at].value() <= most(x.shape()[at]));
+    });
+  };
+  auto most = [&](int64_t size) {
+    return mode == Edge ? 1 : size == kUnknown ? kMaxSize : size - 1;
+  };
+  if (mode != Wrap && isWithin(low, most) && isWithin(high, most))
+    return pad(x, low, high, 0, mode == Edge ? PadMode::Symmetric : PadMode::Reflect);
+  for (int64_t axis : range(x.rank())) {
+    if (low[axis] == 0 && high[axis] == 0)
+      continue;
+    Val last = (x.size(axis) - 1).val();
+    Val places = iota(x.size(axis) + low[axis] + high[axis]) - low[axis].val();
+    places = mode == Edge   ? min(max(places, 0), last)
+             : mode == Wrap ? floorMod(places, last + 1)
+                            : last - abs(floorMod(places, max(2 * last, 1)) - last);
+    x = gather(x, places, axis);
+  }
+  return x;
 }
 
 } // namespace lathe

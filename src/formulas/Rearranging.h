@@ -20,6 +20,10 @@ Val padIntoBatch(Val x, IntsRef block, const Sizes &pairs);
 /// The inverse.
 Val cropOutOfBatch(Val x, IntsRef block, const Sizes &pairs);
 
+enum class Padding : uint8_t { Constant, Reflect, Edge, Wrap };
+/// A negative amount cuts, and what is cut off is not mirrored. `fill` is for Constant.
+Val padOrCut(Val x, Sizes low, Sizes high, Padding mode, Val fill);
+
 /// The parts of an axis. Each is emitted when it is asked for.
 class Split {
 public:

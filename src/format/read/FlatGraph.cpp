@@ -91,6 +91,22 @@ Function GraphPart::addFunctionTo(mlir::ModuleOp program) const {
   return addFunction(program, signature, llvm::map_to_vector(inputs, portOf));
 }
 
+void GraphPart::tieSizes(Function function,
+                         function_ref<SmallVector<StringRef>(int64_t, int64_t)> namesAt) const {
+  auto all = llvm::zip(inputs, function.getArguments());
+  llvm::StringMap<Dim> known;
+  for (auto [input, x] : all)
+    for (auto [name, size] : llvm::zip(namesAt(input.tensor, Val(x).rank()), Val(x).dims()))
+      if (Dim &first = known[name]; first.isUnknown() || size.isStatic())
+        first = size;
+  for (auto [input, x] : all) {
+    Spec spec = Val(x).spec();
+    for (auto [name, size] : llvm::zip(namesAt(input.tensor, spec.rank()), spec.shape))
+      size = name.empty() || size.isStatic() ? size : known[name];
+    x.setType(spec.toType(function.getContext()));
+  }
+}
+
 std::string FlatWalk::whyUnsupported(const FlatGraph &graph, int64_t node) const {
   std::string reason = graph.whyUnsupported(node);
   return reason.empty() && !allowCustomOps && graph.isCustom(node) ? "it is a custom op" : reason;

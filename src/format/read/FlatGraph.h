@@ -70,6 +70,9 @@ struct GraphPart : Boundary {
 
   /// Adds a function with its inputs, to be filled under an Emitter.
   Function addFunctionTo(mlir::ModuleOp program) const;
+  /// Makes its inputs' sizes of one name one symbol, or fixes them all if the user has fixed one.
+  void tieSizes(Function function,
+                function_ref<SmallVector<StringRef>(int64_t tensor, int64_t rank)> namesAt) const;
 
   const FlatGraph *graph;
   Ints nodes;

@@ -23,26 +23,16 @@ SmallVector<StringRef> sizeNames(const Graph &graph, int64_t tensor, int64_t ran
   return names;
 }
 
-/// Sizes of one name are one symbol, or are all fixed if the user fixes one.
+/// The ONNX writer gives the sizes their names again.
 Function addFunctionFor(const GraphPart &part, const Graph &graph, mlir::ModuleOp program) {
   Function function = part.addFunctionTo(program);
-  auto inputs = llvm::zip(part.inputs, function.getArguments());
-  llvm::StringMap<Dim> known;
-  for (auto [input, x] : inputs)
-    for (auto [name, size] :
-         llvm::zip(sizeNames(graph, input.tensor, Val(x).rank()), Val(x).dims()))
-      if (Dim &first = known[name]; first.isUnknown() || size.isStatic())
-        first = size;
-  mlir::Builder builder(program);
-  for (auto [input, x] : inputs) {
-    Spec spec = Val(x).spec();
-    SmallVector<StringRef> names = sizeNames(graph, input.tensor, spec.rank());
-    for (auto [name, size] : llvm::zip(names, spec.shape))
-      size = name.empty() || size.isStatic() ? size : known[name];
-    x.setType(spec.toType(program.getContext()));
-    if (!spec.isStatic())
-      function.setArgAttr(x.getArgNumber(), kSizeNames, builder.getStrArrayAttr(names));
-  }
+  auto namesAt = [&](int64_t tensor, int64_t rank) { return sizeNames(graph, tensor, rank); };
+  part.tieSizes(function, namesAt);
+  for (auto [input, x] : llvm::zip(part.inputs, function.getArguments()))
+    if (!Val(x).isStatic())
+      function.setArgAttr(
+          x.getArgNumber(), kSizeNames,
+          mlir::Builder(program).getStrArrayAttr(namesAt(input.tensor, Val(x).rank())));
   return function;
 }
 

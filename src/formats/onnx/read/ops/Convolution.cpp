@@ -1,26 +1,14 @@
 #include "formats/onnx/read/ops/Rows.h"
 #include "formats/onnx/read/ops/Windows.h"
 #include "formulas/Segments.h"
-#include "ir/analysis/Symbols.h"
-#include "ir/dialect/Program.h"
 
 namespace lathe::onnx {
 namespace {
 
-Ints extentOf(Val filter, Val image) {
-  LATHE_REQUIRE(filter.rank() == image.rank(), "the filter {0} does not go with the input {1}",
-                typeText(filter.spec()), typeText(image.spec()));
-  Ints extent(filter.shape().drop_front(2));
-  LATHE_REQUIRE(!llvm::is_contained(extent, kUnknown), "its filter's size must be known");
-  return extent;
-}
-
-/// The filter is [inputs, outputs / groups, places...].
 Val transposed(const Node &n) {
   Val x = channelsLast(n[0]), filter = n[1];
   Ints extent = extentOf(filter, x);
   int64_t rank = x.rank() - 2, groups = n.integer("group", 1);
-  LATHE_REQUIRE(groups > 0, "it cannot have {0} groups", groups);
   Window window = givenWindow(n, rank);
   Ints added = n.ints("output_padding", Ints(rank)), wanted = n.ints("output_shape");
   wanted = Ints(IntsRef(wanted).take_back(rank));
@@ -39,10 +27,8 @@ Val transposed(const Node &n) {
     }
     window.high[axis] -= added[axis];
   }
-  Size inputs = filter.size(0) / groups;
-  filter = moveAxis(reshape(filter, join(Sizes{groups, inputs}, filter.sizes().sub(1))), 1, -1);
-  filter = reshape(filter, join(Sizes{filter.size(1) * groups}, filter.sizes().sub(2)));
-  return channelsFirst(convTranspose(x, filter, window, groups, n.optional(2)));
+  return channelsFirst(
+      convTranspose(x, spreadingFilter(filter, groups), window, groups, n.optional(2)));
 }
 
 Vals causal(const Node &n) {
@@ -85,12 +71,7 @@ Val columnsToImage(const Node &n) {
 Val convolution(const Node &n, Val x, Val filter, Val bias) {
   x = channelsLast(x);
   Window window = windowOver(n, x, extentOf(filter, x));
-  Val y = conv(x, channelsLast(filter), window, n.integer("group", 1), bias);
-  // ONNX Runtime fails if no window fits. Knowing that, (height - 1) / 8 rounds down.
-  if (llvm::isa_and_present<Function>(Emitter::current().builder.getBlock()->getParentOp()))
-    for (int64_t axis : range(1, y.rank() - 1))
-      assumeAtLeast(y.dim(axis), 1);
-  return channelsFirst(y);
+  return channelsFirst(fittingConv(x, channelsLast(filter), window, n.integer("group", 1), bias));
 }
 
 Rows convolutionRows() {

@@ -10,14 +10,7 @@ Val gathered(const Node &n) {
   return gather(n[0], fromFront(n[1], n[0].size(axis)), axis);
 }
 
-/// Along the other axes, `indices` may cover only the start of the data.
-Val gatheredElements(const Node &n) {
-  Val x = n[0], indices = n.ranked(1, x.rank());
-  int64_t axis = n.axis(x.rank(), 0), last = x.rank() - 1;
-  x = slice(x, Ints(x.rank()), indices.sizes().with(axis, x.size(axis)));
-  indices = moveAxis(fromFront(indices, x.size(axis)), axis, last);
-  return moveAxis(gather(moveAxis(x, axis, last), indices, last, last), last, axis);
-}
+Val gatheredElements(const Node &n) { return gatherElements(n[0], n[1], n.axis(n[0].rank(), 0)); }
 
 /// Rows of indices into the axes of `x` from `first` on.
 Val rowsInto(Val x, Val indices, int64_t first) {
@@ -28,13 +21,6 @@ Val rowsInto(Val x, Val indices, int64_t first) {
     return indices;
   Val sizes = cast(x.sizes().sub(first, first + depth).vector(), indices.dtype());
   return select(less(indices, 0), indices + sizes, indices);
-}
-
-/// Rows of indices, from one tensor for each of their columns, which broadcast to `shape`.
-Val asRows(Vals columns, const Sizes &shape) {
-  for (Val &column : columns)
-    column = broadcast(cast(column, DType::I32), shape);
-  return stack(columns, -1);
 }
 
 Val gatheredRows(const Node &n) {
@@ -85,13 +71,7 @@ Val scatteredRows(const Node &n) {
 }
 
 Val scatteredElements(const Node &n) {
-  Val indices = n.ranked(1, n[0].rank());
-  int64_t axis = n.axis(indices.rank(), 0);
-  Vals columns = llvm::map_to_vector(range(indices.rank()), [&](int64_t at) {
-    return at == axis ? fromFront(indices, n[0].size(axis))
-                      : iota(indices.size(at), at, indices.rank());
-  });
-  return scatterWith(n, asRows(columns, indices.sizes()));
+  return scatterWith(n, elementRows(n[0], n[1], n.axis(n[0].rank(), 0)));
 }
 
 Val cacheUpdated(const Node &n) {

@@ -91,7 +91,6 @@ Vals divided(const Node &n) {
 Val joined(const Node &n) { return concat(n.all(), n.integer("axis", 1)); }
 
 Val padded(const Node &n) {
-  enum Mode : uint8_t { Constant, Reflect, Edge, Wrap };
   Val x = n[0];
   Sizes amounts = n.has(1) ? n.sizes(1) : Sizes(n.ints("pads")), low = Ints(x.rank()), high = low;
   LATHE_REQUIRE(amounts.size() % 2 == 0 && (n.has(3) || amounts.size() == 2 * x.rank()),
@@ -99,48 +98,10 @@ Val padded(const Node &n) {
   int64_t count = std::ssize(amounts) / 2;
   for (auto [at, axis] : llvm::enumerate(axesOr(n, 3, count)))
     low[axis] = amounts[at], high[axis] = amounts[count + at];
-  int64_t mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  // A negative amount cuts, and what is cut off is not mirrored.
-  Sizes starts = low, lengths = x.sizes();
-  for (auto [start, length, before, after] : llvm::zip(starts, lengths, low, high)) {
-    auto cutOf = [](Size &amount) {
-      Size given = std::exchange(amount, larger(amount, 0));
-      return amount - given;
-    };
-    start = cutOf(before);
-    Size cut = start + cutOf(after);
-    length = (mode == Constant ? length + before + after : length) - cut;
-    LATHE_REQUIRE(!length.isStatic() || length.value() >= 0, "it cuts off more than there is");
-  }
-  if (mode == Constant)
-    x = pad(x, low, high,
-            n.has(2) && n[2].sizes().product() != 0 ? n.scalar(2)
-                                                    : scalarOf(x.dtype(), n.real("value", 0)));
-  x = slice(x, starts, lengths);
-  if (mode == Constant)
-    return x;
-
-  auto isWithin = [&](const Sizes &all, auto most) {
-    return llvm::all_of(range(x.rank()), [&](int64_t at) {
-      return all[at] == 0 || (all[at].isStatic() && all[at].value() <= most(x.shape()[at]));
-    });
-  };
-  auto most = [&](int64_t size) {
-    return mode == Edge ? 1 : size == kUnknown ? kMaxSize : size - 1;
-  };
-  if (mode != Wrap && isWithin(low, most) && isWithin(high, most))
-    return pad(x, low, high, 0, mode == Edge ? PadMode::Symmetric : PadMode::Reflect);
-  for (int64_t axis : range(x.rank())) {
-    if (low[axis] == 0 && high[axis] == 0)
-      continue;
-    Val last = (x.size(axis) - 1).val();
-    Val places = iota(x.size(axis) + low[axis] + high[axis]) - low[axis].val();
-    places = mode == Edge   ? min(max(places, 0), last)
-             : mode == Wrap ? floorMod(places, last + 1)
-                            : last - abs(floorMod(places, max(2 * last, 1)) - last);
-    x = gather(x, places, axis);
-  }
-  return x;
+  Val fill = n.has(2) && n[2].sizes().product() != 0 ? n.scalar(2)
+                                                     : scalarOf(x.dtype(), n.real("value", 0));
+  return padOrCut(x, low, high, Padding(n.choice("mode", {"constant", "reflect", "edge", "wrap"})),
+                  fill);
 }
 
 Val centered(const Node &n) {
@@ -157,18 +118,11 @@ Val centered(const Node &n) {
 /// The hub has the blocks outside the channels, as the mode DCR does.
 Val blocksMoved(const Node &n) {
   int64_t block = n.integer("blocksize");
-  LATHE_REQUIRE(block > 0 && block < 1 << 15, "its block size cannot be {0}", block);
   bool toSpace = n.kind() == "DepthToSpace";
-  Val x = moveAxis(n.ranked(0, 4), 1, -1);
-  x = toSpace ? x : spaceToDepth(x, block);
-  if (n.choice("mode", {"DCR", "CRD"}) == 1) {
-    Sizes parts = {x.size(3) / (block * block), block * block};
-    x = gather(x,
-               flatten(moveAxis(
-                   reshape(iota(x.size(3)), toSpace ? parts : Sizes{parts[1], parts[0]}), 0, 1)),
-               3);
-  }
-  return moveAxis(toSpace ? depthToSpace(x, block) : x, -1, 1);
+  auto move = n.choice("mode", {"DCR", "CRD"}) ? (toSpace ? pixelShuffle : pixelUnshuffle)
+                                               : (toSpace ? depthToSpace : spaceToDepth);
+  LATHE_REQUIRE(block > 0 && block < 1 << 15, "its block size cannot be {0}", block);
+  return channelsFirst(move(channelsLast(n.ranked(0, 4)), block));
 }
 
 } // namespace

@@ -33,15 +33,6 @@ Val instanceNorm(const Node &n) {
          perChannel(n[2], n[0]);
 }
 
-/// `x` has its channels along `axis`.
-Val groupNorm(Val x, int64_t axis, int64_t groups, double epsilon) {
-  LATHE_REQUIRE(groups > 0 && x.rank() > 1, "it cannot have {0} groups", groups);
-  Sizes sizes = x.sizes();
-  Val split = reshape(
-      x, join(sizes.sub(0, axis), Sizes{groups, sizes[axis] / groups}, sizes.sub(axis + 1)));
-  return reshape(norm(split, otherAxes({0, axis}, split.rank()), epsilon, true), sizes);
-}
-
 /// Opset 18 has a scale for each group, and later ones for each channel.
 Val groupNormalization(const Node &n) {
   Val x = n[0], y = groupNorm(x, 1, n.integer("num_groups"), epsilonOf(n));

@@ -9,17 +9,9 @@ struct Pooling {
   Pooling(const Node &n, Val x)
       : image(channelsLast(x)), extent(perAxis(n, "kernel_shape", x.rank() - 2)),
         given(windowOver(n, image, extent)), window(given) {
-    if (!n.flag("ceil_mode") || autoPadOf(n) == AutoPad::SameUpper ||
-        autoPadOf(n) == AutoPad::SameLower)
-      return;
-    // A last window may hang over the end, but may not start in the padding.
-    for (auto [axis, high] : llvm::enumerate(window.high)) {
-      int64_t reach = window.reach(axis, extent[axis]), stride = window.strides[axis];
-      high = std::min(high + stride - 1, reach - 1);
-      Dim unused = (image.dim(axis + 1) + window.low[axis] + high - reach) % stride;
-      if (unused.isStatic())
-        high = std::max(high - unused.value(), std::min(high, given.high[axis]));
-    }
+    if (n.flag("ceil_mode") && autoPadOf(n) != AutoPad::SameUpper &&
+        autoPadOf(n) != AutoPad::SameLower)
+      window = withLastWindows(given, image, extent);
   }
 
   Val image;
@@ -93,12 +85,9 @@ Val regionMaxima(const Node &n) {
 
 Val pooled(const Node &n, Combiner combiner, Val x) {
   auto [image, extent, given, window] = Pooling(n, x);
-  if (combiner != Combiner::Mean || !n.flag("count_include_pad") || !given.isPadded())
-    return channelsFirst(pool(combiner, image, extent, window));
-  for (auto [low, high, own] : llvm::zip(window.low, window.high, given.high))
-    own = std::min(own, high), low = 0, high -= own;
-  window.same = false;
-  return channelsFirst(pool(combiner, padFor(image, extent, given), extent, window));
+  return channelsFirst(combiner == Combiner::Mean && n.flag("count_include_pad")
+                           ? meanWithPadding(image, extent, given, window)
+                           : pool(combiner, image, extent, window));
 }
 
 Rows poolingRows() {

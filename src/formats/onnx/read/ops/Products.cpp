@@ -28,12 +28,6 @@ Val groupedProduct(const Node &n) {
 
 } // namespace
 
-Val product(Val a, Val b) {
-  Val y = matmul(a.rank() == 1 ? expandAxes(a, 0) : a, b.rank() == 1 ? expandAxes(b, 1) : b);
-  y = a.rank() == 1 ? squeeze(y, -2) : y;
-  return b.rank() == 1 ? squeeze(y, -1) : y;
-}
-
 Val gemm(const Node &n, Val a, Val b, Val c) {
   LATHE_REQUIRE(a.rank() == 2 && b.rank() == 2, "it multiplies matrices only");
   // A product that is scaled down may not fit 16 bits before.

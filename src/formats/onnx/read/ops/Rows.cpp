@@ -1,7 +1,5 @@
 #include "formats/onnx/read/ops/Rows.h"
 
-#include "ir/dialect/Ops.h"
-
 namespace lathe::onnx {
 
 Row::Row(StringRef names, Val (*formula)(const Node &))
@@ -36,37 +34,6 @@ Row widened(Row row) {
     return castAll(formula(wide), dtype);
   };
   return row;
-}
-
-Val along(Val vector, int64_t axis, int64_t rank) {
-  return reshape(vector, join(Sizes{vector.sizes().product()},
-                              Sizes(Ints(rank - 1 - normalizeAxis(axis, rank), 1))));
-}
-
-/// It looks at no more ops than `budget`.
-static bool holdsPlaces(Val x, int &budget) {
-  mlir::Operation *op = x.getDefiningOp();
-  if (!op || (x.dtype() != DType::I32 && x.dtype() != DType::I64) || budget-- <= 0)
-    return false;
-  if (isa<IotaOp, NonzeroOp, ArgReduceOp>(op) || (isa<TopKOp, SortOp>(op) && x == op->getResult(1)))
-    return true;
-  auto isPlaces = [&](Val operand) { return holdsPlaces(operand, budget); };
-  if (definedBy(x, Binary::Div) || definedBy(x, Binary::FloorMod))
-    return Val(op->getOperand(1)).splat() > 0 && isPlaces(op->getOperand(0));
-  return (isa<CastOp>(op) || op->hasTrait<MovesElements>()) &&
-         llvm::all_of(dataOperandsOf(op), isPlaces);
-}
-
-bool holdsPlaces(Val x) {
-  int budget = 32;
-  return holdsPlaces(x, budget);
-}
-
-Val fromFront(Val indices, const Size &size) {
-  LATHE_REQUIRE(isInteger(indices.dtype()), "its indices should be integers");
-  if (holdsPlaces(indices))
-    return indices;
-  return select(less(indices, 0), indices + size.val(indices.dtype()), indices);
 }
 
 const llvm::StringMap<Row> &formulas() {

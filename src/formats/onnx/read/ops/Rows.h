@@ -3,6 +3,9 @@
 
 #include "formats/onnx/read/Node.h"
 #include "formulas/Arrays.h"
+#include "formulas/ChannelsFirst.h"
+#include "formulas/Einsum.h"
+#include "formulas/Indexing.h"
 
 namespace lathe::onnx {
 
@@ -35,17 +38,7 @@ Items moveLevels(Node &n, const Formula &formula);
 /// whose results are in range where their steps need not be.
 Row widened(Row row);
 
-/// `x` plus `bias`, unless that is null.
-inline Val plus(Val x, Val bias) { return bias ? x + bias : x; }
-/// A vector as a tensor of `rank` axes that lies along `axis`.
-Val along(Val vector, int64_t axis, int64_t rank);
-/// Whether `x` is seen to come from a search or a range, so that it holds int32s from 0 up.
-bool holdsPlaces(Val x);
-/// Indices into `size` elements, of which the negative ones count from the back.
-Val fromFront(Val indices, const Size &size);
-
 // Formulas that several families use.
-Val product(Val a, Val b);
 Val gemm(const Node &n, Val a, Val b, Val c);
 Val convolution(const Node &n, Val x, Val filter, Val bias);
 Val pooled(const Node &n, Combiner combiner, Val x);

@@ -34,9 +34,4 @@ Window windowOver(const Node &n, Val image, IntsRef extent) {
   return window;
 }
 
-Val channelsLast(Val x) {
-  LATHE_REQUIRE(x.rank() >= 3, "{0} has no axes beside its batch and channels", typeText(x.spec()));
-  return moveAxis(x, 1, -1);
-}
-
 } // namespace lathe::onnx

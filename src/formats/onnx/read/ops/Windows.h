@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/onnx/read/Node.h"
+#include "formulas/ChannelsFirst.h"
 
 namespace lathe::onnx {
 
@@ -14,9 +15,5 @@ Ints perAxis(const Node &n, StringRef attribute, int64_t rank);
 Window givenWindow(const Node &n, int64_t rank);
 /// The same with automatic padding, for windows of `extent` over `image`.
 Window windowOver(const Node &n, Val image, IntsRef extent);
-
-/// For an input [batch, channels, places...].
-Val channelsLast(Val x);
-inline Val channelsFirst(Val x) { return moveAxis(x, -1, 1); }
 
 } // namespace lathe::onnx
