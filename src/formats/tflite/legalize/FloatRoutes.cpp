@@ -107,6 +107,19 @@ Vals broadcastTogether(Val x, Val y) {
   return {broadcast(x, shape), broadcast(y, shape)};
 }
 
+/// Whether `x` equals the infinity `end`, for which arithmetic without XNNPACK gives the greatest
+/// float32. A sum of finite numbers may truly be that. Null if `x` is no sum and no quotient.
+Val equalsInfinity(Val x, double end) {
+  constexpr float kGreatest = std::numeric_limits<float>::max();
+  BinaryOp sum = definedBy(x, Binary::Add);
+  UnaryOp size = definedBy(x, Unary::Abs);
+  if (!sum && !definedBy(beforeMoves(size ? size.getInput() : x), Binary::Div))
+    return {};
+  Val isAtEnd = end > 0 ? greaterEqual(x, kGreatest) : lessEqual(x, -kGreatest);
+  auto is = [&](Val term) { return end > 0 ? greater(term, kGreatest) : less(term, -kGreatest); };
+  return sum ? is(x) | (isAtEnd & (is(sum.getLhs()) | is(sum.getRhs()))) : isAtEnd;
+}
+
 Route routeBinary(BinaryOp op) {
   Val x = op.getLhs(), y = op.getRhs();
   // XNNPACK takes an operand of one element for a scalar, and forgets the axes that it adds.
@@ -124,6 +137,14 @@ Route routeBinary(BinaryOp op) {
     if (mayBeNan(x) || mayBeNan(y))
       return std::nullopt;
     return Verdict::replace(op.getFunction() == Binary::Max ? looseMax(x, y) : looseMin(x, y));
+  case Binary::Equal:
+  case Binary::NotEqual: {
+    double end = y.rank() == 0 && y.dtype() == F32 ? y.splat().value_or(0) : 0;
+    Val holds = std::isinf(end) ? equalsInfinity(x, end) : Val();
+    if (!holds)
+      return std::nullopt;
+    return Verdict::replace(op.getFunction() == Binary::Equal ? holds : ~holds);
+  }
   case Binary::Atan2:
     return Verdict::replace(pointwiseBuiltin(Code::ATAN2, broadcastTogether(x, y), F32));
   case Binary::Prelu:
