@@ -1,5 +1,6 @@
 BIN := .venv/bin
 PYTHON_READY := .venv/requirements.txt
+TORCH_READY := .venv/torch/ready
 DEMO := build/demo
 BENCH_ENV := build/bench-venv
 SANITIZED := build/sanitize
@@ -32,6 +33,12 @@ $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 	done
 	cp requirements.txt $@
 
+# PyPI's build of PyTorch needs CUDA's libraries, so the tests take conda-forge's for the CPU.
+$(TORCH_READY): | $(PYTHON_READY)
+	rm -rf $(@D)
+	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.12 pytorch-cpu=2.13 'torchvision=*=cpu*'
+	touch $@
+
 # The Python package's compiled part, beside its sources in python/tensorlathe.
 module: build/build.ninja $(PYTHON_READY)
 	cmake -B build -DLATHE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python) --log-level=WARNING
@@ -49,7 +56,7 @@ wheel: module
 unit-tests: build/build.ninja
 	cmake --build build --target lathe-unit-tests
 
-test: wheel unit-tests
+test: wheel unit-tests $(TORCH_READY)
 	build/bin/lathe-unit-tests --gtest_brief=1
 	$(BIN)/lit -sv tests
 	$(PYTEST)
@@ -82,9 +89,10 @@ fuzz: sanitized-build build/fuzz/models/ready
 	$(BIN)/python -m tools.fuzz $(FUZZ)
 
 # The seeds are the models that the tests write.
-build/fuzz/models/ready: | build $(PYTHON_READY)
+build/fuzz/models/ready: | build $(TORCH_READY)
 	mkdir -p build/fuzz
 	$(PYTEST) --basetemp $(@D) -m "not release" --ignore tests/python
+	$(PYTEST) --basetemp $(@D)/pytorch tests/pytorch
 	touch $@
 
 demo: export TF_CPP_MIN_LOG_LEVEL = 3

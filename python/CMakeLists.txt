@@ -15,7 +15,7 @@ install(TARGETS _native LIBRARY DESTINATION tensorlathe COMPONENT python EXCLUDE
 # The module holds these libraries, whose licences ask that their notices go with it.
 foreach(package llvm-22-dev libprotobuf-dev libflatbuffers-dev libcli11-dev libeigen3-dev
         libcrypto++-dev libsnappy-dev libzstd-dev zlib1g-dev libarchive-dev nettle-dev liblzma-dev
-        libbz2-dev libfarmhash-dev)
+        libbz2-dev libfarmhash-dev nlohmann-json3-dev)
   list(APPEND notices /usr/share/doc/${package}/copyright)
 endforeach()
 file(GLOB nanobind_notice ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)

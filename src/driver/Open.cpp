@@ -18,6 +18,8 @@ constexpr StringRef kFromKeras =
 constexpr StringRef kFromCheckpoint =
     "it holds weights and no program; restore it in TensorFlow, and export a SavedModel";
 
+constexpr StringRef kFromPickle =
+    "export the module with torch.export.save(torch.export.export(module, args), \"model.pt2\")";
 constexpr StringRef kFromOthers = "export the original as ONNX, a SavedModel or StableHLO";
 constexpr StringRef kFromArchive = "unpack it, or pack it as a .zip or .tar.gz";
 constexpr StringRef kFromUtf16 = "save it as UTF-8";
@@ -32,8 +34,8 @@ constexpr Foreign kForeign[] = {
     {"version https://git-lfs", "", "a Git LFS pointer", "fetch the model with `git lfs pull`"},
     {"\x89HDF", ".h5", "a Keras HDF5 file", kFromKeras},
     {"", ".keras", "a Keras archive", kFromKeras},
-    {"", ".pt", "a PyTorch file", kFromOthers},
-    {"", ".pth", "a PyTorch file", kFromOthers},
+    {"", ".pt", "a PyTorch file", kFromPickle},
+    {"", ".pth", "a PyTorch file", kFromPickle},
     {"GGUF", ".safetensors", "a file of weights with no program", kFromOthers},
     {"\x93NUMPY", ".npz", "a file of arrays", "give it with --inputs or --calibration"},
     {"", "fingerprint.pb", "a SavedModel's fingerprint", kFromPart},
@@ -109,8 +111,8 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
   LATHE_REQUIRE(!isFolder, "{0} is a folder with no saved_model.pb or saved_model.pbtxt in it",
                 quoted(path));
   refuse("{0} is not a model, or is damaged or cut short\n"
-         "note: lathe reads SavedModels, GraphDefs, TFLite and ONNX files, MLIR, jax.export files "
-         "and HLO protos",
+         "note: lathe reads SavedModels, GraphDefs, TFLite, ONNX and .pt2 files, MLIR, "
+         "jax.export files and HLO protos",
          quoted(path));
 }
 
@@ -118,6 +120,9 @@ std::unique_ptr<Source> openUnpacked(StringRef path) {
 
 std::unique_ptr<Source> openModel(StringRef path) {
   if (llvm::sys::fs::is_regular_file(path)) {
+    for (const Format *format : formats())
+      if (std::unique_ptr<Source> source = format->isArchive ? format->open(path) : nullptr)
+        return source;
     // Some of those are zip files.
     refuseForeignFile(path);
     if (std::unique_ptr<Source> source = openArchive(path, modelSuffixes(), openUnpacked))

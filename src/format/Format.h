@@ -25,6 +25,8 @@ struct Format {
   /// Beside those of its targets, the suffixes by which its models are found in an archive.
   std::array<StringRef, 2> suffixes;
   ArrayRef<TargetKind> targets;
+  /// Whether its files are archives, which `open` is offered before any is unpacked.
+  bool isArchive = false;
 
   /// For `lathe ops`: a key in JSON, a heading, and the ops that `open` reads.
   StringRef key, title;

@@ -1,5 +1,5 @@
 # The folders, in the order in which their readers are offered a file.
-set(formats tflite onnx ncnn lathe hlo tf)
+set(formats torch tflite onnx ncnn lathe hlo tf)
 
 add_library(lathe-formats INTERFACE)
 foreach(name IN LISTS formats)

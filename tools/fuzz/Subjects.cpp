@@ -140,6 +140,7 @@ ArrayRef<Subject> subjects() {
       {"tflite", 1, {0}, readFile},
       {"tflite-metadata", 1, {0}, cutTflite},
       {"onnx", 2, {0}, readOnnx},
+      {"pt2", 1, {0}, readFile},
       {"ncnn", 2, {0, 0, 0, 1}, readNcnn},
       {"lathe-text", 2, {0}, readLatheText},
       {"npz", 1, {0}, readArrays},

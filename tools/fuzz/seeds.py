@@ -21,6 +21,7 @@ SAVED_MODEL = [
 ]
 BY_SUFFIX = {
     ".tflite": "tflite",
+    ".pt2": "pt2",
     ".jax": "jax-export",
     ".mlirbc": "vhlo",
     ".hlo.pb": "hlo",

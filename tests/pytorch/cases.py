@@ -1,0 +1,311 @@
+"""Functions of PyTorch, and their inputs. One whose name begins with `refused` must be."""
+
+from types import SimpleNamespace
+
+import torch
+import torchvision
+from torch import nn
+from torch.nn import functional as F
+
+torch.manual_seed(0)
+R = torch.randn
+X, Y, IMAGE = R(3, 4, 6), R(3, 4, 6), R(2, 4, 7, 10)
+INTS = torch.tensor([[7, -7, 3, 0, -1, 12], [1, 2, -3, 4, 5, -6]])
+PLACES = torch.tensor([[2, 0], [1, 2]])
+FREE = torch.export.Dim.DYNAMIC
+
+
+def case(*inputs, layers=(), also=(), sizes=None, trains=False, decomposes=True):
+    for layer in layers:
+        for name, values in layer.state_dict().items():
+            if values.is_floating_point():
+                values.add_(torch.rand_like(values) * (1 if "running" in name else 0.1))
+    calls = [inputs, *also]
+    options = {"layers": layers, "sizes": sizes, "trains": trains, "decomposes": decomposes}
+    return lambda function: SimpleNamespace(function=function, calls=calls, **options)
+
+
+def each(names, *operands, of=torch, **options):
+    return [getattr(of, name)(*operands, **options) for name in names.split()]
+
+
+@case(X)
+def functions(x):
+    unit, positive = x.tanh() * 0.9, x.abs() + 1.1
+    odd = x / (x > 0)
+    return [
+        each("abs neg sign square exp exp2 expm1 sin cos atan sinh cosh asinh erf erfc", x),
+        each("floor ceil round trunc frac", x * 3),
+        each("asin acos atanh erfinv tan", unit),
+        each("sqrt rsqrt log log2 log10 log1p reciprocal acosh lgamma", positive),
+        each("isnan isinf isfinite", odd),
+        torch.nan_to_num(odd, 1.0, 2.0, -3.0),
+    ]
+
+
+@case(X * 3)
+def activations(x):
+    return [
+        each("relu relu6 hardtanh leaky_relu elu selu celu gelu sigmoid silu hardswish", x, of=F),
+        each("hardsigmoid mish softplus logsigmoid glu hardshrink softshrink softsign", x, of=F),
+        [F.elu(x, 0.5), F.celu(x, 2.0), F.gelu(x, approximate="tanh"), F.softplus(x, 2.0, 1.0)],
+        [F.threshold(x, 0.5, -2.0), F.prelu(x, torch.tensor([0.1, 0.2, -1, 2])), F.normalize(x)],
+    ]
+
+
+@case(X, Y)
+def arithmetic(x, y):
+    return [
+        each("add sub mul div maximum minimum atan2 fmod remainder floor_divide", x, y),
+        each("eq ne lt le gt ge logical_and logical_or logical_xor", x.round(), y.round()),
+        [torch.add(x, y, alpha=2), torch.rsub(x, y, alpha=3), 1 - x, 2**x, x**2, x.abs() ** y],
+        [x.clamp(-0.5), x.clamp(max=0.5), x.clamp(1, -1), x.clamp(y, y + 1), x.clamp_min(0.1)],
+        [torch.addcmul(x, x, y, value=2), torch.addcdiv(x, x, y.exp()), x.lerp(y, 0.3)],
+        [torch.where(x > 0, x, 2), x.masked_fill(y > 0, -1.5), x.div(y, rounding_mode="trunc")],
+    ]
+
+
+@case(INTS, INTS.int(), INTS.to(torch.uint8), INTS > 0)
+def promotion(i, j, u, b):
+    return [
+        [i // 2, i % -4, i.fmod(3), i.div(2, rounding_mode="trunc"), i / 2, i * 0.5, i + j, j**2],
+        [u + 250, u + j, u + torch.tensor(3), u < j, u == i.to(torch.int8), i > 2.5, j.sin()],
+        [b + b, b * b, b + 1, b * 1.5, ~b, b & (i > 2), b | (i < 0), b ^ (i > 3), b.sum(), ~j],
+        [j.sum(1), j.cumsum(1), b.any(0), b.all(), i.clamp(0, 4), (i / 3).long(), i.type_as(j)],
+    ]
+
+
+@case(X)
+def half_precision(x):
+    h = (x * 0.01).half()
+    with torch.autocast("cpu", torch.float16):
+        mixed = (x.round() @ x.round().mT).float()
+    return [F.rms_norm(h, (6,)).float().round(), h > 0.001, mixed]
+
+
+@case(X)
+def creation(x):
+    return [
+        [x + one for one in (torch.zeros(6), torch.ones(4, 1), torch.full((6,), 2.5))],
+        [x + one for one in (torch.arange(6), torch.arange(0, 0.6, 0.1), torch.linspace(-1, 1, 6))],
+        [x + one for one in (torch.eye(4, 6), x.new_ones(6), x.new_full((), 3), x.new_zeros(1))],
+        [x * torch.full_like(x, 2), x + torch.ones_like(x), x + torch.arange(9, -3, -2)],
+        [x.tril(), x.triu(1), x.tril(-2)],
+    ]
+
+
+@case(X)
+def views(x):
+    return [
+        [x.view(-1, 8), x.mT.reshape(9, 8), x.flatten(1), x.unflatten(2, (-1, 2)), x[0].t()],
+        [x[:, :1].squeeze(), x[:1, :1].squeeze((0, 2)), x.unsqueeze(-2), x.permute(2, 0, -2)],
+        [x.movedim(0, 2), x[:, :1].expand(2, -1, 5, -1), x[0].expand_as(x), x.narrow(2, -4, 3)],
+        [x[-1], x[:, 1:-1, ::4], x[..., -9:99], x[:, -2], x.unfold(2, 3, 2), x[0].T],
+        [x.split(4, 2), x.split([1, 3], 1), x.chunk(3, 1), x.unbind(0)],
+    ]
+
+
+@case(X, Y)
+def movement(x, y):
+    return [
+        [torch.cat([x, y, torch.empty(0)], -1), torch.stack([x, y], 2), x.repeat(2, 1, 2, 1)],
+        [x.tile(2), x.repeat_interleave(2, 1), x.repeat_interleave(2), x.flip(0, 2), x.diff(dim=1)],
+        [x.roll((1, -2), (0, 2)), x.roll(5), torch.meshgrid(x[0, 0], y[0, :, 0], indexing="xy")],
+        [F.pad(x, (2, -1, 0, 1), value=3.0), F.pad(x, (3, -3), "reflect")],
+        [F.pad(x, (3, 2, 1, 2), mode) for mode in ("reflect", "replicate", "circular")],
+    ]
+
+
+@case(X, PLACES)
+def indexing(x, i):
+    rows = torch.tensor([[[1, 0, 2]], [[3, 2, 1]]])
+    return [
+        [x[i], x[:, -i], x[i, i], x[:, i, i[0]], x[i, :, i[1]], x.index_select(2, i[0])],
+        [x.gather(1, rows), F.embedding(i, x[0]), F.one_hot(i, 4)],
+        [x.index_put((i[0], i[1]), x[0, 0]), x.index_put((i,), torch.tensor(1.0), True)],
+        [x.scatter(1, rows, x * 2), x.scatter(1, rows, 5.0), x.scatter_add(1, rows, x)],
+        [x.scatter_reduce(1, rows, -x, "amax", include_self=False)],
+        [x.index_copy(1, i[0], x[:, 2:] * 2), x.index_add(2, i[1], x[..., :2], alpha=2)],
+    ]
+
+
+@case(X, Y)
+def writes_through_views(x, y):
+    z = x.clone()
+    row, flat, turned, copied = z[1], z.view(-1), z.mT, z.mT.reshape(-1)
+    kept = [z.contiguous(), z.float(), z.detach(), z.reshape(12, 6)]
+    others = [z.mT.contiguous(), z.to(torch.float32, copy=True), z.clone()]
+    z[:, 1:3, ::2] = y[:, :2, :3]
+    row.mul_(2)
+    turned[0, 1] += 1
+    flat[-3:].zero_()
+    z.chunk(2, 2)[1].relu_()
+    z[y > 1] = 7
+    z[:, torch.tensor([0, 3]), 1] = y[:, :2, 0]
+    copied.neg_()
+    with torch.no_grad():
+        kept[3][5].fill_(3)
+    return [one + 1 for one in (z, row, flat, turned, copied, *kept, *others)]
+
+
+@case(X)
+def reductions(x):
+    return [
+        each("sum prod mean amax amin max min argmax argmin var std norm", x),
+        each("sum prod mean amax max min argmax var std var_mean logsumexp", x, -2, keepdim=True),
+        each("cumsum cumprod softmax log_softmax sort argsort argmin", x, 1),
+        [x.sum((0, 2)), x.var(1, correction=0), x.std(2, unbiased=False), torch.max(x, x[0])],
+        [x.topk(2, 1), x.topk(3, largest=False), x.sort(descending=True)],
+        [torch.linalg.vector_norm(x, p, 2) for p in (0, 1, 3, torch.inf)],
+    ]
+
+
+@case(X, Y)
+def products(x, y):
+    a, v = x[0], y[0, 0]
+    return [
+        [x @ y.mT, x @ v, v @ v, a @ a.T, F.linear(x, y[0], y[1, :, 0]), torch.outer(v, v)],
+        [torch.addmm(v, a.T, a, beta=0.5, alpha=2), torch.baddbmm(a[:, :4], x, y.mT)],
+        [torch.einsum("bij,bkj->bik", x, y), F.cosine_similarity(x, y, 2)],
+    ]
+
+
+@case(R(2, 4, 3, 8), R(2, 2, 5, 8), torch.tensor([[1, 0, 1, 1, 0], [0] * 5, [1] * 5]).bool())
+def attention(q, k, mask):
+    attend, own = F.scaled_dot_product_attention, q[:, :2]
+    return [
+        [attend(own, k, -k, mask), attend(own, k, k, mask * 2.0, scale=0.3)],
+        [attend(q, k, k, is_causal=True, enable_gqa=True), attend(q[0, 0], k[0, 0], k[0, 1])],
+    ]
+
+
+def applied(*operands):
+    return [layer(operands[-1]) for layer in operands[:-1]]
+
+
+norms = case(
+    IMAGE,
+    layers=[
+        nn.BatchNorm2d(4),
+        nn.BatchNorm2d(4, affine=False, track_running_stats=False),
+        nn.InstanceNorm2d(4, affine=True),
+        nn.GroupNorm(2, 4),
+        nn.LayerNorm((7, 10)),
+        nn.RMSNorm(10),
+        nn.utils.parametrizations.weight_norm(nn.Linear(10, 3)),
+    ],
+)(applied)
+
+convolutions = case(
+    IMAGE,
+    layers=[
+        nn.Conv2d(4, 6, (3, 2), (2, 1), (1, 2), (1, 2), groups=2),
+        nn.Conv2d(4, 3, 4, padding="same", bias=False),
+        nn.Conv2d(4, 3, 3).to(memory_format=torch.channels_last),
+        nn.Conv3d(2, 3, 2, padding=1),
+        nn.Sequential(nn.Flatten(2), nn.Conv1d(4, 2, 3, 2), nn.ConvTranspose1d(2, 3, 4, 2, 1)),
+        nn.ConvTranspose2d(4, 6, 3, (2, 3), 1, (1, 2), groups=2),
+        nn.Sequential(nn.PixelShuffle(2), nn.Conv2d(1, 2, 1), nn.PixelUnshuffle(2)),
+    ],
+)(applied)
+
+
+@case(IMAGE)
+def pools(x):
+    windows = [{"stride": s, "padding": p, "ceil_mode": True} for s in (2, 3) for p in (0, 1)]
+    return [
+        [each("max_pool2d avg_pool2d", x, (2, 3), of=F, **one) for one in [*windows, {}]],
+        [F.avg_pool2d(x, 3, 2, 1, True, False), F.avg_pool2d(x, 2, divisor_override=3)],
+        [F.max_pool2d(x[0], 2, 1, dilation=2), each("max_pool1d avg_pool1d", x[0], 3, of=F)],
+        [each("max_pool3d avg_pool3d", x, 2, of=F), F.adaptive_avg_pool1d(x[0], 4)],
+        [each("adaptive_avg_pool2d adaptive_max_pool2d", x, to, of=F) for to in (1, (3, 5))],
+    ]
+
+
+@case(IMAGE, R(2, 3, 4, 2))
+def sampling(x, grid):
+    amounts = [{"scale_factor": 2}, {"scale_factor": (0.6, 1.75)}, {"size": (21, 6)}]
+    modes = ["nearest", "nearest-exact", "bilinear", "bicubic"]
+    return [
+        [F.interpolate(x, mode=mode, **one) for mode in modes for one in amounts],
+        [F.interpolate(x, (4, 13), mode=mode, align_corners=True) for mode in modes[2:]],
+        [F.interpolate(x, (3, 4), mode=mode, antialias=True) for mode in modes[2:]],
+        F.interpolate(x[0], 17, mode="linear"),
+        [F.grid_sample(x, grid, "bilinear", border) for border in ("zeros", "reflection")],
+        [F.affine_grid(grid[:, :2, :3, 0], (2, 1, 3, 4)), F.unfold(x, (2, 3), padding=1, stride=2)],
+    ]
+
+
+sampling.decomposes = False
+
+
+@case(IMAGE, R(2, 8, 6, 9), R(3, 4, 2, 2), decomposes=False)
+def vision_ops(x, offsets, weights):
+    boxes = torch.tensor([[0, 1, 1, 6, 5.5], [1, 0.5, 2, 9, 6]])
+    return [
+        torchvision.ops.deform_conv2d(x, offsets, weights, mask=offsets[:, :4].sigmoid()),
+        torchvision.ops.roi_align(x, boxes, (2, 3), 0.9, 2, True),
+    ]
+
+
+recurrent_layers = case(
+    X,
+    layers=[
+        nn.LSTM(6, 5, 2, batch_first=True, bidirectional=True),
+        nn.LSTM(6, 5, proj_size=3, bias=False),
+        nn.GRU(6, 5, 2, bidirectional=True),
+        nn.RNN(6, 5),
+        nn.RNN(6, 5, nonlinearity="relu", batch_first=True),
+    ],
+    decomposes=False,
+)(applied)
+
+transformer = case(X, layers=[nn.TransformerEncoderLayer(6, 2, 8, batch_first=True)])(applied)
+
+
+@case(X, also=[(R(5, 4, 9),), (R(2, 4, 4),)], sizes=({0: FREE, 2: FREE},))
+def unknown_sizes(x):
+    n = x.shape[2]
+    return [
+        [x[..., 1:] * torch.arange(n - 1), x.reshape(-1, n * 2), x[..., : n // 2], x / n**0.5],
+        [x.var(2), F.interpolate(x, scale_factor=2), F.pad(x, (0, n % 3)), x.mT @ x, x[..., -1]],
+    ]
+
+
+@case(X, torch.tensor(3), also=[(-X, torch.tensor(0))], decomposes=False)
+def control_flow(x, count):
+    chosen = torch.cond(x.sum() > 0, lambda y: y.sin(), lambda y: y * 2, (x,))
+    start = (torch.tensor(0), x)
+    return chosen, torch.while_loop(lambda i, y: i < count, lambda i, y: (i + 1, y + x), start)
+
+
+@case(X, also=[(Y,), (X,)], layers=[nn.BatchNorm1d(6)])
+def state(holder, x):
+    holder.running_mean[1:].add_(x[0, 0, :5])
+    return x + holder.running_mean
+
+
+@case(X)
+def nested_results(x):
+    return {"boxes": [x + 1, x + 2], "more": {"scores": x * 2}}
+
+
+refused_training = case(X, layers=[nn.Dropout(), nn.BatchNorm1d(4)], trains=True)(applied)
+
+
+@case(X)
+def refused_changed_input(x):
+    x[0] += 1
+    return x.sum()
+
+
+@case(X, decomposes=False)
+def refused_hidden_view(x):
+    y = x + 1
+    torch.einsum("ijk->kji", y).zero_()
+    return y
+
+
+@case(X, decomposes=False)
+def refused_ops(x):
+    return torch.linalg.svdvals(x), torch.round(x, decimals=2)
