@@ -33,10 +33,11 @@ $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 	done
 	cp requirements.txt $@
 
-# PyPI's build of PyTorch needs CUDA's libraries, so the tests take conda-forge's for the CPU.
+# PyPI's build of PyTorch needs CUDA's libraries, so the tests take conda-forge's for the CPU. Its
+# Python is Debian's version, so that it can load the package's compiled part.
 $(TORCH_READY): | $(PYTHON_READY)
 	rm -rf $(@D)
-	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.12 pytorch-cpu=2.13 'torchvision=*=cpu*'
+	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.11 pytorch-cpu=2.13 'torchvision=*=cpu*'
 	touch $@
 
 # The Python package's compiled part, beside its sources in python/tensorlathe.

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness.command import BINARY, ROOT, lathe
+from harness.command import BINARY, ROOT, TORCH_PYTHON, lathe
 from harness.values import floats, weight
 
 pytestmark = pytest.mark.release
@@ -73,9 +73,13 @@ def test_commands_and_snippets_run(tmp_path, monkeypatch, models, page):
     monkeypatch.chdir(shutil.copytree(models, tmp_path / "work"))
     (links := tmp_path / ".local/bin").mkdir(parents=True)
     environment = {"HOME": tmp_path, "PATH": f"{links}:{BINARY.parent}:{os.environ['PATH']}"}
+    snippets = blocks(page, "python")
+    # PyTorch has an environment of its own, and writes the model that the commands read.
+    if snippets and snippets[0].startswith("import torch"):
+        subprocess.run([TORCH_PYTHON, "-c", snippets.pop(0)], check=True)
     subprocess.run(["bash", "-ec", "\n".join(commands(page))], env=environment, check=True)
     names = {"jax": jax, "Path": Path, "predict": predict, "image": IMAGE, "tokens": floats(4, 32)}
-    for snippet in blocks(page, "python"):
+    for snippet in snippets:
         # One process has no other to connect to.
         exec(re.sub(r"^mesh\.connect.*", "", snippet, flags=re.MULTILINE), names)
 

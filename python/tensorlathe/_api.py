@@ -116,9 +116,10 @@ def convert(
 ) -> Conversion:
     """Writes `model` to `output`, whose suffix chooses the format.
 
-    `model` is a path, a Keras model, a tf.function or tf.Module, a JAX or Flax function, or a
-    jax.export.Exported. `args` are examples of its arguments, as arrays or specs, where it does not
-    declare them. `calibration` is a path, or an iterable of what `run` takes as inputs.
+    `model` is a path, a Keras model, a tf.function or tf.Module, a JAX or Flax function, a
+    jax.export.Exported, or a module or an ExportedProgram of PyTorch. `args` are examples of its
+    arguments, as arrays or specs, where it does not declare them.
+    `calibration` is a path, or an iterable of what `run` takes as inputs.
     `runtime(path, signature)` loads the written file into a real runtime, to verify it there.
     """
     settings = settings_of(options, ConvertOptions)

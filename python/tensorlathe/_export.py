@@ -53,6 +53,12 @@ def export(model: Any, args: Arguments | None, folder: Path) -> Source:
         from tensorlathe import _from_tensorflow
 
         return _from_tensorflow.export(model, args, folder)
+    if is_instance(model, "torch.nn", "Module") or is_instance(
+        model, "torch.export", "ExportedProgram"
+    ):
+        from tensorlathe import _from_torch
+
+        return _from_torch.export(model, args, folder)
     if is_instance(model, "jax.export", "Exported") or (callable(model) and "jax" in sys.modules):
         from tensorlathe import _from_jax
 
@@ -60,7 +66,7 @@ def export(model: Any, args: Arguments | None, folder: Path) -> Source:
     raise UsageError(
         f"a {type(model).__name__} is not a model\n"
         "note: give a path, a Keras model, a tf.function or tf.Module, a JAX function, "
-        "or a jax.export.Exported"
+        "a jax.export.Exported, or a module or an ExportedProgram of PyTorch"
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("LATHE", ROOT / "build/bin/lathe"))
+TORCH_PYTHON = ROOT / ".venv/torch/bin/python"
 IS_SANITIZED = any(part.startswith("sanitize") for part in BINARY.parts)
 
 

@@ -1,6 +1,7 @@
 """Programs of torch.export against PyTorch, which runs in an environment of its own."""
 
 import json
+import os
 import re
 import subprocess
 import zipfile
@@ -9,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import suite, targets
-from harness.command import refused
+from harness.command import ROOT, TORCH_PYTHON, refused
 
 HERE = Path(__file__).parent
-PYTHON = HERE.parents[1] / ".venv/torch/bin/python"
 SOURCE = (HERE / "cases.py").read_text()
 CASES = [
     *re.findall(r"^@case.*\ndef (\w+)", SOURCE, re.M),
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.release
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     root = tmp_path_factory.mktemp("exported")
-    subprocess.run([PYTHON, HERE / "export.py", root, *CASES], check=True)
+    subprocess.run([TORCH_PYTHON, HERE / "export.py", root, *CASES], check=True)
 
     def folder_of(name):
         error = root / name / "error.txt"
@@ -68,6 +68,11 @@ def test_cuts_at_an_inner_tensor(exported, tmp_path):
     inputs = dict(np.load(folder / "0.in.npz"))
     got = targets.load(folder / "default.pt2", "run", tmp_path, "--output", "mul")(inputs)
     np.testing.assert_array_equal(got["mul"], inputs["x_0"] * 2)
+
+
+def test_the_python_package_takes_modules(tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    subprocess.run([TORCH_PYTHON, HERE / "package.py", tmp_path], check=True, env=environment)
 
 
 def pickled(text):
