@@ -20,7 +20,8 @@ struct ModelOptions {
   std::string mesh;
   /// Each as in "NAME=x,_", or "auto".
   std::vector<std::string> shards;
-  /// The bytes that one device of the mesh may hold.
+  /// The bytes that one device of the mesh may hold, or the most that a microcontroller's arena
+  /// may take.
   std::optional<int64_t> memory;
   /// The folder for a partitioned model's weights. Empty to keep them in the program.
   std::string weights;
@@ -50,12 +51,16 @@ struct VerifyOptions {
   std::function<RuntimeCall(const std::string &path, const std::string &signature)> runtime;
 };
 
+/// Where a TFLite file must run as a whole.
+enum class DeviceKind : uint8_t { Cpu, Gpu, Micro, EthosU };
+
 struct ConvertOptions : ModelOptions {
   std::string output;
   /// Where ncnn's weights go. Empty for beside the output.
   std::string ncnnWeights;
   /// A target's name. Empty for the one that the output's suffix stands for.
   std::string to;
+  DeviceKind device = DeviceKind::Cpu;
   /// The version of ONNX's operators. Absent for the default.
   std::optional<int64_t> opset;
   /// An ONNX model that would be larger has its weights in a file beside it, as has any over 2 GB.

@@ -36,6 +36,7 @@ class ModelOptions(TypedDict, total=False):
 
 class ConvertOptions(ModelOptions, total=False):
     to: Literal["tflite", "ncnn", "onnx", "stablehlo", "hlo", "mlir"]
+    device: Literal["cpu", "gpu", "micro", "ethos-u"]
     opset: int
     max_file_size: int | str
     quantize: Literal["float16", "dynamic", "weights8", "weights4", "int8", "int16"]

@@ -5,6 +5,7 @@
 #include "driver/Optimize.h"
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
+#include "format/Devices.h"
 #include "format/Outputs.h"
 #include "format/PortOrder.h"
 #include "passes/boundary/ChannelsLast.h"
@@ -100,6 +101,7 @@ void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOpti
 /// Takes a program that was just read into `files`.
 Report convertProgram(Program &program, const ConvertOptions &options, Target &target,
                       Quantization &quantization, OutputFiles &files) {
+  target.adaptPorts(*program);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
   optimizeFor(target, *program, options);
@@ -171,7 +173,10 @@ std::optional<Forecast> rehearse(Program &program, const TargetKind &kind) {
 
 Report convert(const ConvertOptions &options) {
   Report report;
-  asJob(options, [&] {
+  ModelOptions common = options;
+  if (isMicrocontroller(options.device))
+    common.memory.reset();
+  asJob(common, [&] {
     std::unique_ptr<Target> target = createTarget(options);
     checkVerification(options, *target);
     checkPaths(options);

@@ -12,6 +12,8 @@ struct TargetKind {
   /// Those of an output that stands for it.
   std::array<StringRef, 2> suffixes;
   std::unique_ptr<Target> (*create)(const ConvertOptions &);
+  /// Whether it follows --device.
+  bool hasDevices = false;
 };
 
 template <typename T> std::unique_ptr<Target> create(const ConvertOptions &options) {

@@ -25,6 +25,9 @@ public:
   /// Whether converting `source` only writes it anew, so that all its signatures should stay.
   virtual bool rewrites(const Source &source) const { return false; }
 
+  /// Changes what goes in and out of a program that was just read. --verify starts from the result.
+  virtual void adaptPorts(mlir::ModuleOp program) const {}
+
   virtual Float64Support float64() const { return Float64Support::Computes; }
   /// Whether a composite op stays whole. The others are decomposed before they are optimized.
   virtual bool keepsWhole(mlir::Operation *op) const { return false; }

@@ -1,6 +1,7 @@
 #include "OptionTable.h"
 
 #include "driver/Tools.h"
+#include "format/Devices.h"
 #include "quantize/Options.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -81,7 +82,7 @@ std::vector<Option> optionTable(ModelOptions &options) {
       text("--mesh", "x=2,y=4", "Partition over devices", options.mesh),
       list("--shard", "NAME=x,_", "Lay a tensor out on the mesh, or search with 'auto'",
            options.shards),
-      {"--memory", "BYTES", "What a device of the mesh may hold, as in 512MB",
+      {"--memory", "BYTES", "What a microcontroller or a device of the mesh may hold, as in 256kB",
        Text([&](const std::string &bytes) { options.memory = parseBytes("--memory", bytes); })},
       text("--weights", "DIR", "Store the mesh's divided weights in a folder", options.weights),
   };
@@ -96,6 +97,7 @@ std::vector<Option> optionTable(ConvertOptions &options) {
   };
   const Option own[] = {
       text("--to", braced(targetNames()), "The format; by default, the suffix's", options.to),
+      choice("--device", "Where the whole TFLite file must run", options.device, kDevices),
       {"--opset", "N", "The version of ONNX's operators", Text([&](const std::string &number) {
          if (!llvm::to_integer(number, options.opset.emplace(), 10))
            throw UsageError(format("--opset takes a whole number, not {0}", quoted(number)));

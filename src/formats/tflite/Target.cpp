@@ -1,5 +1,6 @@
 #include "format/Format.h"
 #include "formats/tflite/Speed.h"
+#include "formats/tflite/devices/Device.h"
 #include "formats/tflite/file/File.h"
 #include "formats/tflite/graph/Blocks.h"
 #include "formats/tflite/graph/Composites.h"
@@ -16,9 +17,9 @@
 #include "formats/tflite/legalize/Empties.h"
 #include "formats/tflite/legalize/Guards.h"
 #include "formats/tflite/legalize/Rotations.h"
-#include "formats/tflite/legalize/Routes.h"
 #include "ir/dialect/CompositeOps.h"
 #include "passes/Passes.h"
+#include "passes/boundary/FixInput.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/loops/Sequences.h"
@@ -43,7 +44,8 @@ void recordRuntime(Graph &graph, const Runtime &oldest) {
 }
 
 /// The operators of a legal program, as they are written.
-Graph assemble(mlir::ModuleOp program, const Options &options, const Profile &profile) {
+Graph assemble(mlir::ModuleOp program, const Options &options, const Device &device) {
+  const Profile &profile = device.profile();
   Graph graph = translate(program, options);
   for (Subgraph &subgraph : graph.subgraphs) {
     foldWeightMoves(subgraph);
@@ -56,6 +58,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Profile &pr
     revealKeptOperators(subgraph);
     guardSharedBytes(subgraph);
   }
+  device.rewrite(graph);
   orderOperators(graph);
   profile.requireRuns(graph);
   return graph;
@@ -79,11 +82,17 @@ public:
     forbidOnnxOptions();
   }
   bool rewrites(const Source &source) const override { return source.kind() == kKind; }
+  void adaptPorts(mlir::ModuleOp program) const override {
+    if (options.device != DeviceKind::Cpu)
+      requireStaticInputs(program);
+  }
   Float64Support float64() const override { return Float64Support::Stores; }
   bool keepsState() const override { return true; }
 
   /// The quantizer works on the ops that spell out a recurrent layer or a source's operator.
   bool keepsWhole(mlir::Operation *op) const override {
+    if (std::optional<bool> keeps = device->keepsWhole(op))
+      return *keeps;
     std::optional<quant::Mode> mode = options.quantization.mode;
     auto kept = dyn_cast<KeptOp>(op);
     if (auto layer = dyn_cast<RecurrentOp>(op))
@@ -96,19 +105,25 @@ public:
 
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
     const quant::Options &quantization = options.quantization;
-    if (!quantization.mode && isFromTflite(program))
-      return buildOptimizerThatSavesWork(passes, true, /*unrolls=*/false);
-    buildOptimizerForSequences(passes, quantization.mode.has_value());
-    buildTuner(passes, staysFloat());
+    if (!quantization.mode && isFromTflite(program)) {
+      buildOptimizerThatSavesWork(passes, true, /*unrolls=*/false);
+    } else {
+      buildOptimizerForSequences(passes, quantization.mode.has_value());
+      if (options.device == DeviceKind::Cpu)
+        buildTuner(passes, staysFloat());
+    }
+    device->addPasses(passes);
   }
 
   std::optional<quant::Outcome> quantize(mlir::ModuleOp program,
                                          const quant::Options &wanted) const override {
-    return quantizeFor(profile, program, wanted);
+    return quantizeFor(device->profile(), program, wanted,
+                       [&](mlir::Operation *op) { return device->route(op); });
   }
 
   Unsupported legalize(mlir::ModuleOp program) override {
     requireWritable(program);
+    device->prepare(program);
     selectCompositeKernels(program);
     splitComplex(program, [](mlir::Operation *op) {
       return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
@@ -119,7 +134,7 @@ public:
       selectBlockKernels(program);
     multiplyCachesInPlace(program);
     multiplyRotations(program);
-    auto judgeOp = [&](mlir::Operation *op) { return judge(op, profile); };
+    auto judgeOp = [&](mlir::Operation *op) { return device->judge(op); };
     Unsupported unsupported = lathe::legalize(program, judgeOp);
     if (unsupported.empty() && guardLoops(program))
       return lathe::legalize(program, judgeOp);
@@ -127,7 +142,7 @@ public:
   }
 
   void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
-    Graph graph = assemble(program, {options.customRandom}, profile);
+    Graph graph = assemble(program, {options.customRandom}, *device);
     std::optional<int64_t> peak = activationBytes(graph);
     std::vector<std::string> changes = restoreOrigin(graph, program);
     size_t count = 0;
@@ -150,7 +165,7 @@ public:
   }
 
   std::optional<Forecast> forecast(mlir::ModuleOp program) const override {
-    return forecastExecution(assemble(program, {}, profile));
+    return forecastExecution(assemble(program, {}, *device));
   }
 
   Unsupported findFloatOperators(OutputFiles &files) const override {
@@ -158,10 +173,10 @@ public:
   }
 
 private:
-  const Profile &profile = kLiteRt;
+  std::unique_ptr<Device> device = createDevice(options);
 };
 
-constexpr TargetKind kTarget = {"tflite", {".tflite"}, create<LiteTarget>};
+constexpr TargetKind kTarget = {"tflite", {".tflite"}, create<LiteTarget>, true};
 
 } // namespace
 

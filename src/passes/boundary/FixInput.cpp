@@ -68,4 +68,31 @@ void fixInput(mlir::ModuleOp program, StringRef assignment) {
   inferShapes(program);
 }
 
+void fixBatch(Function function) {
+  for (Val input : function.getArguments())
+    if (Spec spec = input.spec(); input.rank() > 0 && !input.dim(0).isStatic()) {
+      spec.shape.front() = 1;
+      input.setType(spec.toType(function.getContext()));
+    }
+  inferShapes(function);
+}
+
+void requireStaticInputs(mlir::ModuleOp program) {
+  for (Function function : program.getOps<Function>()) {
+    if (llvm::all_of(function.getArguments(), [](Val x) { return x.isStatic(); }))
+      continue;
+    fixBatch(function);
+    for (const Port &input : inputsOf(function)) {
+      std::vector<std::string> sizes;
+      for (int64_t size : input.spec.sizes())
+        sizes.push_back(size == kUnknown ? "N" : std::to_string(size));
+      LATHE_REQUIRE(!llvm::is_contained(sizes, "N"),
+                    "a device needs static shapes, and the input {0} is {1}\n"
+                    "note: pass --input {2}={3}, with a size for each N",
+                    quoted(input.name), typeText(input.spec), printable(input.name),
+                    llvm::join(sizes, "x"));
+    }
+  }
+}
+
 } // namespace lathe

@@ -4,20 +4,12 @@
 #include "formats/ncnn/write/Routes.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/Passes.h"
+#include "passes/boundary/FixInput.h"
 #include "support/Names.h"
 
 namespace lathe::ncnn {
 
 static bool hasUnknownFirstSize(Val x) { return x.rank() > 0 && !x.dim(0).isStatic(); }
-
-static void fixBatch(Function function) {
-  for (Val input : llvm::make_filter_range(function.getArguments(), hasUnknownFirstSize)) {
-    Spec spec = input.spec();
-    spec.shape.front() = 1;
-    input.setType(spec.toType(function.getContext()));
-  }
-  inferShapes(function);
-}
 
 void optimizeAgain(mlir::ModuleOp program) {
   mlir::PassManager passes(program->getName(), mlir::PassManager::Nesting::Implicit);

@@ -97,7 +97,8 @@ bool guardsNan(mlir::Operation *op) {
 }
 
 /// Takes ops apart as legalizing will, as far as the interpreter can still run the program.
-void expandForQuantization(mlir::ModuleOp program, Profile profile) {
+void expandForQuantization(mlir::ModuleOp program, Profile profile,
+                           function_ref<Route(mlir::Operation *)> route) {
   // Whether an op stays in float is not known yet.
   profile.forAll.types = profile.forAll.types | TypeSet{DType::F32};
   computeInFloat32(program);
@@ -108,7 +109,8 @@ void expandForQuantization(mlir::ModuleOp program, Profile profile) {
         !llvm::all_of(op->getOperands(), isReal) || isa<DequantizeOp>(op) || guardsNan(op))
       return Verdict::legal();
     mlir::Operation *previous = op->getPrevNode();
-    Verdict verdict = judge(op, profile);
+    Route own = route ? route(op) : std::nullopt;
+    Verdict verdict = own ? *own : judge(op, profile);
     for (mlir::Operation *at = op->getPrevNode(); at != previous; at = at->getPrevNode())
       if (contains<CustomOp>(at))
         return Verdict::legal();
@@ -119,9 +121,10 @@ void expandForQuantization(mlir::ModuleOp program, Profile profile) {
 } // namespace
 
 quant::Outcome quantizeFor(const Profile &profile, mlir::ModuleOp program,
-                           const quant::Options &options) {
+                           const quant::Options &options,
+                           function_ref<Route(mlir::Operation *)> route) {
   using enum quant::Mode;
-  expandForQuantization(program, profile);
+  expandForQuantization(program, profile, route);
   if (options.mode == Float16 || options.mode == Weights4)
     quant::liftTinyWeights(program);
   Rules rules(profile);
