@@ -85,6 +85,7 @@ public:
   void adaptPorts(mlir::ModuleOp program) const override {
     if (options.device != DeviceKind::Cpu)
       requireStaticInputs(program);
+    device->adaptPorts(program);
   }
   Float64Support float64() const override { return Float64Support::Stores; }
   bool keepsState() const override { return true; }

@@ -20,6 +20,8 @@ bool hoistInvariants(mlir::Operation *loop,
 
 /// Replaces an `if` on a constant by its branch, and a short loop over constants by its results.
 bool foldControlFlow(mlir::Operation *root);
+/// Computes both branches of each `if`, and selects between them, for a target that has no state.
+bool flattenBranches(mlir::Operation *root);
 
 /// Gives a value that a loop of known trip count only appends to its final size from the start.
 bool preallocateGrowingValues(mlir::Operation *root);

@@ -14,6 +14,8 @@ public:
   virtual ~Device() = default;
 
   virtual const Profile &profile() const { return kLiteRt; }
+  /// Changes the inputs and outputs of a program that was just read.
+  virtual void adaptPorts(mlir::ModuleOp program) const {}
   /// Whether a composite op stays whole. Nothing for what the CPU does.
   virtual std::optional<bool> keepsWhole(mlir::Operation *op) const { return std::nullopt; }
   /// Adds passes behind the optimizer.

@@ -22,6 +22,20 @@ Id Subgraph::addWidened(const Tensor &stored, const std::string &name) {
   return real;
 }
 
+void Subgraph::addReshape(Id source, IntsRef shape, Id result, const std::string &name) {
+  Operator &op = operators.emplace_back(Operator{Code::RESHAPE, {source}, {result}});
+  Ints sizes(shape);
+  llvm::replace(sizes, kUnknown, int64_t{-1});
+  // A vector without elements has no buffer, so the runtime would not take it for a constant.
+  if (sizes.empty())
+    op.options = {schema::BuiltinOptions::ReshapeOptions, [](auto &builder, const Operator &) {
+                    std::vector<int32_t> scalar;
+                    return schema::CreateReshapeOptionsDirect(builder, &scalar).Union();
+                  }};
+  else
+    op.inputs.push_back(addInts(sizes, name + "/ints"));
+}
+
 std::vector<int> Subgraph::countReaders() const {
   std::vector<int> readers(slots.size());
   for (Id id : outputs)

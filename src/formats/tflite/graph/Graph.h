@@ -123,6 +123,8 @@ struct Subgraph {
   Id addInts(IntsRef values, std::string name);
   /// Appends a DEQUANTIZE of the float16 `stored`, and returns its result.
   Id addWidened(const Tensor &stored, const std::string &name);
+  /// Appends a RESHAPE. `shape` may have one unknown size.
+  void addReshape(Id source, IntsRef shape, Id result, const std::string &name);
   Slot &operator[](Id id) { return slots[id]; }
   const Slot &operator[](Id id) const { return slots[id]; }
 

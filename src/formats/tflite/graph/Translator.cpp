@@ -149,20 +149,8 @@ Operator &Translator::finish(mlir::Operation *op, Code code, Ids inputs, OptionT
   return add(code, std::move(inputs), std::move(outputs), std::move(table));
 }
 
-/// `shape` may have one unknown size.
 Id Translator::reshaped(Id source, IntsRef shape, Id result) {
-  // A vector without elements has no buffer, so the runtime would not take it for a constant.
-  if (shape.empty()) {
-    add(Code::RESHAPE, {source}, {result},
-        {schema::BuiltinOptions::ReshapeOptions, [](auto &builder, const Operator &) {
-           std::vector<int32_t> scalar;
-           return schema::CreateReshapeOptionsDirect(builder, &scalar).Union();
-         }});
-    return result;
-  }
-  Ints sizes(shape);
-  llvm::replace(sizes, kUnknown, int64_t{-1});
-  add(Code::RESHAPE, {source, ints(sizes)}, {result});
+  subgraph.addReshape(source, shape, result, name);
   return result;
 }
 

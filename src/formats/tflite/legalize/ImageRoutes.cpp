@@ -102,13 +102,7 @@ Route routeConvTranspose(ConvTransposeOp op) {
     window.dilations = {1, 1};
     return Verdict::replace(convTranspose(x, filter, window, 1, bias));
   }
-  if (paddingOf(op))
-    return std::nullopt;
-  bool onlyCuts = llvm::all_of(join(window.low, window.high), [](int64_t cut) { return cut >= 0; });
-  Val full = convTranspose(x, filter, unpadded(window), 1, onlyCuts ? bias : Val());
-  Val y =
-      pad(full, {0, -window.low[0], -window.low[1], 0}, {0, -window.high[0], -window.high[1], 0});
-  return Verdict::replace(bias && !onlyCuts ? y + bias : y);
+  return paddingOf(op) ? std::nullopt : replaceWith(cutFromWhole(op));
 }
 
 Route routePool(PoolOp op) {
@@ -162,6 +156,16 @@ template <typename Op> Route routeBlocks(Op op) {
 }
 
 } // namespace
+
+Val cutFromWhole(ConvTransposeOp op) {
+  Val x = op.getInput(), filter = op.getFilter(), bias = op.getBias();
+  Window window = Window::of(op);
+  bool onlyCuts = llvm::all_of(join(window.low, window.high), [](int64_t cut) { return cut >= 0; });
+  Val full = convTranspose(x, filter, unpadded(window), 1, onlyCuts ? bias : Val());
+  Val y =
+      pad(full, {0, -window.low[0], -window.low[1], 0}, {0, -window.high[0], -window.high[1], 0});
+  return bias && !onlyCuts ? y + bias : y;
+}
 
 std::optional<Padding> paddingOf(mlir::Operation *op) {
   if (auto pooling = dyn_cast<PoolOp>(op))

@@ -34,6 +34,9 @@ Route routeSlice(SliceOp op) {
   Val starts = op.getStarts(), sizes = op.getSizes(), result = op.getResult();
   Val strides = intsConstant(stridesForKernel(op));
   Val ends = select(less(sizes, 0), shapeOf(op.getInput()), starts + sizes * strides);
+  // The GPU accelerator misreads an end that lies beyond the input.
+  if (Val x = op.getInput(); x.isStatic() && ends.constant())
+    ends = min(ends, intsConstant(x.shape()));
   return Verdict::replace(builtin(Code::STRIDED_SLICE, {op.getInput(), starts, ends, strides},
                                   Spec(result.dtype(), result.dims())));
 }
@@ -55,17 +58,6 @@ Route routeBroadcast(BroadcastOp op) {
     return std::nullopt;
   return Verdict::replace(
       builtin(Code::FILL, {op.getShape(), reshape(x, {})}, Spec(x.dtype(), result.dims())));
-}
-
-/// The row-major place of each row of `indices` among `sizes`, or -1 if it lies outside.
-Val flatPlaces(Val indices, const Sizes &sizes, bool inRange) {
-  Val places = scalarOf(indices.dtype(), 0), inside = scalarOf(Bool, true);
-  for (auto [axis, size] : llvm::enumerate(sizes)) {
-    Val index = pickAt(indices, 1, axis), limit = size.val(indices.dtype());
-    places = places * limit + index;
-    inside = inside & greaterEqual(index, 0) & less(index, limit);
-  }
-  return cast(inRange ? places : select(inside, places, -1), I32);
 }
 
 /// Combines the rows of `updates` into `count` rows. Those with a negative place are dropped.
@@ -153,6 +145,16 @@ Route routeFft(FftOp op) {
 }
 
 } // namespace
+
+Val flatPlaces(Val indices, const Sizes &sizes, bool inRange) {
+  Val places = scalarOf(indices.dtype(), 0), inside = scalarOf(Bool, true);
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
+    Val index = pickAt(indices, 1, axis), limit = size.val(indices.dtype());
+    places = places * limit + index;
+    inside = inside & greaterEqual(index, 0) & less(index, limit);
+  }
+  return cast(inRange ? places : select(inside, places, -1), I32);
+}
 
 bool hasFftKernel(FftOp op) {
   return op.getKind() == FftKind::Rfft && dataTypeOf(op) == F32 && op.getLength() >= 2 &&

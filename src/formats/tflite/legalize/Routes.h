@@ -38,6 +38,10 @@ Route routeSuppression(SuppressBoxesOp op);
 
 /// The padding with which a kernel gives what a conv, conv_transpose or pool asks for.
 std::optional<schema::Padding> paddingOf(mlir::Operation *op);
+/// A conv_transpose without padding, and what cuts its result or adds to it.
+Val cutFromWhole(ConvTransposeOp op);
+/// The row-major place of each row of `indices` among `sizes`, or -1 if it lies outside.
+Val flatPlaces(Val indices, const Sizes &sizes, bool inRange);
 bool hasFftKernel(FftOp op);
 
 /// Refuses what `judge` does not see or cannot tell: an input or a variable that is too large, and
