@@ -1,5 +1,7 @@
 #include "formulas/ChannelsFirst.h"
 
+#include "formulas/Arrays.h"
+#include "formulas/Segments.h"
 #include "ir/analysis/Symbols.h"
 #include "ir/dialect/Program.h"
 
@@ -36,6 +38,15 @@ Val spreadingFilter(Val filter, int64_t groups) {
   Size inputs = filter.size(0) / groups;
   filter = moveAxis(reshape(filter, join(Sizes{groups, inputs}, filter.sizes().sub(1))), 1, -1);
   return reshape(filter, join(Sizes{filter.size(1) * groups}, filter.sizes().sub(2)));
+}
+
+Val sumOfColumns(Val x, const Sizes &image, IntsRef extent, const Window &window) {
+  Val numbers = reshape(iota(image.product()), join(Sizes{1}, image, Sizes{1}));
+  Val places = flatten(concat(windowTaps(numbers, extent, window, -1), 0));
+  Sizes outer = {x.size(0), x.size(1) / elementCount(extent)};
+  Val values = moveAxis(reshape(x, {outer.product(), places.size(0)}), 0, 1);
+  return reshape(moveAxis(combineSegments(Combiner::Sum, values, places, image.product()), 0, 1),
+                 join(outer, image));
 }
 
 Val fittingConv(Val image, Val filter, const Window &window, int64_t groups, Val bias) {

@@ -18,6 +18,8 @@ Val groupNorm(Val x, int64_t axis, int64_t groups, double epsilon);
 Ints extentOf(Val filter, Val image);
 /// The hub's filter for a transposed convolution's [inputs, outputs / groups, places...].
 Val spreadingFilter(Val filter, int64_t groups);
+/// col2im: adds up columns [batch, channels * taps, windows] in an image of the sizes `image`.
+Val sumOfColumns(Val x, const Sizes &image, IntsRef extent, const Window &window);
 
 // These take images whose channels are last.
 /// `conv`, for a source that fails if no window fits.

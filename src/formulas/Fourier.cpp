@@ -20,4 +20,18 @@ Val fourier(FftKind kind, Val x, IntsRef lengths) {
   return kind == Irfft ? fft(Irfft, x, lengths.back()) : x;
 }
 
+Val fittedTransform(Val x, int64_t length, bool inverse, bool oneSided) {
+  LATHE_REQUIRE(length > 0, "its length must be known at compile time; fix it with --input");
+  int64_t taken = inverse && oneSided ? length / 2 + 1 : length;
+  Size kept = smaller(x.size(-1), taken);
+  x = padAxis(sliceAxis(x, -1, 0, kept), -1, 0, taken - kept);
+  x = reshape(x, x.sizes().with(-1, taken));
+  if (oneSided && !inverse && !isComplex(x.dtype()))
+    return fft(FftKind::Rfft, x, length);
+  x = isComplex(x.dtype()) ? x : cast(x, complexOf(x.dtype()));
+  if (inverse)
+    return fft(oneSided ? FftKind::Irfft : FftKind::Ifft, x, length);
+  return sliceAxis(fft(FftKind::Fft, x, length), -1, 0, oneSided ? length / 2 + 1 : length);
+}
+
 } // namespace lathe

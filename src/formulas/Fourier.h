@@ -8,4 +8,7 @@ namespace lathe {
 /// Rfft and Irfft those are the lengths of the real side.
 Val fourier(FftKind kind, Val x, IntsRef lengths);
 
+/// Along the last axis, which is cut or padded to fit. `length` is that of the whole signal.
+Val fittedTransform(Val x, int64_t length, bool inverse, bool oneSided);
+
 } // namespace lathe

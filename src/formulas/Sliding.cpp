@@ -50,6 +50,15 @@ Val convTransposeTo(Val x, Val filter, Window window, const Sizes &sizes, bool i
   return bias ? y + bias : y;
 }
 
+Val filterGradient(Val x, Val dy, IntsRef extent, const Window &window, int64_t groups) {
+  Size places = dy.sizes().sub(0, dy.rank() - 1).product();
+  Val taps = stack(windowTaps(x, extent, window), 0);
+  enum : int64_t { Tap, Place, Group, In, Out };
+  return contract(reshape(taps, {taps.size(0), places, groups, x.size(-1) / groups}),
+                  {Tap, Place, Group, In}, reshape(dy, {places, groups, dy.size(-1) / groups}),
+                  {Place, Group, Out}, {Tap, In, Group, Out});
+}
+
 Val averagePool(Val x, IntsRef extent, const Window &window, bool countsPadding) {
   return countsPadding ? pool(Combiner::Sum, x, extent, window) / elementCount(extent)
                        : pool(Combiner::Mean, x, extent, window);

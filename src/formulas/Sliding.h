@@ -15,6 +15,10 @@ Window settled(const Window &window, Val image, IntsRef extent);
 Val convTransposeTo(Val x, Val filter, Window window, const Sizes &sizes, bool isExact,
                     int64_t groups = 1, Val bias = {});
 
+/// The gradient of a convolution's filter as [taps, inputs / groups, groups, outputs / groups], for
+/// the gradient `dy` of its result.
+Val filterGradient(Val x, Val dy, IntsRef extent, const Window &window, int64_t groups);
+
 /// The mean of each window, in which the padding counts as zeros or not at all.
 Val averagePool(Val x, IntsRef extent, const Window &window, bool countsPadding);
 /// The greatest element of each window, and the element of `places` where it first is. Those are

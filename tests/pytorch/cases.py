@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import torch
 import torchvision
 from torch import nn
+from torch._higher_order_ops import scan
+from torch._higher_order_ops.map import map as map_rows
 from torch.nn import functional as F
 
 torch.manual_seed(0)
@@ -124,7 +126,7 @@ def indexing(x, i):
         [x.gather(1, rows), F.embedding(i, x[0]), F.one_hot(i, 4)],
         [x.index_put((i[0], i[1]), x[0, 0]), x.index_put((i,), torch.tensor(1.0), True)],
         [x.scatter(1, rows, x * 2), x.scatter(1, rows, 5.0), x.scatter_add(1, rows, x)],
-        [x.scatter_reduce(1, rows, -x, "amax", include_self=False)],
+        [x.scatter_reduce(1, rows, -x, how, include_self=False) for how in ("amax", "mean")],
         [x.index_copy(1, i[0], x[:, 2:] * 2), x.index_add(2, i[1], x[..., :2], alpha=2)],
     ]
 
@@ -167,6 +169,189 @@ def products(x, y):
         [x @ y.mT, x @ v, v @ v, a @ a.T, F.linear(x, y[0], y[1, :, 0]), torch.outer(v, v)],
         [torch.addmm(v, a.T, a, beta=0.5, alpha=2), torch.baddbmm(a[:, :4], x, y.mT)],
         [torch.einsum("bij,bkj->bik", x, y), F.cosine_similarity(x, y, 2)],
+    ]
+
+
+@case(X, Y)
+def more_arithmetic(x, y):
+    holes = x.log()
+    return [
+        each("hypot logaddexp heaviside isclose", x.round(), y.round()),
+        x.copysign(y),
+        each("sinc signbit deg2rad rad2deg i0 angle", x),
+        each("fmax fmin", holes, y),
+        [x.round(decimals=1), x.sigmoid().logit(0.2), x.relu().xlogy(y.abs()), holes.nansum(1)],
+        [(x.abs() + 1).digamma(), torch.special.ndtr(x), F.rrelu(x), holes.nan_to_num().nanmean()],
+    ]
+
+
+@case(X, Y)
+def matrices(x, y):
+    a, v = x[0], y[0, 0]
+    square = x[..., :4] + 5 * torch.eye(4)
+    return [
+        [
+            torch.tensordot(x, y, ([1, 0], [1, 0])),
+            a.inner(v),
+            a.kron(a[:2]),
+            torch.addr(a, a[:, 0], v),
+        ],
+        [x.cross(y, 0), torch.cdist(x, y, 1), F.pdist(a), F.pairwise_distance(x, y), a.trace()],
+        [x.diagonal(1, 2, 0), a.diag(-1), v.diag(1), a.diag_embed(-1, 0, 2)],
+        [a.diagonal_scatter(v[:4], 2), F.bilinear(a, a, y[:, :1].expand(3, 6, 6), v[:3])],
+        [
+            square.inverse(),
+            square.det(),
+            square.slogdet(),
+            x.renorm(2, 1, 3),
+            torch.linalg.solve(square, y),
+        ],
+        torch.linalg.cholesky(square @ square.mT),
+    ]
+
+
+@case(R(8, 16), R(3, 16, 8), torch.tensor([3, 3, 8], dtype=torch.int32), decomposes=False)
+def experts(x, weights, ends):
+    return torch._grouped_mm(x.bfloat16().round(), weights.bfloat16().round(), ends).float()
+
+
+@case(X, Y)
+def more_movement(x, y):
+    z = x.clone()
+    z.permute(2, 0, 1)[1] = 0
+    z.diagonal().mul_(2)
+    z.as_strided((2, 3), (7, 2), 5).add_(1)
+    return [
+        torch.hstack([x, y]),
+        each("vstack dstack column_stack", [x[0, 0], y[0, 0]]),
+        [x.tensor_split(4, 2), x.tensor_split([1, -2], 1), x.rot90(3, (2, 1)), x.fliplr(), z],
+        [x.movedim((0, 1), (2, 0)), x.diff(2), x.mT.as_strided((3, 4), (25, 1), 2)],
+        [x.masked_scatter(y > 0, y), x.index_fill(1, PLACES[0], 3), x.take(PLACES * -7)],
+        [x.take_along_dim(y[:1].argmax(2, True), 2), torch.broadcast_tensors(x[0, 0], y)],
+        x.repeat_interleave(torch.tensor([2, 0, 1]), 0, output_size=3),
+    ]
+
+
+@case(X, Y)
+def searches(x, y):
+    steps = y.sort().values
+    return [
+        each("cummax cummin median logcumsumexp count_nonzero", x, 1),
+        [x.median(), x.kthvalue(2, 1), x.aminmax(dim=0), torch.isin(x.round(), y[0, 0].round())],
+        [x.histc(5, -1, 1), x.histc(4), x[0, 0, 0].sort(), x[0, 0, 0].cumsum(0)],
+        [torch.searchsorted(steps, x), torch.bucketize(steps, steps[0, 0], right=True)],
+    ]
+
+
+CORNERS = torch.rand(40, 2) * 4
+
+
+@case(X, torch.cat([CORNERS, CORNERS + R(40, 2) + 3], 1), R(40), decomposes=False)
+def sizes_from_data(x, boxes, scores):
+    labels = (scores * 9).long() % 3
+    return [
+        [x.masked_select(x > 0), torch.where(x > 1), labels.bincount(minlength=5)],
+        torch.unique((x * 2).int(), return_inverse=True, return_counts=True),
+        torchvision.ops.nms(boxes, scores, 0.3),
+        torchvision.ops.batched_nms(boxes, scores, labels, 0.2),
+    ]
+
+
+@case(X, Y)
+def signals(x, y):
+    turned = torch.view_as_complex(x.view(3, 4, 3, 2)) * torch.polar(y[..., :3], y[..., 3:])
+    window = torch.hann_window(8)
+    frames = torch.stft(x.flatten(1), 8, 2, window=window, return_complex=True)
+    spectrum = torch.fft.rfft2(x, norm="ortho")
+    return [
+        [torch.view_as_real(turned), turned.abs(), turned.conj().imag * 2, turned.angle()],
+        [torch.view_as_real(spectrum), torch.fft.irfft2(spectrum * 2), torch.fft.fftshift(x)],
+        [torch.fft.ifft(turned, 5, 1).real, torch.fft.fftn(x).real, frames.abs()],
+        [x * torch.hamming_window(6, False), x * torch.blackman_window(6)],
+    ]
+
+
+@case(X, decomposes=False)
+def inverse_short_time(x):
+    frames = torch.stft(x.flatten(1), 8, 2, window=torch.hann_window(8), return_complex=True)
+    return torch.istft(frames * 2, 8, 2, window=torch.hann_window(8), length=20)
+
+
+@case(X, Y, torch.randint(4, (3, 6)))
+def losses(x, y, classes):
+    weights = y[0, :, 0].abs()
+    return [
+        each("mse_loss l1_loss huber_loss smooth_l1_loss", x, y, of=F),
+        each("binary_cross_entropy kl_div", x.sigmoid(), y.sigmoid(), of=F, reduction="sum"),
+        F.binary_cross_entropy_with_logits(x, y.sigmoid(), y.abs(), pos_weight=y[0, 0].abs()),
+        [F.cross_entropy(x, classes, weights, ignore_index=1, label_smoothing=0.1)],
+        each("soft_margin_loss hinge_embedding_loss poisson_nll_loss", x, y.sign(), of=F),
+        each("margin_ranking_loss triplet_margin_loss", x, y, y.sign(), of=F),
+        F.cosine_embedding_loss(x[0], y[0], y[1, :, 0].sign()),
+        [F.cross_entropy(x, y.softmax(1)), F.nll_loss(x, classes, reduction="none")],
+    ]
+
+
+@case(X[0], Y[0], layers=[nn.LSTMCell(6, 6), nn.GRUCell(6, 6), nn.RNNCell(6, 6)])
+def cells(lstm, gru, rnn, x, state):
+    return lstm(x, (state, -state)), gru(x, state), rnn(x, state)
+
+
+@case(X[0], torch.tensor([3, 0, 1, 1, 2, 0]), torch.tensor([0, 2, 2, 5]))
+def bags(table, ids, starts):
+    return [
+        [F.embedding_bag(ids, table, starts, mode=mode) for mode in ("sum", "mean", "max")],
+        [
+            F.embedding_bag(ids.view(2, 3), table),
+            F.embedding_bag(ids, table, starts, padding_idx=0),
+        ],
+    ]
+
+
+@case(IMAGE)
+def places_in_pools(x):
+    y, places = F.max_pool2d(x, 2, ceil_mode=True, return_indices=True)
+    return [
+        [places, F.max_unpool2d(y, places, 2, output_size=(7, 10)), F.channel_shuffle(x, 2)],
+        [F.adaptive_max_pool2d(x, (3, 4), True), F.fold(x.flatten(2), (8, 11), 2)],
+    ]
+
+
+@case(IMAGE, R(4, 2, 3, 3), PLACES, decomposes=False)
+def gradients(x, w, ids):
+    aten, three, scale = torch.ops.aten, [True] * 3, x[0, :, 0, 0].clone()
+    y, places = F.max_pool2d(x, 3, 2, return_indices=True)
+    rows, mean, gain = aten.native_layer_norm(x, [10], x[0, 0, 0], None, 1e-5)
+    groups, *moments = aten.native_group_norm(x, scale, None, 2, 4, 70, 2, 1e-5)
+    window = [2, 2], [1, 1], [1, 1]
+    wide = F.conv_transpose2d(x, w, None, 2, 1, 1, 2)
+    narrow = F.conv2d(x, w, None, 2, 1, 1, 2)
+    means = F.avg_pool2d(x, 3, 2, 1, True)
+    return [
+        aten.convolution_backward(narrow, x, w, [4], *window, False, [0, 0], 2, three),
+        aten.convolution_backward(wide, x, w, [4], *window, True, [1, 1], 2, three),
+        aten.max_pool2d_with_indices_backward(y, x, [3, 3], [2, 2], [0, 0], [1, 1], False, places),
+        aten.avg_pool2d_backward(means, x, [3, 3], [2, 2], [1, 1], True, True, None),
+        aten._adaptive_avg_pool2d_backward(y, x),
+        aten.native_layer_norm_backward(
+            rows.sin(), x, [10], mean, gain, x[0, 0, 0], x[0, 0, 1], three
+        ),
+        aten.native_group_norm_backward(groups.sin(), x, *moments, scale, 2, 4, 70, 2, three),
+        aten.embedding_dense_backward(x[:, :2, 0], ids, 4, 0, True),
+    ]
+
+
+@case(torch.tensor([0.0, 1, 3, 0, 4]))
+def random_numbers(weights):
+    def near(x, wanted):
+        return (x.float().mean() - wanted).abs() < 0.1
+
+    many, evenly = weights.expand(4000, 5), torch.rand(20000)
+    return [
+        [near(evenly, 0.5), near(evenly * torch.rand_like(evenly), 0.25)],
+        [near(torch.randn_like(many) ** 2, 1), near(torch.randint(2, 6, (20000,)), 3.5)],
+        [near(torch.bernoulli(many / 4), 0.4), near(torch.multinomial(many, 1), 2.875)],
+        torch.randperm(5).sort().values + weights,
     ]
 
 
@@ -279,6 +464,14 @@ def control_flow(x, count):
     return chosen, torch.while_loop(lambda i, y: i < count, lambda i, y: (i + 1, y + x), start)
 
 
+@case(X, Y[0], decomposes=False)
+def scans(x, first):
+    def step(total, row):
+        return (total + row).tanh(), row * total
+
+    return scan(step, first, x), map_rows(lambda row, other: row @ other.T, x, first)
+
+
 @case(X, also=[(Y,), (X,)], layers=[nn.BatchNorm1d(6)])
 def state(holder, x):
     holder.running_mean[1:].add_(x[0, 0, :5])
@@ -308,4 +501,4 @@ def refused_hidden_view(x):
 
 @case(X, decomposes=False)
 def refused_ops(x):
-    return torch.linalg.svdvals(x), torch.round(x, decimals=2)
+    return torch.linalg.svdvals(x), torch.linalg.solve(x[..., :4], x[..., :4], left=False)

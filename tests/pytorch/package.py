@@ -43,11 +43,11 @@ assert "fixed 'factor'" in message_of(tensorlathe.run, program, (args[0], 3))
 rows = torch.utils.data.TensorDataset(torch.randn(32, 8), torch.zeros(32))
 loader = torch.utils.data.DataLoader(rows, batch_size=2)
 done = tensorlathe.convert(pair.layer, file, args=a, quantize="int8", calibration=loader)
-assert "error   output" in done.summary
+assert "error   result0" in done.summary
 
 free = torch.export.export(pair.layer, (a,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
 np.testing.assert_allclose(
-    tensorlathe.run(free, rows.tensors[0])["output"],
+    tensorlathe.run(free, rows.tensors[0])["result0"],
     pair.layer(rows.tensors[0]).detach(),
     atol=1e-5,
 )

@@ -37,8 +37,8 @@ std::pair<StringRef, const Json &> caseOf(const Json &json) {
 std::optional<DType> dtypeFor(int64_t code) {
   using enum DType;
   constexpr std::pair<int64_t, DType> kCodes[] = {
-      {1, U8},  {2, I8},    {3, I16},   {4, I32},  {5, I64},  {6, F16}, {7, F32},
-      {8, F64}, {12, Bool}, {13, BF16}, {28, U16}, {34, U32}, {35, U64}};
+      {1, U8},   {2, I8},    {3, I16},   {4, I32},   {5, I64},  {6, F16},  {7, F32}, {8, F64},
+      {10, C64}, {11, C128}, {12, Bool}, {13, BF16}, {28, U16}, {34, U32}, {35, U64}};
   for (auto [own, dtype] : kCodes)
     if (own == code)
       return dtype;
@@ -175,7 +175,7 @@ void addLeaves(const Json &tree, const std::string &path, const Json &module,
   LATHE_REQUIRE(depth <= limits::kNesting, "its results are nested past the limit of {0}",
                 limits::kNesting);
   if (tree.at("type").is_null())
-    return names.push_back(path.empty() ? "output" : path);
+    return names.push_back(path.empty() ? "result0" : path);
   const Json &context = tree.at("context"), &children = tree.at("children_spec");
   Json keys = context.is_string() ? Json::parse(textOf(context), nullptr, false) : Json();
   if (tree.at("type") == "collections.namedtuple" && module.contains("treespec_namedtuple_fields"))
@@ -186,7 +186,7 @@ void addLeaves(const Json &tree, const std::string &path, const Json &module,
     addLeaves(child,
               !path.empty() ? lathe::format("{0}_{1}", path, key)
               : hasKey      ? key
-                            : "output_" + key,
+                            : "result" + key,
               module, names, depth + 1);
   }
 }
@@ -216,6 +216,15 @@ bool TensorInfo::isContiguous() const {
   });
 }
 
+SmallVector<const Block *, 2> Call::blocks() const {
+  SmallVector<const Block *, 2> found;
+  for (const Argument &input : inputs)
+    for (const Atom &atom : input.atoms)
+      if (atom.graph)
+        found.push_back(atom.graph.get());
+  return found;
+}
+
 Export parseExport(StringRef text) {
   return parsed(text, [](const Json &json) {
     auto version = json.at("schema_version").at("major").get<int64_t>();
@@ -232,6 +241,14 @@ Export parseExport(StringRef text) {
                       result.outputs.size() == result.main.outputs.size(),
                   "the file is damaged: its signature does not fit its graph");
     nameOutputs(result.outputs, module);
+    for (const auto &[symbol, bounds] : fieldsOf(json.at("range_constraints"))) {
+      auto bound = [&](const char *key, int64_t otherwise) {
+        return bounds.at(key).is_null() ? otherwise : bounds.at(key).get<int64_t>();
+      };
+      // PyTorch lets the sizes 0 and 1 pass wherever it lets 2.
+      int64_t least = bound("min_val", 0);
+      result.ranges[symbol] = {least > 2 ? least : 0, bound("max_val", kMaxSize)};
+    }
     return result;
   });
 }

@@ -34,6 +34,8 @@ struct Argument {
 };
 
 struct Call {
+  SmallVector<const Block *, 2> blocks() const;
+
   /// "add" and "Tensor" for aten.add.Tensor. Other libraries stay in front, as in
   /// "torchvision.nms".
   std::string op, overload;
@@ -73,6 +75,8 @@ struct Role {
 struct Export {
   Block main;
   std::vector<Role> inputs, outputs;
+  /// The least and the greatest value for which the trace holds, by the names of sizes.
+  llvm::StringMap<std::pair<int64_t, int64_t>> ranges;
 };
 
 /// Where a stored tensor lies.

@@ -19,12 +19,9 @@ bool isAssertion(const Call &call) {
 
 /// Such a call only runs its block. The types that autocast chose are recorded with the tensors.
 const Block *wrappedBy(const Call &call) {
-  if (call.op == "higher_order.wrap_with_set_grad_enabled" ||
-      call.op == "higher_order.wrap_with_autocast")
-    for (const Argument &input : call.inputs)
-      if (input.atoms.size() == 1 && input.atoms[0].graph)
-        return input.atoms[0].graph.get();
-  return nullptr;
+  bool wraps = call.op == "higher_order.wrap_with_set_grad_enabled" ||
+               call.op == "higher_order.wrap_with_autocast";
+  return wraps && call.blocks().size() == 1 ? call.blocks()[0] : nullptr;
 }
 
 [[noreturn]] void refuseChanged(StringRef input) {
@@ -164,14 +161,12 @@ Graph::Objects Graph::addCall(const Block &block, const Call &call, ArrayRef<Obj
     results.push_back(addObject(block, atom));
     links.results.push_back(results.back() ? results.back()->tensor : kNoTensor);
   }
-  for (const Argument &input : call.inputs)
-    for (const Atom &atom : input.atoms)
-      if (atom.graph)
-        subgraphs[atom.graph.get()] = std::make_unique<Graph>(*atom.graph);
-  int64_t node = addStep({Step::Op, &call}, std::move(links));
+  for (const Block *inner : call.blocks())
+    subgraphs[inner] = std::make_unique<Graph>(*inner);
+  int64_t node = addStep({Step::Op, &call, &block}, std::move(links));
   if (!row || operands.empty())
     return results;
-  if (call.op == "meshgrid" || (call.op == "einsum" && operands.size() == 1))
+  if (row->kind == Row::MayShare || (call.op == "einsum" && operands.size() == 1))
     for (Object *object : llvm::concat<Object *const>(operands, results))
       if (object)
         object->owner->isPinned = true;
@@ -191,14 +186,15 @@ bool Graph::isView(const Call &call, const Object &base, const Object &result) c
   auto copies = [](const Argument &input) {
     return input.name == "copy" && input.atoms.size() == 1 && input.atoms[0].integer;
   };
-  if (!from || !to || from->dtype != to->dtype || StringRef(call.op).ends_with("_copy"))
+  if (!from || !to || StringRef(call.op).ends_with("_copy"))
     return false;
   switch (rowFor(call)->kind) {
   case Row::ViewsIfItCan:
     // A copy is contiguous, and a view only if its base is.
     return from->isContiguous() || !to->isContiguous();
   case Row::ViewsIfSame:
-    return (from->strides == to->strides || (from->isContiguous() && to->isContiguous())) &&
+    return from->dtype == to->dtype &&
+           (from->strides == to->strides || (from->isContiguous() && to->isContiguous())) &&
            llvm::none_of(call.inputs, copies);
   default:
     return rowFor(call)->kind >= Row::Views;
@@ -222,7 +218,7 @@ int64_t Graph::read(Object &object) {
 
 void Graph::write(Object &object, int64_t value) {
   LATHE_REQUIRE(!object.owner->isPinned,
-                "the model writes to {0}, whose storage meshgrid or einsum may have shared\n"
+                "the model writes to {0}, whose storage an op such as einsum may have shared\n"
                 "note: write to a clone",
                 quoted(nameOf(object.tensor)));
   // Reading `object` has brought all that it views up to date.
@@ -235,7 +231,8 @@ void Graph::write(Object &object, int64_t value) {
     Links links = {nodes[view->node].operands, {addLike(view->base->tensor)}};
     links.operands[0] = view->base->tensor;
     links.operands.push_back(std::exchange(value, links.results[0]));
-    addStep({Step::WriteBack, steps[view->node].call, view->result}, std::move(links));
+    addStep({Step::WriteBack, steps[view->node].call, steps[view->node].block, view->result},
+            std::move(links));
   }
 }
 
@@ -243,7 +240,7 @@ Declaration Graph::declared(int64_t tensor) const {
   const TensorInfo *info = infoOf(tensor);
   if (!info)
     return {types[tensor].number, Ints()};
-  return {info->dtype, info->shape, info->dtype ? "" : "complex, sparse or 8-bit float"};
+  return {info->dtype, info->shape, info->dtype ? "" : "sparse, quantized or a narrow float"};
 }
 
 std::string Graph::kindOf(int64_t node) const {
@@ -258,10 +255,8 @@ std::string Graph::whyUnsupported(int64_t node) const {
 SmallVector<const FlatGraph *> Graph::subgraphsOf(int64_t node) const {
   SmallVector<const FlatGraph *> found;
   if (const Call *call = steps[node].call)
-    for (const Argument &input : call->inputs)
-      for (const Atom &atom : input.atoms)
-        if (atom.graph)
-          found.push_back(subgraphs.find(atom.graph.get())->second.get());
+    for (const Block *inner : call->blocks())
+      found.push_back(subgraphs.find(inner)->second.get());
   return found;
 }
 

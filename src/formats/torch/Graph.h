@@ -17,6 +17,7 @@ public:
     enum Kind : uint8_t { Op, WriteBack, Load, Store };
     Kind kind;
     const Call *call = nullptr;
+    const Block *block = nullptr;
     /// Which of the call's results is written back.
     size_t result = 0;
     /// The payload of a Load or a Store.

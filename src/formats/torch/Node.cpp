@@ -1,5 +1,6 @@
 #include "formats/torch/Node.h"
 
+#include "formats/torch/ops/Rows.h"
 #include "ir/build/Bounds.h"
 #include "support/Names.h"
 
@@ -26,7 +27,17 @@ constexpr StringRef kIdle[] = {"dtype",
                                "stable",
                                "sorted",
                                "path",
-                               "unsafe"};
+                               "unsafe",
+                               "noise",
+                               "out_int32",
+                               "compute_mode",
+                               "out_dtype",
+                               "output_dtype",
+                               "input_dtype",
+                               "scale_dtype",
+                               "zero_point_dtype",
+                               "assume_unique",
+                               "check_errors"};
 
 DType widened(DType dtype) { return isFloat(dtype) && byteWidth(dtype) == 2 ? DType::F32 : dtype; }
 
@@ -36,15 +47,19 @@ std::string describe(Key key) {
 
 } // namespace
 
-Node::Node(const Call &call, ArrayRef<Argument> defaults, ArrayRef<Val> operands, DType dtype,
-           bool widens, Runner runner)
-    : call(call), dtype(widens ? widened(dtype) : dtype), defaults(defaults), runner(runner) {
+Node::Node(const Call &call, const Block &block, ArrayRef<Argument> defaults,
+           ArrayRef<Val> operands, DType dtype, bool widens, Runner runner)
+    : call(call), dtype(widens ? widened(dtype) : dtype), block(block), defaults(defaults),
+      runner(runner) {
+  LATHE_REQUIRE(!isComplex(dtype) || takesComplex(call), "complex numbers are not supported");
   for (const Argument &argument : llvm::concat<const Argument>(call.inputs, defaults)) {
     Item &item = items.emplace_back(Item{&argument});
     for (const Atom &atom : argument.atoms) {
       Val x = atom.isNamed() ? operands.consume_front() : Val();
       LATHE_REQUIRE(x || !atom.isNamed(), "it needs {0}, a result that is not supported",
                     quoted(atom.text));
+      LATHE_REQUIRE(!x || !isComplex(x.dtype()) || takesComplex(call),
+                    "complex numbers are not supported");
       item.values.push_back(x && widens ? cast(x, widened(x.dtype())) : x);
     }
   }
@@ -132,6 +147,12 @@ Ints Node::ints(Key key) const {
                   describe(key));
     return size.value();
   });
+}
+
+const TensorInfo &Node::infoOf(const Atom &atom) const {
+  auto found = block.tensors.find(atom.text);
+  LATHE_REQUIRE(atom.kind == Atom::Tensor && found != block.tensors.end(), "it needs tensors");
+  return found->second;
 }
 
 void Node::requireAllRead() const {

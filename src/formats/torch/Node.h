@@ -18,8 +18,8 @@ class Node {
 public:
   using Runner = function_ref<Vals(const Block &, ArrayRef<Val>)>;
   /// If it `widens`, 16-bit floats are seen as float32. `dtype` is that of the first result.
-  Node(const Call &call, ArrayRef<Argument> defaults, ArrayRef<Val> operands, DType dtype,
-       bool widens, Runner runner);
+  Node(const Call &call, const Block &block, ArrayRef<Argument> defaults, ArrayRef<Val> operands,
+       DType dtype, bool widens, Runner runner);
 
   /// Whether there is such an argument, and it is neither None nor an empty list.
   bool has(Key key) const {
@@ -37,6 +37,7 @@ public:
   int64_t integer(Key key) const;
   bool flag(Key key) const { return has(key) && integer(key) != 0; }
   double real(Key key) const { return one(key, Atom::Number).real; }
+  double real(Key key, double otherwise) const { return has(key) ? real(key) : otherwise; }
   StringRef text(Key key) const { return one(key, Atom::Text).text; }
   /// The position of a text among `choices`.
   int64_t choice(Key key, ArrayRef<StringRef> choices) const;
@@ -52,6 +53,19 @@ public:
     return runner(*one(key, Atom::Graph).graph, inputs);
   }
 
+  /// What the file records of a tensor among the arguments or results.
+  const TensorInfo &infoOf(const Atom &atom) const;
+  /// Whether anything reads result `index`. A formula may give null for one that nothing does.
+  bool wants(size_t index) const {
+    return index < call.outputs.size() && call.outputs[index].isNamed() &&
+           !StringRef(call.outputs[index].text).contains("_unused_");
+  }
+
+  /// For arguments that say nothing that the others, or the recorded types, do not.
+  void passOver(ArrayRef<const char *> names) const {
+    for (const char *name : names)
+      find(name);
+  }
   /// Refuses an argument that no formula has looked at, unless it cannot matter.
   void requireAllRead() const;
 
@@ -68,6 +82,7 @@ private:
   const Item *find(Key key) const;
   const Atom &one(Key key, Atom::Kind kind) const;
 
+  const Block &block;
   ArrayRef<Argument> defaults;
   SmallVector<Item, 8> items;
   Runner runner;

@@ -88,7 +88,7 @@ Tensor Package::stored(StringRef name) const {
   const auto &[entry, isPickled, info] = found->second;
   LATHE_REQUIRE(
       !isPickled,
-      "{0} is pickled, and nothing is unpickled; make it a plain tensor, and export again",
+      "{0} is pickled, and nothing is unpickled; to make plain tensors of such weights, save program.run_decompositions({{})",
       quoted(name));
   LATHE_REQUIRE(info.dtype, "the type of {0} is not supported", quoted(name));
   const Ints &shape = info.sampleShape;

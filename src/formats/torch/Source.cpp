@@ -3,8 +3,10 @@
 
 #include "format/read/Scope.h"
 #include "formats/torch/Graph.h"
+#include "formats/torch/IntegerKernels.h"
 #include "formats/torch/Package.h"
 #include "formats/torch/ops/Rows.h"
+#include "ir/build/Bounds.h"
 #include "passes/simplify/ShareSizes.h"
 
 namespace lathe::torch {
@@ -78,10 +80,13 @@ private:
       return run(GraphPart(*graph.subgraphs.find(&block)->second), inputs);
     };
     auto nodeOf = [&](ArrayRef<Val> values) {
-      return Node(*step.call, defaultsOf(graph.kindOf(node)), values, dtype,
+      return Node(*step.call, *step.block, defaultsOf(graph.kindOf(node)), values, dtype,
                   row.kind == Row::Computes, runBlock);
     };
-    Node n = nodeOf(operands);
+    bool isLifted =
+        !operands.empty() && operands[0] && operands[0].rank() == 0 && liftsScalars(*step.call);
+    Node n = nodeOf(
+        llvm::map_to_vector(operands, [&](Val x) { return x && isLifted ? raiseRank(x, 1) : x; }));
     if (step.kind == Graph::Step::WriteBack) {
       LATHE_REQUIRE(operands.back(), "it needs a result that is not supported");
       return writtenBack(n, operands.back(), [&](Val base) {
@@ -92,6 +97,11 @@ private:
     }
     Vals results = row.formula(n);
     n.requireAllRead();
+    if (isLifted)
+      for (auto [y, tensor] : llvm::zip(results, links.results))
+        if (y && tensor != kNoTensor &&
+            !llvm::is_contained(*graph.declared(tensor).shape, kUnknown))
+          y = reshape(y, *graph.declared(tensor).shape);
     LATHE_REQUIRE(row.kind < Row::Views || results.size() == links.results.size(),
                   "it would give {0} results, and the file says {1}", results.size(),
                   links.results.size());
@@ -129,15 +139,41 @@ public:
       names.resize(rank);
       return names;
     });
+    checkRanges(part, function);
     Emitter emitter(&function.front(), function.getLoc());
     Vals inputs = mlir::ValueRange(function.getArguments());
     setOutputs(function, namesOf(part.outputs),
                Reader(package, selection, *program).run(part, inputs));
+    chooseIntegerKernels(function);
     shareSizes(function);
     return program;
   }
 
 private:
+  /// Outside its range of sizes, the module may have taken another path than the one in the file.
+  void checkRanges(const GraphPart &part, Function function) const {
+    for (auto [input, port] : llvm::zip(part.inputs, inputsOf(function))) {
+      const TensorInfo *info = graph.infoOf(input.tensor);
+      for (int64_t axis : range(info ? std::ssize(info->formulas) : 0)) {
+        StringRef formula = info->formulas[axis];
+        auto found = formula.consume_front("Symbol('")
+                         ? package.program.ranges.find(formula.split('\'').first)
+                         : package.program.ranges.end();
+        if (found == package.program.ranges.end() || axis >= port.spec.rank())
+          continue;
+        auto [least, most] = found->second;
+        Dim size = port.spec.dim(axis);
+        std::string bounds = lathe::format(
+            "axis {0} of {1} was exported for sizes from {2}{3}", axis, quoted(port.name), least,
+            most < kMaxSize ? lathe::format(" to {0}", most) : " up");
+        LATHE_REQUIRE(!size.isStatic() || (size.value() >= least && size.value() <= most),
+                      "{0}, and not for {1}", bounds, size.value());
+        if (!size.isStatic() && (least > 0 || most < kMaxSize))
+          assume(function, bounds + ", and no other is given");
+      }
+    }
+  }
+
   Package package;
   Graph graph;
 };

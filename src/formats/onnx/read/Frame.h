@@ -5,6 +5,7 @@
 #include "formats/onnx/read/Graph.h"
 #include "formats/onnx/read/ModelFile.h"
 #include "formats/onnx/read/Node.h"
+#include "formulas/Levels.h"
 
 namespace lathe::onnx {
 
@@ -24,6 +25,7 @@ public:
   const Graphs &graphs;
   /// Whether layers work on levels, and whether their weights are unsigned.
   const bool isIntegerNetwork, hasUnsignedWeights;
+  InputRounding rounding;
   /// How often each graph in an attribute has been read.
   llvm::DenseMap<const proto::Attribute *, int64_t> readings;
 

@@ -63,8 +63,10 @@ private:
     Function function = addFunctionFor(part, *graphs.main, *program);
     Emitter emitter(&function.front(), function.getLoc());
     auto read = [&] {
-      return Reader(file, graphs, selection)
-          .run(part, asItems(mlir::ValueRange(function.getArguments())));
+      Reader reader(file, graphs, selection);
+      Items results = reader.run(part, asItems(mlir::ValueRange(function.getArguments())));
+      reader.rounding.record(*program);
+      return results;
     };
     Bookmark start;
     Items results = read();

@@ -1,6 +1,7 @@
 // Products of matrices.
 #include "formats/onnx/write/Levels.h"
 #include "formats/onnx/write/Routes.h"
+#include "formulas/Levels.h"
 
 namespace lathe::onnx::writer {
 namespace {
@@ -46,8 +47,9 @@ Id roundingProduct(Writer &w, DenseOp op) {
     return blocks == kAbsent ? kAbsent : w.node("MatMul", {w[op.getInput()], blocks});
   }
   std::optional<Levels> weights = Levels::of(op.getWeights());
-  return weights && weights->areByChannel() ? dynamicProduct(w, op.getInput(), weights->forKernel())
-                                            : kAbsent;
+  return weights && weights->areByChannel() && roundsInputs(program)
+             ? dynamicProduct(w, op.getInput(), weights->forKernel())
+             : kAbsent;
 }
 
 void writeDense(Writer &w, DenseOp op) {

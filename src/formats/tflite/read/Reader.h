@@ -5,6 +5,7 @@
 #include "formats/tflite/read/Budget.h"
 #include "formats/tflite/read/Subgraph.h"
 #include "formats/tflite/read/Variables.h"
+#include "formulas/Levels.h"
 
 namespace lathe::tflite::reading {
 
@@ -29,8 +30,7 @@ public:
   Subgraphs subgraphs;
   FlatWalk walk;
   Variables variables;
-  /// Whether a kernel has multiplied floats by integer weights.
-  bool hasHybridOps = false;
+  InputRounding rounding;
 
 private:
   Budget budget;

@@ -59,8 +59,7 @@ public:
         if (!reader.variables.haveWidened())
           throw;
       }
-      if (reader.hasHybridOps)
-        (*program)->setAttr(kDynamicRange, mlir::UnitAttr::get(context));
+      reader.rounding.record(*program);
       if (reader.variables.haveWidened())
         continue;
       recordOrigin(*program, file, parts);

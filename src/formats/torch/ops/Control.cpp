@@ -1,5 +1,6 @@
-// torch.cond and torch.while_loop.
+// cond, while_loop, scan and map.
 #include "formats/torch/ops/Rows.h"
+#include "formulas/Cells.h"
 
 namespace lathe::torch {
 namespace {
@@ -25,11 +26,42 @@ Vals looped(const Node &n) {
                    [&](ArrayRef<Val> carried) { return n.run(1, join(carried, fixed)); });
 }
 
+/// The block takes the state, a row of each of `xs` and `fixed`, and gives the next state and rows.
+Vals stacked(const Node &n, ArrayRef<Val> state, ArrayRef<Val> xs, ArrayRef<Val> fixed) {
+  LATHE_REQUIRE(!xs.empty() && n.call.outputs.size() >= state.size(),
+                "it needs rows to go through");
+  auto step = [&](Val row, ArrayRef<Val> now) {
+    Vals rows = llvm::map_to_vector(xs, [&](Val x) { return pickAt(x, 0, Size(row)); });
+    Vals results = n.run(0, join(now, rows, fixed));
+    LATHE_REQUIRE(results.size() == n.call.outputs.size(), "its block gives {0} results",
+                  results.size());
+    return results;
+  };
+  Size count = xs[0].size(0);
+  Vals blanks, first;
+  for (size_t at = state.size(); at < n.call.outputs.size(); ++at) {
+    const TensorInfo &info = n.infoOf(n.call.outputs[at]);
+    LATHE_REQUIRE(info.dtype && !info.shape.empty(), "its results should have rows");
+    // Only the sizes of this step are used.
+    if (info.formulas.size() > 1 && first.empty())
+      first = step(scalarOf(DType::I32, 0), state);
+    Sizes row = first.empty() ? Sizes(IntsRef(info.shape).drop_front()) : first[at].sizes();
+    blanks.push_back(zeros(*info.dtype, join(Sizes{count}, row)));
+  }
+  return stackingLoop(count, state, blanks, step);
+}
+
 } // namespace
 
 Rows controlRows() {
-  return {{"higher_order.cond", branched, Row::Exact},
-          {"higher_order.while_loop", looped, Row::Exact}};
+  return {
+      {"higher_order.cond", branched, Row::Exact},
+      {"higher_order.while_loop", looped, Row::Exact},
+      {"higher_order.scan",
+       [](const Node &n) { return stacked(n, n.list(1), n.list(2), n.list(3)); }, Row::Exact},
+      {"higher_order.map_impl", [](const Node &n) { return stacked(n, {}, n.list(1), n.list(2)); },
+       Row::Exact},
+  };
 }
 
 } // namespace lathe::torch

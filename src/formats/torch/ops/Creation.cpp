@@ -1,4 +1,5 @@
 // Ops that make tensors and numbers, and copies.
+#include "formats/torch/IntegerKernels.h"
 #include "formats/torch/ops/Rows.h"
 #include "formulas/Arrays.h"
 
@@ -20,11 +21,12 @@ Val counted(const Node &n) {
   Val step = n.has("step") ? n["step"] : scalarOf(DType::I64, 1);
   if (start.splat() == 0 && step.splat() == 1 && isInteger(end.dtype()))
     return iota(Size(end));
-  DType dtype = isFloat(start.dtype()) || isFloat(end.dtype()) || isFloat(step.dtype())
-                    ? DType::F64
-                    : DType::I64;
-  LATHE_REQUIRE(isFloat(n.dtype) || dtype == DType::I64,
-                "integers with steps of floats are not supported");
+  DType dtype = isFloat(n.dtype) ? DType::F64 : DType::I64;
+  auto isWhole = [](Val x) {
+    return !isFloat(x.dtype()) || (x.splat() && *x.splat() == std::trunc(*x.splat()));
+  };
+  LATHE_REQUIRE(isFloat(n.dtype) || llvm::all_of(Vals{start, end, step}, isWhole),
+                "integers with fractions for bounds or steps are not supported");
   return arange(cast(start, dtype), cast(end, dtype), cast(step, dtype));
 }
 
@@ -47,6 +49,12 @@ template <Binary keeps> Val triangular(const Node &n) {
       0);
 }
 
+template <Binary keeps> Val placesOfTriangle(const Node &n) {
+  return moveAxis(nonzero(binary(keeps, iota(n.size("col"), 1, 2),
+                                 iota(n.size("row"), 0, 2) + n.integer("offset"))),
+                  0, 1);
+}
+
 } // namespace
 
 Rows creationRows() {
@@ -59,13 +67,23 @@ Rows creationRows() {
       {"full new_full full_like", [](const Node &n) { return filled(n, n["fill_value"]); }, kExact},
       {"fill", [](const Node &n) { return filled(n, n["value"]); }, kExact},
       {"copy", [](const Node &n) { return broadcast(n.typed(1), n[0].sizes()); }, kExact},
-      {"clone _to_copy lift_fresh_copy scalar_tensor torch.sym_float",
-       [](const Node &n) { return n[0]; }, kExact},
+      {"empty_strided new_empty_strided empty_permuted",
+       [](const Node &n) {
+         n.passOver({"stride", "physical_layout"});
+         return filled(n, scalarOf(n.dtype, 0));
+       },
+       kExact},
+      {"_to_copy", [](const Node &n) { return convertedTo(n[0], n.dtype); }, kExact},
+      {"clone lift_fresh_copy scalar_tensor torch.sym_float", [](const Node &n) { return n[0]; },
+       kExact},
       {"item _local_scalar_dense", [](const Node &n) { return reshape(n[0], {}); }, kExact},
       {"sym_size", [](const Node &n) { return n[0].size(n.axis()).val(DType::I64); }, kExact},
       {"sym_numel", [](const Node &n) { return n[0].sizes().product().val(DType::I64); }, kExact},
       {"arange", counted},
       {"linspace", spaced},
+      {"logspace", [](const Node &n) { return pow(n.real("base"), spaced(n)); }},
+      {"tril_indices", placesOfTriangle<Binary::LessEqual>},
+      {"triu_indices", placesOfTriangle<Binary::GreaterEqual>},
       {"eye", identity},
       {"tril", triangular<Binary::LessEqual>, kExact},
       {"triu", triangular<Binary::GreaterEqual>, kExact},

@@ -1,6 +1,6 @@
-// Arithmetic, comparisons and activations, on tensors and on numbers such as sizes.
+// Arithmetic and comparisons, on tensors and on numbers such as sizes.
 #include "formats/torch/ops/Rows.h"
-#include "formulas/ChannelsFirst.h"
+#include "formulas/SpecialFunctions.h"
 
 namespace lathe::torch {
 namespace {
@@ -69,21 +69,6 @@ Val clipped(const Node &n, Key low, Key high) {
   return n.has(high) ? min(x, n.typed(high)) : x;
 }
 
-Val scaledElu(Val x, double alpha, double scale = 1, double inputScale = 1) {
-  if (inputScale != 1)
-    return select(greater(x, 0), x, expm1(x * inputScale) * alpha) * scale;
-  return (alpha == 1 ? elu(x) : prelu(elu(x), alpha)) * scale;
-}
-
-/// Past its threshold it is its input. From 17 on, float32 cannot tell the two apart.
-Val softened(const Node &n) {
-  constexpr double kExactFrom = 17;
-  Val x = n[0], z = x * n.real("beta"), y = softplus(z) / n.real("beta");
-  return n.real("threshold") >= kExactFrom && n.dtype == DType::F32
-             ? y
-             : select(greater(z, n.real("threshold")), x, y);
-}
-
 Val withoutNan(const Node &n) {
   Val x = n[0];
   if (!isFloat(x.dtype()))
@@ -92,59 +77,77 @@ Val withoutNan(const Node &n) {
                 : x.dtype() == DType::BF16 ? 0x1.fep127
                 : x.dtype() == DType::F32  ? std::numeric_limits<float>::max()
                                            : std::numeric_limits<double>::max();
-  auto given = [&](const char *name, double otherwise) {
-    return n.has(name) ? n.real(name) : otherwise;
-  };
-  return select(isNan(x), given("nan", 0),
-                select(equal(x, kInfinity), given("posinf", most),
-                       select(equal(x, -kInfinity), given("neginf", -most), x)));
+  return select(isNan(x), n.real("nan", 0),
+                select(equal(x, kInfinity), n.real("posinf", most),
+                       select(equal(x, -kInfinity), n.real("neginf", -most), x)));
 }
 
-Val gated(const Node &n) {
-  Size half = n[0].size(n.axis()) / 2;
-  return sliceAxis(n[0], n.axis(), 0, half) * sigmoid(sliceAxis(n[0], n.axis(), half, half));
+Val roundedToDecimals(const Node &n) {
+  double decimals = n.real("decimals", 0), power = std::pow(10, std::abs(decimals));
+  if (decimals == 0 || !isFloat(n.dtype))
+    return rounded<Unary::Round>(n);
+  return decimals > 0 ? round(n[0] * power) / power : round(n[0] / power) * power;
 }
 
-Val sloped(const Node &n) {
-  return prelu(n[0], n[0].rank() < 2 ? reshape(n[1], {}) : along(n[1], 1, n[0].rank()));
+/// It is set for -0 too.
+Val signBit(Val x) {
+  return isFloat(x.dtype()) ? less(x, 0) | less(1 / x, 0) : less(cast(x, DType::I64), 0);
 }
 
-Rows activationRows() {
-  using enum Unary;
-  return {
-      {"relu", [](const Node &n) { return relu(n[0]); }},
-      {"relu6", [](const Node &n) { return clamp(n[0], 0, 6); }},
-      {"hardtanh", [](const Node &n) { return clipped(n, "min_val", "max_val"); }},
-      {"leaky_relu", [](const Node &n) { return prelu(n[0], n.real("negative_slope")); }},
-      {"prelu _prelu_kernel",
-       [](const Node &n) { return n.call.op == "prelu" ? sloped(n) : prelu(n[0], n[1]); }},
-      {"elu",
-       [](const Node &n) {
-         return scaledElu(n[0], n.real("alpha"), n.real("scale"), n.real("input_scale"));
-       }},
-      {"selu",
-       [](const Node &n) { return scaledElu(n[0], 1.6732632423543772, 1.0507009873554805); }},
-      {"celu",
-       [](const Node &n) { return scaledElu(n[0], n.real("alpha"), 1, 1 / n.real("alpha")); }},
-      {"gelu",
-       [](const Node &n) {
-         return n.choice("approximate", {"none", "tanh"}) ? geluTanh(n[0]) : gelu(n[0]);
-       }},
-      {"sigmoid special_expit", ofOne<Sigmoid>},
-      {"silu", ofOne<Swish>},
-      {"hardswish", ofOne<HardSwish>},
-      {"hardsigmoid", [](const Node &n) { return clamp(n[0] + 3, 0, 6) / 6; }},
-      {"mish", [](const Node &n) { return n[0] * tanh(softplus(n[0])); }},
-      {"softplus", softened},
-      {"log_sigmoid", [](const Node &n) { return -softplus(-n[0]); }},
-      {"glu", gated},
-      {"threshold",
-       [](const Node &n) { return select(lessEqual(n[0], n.typed(1)), n.typed(2), n[0]); }},
-      {"hardshrink",
-       [](const Node &n) { return select(lessEqual(abs(n[0]), n.real("lambd")), 0, n[0]); }},
-      {"softshrink",
-       [](const Node &n) { return n[0] - clamp(n[0], -n.real("lambd"), n.real("lambd")); }},
-  };
+/// fmax and fmin take a number in place of a NaN.
+template <Binary function> Val withoutNans(const Node &n) {
+  Val a = n.typed(0), b = n.typed(1), y = binary(function, a, b);
+  return isFloat(n.dtype) ? select(isNan(a), b, select(isNan(b), a, y)) : y;
+}
+
+Val sumOfExponentials(const Node &n) {
+  Val a = n.typed(0), b = n.typed(1);
+  return max(a, b) + softplus(select(equal(a, b), 0, -abs(a - b)));
+}
+
+/// x times a logarithm, which counts for nothing at x = 0 unless y is NaN.
+template <Unary logarithm> Val timesLogarithm(const Node &n) {
+  Val x = n.typed(0), y = n.typed(1);
+  return select(equal(x, 0) & ~isNan(y), 0, x * unary(logarithm, y));
+}
+
+Val logOdds(const Node &n) {
+  Val x = n.typed(0);
+  double least = n.real("eps", -1);
+  x = least < 0 ? x : select(less(x, least), least, min(x, 1 - least));
+  return log(x / (1 - x));
+}
+
+Val cardinalSine(const Node &n) {
+  Val x = n.typed(0) * std::numbers::pi;
+  return select(equal(x, 0), 1, sin(x) / x);
+}
+
+Val hypotenuse(const Node &n) {
+  Val a = abs(n.typed(0)), b = abs(n.typed(1)), most = max(a, b);
+  return select(isInf(a) | isInf(b), kInfinity,
+                most * sqrt(1 + square(select(equal(most, 0), 0, min(a, b) / most))));
+}
+
+Val areClose(const Node &n) {
+  DType dtype = isFloat(n[0].dtype()) ? n[0].dtype() : DType::F32;
+  Val a = cast(n[0], dtype), b = cast(n[1], dtype), gap = abs(a - b);
+  Val y = equal(n[0], n[1]) |
+          (isFinite(gap) & lessEqual(gap, abs(b) * n.real("rtol") + n.real("atol")));
+  return n.flag("equal_nan") ? y | (isNan(a) & isNan(b)) : y;
+}
+
+template <int sign> Val isEndless(const Node &n) {
+  return equal(isFloat(n[0].dtype()) ? n[0] : cast(n[0], DType::F32), sign * kInfinity);
+}
+
+Vals chosen(const Node &n) {
+  Val condition = cast(n[0], DType::Bool);
+  if (n.has(1))
+    return select(condition, n.typed(1), n.typed(2));
+  Val places = nonzero(raiseRank(condition, 1));
+  return llvm::map_to_vector(range(places.shape()[1]),
+                             [&](int64_t axis) { return pickAt(places, 1, axis); });
 }
 
 } // namespace
@@ -152,9 +155,9 @@ Rows activationRows() {
 Rows elementwiseRows() {
   using enum Unary;
   using enum Binary;
-  Rows rows = {
-      {"abs", ofOne<Abs>},
-      {"neg _operator.neg", ofOne<Neg>},
+  return {
+      {"abs absolute", [](const Node &n) { return abs(n[0]); }},
+      {"neg negative _operator.neg", ofOne<Neg>},
       {"sign sgn",
        [](const Node &n) {
          return isFloat(n.dtype) ? select(isNan(n[0]), 0, sign(n[0])) : sign(n[0]);
@@ -163,40 +166,40 @@ Rows elementwiseRows() {
       {"sqrt torch._sym_sqrt", ofOne<Sqrt>},
       {"rsqrt", ofOne<Rsqrt>},
       {"exp", ofOne<Exp>},
-      {"expm1", ofOne<Expm1>},
+      {"expm1 special_expm1", ofOne<Expm1>},
       {"log", ofOne<Log>},
-      {"log1p", ofOne<Log1p>},
+      {"log1p special_log1p", ofOne<Log1p>},
       {"sin", ofOne<Sin>},
       {"cos", ofOne<Cos>},
       {"tan", ofOne<Tan>},
-      {"asin", ofOne<Asin>},
-      {"acos", ofOne<Acos>},
-      {"atan", ofOne<Atan>},
+      {"asin arcsin", ofOne<Asin>},
+      {"acos arccos", ofOne<Acos>},
+      {"atan arctan", ofOne<Atan>},
       {"sinh", ofOne<Sinh>},
       {"cosh", ofOne<Cosh>},
       {"tanh", ofOne<Tanh>},
-      {"asinh", ofOne<Asinh>},
-      {"acosh", ofOne<Acosh>},
-      {"atanh", ofOne<Atanh>},
-      {"erf", ofOne<Erf>},
-      {"erfc", ofOne<Erfc>},
-      {"erfinv", ofOne<ErfInv>},
-      {"lgamma", ofOne<Lgamma>},
-      {"exp2", [](const Node &n) { return pow(2, n.typed(0)); }},
+      {"asinh arcsinh", ofOne<Asinh>},
+      {"acosh arccosh", ofOne<Acosh>},
+      {"atanh arctanh", ofOne<Atanh>},
+      {"erf special_erf", ofOne<Erf>},
+      {"erfc special_erfc", ofOne<Erfc>},
+      {"erfinv special_erfinv", ofOne<ErfInv>},
+      {"lgamma special_gammaln", ofOne<Lgamma>},
+      {"exp2 special_exp2", [](const Node &n) { return pow(2, n.typed(0)); }},
       {"log2", [](const Node &n) { return log(n.typed(0)) / std::numbers::ln2; }},
       {"log10", [](const Node &n) { return log(n.typed(0)) / std::numbers::ln10; }},
       {"reciprocal", [](const Node &n) { return 1 / n.typed(0); }},
       {"floor math.floor", rounded<Floor>},
       {"ceil math.ceil", rounded<Ceil>},
-      {"round", rounded<Round>},
-      {"trunc math.trunc torch.sym_int", [](const Node &n) { return truncated(n[0]); }},
+      {"round special_round", roundedToDecimals},
+      {"trunc fix math.trunc torch.sym_int", [](const Node &n) { return truncated(n[0]); }},
       {"frac", [](const Node &n) { return n[0] - truncated(n[0]); }},
       {"isnan", classified<IsNan, false>},
       {"isinf", classified<IsInf, false>},
       {"isfinite", classified<IsFinite, true>},
       {"nan_to_num", withoutNan, Row::Exact},
       {"add _operator.add", sum},
-      {"sub _operator.sub", [](const Node &n) { return n.typed(0) - scaled(n, 1); }},
+      {"sub subtract _operator.sub", [](const Node &n) { return n.typed(0) - scaled(n, 1); }},
       {"rsub", [](const Node &n) { return n.typed(1) - scaled(n, 0); }},
       {"mul multiply _operator.mul",
        [](const Node &n) { return n.dtype == DType::Bool ? ofTwo<And>(n) : ofTwo<Mul>(n); }},
@@ -204,22 +207,53 @@ Rows elementwiseRows() {
       {"floor_divide _operator.floordiv", floorQuotient},
       {"remainder _operator.mod", ofTwo<FloorMod>},
       {"fmod", ofTwo<Rem>},
-      {"pow _operator.pow", ofTwo<Pow>},
-      {"atan2", ofTwo<Atan2>},
+      {"pow float_power _operator.pow", ofTwo<Pow>},
+      {"atan2 arctan2", ofTwo<Atan2>},
       {"maximum torch.sym_max", ofTwo<Max>},
       {"minimum torch.sym_min", ofTwo<Min>},
       {"clamp clip clamp_min clamp_max", [](const Node &n) { return clipped(n, "min", "max"); }},
+      {"hardtanh", [](const Node &n) { return clipped(n, "min_val", "max_val"); }},
+      {"fmax", withoutNans<Max>},
+      {"fmin", withoutNans<Min>},
+      {"logaddexp", sumOfExponentials},
+      {"xlogy special_xlogy", timesLogarithm<Log>},
+      {"special_xlog1py", timesLogarithm<Log1p>},
+      {"logit special_logit", logOdds},
+      {"sinc special_sinc", cardinalSine},
+      {"hypot", hypotenuse},
+      {"isclose", areClose},
+      {"isposinf", isEndless<1>},
+      {"isneginf", isEndless<-1>},
+      {"signbit", [](const Node &n) { return signBit(n[0]); }},
+      {"copysign",
+       [](const Node &n) {
+         return select(signBit(n.typed(1)), -abs(n.typed(0)), abs(n.typed(0)));
+       }},
+      {"heaviside",
+       [](const Node &n) { return select(equal(n[0], 0), n[1], cast(greater(n[0], 0), n.dtype)); }},
+      {"deg2rad", [](const Node &n) { return n.typed(0) * (std::numbers::pi / 180); }},
+      {"rad2deg", [](const Node &n) { return n.typed(0) * (180 / std::numbers::pi); }},
+      {"digamma special_digamma special_psi",
+       [](const Node &n) {
+         return select(equal(n.typed(0), 0), -1 / n.typed(0), digamma(n.typed(0)));
+       }},
+      {"special_ndtr", [](const Node &n) { return erfc(n.typed(0) / -std::numbers::sqrt2) / 2; }},
+      {"special_ndtri", [](const Node &n) { return normalQuantile(n.typed(0)); }},
+      {"special_i0e", [](const Node &n) { return besselI0e(n.typed(0)); }},
+      {"i0 special_i0", [](const Node &n) { return besselI0e(n.typed(0)) * exp(abs(n.typed(0))); }},
+      {"bitwise_left_shift __lshift__ __ilshift__ _operator.lshift", ofTwo<ShiftLeft>},
+      {"bitwise_right_shift __rshift__ __irshift__ _operator.rshift", ofTwo<ShiftRight>},
       {"addcmul",
        [](const Node &n) { return n.typed(0) + n.typed("value") * n.typed(1) * n.typed(2); }},
       {"addcdiv",
        [](const Node &n) { return n.typed(0) + n.typed("value") * n.typed(1) / n.typed(2); }},
       {"lerp", [](const Node &n) { return n.typed(0) + n.typed(2) * (n.typed(1) - n.typed(0)); }},
       {"eq _operator.eq", compared<Equal>, Row::Exact},
-      {"ne _operator.ne", compared<NotEqual>, Row::Exact},
-      {"lt _operator.lt", compared<Less>, Row::Exact},
-      {"le _operator.le", compared<LessEqual>, Row::Exact},
-      {"gt _operator.gt", compared<Greater>, Row::Exact},
-      {"ge _operator.ge", compared<GreaterEqual>, Row::Exact},
+      {"ne not_equal _operator.ne", compared<NotEqual>, Row::Exact},
+      {"lt less _operator.lt", compared<Less>, Row::Exact},
+      {"le less_equal _operator.le", compared<LessEqual>, Row::Exact},
+      {"gt greater _operator.gt", compared<Greater>, Row::Exact},
+      {"ge greater_equal _operator.ge", compared<GreaterEqual>, Row::Exact},
       {"bitwise_not", ofOne<Not>},
       {"bitwise_and __and__ __iand__ _operator.and_", ofTwo<And>},
       {"bitwise_or __or__ __ior__ _operator.or_", ofTwo<Or>},
@@ -228,13 +262,10 @@ Rows elementwiseRows() {
       {"logical_and", logical<And>},
       {"logical_or", logical<Or>},
       {"logical_xor", logical<Xor>},
-      {"where",
-       [](const Node &n) { return select(cast(n[0], DType::Bool), n.typed(1), n.typed(2)); },
-       Row::Exact},
+      {"where nonzero_numpy", chosen, Row::Exact},
       {"masked_fill", [](const Node &n) { return select(n[1], n.typed(2), n[0]); }, Row::Exact},
+      {"ldexp", [](const Node &n) { return n.typed(0) * pow(2, n.typed(1)); }},
   };
-  llvm::append_range(rows, activationRows());
-  return rows;
 }
 
 } // namespace lathe::torch

@@ -1,5 +1,6 @@
-// Ops on [batch, channels, places...]. Most also take one sample, without the batch.
+// Convolutions, and ops that move or blend the pixels of images.
 #include "formats/torch/ops/Rows.h"
+#include "formats/torch/ops/Windows.h"
 #include "formulas/Arrays.h"
 #include "formulas/ChannelsFirst.h"
 #include "formulas/GridSampling.h"
@@ -9,33 +10,6 @@
 
 namespace lathe::torch {
 namespace {
-
-/// The 2 of "max_pool2d".
-int64_t rankIn(const Node &n) { return n.call.op[n.call.op.find_first_of("123")] - '0'; }
-
-/// One number may stand for all axes.
-Ints perAxis(const Node &n, Key key, int64_t rank, IntsRef otherwise = 1) {
-  Ints values = n.has(key) ? n.ints(key) : Ints(otherwise);
-  LATHE_REQUIRE(values.size() == 1 || values.size() == rank, "its {0} should be {1} numbers",
-                key.name, rank);
-  return values.size() == 1 ? Ints(rank, values[0]) : values;
-}
-
-Window windowOf(const Node &n, int64_t rank, IntsRef strides = 1) {
-  Window window =
-      windowWithSteps(perAxis(n, "stride", rank, strides), perAxis(n, "dilation", rank));
-  if (n.has("padding") && n.atoms("padding")[0].kind != Atom::Text)
-    window.low = window.high = perAxis(n, "padding", rank);
-  return window;
-}
-
-/// `layer` takes and gives a batch whose channels are last.
-Val onImage(Val x, int64_t rank, function_ref<Val(Val)> layer) {
-  LATHE_REQUIRE(x.rank() == rank + 1 || x.rank() == rank + 2, "{0} is no image of {1} axes",
-                typeText(x.spec()), rank);
-  Val y = channelsFirst(layer(channelsLast(raiseRank(x, rank + 2))));
-  return x.rank() == rank + 1 ? squeeze(y, 0) : y;
-}
 
 Val convolved(const Node &n) {
   Val filter = n[1], bias = n.optional("bias");
@@ -51,52 +25,6 @@ Val convolved(const Node &n) {
     if (n.call.overload == "padding" && n.choice("padding", {"valid", "same"}))
       window = window.withSamePadding(ArrayRef<Dim>(x.dims()).slice(1, rank), extent);
     return fittingConv(x, channelsLast(filter), window, groups, bias);
-  });
-}
-
-template <Combiner combiner> Val pooled(const Node &n) {
-  int64_t rank = rankIn(n);
-  Ints extent = perAxis(n, "kernel_size", rank);
-  return onImage(n[0], rank, [&](Val x) {
-    Window given = windowOf(n, rank, extent),
-           window = n.flag("ceil_mode") ? withLastWindows(given, x, extent) : given;
-    bool countsPadding = n.flag("count_include_pad");
-    if (n.has("divisor_override"))
-      return pool(Combiner::Sum, x, extent, window) / n.real("divisor_override");
-    return countsPadding ? meanWithPadding(x, extent, given, window)
-                         : pool(combiner, x, extent, window);
-  });
-}
-
-/// Bin i of `count` reaches from floor(i size / count) to ceil((i + 1) size / count).
-template <Combiner combiner> Val adapted(const Node &n) {
-  int64_t rank = rankIn(n);
-  Ints counts = perAxis(n, "output_size", rank);
-  LATHE_REQUIRE(llvm::all_of(counts, [](int64_t count) { return count > 0; }), "it needs bins");
-  return onImage(n[0], rank, [&](Val x) {
-    if (counts == Ints(rank, 1))
-      return reduce(combiner, x, range(1, rank + 1), true);
-    Ints extent(rank, 1);
-    for (auto [at, count] : llvm::enumerate(counts)) {
-      auto axis = static_cast<int64_t>(at) + 1;
-      Size size = x.size(axis);
-      if (size.isStatic() && size.value() % count == 0) {
-        extent[at] = size.value() / count;
-        continue;
-      }
-      requireFewToUnroll(count, "bins");
-      Vals bins;
-      for (int64_t bin : range(count)) {
-        Size start = size * bin / count;
-        bins.push_back(reduce(combiner,
-                              sliceAxis(x, axis, start, ceilDiv(size * (bin + 1), count) - start),
-                              axis, true));
-      }
-      x = concat(bins, axis);
-    }
-    return extent == Ints(rank, 1)
-               ? x
-               : pool(combiner, x, extent, windowWithSteps(extent, Ints(rank, 1)));
   });
 }
 
@@ -185,6 +113,20 @@ Val columns(const Node &n) {
   });
 }
 
+Val folded(const Node &n) {
+  Val y = sumOfColumns(raiseRank(n[0], 3), n.sizes("output_size"), perAxis(n, "kernel_size", 2),
+                       windowOf(n, 2));
+  return n[0].rank() == 2 ? squeeze(y, 0) : y;
+}
+
+Val interleavedChannels(const Node &n) {
+  Val x = n[0];
+  Size groups = n.integer(1);
+  LATHE_REQUIRE(groups.value() > 0, "it needs groups");
+  return gather(x, flatten(moveAxis(reshape(iota(x.size(1)), {groups, x.size(1) / groups}), 0, 1)),
+                1);
+}
+
 Val deformed(const Node &n) {
   auto pair = [&](const char *height, const char *width) {
     return Ints{n.integer(height), n.integer(width)};
@@ -207,17 +149,9 @@ Val aligned(const Node &n) {
 } // namespace
 
 Rows imageRows() {
-  using enum Combiner;
   return {
       {"convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
        convolved},
-      {"max_pool1d max_pool2d max_pool3d max_pool2d_with_indices max_pool3d_with_indices",
-       pooled<Max>},
-      {"avg_pool1d avg_pool2d avg_pool3d", pooled<Mean>},
-      {"adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d "
-       "_adaptive_avg_pool3d",
-       adapted<Mean>},
-      {"adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d", adapted<Max>},
       {"upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
        "_upsample_nearest_exact2d _upsample_nearest_exact3d "
        "upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d "
@@ -228,6 +162,8 @@ Rows imageRows() {
        [](const Node &n) { return affineGrid(n[0], n.sizes(1).sub(2), n.flag("align_corners")); }},
       {"pixel_shuffle", shuffled<true>, Row::Exact},
       {"pixel_unshuffle", shuffled<false>, Row::Exact},
+      {"channel_shuffle native_channel_shuffle", interleavedChannels, Row::Exact},
+      {"col2im", folded},
       {"im2col", columns, Row::Exact},
       {"torchvision.deform_conv2d", deformed},
       {"torchvision.roi_align", aligned},

@@ -2,19 +2,24 @@
 #include "formulas/Indexing.h"
 #include "formats/torch/ops/Rows.h"
 #include "formulas/Arrays.h"
+#include "formulas/ChannelsFirst.h"
 
 namespace lathe::torch {
 namespace {
 
 /// x[a, :, b], where each index is a tensor of integers, a mask or None.
 struct Fancy {
-  explicit Fancy(const Node &n) : x(n[0]) {
+  /// If it `clamps`, an index may be out of range.
+  explicit Fancy(const Node &n, bool clamps = false) : x(n[0]) {
     int64_t axis = 0;
     for (Val index : n.list("indices")) {
       bool isMask = index && (index.dtype() == DType::Bool || index.dtype() == DType::U8);
       Val found = isMask ? nonzero(cast(index, DType::Bool)) : Val();
       for (int64_t at : range(isMask ? index.rank() : 1)) {
         LATHE_REQUIRE(axis < x.rank(), "it has more indices than axes");
+        if (index && clamps)
+          index = min(max(index, -x.size(axis).val(index.dtype())),
+                      (x.size(axis) - 1).val(index.dtype()));
         if (index) {
           columns.push_back(isMask ? pickAt(found, 1, at) : fromFront(index, x.size(axis)));
           axes.push_back(axis);
@@ -65,32 +70,78 @@ Val put(const Node &n) {
   return Fancy(n).write(adds ? Combiner::Sum : Combiner::Replace, values);
 }
 
-Val scattered(const Node &n) {
+/// Writes `values` to the `rows` of `x`, as the op's name or its `reduce` says.
+Val merged(const Node &n, Val x, Val rows, Val values) {
   using enum Combiner;
-  constexpr Combiner kCombiners[] = {Sum, Sum, Prod, Prod, Max, Min};
-  Combiner combiner =
-      StringRef(n.call.op).starts_with("scatter_add") ? Sum
-      : n.has("reduce")
-          ? kCombiners[n.choice("reduce", {"add", "sum", "multiply", "prod", "amax", "amin"})]
-          : Replace;
-  Val x = n[0], indices = n["index"], values = n.typed(3), rows = elementRows(x, indices, n.axis());
-  values = values.rank() == 0 ? broadcast(values, indices.sizes())
-                              : slice(values, Ints(values.rank()), indices.sizes());
-  if (n.has("include_self") && !n.flag("include_self"))
-    x = scatter(Replace, x, rows,
-                broadcast(constant(identityOf(combiner, n.dtype)), indices.sizes()),
-                {.inRange = true});
-  return scatter(combiner, x, rows, values, {.inRange = true});
+  constexpr Combiner kCombiners[] = {Sum, Sum, Prod, Prod, Max, Min, Mean};
+  Combiner how = StringRef(n.call.op).contains("_add") ? Sum
+                 : n.has("reduce")
+                     ? kCombiners[n.choice(
+                           "reduce", {"add", "sum", "multiply", "prod", "amax", "amin", "mean"})]
+                     : Replace;
+  Combiner combiner = how == Mean ? Sum : how;
+  auto into = [&](Val start, Val updates) {
+    if (n.has("include_self") && !n.flag("include_self"))
+      start = scatter(Replace, start, rows,
+                      broadcast(constant(identityOf(combiner, n.dtype)), values.sizes()),
+                      {.inRange = true});
+    return scatter(combiner, start, rows, updates, {.inRange = true});
+  };
+  if (how != Mean)
+    return into(x, values);
+  Val one = scalarOf(n.dtype, 1),
+      counts = into(broadcast(one, x.sizes()), broadcast(one, values.sizes()));
+  return isFloat(n.dtype) ? into(x, values) / counts : floorDiv(into(x, values), counts);
 }
 
-/// index_copy and index_add.
-template <Combiner combiner> Val atSlices(const Node &n) {
+Val scattered(const Node &n) {
+  Val indices = n["index"], values = n.typed(3);
+  values = values.rank() == 0 ? broadcast(values, indices.sizes())
+                              : slice(values, Ints(values.rank()), indices.sizes());
+  return merged(n, n[0], elementRows(n[0], indices, n.axis()), values);
+}
+
+Val atSlices(const Node &n) {
   int64_t axis = n.axis();
   Val values = n.has("alpha") ? n.typed(3) * n.typed("alpha") : n.typed(3);
   Val rows = expandAxes(fromFront(flatten(n["index"]), n[0].size(axis)), 1);
-  return moveAxis(scatter(combiner, moveAxis(n[0], axis, 0), rows, moveAxis(values, axis, 0),
-                          {.inRange = true}),
-                  0, axis);
+  return moveAxis(merged(n, moveAxis(n[0], axis, 0), rows, moveAxis(values, axis, 0)), 0, axis);
+}
+
+Val filledSlices(const Node &n) {
+  Val x = n[0];
+  Size length = x.size(n.axis());
+  Val isNamed = reduce(
+      Combiner::Max,
+      equal(iota(length, 0, 2), cast(fromFront(flatten(n["index"]), length), DType::I32)), 1);
+  return select(along(isNamed, n.axis(), x.rank()), n.typed("value"), x);
+}
+
+Val alongAxis(const Node &n) {
+  Val x = n[0], indices = n[1];
+  if (!n.has("dim"))
+    return gather(flatten(x), fromFront(flatten(indices), x.sizes().product()));
+  int64_t axis = n.axis();
+  Sizes shape = (cast(sliceAxis(x, axis, 0, 1), indices.dtype()) + indices).sizes();
+  return gatherElements(broadcast(x, shape.with(axis, x.size(axis))), broadcast(indices, shape),
+                        axis);
+}
+
+/// The first two arguments as vectors, after they have been broadcast.
+std::tuple<Val, Val, Sizes> withMask(const Node &n) {
+  Sizes shape = select(n[1], n[0], n[0]).sizes();
+  return {flatten(broadcast(n[0], shape)), flatten(broadcast(n[1], shape)), shape};
+}
+
+Val masked(const Node &n) {
+  auto [x, mask, shape] = withMask(n);
+  return gatherNd(x, nonzero(mask));
+}
+
+Val filledInOrder(const Node &n) {
+  auto [x, mask, shape] = withMask(n);
+  Val places = scan(Combiner::Sum, cast(mask, DType::I32), 0);
+  return reshape(select(mask, gather(padAxis(flatten(n[2]), 0, 1, 0), places), x), shape);
 }
 
 Val hot(const Node &n) {
@@ -109,12 +160,21 @@ Rows indexingRows() {
        kExact},
       {"gather", [](const Node &n) { return gatherElements(n[0], n["index"], n.axis()); }, kExact},
       {"index _unsafe_index", [](const Node &n) { return Fancy(n).read(); }, kExact},
-      {"index_put", put},
+      {"index_put _unsafe_index_put", put},
       {"scatter scatter_add scatter_reduce", scattered},
-      {"index_copy", atSlices<Combiner::Replace>, kExact},
-      {"index_add", atSlices<Combiner::Sum>},
+      {"index_add index_copy index_reduce", atSlices},
       {"one_hot", hot},
-      {"nonzero", [](const Node &n) { return nonzero(cast(n[0], DType::Bool)); }},
+      {"nonzero argwhere", [](const Node &n) { return nonzero(cast(n[0], DType::Bool)); }},
+      {"index_fill", filledSlices, kExact},
+      {"take",
+       [](const Node &n) { return gather(flatten(n[0]), fromFront(n[1], n[0].sizes().product())); },
+       kExact},
+      {"take_along_dim", alongAxis, kExact},
+      {"masked_select", masked, kExact},
+      {"masked_scatter", filledInOrder, kExact},
+      {"_unsafe_masked_index",
+       [](const Node &n) { return select(n["mask"], Fancy(n, true).read(), n.typed("fill")); },
+       kExact},
   };
 }
 

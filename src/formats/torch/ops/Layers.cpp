@@ -1,8 +1,10 @@
-// Products, norms and attention.
+// Linear layers, norms and attention.
 #include "formats/torch/ops/Rows.h"
 #include "formulas/Arrays.h"
 #include "formulas/ChannelsFirst.h"
 #include "formulas/Einsum.h"
+#include "formulas/Search.h"
+#include "formulas/Segments.h"
 #include "ir/dialect/CompositeOps.h"
 
 namespace lathe::torch {
@@ -14,12 +16,6 @@ Val linear(const Node &n) {
     return plus(product(n[0], n[1]), bias);
   bool isUsual = !bias || bias.shape() == n[1].shape().take_front();
   return isUsual ? dense(n[0], n[1], bias) : dense(n[0], n[1]) + bias;
-}
-
-/// With a beta of 0, a NaN in the first argument is not seen.
-Val addedProduct(const Node &n) {
-  Val first = n.typed(0), y = product(n[1], n[2]) * n.typed("alpha");
-  return n.real("beta") == 0 ? y : y + first * n.typed("beta");
 }
 
 Val perChannel(Val values, Val x) { return along(cast(values, x.dtype()), 1, x.rank()); }
@@ -42,22 +38,38 @@ Val statisticsNorm(const Node &n, bool usesInput, IntsRef axes) {
   return x * scale + (n.has("bias") ? shift + perChannel(n["bias"], x) : shift);
 }
 
-Val layerNorm(const Node &n) {
+/// The mean along `axes`, and the inverse of the deviation.
+Vals statisticsOf(const Node &n, Val x, IntsRef axes, bool keepAxes) {
+  if (!n.wants(1) && !n.wants(2))
+    return {};
+  Val variance =
+      reduce(Combiner::Mean, square(x - reduce(Combiner::Mean, x, axes, true)), axes, keepAxes);
+  return {reduce(Combiner::Mean, x, axes, keepAxes), rsqrt(variance + n.real("eps"))};
+}
+
+Vals layerNorm(const Node &n) {
   Val x = n[0];
   int64_t count = std::ssize(n.sizes("normalized_shape"));
   LATHE_REQUIRE(count <= x.rank(), "it has more axes than its input");
-  double epsilon = n.has("eps") ? n.real("eps") : n.dtype == DType::F64 ? 0x1p-52 : 0x1p-23;
-  Val y = norm(x, range(x.rank() - count, x.rank()), epsilon, n.call.op != "rms_norm");
-  return plus(n.has("weight") ? y * n.typed("weight") : y, n.optional("bias"));
+  Ints axes = range(x.rank() - count, x.rank());
+  Val y = norm(x, axes, n.real("eps", n.dtype == DType::F64 ? 0x1p-52 : 0x1p-23),
+               n.call.op != "rms_norm");
+  y = plus(n.has("weight") ? y * n.typed("weight") : y, n.optional("bias"));
+  return join(Vals{y}, statisticsOf(n, x, axes, true));
 }
 
-Val groups(const Node &n) {
+Vals groups(const Node &n) {
   Val x = n[0];
   if (n.has("group"))
     x = reshape(x, {n.size("N"), n.size("C"), n.size("HxW")});
   LATHE_REQUIRE(x.rank() > 1, "it needs channels");
-  Val y = groupNorm(x, 1, n.integer(n.has("group") ? "group" : "num_groups"), n.real("eps"));
-  return scaledByChannel(n, reshape(y, n[0].sizes()));
+  int64_t count = n.integer(n.has("group") ? "group" : "num_groups");
+  Val y = scaledByChannel(n, reshape(groupNorm(x, 1, count, n.real("eps")), n[0].sizes()));
+  return n.has("group")
+             ? Vals(join(Vals{y},
+                         statisticsOf(n, reshape(x, {x.size(0), count, x.count({1, 2}) / count}), 2,
+                                      false)))
+             : y;
 }
 
 /// A row whose keys are all masked gives zeros.
@@ -80,14 +92,29 @@ Val attended(const Node &n) {
   return std::max({n[0].rank(), n[1].rank(), n[2].rank()}) == 2 ? squeeze(y, 0) : y;
 }
 
-Val cosine(const Node &n) {
-  auto unit = [&](Val x) {
-    return x / max(sqrt(reduce(Combiner::Sum, square(x), n.integer("dim"), true)), n.real("eps"));
-  };
-  Sizes shape = (n.typed(0) + n.typed(1)).sizes();
-  return reduce(Combiner::Sum,
-                unit(broadcast(n.typed(0), shape)) * unit(broadcast(n.typed(1), shape)),
-                n.integer("dim"));
+Val bilinear(const Node &n) {
+  return plus(einsum("...i,oij,...j->...o", {n[0], n[2], n[1]}), n.optional("bias"));
+}
+
+/// Bag i combines the rows of the ids from offsets[i] on.
+Val bagged(const Node &n) {
+  constexpr Combiner kModes[] = {Combiner::Sum, Combiner::Mean, Combiner::Max};
+  LATHE_REQUIRE(n.integer("mode") >= 0 && n.integer("mode") < 3, "its mode is unknown");
+  Combiner mode = kModes[n.integer("mode")];
+  Val ids = flatten(n[1]), offsets = cast(n[2], DType::I32), rows = gather(n[0], ids);
+  if (n.has("per_sample_weights"))
+    rows = rows * expandAxes(flatten(n["per_sample_weights"]), 1);
+  Size bags = offsets.size(0) - n.flag("include_last_offset");
+  int64_t skipped = n.has("padding_idx") ? n.integer("padding_idx") : -1;
+  if (Size each = ids.size(0) / larger(bags, 1);
+      skipped < 0 && each.isStatic() && each.value() > 0 && each * bags == ids.size(0) &&
+      offsets.ints() && offsets.ints() == (iota(offsets.size(0)) * each.value()).ints())
+    return reduce(mode, reshape(rows, {bags, each, rows.size(1)}), 1);
+  Val bag = insertionPoints(expandAxes(offsets, 0), iota(ids.size(0), 1, 2), Binary::LessEqual) - 1;
+  bag = select(equal(ids, skipped), -1, squeeze(bag, 0));
+  Val sizes = expandAxes(segmentSizes(bag, bags, n.dtype), 1);
+  Val y = combineSegments(mode == Combiner::Max ? mode : Combiner::Sum, rows, bag, bags);
+  return select(equal(sizes, 0), 0, mode == Combiner::Mean ? y / max(sizes, 1) : y);
 }
 
 } // namespace
@@ -95,12 +122,9 @@ Val cosine(const Node &n) {
 Rows layerRows() {
   return {
       {"linear", linear},
-      {"matmul mm bmm mv dot", [](const Node &n) { return product(n[0], n[1]); }},
-      {"addmm baddbmm addmv", addedProduct},
-      {"outer", [](const Node &n) { return expandAxes(n.typed(0), 1) * n.typed(1); }},
-      {"einsum", [](const Node &n) { return einsum(n.text(0), n.list(1)); }},
-      {"cosine_similarity", cosine},
-      {"batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training",
+      {"bilinear", bilinear},
+      {"embedding_bag _embedding_bag _embedding_bag_forward_only", bagged},
+      {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training",
        [](const Node &n) {
          return statisticsNorm(n, n.flag("training"), otherAxes(1, n[0].rank()));
        }},
@@ -115,7 +139,7 @@ Rows layerRows() {
          Ints axes = n.integer("dim") == -1 ? range(n[0].rank()) : otherAxes(n.axis(), n[0].rank());
          return n[0] * (n[1] / sqrt(reduce(Combiner::Sum, square(n[0]), axes, true)));
        }},
-      {"scaled_dot_product_attention", attended},
+      {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", attended},
   };
 }
 

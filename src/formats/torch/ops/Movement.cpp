@@ -2,6 +2,8 @@
 #include "formats/torch/ops/Rows.h"
 #include "formulas/Arrays.h"
 #include "formulas/Rearranging.h"
+#include "formulas/Search.h"
+#include "ir/build/Bounds.h"
 
 namespace lathe::torch {
 namespace {
@@ -27,10 +29,64 @@ Val repeated(const Node &n) {
   return tile(x, join(Sizes(Ints(x.rank() - counts.size(), 1)), counts));
 }
 
+/// Each place as often as `counts` says.
+Val repeatedPlaces(const Node &n, Val counts) {
+  counts = cast(counts, DType::I32);
+  Size total =
+      n.has("output_size") ? n.size("output_size") : Size(reduce(Combiner::Sum, counts, 0));
+  return squeeze(insertionPoints(expandAxes(scan(Combiner::Sum, counts, 0), 0), iota(total, 1, 2),
+                                 Binary::LessEqual),
+                 0);
+}
+
+/// A vector becomes a row, and a matrix one layer of three axes.
+template <int64_t rank> Val atLeast(Val x) {
+  return rank == 3 && x.rank() < 3 ? expandAxes(raiseRank(x, 2), 2) : raiseRank(x, rank);
+}
+
+template <int64_t rank> Vals raised(const Node &n) {
+  return llvm::map_to_vector(n.list(0), atLeast<rank>);
+}
+
+/// hstack, vstack and dstack.
+template <int64_t rank> Val piled(const Node &n) {
+  Vals xs = llvm::map_to_vector(typedList(n), atLeast<rank>);
+  return concat(xs, rank == 1 ? xs[0].rank() > 1 : rank == 2 ? 0 : 2);
+}
+
+Val asColumns(const Node &n) {
+  return concat(
+      llvm::map_to_vector(typedList(n),
+                          [](Val x) { return x.rank() < 2 ? expandAxes(flatten(x), 1) : x; }),
+      1);
+}
+
+Vals broadcastTogether(const Node &n) {
+  Vals xs = n.list(0);
+  Val all = scalarOf(DType::Bool, 0);
+  for (Val x : xs)
+    all = all & cast(x, DType::Bool);
+  return llvm::map_to_vector(xs, [&](Val x) { return broadcast(x, all.sizes()); });
+}
+
+Val rotated(const Node &n) {
+  Val x = n[0];
+  Ints axes = n.ints("dims"), order = range(x.rank());
+  LATHE_REQUIRE(axes.size() == 2, "it needs two axes");
+  std::swap(order[normalizeAxis(axes[0], x.rank())], order[normalizeAxis(axes[1], x.rank())]);
+  for (int64_t turns = n.integer("k") & 3; turns > 0; --turns)
+    x = transpose(reverse(x, axes[1]), order);
+  return x;
+}
+
 Val interleaved(const Node &n) {
-  LATHE_REQUIRE(n.call.overload == "self_int", "counts in a tensor are not supported");
+  if (n.call.overload == "Tensor")
+    return repeatedPlaces(n, n[0]);
   Val x = n.has("dim") ? raiseRank(n[0], 1) : flatten(n[0]);
   int64_t axis = n.has("dim") ? n.axis() : 0;
+  n.passOver("output_size");
+  if (n.call.overload == "self_Tensor")
+    return gather(x, repeatedPlaces(n, broadcast(n["repeats"], {x.size(axis)})), axis);
   Size copies = n.size("repeats");
   Val spread = expandAxes(x, axis + 1);
   return reshape(broadcast(spread, spread.sizes().with(axis + 1, copies)),
@@ -52,9 +108,9 @@ Val padded(const Node &n) {
                  : op.starts_with("replication") ? Padding::Edge
                                                  : Padding::Constant;
   Val fill = n.has("value") ? n.typed("value") : scalarOf(n.dtype, 0);
-  if (mode != Padding::Reflect)
+  if (mode == Padding::Constant || mode == Padding::Wrap)
     return padOrCut(x, low, high, mode, fill);
-  // PyTorch mirrors what it then cuts off.
+  // PyTorch mirrors or repeats what it then cuts off.
   Sizes added[] = {low, high};
   for (Size &amount : llvm::concat<Size>(added[0], added[1]))
     amount = larger(amount, 0);
@@ -82,10 +138,13 @@ Val differences(const Node &n) {
       parts.push_back(n.typed(name));
   int64_t axis = n.axis();
   Val x = concat(parts, axis);
-  LATHE_REQUIRE(n.integer("n") == 1, "only first differences are supported");
-  Size count = x.size(axis) - 1;
-  Val later = sliceAxis(x, axis, 1, count), earlier = sliceAxis(x, axis, 0, count);
-  return n.dtype == DType::Bool ? later ^ earlier : later - earlier;
+  requireFewToUnroll(n.integer("n"), "differences");
+  for (int64_t left = n.integer("n"); left > 0 && x.dim(axis) != 0; --left) {
+    Size count = x.size(axis) - 1;
+    Val later = sliceAxis(x, axis, 1, count), earlier = sliceAxis(x, axis, 0, count);
+    x = n.dtype == DType::Bool ? later ^ earlier : later - earlier;
+  }
+  return n.integer("n") == 0 ? n[0] : x;
 }
 
 Vals grids(const Node &n) {
@@ -114,7 +173,18 @@ Rows movementRows() {
       {"flip", [](const Node &n) { return reverse(n[0], n.ints(1)); }, kExact},
       {"roll", rolled, kExact},
       {"diff", differences},
-      {"meshgrid", grids, kExact},
+      {"meshgrid", grids, Row::MayShare},
+      {"broadcast_tensors", broadcastTogether, Row::MayShare},
+      {"atleast_1d", raised<1>, Row::MayShare},
+      {"atleast_2d", raised<2>, Row::MayShare},
+      {"atleast_3d", raised<3>, Row::MayShare},
+      {"hstack", piled<1>, kExact},
+      {"vstack row_stack", piled<2>, kExact},
+      {"dstack", piled<3>, kExact},
+      {"column_stack", asColumns, kExact},
+      {"rot90", rotated, kExact},
+      {"flipud", [](const Node &n) { return reverse(n[0], 0); }, kExact},
+      {"fliplr", [](const Node &n) { return reverse(n[0], 1); }, kExact},
   };
 }
 

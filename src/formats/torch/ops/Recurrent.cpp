@@ -1,5 +1,6 @@
-// nn.LSTM, nn.GRU and nn.RNN.
+// nn.LSTM, nn.GRU and nn.RNN, and their cells.
 #include "formats/torch/ops/Rows.h"
+#include "formulas/Cells.h"
 #include "ir/dialect/CompositeOps.h"
 
 namespace lathe::torch {
@@ -59,6 +60,37 @@ template <Cell cell, Squash activation> Vals layers(const Node &n) {
   return results;
 }
 
+/// The sums that come from the input, and those from the hidden state.
+std::pair<Val, Val> sumsOf(const Node &n, Val hidden) {
+  return {dense(n[0], n["w_ih"], n.optional("b_ih")), dense(hidden, n["w_hh"], n.optional("b_hh"))};
+}
+
+Vals lstmCell(const Node &n) {
+  Vals state = n.list("hx");
+  LATHE_REQUIRE(state.size() == 2, "it needs two states");
+  auto [fed, inner] = sumsOf(n, state[0]);
+  Val sums = fed + inner;
+  LstmStep step = lstmStep(
+      [&](StringRef gate, Val) { return gateOf(sums, RecurrentLayer::gatesOf(Cell::Lstm), gate); },
+      state[1]);
+  return {step.hidden, step.memory};
+}
+
+Val gruCell(const Node &n) {
+  auto [fed, inner] = sumsOf(n, n["hx"]);
+  ArrayRef<StringRef> gates = RecurrentLayer::gatesOf(Cell::Gru);
+  auto both = [&](StringRef gate) { return gateOf(fed, gates, gate) + gateOf(inner, gates, gate); };
+  auto candidate = [&](Val reset) {
+    return gateOf(fed, gates, gates[2]) + reset * gateOf(inner, gates, gates[2]);
+  };
+  return gruStep(both(gates[0]), both(gates[1]), candidate, n["hx"]).hidden;
+}
+
+template <Val (*activation)(Val)> Val plainCell(const Node &n) {
+  auto [fed, inner] = sumsOf(n, n["hx"]);
+  return activation(fed + inner);
+}
+
 } // namespace
 
 Rows recurrentRows() {
@@ -67,6 +99,10 @@ Rows recurrentRows() {
       {"gru", layers<Cell::Gru, Squash::Tanh>},
       {"rnn_tanh", layers<Cell::Rnn, Squash::Tanh>},
       {"rnn_relu", layers<Cell::Rnn, Squash::Relu>},
+      {"lstm_cell", lstmCell},
+      {"gru_cell", gruCell},
+      {"rnn_tanh_cell", plainCell<tanh>},
+      {"rnn_relu_cell", plainCell<relu>},
   };
 }
 

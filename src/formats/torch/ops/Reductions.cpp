@@ -1,4 +1,4 @@
-// Reductions, scans and searches along axes.
+// Reductions and scans along axes.
 #include "formats/torch/ops/Rows.h"
 #include "formulas/Arrays.h"
 
@@ -9,10 +9,6 @@ namespace {
 Ints axesOf(const Node &n) {
   int64_t rank = n[0].rank();
   return n.has("dim") && rank > 0 ? normalizeAxes(n.ints("dim"), rank) : range(rank);
-}
-
-Val over(const Node &n, Combiner combiner, Val x) {
-  return reduce(combiner, x, axesOf(n), n.flag("keepdim"));
 }
 
 template <Combiner combiner> Val reduced(const Node &n) { return over(n, combiner, n.typed(0)); }
@@ -28,8 +24,7 @@ template <bool logarithm> Val shares(const Node &n) {
 
 template <Combiner combiner> Val placeOf(const Node &n) {
   Val x = n[0].dtype() == DType::Bool ? cast(n[0], DType::I32) : n[0];
-  Val y = n.has("dim") ? argReduce(combiner, raiseRank(x, 1), n.axis())
-                       : argReduce(combiner, flatten(x), 0);
+  Val y = n.has("dim") ? argReduce(combiner, x, n.axis()) : argReduce(combiner, flatten(x), 0);
   return n.flag("keepdim") ? expandAxes(y, axesOf(n)) : y;
 }
 
@@ -53,14 +48,32 @@ Vals spreadOf(const Node &n) {
 }
 
 Val length(const Node &n) {
-  Val x = n.typed(0);
-  double p = n.has("ord") ? n.real("ord") : n.has("p") ? n.real("p") : 2;
-  if (std::isinf(p))
-    return over(n, p > 0 ? Combiner::Max : Combiner::Min, abs(x));
-  if (p == 0 || p == 1)
-    return over(n, Combiner::Sum, p == 0 ? cast(notEqual(x, 0), n.dtype) : abs(x));
-  return p == 2 ? sqrt(over(n, Combiner::Sum, square(x)))
-                : pow(over(n, Combiner::Sum, pow(abs(x), p)), 1 / p);
+  bool isFrobenius = n.has("ord") && n.atoms("ord")[0].text == "fro";
+  LATHE_REQUIRE(n.call.op == "linalg_vector_norm" || isFrobenius || !n.has("ord") ||
+                    axesOf(n).size() == 1,
+                "of the norms of matrices, only Frobenius's is supported");
+  return lengthOf(n.typed(0), isFrobenius ? 2 : n.real("ord", n.real("p", 2)), axesOf(n),
+                  n.flag("keepdim"));
+}
+
+Val shortened(const Node &n) {
+  Val length = lengthOf(n[0], n.real("p"), otherAxes(n.axis(), n[0].rank()), true);
+  return n[0] * select(greater(length, n.real("maxnorm")), n.real("maxnorm") / (length + 1e-7), 1);
+}
+
+template <bool isMean> Val ofNumbers(const Node &n) {
+  Val x = n[0], counts = isFloat(x.dtype()) ? ~isNan(x) : equal(x, x);
+  Val sum = over(n, Combiner::Sum, cast(select(counts, x, 0), n.dtype));
+  return isMean ? sum / over(n, Combiner::Sum, cast(counts, n.dtype)) : sum;
+}
+
+/// Of equal extremes, the place is the last one's.
+template <Combiner combiner> Vals runningExtreme(const Node &n) {
+  Val x = n[0], y = scan(combiner, x, n.axis());
+  Val isNew = isFloat(n.dtype) ? equal(x, y) | isNan(x) : equal(x, y);
+  Val places =
+      scan(Combiner::Max, select(isNew, iota(x.size(n.axis()), n.axis(), x.rank()), 0), n.axis());
+  return {y, places};
 }
 
 Val logSumExp(const Node &n) {
@@ -76,17 +89,21 @@ Val safeShares(const Node &n) {
                 shares<false>(n));
 }
 
-Vals best(const Node &n) {
-  int64_t axis = n.axis();
-  Val x = moveAxis(n[0], axis, -1);
-  auto turned = [&](Val y) { return n.flag("largest") ? y : isFloat(y.dtype()) ? -y : ~y; };
-  Vals found = topK(turned(x), n.size("k"));
-  return {moveAxis(turned(found[0]), -1, axis), moveAxis(found[1], -1, axis)};
+} // namespace
+
+Val over(const Node &n, Combiner combiner, Val x) {
+  return reduce(combiner, x, axesOf(n), n.flag("keepdim"));
 }
 
-Vals sorted(const Node &n) { return sort(n[0], n.axis(), n.flag("descending")); }
-
-} // namespace
+Val lengthOf(Val x, double p, IntsRef axes, bool keepAxes) {
+  auto all = [&](Combiner combiner, Val y) { return reduce(combiner, y, axes, keepAxes); };
+  if (std::isinf(p))
+    return all(p > 0 ? Combiner::Max : Combiner::Min, abs(x));
+  if (p == 0 || p == 1)
+    return all(Combiner::Sum, p == 0 ? cast(notEqual(x, 0), x.dtype()) : abs(x));
+  return p == 2 ? sqrt(all(Combiner::Sum, square(x)))
+                : pow(all(Combiner::Sum, pow(abs(x), p)), 1 / p);
+}
 
 Rows reductionRows() {
   using enum Combiner;
@@ -103,16 +120,24 @@ Rows reductionRows() {
       {"argmax", placeOf<Max>},
       {"argmin", placeOf<Min>},
       {"var std var_mean std_mean", spreadOf},
-      {"linalg_vector_norm norm", length},
-      {"logsumexp", logSumExp},
+      {"linalg_vector_norm linalg_norm linalg_matrix_norm frobenius_norm norm", length},
+      {"logsumexp special_logsumexp", logSumExp},
       {"cumsum", running<Sum>},
       {"cumprod", running<Prod>},
-      {"softmax _softmax", shares<false>},
-      {"log_softmax _log_softmax", shares<true>},
+      {"softmax _softmax special_softmax", shares<false>},
+      {"log_softmax _log_softmax special_log_softmax", shares<true>},
       {"_safe_softmax", safeShares},
-      {"topk", best},
-      {"sort", sorted},
-      {"argsort", [](const Node &n) { return sorted(n)[1]; }},
+      {"aminmax", [](const Node &n) { return Vals{reduced<Min>(n), reduced<Max>(n)}; }},
+      {"count_nonzero",
+       [](const Node &n) { return over(n, Sum, cast(cast(n[0], DType::Bool), DType::I32)); }},
+      {"nansum", ofNumbers<false>},
+      {"nanmean", ofNumbers<true>},
+      {"cummax", runningExtreme<Max>},
+      {"cummin", runningExtreme<Min>},
+      {"logcumsumexp", [](const Node &n) { return scanLogSumExp(n[0], n.axis(), false, false); }},
+      {"renorm", shortened},
+      {"dist",
+       [](const Node &n) { return lengthOf(flatten(n.typed(0) - n.typed(1)), n.real("p"), 0); }},
   };
 }
 

@@ -9,11 +9,31 @@ constexpr std::pair<StringRef, StringRef> kDefaults[] = {
 #include "formats/torch/ops/Defaults.def"
 };
 
+/// Beside the views, the ops whose formulas hold for complex numbers.
+constexpr StringRef kTakeComplex = "_conj _conj_physical _to_copy abs add angle bmm cat clone "
+                                   "complex conj_physical constant_pad_nd copy "
+                                   "cos div einsum exp flip gather index index_select istft log "
+                                   "matmul mean mm mul neg new_zeros pad polar "
+                                   "repeat roll select_scatter sin slice_scatter sqrt square stack "
+                                   "stft sub sum sym_size where zeros zeros_like";
+
+/// These let a scalar have an axis.
+constexpr StringRef kLiftScalars =
+    "_log_softmax _softmax argmax argmin argsort cosine_similarity cummax cummin cumprod cumsum "
+    "gather index_add index_copy index_fill index_reduce index_select kthvalue log_softmax "
+    "logcumsumexp max median min scatter scatter_add scatter_reduce softmax sort topk unfold";
+
+bool isAmong(const Call &call, StringRef names) {
+  return llvm::is_contained(llvm::split(names, ' '), StringRef(call.op).drop_back(isInPlace(call)));
+}
+
 const llvm::StringMap<Row> &rows() {
   static const llvm::StringMap<Row> table = [] {
     llvm::StringMap<Row> byName;
-    for (auto family : {controlRows, creationRows, elementwiseRows, imageRows, indexingRows,
-                        layerRows, movementRows, recurrentRows, reductionRows, viewRows})
+    for (auto family : {activationRows, controlRows,  creationRows,  elementwiseRows, gradientRows,
+                        imageRows,      indexingRows, layerRows,     lossRows,        matrixRows,
+                        movementRows,   poolingRows,  quantizedRows, randomRows,      recurrentRows,
+                        reductionRows,  searchRows,   signalRows,    storageRows,     viewRows})
       for (const Row &row : family())
         for (StringRef name : llvm::split(row.names, ' '))
           byName.try_emplace(name, row);
@@ -40,6 +60,13 @@ const Row *rowFor(const Call &call) {
     found = rows().find(op);
   return found == rows().end() ? nullptr : &found->second;
 }
+
+bool takesComplex(const Call &call) {
+  return rowFor(call)->kind >= Row::Views || StringRef(call.op).contains("fft_") ||
+         isAmong(call, kTakeComplex);
+}
+
+bool liftsScalars(const Call &call) { return isAmong(call, kLiftScalars); }
 
 StringRef defaultsText(StringRef op) {
   const auto *found = llvm::find_if(kDefaults, [&](const auto &row) { return row.first == op; });

@@ -1,6 +1,5 @@
 #include "formats/onnx/read/ops/Rows.h"
 #include "formats/onnx/read/ops/Windows.h"
-#include "formulas/Segments.h"
 
 namespace lathe::onnx {
 namespace {
@@ -57,13 +56,7 @@ Val columnsToImage(const Node &n) {
   Sizes image = n.sizes(1);
   Ints extent = n.fixedInts(2);
   LATHE_REQUIRE(extent.size() == image.size(), "its blocks and its image differ in rank");
-  Val x = n.ranked(0, 3), numbers = reshape(iota(image.product()), join(Sizes{1}, image, Sizes{1}));
-  Val places =
-      flatten(concat(windowTaps(numbers, extent, givenWindow(n, std::ssize(extent)), -1), 0));
-  Sizes outer = {x.size(0), x.size(1) / elementCount(extent)};
-  Val values = moveAxis(reshape(x, {outer.product(), places.size(0)}), 0, 1);
-  return reshape(moveAxis(combineSegments(Combiner::Sum, values, places, image.product()), 0, 1),
-                 join(outer, image));
+  return sumOfColumns(n.ranked(0, 3), image, extent, givenWindow(n, std::ssize(extent)));
 }
 
 } // namespace

@@ -17,18 +17,7 @@ bool becomesSigned(const Node &n, Val scale, Val zeroPoint) {
          isFixedScalar(scale) && isFixedScalar(zeroPoint);
 }
 
-Val onSignedGrid(Val x, Val scale, Val zeroPoint) {
-  Val zero = cast(cast(zeroPoint, DType::I32) - 128, DType::I8);
-  return dequantize(quantize(x, scale, zero, INT8_MIN, INT8_MAX), scale, zero);
-}
-
 } // namespace
-
-Val perPlace(Val values, Val x, int64_t axis) {
-  if (values.isStatic() && elementCount(values.shape()) == 1)
-    return reshape(values, {});
-  return values.rank() == 1 ? along(values, axis, x.rank()) : values;
-}
 
 Val realOf(const Node &n, const Item &levels, Val scale, Val zeroPoint, int64_t axis) {
   Val x = levels.tensor;
@@ -81,26 +70,6 @@ Item levelsOf(const Node &n, Val x, Val scale, const Item &zeroPoint) {
 Item levelsOf(const Node &n, Val x, size_t index) {
   return levelsOf(n, x, n.scalar(index),
                   n.has(index + 1) ? n.scalar(index + 1) : scalarOf(n[0].dtype(), 0));
-}
-
-Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasFourBits) {
-  LATHE_REQUIRE(size > 0, "its blocks cannot have {0} elements", size);
-  Size length = levels.size(-1), blocks = scales.size(-1);
-  Val split =
-      reshape(padAxis(levels, -1, 0, blocks * size - length), join(scales.sizes(), Sizes{size}));
-  Val zero = expandAxes(zeroPoints ? zeroPoints : scalarOf(levels.dtype(), 0), -1);
-  scales = expandAxes(cast(scales, DType::F32), -1);
-  if (hasFourBits && levels.dtype() == DType::U8) {
-    split = bitcast(split, DType::I8) - 8;
-    zero = (isFloat(zero.dtype()) ? zero : cast(zero, DType::I8)) - 8;
-  }
-  if (zero.splat())
-    zero = scalarOf(zero.dtype(), *zero.splat());
-  Val y = isFloat(split.dtype())  ? (split - zero) * scales
-          : isFloat(zero.dtype()) ? dequantize(split, scales, scalarOf(split.dtype(), 0)) -
-                                        cast(zero, DType::F32) * scales
-                                  : dequantize(split, scales, zero);
-  return sliceAxis(reshape(y, levels.sizes().with(-1, blocks * size)), -1, 0, length);
 }
 
 Items moveLevels(Node &n, const Formula &formula) {

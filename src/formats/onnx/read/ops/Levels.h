@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/onnx/read/Node.h"
+#include "formulas/Levels.h"
 
 namespace lathe::onnx {
 
@@ -15,11 +16,5 @@ Val realOf(const Node &n, const Item &levels, Val scale, Val zeroPoint, int64_t 
 Item levelsOf(const Node &n, Val x, Val scale, const Item &zeroPoint);
 /// The same with the scale in input `index`, and the zero point after it.
 Item levelsOf(const Node &n, Val x, size_t index);
-
-/// A scale or zero point for `x`: one for all, or one for each place along `axis`.
-Val perPlace(Val values, Val x, int64_t axis);
-
-/// `levels` with a scale and a zero point for each block of `size` along their last axis.
-Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasFourBits);
 
 } // namespace lathe::onnx

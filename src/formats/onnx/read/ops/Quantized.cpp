@@ -1,5 +1,6 @@
 // Ops on levels. Each is the op on the numbers that they stand for, which writers fuse again.
 #include "formats/onnx/Types.h"
+#include "formats/onnx/read/Frame.h"
 #include "formats/onnx/read/Narrow.h"
 #include "formats/onnx/read/ops/Levels.h"
 #include "formats/onnx/read/ops/Rows.h"
@@ -24,12 +25,9 @@ Items quantizeLinear(const Node &n) {
 }
 
 /// Lets the layers with quantized weights round their inputs in their runtime's own way.
-void useDynamicRanges() {
-  mlir::Operation *parent = Emitter::current().builder.getInsertionBlock()->getParentOp();
-  parent->getParentOfType<mlir::ModuleOp>()->setAttr(kDynamicRange,
-                                                     mlir::UnitAttr::get(parent->getContext()));
-  assume(parent, "the inputs of layers with quantized weights are rounded as the runtime's own "
-                 "kernels do it, or not at all");
+void useDynamicRanges(const Node &n) {
+  n.frame.reader.rounding.someRound = true;
+  assume(Emitter::current().builder.getInsertionBlock()->getParentOp(), InputRounding::kAssumption);
 }
 
 bool hasFourBits(const Node &n) { return n.items[0].narrow && n.items[0].narrow->bits <= 4; }
@@ -39,7 +37,9 @@ Val dequantizeLinear(const Node &n) {
   auto last = [&](Val x) { return x ? moveAxis(x, axis, -1) : x; };
   Val y = n[0];
   if (block > 0 && hasFourBits(n) && y.constant())
-    useDynamicRanges();
+    useDynamicRanges(n);
+  else if (y.rank() > 1 && y.constant())
+    n.frame.reader.rounding.someAreExact = true;
   y = block > 0
           ? moveAxis(realOfBlocks(last(y), last(n[1]), last(n.optional(2)), block, hasFourBits(n)),
                      -1, axis)
@@ -96,7 +96,7 @@ Val multiply(const Node &n) {
         bool hasColumns = !isConv && (*layer)[1].rank() > 1;
         if (x && scale.constant() &&
             (hasColumns ? scale.rank() < 2 : scale.sizes().product() == 1)) {
-          useDynamicRanges();
+          useDynamicRanges(n);
           return apply(x, scale);
         }
       }
@@ -108,14 +108,14 @@ Val multiply(const Node &n) {
 }
 
 Val dynamicProduct(const Node &n) {
-  useDynamicRanges();
+  useDynamicRanges(n);
   return plus(product(n[0], realOf(n, 1, -1)), n.optional(4));
 }
 
 Val productToFloat(const Node &n) {
   Val x = beforeRounding(n, 4, n, 2);
   if (x)
-    useDynamicRanges();
+    useDynamicRanges(n);
   x = x ? x : realOf(n, n[0], n[2], n.optional(4), -1);
   return cast(plus(product(x, realOf(n, n[1], n[3], n.optional(5), -1)), n.optional(6)),
               n[2].dtype());
@@ -123,7 +123,7 @@ Val productToFloat(const Node &n) {
 
 /// Its weights are transposed, and their scales are [directions] or [directions, gates * cells].
 Vals dynamicLstm(const Node &n) {
-  useDynamicRanges();
+  useDynamicRanges(n);
   auto weights = [&](size_t index, size_t scale) {
     auto shaped = [](Val x) { return expandAxes(x, range(x.rank(), 3)); };
     return dequantize(moveAxis(n.ranked(index, 3), 1, 2), shaped(n[scale]), shaped(n[scale + 1]));
@@ -147,7 +147,7 @@ Val unpacked(Val bytes, int64_t bits, const Size &count) {
 
 Val productInBlocks(const Node &n) {
   n.forbid({"weight_prepacked"}, 4);
-  useDynamicRanges();
+  useDynamicRanges(n);
   int64_t rows = n.integer("N"), bits = n.integer("bits", 4), size = n.integer("block_size");
   LATHE_REQUIRE(bits > 0 && bits <= 8, "its levels cannot have {0} bits", bits);
   Val scales = reshape(n[2], {rows, -1});
@@ -162,7 +162,7 @@ Val productInBlocks(const Node &n) {
 Val gatherInBlocks(const Node &n) {
   Val levels = n[0], zero = n.optional(3);
   int64_t axis = n.integer("quantize_axis", 1), bits = n.integer("bits", 4);
-  useDynamicRanges();
+  useDynamicRanges(n);
   if (!n.items[0].narrow) {
     LATHE_REQUIRE(bits > 0 && bits <= 8, "its levels cannot have {0} bits", bits);
     levels = unpacked(levels, bits, levels.size(-1) * (8 / bits));

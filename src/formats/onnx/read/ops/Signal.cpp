@@ -1,5 +1,6 @@
 // Fourier transforms, windows and filter banks. A last axis of 2 holds a complex number's parts.
 #include "formats/onnx/read/ops/Rows.h"
+#include "formulas/Fourier.h"
 
 namespace lathe::onnx {
 namespace {
@@ -19,28 +20,13 @@ Val partsOf(Val x, DType dtype) {
   return cast(isComplex(x.dtype()) ? stack({real(x), imag(x)}, -1) : expandAxes(x, -1), dtype);
 }
 
-/// Along the last axis, which is cut or padded to fit.
-Val transform(Val x, int64_t length, bool inverse, bool oneSided) {
-  LATHE_REQUIRE(length > 0, "its length must be known at compile time; fix it with --input");
-  int64_t taken = inverse && oneSided ? length / 2 + 1 : length;
-  Size kept = smaller(x.size(-1), taken);
-  x = padAxis(sliceAxis(x, -1, 0, kept), -1, 0, taken - kept);
-  x = reshape(x, x.sizes().with(-1, taken));
-  if (oneSided && !inverse && !isComplex(x.dtype()))
-    return fft(FftKind::Rfft, x, length);
-  x = isComplex(x.dtype()) ? x : cast(x, complexOf(x.dtype()));
-  if (inverse)
-    return fft(oneSided ? FftKind::Irfft : FftKind::Ifft, x, length);
-  return sliceAxis(fft(FftKind::Fft, x, length), -1, 0, oneSided ? length / 2 + 1 : length);
-}
-
-Val fourier(const Node &n) {
+Val transformed(const Node &n) {
   int64_t axis = normalizeAxis(
       n.has(2) ? n.fixedInt(2) : n.integer("axis", n.opset() < 20 ? 1 : -2), n[0].rank());
   Val x = moveAxis(numbersIn(n[0]), axis, -1);
   bool inverse = n.flag("inverse"), oneSided = n.flag("onesided");
   Dim own = inverse && oneSided ? (x.dim(-1) - 1) * 2 : x.dim(-1);
-  Val y = transform(x, n.has(1) ? n.fixedInt(1) : own.value(), inverse, oneSided);
+  Val y = fittedTransform(x, n.has(1) ? n.fixedInt(1) : own.value(), inverse, oneSided);
   return partsOf(moveAxis(y, -1, axis), n[0].dtype());
 }
 
@@ -51,7 +37,7 @@ Val shortTime(const Node &n) {
   Val frames = gather(x, iota((x.size(1) - length) / step + 1, 0, 2) * step + iota(length), 1);
   if (n.has(2))
     frames = frames * cast(n[2], frames.dtype());
-  return partsOf(transform(frames, length, false, n.flag("onesided", true)), n[0].dtype());
+  return partsOf(fittedTransform(frames, length, false, n.flag("onesided", true)), n[0].dtype());
 }
 
 /// a - b cos(x) + c cos(2 x)
@@ -87,7 +73,7 @@ Val melWeights(const Node &n) {
 
 Rows signalRows() {
   return {
-      {"DFT", fourier},
+      {"DFT", transformed},
       {"STFT", shortTime},
       {"HannWindow", [](const Node &n) { return window(n, 0.5, 0.5, 0); }},
       {"HammingWindow", hamming},

@@ -98,19 +98,13 @@ Val inputGradient(const Node &n) {
       convTransposeTo(x, turnedAround(filter, groups), window, wanted, /*isExact=*/true, groups));
 }
 
-Val filterGradient(const Node &n) {
+Val gradientOfFilter(const Node &n) {
   Ints shape = n.intsOperand(1);
   Layout layout(n, shape.size());
   Val x = layout.toChannelsLast(n[0]), dy = layout.toChannelsLast(n[2]);
   IntsRef extent = ArrayRef(shape).drop_back(2);
   int64_t groups = groupsOf(n, x.size(-1), shape[extent.size()]);
-  Size places = dy.sizes().sub(0, dy.rank() - 1).product();
-  Val taps = stack(windowTaps(x, extent, windowOver(layout, x, extent)), 0);
-  enum : int64_t { Tap, Place, Group, In, Out };
-  Val sums = contract(reshape(taps, {taps.size(0), places, groups, x.size(-1) / groups}),
-                      {Tap, Place, Group, In}, reshape(dy, {places, groups, dy.size(-1) / groups}),
-                      {Place, Group, Out}, {Tap, In, Group, Out});
-  return reshape(sums, shape);
+  return reshape(filterGradient(x, dy, extent, windowOver(layout, x, extent), groups), shape);
 }
 
 } // namespace
@@ -125,7 +119,7 @@ Rows convolutionRows() {
       {"Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput",
        inputGradient},
       {"Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter",
-       filterGradient},
+       gradientOfFilter},
   };
 }
 

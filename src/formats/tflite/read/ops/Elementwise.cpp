@@ -109,7 +109,12 @@ void addElementwise(Lowerings &table) {
       {Code::BITCAST, [](Node &n) { return bitcast(n.stored(0), n.resultType()); }},
       // Unlike the others, this kernel heeds the scale of an int32.
       {Code::QUANTIZE, [](Node &n) { return cast(n.weights(0), DType::F32); }},
-      {Code::DEQUANTIZE, [](Node &n) { return cast(n[0], n.resultType()); }},
+      {Code::DEQUANTIZE,
+       [](Node &n) {
+         Val x = n.stored(0);
+         n.reader().rounding.someAreExact |= isInteger(x.dtype()) && x.rank() > 1 && x.constant();
+         return cast(n[0], n.resultType());
+       }},
       {Code::FAKE_QUANT, roundToGrid},
       // A sparse constant is dense by the time that it is an operand.
       {Code::DENSIFY, [](Node &n) { return n.stored(0); }},

@@ -32,7 +32,7 @@ Vals lookUp(Node &n) {
     return gather(n.moved(1), n.stored(0));
   // The writer keeps blocks only in a model with hybrid kernels.
   if (std::optional<Encoding> table = n.encodingOf(n.operand(1)); table && table->blockSize > 0)
-    n.reader().hasHybridOps = true;
+    n.reader().rounding.someRound = true;
   return cast(gather(n.weights(1), n.stored(0)), n.resultType());
 }
 

@@ -10,7 +10,7 @@ namespace {
 /// A product with float input and integer weights makes LiteRT round the input, row by row.
 void noteIfHybrid(Node &n, int64_t input, int64_t weights) {
   if (isFloat(n.stored(input).dtype()) && isInteger(n.stored(weights).dtype()))
-    n.reader().hasHybridOps = true;
+    n.reader().rounding.someRound = true;
 }
 
 Window padded(Window window, schema::Padding padding) {

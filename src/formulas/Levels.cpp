@@ -1,0 +1,50 @@
+#include "formulas/Levels.h"
+
+#include "formulas/ChannelsFirst.h"
+
+namespace lathe {
+
+Val perPlace(Val values, Val x, int64_t axis) {
+  if (values.isStatic() && elementCount(values.shape()) == 1)
+    return reshape(values, {});
+  return values.rank() == 1 ? along(values, axis, x.rank()) : values;
+}
+
+Val onSignedGrid(Val x, Val scale, Val zeroPoint) {
+  Val zero = cast(cast(zeroPoint, DType::I32) - 128, DType::I8);
+  return dequantize(quantize(x, scale, zero, INT8_MIN, INT8_MAX), scale, zero);
+}
+
+Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasFourBits) {
+  LATHE_REQUIRE(size > 0, "its blocks cannot have {0} elements", size);
+  Size length = levels.size(-1), blocks = scales.size(-1);
+  Val split =
+      reshape(padAxis(levels, -1, 0, blocks * size - length), join(scales.sizes(), Sizes{size}));
+  Val zero = expandAxes(zeroPoints ? zeroPoints : scalarOf(levels.dtype(), 0), -1);
+  scales = expandAxes(cast(scales, DType::F32), -1);
+  if (hasFourBits && levels.dtype() == DType::U8) {
+    split = bitcast(split, DType::I8) - 8;
+    zero = (isFloat(zero.dtype()) ? zero : cast(zero, DType::I8)) - 8;
+  }
+  if (zero.splat())
+    zero = scalarOf(zero.dtype(), *zero.splat());
+  Val y = isFloat(split.dtype())  ? (split - zero) * scales
+          : isFloat(zero.dtype()) ? dequantize(split, scales, scalarOf(split.dtype(), 0)) -
+                                        cast(zero, DType::F32) * scales
+                                  : dequantize(split, scales, zero);
+  return sliceAxis(reshape(y, levels.sizes().with(-1, blocks * size)), -1, 0, length);
+}
+
+void InputRounding::record(mlir::ModuleOp program) const {
+  mlir::Builder builder(program);
+  if (someRound && someAreExact)
+    program->setAttr(kDynamicRange, builder.getStringAttr("blocks"));
+  else if (someRound)
+    program->setAttr(kDynamicRange, builder.getUnitAttr());
+}
+
+bool roundsInputs(mlir::ModuleOp program) {
+  return program->hasAttrOfType<mlir::UnitAttr>(kDynamicRange);
+}
+
+} // namespace lathe

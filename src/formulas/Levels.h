@@ -1,0 +1,39 @@
+// Quantized tensors, whose integers are called levels.
+#pragma once
+
+#include "ir/build/Build.h"
+#include "ir/dialect/Program.h"
+
+namespace lathe {
+
+/// A scale or zero point for `x`: one for all, or one for each place along `axis`.
+Val perPlace(Val values, Val x, int64_t axis);
+
+/// `x` rounded to the grid of a uint8 `zeroPoint`, by way of int8. Most runtimes' integer kernels
+/// take signed weights only with signed inputs.
+Val onSignedGrid(Val x, Val scale, Val zeroPoint);
+
+/// `levels` with a scale and a zero point for each block of `size` along their last axis.
+Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasFourBits);
+
+/// What a source does with the float inputs of its layers that have quantized weights.
+struct InputRounding {
+  static constexpr StringRef kAssumption =
+      "the inputs of layers with quantized weights are rounded as the runtime's own kernels do it, "
+      "or not at all";
+
+  /// Sets kDynamicRange if it is due. Writers cannot tell one layer with 8-bit weights from
+  /// another, so none of them rounds if any must not.
+  void record(mlir::ModuleOp program) const;
+
+  /// Whether a layer rounds its input as it runs, or has weights in 4-bit blocks.
+  bool someRound = false;
+  /// Whether a layer with 8-bit weights takes its input as it is.
+  bool someAreExact = false;
+};
+
+/// Whether layers with 8-bit weights may round their inputs. Those with blocks may wherever the
+/// program has kDynamicRange.
+bool roundsInputs(mlir::ModuleOp program);
+
+} // namespace lathe
