@@ -151,9 +151,15 @@ public:
   template <typename Options> Options options(nb::handle source, const nb::dict &settings) {
     Options options;
     giveAll(optionTable(options), settings);
+    auto originOf = [](nb::handle one) {
+      nb::object original = one.attr("original");
+      return original.is_none() ? std::string() : encoded(original);
+    };
     options.model = encoded(source.attr("path"));
-    if (nb::object original = source.attr("original"); !original.is_none())
-      options.origin = encoded(original);
+    options.origin = originOf(source);
+    for (auto [key, part] : nb::cast<nb::dict>(source.attr("parts")))
+      options.models.push_back({encoded(key), encoded(part.attr("path")), originOf(part),
+                                !nb::cast<nb::frozenset>(part.attr("tensors")).empty()});
     options.shouldStop = [this] { return shouldStop(); };
     return options;
   }

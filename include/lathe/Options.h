@@ -9,10 +9,22 @@
 
 namespace lathe {
 
+/// A model that becomes the signature `key`, beside others.
+struct NamedModel {
+  std::string key, path;
+  /// As in ModelOptions.
+  std::string origin;
+  /// Whether it may share tensors with another of them in its framework. State is then refused,
+  /// since each signature would have its own.
+  bool sharesTensors = false;
+};
+
 struct ModelOptions {
   std::string model;
   /// The file that `model` was exported from, if any. Reports name it, and no output replaces it.
   std::string origin;
+  /// In place of `model`.
+  std::vector<NamedModel> models;
   Selection selection;
   /// Values that take the place of inputs, each as in "NAME=1,2,3".
   std::vector<std::string> constants;

@@ -4,9 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from inspect import signature
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -21,7 +19,7 @@ from tensorlathe._arrays import (
     unpack,
 )
 from tensorlathe._errors import UsageError
-from tensorlathe._export import prepared
+from tensorlathe._export import as_arguments, is_several, prepared
 from tensorlathe._options import (
     ConvertOptions,
     ModelOptions,
@@ -30,7 +28,7 @@ from tensorlathe._options import (
     Settings,
     settings_of,
 )
-from tensorlathe._sources import Arguments, Source
+from tensorlathe._sources import Source
 
 
 @dataclass(frozen=True)
@@ -46,16 +44,6 @@ class Conversion:
 
     def __str__(self) -> str:
         return self.summary
-
-
-def as_arguments(model: Any, args: Any) -> Arguments:
-    """A mapping is the one argument, unless its keys are the names of the model's parameters."""
-    if isinstance(args, Mapping):
-        with suppress(TypeError, ValueError):
-            bound = signature(model).bind(**args)
-            if not bound.kwargs:
-                return bound.args
-    return tuple(args) if isinstance(args, tuple | list) else (args,)
 
 
 def warn_if_unused(args: Any, source: Source) -> None:
@@ -118,13 +106,14 @@ def convert(
 
     `model` is a path, a Keras model, a tf.function or tf.Module, a JAX or Flax function, a
     jax.export.Exported, or a module or an ExportedProgram of PyTorch. `args` are examples of its
-    arguments, as arrays or specs, where it does not declare them.
+    arguments, as arrays or specs, where it does not declare them. A mapping of models gives a
+    signature for each key, and `args` is then a mapping too.
     `calibration` is a path, or an iterable of what `run` takes as inputs.
     `runtime(path, signature)` loads the written file into a real runtime, to verify it there.
     """
     settings = settings_of(options, ConvertOptions)
     settings["--report"] = [report] if report else []
-    with prepared(model, None if args is None else as_arguments(model, args)) as source:
+    with prepared(model, args, options.get("shapes")) as source:
         warn_if_unused(args, source)
         return convert_source(
             source, output, settings, calibration, verify_inputs, runtime, progress
@@ -141,6 +130,8 @@ def run(model: Any, inputs: Any = (), **options: Unpack[ModelOptions]) -> dict[s
     from tensorlathe import _native
 
     settings = settings_of(options, ModelOptions)
+    if is_several(model):
+        raise UsageError("run takes one model")
     arguments = None if isinstance(inputs, str | os.PathLike) else as_arguments(model, inputs)
     with prepared(model, arguments) as source:
         given = take_inputs(source, arguments or inputs, settings)
@@ -152,7 +143,7 @@ def inspect(model: Any, *, args: Any = None, **options: Unpack[ModelOptions]) ->
     from tensorlathe import _native
 
     settings = settings_of(options, ModelOptions)
-    with prepared(model, None if args is None else as_arguments(model, args)) as source:
+    with prepared(model, args, options.get("shapes")) as source:
         warn_if_unused(args, source)
         description: dict[str, Any] = json.loads(_native.inspect(source, settings))
         return description

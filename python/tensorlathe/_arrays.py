@@ -52,7 +52,7 @@ def packed_samples(source: Source, samples: Iterable[Any]) -> Iterator[tuple[str
         key = ""
         if isinstance(sample, tuple) and len(sample) == 2 and isinstance(sample[0], str):
             key, sample = sample
-        yield key, packed_inputs(source, sample)
+        yield key, packed_inputs(source.parts.get(key, source), sample)
 
 
 def packed_runtime(runtime: Runtime) -> PackedRuntime:

@@ -1,12 +1,14 @@
 """A model as the compiler reads it, and tests of what a caller has passed as one."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 Arguments = tuple[Any, ...]
+# The `shapes` option.
+Shapes = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,11 @@ class Source:
     is_from_examples: bool = False
     # The file that `path` was exported from, which no output may replace.
     original: Path | None = None
+    # Several models, by their signatures' keys.
+    parts: dict[str, "Source"] = field(default_factory=dict)
+    # What identifies the tensors that it may share with another model. A part has only those that
+    # it does share.
+    tensors: frozenset[object] = frozenset()
 
 
 def is_instance(value: object, module: str, name: str) -> bool:

@@ -10,6 +10,8 @@ namespace lathe {
 static_assert(kUnknownSize == kUnknown);
 
 static void check(const ModelOptions &options) {
+  if (!options.models.empty() && !options.mesh.empty())
+    throw UsageError("--mesh takes one model");
   llvm::StringSet<> named;
   for (const auto &[name, shape] : options.selection.inputs) {
     if (!named.insert(name).second)
@@ -32,7 +34,10 @@ static void check(const ModelOptions &options) {
 void asJob(const ModelOptions &options, function_ref<void()> work) {
   check(options);
   Job job(options.onProgress, options.shouldStop);
-  for (const std::string &path : {options.model, options.origin})
+  std::vector<std::string> paths = {options.model, options.origin};
+  for (const NamedModel &model : options.models)
+    llvm::append_values(paths, model.path, model.origin);
+  for (const std::string &path : paths)
     if (llvm::sys::fs::UniqueID file; !llvm::sys::fs::getUniqueID(path, file))
       Job::addInput(file);
   try {

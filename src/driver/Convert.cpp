@@ -67,9 +67,10 @@ bool isRoundTrip(const ConvertOptions &options, const Source &source, const Targ
 /// `leftOut` gets the source's other signatures, unless the user has chosen.
 Program readChosen(ConvertOptions options, const Target &target, mlir::MLIRContext *context,
                    std::vector<std::string> &leftOut) {
-  std::unique_ptr<Source> source = openModel(options.model);
+  std::unique_ptr<Source> source = openModel(options);
   Selection &selection = options.selection;
-  if (selection.signatures.empty() && isRoundTrip(options, *source, target))
+  if (selection.signatures.empty() &&
+      (!options.models.empty() || isRoundTrip(options, *source, target)))
     selection.signatures = source->signatures();
   if (selection.signatures.empty() && options.allSignatures)
     selection.signatures = distinctSignatures(*source, selection);

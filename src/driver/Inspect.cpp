@@ -88,8 +88,11 @@ void surveyMesh(Source &source, const ModelOptions &options, Inspection &inspect
 
 Inspection inspect(const ModelOptions &options) {
   Inspection inspection{options.origin.empty() ? options.model : options.origin};
+  for (const NamedModel &model : options.models)
+    inspection.path +=
+        (inspection.path.empty() ? "" : ", ") + (model.origin.empty() ? model.path : model.origin);
   asJob(options, [&] {
-    std::unique_ptr<Source> source = openModel(options.model);
+    std::unique_ptr<Source> source = openModel(options);
     inspection.kind = source->kind();
     if (!options.mesh.empty())
       return surveyMesh(*source, options, inspection);

@@ -1,6 +1,7 @@
 #include "driver/Open.h"
 
 #include "driver/Formats.h"
+#include "driver/Several.h"
 #include "format/Archive.h"
 #include "format/TieState.h"
 #include "ir/dialect/MeshOps.h"
@@ -129,6 +130,10 @@ std::unique_ptr<Source> openModel(StringRef path) {
       return source;
   }
   return openUnpacked(path);
+}
+
+std::unique_ptr<Source> openModel(const ModelOptions &options) {
+  return options.models.empty() ? openModel(options.model) : openSeveral(options.models);
 }
 
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {

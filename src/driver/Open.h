@@ -7,6 +7,8 @@ namespace lathe {
 /// The model at `path`, whose format is told from its contents. Refuses anything else, and says
 /// what to do with the kinds of file that are often taken for a model.
 std::unique_ptr<Source> openModel(StringRef path);
+/// The one or several that `options` name.
+std::unique_ptr<Source> openModel(const ModelOptions &options);
 
 /// The chosen part of a model, with its state edges tied into variables, and its constant inputs
 /// fixed.

@@ -10,7 +10,7 @@
 namespace lathe {
 
 static std::vector<NamedTensor> compute(const RunOptions &options, mlir::MLIRContext &context) {
-  Program program = readProgram(*openModel(options.model), options, &context);
+  Program program = readProgram(*openModel(options), options, &context);
   eraseDeadOps(*program);
   Function function = *program->getOps<Function>().begin();
   Tensors inputs = readInputs(options.inputs, inputsOf(function)), results;

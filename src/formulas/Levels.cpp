@@ -35,12 +35,35 @@ Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasF
   return sliceAxis(reshape(y, levels.sizes().with(-1, blocks * size)), -1, 0, length);
 }
 
+DequantizeOp quantizedWeightsOf(mlir::Operation *op) {
+  auto weights =
+      isa<DenseOp, MatMulOp, ConvOp, ConvTransposeOp>(op)
+          ? behind<ReshapeOp, TransposeOp>(op->getOperand(1)).getDefiningOp<DequantizeOp>()
+          : nullptr;
+  return weights && Val(weights.getInput()).constant() ? weights : nullptr;
+}
+
+constexpr StringRef kExact = "lathe.exact";
+
+void InputRounding::markExact(Val weights) {
+  if (auto op = behind<CastOp, ReshapeOp, TransposeOp>(weights).getDefiningOp<DequantizeOp>())
+    op->setAttr(kExact, mlir::UnitAttr::get(op.getContext()));
+}
+
 void InputRounding::record(mlir::ModuleOp program) const {
+  bool isMixed = someAreExact;
+  program.walk([&](mlir::Operation *op) {
+    // No writer rounds the input of a convolution in groups.
+    auto image = dyn_cast<ConvOp>(op);
+    if (DequantizeOp weights = quantizedWeightsOf(op);
+        weights && (!image || image.getGroups() == 1))
+      isMixed |= weights->hasAttr(kExact);
+  });
+  program.walk([](DequantizeOp op) { op->removeAttr(kExact); });
   mlir::Builder builder(program);
-  if (someRound && someAreExact)
-    program->setAttr(kDynamicRange, builder.getStringAttr("blocks"));
-  else if (someRound)
-    program->setAttr(kDynamicRange, builder.getUnitAttr());
+  if (someRound)
+    program->setAttr(kDynamicRange, isMixed ? builder.getStringAttr("blocks")
+                                            : mlir::Attribute(builder.getUnitAttr()));
 }
 
 bool roundsInputs(mlir::ModuleOp program) {

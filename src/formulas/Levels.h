@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/build/Build.h"
+#include "ir/dialect/Ops.h"
 #include "ir/dialect/Program.h"
 
 namespace lathe {
@@ -16,19 +17,31 @@ Val onSignedGrid(Val x, Val scale, Val zeroPoint);
 /// `levels` with a scale and a zero point for each block of `size` along their last axis.
 Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasFourBits);
 
+/// What the first operands lead back to, through any of `Ops`.
+template <typename... Ops> Val behind(Val x) {
+  while (llvm::isa_and_present<Ops...>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  return x;
+}
+
+/// The op that gives a layer its weights from constant levels, if `op` is such a layer.
+DequantizeOp quantizedWeightsOf(mlir::Operation *op);
+
 /// What a source does with the float inputs of its layers that have quantized weights.
 struct InputRounding {
   static constexpr StringRef kAssumption =
       "the inputs of layers with quantized weights are rounded as the runtime's own kernels do it, "
       "or not at all";
 
+  /// Says that any layer which takes `weights` takes its input as it is.
+  static void markExact(Val weights);
   /// Sets kDynamicRange if it is due. Writers cannot tell one layer with 8-bit weights from
   /// another, so none of them rounds if any must not.
   void record(mlir::ModuleOp program) const;
 
   /// Whether a layer rounds its input as it runs, or has weights in 4-bit blocks.
   bool someRound = false;
-  /// Whether a layer with 8-bit weights takes its input as it is.
+  /// Whether a layer with 8-bit weights takes its input as it is, though they are not marked.
   bool someAreExact = false;
 };
 

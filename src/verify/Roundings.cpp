@@ -7,6 +7,22 @@ namespace lathe {
 
 constexpr StringRef kSettle = "lathe.settle";
 
+/// A layout pass may have moved the axes of `levels`. Null if no order of them with `shape` holds.
+static Tensor firstArrangement(const Tensor &levels, IntsRef shape,
+                               function_ref<bool(const Tensor &)> holds) {
+  constexpr int64_t kMostAxes = 5;
+  if (holds(levels))
+    return levels.reshape(shape);
+  Ints from(levels.shape()), to(shape);
+  llvm::erase(from, 1), llvm::erase(to, 1);
+  Ints order = range(std::ssize(from));
+  while (from.size() <= kMostAxes && std::next_permutation(order.begin(), order.end()))
+    if (pick(from, order) == to)
+      if (Tensor moved = levels.reshape(from).transpose(order).dense(); holds(moved))
+        return moved.reshape(shape);
+  return {};
+}
+
 bool Roundings::Recorded::isLike(const Tensor &other, DType type,
                                  std::optional<double> step) const {
   // A format may store the reciprocal of a scale.
@@ -64,9 +80,12 @@ Tensors Roundings::settle(mlir::Operation *op, ArrayRef<Tensor> operands) {
   for (auto [isUnlike, differs, position] : candidates) {
     Recorded &other = recorded[position];
     other.wasMet |= other.isLike(own, dtype, scale);
-    if (other.dtype != dtype || (isSettled && other.wasMatched) || !isRight(other.levels))
+    if (other.dtype != dtype || (isSettled && other.wasMatched))
       continue;
-    result = isSettled ? result : other.levels.reshape(own.shape());
+    Tensor levels = firstArrangement(other.levels, own.shape(), isRight);
+    if (!levels)
+      continue;
+    result = isSettled ? result : levels;
     isSettled = other.wasMatched = true;
   }
   return {result.cast(dtype)};

@@ -51,3 +51,38 @@ np.testing.assert_allclose(
     pair.layer(rows.tensors[0]).detach(),
     atol=1e-5,
 )
+
+report = tensorlathe.convert(pair.layer, file, args=a[:1], shapes={"input": [None, 8]}).report
+assert report["inputs"][0]["shape"] == [None, 8]
+np.testing.assert_allclose(tensorlathe.run(file, b)["result0"], pair.layer(b).detach(), atol=1e-5)
+
+few = torch.export.Dim("few", min=3, max=9)
+ranged = torch.export.export(pair.layer, (torch.randn(4, 8),), dynamic_shapes=({0: few},))
+assert "from 3 to 9" in message_of(tensorlathe.convert, ranged, file, shapes={"input": [12, 8]})
+
+
+class Coder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Parameter(torch.randn(256, 256))
+        self.register_buffer("calls", torch.zeros(()))
+
+    def encode(self, x, mask=None, gain=None):
+        return x @ self.table.T * gain
+
+    def decode(self, code):
+        return (code @ self.table.T).tanh()
+
+    def count(self, x):
+        return x + self.calls.add_(1)
+
+
+coder, x, gain = Coder().eval(), torch.randn(1, 256), torch.tensor(3.0)
+models = {"encode": coder.encode, "decode": coder.decode}
+examples = {"encode": {"x": x, "gain": gain}, "decode": x}
+tensorlathe.convert(models, file, args=examples, verify=True)
+assert file.stat().st_size < 1.1 * coder.table.nbytes
+got = tensorlathe.run(file, {"x": x, "gain": gain}, signature="encode")["result0"]
+np.testing.assert_allclose(got, coder.encode(x, gain=gain).detach(), atol=1e-3)
+models = {"count": coder.count, "decode": coder.decode}
+assert "may share" in message_of(tensorlathe.convert, models, file, args=dict.fromkeys(models, x))

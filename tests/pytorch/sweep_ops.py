@@ -21,7 +21,7 @@ SAMPLES = 12
 # Their results are random or undefined, or they need another device.
 LEFT_OUT = """*empty* rand* *dropout* bernoulli multinomial normal* uniform cauchy exponential
 geometric log_normal *fractional* *rrelu jiterator* sparse* masked.* signal.* torch.* *lowrank
-special.*polynomial* special.*bessel* resize*""".split()
+special.*polynomial* special.*bessel* resize*"""
 
 
 def export_all(root):
@@ -74,7 +74,7 @@ def export_all(root):
     for dtype in torch.float32, torch.int64:
         for op in op_db:
             folder = root / f"{op.full_name}-{str(dtype)[6:]}"
-            skips = any(fnmatch.fnmatch(op.name, pattern) for pattern in LEFT_OUT)
+            skips = any(fnmatch.fnmatch(op.name, pattern) for pattern in LEFT_OUT.split())
             # Integers have ties, and PyTorch does not say which of them these take.
             skips |= dtype == torch.int64 and op.name in ("topk", "kthvalue")
             if not skips and not folder.exists() and op.supports_dtype(dtype, "cpu"):

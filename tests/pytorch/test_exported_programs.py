@@ -70,6 +70,14 @@ def test_cuts_at_an_inner_tensor(exported, tmp_path):
     np.testing.assert_array_equal(got["mul"], inputs["x_0"] * 2)
 
 
+def test_a_mesh_gives_the_same_values(exported, tmp_path):
+    folder = exported("transformer")
+    flags = "--mesh", "x=3", "--shard", "x_0=x,_,_"
+    got = targets.load(folder / "default.pt2", "run", tmp_path, *flags)
+    wanted = np.load(folder / "0.out.npz")["y0"]
+    np.testing.assert_allclose(got(dict(np.load(folder / "0.in.npz")))["y0"], wanted, atol=1e-5)
+
+
 def test_the_python_package_takes_modules(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "python")}
     subprocess.run([TORCH_PYTHON, HERE / "package.py", tmp_path], check=True, env=environment)

@@ -25,8 +25,11 @@ static void drawProgress(std::string_view task, int64_t done, int64_t total) {
 }
 
 void Caller::prepare(ModelOptions &options) const {
-  if (exportModel)
+  if (exportModel && options.models.empty())
     options.origin = std::exchange(options.model, exportModel(options.model));
+  for (NamedModel &model : options.models)
+    if (exportModel)
+      model.origin = std::exchange(model.path, exportModel(model.path));
   options.shouldStop = shouldStop;
   if (llvm::errs().is_displayed())
     options.onProgress = drawProgress;

@@ -72,12 +72,36 @@ void addOption(CLI::App &command, const Option &row, const Take<StateEdge> &take
             Take<std::string>([take](StringRef word) { take(parseStateEdge(word)); }));
 }
 
+/// Each of several is "KEY=PATH", or takes its key from its name.
+void takeModels(ArrayRef<std::string> words, ModelOptions &options) {
+  for (StringRef word : words) {
+    auto [key, path] = word.split('=');
+    if (!llvm::sys::fs::exists(word) && llvm::sys::fs::exists(path))
+      options.models.push_back({key.str(), path.str()});
+    else if (words.size() == 1)
+      options.model = word;
+    else if (llvm::sys::fs::exists(word))
+      options.models.push_back({llvm::sys::path::stem(word.rtrim('/')).str(), word.str()});
+    else
+      throw UsageError(
+          format("{0} is no option, and there is no model of that name", quoted(word)));
+  }
+}
+
 /// `output` is the help of -o, if the command has one.
 CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &help, auto &options,
                      const char *output = nullptr) {
   CLI::App &command = *app.add_subcommand(name, help);
   command
-      .add_option("MODEL", options.model, "A SavedModel, GraphDef, ONNX, TFLite, MLIR or HLO file")
+      .add_option_function<std::vector<std::string>>(
+          "MODEL",
+          [&options, &command](const std::vector<std::string> &words) {
+            // Else some of them are the values of an unknown option, which is reported next.
+            if (command.remaining().empty())
+              takeModels(words, options);
+          },
+          "A SavedModel, or a .pt2, ONNX, TFLite, GraphDef, MLIR or HLO file. Several become "
+          "signatures")
       ->required();
   if constexpr (requires { options.output; })
     command.add_option("-o", options.output, output)->required();
@@ -117,7 +141,7 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   if (first == "opt")
     return optMain(argc - 1, argv + 1);
 
-  CLI::App app("Tensorlathe compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA.",
+  CLI::App app("Tensorlathe compiles trained models for LiteRT, ncnn, ONNX Runtime and XLA.",
                "lathe");
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.footer(kExamples);

@@ -17,6 +17,7 @@
 #include "formats/tflite/legalize/Empties.h"
 #include "formats/tflite/legalize/Guards.h"
 #include "formats/tflite/legalize/Rotations.h"
+#include "formulas/Levels.h"
 #include "ir/dialect/CompositeOps.h"
 #include "passes/Passes.h"
 #include "passes/boundary/FixInput.h"
@@ -51,7 +52,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
     foldWeightMoves(subgraph);
     fuseActivations(subgraph);
     fuseQuantized(subgraph, profile);
-    if (program->hasAttr(kDynamicRange))
+    if (roundsInputs(program))
       fuseHybrid(subgraph);
     avoidOldFaults(subgraph);
     packBlocks(subgraph);

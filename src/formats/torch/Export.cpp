@@ -104,7 +104,7 @@ Atom atomOf(StringRef kind, const Json &json, int64_t depth) {
     return {};
   if (kind == "as_tensor")
     return {.kind = Atom::Tensor, .text = textOf(json.at("name"))};
-  if (kind == "as_string")
+  if (kind == "as_string" || kind == "as_operator")
     return {.kind = Atom::Text, .text = textOf(json)};
   if (kind == "as_float")
     return {.kind = Atom::Number, .dtype = DType::F64, .real = realOf(json)};
@@ -145,6 +145,13 @@ Call callOf(const Json &json, int64_t depth) {
   for (const Json &input : listOf(json.at("inputs")))
     addAtoms(call.inputs.emplace_back(Argument{textOf(input.at("name"))}).atoms, input.at("arg"),
              depth);
+  // Such an op is an assertion or is not supported, so its name is all that counts.
+  if (call.op == "higher_order.with_effects" && call.inputs.size() > 1 &&
+      call.inputs[1].atoms.size() == 1) {
+    op = call.inputs[1].atoms[0].text;
+    op.consume_front("torch.ops."), op.consume_front("aten.");
+    return {op.rsplit('.').first.str(), "with_effects", {}, call.outputs};
+  }
   return call;
 }
 
@@ -167,6 +174,20 @@ Role roleOf(const Json &spec) {
     if (value.contains(field) && !kind.starts_with("gradient"))
       return {Role::Stored, textOf(value.at(field))};
   refuse("the program has a {0} among its ports, which is not supported", quoted(kind));
+}
+
+/// Takes the tokens out of `ports`. They only put ops with effects in order.
+std::vector<Role> rolesOf(const Json &specs, Atoms &ports) {
+  LATHE_REQUIRE(listOf(specs).size() == ports.size(),
+                "the file is damaged: its signature does not fit its graph");
+  std::vector<Role> roles;
+  Atoms all = std::exchange(ports, {});
+  for (auto [spec, port] : llvm::zip(listOf(specs), all))
+    if (!spec.contains("token")) {
+      roles.push_back(roleOf(spec));
+      ports.push_back(port);
+    }
+  return roles;
 }
 
 /// The leaves of a tree of results, each by the keys and positions that lead to it.
@@ -233,13 +254,8 @@ Export parseExport(StringRef text) {
                   kSchemaVersion);
     const Json &module = json.at("graph_module"), &signature = module.at("signature");
     Export result = {blockOf(module.at("graph"), 0)};
-    for (const Json &spec : listOf(signature.at("input_specs")))
-      result.inputs.push_back(roleOf(spec));
-    for (const Json &spec : listOf(signature.at("output_specs")))
-      result.outputs.push_back(roleOf(spec));
-    LATHE_REQUIRE(result.inputs.size() == result.main.inputs.size() &&
-                      result.outputs.size() == result.main.outputs.size(),
-                  "the file is damaged: its signature does not fit its graph");
+    result.inputs = rolesOf(signature.at("input_specs"), result.main.inputs);
+    result.outputs = rolesOf(signature.at("output_specs"), result.main.outputs);
     nameOutputs(result.outputs, module);
     for (const auto &[symbol, bounds] : fieldsOf(json.at("range_constraints"))) {
       auto bound = [&](const char *key, int64_t otherwise) {

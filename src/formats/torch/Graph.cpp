@@ -13,7 +13,7 @@ constexpr int64_t kMaxViewDepth = 1000;
 
 /// They check what tracing has assumed, and give nothing.
 bool isAssertion(const Call &call) {
-  return StringRef(call.op).starts_with("_assert_") ||
+  return StringRef(call.op).starts_with("_assert_") || call.op == "_linalg_check_errors" ||
          StringRef(call.op).starts_with("sym_constrain_range");
 }
 

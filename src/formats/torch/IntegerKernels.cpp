@@ -7,21 +7,6 @@
 namespace lathe::torch {
 namespace {
 
-template <typename... Ops> Val behind(Val x) {
-  while (llvm::isa_and_present<Ops...>(x.getDefiningOp()))
-    x = x.getDefiningOp()->getOperand(0);
-  return x;
-}
-
-/// The op that gives a layer its weights from constant levels, if `op` is such a layer.
-DequantizeOp quantizedWeightsOf(mlir::Operation *op) {
-  auto weights =
-      isa<DenseOp, MatMulOp, ConvOp, ConvTransposeOp>(op)
-          ? behind<ReshapeOp, TransposeOp>(op->getOperand(1)).getDefiningOp<DequantizeOp>()
-          : nullptr;
-  return weights && Val(weights.getInput()).constant() ? weights : nullptr;
-}
-
 /// The op that gave `levels`, if it has kCovers.
 QuantizeOp coveringOp(Val levels) {
   auto op = behind<ReshapeOp>(levels).getDefiningOp<QuantizeOp>();
@@ -97,7 +82,8 @@ void chooseIntegerKernels(Function function) {
     Val x = unrounded(op->getOperand(0));
     bool hasBlocks = Val(weights.getScale()).rank() == 3 && Val(op->getOperand(1)).rank() == 2;
     rounding.someRound |= x || hasBlocks;
-    rounding.someAreExact |= !x && !hasBlocks;
+    if (!x && !hasBlocks)
+      InputRounding::markExact(weights.getResult());
     if (x)
       op->setOperand(0, x);
   });

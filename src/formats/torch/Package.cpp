@@ -86,10 +86,10 @@ Tensor Package::stored(StringRef name) const {
   LATHE_REQUIRE(found != payloads.end(), "the file is damaged: it lacks the tensor {0}",
                 quoted(name));
   const auto &[entry, isPickled, info] = found->second;
-  LATHE_REQUIRE(
-      !isPickled,
-      "{0} is pickled, and nothing is unpickled; to make plain tensors of such weights, save program.run_decompositions({{})",
-      quoted(name));
+  LATHE_REQUIRE(!isPickled,
+                "{0} is pickled, and nothing is unpickled; to make plain tensors of such weights, "
+                "save program.run_decompositions({{})",
+                quoted(name));
   LATHE_REQUIRE(info.dtype, "the type of {0} is not supported", quoted(name));
   const Ints &shape = info.sampleShape;
   if (elementCount(shape) == 0)

@@ -121,6 +121,20 @@ def test_weights_of_four_bits_stay_so(tmp_path, is_symmetric, form):
     ]
 
 
+def test_a_layer_keeps_its_exact_input_beside_one_that_rounds(tmp_path):
+    levels, x = ints(16, 8, high=100, dtype="int8"), floats(4, 16)
+
+    def model(g, x):
+        exact = g.MatMul(x, g.DequantizeLinear(levels, 0.125))
+        return g.Concat(exact, g.ms_DynamicQuantizeMatMul(x, levels, 0.25), axis=1)
+
+    source = onnx_models.save(onnx_models.build(model, x), tmp_path)
+    for target in "tflite", "onnx":
+        _, report = targets.convert(source, target, tmp_path)
+        [got] = targets.load(source, target, tmp_path)({report["inputs"][0]["name"]: x}).values()
+        np.testing.assert_allclose(got[:, :8], x @ levels / 8, atol=1e-4)
+
+
 def test_halves_round_to_even(tmp_path):
     x = np.arange(-8, 8, dtype="float32")
     onnx_models.check(tmp_path, lambda g, x: g.QuantizeLinear(x, 2.0, np.int8(1)), x)

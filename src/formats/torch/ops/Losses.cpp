@@ -116,7 +116,9 @@ Rows lossRows() {
       {"cross_entropy_loss nll_loss nll_loss2d nll_loss_nd", ofClasses},
       {"soft_margin_loss", [](const Node &n) { return reduced(n, softplus(-n[0] * n[1])); }},
       {"margin_ranking_loss",
-       [](const Node &n) { return reduced(n, relu((n.typed(1) - n.typed(0)) * n.typed(2) + n.real("margin"))); }},
+       [](const Node &n) {
+         return reduced(n, relu((n.typed(1) - n.typed(0)) * n.typed(2) + n.real("margin")));
+       }},
       {"triplet_margin_loss", triplet},
       {"cosine_embedding_loss", ofCosines},
       {"hinge_embedding_loss", hinge},

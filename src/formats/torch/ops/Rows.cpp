@@ -50,6 +50,8 @@ bool isInPlace(const Call &call) {
 }
 
 const Row *rowFor(const Call &call) {
+  if (call.overload == "with_effects")
+    return nullptr;
   // An overload such as add.out writes to another argument than its first.
   for (const Argument &input : call.inputs)
     if (input.name == "out")

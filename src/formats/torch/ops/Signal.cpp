@@ -146,6 +146,7 @@ Rows signalRows() {
       {"real", [](const Node &n) { return isComplex(n[0].dtype()) ? real(n[0]) : n[0]; }, Views},
       {"imag", [](const Node &n) { return imag(n[0]); }, Views},
       {"conj _conj", conjugated, Views},
+      {"_neg_view", [](const Node &n) { return -n[0]; }, MayShare},
       {"conj_physical _conj_physical", conjugated},
       {"complex", [](const Node &n) { return makeComplex(n[0], n[1]); }},
       {"polar", [](const Node &n) { return makeComplex(n[0] * cos(n[1]), n[0] * sin(n[1])); }},

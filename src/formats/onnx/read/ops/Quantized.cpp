@@ -38,12 +38,12 @@ Val dequantizeLinear(const Node &n) {
   Val y = n[0];
   if (block > 0 && hasFourBits(n) && y.constant())
     useDynamicRanges(n);
-  else if (y.rank() > 1 && y.constant())
-    n.frame.reader.rounding.someAreExact = true;
   y = block > 0
           ? moveAxis(realOfBlocks(last(y), last(n[1]), last(n.optional(2)), block, hasFourBits(n)),
                      -1, axis)
           : realOf(n, 0, axis);
+  if (block == 0)
+    InputRounding::markExact(y);
   return cast(y, n.dtype("output_dtype", n[1].dtype()));
 }
 

@@ -111,9 +111,9 @@ void addElementwise(Lowerings &table) {
       {Code::QUANTIZE, [](Node &n) { return cast(n.weights(0), DType::F32); }},
       {Code::DEQUANTIZE,
        [](Node &n) {
-         Val x = n.stored(0);
-         n.reader().rounding.someAreExact |= isInteger(x.dtype()) && x.rank() > 1 && x.constant();
-         return cast(n[0], n.resultType());
+         Val x = n[0];
+         InputRounding::markExact(x);
+         return cast(x, n.resultType());
        }},
       {Code::FAKE_QUANT, roundToGrid},
       // A sparse constant is dense by the time that it is an operand.
