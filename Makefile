@@ -38,6 +38,7 @@ $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 $(TORCH_READY): | $(PYTHON_READY)
 	rm -rf $(@D)
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.11 pytorch-cpu=2.13 'torchvision=*=cpu*'
+	$(@D)/bin/pip install --disable-pip-version-check --no-deps torchao==0.18.0 expecttest==0.3.0
 	touch $@
 
 # The Python package's compiled part, beside its sources in python/tensorlathe.
