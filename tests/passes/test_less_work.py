@@ -131,6 +131,50 @@ def test_a_linear_layer_goes_where_it_is_cheapest(tmp_path, case):
     assert share_of_work(tmp_path) < 0.3
 
 
+def test_a_layer_on_joined_parts_takes_each_before_it_is_enlarged(tmp_path):
+    def model(fine, coarse):
+        wide = tf.reshape(layer(coarse, 96, 1), [1, 3, 4, 96])
+        parts = [fine, tf.sin(fine), tf.image.resize(wide, [12, 16]), tf.cos(fine)]
+        return conv(tf.concat(parts, -1), 1, 24)
+
+    check(tmp_path, model, floats(1, 12, 16, 4), floats(1, 12, 8), on=ON)
+    assert share_of_work(tmp_path) < 0.3
+    assert [count(tmp_path, name) for name in ("FULLY_CONNECTED", "CONV_2D")] == [1, 2]
+
+
+def test_a_layer_gives_its_channels_in_the_order_that_is_gathered(tmp_path):
+    order = np.arange(12).reshape(3, 4).T.ravel()
+    check(tmp_path, lambda x: tf.gather(conv(x, 3, 12), order, axis=3), floats(1, 5, 5, 4), on=ON)
+    assert operators(tmp_path / "converted.tflite") == ["CONV_2D"]
+
+
+def depthwise(x, height, width, dilation=1):
+    filters = weight(height, width, x.shape[-1], 1, seed=height)
+    return tf.nn.depthwise_conv2d(x, filters, [1] * 4, "SAME", dilations=[dilation] * 2)
+
+
+def scaled(x, seed):
+    return x * floats(8, seed=seed) + floats(8, seed=seed + 1)
+
+
+BRANCHES = {
+    "repvgg": (1, lambda x: scaled(scaled(x, 1) + conv(x, 1, 8) + conv(x, 3, 8, seed=1), 3)),
+    "strided": (1, lambda x: conv(x, 3, 4, 2) - conv(x, 1, 4, 2, seed=1)),
+    "depthwise": (1, lambda x: x - (depthwise(x, 1, 3) - depthwise(x, 5, 5))),
+    "dilated": (1, lambda x: depthwise(x, 3, 3, 2) + depthwise(x, 1, 1)),
+    "crossed": (2, lambda x: depthwise(x, 1, 3) + depthwise(x, 3, 1)),
+    "interleaved": (2, lambda x: depthwise(x, 3, 3, 2) + depthwise(x, 3, 3)),
+    "other_groups": (2, lambda x: depthwise(x, 3, 3) + conv(x, 1, 8)),
+}
+
+
+@pytest.mark.parametrize("case", BRANCHES)
+def test_parallel_convolutions_merge_if_one_covers_the_others(tmp_path, case):
+    layers, model = BRANCHES[case]
+    check(tmp_path, model, floats(2, 9, 9, 8), on=ON)
+    assert len(operators(tmp_path / "converted.tflite")) == 2 * layers - 1
+
+
 def test_a_layer_that_narrows_goes_before_a_padded_average(tmp_path):
     check(tmp_path, lambda x: conv(average(x, 3, 1), 1, 4), floats(1, 9, 9, 32), on=ON)
     assert operators(tmp_path / "converted.tflite") == ["CONV_2D", "AVERAGE_POOL_2D"]

@@ -8,6 +8,7 @@ namespace lathe {
 constexpr RulePass kSplit = {"split-layers", "Divides layers that are read in parts", splitLayers};
 constexpr RulePass kOrient = {"orient-products", "Turns products to have cheap transposes",
                               orientProducts};
+constexpr RulePass kBranches = {"merge-branches", "Merges parallel convolutions", mergeBranches};
 constexpr RulePass kNorms = {"fold-norms", "Folds scales and shifts into later layers", foldNorms};
 constexpr RulePass kFactors = {"fold-factors", "Folds factors of products into weights",
                                foldFactors};
@@ -29,6 +30,7 @@ void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat) {
   passes.addPass(kSplit.create());
   passes.addPass(kOrient.create());
   if (staysFloat) {
+    passes.addPass(kBranches.create());
     passes.addPass(kNorms.create());
     passes.addPass(kFactors.create());
     passes.addPass(kReorder.create());
@@ -39,7 +41,8 @@ void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat) {
 }
 
 void registerSpeedPasses() {
-  for (const RulePass *pass : {&kSplit, &kOrient, &kNorms, &kFactors, &kReorder, &kQueries})
+  for (const RulePass *pass :
+       {&kSplit, &kOrient, &kBranches, &kNorms, &kFactors, &kReorder, &kQueries})
     pass->makeKnown();
   mlir::registerPass(createPushSlicesPass);
 }

@@ -23,6 +23,9 @@ Replacement foldNorms(mlir::Operation *op);
 /// Folds a constant factor of a product of matrices into the layer behind one of them.
 Replacement foldFactors(mlir::Operation *op);
 
+/// Makes one convolution of a sum of convolutions and scalings of one image.
+Replacement mergeBranches(mlir::Operation *op);
+
 /// Merges linear layers, and swaps them with means and resizes, where that lowers the work.
 Replacement reorderLayers(mlir::Operation *op);
 
