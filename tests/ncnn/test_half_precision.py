@@ -118,8 +118,8 @@ def test_quantized_layers_are_float16_but_not_bfloat16(tmp_path):
 
 def test_groups_of_several_channels(tmp_path):
     def model(x):
-        grouped = tf.nn.conv2d(convolution(x), normal(3, 3, 2, 8), 1, "SAME")
-        return tf.nn.depthwise_conv2d(grouped, normal(3, 3, 8, 2), [1] * 4, "SAME")
+        grouped = tf.nn.conv2d(convolution(x), normal(3, 3, 4, 6), 1, "SAME")
+        return tf.nn.depthwise_conv2d(grouped, normal(3, 3, 6, 2), [1] * 4, "SAME")
 
     assert ncnn.half_layers(check(tmp_path, model, IMAGE)).count("ConvolutionDepthWise") == 2
 

@@ -30,6 +30,10 @@ enum CommonId : uint8_t { kPortShape = 20, kPortAxes = 21, kIsInteger = 22, kFea
 constexpr int64_t kFullPrecision = 7, kNoBfloat16 = 4;
 /// With no parameters, it passes its blob on in float32.
 constexpr StringRef kWidener = "Tile";
+/// The parameter that tells a layer the shape of its result.
+constexpr int kShapeHint = 30;
+/// That of a convolution whose filter and bias are blobs.
+constexpr int kFilterIsBlob = 19;
 /// The parameter of a layer with weights that names the activation after it.
 constexpr int kActivation = 9;
 

@@ -43,9 +43,10 @@ Val scaled(const Node &node, Val levels, int64_t count) {
 }
 
 Val convolution(const Node &node, int64_t rank, bool isTransposed) {
-  isTransposed ? node.forbid({28, rank == 3 ? 25 : 20}) : node.forbid({18, 19});
+  isTransposed ? node.forbid({28, rank == 3 ? 25 : 20}) : node.forbid({18});
+  bool isFed = !isTransposed && node.integer(kFilterIsBlob);
   int64_t scales = node.integer(kInt8Scales);
-  if (rank != 2 || isTransposed)
+  if (rank != 2 || isTransposed || isFed)
     node.forbid({kInt8Scales});
   Window window = windowOf(node, kConvolutionIds, rank);
   window.dilations = spatial(node, kDilationIds, rank, 1);
@@ -57,9 +58,10 @@ Val convolution(const Node &node, int64_t rank, bool isTransposed) {
       high -= added;
   int64_t outputs = node.count(0), groups = node.count(7, 1);
   Ints extent = spatial(node, kConvolutionIds.extent, rank, 0);
-  Val filter =
-      moveAxis(reshape(node.weights(node.count(6)), join(Ints{outputs, -1}, extent)), 1, -1);
-  Val bias = node.integer(5) ? node.weights(outputs) : Val();
+  Val filter = moveAxis(
+      isFed ? node[1] : reshape(node.weights(node.count(6)), join(Ints{outputs, -1}, extent)), 1,
+      -1);
+  Val bias = !node.integer(5) ? Val() : isFed ? node[2] : node.weights(outputs);
   if (scales) {
     bool isGrouped = node.layer.type != "Convolution";
     LATHE_REQUIRE(!isGrouped || scales % kRequantizes == 1 || scales % kRequantizes == 2,
@@ -119,6 +121,26 @@ Val gemm(const Node &node) {
   return dense(x, weights, bias) * node.number(0, 1);
 }
 
+Val multiHeadAttention(const Node &node) {
+  node.forbid({5, 7, kInt8Matrix});
+  int64_t width = node.count(0), heads = node.count(1, 1);
+  LATHE_REQUIRE(node.count(2) == width * width, "only queries as wide as its heads are read");
+  auto projected = [&](Val x, int id) {
+    Val weights = node.weights({width, node.count(id, width)});
+    return dense(x, weights, node.weights(width));
+  };
+  // An input that is left out is the one before it.
+  Vals parts;
+  for (int id : {0, 3, 4}) {
+    Val x = node[node.inputs.size() > parts.size() ? parts.size() : node.inputs.size() - 1];
+    LATHE_REQUIRE(x.rank() == 2, "its inputs must have 2 axes");
+    parts.push_back(moveAxis(reshape(projected(x, id), {x.size(0), heads, width / heads}), 1, 0));
+  }
+  double scale = node.number(6, std::sqrt(static_cast<double>(heads) / static_cast<double>(width)));
+  Val mixed = matmul(softmax(matmul(parts[0], parts[1], false, true) * scale, -1), parts[2]);
+  return projected(reshape(moveAxis(mixed, 0, 1), node[0].sizes()), 0);
+}
+
 Val embed(const Node &node) {
   node.forbid({2});
   LATHE_REQUIRE(isInteger(node[0].dtype()), "its ids must be integers");
@@ -145,6 +167,15 @@ Val instanceNorm(const Node &node) {
     return y;
   y = y * perChannel(node, node.count(0));
   return y + perChannel(node, node.count(0));
+}
+
+Val groupNorm(const Node &node) {
+  Val x = node[0], groups = reshape(x, {node.count(0, 1), -1});
+  Val y = reshape(norm(groups, 1, node.number(2, 0.001), true), x.sizes());
+  if (!node.integer(3, 1))
+    return y;
+  y = y * perChannel(node, node.count(1));
+  return y + perChannel(node, node.count(1));
 }
 
 /// Over the fewest innermost axes that have its number of elements.
@@ -201,6 +232,7 @@ void addWeightedLayers(Formulas &formulas) {
   };
   formulas["InnerProduct"] = innerProduct;
   formulas["Gemm"] = gemm;
+  formulas["MultiHeadAttention"] = multiHeadAttention;
   formulas["Embed"] = embed;
   formulas["Dequantize"] = [](const Node &n) {
     n.forbid({1});
@@ -208,6 +240,7 @@ void addWeightedLayers(Formulas &formulas) {
   };
   formulas["PReLU"] = [](const Node &n) { return prelu(n[0], perChannel(n, n.count(0))); };
   formulas["BatchNorm"] = batchNorm;
+  formulas["GroupNorm"] = groupNorm;
   formulas["InstanceNorm"] = instanceNorm;
   formulas["LayerNorm"] = [](const Node &n) { return layerNorm(n, true); };
   formulas["RMSNorm"] = [](const Node &n) { return layerNorm(n, false); };

@@ -44,6 +44,8 @@ Arrays matrixArrays(const Node &node, int64_t count, int64_t biases) {
 Arrays arraysOf(const Node &node) {
   using enum Storage;
   StringRef type = node.layer.type;
+  if (type.starts_with("Convolution") && node.integer(kFilterIsBlob))
+    return {};
   if (type.starts_with("Convolution") || type.starts_with("Deconvolution"))
     return layerArrays(node, 6, 5);
   if (type == "InnerProduct")
@@ -51,6 +53,12 @@ Arrays arraysOf(const Node &node) {
   if (type == "Gemm")
     return matrixArrays(node, node.count(8) * node.count(9),
                         node.integer(10) == -1 ? 0 : node.count(8));
+  if (type == "MultiHeadAttention") {
+    Arrays arrays;
+    for (int id : {0, 3, 4, 0})
+      arrays.append({{node.count(0) * node.count(id, node.count(0)), Tagged}, {node.count(0)}});
+    return arrays;
+  }
   if (type == "Embed")
     return matrixArrays(node, node.count(0) * node.count(1), 0);
   if (type == "MemoryData")
@@ -62,6 +70,8 @@ Arrays arraysOf(const Node &node) {
               {kind.cell == Cell::Gru ? rows + units : rows, Tagged},
               {elementCount({rows, units}), Tagged}};
     }
+  if (type == "GroupNorm")
+    return node.integer(3, 1) ? Arrays(2, {node.count(1)}) : Arrays();
   bool isAffine = type.ends_with("Norm") && node.integer(2, 1);
   size_t perChannel = llvm::StringSwitch<size_t>(type)
                           .Case("BatchNorm", 4)

@@ -9,7 +9,8 @@ namespace {
 
 /// A slice for each run of consecutive indices, or nothing if there are too many.
 Val gatherAsSlices(Val x, int64_t axis, const Tensor &indices) {
-  constexpr size_t kMostRuns = 64;
+  // Past the first, GridSample is faster, but it needs the length of the axis.
+  const size_t most = x.dim(axis).isStatic() ? 16 : 64;
   SmallVector<std::pair<int64_t, int64_t>> runs;
   for (int64_t index : indices.toVector<int64_t>()) {
     LATHE_REQUIRE(llvm::isUInt<31>(index), "the index {0} is out of range", index);
@@ -18,7 +19,7 @@ Val gatherAsSlices(Val x, int64_t axis, const Tensor &indices) {
     else
       runs.emplace_back(index, 1);
   }
-  if (runs.size() > kMostRuns)
+  if (runs.size() > most)
     return {};
   Vals parts;
   for (auto [start, count] : runs)

@@ -2,6 +2,8 @@
 #include "formats/ncnn/write/Int8Layers.h"
 #include "formats/ncnn/write/Term.h"
 
+#include <numeric>
+
 namespace lathe::ncnn {
 namespace {
 
@@ -24,10 +26,9 @@ Verdict forEachImage(mlir::Operation *op, bool isOffered, StringRef reason = "")
   return Verdict::replace(concat(results, 0));
 }
 
-void writeImageLayer(Val x, Val y, StringRef type, const Params &params, Writer &writer,
-                     ArrayRef<Weight> weights = {}) {
+void writeImageLayer(Val x, Val y, StringRef type, const Params &params, Writer &writer) {
   Ints layout = channelsFirst(y.rank());
-  writer.place(y, writer.add(type, writer.blob(x, layout), params, weights), layout);
+  writer.place(y, writer.add(type, writer.blob(x, layout), params), layout);
 }
 
 std::string withRank(StringRef type, int64_t rank) {
@@ -64,29 +65,101 @@ IntsRef extentOf(Val filter) { return filter.shape().drop_front().drop_back(); }
 template <typename Op> Verdict judgeFiltered(Op op, bool isOffered) {
   if (Val bias = op.getBias(); bias && !bias.constant())
     return Verdict::replace(reemit(op, {op.getInput(), op.getFilter()}).front() + bias);
-  if (!Val(op.getFilter()).constant())
+  Val filter = op.getFilter();
+  if (!filter.constant() && !(isa<ConvOp>(op) && filter.rank() == 4 && filter.isStatic()))
     return Verdict::decompose("its filter is not a constant");
   return forEachImage(op, isOffered);
 }
 
+/// Joins narrow groups, with zeros between their filters, until they fill the kernels' vectors.
+/// Returns the number of groups that are left.
+int64_t widenGroups(Tensor &filter, int64_t groups) {
+  constexpr int64_t kLanes = 8, kWidest = 32;
+  int64_t inputs = filter.shape().back(), outputs = filter.dim(0) / groups;
+  int64_t joined = kLanes / std::gcd(std::gcd(inputs, outputs), kLanes);
+  if (joined == 1 || inputs * outputs == 1 || groups % joined != 0 || inputs * joined > kWidest)
+    return groups;
+  Ints shape(filter.shape());
+  shape.back() *= joined;
+  Tensor wide = Tensor::zeros(filter.dtype(), shape);
+  for (int64_t group : range(groups))
+    wide.slice(0, group * outputs, outputs)
+        .slice(filter.rank() - 1, group % joined * inputs, inputs)
+        .assign(filter.slice(0, group * outputs, outputs));
+  filter = wide;
+  return groups / joined;
+}
+
+/// The parameters that do not depend on how the filter is given.
+template <typename Op> Params filterParams(Op op, Window window) {
+  Val filter = op.getFilter();
+  Ints extent(extentOf(filter)), added;
+  if (window.rank() == 1) {
+    for (Ints *list : {&extent, &window.strides, &window.dilations})
+      list->insert(list->begin(), 1);
+    for (Ints *list : {&window.low, &window.high})
+      list->insert(list->begin(), 0);
+  }
+  for (int64_t &high : window.high) {
+    added.push_back(std::max<int64_t>(-high, 0));
+    high += added.back();
+  }
+  if (window.same)
+    window.low = window.high = Ints(window.rank(), kAutomatic);
+  Params params = windowParams(kConvolutionIds, extent, window);
+  setSpatial(params, kDilationIds, window.dilations);
+  if (isa<ConvTransposeOp>(op))
+    setSpatial(params, kOutputPaddingIds, added);
+  params[0] = filter.shape().front();
+  if (op.getBias())
+    params[5] = 1;
+  return params;
+}
+
+std::string typeFor(StringRef stem, int64_t groups, Params &params) {
+  if (groups > 1)
+    params[7] = groups;
+  return stem.str() + (groups > 1 ? "DepthWise" : "");
+}
+
 template <typename Op> void writeFiltered(Op op, StringRef stem, Params params, Writer &writer) {
   LayerOperands operands(op);
-  const Tensor &filter = operands.weights;
+  Tensor filter = operands.weights;
+  int64_t groups = op.getGroups();
+  if (isa<ConvOp>(op) && !operands.isInt8() && !isTestedForNan(op.getResult()))
+    groups = widenGroups(filter, groups);
   SmallVector<Weight> weights = {
       {filter.transpose(movingAxis(filter.rank(), filter.rank() - 1, 1)), true, operands.isInt8()}};
-  params.insert({{0, filter.dim(0)}, {6, filter.size()}});
-  setSpatial(params, kDilationIds, op.getDilations());
-  if (Val bias = op.getBias()) {
-    params[5] = 1;
+  params[6] = filter.size();
+  if (Val bias = op.getBias())
     weights.push_back({bias.constant()});
-  }
-  if (op.getGroups() > 1)
-    params[7] = op.getGroups();
-  operands.addScales(params, weights, op.getGroups() > 1 ? op.getGroups() : filter.dim(0));
+  operands.addScales(params, weights, groups > 1 ? groups : filter.dim(0));
   Val y = fuseActivation(op.getResult(), params);
-  std::string type =
-      withRank(stem.str() + (op.getGroups() > 1 ? "DepthWise" : ""), filter.rank() - 2);
-  writeImageLayer(operands.input, y, type, params, writer, weights);
+  std::string type = withRank(typeFor(stem, groups, params), filter.rank() == 5 ? 3 : 2);
+  writeConvolution(operands.input, y, channelsFirst(y.rank()), type, params, weights, writer);
+}
+
+/// ncnn convolves volumes with plain loops. So the frames are padded and laid below each other as
+/// one image, which each plane of the filter convolves.
+Val convolveFrames(ConvOp op) {
+  Val x = op.getInput(), filter = op.getFilter(), sum;
+  Window window = Window::of(op);
+  Ints shape(Val(op.getResult()).shape());
+  int64_t step = window.strides[1], reach = window.reach(1, filter.shape()[2]);
+  int64_t rows = llvm::divideCeilSigned((shape[2] - 1) * step + reach, step);
+  x = pad(x, {0, window.low[0], window.low[1], 0, 0},
+          {0, window.high[0], rows * step - window.low[1] - x.shape()[2], 0, 0});
+  Window flat{{step, window.strides[2]},
+              {window.dilations[1], window.dilations[2]},
+              {0, window.low[2]},
+              {std::max<int64_t>(reach - step, 0), window.high[2]}};
+  for (int64_t plane : range(filter.shape()[1])) {
+    Val frames = sliceAxis(x, 1, plane * window.dilations[0], shape[1], window.strides[0]);
+    Val part = conv(reshape(frames, {1, -1, x.size(3), x.size(4)}), pickAt(filter, 1, plane), flat,
+                    op.getGroups(), sum ? Val() : Val(op.getBias()));
+    sum = sum ? sum + part : part;
+  }
+  return sliceAxis(reshape(sum, Sizes(shape).with(2, rows)), 2, 0, shape[2]);
 }
 
 Verdict judgeConv(ConvOp op) {
@@ -97,15 +170,30 @@ Verdict judgeConv(ConvOp op) {
       extentOf(filter) == extentOf(x) && elementCount(extentOf(x)) == 1)
     return Verdict::replace(
         dense(x, reshape(filter, {filter.size(0), filter.size(-1)}), op.getBias()));
-  return judgeFiltered(op, hasOwnPadding(op));
+  Verdict verdict = judgeFiltered(op, hasOwnPadding(op));
+  bool isVolume = verdict.kind == Verdict::Kind::Legal && x.rank() == 5 && x.isStatic();
+  return isVolume && !window.same ? Verdict::replace(convolveFrames(op)) : verdict;
 }
 
 void writeConv(ConvOp op, Writer &writer) {
-  Window window = Window::of(op);
-  if (window.same)
-    window.low = window.high = Ints(window.rank(), kAutomatic);
-  writeFiltered(op, "Convolution", windowParams(kConvolutionIds, extentOf(op.getFilter()), window),
-                writer);
+  constexpr int64_t kMostHintedPixels = 256;
+  Val x = op.getInput(), filter = op.getFilter(), y = op.getResult();
+  Params params = filterParams(op, Window::of(op));
+  if (!filter.constant() && !isInt8Layer(op)) {
+    Ints layout = channelsFirst(4);
+    SmallVector<Blob> blobs = {writer.blob(x, layout), writer.blob(filter, join(Ints{0}, layout))};
+    if (Val bias = op.getBias())
+      blobs.push_back(writer.blob(bias, 0));
+    params[kFilterIsBlob] = 1;
+    y = fuseActivation(y, params);
+    std::string type = typeFor("Convolution", op.getGroups(), params);
+    return writer.place(y, writer.add(type, blobs, params), layout);
+  }
+  // On x86, this lets Winograd's method take tiles that a small image fills.
+  if (extentOf(filter) == IntsRef{3, 3} && op.getGroups() == 1 && y.isStatic() &&
+      elementCount(op.getStrides()) == 1 && elementCount(extentOf(y)) <= kMostHintedPixels)
+    params[kShapeHint] = Ints{3, y.shape()[2], y.shape()[1], y.shape()[3]};
+  writeFiltered(op, "Convolution", params, writer);
 }
 
 Verdict judgeConvTranspose(ConvTransposeOp op) {
@@ -113,15 +201,7 @@ Verdict judgeConvTranspose(ConvTransposeOp op) {
 }
 
 void writeConvTranspose(ConvTransposeOp op, Writer &writer) {
-  Window window = Window::of(op);
-  Ints added;
-  for (int64_t &high : window.high) {
-    added.push_back(std::max<int64_t>(-high, 0));
-    high += added.back();
-  }
-  Params params = windowParams(kConvolutionIds, extentOf(op.getFilter()), window);
-  setSpatial(params, kOutputPaddingIds, added);
-  writeFiltered(op, "Deconvolution", params, writer);
+  writeFiltered(op, "Deconvolution", filterParams(op, Window::of(op)), writer);
 }
 
 Verdict judgePool(PoolOp op) {
@@ -206,6 +286,16 @@ void writeLocalNorm(LocalNormOp op, Writer &writer) {
 }
 
 } // namespace
+
+void writeConvolution(Val x, Val y, IntsRef layout, StringRef type, const Params &params,
+                      ArrayRef<Weight> weights, Writer &writer) {
+  Ints image = layout.size() == 2 ? Ints{layout[0], kUnit, layout[1]} : Ints(layout);
+  Blob input = layout.size() == 2 ? writer.blob(x, layout, blobShape(x.shape(), image))
+                                  : writer.blob(x, layout);
+  Blob made = writer.add(type, input, params, weights);
+  writer.place(y, writer.reshaped(made, blobShape(y.shape(), image), blobShape(y.shape(), layout)),
+               layout);
+}
 
 bool hasOwnPadding(ConvOp op) { return canPad(Window::of(op), extentOf(op.getFilter())); }
 

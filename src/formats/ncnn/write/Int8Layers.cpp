@@ -57,10 +57,6 @@ bool losesResults(ConvOp op) {
   return op.getGroups() > 1 && Val(op.getFilter()).shape().front() / op.getGroups() % 8 == 0;
 }
 
-bool isInt8Layer(mlir::Operation *op) {
-  return hasInt8Form(op) && (isa<GatherOp>(op) || inputRounding(op)) && !weightStepsOf(op).empty();
-}
-
 bool feedsOnlyInt8Layers(mlir::Operation *op) {
   return isa<DequantizeOp>(op) && llvm::all_of(op->getUses(), [](mlir::OpOperand &use) {
            return use.getOperandNumber() < 2 && isInt8Layer(use.getOwner());
@@ -73,6 +69,10 @@ bool isInt8Convolution(const Layer &layer) {
 }
 
 } // namespace
+
+bool isInt8Layer(mlir::Operation *op) {
+  return hasInt8Form(op) && (isa<GatherOp>(op) || inputRounding(op)) && !weightStepsOf(op).empty();
+}
 
 bool roundsByRow(mlir::Operation *op) {
   Val x = op->getOperand(0);

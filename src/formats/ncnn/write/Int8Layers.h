@@ -11,6 +11,7 @@ using quant::weightsOperand;
 
 /// Whether `op` becomes one layer of a kind that can be int8, whatever its weights are now.
 bool hasInt8Form(mlir::Operation *op);
+bool isInt8Layer(mlir::Operation *op);
 /// Gemm finds a step for each row as it runs. The other layers store one for their whole input.
 bool roundsByRow(mlir::Operation *op);
 

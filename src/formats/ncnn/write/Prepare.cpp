@@ -40,16 +40,4 @@ Function withOneSample(mlir::ModuleOp program) {
   return function;
 }
 
-void flattenBranches(Function function) {
-  rewrite(function, [](mlir::Operation *op) -> Replacement {
-    auto branch = dyn_cast<IfOp>(op);
-    if (!branch || !llvm::all_of(op->getResults(), [](Val y) { return y.isStatic(); }))
-      return {};
-    Vals results = reemit(branch.getWhenTrue().front(), {});
-    for (auto [result, other] : llvm::zip(results, reemit(branch.getWhenFalse().front(), {})))
-      result = select(branch.getPredicate(), result, other);
-    return results;
-  });
-}
-
 } // namespace lathe::ncnn

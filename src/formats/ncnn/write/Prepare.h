@@ -18,7 +18,4 @@ Function withOneSample(mlir::ModuleOp program);
 /// Runs the optimizer on what preparing has uncovered.
 void optimizeAgain(mlir::ModuleOp program);
 
-/// Computes both branches of each `if`, and selects between them.
-void flattenBranches(Function function);
-
 } // namespace lathe::ncnn

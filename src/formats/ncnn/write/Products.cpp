@@ -1,3 +1,4 @@
+#include "formats/ncnn/write/Attention.h"
 #include "formats/ncnn/write/Int8Layers.h"
 
 namespace lathe::ncnn {
@@ -76,6 +77,8 @@ Blob addInt8Gemm(DenseOp op, const LayerOperands &operands, Blob rows, Writer &w
 }
 
 void writeDense(DenseOp op, Writer &writer) {
+  if (writeAttention(op, writer))
+    return;
   LayerOperands operands(op);
   Val x = operands.input, y = op.getResult();
   const Tensor &matrix = operands.weights;
@@ -91,10 +94,8 @@ void writeDense(DenseOp op, Writer &writer) {
     layout = join(Ints{features}, rows);
     Params params = {{0, matrix.dim(0)}, {1, 1}, {5, op.getBias() != nullptr}, {6, matrix.size()}};
     y = fuseActivation(y, params);
-    return writer.place(y,
-                        writer.add(rows.size() == 1 ? "Convolution1D" : "Convolution",
-                                   writer.blob(x, layout), params, weightsOf(op, matrix, false)),
-                        layout);
+    return writeConvolution(x, y, layout, "Convolution", params, weightsOf(op, matrix, false),
+                            writer);
   }
   layout = join(rows, Ints{features});
   int64_t height = x.isStatic() ? elementCount(pick(x.shape(), rows)) : kUnknown;

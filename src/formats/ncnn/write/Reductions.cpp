@@ -113,9 +113,23 @@ Verdict judgeNorm(NormOp op) {
   bool isInstance =
       op.getCentered() && inner.size() == 2 && outer == 1 &&
       llvm::count(x.shape(), kUnknown) == llvm::count(pick(x.shape(), inner), kUnknown);
+  if (op.getCentered() && inner.size() == 3 && x.isStatic())
+    return Verdict::legal();
   return legalIf(!inner.empty() &&
                  std::max<size_t>(outer, inner.size() > 1) + inner.size() < kBlobRank &&
                  (isKnown || isInstance));
+}
+
+/// For three axes, the first of which is taken for the channels of a group.
+void writeGroupNorm(NormOp op, IntsRef layout, Writer &writer) {
+  Val x = op.getInput();
+  Ints shape = blobShape(x.shape(), layout);
+  int64_t groups = elementCount(IntsRef(shape).drop_back(3));
+  Ints image(IntsRef(shape).take_back(3));
+  image.front() *= groups;
+  Blob made = writer.add("GroupNorm", writer.blob(x, layout, image),
+                         {{0, groups}, {1, image.front()}, {2, op.getEpsilon()}, {3, 0}});
+  writer.place(op.getResult(), writer.reshaped(made, image, shape), layout);
 }
 
 /// The layers normalize a blob's innermost axes.
@@ -126,6 +140,8 @@ void writeNorm(NormOp op, Writer &writer) {
   Ints inner(llvm::make_filter_range(layout, isInner));
   llvm::erase_if(layout, isInner);
   layout.append(inner);
+  if (inner.size() == 3)
+    return writeGroupNorm(op, layout, writer);
   if (inner.size() == 2 && layout.size() == 2)
     layout.insert(layout.begin(), kUnit);
   bool isInstance = op.getCentered() && inner.size() == 2 && layout.front() != kUnit &&

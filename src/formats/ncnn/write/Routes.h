@@ -77,6 +77,11 @@ struct ScaleAndBias {
 /// Takes in the multiplication and the addition of constants along `axis` that follow `y`.
 ScaleAndBias fuseScaleAndBias(Val y, int64_t axis);
 
+/// Adds a convolution from `x` to `y`, whose `layout` has the channels first. ncnn's kernels for
+/// lines are several times slower than those for images, so a line becomes an image of one row.
+void writeConvolution(Val x, Val y, IntsRef layout, StringRef type, const Params &params,
+                      ArrayRef<Weight> weights, Writer &writer);
+
 /// Whether the layer's own parameters can pad as `op` does.
 bool hasOwnPadding(ConvOp op);
 /// A layer owns its weights. Those of an unrolled loop are stored once instead, as a blob.

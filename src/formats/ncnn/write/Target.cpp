@@ -14,6 +14,7 @@
 #include "ir/dialect/CompositeOps.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
+#include "passes/loops/Loops.h"
 #include "support/Names.h"
 
 namespace lathe::ncnn {

@@ -1,6 +1,7 @@
 // Functions of one tensor, and changes of type.
 #include "formats/ncnn/write/Routes.h"
 #include "formats/ncnn/write/Term.h"
+#include "ir/analysis/Match.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -70,6 +71,11 @@ Verdict judgeUnary(UnaryOp op, Ranges &ranges) {
   DType dtype = Val(op.getInput()).dtype();
   if (!formulaOf(function) || (function == Unary::Not && dtype != DType::Bool))
     return Verdict::decompose();
+  // Mish's gate takes half the time in this form that it does in ncnn's own layer.
+  if (UnaryOp inner = definedBy(op.getInput(), Unary::Softplus); inner && function == Unary::Tanh) {
+    Val rest = square(sigmoid(-Val(inner.getInput())));
+    return Verdict::replace((1 - rest) / (1 + rest));
+  }
   return isInteger(dtype) && function != Unary::Sign ? judgeIntegers(op, ranges) : Verdict::legal();
 }
 

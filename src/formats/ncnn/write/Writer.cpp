@@ -31,7 +31,8 @@ Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef
   layer.needs = needs;
   layer.mayHaveFourAxes = hasFourAxes;
   // An op's other layers only bring its operands and results into shape.
-  if (bottoms.empty() || (weights.empty() && type != "MatMul")) {
+  if (bottoms.empty() ||
+      (weights.empty() && type != "MatMul" && !type.starts_with("Convolution"))) {
     layer.needs.isConvolution = layer.needs.failsInBfloat16 = false;
     layer.needs.multiplications = 0;
   }
@@ -58,8 +59,14 @@ Blob Writer::addTop() {
 Blob Writer::reshaped(Blob blob, IntsRef from, IntsRef to) {
   if (from == to)
     return blob;
-  if (llvm::count(to, kUnknown) <= 1)
-    return add("Reshape", blob, shapeParams(to, -1));
+  if (llvm::count(to, kUnknown) <= 1) {
+    auto [first, shape] = unreshaped.lookup_or(blob, std::pair(blob, Ints(from)));
+    if (IntsRef(shape) == to)
+      return first;
+    Blob made = add("Reshape", first, shapeParams(to, -1));
+    unreshaped[made] = {first, shape};
+    return made;
+  }
   for (auto [type, shape] : {std::pair("Squeeze", from), {"ExpandDims", to}}) {
     Ints ones(llvm::make_filter_range(range(std::ssize(shape)),
                                       [&](int64_t axis) { return shape[axis] == 1; }));

@@ -47,6 +47,8 @@ private:
   /// A place of `x` whose bytes are those of `layout`.
   Place ordered(Val x, IntsRef layout);
 
+  /// The blob that a Reshape read, and its shape.
+  llvm::DenseMap<Blob, std::pair<Blob, Ints>> unreshaped;
   llvm::DenseMap<mlir::Value, Ints> wishes;
   llvm::DenseMap<mlir::Value, SmallVector<Place, 1>> places;
   std::string name;
