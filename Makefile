@@ -1,8 +1,10 @@
 BIN := .venv/bin
 PYTHON_READY := .venv/requirements.txt
 TORCH_READY := .venv/torch/ready
+VULKAN_READY := .venv/vulkan/ready
 DEMO := build/demo
 BENCH_ENV := build/bench-venv
+BENCH_TORCH := build/bench-torch
 SANITIZED := build/sanitize
 QUICK := build/sanitize-quick
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
@@ -10,7 +12,7 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup module wheel unit-tests test sanitized-build sanitize sanitize-sample fuzz demo bench lint format
+.PHONY: build setup module wheel unit-tests test sanitized-build sanitize sanitize-sample fuzz demo bench sweep lint format
 
 build: build/build.ninja
 	cmake --build build
@@ -21,7 +23,7 @@ build/build.ninja:
 # Debian's packages, and then Python's in .venv. lathe itself needs no Python.
 setup:
 	scripts/install-packages
-	$(MAKE) $(PYTHON_READY)
+	$(MAKE) $(PYTHON_READY) $(VULKAN_READY)
 
 $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 	test -x $(BIN)/pip || python3 -m venv .venv
@@ -34,11 +36,19 @@ $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 	cp requirements.txt $@
 
 # PyPI's build of PyTorch needs CUDA's libraries, so the tests take conda-forge's for the CPU. Its
-# Python is Debian's version, so that it can load the package's compiled part.
+# Python is Debian's version, so that it can load the package's compiled part. Of scikit-image,
+# only the photographs are used.
 $(TORCH_READY): | $(PYTHON_READY)
 	rm -rf $(@D)
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.11 pytorch-cpu=2.13 'torchvision=*=cpu*'
-	$(@D)/bin/pip install --disable-pip-version-check --no-deps torchao==0.18.0 expecttest==0.3.0
+	$(@D)/bin/pip install --disable-pip-version-check timm==1.0.32
+	$(@D)/bin/pip install --disable-pip-version-check --no-deps scikit-image==0.26.0 torchao==0.18.0 expecttest==0.3.0
+	touch $@
+
+# Debian's Mesa is too old for LiteRT's GPU accelerator, so the tests take conda-forge's software driver.
+$(VULKAN_READY): | $(PYTHON_READY)
+	rm -rf $(@D)
+	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge mesa-lavapipe
 	touch $@
 
 # The Python package's compiled part, beside its sources in python/tensorlathe.
@@ -58,7 +68,7 @@ wheel: module
 unit-tests: build/build.ninja
 	cmake --build build --target lathe-unit-tests
 
-test: wheel unit-tests $(TORCH_READY)
+test: wheel unit-tests $(TORCH_READY) $(VULKAN_READY)
 	build/bin/lathe-unit-tests --gtest_brief=1
 	$(BIN)/lit -sv tests
 	$(PYTEST)
@@ -71,7 +81,7 @@ sanitized-build: $(SANITIZED)/build.ninja
 
 # The tests of the command, on a build with sanitizers. They include each finding of the fuzzer.
 sanitize: export LATHE = $(abspath $(SANITIZED)/bin/lathe)
-sanitize: sanitized-build $(PYTHON_READY)
+sanitize: sanitized-build $(PYTHON_READY) $(VULKAN_READY)
 	$(BIN)/lit -sv tests
 	$(PYTEST) -m "not release" --ignore tests/python
 
@@ -80,7 +90,7 @@ $(QUICK)/build.ninja:
 
 # The unit tests and a sample of the others, with sanitizers, on a build that is quick to compile.
 sanitize-sample: export LATHE = $(abspath $(QUICK)/bin/lathe)
-sanitize-sample: $(QUICK)/build.ninja $(PYTHON_READY)
+sanitize-sample: $(QUICK)/build.ninja $(PYTHON_READY) $(VULKAN_READY)
 	cmake --build $(QUICK) --target lathe lathe-unit-tests
 	$(QUICK)/bin/lathe-unit-tests --gtest_brief=1
 	$(BIN)/lit -sv tests
@@ -91,7 +101,7 @@ fuzz: sanitized-build build/fuzz/models/ready
 	$(BIN)/python -m tools.fuzz $(FUZZ)
 
 # The seeds are the models that the tests write.
-build/fuzz/models/ready: | build $(TORCH_READY)
+build/fuzz/models/ready: | build $(TORCH_READY) $(VULKAN_READY)
 	mkdir -p build/fuzz
 	$(PYTEST) --basetemp $(@D) -m "not release" --ignore tests/python
 	$(PYTEST) --basetemp $(@D)/pytorch tests/pytorch
@@ -103,9 +113,19 @@ demo: build $(PYTHON_READY)
 	build/bin/lathe convert $(DEMO)/saved_model -o $(DEMO)/shapes.tflite
 	$(BIN)/python examples/classify_shapes.py $(DEMO)
 
+# PyTorch's peers and libraries of models. litert-torch fails on GELU with a newer JAX.
+$(BENCH_TORCH)/ready: | $(TORCH_READY)
+	$(dir $(TORCH_READY))bin/python -m venv --system-site-packages $(@D)
+	$(@D)/bin/pip install --disable-pip-version-check transformers litert-torch jax==0.10.2 pnnx
+	touch $@
+
+# SWEEP takes its flags, as in `make sweep SWEEP=--again`.
+sweep: build $(PYTHON_READY) $(BENCH_TORCH)/ready
+	$(BIN)/python -m bench.pytorch.sweep $(SWEEP)
+
 # BENCH takes its flags, as in `make bench BENCH="--parts ops weights"`.
 bench: export TF_CPP_MIN_LOG_LEVEL = 3
-bench: build $(PYTHON_READY)
+bench: build $(PYTHON_READY) $(BENCH_TORCH)/ready
 	$(BIN)/python -m bench.speed $(BENCH)
 
 $(BENCH_ENV)/ready: requirements.txt bench/requirements.txt

@@ -6,7 +6,15 @@ import sys
 import time
 from pathlib import Path
 
-from . import against_onnx2tf, against_peers, against_tf2onnx, chart, page, scale
+from . import (
+    against_onnx2tf,
+    against_peers,
+    against_tf2onnx,
+    against_torch_peers,
+    chart,
+    page,
+    scale,
+)
 from .measure import Failure
 from .session import MAKERS, Session
 
@@ -17,6 +25,8 @@ PARTS = {
     "interpreter": against_peers.interpreter,
     "from_onnx": against_onnx2tf.from_onnx,
     "to_onnx": against_tf2onnx.to_onnx,
+    "torch_to_tflite": against_torch_peers.torch_to_tflite,
+    "torch_to_ncnn": against_torch_peers.torch_to_ncnn,
     "ops": scale.many_ops,
     "weights": scale.large_weights,
 }
@@ -31,8 +41,8 @@ def main() -> None:
     parser.add_argument("--lathe", type=Path, default=ROOT / "build/bin/lathe")
     parser.add_argument("--folder", type=Path, default=ROOT / "build/bench")
     args = parser.parse_args()
-    if args.publish and (args.quick or args.parts != list(PARTS) or args.models != list(MAKERS)):
-        parser.error("--publish needs the whole benchmark, so that all figures are of one run")
+    if args.publish and (args.quick or args.models != list(MAKERS)):
+        parser.error("--publish needs all models at their full size")
 
     session = Session(args.lathe, args.folder, args.models, args.quick)
     sections: dict[str, str] = {}
@@ -48,8 +58,12 @@ def main() -> None:
         (args.folder / "benchmarks.svg").write_text(chart.svg(panels))
         print(f"\n{table}\n\n{name} took {time.perf_counter() - start:.0f} s\n", flush=True)
     if args.publish:
-        page.fill(ROOT / "docs/benchmarks.md", sections)
-        shutil.copy(args.folder / "benchmarks.svg", ROOT / "docs")
+        # The setting and the chart speak for the whole benchmark.
+        is_whole = args.parts == list(PARTS)
+        names = [*args.parts, "setting"] if is_whole else args.parts
+        page.fill(ROOT / "docs/benchmarks.md", {name: sections[name] for name in names})
+        if is_whole:
+            shutil.copy(args.folder / "benchmarks.svg", ROOT / "docs")
     print(f"wrote results.md and benchmarks.svg in {args.folder}")
 
 

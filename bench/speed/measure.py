@@ -63,7 +63,9 @@ def in_turns(calls: Sequence[Callable[[], object]], seconds: float) -> list[floa
 def litert(file: Path, x: Any, threads: int = 1) -> Callable[[], Any]:
     """Runs a model of one input and one output on `x`, with XNNPACK."""
     runner = Interpreter(model_path=str(file), num_threads=threads).get_signature_runner()
-    [name] = runner.get_input_details()
+    [(name, port)] = runner.get_input_details().items()
+    # A peer may narrow integers.
+    x = x.astype(port["dtype"])
     return lambda: next(iter(runner(**{name: x}).values()))
 
 
