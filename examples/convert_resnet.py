@@ -23,7 +23,7 @@ image = timm.data.create_transform(**settings)(first)[None]
 torch.manual_seed(0)
 random.seed(0)
 crop = timm.data.create_transform(**settings, is_training=True)
-samples = [crop(photo)[None] for photo in others for _ in range(3)]
+samples = [crop(photo)[None] for photo in others for _ in range(5)]
 
 folder.mkdir(parents=True, exist_ok=True)
 program = torch.export.export(model, (image,))
