@@ -91,6 +91,8 @@ struct Report {
 
   /// The peak memory of tensors other than weights, if the format tells it. It may be kUnknownSize.
   std::optional<int64_t> activationBytes;
+  /// The least arena with which TFLite Micro runs a file that was written for it.
+  std::optional<int64_t> arenaBytes;
   /// The oldest release of the runtime that runs the file, if the format tells it.
   std::string oldestRuntime;
 
@@ -116,6 +118,8 @@ struct Forecast {
   /// The runs of operators that the delegate takes, and the operators that it leaves.
   int64_t partitions = 0;
   std::vector<OpName> outside;
+  /// As in the report of a conversion.
+  std::optional<int64_t> arenaBytes;
 };
 
 /// What is known of one signature. The figures are those of the optimized program.
@@ -126,6 +130,8 @@ struct Survey : SignatureInfo {
     std::string refusal;
     std::vector<UnsupportedOp> unsupported;
     std::optional<Forecast> forecast;
+    /// As --device names it. Empty for the target's default.
+    std::string device;
   };
 
   /// Why it cannot be read, with any ops in the way. If not empty, nothing else is known.
@@ -136,6 +142,8 @@ struct Survey : SignatureInfo {
   int64_t weights = 0, weightBytes = 0;
   double flops = 0;
   std::vector<Outlook> targets;
+  /// The same for each device but the CPU.
+  std::vector<Outlook> devices;
 };
 
 /// What `inspect` found. With a mesh there is one signature, of which only the ports are filled in.

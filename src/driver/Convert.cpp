@@ -158,8 +158,9 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
 
 } // namespace
 
-std::optional<Forecast> rehearse(Program &program, const TargetKind &kind) {
+std::optional<Forecast> rehearse(Program &program, const TargetKind &kind, DeviceKind device) {
   ConvertOptions options;
+  options.device = device;
   options.output = "model" + kind.suffixes[0].str();
   std::unique_ptr<Target> target = kind.create(options);
   Quantization none(options, *target);

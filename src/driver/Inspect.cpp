@@ -3,6 +3,7 @@
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Rehearse.h"
+#include "format/Devices.h"
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/dialect/Diagnostics.h"
@@ -65,13 +66,18 @@ Survey survey(Source &source, ModelOptions options, const std::string &key,
     state.push_back({variable.getSymName().str(), Spec::of(variable.getType())});
   found.state = describe(state);
   countOps(function, found);
-  for (const TargetKind &kind : targetKinds()) {
-    Survey::Outlook &outlook = found.targets.emplace_back(kind.name.str());
-    attempt(outlook, [&] {
-      Program written = unoptimized->clone();
-      outlook.forecast = rehearse(written, kind);
-    });
-  }
+  for (const TargetKind &kind : targetKinds())
+    for (auto [name, device] :
+         ArrayRef(kDevices).take_front(kind.hasDevices ? std::size(kDevices) : 1)) {
+      bool isDefault = device == DeviceKind::Cpu;
+      Survey::Outlook &outlook =
+          (isDefault ? found.targets : found.devices).emplace_back(kind.name.str());
+      outlook.device = isDefault ? "" : name;
+      attempt(outlook, [&] {
+        Program written = unoptimized->clone();
+        outlook.forecast = rehearse(written, kind, device);
+      });
+    }
   return found;
 }
 

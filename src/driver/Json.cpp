@@ -104,6 +104,12 @@ json::Value surveyJson(const Survey &survey) {
     if (outlook.forecast)
       fields[StringRef(outlook.forecast->runtime).lower()] = forecastJson(*outlook.forecast);
   }
+  json::Object devices;
+  for (const Survey::Outlook &outlook : survey.devices)
+    devices[outlook.device] = json::Object{
+        {"refusal", outlook.refusal.empty() ? json::Value(nullptr) : text(outlook.refusal)},
+        {"arena_bytes", outlook.forecast ? outlook.forecast->arenaBytes : std::nullopt}};
+  fields["devices"] = std::move(devices);
   fields["ops"] = std::move(ops);
   fields["refusals"] = std::move(refusals);
   return fields;
@@ -130,6 +136,8 @@ std::string toJson(const Report &report) {
   }
   if (report.activationBytes)
     fields["activation_bytes"] = size(*report.activationBytes);
+  if (report.arenaBytes)
+    fields["arena_bytes"] = *report.arenaBytes;
   if (!report.oldestRuntime.empty())
     fields["oldest_runtime"] = report.oldestRuntime;
   if (report.keptInFloat)

@@ -6,6 +6,6 @@ namespace lathe {
 
 /// Takes a program that was just read through all that `convert` does with default options, up to
 /// where the writer makes its first file, and refuses as that would.
-std::optional<Forecast> rehearse(Program &program, const TargetKind &kind);
+std::optional<Forecast> rehearse(Program &program, const TargetKind &kind, DeviceKind device);
 
 } // namespace lathe

@@ -109,6 +109,12 @@ std::string surveyText(const Survey &survey) {
   for (const Survey::Outlook &outlook : survey.targets)
     text += format("  to {0}: {1}\n", outlook.target,
                    outlook.refusal.empty() ? "converts" : indented(outlook.refusal));
+  for (const Survey::Outlook &outlook : survey.devices) {
+    std::optional<int64_t> arena = outlook.forecast ? outlook.forecast->arenaBytes : std::nullopt;
+    text += format("  on {0}: {1}{2}\n", outlook.device,
+                   outlook.refusal.empty() ? "runs" : indented(outlook.refusal),
+                   arena ? format(", in an arena of {0} bytes", *arena) : "");
+  }
   for (const Survey::Outlook &outlook : survey.targets)
     if (outlook.forecast)
       text += forecastText(*outlook.forecast);

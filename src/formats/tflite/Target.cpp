@@ -1,3 +1,4 @@
+#include "format/Devices.h"
 #include "format/Format.h"
 #include "formats/tflite/Speed.h"
 #include "formats/tflite/devices/Device.h"
@@ -81,6 +82,7 @@ public:
   void checkOptions() const override {
     forbidMesh();
     forbidOnnxOptions();
+    device->checkOptions();
   }
   bool rewrites(const Source &source) const override { return source.kind() == kKind; }
   void adaptPorts(mlir::ModuleOp program) const override {
@@ -107,6 +109,8 @@ public:
 
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
     const quant::Options &quantization = options.quantization;
+    if (device->replacesOptimizer(passes))
+      return;
     if (!quantization.mode && isFromTflite(program)) {
       buildOptimizerThatSavesWork(passes, true, /*unrolls=*/false);
     } else {
@@ -135,7 +139,8 @@ public:
     if (program->hasAttr(kDynamicRange))
       selectBlockKernels(program);
     multiplyCachesInPlace(program);
-    multiplyRotations(program);
+    if (device->profile().limitsOf(Code::BITCAST))
+      multiplyRotations(program);
     auto judgeOp = [&](mlir::Operation *op) { return device->judge(op); };
     Unsupported unsupported = lathe::legalize(program, judgeOp);
     if (unsupported.empty() && guardLoops(program))
@@ -146,7 +151,9 @@ public:
   void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
     Graph graph = assemble(program, {options.customRandom}, *device);
     std::optional<int64_t> peak = activationBytes(graph);
-    std::vector<std::string> changes = restoreOrigin(graph, program);
+    std::vector<std::string> changes =
+        restoreOrigin(graph, program, options.device == DeviceKind::Cpu);
+    report.arenaBytes = arena = device->planMemory(graph);
     size_t count = 0;
     for (const Subgraph &subgraph : graph.subgraphs)
       count += subgraph.operators.size();
@@ -158,15 +165,21 @@ public:
       reportLevels(signature.outputs, subgraph, subgraph.outputs);
     }
     report.contents = counted(count, "operator");
-    report.activationBytes = peak.value_or(kUnknownSize);
-    if (peak)
-      report.notes.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
-    report.oldestRuntime = oldest.name;
-    report.notes.push_back(format("needs {0} or later", oldest.name));
+    if (arena)
+      report.notes.push_back(format("needs an arena of {0} bytes", *arena));
+    if (!isMicrocontroller(options.device)) {
+      report.activationBytes = peak.value_or(kUnknownSize);
+      if (peak)
+        report.notes.push_back(format("activations take {0}B at their peak", roundedCount(*peak)));
+      report.oldestRuntime = oldest.name;
+      report.notes.push_back(format("needs {0} or later", oldest.name));
+    }
     llvm::append_range(report.notes, changes);
   }
 
   std::optional<Forecast> forecast(mlir::ModuleOp program) const override {
+    if (options.device != DeviceKind::Cpu)
+      return Forecast{.runtime = device->profile().name.str(), .arenaBytes = arena};
     return forecastExecution(assemble(program, {}, *device));
   }
 
@@ -176,6 +189,7 @@ public:
 
 private:
   std::unique_ptr<Device> device = createDevice(options);
+  std::optional<int64_t> arena;
 };
 
 constexpr TargetKind kTarget = {"tflite", {".tflite"}, create<LiteTarget>, true};

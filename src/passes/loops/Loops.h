@@ -28,6 +28,8 @@ bool preallocateGrowingValues(mlir::Operation *root);
 
 /// Unrolls loops of known trip count that are small, or whose shapes become static that way.
 bool unrollSmallLoops(mlir::Operation *root);
+/// Unrolls only those whose shapes become static.
+bool unrollChangingLoops(mlir::Operation *root);
 /// Unrolls every loop of known trip count, for a target that has no loops.
 bool unrollAllLoops(mlir::Operation *root);
 std::unique_ptr<mlir::Pass> createSimplifyLoopsPass(bool unrolls);

@@ -79,6 +79,12 @@ bool unrollSmallLoops(mlir::Operation *root) {
   });
 }
 
+bool unrollChangingLoops(mlir::Operation *root) {
+  return unrollLoops(root, limits::kOperations, [](WhileOp loop, const StepCost &cost) {
+    return changesShapes(loop) ? kMaxOpsForShapes / cost.ops : 1;
+  });
+}
+
 bool unrollAllLoops(mlir::Operation *root) {
   return unrollLoops(root, limits::kOperations,
                      [](WhileOp, const StepCost &) { return limits::kOperations; });

@@ -4,6 +4,7 @@
 #include "ir/dialect/Ops.h"
 #include "quantize/activations/Boundaries.h"
 #include "quantize/activations/Exact.h"
+#include "quantize/activations/Lstm.h"
 #include "quantize/activations/Ranges.h"
 #include "quantize/weights/Weights.h"
 
@@ -98,6 +99,8 @@ public:
     Val x = op->getOperand(0), y = op->getResult(0);
     if (role == Role::Moves && movesFloats(op))
       return;
+    if (role == Role::Recurs)
+      return quantizeLstm(llvm::cast<RecurrentOp>(op));
     bool keepsGrid = role == Role::Moves || role == Role::Averages;
     std::optional<Grid> result = role == Role::Fixed ? rules.fixedGrid(op, dtype)
                                  : keepsGrid         ? gridOf(x)
@@ -140,6 +143,23 @@ public:
   }
 
 private:
+  /// The outputs are the state too, so their grid must hold all steps whatever is read of them.
+  void quantizeLstm(RecurrentOp op) {
+    // Only the last step's memory has been seen, and a step adds 1 to it at most.
+    constexpr double kHeadroom = 4;
+    Val x = op->getOperand(0), y = op.getResult(0);
+    std::optional<Grid> input = gridOf(x);
+    const Statistics &outputs = calibration.of(y), &memory = calibration.of(op.getResult(2));
+    if (!input || !outputs.hasRange())
+      return;
+    double peak = std::min(kHeadroom * std::max(-memory.low, memory.high),
+                           static_cast<double>(x.shape()[op.getTimeAxis().value()]));
+    auto copy = llvm::cast<RecurrentOp>(copies.lookup(op.getOperation()));
+    Emitter before(copy);
+    grids[y] = leastErrorGrid(outputs, dtype);
+    copy.getResult(0).replaceAllUsesWith(quantizedLstm(copy, *input, grids[y], peak));
+  }
+
   bool comesFromKernel(Val x) const {
     mlir::Operation *source = x.getDefiningOp();
     while (ranges.roleOf(source) == Role::Moves)

@@ -22,6 +22,8 @@ enum class Role : uint8_t {
   Fixed,
   /// Its operands are an input, constant weights, and perhaps a constant bias.
   Weighted,
+  /// A textbook LSTM whose state starts from zero, and of which only the outputs are read.
+  Recurs,
 };
 
 /// A target's answers. `dtype` is that of the activations.

@@ -14,10 +14,14 @@ public:
   virtual ~Device() = default;
 
   virtual const Profile &profile() const { return kLiteRt; }
+  /// Throws a UsageError for options that it cannot follow.
+  virtual void checkOptions() const {}
   /// Changes the inputs and outputs of a program that was just read.
   virtual void adaptPorts(mlir::ModuleOp program) const {}
   /// Whether a composite op stays whole. Nothing for what the CPU does.
   virtual std::optional<bool> keepsWhole(mlir::Operation *op) const { return std::nullopt; }
+  /// Adds an optimizer of its own, if it has one.
+  virtual bool replacesOptimizer(mlir::OpPassManager &passes) const { return false; }
   /// Adds passes behind the optimizer.
   virtual void addPasses(mlir::OpPassManager &passes) const {}
   /// Rewrites the program after any quantization, before it is legalized.
@@ -26,6 +30,8 @@ public:
   virtual Route route(mlir::Operation *op) const { return std::nullopt; }
   /// Rewrites the fused operators, before they are ordered and held against the profile.
   virtual void rewrite(Graph &graph) const {}
+  /// Fits the finished graph into an arena, if the device has one, and returns its bytes.
+  virtual std::optional<int64_t> planMemory(Graph &graph) const { return std::nullopt; }
 
   /// The verdict of `route`, or else that of the common judge for the profile.
   Verdict judge(mlir::Operation *op) const;

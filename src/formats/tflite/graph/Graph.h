@@ -56,6 +56,8 @@ struct Slot {
   std::shared_ptr<const SparseTree> sparsity;
   /// Whether it is state that an operator updates in place.
   bool isVariable = false;
+  /// Whether it is a copy that outlives its source, and so should share no bytes with it.
+  bool liesApart = false;
 };
 
 struct Operator;

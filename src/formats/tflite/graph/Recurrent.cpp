@@ -9,6 +9,8 @@ namespace {
 
 using enum schema::BuiltinOperator;
 
+constexpr StringRef kStartsAnew = "tflite.starts_anew";
+
 /// The role whose operand stands where an operator has `role`.
 StringRef roleAt(const RecurrentLayer &layer, StringRef role) {
   return role == "auxiliary" && !layer[role] ? "backward.input" : role;
@@ -103,7 +105,7 @@ private:
     bool isKept = operatorFor(layer);
     int64_t result = layer.numOutputs();
     for (const auto &[role, x] : layer.operands) {
-      if (!RecurrentLayer::isState(role))
+      if (!RecurrentLayer::isState(role) || startsAnew(op))
         continue;
       ReadOp read = readBehind(x);
       AssignOp assign = assignmentOf(op.getResult(result++));
@@ -192,6 +194,10 @@ Quantization quantizationFor(const RecurrentLayer &layer, StringRef role) {
                     : Quantization{{scale}, {grid->zeroPoint.toVector<int64_t>()[0]}};
 }
 
+void startAnew(RecurrentOp op) { op->setAttr(kStartsAnew, mlir::UnitAttr::get(op.getContext())); }
+
+bool startsAnew(mlir::Operation *op) { return op->hasAttr(kStartsAnew); }
+
 bool mayBeOneOperator(RecurrentOp op) {
   return operatorFor(RecurrentLayer::of(op)) &&
          !op->getParentOfType<mlir::ModuleOp>().getOps<VariableOp>().empty();
@@ -214,7 +220,18 @@ void Translator::translate(RecurrentOp op) {
   for (StringRef place : kind.roles) {
     StringRef role = roleAt(layer, place);
     Val x = layer[role];
-    if (x && RecurrentLayer::isState(role)) {
+    if (x && RecurrentLayer::isState(role) && startsAnew(op)) {
+      Id first = read(x, quantizationFor(layer, role));
+      inputs.push_back(temporary(x.dtype(), x.shape()));
+      subgraph[inputs.back()].quantization = subgraph[first].quantization;
+      subgraph[inputs.back()].isVariable = true;
+      // The shape is in the options, since each tensor costs a microcontroller memory.
+      auto shape = [sizes = std::vector<int32_t>(x.shape().begin(), x.shape().end())](
+                       auto &builder, const Operator &) {
+        return schema::CreateReshapeOptionsDirect(builder, &sizes).Union();
+      };
+      add(RESHAPE, {first}, {inputs.back()}, {schema::BuiltinOptions::ReshapeOptions, shape});
+    } else if (x && RecurrentLayer::isState(role)) {
       inputs.push_back(slotOf(readBehind(x).getResult()));
       subgraph[inputs.back()].quantization = quantizationFor(layer, role);
     } else {

@@ -13,4 +13,9 @@ llvm::DenseSet<mlir::Operation *> findInPlaceState(mlir::ModuleOp program);
 
 Quantization quantizationFor(const RecurrentLayer &layer, StringRef role);
 
+/// Has `op`, of which only the outputs are read, stay one operator. Its state is then a variable
+/// tensor that is set from the operand before each call.
+void startAnew(RecurrentOp op);
+bool startsAnew(mlir::Operation *op);
+
 } // namespace lathe::tflite::writer

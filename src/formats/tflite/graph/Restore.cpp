@@ -21,19 +21,6 @@ llvm::DenseSet<Id> findSensitiveSlots(const Subgraph &graph) {
   return found;
 }
 
-/// Other converters write each list of sizes or axes once, and a tensor costs more than its bytes.
-void mergeIndexConstants(Subgraph &graph) {
-  constexpr int64_t kMostElements = 16;
-  std::map<std::pair<Ints, Ints>, Id> firsts;
-  for (Operator &op : graph.operators)
-    for (Id &id : op.inputs)
-      if (id != kAbsent && graph[id].data && graph[id].dtype == DType::I32 &&
-          !graph[id].quantization && graph[id].data.size() <= kMostElements)
-        id = firsts.try_emplace({graph[id].shape, graph[id].data.toVector<int64_t>()}, id)
-                 .first->second;
-  graph.dropUnusedSlots();
-}
-
 /// The tensors that a conversion adds are named after their operators, and such names may be long.
 /// The last of each name, which is the operator's result, keeps it.
 void dropRepeatedNames(Subgraph &graph) {
@@ -74,13 +61,26 @@ PortChanges restorePorts(Subgraph &graph, ArrayRef<Id> ids, ArrayRef<std::string
 
 } // namespace
 
-std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program) {
+void mergeIndexConstants(Subgraph &graph) {
+  constexpr int64_t kMostElements = 16;
+  std::map<std::pair<Ints, Ints>, Id> firsts;
+  for (Operator &op : graph.operators)
+    for (Id &id : op.inputs)
+      if (id != kAbsent && graph[id].data && graph[id].dtype == DType::I32 &&
+          !graph[id].quantization && graph[id].data.size() <= kMostElements)
+        id = firsts.try_emplace({graph[id].shape, graph[id].data.toVector<int64_t>()}, id)
+                 .first->second;
+  graph.dropUnusedSlots();
+}
+
+std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program, bool mayPack) {
   std::optional<origin::ModelT> model = origin::attachedTo<origin::ModelT>(program);
   if (!model)
     return {};
   graph.description = model->description;
   graph.archive = model->archive;
-  restoreStorage(graph, model->storage);
+  if (mayPack)
+    restoreStorage(graph, model->storage);
   for (Subgraph &subgraph : graph.subgraphs) {
     mergeIndexConstants(subgraph);
     dropRepeatedNames(subgraph);

@@ -8,6 +8,10 @@ namespace lathe::tflite::writer {
 
 /// `graph` is that of `program`, assembled. Returns a line for the summary on each
 /// thing that is left out or changed.
-std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program);
+/// Weights are made sparse or narrow again only if it `mayPack`.
+std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program, bool mayPack);
+
+/// Writes each list of sizes or axes once, since a tensor costs more than its bytes.
+void mergeIndexConstants(Subgraph &graph);
 
 } // namespace lathe::tflite::writer

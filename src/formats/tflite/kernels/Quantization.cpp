@@ -1,5 +1,6 @@
 #include "formats/tflite/kernels/Quantization.h"
 
+#include "formats/tflite/graph/Recurrent.h"
 #include "formats/tflite/kernels/IntegerKernels.h"
 #include "formats/tflite/legalize/Routes.h"
 #include "ir/analysis/Contains.h"
@@ -18,6 +19,8 @@ public:
   explicit Rules(const Profile &profile) : profile(profile) {}
 
   Role roleOf(mlir::Operation *op, DType dtype) const override {
+    if (startsAnew(op) && dtype == DType::I8)
+      return Role::Recurs;
     if (op->getNumResults() != 1 || Val(op->getResult(0)).dtype() != DType::F32)
       return Role::None;
     std::optional<Code> code = integerKernelFor(op);

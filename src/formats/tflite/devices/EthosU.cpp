@@ -2,10 +2,6 @@
 
 namespace lathe::tflite::writer {
 
-std::unique_ptr<Device> createMicro(const ConvertOptions &) {
-  throw UsageError("--device micro is not available yet");
-}
-
 std::unique_ptr<Device> createEthosU(const ConvertOptions &) {
   throw UsageError("--device ethos-u is not available yet");
 }
