@@ -183,21 +183,39 @@ public:
   }
 
   RuntimeCall load(nb::handle runtime, const std::string &path, const std::string &signature) {
-    inPython([&] { loaded = runtime(decodedPath(path), decoded(signature)); });
+    return keep([&] { return runtime(decodedPath(path), decoded(signature)); });
+  }
+
+  std::optional<FoundRuntime> findRuntime(nb::handle runtimes, const StagedModel &model) {
+    return inPython([&]() -> std::optional<FoundRuntime> {
+      nb::list files;
+      for (const auto &[path, staged] : model.files)
+        files.append(nb::make_tuple(decodedPath(path), decodedPath(staged)));
+      found = runtimes(model.format, model.device, decoded(model.report), files);
+      if (found.is_none())
+        return std::nullopt;
+      return FoundRuntime{encoded(found[0]), [this](const std::string &signature) {
+                            return keep([&] { return found[1](decoded(signature)); });
+                          }};
+    });
+  }
+
+private:
+  RuntimeCall keep(function_ref<nb::object()> loadSignature) {
+    inPython([&] { loaded = loadSignature(); });
     return [this](const std::vector<Array> &inputs) {
       return inPython([&] { return toArrays(loaded(fromArrays(inputs))); });
     };
   }
 
-private:
   std::exception_ptr raised;
-  /// The signature that is being verified.
-  nb::object loaded;
+  /// The runtime and the signature that are being verified.
+  nb::object found, loaded;
 };
 
 nb::tuple convertModel(nb::handle source, nb::handle output, const nb::dict &settings,
                        nb::handle samples, nb::handle inputs, nb::handle runtime,
-                       nb::handle progress) {
+                       nb::handle runtimes, nb::handle progress) {
   Bridge bridge;
   auto options = bridge.options<ConvertOptions>(source, settings);
   options.output = encoded(output);
@@ -207,6 +225,8 @@ nb::tuple convertModel(nb::handle source, nb::handle output, const nb::dict &set
     options.verify.value().inputs = toArrays(inputs);
   if (!runtime.is_none())
     options.verify.value().runtime = std::bind_front(&Bridge::load, &bridge, runtime);
+  if (options.verify)
+    options.verify->findRuntime = std::bind_front(&Bridge::findRuntime, &bridge, runtimes);
   if (!progress.is_none())
     options.onProgress = std::bind_front(&Bridge::follow, &bridge, progress);
   Report report = bridge.outsidePython([&] { return convert(options); });
@@ -228,14 +248,15 @@ nb::object inspectModel(nb::handle source, const nb::dict &settings) {
   return decoded(toJson(bridge.outsidePython([&] { return inspect(options); })));
 }
 
-int runCommand(const std::vector<nb::handle> &words, nb::handle exportModel) {
+int runCommand(const std::vector<nb::handle> &words, nb::handle exportModel, nb::handle runtimes) {
   auto owned = llvm::map_to_vector(words, encoded);
   auto argv = llvm::map_to_vector(owned, [](std::string &word) { return word.data(); });
   Bridge bridge;
   auto exported = [&](const std::string &path) {
     return bridge.inPython([&] { return encoded(exportModel(decodedPath(path))); });
   };
-  Caller caller{exported, [&] { return bridge.shouldStop(); }};
+  Caller caller{exported, [&] { return bridge.shouldStop(); },
+                std::bind_front(&Bridge::findRuntime, &bridge, runtimes)};
   return bridge.outsidePython([&] { return runCommandLine(argv, caller); });
 }
 
@@ -288,7 +309,7 @@ NB_MODULE(_native, module) {
   using namespace lathe;
   using namespace nb::literals;
   module.def("convert", refusing(convertModel), "source"_a, "output"_a, "settings"_a,
-             "samples"_a.none(), "inputs"_a.none(), "runtime"_a.none(), "progress"_a.none());
+             "samples"_a.none(), "inputs"_a.none(), "runtime"_a.none(), "runtimes"_a, "progress"_a.none());
   module.def("run", refusing(runModel), "source"_a, "settings"_a, "inputs"_a.none());
   module.def("inspect", refusing(inspectModel));
   module.def("main", refusing(runCommand));

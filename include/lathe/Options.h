@@ -52,6 +52,23 @@ using Inputs = std::variant<std::string, std::vector<Array>>;
 /// names.
 using RuntimeCall = std::function<std::vector<Array>(const std::vector<Array> &inputs)>;
 
+/// What was written, before it has its final paths.
+struct StagedModel {
+  /// As in "TFLite" and "gpu".
+  std::string format, device;
+  /// The report as JSON.
+  std::string report;
+  /// For each file the path that it will get, and the one that it has. The model is first.
+  std::vector<std::pair<std::string, std::string>> files;
+};
+
+/// A real runtime that has been given a model.
+struct FoundRuntime {
+  /// As in "LiteRT 2.4.1".
+  std::string name;
+  std::function<RuntimeCall(const std::string &signature)> load;
+};
+
 struct VerifyOptions {
   /// An empty path for seeded inputs.
   Inputs inputs;
@@ -61,6 +78,8 @@ struct VerifyOptions {
   /// runtime. Without it, the file is read back and interpreted. It and its calls may throw a
   /// Refusal.
   std::function<RuntimeCall(const std::string &path, const std::string &signature)> runtime;
+  /// Without `runtime`, it is asked for a real one that runs the model after the interpreter has.
+  std::function<std::optional<FoundRuntime>(const StagedModel &)> findRuntime;
 };
 
 /// Where a TFLite file must run as a whole.
@@ -73,6 +92,11 @@ struct ConvertOptions : ModelOptions {
   /// A target's name. Empty for the one that the output's suffix stands for.
   std::string to;
   DeviceKind device = DeviceKind::Cpu;
+  /// For TFLite's metadata: a text file with a line for each class.
+  std::string labels;
+  /// For the same: what is taken from an image's pixels, and then what they are divided by. Each
+  /// half is one number, or one for each channel.
+  std::vector<double> normalize;
   /// The version of ONNX's operators. Absent for the default.
   std::optional<int64_t> opset;
   /// An ONNX model that would be larger has its weights in a file beside it, as has any over 2 GB.

@@ -72,6 +72,8 @@ struct Comparison {
   std::string output;
   /// Absent for an output that depends on random numbers.
   std::optional<double> error;
+  /// The real runtime that ran the file. Empty for the interpreter, and for the caller's own.
+  std::string runtime;
 };
 
 /// What `convert` wrote.

@@ -10,6 +10,7 @@ from tensorlathe import _native
 from tensorlathe._errors import Refusal, UsageError
 from tensorlathe._export import prepared
 from tensorlathe._keras_files import is_keras_file
+from tensorlathe._verifying import Runtimes
 
 
 def main() -> int:
@@ -22,8 +23,8 @@ def main() -> int:
         )
 
     try:
-        with exports:
-            return _native.main(sys.argv, export)
+        with exports, Runtimes() as runtimes:
+            return _native.main(sys.argv, export, runtimes)
     except Refusal as refusal:
         print(f"error: {refusal}", file=sys.stderr)
         return 2 if isinstance(refusal, UsageError) else 1

@@ -29,6 +29,7 @@ from tensorlathe._options import (
     settings_of,
 )
 from tensorlathe._sources import Source
+from tensorlathe._verifying import Runtimes
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,10 @@ def convert_source(
         settings["--verify"] = [True]
     inputs = None if verify_inputs is None else take_inputs(source, verify_inputs, settings)
     load = None if runtime is None else packed_runtime(runtime)
-    summary, report, notes, warned = _native.convert(
-        source, output, settings, samples, inputs, load, progress
-    )
+    with Runtimes() as runtimes:
+        summary, report, notes, warned = _native.convert(
+            source, output, settings, samples, inputs, load, runtimes, progress
+        )
     return Conversion(Path(output), summary, json.loads(report), notes, warned)
 
 

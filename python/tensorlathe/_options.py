@@ -37,6 +37,8 @@ class ModelOptions(TypedDict, total=False):
 class ConvertOptions(ModelOptions, total=False):
     to: Literal["tflite", "ncnn", "onnx", "stablehlo", "hlo", "mlir"]
     device: Literal["cpu", "gpu", "micro", "ethos-u"]
+    labels: PathLike
+    normalize: tuple[ArrayLike, ArrayLike] | str
     opset: int
     max_file_size: int | str
     quantize: Literal["float16", "dynamic", "weights8", "weights4", "int8", "int16"]
@@ -68,6 +70,9 @@ def flag_of(option: str) -> str:
 
 def values_of(option: str, value: Any) -> list[Any]:
     """The library takes a mesh, a layout and a constant as text."""
+    if option == "normalize" and not isinstance(value, str):
+        halves = np.broadcast_arrays(*value) if isinstance(value, Sequence) else value
+        return [",".join(map(str, np.ravel(halves).tolist()))]
     if isinstance(value, Set):
         return sorted(value)
     if not isinstance(value, Mapping):

@@ -8,6 +8,8 @@
 #include "format/Devices.h"
 #include "format/Outputs.h"
 #include "format/PortOrder.h"
+#include "ir/analysis/Contains.h"
+#include "ir/dialect/Ops.h"
 #include "passes/boundary/ChannelsLast.h"
 #include "passes/boundary/ExternalizeState.h"
 #include "support/Names.h"
@@ -99,6 +101,15 @@ void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOpti
   lossy.refuseIfAny("exact form without float64");
 }
 
+StagedModel stagedModel(const ConvertOptions &options, const Report &report, OutputFiles &files) {
+  auto isChosen = [&](const auto &row) { return row.second == options.device; };
+  StagedModel model = {report.format, llvm::find_if(kDevices, isChosen)->first.str(), toJson(report),
+                       files.allStaged()};
+  std::ranges::partition(model.files,
+                                [&](const auto &file) { return file.first == options.output; });
+  return model;
+}
+
 /// Takes a program that was just read into `files`.
 Report convertProgram(Program &program, const ConvertOptions &options, Target &target,
                       Quantization &quantization, OutputFiles &files) {
@@ -151,6 +162,11 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   } else if (!partitioned) {
     reread = readBack(target, files, options.output, *original);
     written.program = *reread;
+  }
+  if (options.verify->findRuntime && !options.verify->runtime) {
+    written.runtime = options.verify->findRuntime(stagedModel(options, report, files));
+    written.roundsApart = options.quantization.mode || contains<QuantizeOp>(*original) ||
+                          contains<DequantizeOp>(*original);
   }
   report.comparisons = verify(*original, written, *options.verify);
   return report;

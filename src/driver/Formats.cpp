@@ -40,6 +40,8 @@ std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
     if (options.to.empty() ? llvm::any_of(kind.suffixes, endsOutput) : options.to == kind.name) {
       if (options.device != DeviceKind::Cpu && !kind.hasDevices)
         throw UsageError("--device is for TFLite outputs only");
+      if ((!options.labels.empty() || !options.normalize.empty()) && !kind.hasDevices)
+        throw UsageError("--labels and --normalize are for TFLite outputs only");
       std::unique_ptr<Target> target = kind.create(options);
       target->checkOptions();
       return target;

@@ -39,7 +39,13 @@ void reportErrors(ArrayRef<std::pair<std::string, double>> errors, Report &repor
 Quantization::Quantization(const ConvertOptions &options, const Target &target)
     : options(options), target(target), wanted(options.quantization) {
   wanted.measuresLayers = StringRef(options.report).ends_with_insensitive(".html");
-  quant::check(wanted);
+  quant::Options checked = wanted;
+  // The GPU has its own use for samples.
+  if (options.device == DeviceKind::Gpu && !wanted.mode) {
+    checked.calibration.clear();
+    checked.nextSample = nullptr;
+  }
+  quant::check(checked);
 }
 
 bool Quantization::apply(Program &program) {

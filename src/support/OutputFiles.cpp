@@ -113,6 +113,13 @@ std::string OutputFiles::staged(StringRef path) {
   return file->temporary.TmpName;
 }
 
+std::vector<std::pair<std::string, std::string>> OutputFiles::allStaged() {
+  std::vector<std::pair<std::string, std::string>> paths;
+  for (const File &file : files)
+    paths.emplace_back(file.path, staged(file.path));
+  return paths;
+}
+
 void OutputFiles::commit() {
   Job::checkInterrupt(/*isLast=*/true);
   for (File &file : files) {

@@ -24,6 +24,8 @@ public:
   /// Flushes the file that will become `path`, and says where it can be read before `commit`.
   std::string staged(StringRef path);
 
+  /// The same for all files, each behind the path that it will become.
+  std::vector<std::pair<std::string, std::string>> allStaged();
   void commit();
 
 private:

@@ -85,6 +85,9 @@ struct Stage {
   const spmd::Plan *plan = nullptr;
   /// Loads a signature into a real runtime, which takes the interpreter's place.
   std::function<RuntimeCall(const std::string &)> load;
+  /// Its name, if the package has found it.
+  std::string runtime;
+  bool roundsApart = false;
 };
 
 /// The results of `function`, from a real runtime.
@@ -177,8 +180,10 @@ public:
       std::optional<double> error;
       for (size_t i = index; i < got.size() && !isRandom[index]; i += ports.size())
         error = std::max(error.value_or(0), errorOf(got[i], expected[i]));
-      bool isClose = !error || *error <= toleranceFor(port.spec.dtype, tolerance);
-      found.lines += comparisonLine(found.outputs.emplace_back(port.name, error), isClose);
+      bool isClose = !error || *error <= toleranceFor(port.spec.dtype, tolerance) ||
+                     (stage.roundsApart && std::isfinite(*error));
+      found.lines +=
+          comparisonLine(found.outputs.emplace_back(port.name, error, stage.runtime), isClose);
       found.agrees &= isClose;
     }
     if (std::optional<std::string> hidden = found.agrees ? settled.firstMismatch() : std::nullopt) {
@@ -284,8 +289,8 @@ std::string comparisonLine(const Comparison &comparison, bool isClose) {
   std::string name = printable(comparison.output);
   if (!comparison.error)
     return format("  skipped {0}  it depends on random numbers\n", name);
-  return format("  {0} {1}  error {2:e1}\n", isClose ? "matches" : "differs", name,
-                *comparison.error);
+  return format("  {0} {1}  error {2:e1}{3}\n", isClose ? "matches" : "differs", name,
+                *comparison.error, comparison.runtime.empty() ? "" : " on " + comparison.runtime);
 }
 
 std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
@@ -313,6 +318,17 @@ std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
     llvm::append_range(comparisons, found.outputs);
     LATHE_REQUIRE(found.agrees, "the converted model differs from the original\n{0}note: {1}",
                   lines, blame(trial, first, last, written));
+    if (!written.runtime)
+      continue;
+    found = trial.compare({.program = mlir::ModuleOp(*first.program).clone(),
+                           .load = written.runtime->load,
+                           .runtime = written.runtime->name,
+                           .roundsApart = written.roundsApart});
+    lines += found.lines;
+    llvm::copy_if(found.outputs, std::back_inserter(comparisons),
+                  [](const Comparison &one) { return one.error.has_value(); });
+    LATHE_REQUIRE(found.agrees, "the converted model differs from the original on {0}\n{1}",
+                  written.runtime->name, StringRef(lines).rtrim());
   }
   return comparisons;
 }

@@ -22,6 +22,10 @@ struct Written {
   std::function<void(mlir::ModuleOp, std::unique_ptr<mlir::PassInstrumentation>)> optimize;
   /// The file, if the options' runtime is to run it.
   std::string path;
+  /// A real runtime that runs the file too.
+  std::optional<FoundRuntime> runtime;
+  /// Whether that rounds in its own way, so that its outputs need only have the right shapes.
+  bool roundsApart = false;
 };
 
 /// Runs `original`, which is not optimized, against the written file. If they differ, it refuses,

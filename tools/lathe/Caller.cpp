@@ -37,6 +37,8 @@ void Caller::prepare(ModelOptions &options) const {
 
 void Caller::convert(ConvertOptions options) const {
   prepare(options);
+  if (options.verify)
+    options.verify->findRuntime = findRuntime;
   llvm::outs() << toText(lathe::convert(options));
 }
 

@@ -4,7 +4,7 @@
 
 namespace lathe {
 
-/// What a command has from the program that runs it. Either function may be null.
+/// What a command has from the program that runs it. Any function may be null.
 struct Caller {
   /// Exports the model of `options` if it needs that, and gives them their callbacks.
   void prepare(ModelOptions &options) const;
@@ -14,6 +14,7 @@ struct Caller {
   /// Exports a Keras file and returns where. It returns any other path as it is.
   std::function<std::string(const std::string &)> exportModel;
   std::function<bool()> shouldStop;
+  decltype(VerifyOptions::findRuntime) findRuntime;
 };
 
 } // namespace lathe

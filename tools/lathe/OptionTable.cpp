@@ -51,6 +51,14 @@ int64_t parseBytes(const char *flag, std::string text) {
   return std::min<uint64_t>(std::stoull(text), INT64_MAX);
 }
 
+std::vector<double> parseNumbers(const char *flag, StringRef list) {
+  std::vector<double> numbers;
+  for (StringRef item : llvm::split(list, ','))
+    if (item.trim().getAsDouble(numbers.emplace_back()))
+      throw UsageError(format("{0} takes numbers, not {1}", flag, quoted(item)));
+  return numbers;
+}
+
 constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"float", quant::Io::Float},
                                                       {"int8", quant::Io::Int8},
                                                       {"uint8", quant::Io::Uint8},
@@ -98,6 +106,9 @@ std::vector<Option> optionTable(ConvertOptions &options) {
   const Option own[] = {
       text("--to", braced(targetNames()), "The format; by default, the suffix's", options.to),
       choice("--device", "Where the whole TFLite file must run", options.device, kDevices),
+      text("--labels", "FILE", "Pack the names of the classes for MediaPipe", options.labels),
+      {"--normalize", "MEAN,STD", "Tell MediaPipe how an image's pixels are normalized",
+       Text([&](const std::string &list) { options.normalize = parseNumbers("--normalize", list); })},
       {"--opset", "N", "The version of ONNX's operators", Text([&](const std::string &number) {
          if (!llvm::to_integer(number, options.opset.emplace(), 10))
            throw UsageError(format("--opset takes a whole number, not {0}", quoted(number)));

@@ -3,6 +3,7 @@
 #include "formats/tflite/Speed.h"
 #include "formats/tflite/devices/Device.h"
 #include "formats/tflite/file/File.h"
+#include "formats/tflite/file/TaskMetadata.h"
 #include "formats/tflite/graph/Blocks.h"
 #include "formats/tflite/graph/Composites.h"
 #include "formats/tflite/graph/Forecast.h"
@@ -82,6 +83,7 @@ public:
   void checkOptions() const override {
     forbidMesh();
     forbidOnnxOptions();
+    checkTaskOptions(options);
     device->checkOptions();
   }
   bool rewrites(const Source &source) const override { return source.kind() == kKind; }
@@ -89,6 +91,7 @@ public:
     if (options.device != DeviceKind::Cpu)
       requireStaticInputs(program);
     device->adaptPorts(program);
+    normalizeInside(program, options);
   }
   Float64Support float64() const override { return Float64Support::Stores; }
   bool keepsState() const override { return true; }
@@ -123,7 +126,7 @@ public:
 
   std::optional<quant::Outcome> quantize(mlir::ModuleOp program,
                                          const quant::Options &wanted) const override {
-    return quantizeFor(device->profile(), program, wanted,
+    return quantizeFor(device->profile(), program, withPixelLevels(wanted, options),
                        [&](mlir::Operation *op) { return device->route(op); });
   }
 
@@ -154,6 +157,7 @@ public:
     std::vector<std::string> changes =
         restoreOrigin(graph, program, options.device == DeviceKind::Cpu);
     report.arenaBytes = arena = device->planMemory(graph);
+    llvm::append_range(changes, describeForTasks(graph, options));
     size_t count = 0;
     for (const Subgraph &subgraph : graph.subgraphs)
       count += subgraph.operators.size();

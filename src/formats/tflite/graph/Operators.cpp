@@ -184,7 +184,9 @@ void Translator::translate(ConvTransposeOp op, Code code) {
     inputs.push_back(read(op.getBias()));
   finish(op, code, inputs,
          optionsOf(CreateTransposeConvOptions, *paddingOf(op), strides[1], strides[0], kFused,
-                   TensorType::FLOAT32));
+                   TensorType::FLOAT32))
+      // The GPU accelerator leaves this version to the CPU.
+      .version = result.isStatic() && !isCutRightlyOnGpu(op) ? 4 : 1;
 }
 
 void Translator::translate(PoolOp op, Code code) {
@@ -265,7 +267,12 @@ void Translator::translateComputation(mlir::Operation *op) {
                                      : optionsOf(CreateArgMinOptions, TensorType::INT32));
       })
       .Case([&](ScanOp op) {
-        finish(op, code, {read(x), scalar(op.getAxis())},
+        // The GPU accelerator ignores both options, and misplaces the first of fewer than four
+        // axes. It leaves the operator to the CPU if the axis is computed.
+        Id axis = scalar(op.getAxis());
+        if (op.getExclusive() || op.getBackwards() || (op.getAxis() == 0 && x.rank() < 4))
+          axis = copy(axis);
+        finish(op, code, {read(x), axis},
                optionsOf(CreateCumsumOptions, op.getExclusive(), op.getBackwards()));
       })
       .Case<SpaceToBatchOp, BatchToSpaceOp>([&](auto op) {

@@ -157,6 +157,18 @@ template <typename Op> Route routeBlocks(Op op) {
 
 } // namespace
 
+/// For SAME it takes the padding of a forward convolution over the input, not over the result.
+bool isCutRightlyOnGpu(ConvTransposeOp op) {
+  Window window = Window::of(op);
+  Ints extent = extentOf(op.getFilter());
+  return !window.isPadded() || llvm::all_of(range(2), [&](int64_t axis) {
+    int64_t size = Val(op.getInput()).shape()[axis + 1], stride = window.strides[axis];
+    int64_t cut = std::max<int64_t>(extent[axis] - 1 - (size - 1) % stride, 0);
+    return window.low[axis] + window.high[axis] == extent[axis] - stride &&
+           window.low[axis] == cut / 2 && paddingOf(op) == Padding::SAME;
+  });
+}
+
 Val cutFromWhole(ConvTransposeOp op) {
   Val x = op.getInput(), filter = op.getFilter(), bias = op.getBias();
   Window window = Window::of(op);

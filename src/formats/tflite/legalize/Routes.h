@@ -38,6 +38,8 @@ Route routeSuppression(SuppressBoxesOp op);
 
 /// The padding with which a kernel gives what a conv, conv_transpose or pool asks for.
 std::optional<schema::Padding> paddingOf(mlir::Operation *op);
+/// Whether the GPU accelerator gets the padding of a static conv_transpose over two axes right.
+bool isCutRightlyOnGpu(ConvTransposeOp op);
 /// A conv_transpose without padding, and what cuts its result or adds to it.
 Val cutFromWhole(ConvTransposeOp op);
 /// The row-major place of each row of `indices` among `sizes`, or -1 if it lies outside.

@@ -1,0 +1,22 @@
+// --labels and --normalize: what MediaPipe's tasks need to know of a model.
+#pragma once
+
+#include "formats/tflite/graph/Graph.h"
+#include "ir/dialect/Program.h"
+#include "lathe/Options.h"
+
+namespace lathe::tflite::writer {
+
+/// Throws a UsageError for numbers that are no normalization, and refuses labels that cannot be read.
+void checkTaskOptions(const ConvertOptions &options);
+
+/// MediaPipe applies only one mean and one deviation, and only to floats. Any other normalization
+/// becomes the first step of `program`, which then takes the pixels as they are.
+void normalizeInside(mlir::ModuleOp program, const ConvertOptions &options);
+/// `wanted`, with an image whose levels are its pixels.
+quant::Options withPixelLevels(quant::Options wanted, const ConvertOptions &options);
+
+/// Describes the ports of the first subgraph, and returns lines for the report.
+std::vector<std::string> describeForTasks(Graph &graph, const ConvertOptions &options);
+
+} // namespace lathe::tflite::writer
