@@ -53,6 +53,7 @@ def test_a_volume_is_convolved_as_images(tmp_path, extent, strides, padding, dil
 
     written = jax_layers(tmp_path, model, floats(1, 5, 7, 6, 4))
     assert sum(name.startswith("Convolution") and "3D" not in name for name in written) == extent[0]
+    assert "Tile" not in written
 
 
 @pytest.mark.parametrize(

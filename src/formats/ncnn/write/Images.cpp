@@ -147,15 +147,17 @@ Val convolveFrames(ConvOp op) {
   Ints shape(Val(op.getResult()).shape());
   int64_t step = window.strides[1], reach = window.reach(1, filter.shape()[2]);
   int64_t rows = llvm::divideCeilSigned((shape[2] - 1) * step + reach, step);
-  x = pad(x, {0, window.low[0], window.low[1], 0, 0},
-          {0, window.high[0], rows * step - window.low[1] - x.shape()[2], 0, 0});
+  // Padding takes three axes, so each frame is one row meanwhile.
+  int64_t width = x.shape()[3], below = rows * step - window.low[1] - x.shape()[2];
+  x = pad(reshape(x, {1, x.size(1), -1, x.size(4)}), {0, window.low[0], window.low[1] * width, 0},
+          {0, window.high[0], below * width, 0});
   Window flat{{step, window.strides[2]},
               {window.dilations[1], window.dilations[2]},
               {0, window.low[2]},
               {std::max<int64_t>(reach - step, 0), window.high[2]}};
   for (int64_t plane : range(filter.shape()[1])) {
     Val frames = sliceAxis(x, 1, plane * window.dilations[0], shape[1], window.strides[0]);
-    Val part = conv(reshape(frames, {1, -1, x.size(3), x.size(4)}), pickAt(filter, 1, plane), flat,
+    Val part = conv(reshape(frames, {1, -1, width, x.size(3)}), pickAt(filter, 1, plane), flat,
                     op.getGroups(), sum ? Val() : Val(op.getBias()));
     sum = sum ? sum + part : part;
   }
