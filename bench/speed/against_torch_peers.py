@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from ..pytorch import converters
@@ -26,7 +27,7 @@ def _latencies(own: Path, other: Path, seconds: float) -> list[float]:
             if file == own:
                 raise
             print(failure, file=sys.stderr)
-    return measure.in_turns(runs, seconds)
+    return measure.in_turns(runs, seconds, time.thread_time)
 
 
 def _beside(peer: str, suffix: str, session: Session) -> Table:

@@ -48,15 +48,19 @@ def copy_seconds(runs: int, file: Path) -> float:
     return seconds
 
 
-def in_turns(calls: Sequence[Callable[[], object]], seconds: float) -> list[float]:
+def in_turns(
+    calls: Sequence[Callable[[], object]],
+    seconds: float,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
     """The median time of each. They take turns, so that noise falls on all alike."""
     times: list[list[float]] = [[] for _ in calls]
     end = time.perf_counter() + seconds
     while len(times[0]) < 6 or time.perf_counter() < end:
         for call, series in zip(calls, times, strict=True):
-            start = time.perf_counter()
+            start = clock()
             call()
-            series.append(time.perf_counter() - start)
+            series.append(clock() - start)
     return [statistics.median(series[1:]) for series in times]
 
 
