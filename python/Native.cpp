@@ -309,7 +309,8 @@ NB_MODULE(_native, module) {
   using namespace lathe;
   using namespace nb::literals;
   module.def("convert", refusing(convertModel), "source"_a, "output"_a, "settings"_a,
-             "samples"_a.none(), "inputs"_a.none(), "runtime"_a.none(), "runtimes"_a, "progress"_a.none());
+             "samples"_a.none(), "inputs"_a.none(), "runtime"_a.none(), "runtimes"_a,
+             "progress"_a.none());
   module.def("run", refusing(runModel), "source"_a, "settings"_a, "inputs"_a.none());
   module.def("inspect", refusing(inspectModel));
   module.def("main", refusing(runCommand));

@@ -103,10 +103,10 @@ void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOpti
 
 StagedModel stagedModel(const ConvertOptions &options, const Report &report, OutputFiles &files) {
   auto isChosen = [&](const auto &row) { return row.second == options.device; };
-  StagedModel model = {report.format, llvm::find_if(kDevices, isChosen)->first.str(), toJson(report),
-                       files.allStaged()};
+  StagedModel model = {report.format, llvm::find_if(kDevices, isChosen)->first.str(),
+                       toJson(report), files.allStaged()};
   std::ranges::partition(model.files,
-                                [&](const auto &file) { return file.first == options.output; });
+                         [&](const auto &file) { return file.first == options.output; });
   return model;
 }
 

@@ -108,7 +108,9 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       choice("--device", "Where the whole TFLite file must run", options.device, kDevices),
       text("--labels", "FILE", "Pack the names of the classes for MediaPipe", options.labels),
       {"--normalize", "MEAN,STD", "Tell MediaPipe how an image's pixels are normalized",
-       Text([&](const std::string &list) { options.normalize = parseNumbers("--normalize", list); })},
+       Text([&](const std::string &list) {
+         options.normalize = parseNumbers("--normalize", list);
+       })},
       {"--opset", "N", "The version of ONNX's operators", Text([&](const std::string &number) {
          if (!llvm::to_integer(number, options.opset.emplace(), 10))
            throw UsageError(format("--opset takes a whole number, not {0}", quoted(number)));

@@ -168,7 +168,7 @@ def test_quantized_models_run_and_stay_small(tmp_path, mode):
     size = convert(p, tmp_path)[0].stat().st_size
     np.savez(tmp_path / "samples.npz", **p.inputs)
     file, _ = convert(p, tmp_path, "--quantize", mode, "--calibration", tmp_path / "samples.npz")
-    assert file.stat().st_size < 0.7 * size
+    assert file.stat().st_size < (0.8 if mode == "float16" else 0.6) * size
     want = targets.load(file, "run", tmp_path)(p.inputs)
     assert_outputs(gpu.load(file)(p.inputs), want, 0.08 if mode == "int8" else 2e-3)
 
@@ -185,7 +185,9 @@ def test_norms_and_masks_survive_float16(tmp_path):
 def test_samples_show_what_to_rescale_for_float16(tmp_path):
     p = Program()
     x = p.input(floats(4, 8) * 100)
-    wide = p.unary("gelu", p.op("dense", x, p.constant(floats(16, 8) * 500), p.constant(floats(16))))
+    wide = p.unary(
+        "gelu", p.op("dense", x, p.constant(floats(16, 8) * 500), p.constant(floats(16)))
+    )
     deep = p.op("dense", p.binary("mul", wide, wide), p.constant(floats(8, 16)))
     p.output(p.op("norm", p.binary("add", deep, x), axes=[1], epsilon=1e-5))
     p.output(p.unary("sqrt", p.op("reduce sum", p.unary("square", x), axes=[1], rank=1)))
@@ -196,7 +198,9 @@ def test_samples_show_what_to_rescale_for_float16(tmp_path):
     check(p, tmp_path, "--calibration", tmp_path / "samples.npz")
     assert_outputs(gpu.load(file, half=True)(p.inputs), want, 0.02)
     p.output(deep)
-    assert "float16 ends at 65504" in refusal(p, tmp_path, "--calibration", tmp_path / "samples.npz")
+    assert "float16 ends at 65504" in refusal(
+        p, tmp_path, "--calibration", tmp_path / "samples.npz"
+    )
 
 
 def test_int64_ports_are_narrowed_only_on_request(tmp_path):

@@ -37,9 +37,7 @@ Profile makeProfile() {
   add({I32}, {FLOOR_DIV, FLOOR_MOD, RIGHT_SHIFT});
   add({Bool}, {LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, REDUCE_ALL, REDUCE_ANY});
   add({F32, I32, Bool}, {CONCATENATION, DYNAMIC_UPDATE_SLICE, EQUAL, NOT_EQUAL, SELECT_V2, SLICE});
-  add({F32, I32, Bool}, {STRIDED_SLICE, TRANSPOSE});
-  add({F32, F16, I32, Bool}, {GATHER});
-  add({I32}, {EMBEDDING_LOOKUP});
+  add({F32, I32, Bool}, {GATHER, STRIDED_SLICE, TRANSPOSE});
   add({F32, F16, I32, Bool, I8, U8, I16, U16}, {CAST, DEQUANTIZE, RESHAPE});
   return profile;
 }
@@ -47,7 +45,7 @@ Profile makeProfile() {
 void requirePortsFit(Function function) {
   auto require = [](StringRef role, const Port &port) {
     const Spec &spec = port.spec;
-    StringRef lack = spec.rank() > 4                      ? "tensors of more than four axes"
+    StringRef lack = spec.rank() > 4                       ? "tensors of more than four axes"
                      : llvm::is_contained(spec.sizes(), 0) ? "tensors without elements"
                      : TypeSet{F32, F16, I32, I8, U8, Bool}.has(spec.dtype) ? ""
                                                                             : "ports of that type";
@@ -91,6 +89,7 @@ public:
     flattenBranches(program);
     splitComplex(program, [](mlir::Operation *) { return false; });
     narrowIntegers(program, options.allowNarrowing);
+    gpu::gatherLevels(program);
     const quant::Options &wanted = options.quantization;
     if (!wanted.hasSamples() || (wanted.mode && quant::hasIntegerActivations(*wanted.mode)))
       return;
@@ -106,7 +105,8 @@ public:
       return Verdict::refuse("the accelerator has no random numbers");
     if (isa<IfOp, ReadOp>(op) || (isa<CustomOp>(op) && !builtinCodeOf(op)))
       return Verdict::refuse("the accelerator has no kernel for it");
-    if (!isa<Computation>(op) || !llvm::all_of(op->getResults(), [](Val y) { return y.isStatic(); }))
+    if (!isa<Computation>(op) ||
+        !llvm::all_of(op->getResults(), [](Val y) { return y.isStatic(); }))
       return std::nullopt;
     Route route;
     for (auto *family : {routeEmpty, gpu::routeElements, gpu::routeMovement, gpu::routeLayer})

@@ -93,7 +93,8 @@ void normalizeInside(mlir::ModuleOp program, const ConvertOptions &options) {
     LATHE_REQUIRE(inputs.size() == 1, "--normalize needs a model of one input, and this has {0}",
                   inputs.size());
     Val image = function.getArgument(0);
-    std::string what = format("the input {0} is {1}", quoted(inputs[0].name), typeText(image.spec()));
+    std::string what =
+        format("the input {0} is {1}", quoted(inputs[0].name), typeText(image.spec()));
     LATHE_REQUIRE(isImage(image.shape()),
                   "--normalize needs an image with 1 or 3 channels last, and {0}\n"
                   "note: if its channels come first, pass --channels-last",
@@ -155,8 +156,8 @@ std::vector<std::string> describeForTasks(Graph &graph, const ConvertOptions &op
     lines.push_back(format("the source's {0} and its files are replaced", quoted(kPortMetadata)));
   if (takesPixels(options))
     lines.emplace_back("normalizes the image itself, and takes pixels from 0 to 255");
-  graph.metadata.emplace_back(
-      kPortMetadata, Tensor::of(ArrayRef(builder.GetBufferPointer(), builder.GetSize())));
+  graph.metadata.emplace_back(kPortMetadata,
+                              Tensor::of(ArrayRef(builder.GetBufferPointer(), builder.GetSize())));
   graph.archive.clear();
   if (llvm::raw_string_ostream out(graph.archive); labels)
     ZipWriter(out).add(kLabelsName, labels->bytes());

@@ -7,7 +7,8 @@
 
 namespace lathe::tflite::writer {
 
-/// Throws a UsageError for numbers that are no normalization, and refuses labels that cannot be read.
+/// Throws a UsageError for numbers that are no normalization, and refuses labels that cannot be
+/// read.
 void checkTaskOptions(const ConvertOptions &options);
 
 /// MediaPipe applies only one mean and one deviation, and only to floats. Any other normalization

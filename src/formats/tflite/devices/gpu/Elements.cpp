@@ -47,34 +47,6 @@ Route routeLevels(mlir::Operation *op) {
   return Verdict::decompose();
 }
 
-/// A table stays small in the file only as float16, or as levels with one scale.
-Val gatherFromSmallTable(GatherOp op) {
-  auto rowsOf = [&](Val table) {
-    return gather(table, op.getIndices(), op.getAxis());
-  };
-  Val table = op.getInput();
-  if (op.getBatchAxes() > 0)
-    return {};
-  if (kBytes.has(table.dtype()) && table.constant())
-    return cast(rowsOf(dequantize(table, scalarOf(F32, 1), scalarOf(table.dtype(), 0))),
-                table.dtype());
-  mlir::Operation *widening = table.getDefiningOp();
-  if (!llvm::isa_and_present<CastOp, DequantizeOp>(widening) ||
-      !Val(widening->getOperand(0)).constant() ||
-      (isa<CastOp>(widening) ? dataTypeOf(widening) != F16
-                             : quantizationOf(widening).isPerTensor()))
-    return {};
-  Vals operands(widening->getOperands());
-  for (Val &x : operands) {
-    if (elementCount(x.shape()) == 1 && x != operands.front())
-      x = reshape(x, {});
-    else
-      x = rowsOf(broadcast(x, Sizes(raiseRank(x, table.rank()).shape())
-                                  .with(op.getAxis(), table.size(op.getAxis()))));
-  }
-  return reemit(widening, operands)[0];
-}
-
 /// The kernel is exp2(y * log2(x)).
 Val power(Val x, Val y) {
   Val size = abs(x), half = y * 0.5;
@@ -152,15 +124,12 @@ Route routeElements(mlir::Operation *op) {
     return routeLevels(op);
   if (isa<BitcastOp>(op))
     return Verdict::refuse("the accelerator chooses the width of its floats");
-  if (Val rows = isa<GatherOp>(op) ? gatherFromSmallTable(llvm::cast<GatherOp>(op)) : Val())
-    return Verdict::replace(rows);
   for (Val x : op->getOperands()) {
-    bool isHalfTable = isa<GatherOp>(op) && x.dtype() == F16 && x.constant();
-    if (x.dtype() == F16 && !isHalfTable)
+    if (x.dtype() == F16)
       return Verdict::computeAs(F16, F32);
     if (kSmallIntegers.has(x.dtype()))
       return routeType(op).value_or(Verdict::decompose());
-    if (!kComputed.has(x.dtype()) && !isHalfTable)
+    if (!kComputed.has(x.dtype()))
       return refuseType(x.dtype());
   }
   if (auto choice = dyn_cast<SelectOp>(op); choice && dataTypeOf(op) == Bool) {

@@ -27,7 +27,8 @@ Tensor realsOf(const Slot &stored) {
   Tensor reals = stored.data.cast(F32).dense();
   if (!grid)
     return reals;
-  int64_t run = elementCount(IntsRef(stored.shape).drop_front(grid.isPerTensor() ? 0 : grid.axis + 1));
+  int64_t run =
+      elementCount(IntsRef(stored.shape).drop_front(grid.isPerTensor() ? 0 : grid.axis + 1));
   for (auto [place, value] : llvm::enumerate(reals.values<float>())) {
     size_t channel = place / run % grid.scales.size();
     value = (value - static_cast<float>(grid.zeroPoints[channel])) * grid.scales[channel];
@@ -90,7 +91,8 @@ private:
     return IntsRef(graph[id].shape) == shape ? id : holders[id] = like(id, shape);
   }
 
-  /// The values of the constant `stored`. They stay small in the file if an operator can widen them.
+  /// The values of the constant `stored`. They stay small in the file if an operator can widen
+  /// them.
   Id widen(Id stored, Id real) {
     const Slot &slot = graph[stored];
     if (slot.quantization.isPerTensor() && slot.shape.size() <= 4)
@@ -220,10 +222,10 @@ private:
     }
     if (op.code == FULLY_CONNECTED) {
       op.version = 5;
-      op.options = optionsOf(schema::CreateFullyConnectedOptions, &Operator::activation,
-                             schema::FullyConnectedOptionsWeightsFormat::DEFAULT, true,
-                             &Operator::isHybrid, &Operator::biasType,
-                             flatbuffers::Offset<flatbuffers::Vector<uint8_t>>());
+      op.options =
+          optionsOf(schema::CreateFullyConnectedOptions, &Operator::activation,
+                    schema::FullyConnectedOptionsWeightsFormat::DEFAULT, true, &Operator::isHybrid,
+                    &Operator::biasType, flatbuffers::Offset<flatbuffers::Vector<uint8_t>>());
     }
   }
 
@@ -245,10 +247,10 @@ private:
       formSelect(op);
       break;
     case CONCATENATION:
-      op.options = optionsOf(schema::CreateConcatenationOptions,
-                             optionOf(op, &schema::ConcatenationOptions::axis) +
-                                 addedAxes(op.inputs[0]),
-                             Activation::NONE);
+      op.options =
+          optionsOf(schema::CreateConcatenationOptions,
+                    optionOf(op, &schema::ConcatenationOptions::axis) + addedAxes(op.inputs[0]),
+                    Activation::NONE);
       for (Id &id : op.inputs)
         id = read(id);
       break;
@@ -269,9 +271,6 @@ private:
       op.inputs = {computed(read(op.inputs[0])), computed(read(op.inputs[1])),
                    read(computed(read(op.inputs[2])), {4})};
       break;
-    case EMBEDDING_LOOKUP:
-      op.inputs[0] = read(computed(read(op.inputs[0])), graph[op.inputs[0]].shape);
-      return graph[op.outputs[0]].shape;
     case PRELU:
       op.inputs = {computed(read(op.inputs[0])), read(op.inputs[1], {shape.back()})};
       break;
@@ -287,9 +286,26 @@ private:
   }
 
   static bool isBinary(Code code) {
-    return llvm::is_contained({ADD, SUB, MUL, DIV, FLOOR_DIV, FLOOR_MOD, POW, ATAN2, MAXIMUM,
-                               MINIMUM, SQUARED_DIFFERENCE, RIGHT_SHIFT, LOGICAL_AND, LOGICAL_OR,
-                               EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL},
+    return llvm::is_contained({ADD,
+                               SUB,
+                               MUL,
+                               DIV,
+                               FLOOR_DIV,
+                               FLOOR_MOD,
+                               POW,
+                               ATAN2,
+                               MAXIMUM,
+                               MINIMUM,
+                               SQUARED_DIFFERENCE,
+                               RIGHT_SHIFT,
+                               LOGICAL_AND,
+                               LOGICAL_OR,
+                               EQUAL,
+                               NOT_EQUAL,
+                               LESS,
+                               LESS_EQUAL,
+                               GREATER,
+                               GREATER_EQUAL},
                               code);
   }
 

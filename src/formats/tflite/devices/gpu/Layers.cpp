@@ -3,13 +3,6 @@
 namespace lathe::tflite::writer::gpu {
 namespace {
 
-/// Whether `x` is in the file, in its own type or in a smaller one.
-bool isStored(Val x) {
-  while (llvm::isa_and_present<CastOp, DequantizeOp, ReshapeOp, TransposeOp>(x.getDefiningOp()))
-    x = x.getDefiningOp()->getOperand(0);
-  return static_cast<bool>(x.constant());
-}
-
 /// Whether `holds` for the ops that computed the elements of `x`, which a few may have moved since.
 bool comesFrom(Val x, function_ref<bool(mlir::Operation *)> holds, int depth = 6) {
   mlir::Operation *op = x.getDefiningOp();
@@ -131,8 +124,8 @@ Route routeConv(ConvOp op) {
     return Verdict::decompose();
   if (window.strides == Ints(window.rank(), 1))
     return std::nullopt;
-  return Verdict::replace(
-      conv(windowTaps(x, extent, window)[0], filter, Window::plain(window.rank()), 1, op.getBias()));
+  return Verdict::replace(conv(windowTaps(x, extent, window)[0], filter,
+                               Window::plain(window.rank()), 1, op.getBias()));
 }
 
 Route routeConvTranspose(ConvTransposeOp op) {
@@ -147,20 +140,15 @@ Route routeWeights(mlir::Operation *op) {
   if (operands.size() > 2 && !isStored(operands[2]))
     return Verdict::replace(reemit(op, {operands[0], operands[1]})[0] + operands[2]);
   if (!isStored(operands[1]))
-    return isa<ConvOp>(op) && llvm::cast<ConvOp>(op).getGroups() == 1
-               ? std::nullopt
-               : Route(Verdict::decompose());
+    return isa<ConvOp>(op) && llvm::cast<ConvOp>(op).getGroups() == 1 ? std::nullopt
+                                                                      : Route(Verdict::decompose());
   int64_t outputs = operands[1].shape()[0];
   if (!isa<DenseOp>(op) || elementCount(operands[1].shape()) < kMostElements * 0.9 || outputs == 1)
     return std::nullopt;
-  auto part = [&](int64_t start, int64_t count) {
-    Vals own = operands;
-    for (Val &x : llvm::drop_begin(own))
-      x = sliceAxis(x, 0, start, count);
-    return reemit(op, own)[0];
-  };
-  return Verdict::replace(
-      concat({part(0, outputs / 2), part(outputs / 2, outputs - outputs / 2)}, -1));
+  Vals first = operands, second = operands;
+  for (size_t position = 1; position < operands.size(); ++position)
+    std::tie(first[position], second[position]) = halves(operands[position], 0);
+  return Verdict::replace(concat({reemit(op, first)[0], reemit(op, second)[0]}, -1));
 }
 
 /// One kernel takes a slope for each channel. The other gives the greater of x and its multiple.

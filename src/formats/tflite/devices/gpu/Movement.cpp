@@ -14,10 +14,9 @@ Route routeGather(GatherOp op) {
   int64_t count = elementCount(x.shape()), width = x.shape().back();
   if (count < kMostElements * 0.9 || op.getAxis() == x.rank() - 1 || width == 1)
     return Verdict::legal();
-  auto part = [&](int64_t start, int64_t size) {
-    return gather(sliceAxis(x, -1, start, size), op.getIndices(), op.getAxis());
-  };
-  return Verdict::replace(concat({part(0, width / 2), part(width / 2, width - width / 2)}, -1));
+  auto rowsOf = [&](Val part) { return gather(part, op.getIndices(), op.getAxis()); };
+  auto [first, second] = halves(x, x.rank() - 1);
+  return Verdict::replace(concat({rowsOf(first), rowsOf(second)}, -1));
 }
 
 /// The kernel does not clamp its starts.
@@ -44,7 +43,8 @@ Route routeScatter(ScatterOp op) {
     return std::nullopt;
   if (static_cast<double>(count) * height * (combiner == Combiner::Replace ? 1 : width) >
       kMostElements)
-    return Verdict::refuse("the accelerator has no scatter, and this one is too large to spell out");
+    return Verdict::refuse(
+        "the accelerator has no scatter, and this one is too large to spell out");
   Val places = flatPlaces(reshape(indices, {count, depth}), x.shape().take_front(depth), false);
   Val meets = equal(iota(height, 0, 2), places);
   Val rows = reshape(x, {height, width}), updates = reshape(op.getUpdates(), {count, width});

@@ -35,7 +35,7 @@ Peaks measure(mlir::ModuleOp program, const quant::Options &options) {
       peaks[x] = std::max(peaks.lookup(x), peakOf(x, values));
   };
   quant::Runner{samples, inputsOf, finish, observe, /*isSerial=*/true}.run(program,
-                                                                          range(samples.size()));
+                                                                           range(samples.size()));
   return peaks;
 }
 
@@ -81,11 +81,10 @@ public:
   void requireFits(mlir::ModuleOp program) const {
     program.walk([&](mlir::Operation *op) {
       for (Val x : op->getOperands())
-        LATHE_REQUIRE(
-            peaks.lookup(x) <= kLargestHalf || saturates(op),
-            "{0} reaches {1:e1} on the samples, and the GPU's float16 ends at 65504\n"
-            "note: leave out --calibration, and have the accelerator compute in float32",
-            quoted(sourceName(x.getLoc())), peaks.lookup(x));
+        LATHE_REQUIRE(peaks.lookup(x) <= kLargestHalf || saturates(op),
+                      "{0} reaches {1:e1} on the samples, and the GPU's float16 ends at 65504\n"
+                      "note: leave out --calibration, and have the accelerator compute in float32",
+                      quoted(sourceName(x.getLoc())), peaks.lookup(x));
     });
   }
 
@@ -125,8 +124,9 @@ private:
   Scaled product(mlir::Operation *op) {
     Vals operands(op->getOperands());
     int exponents[] = {exponentOf(operands[0]), exponentOf(operands[1])};
-    bool isLhs = !operands[0].constant() && (op->hasTrait<HasWeights>() ||
-                                             peaks.lookup(operands[0]) >= peaks.lookup(operands[1]));
+    bool isLhs =
+        !operands[0].constant() &&
+        (op->hasTrait<HasWeights>() || peaks.lookup(operands[0]) >= peaks.lookup(operands[1]));
     int total = std::max(exponents[0] + exponents[1], needOf(op->getResult(0)));
     exponents[!isLhs] = total - exponents[isLhs];
     for (auto [position, x] : llvm::enumerate(operands))
@@ -169,10 +169,10 @@ private:
     double unit = std::ldexp(1.0, -exponent);
     return llvm::TypeSwitch<mlir::Operation *, Scaled>(op)
         .Case([&](ClampOp op) {
-          return saturates(op) ? Scaled()
-                               : Scaled{clamp(at(x, exponent), op.getMin() * unit,
-                                              op.getMax() * unit),
-                                        exponent};
+          return saturates(op)
+                     ? Scaled()
+                     : Scaled{clamp(at(x, exponent), op.getMin() * unit, op.getMax() * unit),
+                              exponent};
         })
         .Case([&](NormOp op) {
           return Scaled{

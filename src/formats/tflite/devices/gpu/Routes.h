@@ -18,7 +18,15 @@ Route routeMovement(mlir::Operation *op);
 /// Products, windows and softmax.
 Route routeLayer(mlir::Operation *op);
 
-/// Divides the tensors that the samples show to overflow float16, and refuses where that cannot help.
+/// Whether `x` is in the file, in its own type or in a smaller one.
+bool isStored(Val x);
+/// The two halves of `x` along `axis`. Those of stored weights are stored too.
+std::pair<Val, Val> halves(Val x, int64_t axis);
+/// Gathers from a table's levels, since the accelerator widens only those that have one scale.
+void gatherLevels(mlir::ModuleOp program);
+
+/// Divides the tensors that the samples show to overflow float16, and refuses where that cannot
+/// help.
 void rescaleForHalf(mlir::ModuleOp program, const quant::Options &samples);
 
 /// Gives each operator the one form of it that the accelerator is known to get right.
