@@ -193,8 +193,11 @@ def xla(file: Path, report: Report) -> tuple[str, Loader]:
 
 
 def find(format: str, device: str, report: Report) -> Callable[..., tuple[str, Loader]] | None:
-    """The runtime for a file, if it is installed."""
-    is_static = all(None not in port["shape"] for port in report["inputs"] + report["outputs"])
+    """The runtime for a file, if it is installed. NumPy could not give it a bfloat16."""
+    ports = report["inputs"] + report["outputs"] + report.get("state", [])
+    if any(port["dtype"] == "bfloat16" for port in ports):
+        return None
+    is_static = all(None not in port["shape"] for port in ports)
     is_lite = format == "TFLite"
     for fits, opener, needs in [
         (is_lite and device == "cpu", litert, ["ai_edge_litert"]),
@@ -211,10 +214,10 @@ def find(format: str, device: str, report: Report) -> Callable[..., tuple[str, L
 
 def serve() -> None:
     """Answers each request on the standard input. Runtimes print, so answers go out apart."""
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):
-        verb, argument = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        verb, argument = pickle.load(requests)
         answer: Any = None
         if verb == "open":
             opener, file, report = argument

@@ -35,10 +35,11 @@ class Runtimes(ExitStack):
         if opener is None or files[0][0].endswith(".cc"):
             return None
         # The files find each other by their names.
-        folder = Path(self.enter_context(TemporaryDirectory(prefix="lathe-")))
+        beside = Path(files[0][1]).parent
+        folder = Path(self.enter_context(TemporaryDirectory(prefix=".lathe-", dir=beside)))
         for path, staged in files:
             shutil.copyfile(staged, folder / Path(path).name)
-        log = self.enter_context(TemporaryFile())  # noqa: SIM115
+        log = self.enter_context(TemporaryFile(dir=folder))  # noqa: SIM115
         child = self.enter_context(
             subprocess.Popen(
                 [sys.executable, "-P", "-m", _runtimes.__name__],

@@ -163,7 +163,7 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
     reread = readBack(target, files, options.output, *original);
     written.program = *reread;
   }
-  if (options.verify->findRuntime && !options.verify->runtime) {
+  if (options.verify->findRuntime && !options.verify->runtime && !options.customRandom) {
     written.runtime = options.verify->findRuntime(stagedModel(options, report, files));
     written.roundsApart = options.quantization.mode || contains<QuantizeOp>(*original) ||
                           contains<DequantizeOp>(*original);

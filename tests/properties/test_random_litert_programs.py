@@ -5,11 +5,14 @@ element, neutral values, and chains of reshapes, clamps and reductions. Set LATH
 try more of them than CI does.
 """
 
+import copy
 import math
 import os
 
 import numpy as np
 import pytest
+from harness import gpu, targets
+from harness.compare import assert_outputs
 from harness.programs import Program
 
 SEEDS = range(int(os.environ.get("LATHE_RANDOM_GRAPHS", 40)))
@@ -170,3 +173,19 @@ def test_program_matches_the_interpreter(tmp_path, seed, levels, tolerance):
     for _ in range(CHAINS):
         builder.add_chain()
     builder.p.check(tmp_path, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("levels, tolerance", [(None, 1e-5), ("int8", 0.015)])
+@pytest.mark.parametrize("seed", SEEDS[::40])
+def test_program_matches_on_the_gpu(tmp_path, seed, levels, tolerance):
+    builder = Builder(seed, levels)
+    while len(builder.p.results) < CHAINS:
+        before = copy.deepcopy(builder.p)
+        builder.add_chain()
+        # The accelerator has no ports of more axes.
+        if any(x.rank > 4 for x in builder.p.arguments + builder.p.results):
+            builder.p = before
+    model, inputs = builder.p.save(tmp_path), builder.p.inputs
+    shapes = [f"--input={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items()]
+    file, _ = targets.convert(model, "tflite", tmp_path, "--device", "gpu", *shapes)
+    assert_outputs(gpu.load(file)(inputs), targets.load(model, "run", tmp_path)(inputs), tolerance)

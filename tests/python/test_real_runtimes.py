@@ -18,6 +18,7 @@ assert gpu.DRIVER.exists()
     [
         ("m.tflite", {}, "LiteRT"),
         ("m.tflite", {"device": "gpu", "state": {}}, "on the GPU, in float32"),
+        ("m.tflite", {"device": "micro"}, "TFLite Micro"),
         ("m.onnx", {"max_file_size": 1}, "ONNX Runtime"),
         ("m.param", {}, "ncnn"),
         ("m.mlirbc", {}, "XLA"),

@@ -58,6 +58,7 @@ def test_special_values(tmp_path):
     p.output([p.unary("isNan", x, "bool"), p.unary("sign", x)])
     p.output(p.binary("pow", p.constant(3, "float32"), y))
     p.output([p.binary("prelu", finite, p.constant(slope, "float32")) for slope in (-1, 0.2, 7)])
+    p.output(p.binary("prelu", p.input(floats(4, 3)), p.constant([-1, 0.2, 7], "float32")))
     check(p, tmp_path)
 
 

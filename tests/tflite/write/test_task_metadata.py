@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from harness import targets
+from harness import litert, targets
 from harness.command import lathe, refused
 from harness.programs import Program
 from harness.values import floats, ints
@@ -55,6 +55,13 @@ def test_mediapipe_gives_the_models_scores(tmp_path, model, mean, deviation, is_
     summary = lathe("convert", model, *flags, "--verify", "-o", file := tmp_path / "m.tflite")
     assert ("takes pixels from 0 to 255" in summary) == (is_quantized or len(mean) == 3)
     assert_classifies(file, model, mean, deviation, 0.02 if is_quantized else 1e-4)
+
+
+def test_values_for_each_channel_fold_into_a_layer_that_pads_nothing(tmp_path):
+    p = Program()
+    p.output(p.op("dense", p.input(floats(1, 8, 8, 3)), p.constant(floats(5, 3))))
+    lathe("convert", p.save(tmp_path), "--normalize", "1,2,3,4,5,6", "-o", tmp_path / "m.tflite")
+    assert litert.operators(tmp_path / "m.tflite") == ["FULLY_CONNECTED"]
 
 
 def test_a_file_keeps_its_metadata_until_it_is_given_other(tmp_path, model):
