@@ -154,8 +154,7 @@ public:
   void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {
     Graph graph = assemble(program, {options.customRandom}, *device);
     std::optional<int64_t> peak = activationBytes(graph);
-    std::vector<std::string> changes =
-        restoreOrigin(graph, program, options.device == DeviceKind::Cpu);
+    std::vector<std::string> changes = restoreOrigin(graph, program, options.device);
     report.arenaBytes = arena = device->planMemory(graph);
     llvm::append_range(changes, describeForTasks(graph, options));
     size_t count = 0;

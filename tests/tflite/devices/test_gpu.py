@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert.options import HardwareAccelerator
-from harness import gpu, litert, targets
+from harness import gpu, lite_files, litert, targets
 from harness.command import lathe, refused
 from harness.compare import assert_close, assert_outputs
 from harness.programs import Program
@@ -172,6 +172,16 @@ def test_quantized_models_run_and_stay_small(tmp_path, mode):
     assert file.stat().st_size < (0.8 if mode == "float16" else 0.6) * size
     want = targets.load(file, "run", tmp_path)(p.inputs)
     assert_outputs(gpu.load(file)(p.inputs), want, 0.08 if mode == "int8" else 2e-3)
+
+
+def test_levels_that_are_read_as_integers_lose_their_scale(tmp_path):
+    model, levels = lite_files.Model(), ints(2, 3, dtype="int8")
+    graph = model.main
+    x = graph.add(lite_files.fed(levels, scale=0.1, zero=3))
+    graph.returns(y := graph.op("CAST", x)).sign("main", {"x": x}, {"y": y})
+    model.save(tmp_path)
+    file, _ = targets.convert(tmp_path / "model.tflite", "tflite", tmp_path, "--device", "gpu")
+    assert_close(gpu.load(file)({"x": levels})["y"], levels.astype("float32"))
 
 
 def test_norms_and_masks_survive_float16(tmp_path):

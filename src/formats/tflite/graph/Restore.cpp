@@ -33,7 +33,7 @@ void dropRepeatedNames(Subgraph &graph) {
 /// Restores the tensors of a subgraph's inputs or outputs, and fills `order` with the source's.
 PortChanges restorePorts(Subgraph &graph, ArrayRef<Id> ids, ArrayRef<std::string> names,
                          ArrayRef<std::unique_ptr<origin::PortT>> sources, int64_t countBefore,
-                         Ints &order) {
+                         Ints &order, DeviceKind device) {
   llvm::StringMap<const origin::PortT *> byName;
   for (const auto &source : sources)
     byName[source->name] = source.get();
@@ -45,7 +45,8 @@ PortChanges restorePorts(Subgraph &graph, ArrayRef<Id> ids, ArrayRef<std::string
     bool isRetyped = source && source->type != static_cast<int8_t>(tensorTypeFor(slot.dtype));
     ports.push_back({name, source ? source->position : -1, isRetyped});
     slot.name = source ? source->tensor : name;
-    if (!source)
+    // The GPU would turn the levels into real values, whatever reads them.
+    if (!source || device == DeviceKind::Gpu)
       continue;
     if (Quantization own = quantizationIn(source->grid.get());
         own.isPerTensor() && !isRetyped && !slot.quantization && !sensitive.contains(id))
@@ -73,13 +74,13 @@ void mergeIndexConstants(Subgraph &graph) {
   graph.dropUnusedSlots();
 }
 
-std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program, bool mayPack) {
+std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program, DeviceKind device) {
   std::optional<origin::ModelT> model = origin::attachedTo<origin::ModelT>(program);
   if (!model)
     return {};
   graph.description = model->description;
   graph.archive = model->archive;
-  if (mayPack)
+  if (device == DeviceKind::Cpu)
     restoreStorage(graph, model->storage);
   for (Subgraph &subgraph : graph.subgraphs) {
     mergeIndexConstants(subgraph);
@@ -99,9 +100,10 @@ std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program, boo
     signature.subgraphName = source.subgraph_name;
     std::tuple changes = {int64_t{source.subgraph},
                           restorePorts(subgraph, subgraph.inputs, signature.inputs, source.inputs,
-                                       source.input_count, signature.inputOrder),
+                                       source.input_count, signature.inputOrder, device),
                           restorePorts(subgraph, subgraph.outputs, signature.outputs,
-                                       source.outputs, source.output_count, signature.outputOrder)};
+                                       source.outputs, source.output_count, signature.outputOrder,
+                                       device)};
     if (index == 0)
       std::tie(first, inputs, outputs) = changes;
   }
