@@ -200,9 +200,9 @@ def find(format: str, device: str, report: Report) -> Callable[..., tuple[str, L
     is_static = all(None not in port["shape"] for port in ports)
     is_lite = format == "TFLite"
     for fits, opener, needs in [
-        (is_lite and device == "cpu", litert, ["ai_edge_litert"]),
+        (is_lite and device in ("cpu", "ethos-u"), litert, ["ai_edge_litert"]),
         (is_lite and device == "gpu", litert_on_gpu, ["ai_edge_litert"]),
-        (is_lite and device in ("micro", "ethos-u"), micro, ["ai_edge_litert", "tflite_micro"]),
+        (is_lite and device == "micro", micro, ["ai_edge_litert", "tflite_micro"]),
         (format == "ONNX", onnx, ["onnxruntime"]),
         (format == "ncnn", ncnn, ["ncnn"]),
         ("HLO" in format and is_static and "signatures" not in report, xla, ["jax"]),

@@ -158,9 +158,9 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
     written.optimize = optimizerOf(target, options);
   Program reread;
   if (options.verify->runtime) {
-    written.path = files.staged(options.output);
+    written.path = target.loadablePath(files);
   } else if (!partitioned) {
-    reread = readBack(target, files, options.output, *original);
+    reread = readBack(target, files, *original);
     written.program = *reread;
   }
   if (options.verify->findRuntime && !options.verify->runtime && !options.customRandom) {

@@ -37,7 +37,9 @@ std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
     return !suffix.empty() && StringRef(options.output).ends_with_insensitive(suffix);
   };
   for (const TargetKind &kind : targetKinds())
-    if (options.to.empty() ? llvm::any_of(kind.suffixes, endsOutput) : options.to == kind.name) {
+    if (options.to.empty()
+            ? llvm::any_of(kind.suffixes, endsOutput) || endsOutput(kind.sourceSuffix)
+            : options.to == kind.name) {
       if (options.device != DeviceKind::Cpu && !kind.hasDevices)
         throw UsageError("--device is for TFLite outputs only");
       if ((!options.labels.empty() || !options.normalize.empty()) && !kind.hasDevices)

@@ -146,11 +146,10 @@ Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRConte
   return program;
 }
 
-Program readBack(const Target &target, OutputFiles &files, StringRef path,
-                 mlir::ModuleOp original) {
+Program readBack(const Target &target, OutputFiles &files, mlir::ModuleOp original) {
   std::unique_ptr<Source> source = target.reopen(files);
   if (!source)
-    source = offerToReaders(files.staged(path));
+    source = offerToReaders(target.loadablePath(files));
   LATHE_REQUIRE(source,
                 "--verify reads the output back, and lathe has no reader for {0}\n"
                 "note: leave --verify out, or verify with a real runtime from Python or C++",

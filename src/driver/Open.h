@@ -14,7 +14,7 @@ std::unique_ptr<Source> openModel(const ModelOptions &options);
 /// fixed.
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context);
 
-/// The signatures of `original` in what `target` has staged as `path`.
-Program readBack(const Target &target, OutputFiles &files, StringRef path, mlir::ModuleOp original);
+/// The signatures of `original` in what `target` has staged.
+Program readBack(const Target &target, OutputFiles &files, mlir::ModuleOp original);
 
 } // namespace lathe

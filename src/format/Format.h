@@ -14,6 +14,8 @@ struct TargetKind {
   std::unique_ptr<Target> (*create)(const ConvertOptions &);
   /// Whether it follows --device.
   bool hasDevices = false;
+  /// One more suffix of its outputs, which no reader takes.
+  StringRef sourceSuffix;
 };
 
 template <typename T> std::unique_ptr<Target> create(const ConvertOptions &options) {

@@ -53,6 +53,10 @@ public:
 
   // These look at what was written, before it is committed.
   virtual std::string weightsPath() const { return options.output; }
+  /// Where a runtime or a reader can load the output.
+  virtual std::string loadablePath(OutputFiles &files) const {
+    return files.staged(options.output);
+  }
   /// The operators that stayed in float under a mode with integer activations.
   virtual Unsupported findFloatOperators(OutputFiles &files) const { return {}; }
   /// Null if the output is one file, which a reader will know.

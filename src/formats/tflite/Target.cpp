@@ -2,6 +2,7 @@
 #include "format/Format.h"
 #include "formats/tflite/Speed.h"
 #include "formats/tflite/devices/Device.h"
+#include "formats/tflite/devices/micro/Source.h"
 #include "formats/tflite/file/File.h"
 #include "formats/tflite/file/TaskMetadata.h"
 #include "formats/tflite/graph/Blocks.h"
@@ -27,6 +28,7 @@
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/loops/Sequences.h"
 #include "support/Counts.h"
+#include "support/Names.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -85,6 +87,8 @@ public:
     forbidOnnxOptions();
     checkTaskOptions(options);
     device->checkOptions();
+    if (writesSource() && options.device != DeviceKind::Micro)
+      throw UsageError("a .cc file is for TFLite Micro\nnote: pass --device micro");
   }
   bool rewrites(const Source &source) const override { return source.kind() == kKind; }
   void adaptPorts(mlir::ModuleOp program) const override {
@@ -94,7 +98,7 @@ public:
     normalizeInside(program, options);
   }
   Float64Support float64() const override { return Float64Support::Stores; }
-  bool keepsState() const override { return true; }
+  bool keepsState() const override { return device->keepsState(); }
 
   /// The quantizer works on the ops that spell out a recurrent layer or a source's operator.
   bool keepsWhole(mlir::Operation *op) const override {
@@ -113,7 +117,7 @@ public:
   void addPasses(mlir::OpPassManager &passes, mlir::ModuleOp program) const override {
     const quant::Options &quantization = options.quantization;
     if (device->replacesOptimizer(passes))
-      return;
+      return device->addPasses(passes);
     if (!quantization.mode && isFromTflite(program)) {
       buildOptimizerThatSavesWork(passes, true, /*unrolls=*/false);
     } else {
@@ -162,7 +166,15 @@ public:
       count += subgraph.operators.size();
     Runtime oldest = oldestRuntimeFor(graph);
     recordRuntime(graph, oldest);
-    writeFile(graph, files, path);
+    if (writesSource()) {
+      writeFile(graph, dropped, arrayPath());
+      FileRef file = MappedFile::open(loadablePath(files));
+      std::string header = micro::writeSource(graph, file->bytes(), arena.value(), files, path);
+      report.notes.push_back(format("its array has {0} bytes, and {1} declares it",
+                                    file->bytes().size(), printable(header)));
+    } else {
+      writeFile(graph, files, path);
+    }
     for (auto [signature, subgraph] : llvm::zip(report.signatures, graph.subgraphs)) {
       reportLevels(signature.inputs, subgraph, subgraph.inputs);
       reportLevels(signature.outputs, subgraph, subgraph.outputs);
@@ -186,16 +198,28 @@ public:
     return forecastExecution(assemble(program, {}, *device));
   }
 
+  std::string loadablePath(OutputFiles &files) const override {
+    return writesSource() ? dropped.staged(arrayPath()) : Target::loadablePath(files);
+  }
+
   Unsupported findFloatOperators(OutputFiles &files) const override {
-    return writer::findFloatOperators(files.staged(options.output));
+    return writer::findFloatOperators(loadablePath(files));
   }
 
 private:
+  bool writesSource() const {
+    return StringRef(options.output).ends_with_insensitive(micro::kSourceSuffix);
+  }
+  std::string arrayPath() const { return options.output + ".tflite"; }
+
+  /// Holds the file of which a source is the array. It is never committed.
+  mutable OutputFiles dropped;
   std::unique_ptr<Device> device = createDevice(options);
   std::optional<int64_t> arena;
 };
 
-constexpr TargetKind kTarget = {"tflite", {".tflite"}, create<LiteTarget>, true};
+constexpr TargetKind kTarget = {
+    "tflite", {".tflite"}, create<LiteTarget>, true, micro::kSourceSuffix};
 
 } // namespace
 

@@ -20,6 +20,8 @@ public:
   virtual void adaptPorts(mlir::ModuleOp program) const {}
   /// Whether a composite op stays whole. Nothing for what the CPU does.
   virtual std::optional<bool> keepsWhole(mlir::Operation *op) const { return std::nullopt; }
+  /// If not, the driver makes state into inputs and outputs.
+  virtual bool keepsState() const { return true; }
   /// Adds an optimizer of its own, if it has one.
   virtual bool replacesOptimizer(mlir::OpPassManager &passes) const { return false; }
   /// Adds passes behind the optimizer.

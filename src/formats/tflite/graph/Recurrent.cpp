@@ -2,6 +2,7 @@
 
 #include "formats/tflite/graph/Translator.h"
 #include "formats/tflite/schema/RecurrentOperators.h"
+#include "ir/rewrite/Fold.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace lathe::tflite::writer {
@@ -221,16 +222,15 @@ void Translator::translate(RecurrentOp op) {
     StringRef role = roleAt(layer, place);
     Val x = layer[role];
     if (x && RecurrentLayer::isState(role) && startsAnew(op)) {
-      Id first = read(x, quantizationFor(layer, role));
-      inputs.push_back(temporary(x.dtype(), x.shape()));
-      subgraph[inputs.back()].quantization = subgraph[first].quantization;
-      subgraph[inputs.back()].isVariable = true;
-      // The shape is in the options, since each tensor costs a microcontroller memory.
-      auto shape = [sizes = std::vector<int32_t>(x.shape().begin(), x.shape().end())](
-                       auto &builder, const Operator &) {
-        return schema::CreateReshapeOptionsDirect(builder, &sizes).Union();
-      };
-      add(RESHAPE, {first}, {inputs.back()}, {schema::BuiltinOptions::ReshapeOptions, shape});
+      // LiteRT would run a RESHAPE of a constant only once.
+      Id blank = subgraph.addConstant(constantValue(x).slice({0, 0}, {1, 1}), name,
+                                      quantizationFor(layer, role));
+      inputs.push_back(subgraph.add({.name = name,
+                                     .dtype = x.dtype(),
+                                     .shape = Ints(x.shape()),
+                                     .quantization = subgraph[blank].quantization,
+                                     .isVariable = true}));
+      add(BROADCAST_TO, {blank, ints(x.shape())}, {inputs.back()});
     } else if (x && RecurrentLayer::isState(role)) {
       inputs.push_back(slotOf(readBehind(x).getResult()));
       subgraph[inputs.back()].quantization = quantizationFor(layer, role);

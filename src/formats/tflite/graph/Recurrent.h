@@ -13,8 +13,8 @@ llvm::DenseSet<mlir::Operation *> findInPlaceState(mlir::ModuleOp program);
 
 Quantization quantizationFor(const RecurrentLayer &layer, StringRef role);
 
-/// Has `op`, of which only the outputs are read, stay one operator. Its state is then a variable
-/// tensor that is set from the operand before each call.
+/// Has `op`, whose state starts from zero and of which only the outputs are read, stay one
+/// operator. Its state is then a variable tensor that is cleared before each call.
 void startAnew(RecurrentOp op);
 bool startsAnew(mlir::Operation *op);
 

@@ -23,17 +23,23 @@ int64_t descriptionBytes(const Slot &slot) {
   return 64 + (channels > 0 ? 24 + static_cast<int64_t>(llvm::alignTo(4 + 4 * channels, 8)) : 0);
 }
 
-/// Nothing is freed until the operator is prepared, and some kernels ask twice.
+/// Nothing is freed until the operator is prepared. Some kernels ask twice, and some not at all.
 int64_t preparingBytes(const Operator &op, const Subgraph &graph) {
-  bool asksTwice = llvm::is_contained(
-      {CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, MEAN, SUM, REDUCE_ALL, REDUCE_MAX, REDUCE_MIN},
-      op.code);
+  if (llvm::is_contained({ARG_MAX, ARG_MIN, FLOOR, LOGICAL_AND, LOGICAL_OR, MAXIMUM, MINIMUM, NEG}, op.code))
+    return 0;
+  bool isLayer = llvm::is_contained({CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV}, op.code);
+  Ids asked(ArrayRef(op.inputs).take_front(op.code == RESHAPE ? 1 : op.inputs.size()));
+  asked.append(op.outputs);
+  if (isLayer || llvm::is_contained({MEAN, SUM, REDUCE_ALL, REDUCE_MAX, REDUCE_MIN}, op.code)) {
+    asked.append(op.outputs);
+    llvm::append_range(asked, ArrayRef(op.inputs).drop_front(op.code == TRANSPOSE_CONV).take_front(2));
+  }
+  if (op.code == CONCATENATION || op.code == TANH)
+    asked.push_back(op.inputs[0]);
   int64_t bytes = 0;
-  for (Id id : llvm::concat<const Id>(op.inputs, op.outputs))
-    bytes += id == kAbsent ? 0 : descriptionBytes(graph[id]) * (asksTwice ? 2 : 1);
-  bool hasBias = op.inputs.size() > 2 + (op.code == TRANSPOSE_CONV) && op.inputs.back() != kAbsent;
-  return bytes - (asksTwice && hasBias ? descriptionBytes(graph[op.inputs.back()]) : 0) +
-         (op.code == CONCATENATION ? descriptionBytes(graph[op.inputs[0]]) : 0);
+  for (Id id : asked)
+    bytes += id == kAbsent ? 0 : descriptionBytes(graph[id]);
+  return bytes;
 }
 
 /// The end of a step's scratch buffers. The largest goes first, each into the first gap.

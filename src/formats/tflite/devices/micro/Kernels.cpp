@@ -20,7 +20,7 @@ struct Kernel {
   /// Its method of MicroMutableOpResolver, less "Add".
   StringRef name;
   Limits limits;
-  /// The bytes of its options, and of what it keeps whatever its tensors are.
+  /// The bytes of its options with any padding, and of what it keeps whatever its tensors are.
   int options = 0, kept = 0;
 };
 
@@ -52,7 +52,7 @@ constexpr Kernel kKernels[] = {
     {EXP, "Exp", {kF32, kNone}},
     {FLOOR, "Floor", {kF32, kNone}},
     {FLOOR_MOD, "FloorMod", {kF32, kNone, 4}},
-    {FULLY_CONNECTED, "FullyConnected", {kF32, kSigned}, 16, 96},
+    {FULLY_CONNECTED, "FullyConnected", {kF32, kSigned}, 36, 80},
     {GATHER, "Gather", {kMoved, kI8}, 8},
     {GATHER_ND, "GatherNd", {kMoved, kI8, 5}},
     {GREATER, "Greater", {kWide, kNone, 4}, 0, 32},
@@ -110,7 +110,7 @@ constexpr Kernel kKernels[] = {
     {TRANSPOSE, "Transpose", {kF32 | kSigned, kSigned, 5}},
     {TRANSPOSE_CONV, "TransposeConv", {kF32, kSigned}, 20, 96},
     {UNIDIRECTIONAL_SEQUENCE_LSTM, "UnidirectionalSequenceLSTM", {kF32, kSigned}, 16, 688},
-    {VAR_HANDLE, "VarHandle", {}, 16, 16},
+    {VAR_HANDLE, "VarHandle", {}, 20, 16},
     {WHILE, "While", {}, 8, 16},
 };
 
@@ -213,6 +213,55 @@ Footprint footprintOf(const Operator &op, const Subgraph &graph) {
     break;
   }
   return taken;
+}
+
+int64_t cmsisBytes(const Graph &graph) {
+  // For a larger record of each kernel, with the handles of its buffers, and for rounding.
+  constexpr int64_t kRecordBytes = 96, kLstmRecordBytes = 1024, kHeliumBytesForTap = 4 * 124;
+  int64_t kept = 0, scratch = 0;
+  for (const Subgraph &subgraph : graph.subgraphs)
+    for (const Operator &op : subgraph.operators) {
+      if (op.outputs.empty() || op.inputs.empty())
+        continue;
+      const Slot &y = subgraph[op.outputs[0]];
+      if (!y.quantization || y.shape.empty())
+        continue;
+      IntsRef filter = subgraph[op.inputs[std::min<size_t>(op.inputs.size() - 1, 1)]].shape;
+      int64_t sums = 4 * y.shape.back(), own = 0, width = byteWidth(y.dtype);
+      switch (op.code) {
+      case CONV_2D:
+        // Four windows, laid out in a row.
+        own = 4 * width * aligned(filter[1] * filter[2] * subgraph[op.inputs[0]].shape[3]);
+        break;
+      case DEPTHWISE_CONV_2D:
+        own = filter[1] * filter[2] * (kHeliumBytesForTap + 2 * filter[3]);
+        break;
+      case TRANSPOSE_CONV:
+        own =
+            elementCount(filter) + 4 * aligned(elementCount(filter.drop_front())) +
+            sums * (y.shape[2] + filter[2]) * (filter[1] + slidingOf(op, subgraph)->front().stride);
+        break;
+      case AVERAGE_POOL_2D:
+      case BATCH_MATMUL:
+        own = std::max(sums, op.code == BATCH_MATMUL ? 4 * *llvm::max_element(filter) : 0);
+        break;
+      case FULLY_CONNECTED:
+      case SVDF:
+        kept += 4 * filter[0];
+        own = 8 * filter[0] + 4 * filter[1];
+        break;
+      case UNIDIRECTIONAL_SEQUENCE_LSTM:
+        kept += kLstmRecordBytes + 8 * width * aligned(sums);
+        own = 4 * aligned(bytesOf(subgraph[op.inputs[kLstmMemory]]));
+        break;
+      default:
+        kept += op.code == SOFTMAX ? kRecordBytes : 0;
+        continue;
+      }
+      kept += kRecordBytes;
+      scratch = std::max(scratch, own);
+    }
+  return aligned(kept) + aligned(scratch);
 }
 
 } // namespace lathe::tflite::writer::micro

@@ -27,6 +27,9 @@ struct Footprint {
 
 Footprint footprintOf(const Operator &op, const Subgraph &graph);
 
+/// A bound on what CMSIS-NN's kernels need beyond the reference ones, on any core.
+int64_t cmsisBytes(const Graph &graph);
+
 inline int64_t aligned(int64_t bytes) {
   return static_cast<int64_t>(llvm::alignTo(bytes, kAlignment));
 }

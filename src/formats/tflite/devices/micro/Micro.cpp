@@ -6,6 +6,7 @@
 #include "formats/tflite/devices/micro/Operators.h"
 #include "formats/tflite/devices/micro/Routes.h"
 #include "ir/dialect/CompositeOps.h"
+#include "passes/ProgramPass.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "quantize/Options.h"
 
@@ -26,6 +27,12 @@ void Microcontroller::adaptPorts(mlir::ModuleOp program) const {
 
 std::optional<bool> Microcontroller::keepsWhole(mlir::Operation *op) const {
   return isa<DetectOp>(op);
+}
+
+/// The quantizer keeps only the grids of its own type.
+void Microcontroller::addPasses(mlir::OpPassManager &passes) const {
+  if (options.quantization.mode)
+    passes.addPass(createProgramPass("sign-bytes", "Makes int8 of quantized uint8", signBytes));
 }
 
 void Microcontroller::prepare(mlir::ModuleOp program) const {
@@ -68,6 +75,19 @@ public:
     for (auto *family : {routeEmpty, routeIntegers, routeMath})
       found = found ? found : family(op);
     return found;
+  }
+
+  void rewrite(Graph &graph) const override {
+    Microcontroller::rewrite(graph);
+    Unsupported found;
+    for (const Subgraph &subgraph : graph.subgraphs)
+      for (const Operator &op : subgraph.operators)
+        for (Id id : op.outputs)
+          if (llvm::is_contained(subgraph[id].shape, 0))
+            found.add({.kind = schema::EnumNameBuiltinOperator(op.code),
+                       .name = subgraph[id].name,
+                       .reason = "its result has no elements"});
+    found.refuseIfAny("TFLite Micro kernel");
   }
 
   std::optional<int64_t> planMemory(Graph &graph) const override {

@@ -12,6 +12,7 @@ public:
   void checkOptions() const override;
   void adaptPorts(mlir::ModuleOp program) const override;
   std::optional<bool> keepsWhole(mlir::Operation *op) const override;
+  void addPasses(mlir::OpPassManager &passes) const override;
   void prepare(mlir::ModuleOp program) const override;
   void rewrite(Graph &graph) const override;
 };

@@ -33,6 +33,8 @@ public:
     old = std::exchange(graph.operators, {});
     for (const Operator &op : old)
       mend(op);
+    for (Id &id : graph.outputs)
+      dropScaleOfOne(id);
     foldWeightMoves(graph);
   }
 
@@ -64,6 +66,15 @@ private:
     // Each tensor costs memory, and without norms an LSTM reads only the last of these.
     llvm::fill(op.intermediates, op.intermediates.empty() ? kAbsent : op.intermediates.back());
     graph.operators.push_back(std::move(op));
+  }
+
+  /// Plain bytes are made by QUANTIZE, whose result must have a scale.
+  void dropScaleOfOne(Id &output) {
+    if (graph[output].dtype != U8 || graph[output].quantization != Quantization{{1}, {0}})
+      return;
+    Id plain = copyOf(output);
+    graph[plain].quantization = {};
+    graph.addReshape(std::exchange(output, plain), graph[plain].shape, plain, "");
   }
 
   /// Only int8 becomes uint8.

@@ -40,7 +40,9 @@ public:
 private:
   Id addRows(Id whole, Rows rows) {
     Slot slot = made[whole];
-    slot.name.clear();
+    // Names cost flash. Those of floats tell what could not be quantized.
+    if (slot.quantization)
+      slot.name.clear();
     slot.shape[axis] = rows.count();
     return made.add(slot);
   }

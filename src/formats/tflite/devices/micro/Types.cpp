@@ -1,9 +1,8 @@
 // Micro can only compare int64, and has no arithmetic on uint8.
 #include "formats/tflite/devices/micro/Routes.h"
 #include "ir/rewrite/Rewrite.h"
-#include "passes/legalize/Ranges.h"
-#include "passes/legalize/types/ComputeInFloat32.h"
-#include "quantize/activations/Boundaries.h"
+#include "passes/legalize/types/NarrowIntegers.h"
+#include "passes/loops/ReplaceEach.h"
 
 namespace lathe::tflite::writer::micro {
 namespace {
@@ -26,97 +25,46 @@ Val counted(Val x, int64_t low, int64_t high) {
   return reshape(sum, x.sizes());
 }
 
-class Narrower {
-public:
-  /// Gives `op` int32 in place of the int64 that it takes, if it gives none itself.
-  void visit(mlir::Operation *op) {
-    if (auto lookup = dyn_cast<GatherOp>(op))
-      takeIndices(op->getOpOperand(1), Val(lookup.getInput()).shape()[lookup.getAxis()]);
-    if (isa<GatherNdOp>(op) && Val(op->getOperand(0)).rank() > 0)
-      takeIndices(op->getOpOperand(1), *llvm::max_element(Val(op->getOperand(0)).shape()));
-    if (isa<ScatterOp>(op))
-      takeIndices(op->getOpOperand(2), std::nullopt);
-    if (!takesLongs(op) || llvm::any_of(op->getResults(), isLong))
-      return;
-    bool keepsLowBits = isa<CastOp>(op) && isInteger(Val(op->getResult(0)).dtype()) &&
-                        byteWidth(Val(op->getResult(0)).dtype()) <= 4;
-    if (Replacement results = reemitted(op, !keepsLowBits, std::nullopt, 0))
-      replacements.emplace_back(op, *results);
+/// Nothing unless `x` is only moved and shifted on its way to lookups. An index that the source
+/// would reject may be taken to be in range.
+Bounds boundsThatMatter(Val x) {
+  constexpr size_t kMostValues = 1024;
+  int64_t low = INT32_MAX, high = INT32_MIN;
+  llvm::SetVector<std::pair<mlir::Value, int64_t>> shifted;
+  shifted.insert({x, 0});
+  for (size_t next = 0; next < shifted.size(); ++next) {
+    auto [value, shift] = shifted[next];
+    for (mlir::OpOperand &use : value.getUses()) {
+      mlir::Operation *op = use.getOwner();
+      std::optional<double> step =
+          computes(op, Binary::Add) ? Val(op->getOperand(1)).splat() : std::nullopt;
+      if (isa<GatherOp, GatherNdOp>(op) && use.getOperandNumber() == 1) {
+        IntsRef sizes = Val(op->getOperand(0)).shape();
+        auto lookup = dyn_cast<GatherOp>(op);
+        low = std::min(low, -shift);
+        for (int64_t size : lookup ? sizes.slice(lookup.getAxis(), 1)
+                                   : sizes.take_front(Val(value).shape().back()))
+          high = std::max(high, size - 1 - shift);
+      } else if ((step || isa<ReshapeOp, TransposeOp, ConcatOp, SelectOp>(op) ||
+                  (op->hasTrait<MovesElements>() && use.getOperandNumber() == 0)) &&
+                 next < kMostValues) {
+        shifted.insert({op->getResult(0), shift + std::lround(step.value_or(0))});
+      } else {
+        return std::nullopt;
+      }
+    }
   }
+  constexpr int64_t kMostSteps = 1 << 20;
+  return low <= high && high - low <= kMostSteps ? Bounds({low, high}) : std::nullopt;
+}
 
-  /// The ranges hold on to the ops, so these go last.
-  void replaceAll() {
-    for (auto &[op, results] : replacements)
-      op->replaceAllUsesWith(results.values());
-  }
-
-private:
-  static bool isLong(Val x) { return x.dtype() == I64; }
-  static bool takesLongs(mlir::Operation *op) {
-    return isa<Computation>(op) && llvm::any_of(op->getOperands(), isLong);
-  }
-
-  bool fits(Val x) {
-    Range range = ranges.of(x);
-    return range.low >= INT32_MIN && range.high <= INT32_MAX;
-  }
-
-  /// An index that the source would reject may be taken to be in range.
-  void takeIndices(mlir::OpOperand &use, std::optional<int64_t> size) {
-    Val x = use.get();
-    if (isLong(x) && (size || fits(x)))
-      if (Val narrow = lowBits(x, size ? Bounds({0, *size - 1}) : std::nullopt, 0))
-        use.set(narrow);
-  }
-
-  Replacement reemitted(mlir::Operation *op, bool needsAllBits, Bounds bounds, int depth) {
-    Vals operands(op->getOperands());
-    for (Val &x : operands)
-      if (isLong(x) && ((needsAllBits && !fits(x)) || !(x = lowBits(x, bounds, depth + 1))))
-        return {};
-    Emitter before(op);
-    return reemit(op, operands);
-  }
-
-  /// The low half of `x`, or null. It need be right only where `x` lies within any `bounds`.
-  Val lowBits(Val x, Bounds bounds, int depth) {
-    constexpr int kDeepest = 256;
-    std::pair key(x.getAsOpaquePointer(), bounds);
-    if (!known.contains(key))
-      known[key] = depth < kDeepest ? derive(x, bounds, depth) : Val();
-    return known[key];
-  }
-
-  Val derive(Val x, Bounds bounds, int depth) {
-    mlir::Operation *op = x.getDefiningOp();
-    Emitter after(quant::firstAfter(x));
-    if (x.constant())
-      return cast(x, I32);
-    if (auto conversion = x.getDefiningOp<CastOp>())
-      return !isFloat(dataTypeOf(op)) || bounds || fits(x) ? cast(conversion.getInput(), I32)
-                                                           : Val();
-    if (!op || !takesLongs(op))
-      return bounds && x.isStatic() ? counted(x, bounds->first, bounds->second) : Val();
-    bool moves = onlyMovesElements(op);
-    bool wraps = moves || computes(op, {Binary::Add, Binary::Sub, Binary::Mul}) ||
-                 computes(op, Unary::Neg) || combinerOf(op) == Combiner::Sum;
-    std::optional<double> shift =
-        computes(op, Binary::Add) ? Val(op->getOperand(1)).splat() : std::nullopt;
-    if (bounds && shift && std::abs(*shift) < INT32_MAX)
-      bounds = {bounds->first - std::lround(*shift), bounds->second - std::lround(*shift)};
-    else if (!moves)
-      bounds.reset();
-    if (isa<BitcastOp>(op) || computes(op, {Binary::ShiftLeft, Binary::ShiftRight}) ||
-        computes(op, {Unary::PopCount, Unary::LeadingZeros}))
-      return {};
-    Replacement results = reemitted(op, !wraps, bounds, depth);
-    return results ? (*results)[llvm::cast<mlir::OpResult>(x).getResultNumber()] : Val();
-  }
-
-  Ranges ranges;
-  std::map<std::pair<void *, Bounds>, Val> known;
-  std::vector<std::pair<mlir::Operation *, Vals>> replacements;
-};
+Replacement countIndices(CastOp op) {
+  Val x = op.getInput();
+  Bounds bounds = x.dtype() == I64 && op.getTo() == I32 && x.isStatic()
+                      ? boundsThatMatter(op.getResult())
+                      : std::nullopt;
+  return bounds ? counted(x, bounds->first, bounds->second) : Val();
+}
 
 constexpr int64_t kSignBit = 128;
 
@@ -125,19 +73,14 @@ Val signedLevels(Val unsignedLevels) { return cast(cast(unsignedLevels, I32) - k
 } // namespace
 
 void narrowInt64(mlir::ModuleOp program) {
-  SmallVector<mlir::Operation *> ops;
-  program.walk([&](Computation op) { ops.push_back(op); });
-  Narrower narrower;
-  for (mlir::Operation *op : ops)
-    narrower.visit(op);
-  narrower.replaceAll();
-  eraseDeadOps(program);
-  inferShapes(program);
+  narrowIntegers(program, /*allFit=*/false);
+  mergeEqualOps(program);
+  replaceEach(program, countIndices);
 }
 
-void signBytes(mlir::ModuleOp program) {
+void signBytes(mlir::Operation *program) {
   SmallVector<mlir::Operation *> ops;
-  program.walk([&](mlir::Operation *op) {
+  program->walk([&](mlir::Operation *op) {
     if (isa<QuantizeOp, DequantizeOp>(op) && Val(op->getOperand(2)).dtype() == U8 &&
         quantizationOf(op))
       ops.push_back(op);
