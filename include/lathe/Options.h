@@ -85,6 +85,20 @@ struct VerifyOptions {
 /// Where a TFLite file must run as a whole.
 enum class DeviceKind : uint8_t { Cpu, Gpu, Micro, EthosU };
 
+/// How a model over a whole sequence becomes one that is fed a few rows at a time.
+struct StreamOptions {
+  /// The inputs that hold the sequence, each with its axis.
+  std::vector<std::pair<std::string, int64_t>> inputs;
+  /// The rows that a call takes, for each kind of step.
+  std::vector<int64_t> steps = {1};
+  /// The same for steps that only fill the state, and compute no outputs.
+  std::vector<int64_t> promptSteps;
+  /// The longest sequence, for a model that leaves its length unknown.
+  std::optional<int64_t> room;
+  /// Whether the signatures are those that LiteRT-LM calls.
+  bool forLiteRtLm = false;
+};
+
 struct ConvertOptions : ModelOptions {
   std::string output;
   /// Where ncnn's weights go. Empty for beside the output.
@@ -116,6 +130,7 @@ struct ConvertOptions : ModelOptions {
   /// Whether signatures, inputs and outputs have the order that TensorFlow's converter gives them.
   bool tensorFlowOrder = false;
   quant::Options quantization;
+  std::optional<StreamOptions> stream;
   std::optional<VerifyOptions> verify;
 };
 

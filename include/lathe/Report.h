@@ -90,6 +90,8 @@ struct Report {
   /// Those that were left out because none was chosen.
   std::vector<std::string> otherSignatures;
   std::optional<MeshInfo> mesh;
+  /// The most rows of a streamed sequence, if there is a limit.
+  std::optional<int64_t> room;
 
   /// The peak memory of tensors other than weights, if the format tells it. It may be kUnknownSize.
   std::optional<int64_t> activationBytes;

@@ -5,6 +5,7 @@
 #include "driver/Optimize.h"
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
+#include "driver/Streaming.h"
 #include "format/Devices.h"
 #include "format/Outputs.h"
 #include "format/PortOrder.h"
@@ -113,15 +114,29 @@ StagedModel stagedModel(const ConvertOptions &options, const Report &report, Out
 /// Takes a program that was just read into `files`.
 Report convertProgram(Program &program, const ConvertOptions &options, Target &target,
                       Quantization &quantization, OutputFiles &files) {
-  target.adaptPorts(*program);
+  std::optional<Streaming> streaming;
+  if (options.stream)
+    streaming.emplace(options, target);
+  else
+    target.adaptPorts(*program);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
-  optimizeFor(target, *program, options);
+  if (streaming)
+    streaming->prepare(*program);
+  else
+    optimizeFor(target, *program, options);
   bool isQuantized = quantization.apply(program);
-  if (isQuantized && options.verify) {
+  if (isQuantized && options.verify)
     quantization.verifyOptimizer(*original);
-    original = program->clone();
+  if (streaming) {
+    streaming->apply(*program, original.get(), isQuantized, quantization.examples);
+    target.adaptPorts(*program);
   }
+  // The written file is compared with what quantizing and streaming have made of the model.
+  if ((isQuantized || streaming) && options.verify)
+    original = program->clone();
+  if (streaming)
+    optimizeFor(target, *program, options);
   std::vector<NamedTensor> state;
   if (!target.keepsState())
     state = externalizeState(*program);
@@ -144,6 +159,8 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   if (partitioned && !partitioned->plan.weights.empty())
     report.meshWeightsPath = partitioned->writeWeights(options.weights, files);
   quantization.describe(files, report);
+  if (streaming)
+    streaming->describe(report);
   llvm::append_range(report.assumptions, assumptionsOf(*program));
   if (!options.report.empty() && report.pagePath.empty()) {
     report.jsonPath = options.report;
@@ -168,7 +185,12 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
     written.roundsApart = options.quantization.mode || contains<QuantizeOp>(*original) ||
                           contains<DequantizeOp>(*original);
   }
-  report.comparisons = verify(*original, written, *options.verify);
+  VerifyOptions checks = *options.verify;
+  if (streaming)
+    checks.inputs = {};
+  std::vector<Comparison> comparisons = verify(*original, written, checks);
+  if (!streaming)
+    report.comparisons = std::move(comparisons);
   return report;
 }
 

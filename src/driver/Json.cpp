@@ -138,6 +138,8 @@ std::string toJson(const Report &report) {
     fields["activation_bytes"] = size(*report.activationBytes);
   if (report.arenaBytes)
     fields["arena_bytes"] = *report.arenaBytes;
+  if (report.room)
+    fields["room"] = *report.room;
   if (!report.oldestRuntime.empty())
     fields["oldest_runtime"] = report.oldestRuntime;
   if (report.keptInFloat)

@@ -28,9 +28,10 @@ Tensor asLevels(Val input, const Tensor &real) {
 void reportErrors(ArrayRef<std::pair<std::string, double>> errors, Report &report) {
   for (SignatureInfo &signature : report.signatures)
     for (TensorInfo &output : signature.outputs) {
-      std::string prefix = report.signatures.size() > 1 ? signature.key + "/" : "";
-      if (!errors.empty() && errors.front().first == prefix + output.name)
-        output.error = errors.consume_front().second;
+      // The steps of a streamed model have the names of its one signature.
+      for (const auto &[name, error] : errors)
+        if (name == output.name || name == signature.key + "/" + output.name)
+          output.error = error;
     }
 }
 

@@ -5,6 +5,7 @@
 #include "lathe/Report.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/legalize/types/Float64.h"
+#include "passes/stream/Stream.h"
 #include "quantize/Quantize.h"
 
 namespace lathe {
@@ -40,6 +41,7 @@ public:
     return std::nullopt;
   }
 
+  virtual stream::Style streamStyle() const { return {}; }
   /// If not, the driver makes state into inputs and outputs.
   virtual bool keepsState() const { return false; }
   /// Rewrites an optimized program into ops that `write` takes, and returns those with no route.

@@ -62,6 +62,13 @@ static void addRulePasses(mlir::OpPassManager &passes, bool formsProducts, bool 
 
 void buildOptimizerBeforePartitioning(mlir::OpPassManager &passes) { addRulePasses(passes, false); }
 
+void buildOptimizerBeforeStreaming(mlir::OpPassManager &passes) {
+  addRulePasses(passes, true, /*unrolls=*/false);
+  passes.addPass(createBatchLoopStepsPass());
+  addCachePasses(passes);
+  passes.addPass(kSimplify.create());
+}
+
 void buildOptimizer(mlir::OpPassManager &passes) {
   addRulePasses(passes, true);
   passes.addPass(kSimplify.create());

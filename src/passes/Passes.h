@@ -18,6 +18,10 @@ void buildOptimizerForSequences(mlir::OpPassManager &passes, bool keepsFileSmall
 /// may divide.
 void buildOptimizerBeforePartitioning(mlir::OpPassManager &passes);
 
+/// The same as the first, but loops stay loops, which hold only their recurrences, and no key or
+/// value is repeated.
+void buildOptimizerBeforeStreaming(mlir::OpPassManager &passes);
+
 /// Merges equal ops and drops dead ones, with no rewrite that could make a legal op illegal.
 void mergeEqualOps(mlir::Operation *root);
 

@@ -5,50 +5,13 @@
 #include "run/Interpreter.h"
 #include "support/Names.h"
 #include "tensor/Arrays.h"
+#include "verify/Errors.h"
 #include "verify/Inputs.h"
 #include "verify/Roundings.h"
 
 namespace lathe {
 
 namespace {
-
-using Complex = std::complex<double>;
-
-/// The greatest difference: for floats relative to each value plus the median one, and for
-/// integers in steps. It is infinite if the shapes, or the places of NaN or infinity, differ.
-double errorOf(const Tensor &got, const Tensor &want) {
-  if (got.shape() != want.shape())
-    return kInfinity;
-  double worst = 0;
-  if (!isFloat(want.dtype()) && !isComplex(want.dtype())) {
-    for (auto [a, b] : llvm::zip(got.toVector<int64_t>(), want.toVector<int64_t>()))
-      worst = std::max<double>(worst, uint64_t(std::max(a, b)) - uint64_t(std::min(a, b)));
-    return worst;
-  }
-  SmallVector<Complex, 6> wanted = want.toVector<Complex>();
-  std::vector<double> sizes;
-  for (Complex value : wanted)
-    if (std::isnormal(std::abs(value)))
-      sizes.push_back(std::abs(value));
-  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2);
-  double typical = sizes.empty() ? 1e-3 : sizes[sizes.size() / 2];
-  for (auto [a, b] : llvm::zip(got.toVector<Complex>(), wanted)) {
-    if (a == b || (std::isnan(std::abs(a)) && std::isnan(std::abs(b))))
-      continue;
-    double error = std::abs(a - b) / (std::abs(b) + typical);
-    worst = std::isnan(error) ? kInfinity : std::max(worst, error);
-  }
-  return worst;
-}
-
-/// Short floats are allowed ten of their own steps.
-double toleranceFor(DType dtype, double asked) {
-  if (!isFloat(dtype) && !isComplex(dtype))
-    return std::floor(asked);
-  return std::max(asked, dtype == DType::F16    ? 10 * 0x1p-10
-                         : dtype == DType::BF16 ? 10 * 0x1p-7
-                                                : 0);
-}
 
 /// For each output, whether a random op may reach it.
 SmallVector<bool> findRandomOutputs(Function function) {

@@ -59,6 +59,15 @@ std::vector<double> parseNumbers(const char *flag, StringRef list) {
   return numbers;
 }
 
+std::vector<int64_t> parseCounts(const char *flag, StringRef list) {
+  std::vector<int64_t> counts;
+  for (StringRef word : llvm::split(list, ','))
+    if (!llvm::to_integer(word.trim(), counts.emplace_back(), 10))
+      throw UsageError(
+          format("{0} takes whole numbers with commas between, not {1}", flag, quoted(list)));
+  return counts;
+}
+
 constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"float", quant::Io::Float},
                                                       {"int8", quant::Io::Int8},
                                                       {"uint8", quant::Io::Uint8},
@@ -103,6 +112,9 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       throw UsageError(format("{0} requires --verify", flag));
     return *options.verify;
   };
+  auto streaming = [&]() -> StreamOptions & {
+    return options.stream ? *options.stream : options.stream.emplace();
+  };
   const Option own[] = {
       text("--to", braced(targetNames()), "The format; by default, the suffix's", options.to),
       choice("--device", "Where the whole TFLite file must run", options.device, kDevices),
@@ -136,6 +148,25 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       {"--max-error", "FLOAT",
        "The relative error that an output may have; ops stay in float to meet it",
        Take<double>([&](double error) { quantization.maxError = error; })},
+      {"--stream", "NAME:AXIS", "Feed this input's axis a few rows at a time",
+       Text([=](StringRef word) {
+         auto [name, number] = word.rsplit(':');
+         if (!llvm::to_integer(number, streaming().inputs.emplace_back(name, 0).second, 10))
+           throw UsageError(format("--stream takes NAME:AXIS, not {0}", quoted(word)));
+       }),
+       true},
+      {"--steps", "1,64", "The rows that a streamed call takes",
+       Text([=](StringRef list) { streaming().steps = parseCounts("--steps", list); })},
+      {"--prompt-steps", "64", "The same for calls that only fill the state",
+       Text(
+           [=](StringRef list) { streaming().promptSteps = parseCounts("--prompt-steps", list); })},
+      {"--room", "ROWS", "The longest sequence, if the model leaves that open",
+       Text([=](StringRef word) {
+         if (!llvm::to_integer(word, streaming().room.emplace(), 10))
+           throw UsageError(format("--room takes a whole number, not {0}", quoted(word)));
+       })},
+      {"--litert-lm", "", "Give a streamed language model the signatures that LiteRT-LM calls",
+       Take<>([=] { streaming().forLiteRtLm = true; })},
       flag("--no-optimize", "Skip the optimizer", options.optimize, false),
       flag("--allow-narrowing",
            "Compute in float32 where the target lacks a type, even if digits are lost",

@@ -99,6 +99,10 @@ public:
   }
   Float64Support float64() const override { return Float64Support::Stores; }
   bool keepsState() const override { return device->keepsState(); }
+  stream::Style streamStyle() const override {
+    bool isCpu = options.device == DeviceKind::Cpu;
+    return {.hasSignatures = isCpu, .hasBranches = isCpu, .cutsCaches = isCpu};
+  }
 
   /// The quantizer works on the ops that spell out a recurrent layer or a source's operator.
   bool keepsWhole(mlir::Operation *op) const override {

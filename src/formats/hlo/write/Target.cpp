@@ -57,6 +57,7 @@ public:
       : Target(options), title(title), encode(encode) {}
 
   std::string name() const override { return title.str(); }
+  stream::Style streamStyle() const override { return {.hasBranches = true}; }
 
   void checkOptions() const override {
     forbidQuantization();

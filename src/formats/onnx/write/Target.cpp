@@ -77,6 +77,7 @@ public:
   using Target::Target;
 
   std::string name() const override { return "ONNX"; }
+  stream::Style streamStyle() const override { return {.hasBranches = true, .cutsCaches = true}; }
 
   void checkOptions() const override {
     forbidMesh();

@@ -1,0 +1,15 @@
+// How far a result is from the right one.
+#pragma once
+
+#include "tensor/Tensor.h"
+
+namespace lathe {
+
+/// The greatest difference: for floats relative to each value plus the median one, and for
+/// integers in steps. It is infinite if the shapes, or the places of NaN or infinity, differ.
+double errorOf(const Tensor &got, const Tensor &want);
+
+/// Short floats are allowed ten of their own steps.
+double toleranceFor(DType dtype, double asked);
+
+} // namespace lathe
