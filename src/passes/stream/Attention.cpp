@@ -51,7 +51,9 @@ Rows *Step::keysFor(const Track &track, int64_t window) {
     plan.room = plan.room.value_or(kMostRows * rows / std::max(rows, track.rows) - plan.mostRows);
   } else {
     bool cuts = plan.style.cutsCaches && track.length > 2 * kPage;
-    positions = iota(cuts ? smaller((Size(last) / kPage + 1) * kPage, track.length) : track.length);
+    // The size of a tensor is never negative, so one more is seen not to be zero.
+    Size others = smaller(Size(last) / kPage * kPage + (kPage - 1), track.length - 1);
+    positions = iota(cuts ? iota(others).size(0) + 1 : track.length);
     plan.room = plan.length;
   }
   int64_t room = isRing ? ring : track.length + (memory.isWithCaller() ? most : 0);

@@ -22,7 +22,8 @@ public:
   /// Whether `size` is the number of an input's rows.
   bool countsRows(const Dim &size) const { return rows.contains(size.expression(context)); }
   bool has(const Dim &size) const {
-    return llvm::any_of(partsOf(size), [&](auto part) { return counts.contains(part); });
+    return !isNonNegative(size - 1) &&
+           llvm::any_of(partsOf(size), [&](auto part) { return counts.contains(part); });
   }
   bool shapeAnyOf(mlir::ValueRange values) const {
     return llvm::any_of(values, [&](Val x) {
