@@ -1,8 +1,9 @@
-"""Compiles TensorFlow, JAX and TFLite models for LiteRT, ncnn and XLA."""
+"""Compiles trained models for LiteRT, ncnn, ONNX Runtime and XLA."""
 
 from tensorlathe import lite
 from tensorlathe._api import Conversion, convert, inspect, run
 from tensorlathe._errors import Refusal, UnsupportedOp, UnsupportedOps, UsageError
+from tensorlathe._generate import generate
 
 __all__ = [
     "Conversion",
@@ -11,6 +12,7 @@ __all__ = [
     "UnsupportedOps",
     "UsageError",
     "convert",
+    "generate",
     "inspect",
     "lite",
     "run",

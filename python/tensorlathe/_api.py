@@ -4,12 +4,14 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from numpy.typing import NDArray
 
+from tensorlathe import _language
 from tensorlathe._arrays import (
     Packed,
     Runtime,
@@ -18,7 +20,7 @@ from tensorlathe._arrays import (
     packed_samples,
     unpack,
 )
-from tensorlathe._errors import UsageError
+from tensorlathe._errors import Refusal, UsageError
 from tensorlathe._export import as_arguments, is_several, prepared
 from tensorlathe._options import (
     ConvertOptions,
@@ -92,6 +94,34 @@ def convert_source(
     return Conversion(Path(output), summary, json.loads(report), notes, warned)
 
 
+def convert_language(
+    name: Any, output: Path, calibration: Any, options: ConvertOptions, **others: Any
+) -> Conversion:
+    if not isinstance(name, str | os.PathLike):
+        raise UsageError("a bundle is made from the name or the folder of a model of transformers")
+    bundles = output.suffix == _language.BUNDLE
+    if bundles:
+        _language.require("litert_lm_builder")
+    if not output.parent.is_dir():
+        raise Refusal(f"cannot write {str(output)!r}: there is no such folder")
+    with TemporaryDirectory(prefix="lathe-") as temporary:
+        folder = Path(temporary)
+        model = _language.export(name, options.get("room"), calibration is not None, folder)
+        if isinstance(calibration, str | os.PathLike):
+            calibration = _language.samples_of(calibration, model)
+        own: ConvertOptions = {"stream": {"tokens": 1}, "room": model.room}
+        if not bundles:
+            return convert(
+                model.program, output, calibration=calibration, **others, **own | options
+            )
+        own |= {"prompt_steps": min(_language.PROMPT_STEPS, model.room), "litert_lm": True}
+        inner = folder / "model.tflite"
+        done = convert(model.program, inner, calibration=calibration, **others, **own | options)
+        _language.bundle(model, inner, output)
+    lines = [line for line in done.summary.splitlines(keepends=True) if " kv_cache_" not in line]
+    return replace(done, path=output, summary="".join(lines).replace(str(inner), str(output)))
+
+
 def convert(
     model: Any,
     output: PathLike,
@@ -109,10 +139,16 @@ def convert(
     `model` is a path, a Keras model, a tf.function or tf.Module, a JAX or Flax function, a
     jax.export.Exported, or a module or an ExportedProgram of PyTorch. `args` are examples of its
     arguments, as arrays or specs, where it does not declare them. A mapping of models gives a
-    signature for each key, and `args` is then a mapping too.
+    signature for each key, and `args` is then a mapping too. For an output .litertlm, `model` is
+    the name or the folder of a language model, and `calibration` a text file.
     `calibration` is a path, or an iterable of what `run` takes as inputs.
     `runtime(path, signature)` loads the written file into a real runtime, to verify it there.
     """
+    if _language.is_language_model(model, output, "stream" in options):
+        given = {"verify_inputs": verify_inputs, "runtime": runtime, "report": report}
+        return convert_language(
+            model, Path(output), calibration, options, progress=progress, **given
+        )
     settings = settings_of(options, ConvertOptions)
     settings["--report"] = [report] if report else []
     with prepared(model, args, options.get("shapes")) as source:

@@ -53,6 +53,11 @@ class ConvertOptions(ModelOptions, total=False):
     channels_last: bool
     all_signatures: bool
     tensorflow_order: bool
+    stream: Mapping[str, int]
+    steps: int | Sequence[int]
+    prompt_steps: int | Sequence[int]
+    room: int
+    litert_lm: bool
     no_optimize: bool
     passes: str
     random: Literal["builtin", "custom"]
@@ -73,6 +78,10 @@ def values_of(option: str, value: Any) -> list[Any]:
     if option == "normalize" and not isinstance(value, str):
         halves = np.broadcast_arrays(*value) if isinstance(value, Sequence) else value
         return [",".join(map(str, np.ravel(halves).tolist()))]
+    if option in ("steps", "prompt_steps", "room"):
+        return [",".join(map(str, np.ravel(value)))]
+    if option == "stream" and isinstance(value, Mapping):
+        return [f"{name}:{axis}" for name, axis in value.items()]
     if isinstance(value, Set):
         return sorted(value)
     if not isinstance(value, Mapping):

@@ -129,7 +129,7 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   if (isQuantized && options.verify)
     quantization.verifyOptimizer(*original);
   if (streaming) {
-    streaming->apply(*program, original.get(), isQuantized, quantization.examples);
+    streaming->apply(*program, original.get(), quantization.examples);
     target.adaptPorts(*program);
   }
   // The written file is compared with what quantizing and streaming have made of the model.

@@ -37,13 +37,21 @@ void Streaming::prepare(mlir::ModuleOp program) {
   if (!options.quantization.hasSamples())
     stream::fixSizes(program, *options.stream);
   optimizeWhole(program);
+  const quant::Options &wanted = options.quantization;
+  if (wanted.mode && (options.verify || quant::hasIntegerActivations(*wanted.mode)))
+    floats = program.clone();
 }
 
-void Streaming::apply(mlir::ModuleOp program, mlir::ModuleOp original, bool isQuantized,
+void Streaming::apply(mlir::ModuleOp program, mlir::ModuleOp original,
                       std::vector<Tensors> &examples) {
   fixSizes(program);
   std::vector<Port> ports = inputsOf(*program.getOps<Function>().begin());
-  outcome = stream::derive(program, *options.stream, style);
+  if (floats) {
+    fixSizes(*floats);
+    stream::derive(*floats, *options.stream, style);
+  }
+  bool isProved = floats && quant::hasIntegerActivations(*options.quantization.mode);
+  outcome = stream::derive(program, *options.stream, style, isProved);
   if (!original)
     return;
   stream::fixSizes(original, *options.stream);
@@ -52,14 +60,9 @@ void Streaming::apply(mlir::ModuleOp program, mlir::ModuleOp original, bool isQu
   Tensors inputs =
       isGiven(checks.inputs) ? readInputs(checks.inputs, ports) : seededInputs(ports, 1, 1);
   examples = firstRows(inputs, program, outcome);
-  // Two right programs round a tie between levels differently, so this compares them in float.
-  Program floats = isQuantized ? original.clone() : nullptr;
-  if (floats) {
-    optimizeWhole(*floats);
-    stream::derive(*floats, *options.stream, style);
-  }
   if (options.quantization.inputType() != quant::Io::Float)
     checks.inputs = {};
+  // Two right programs round a tie between levels differently, so this compares them in float.
   comparisons = verifyStream(original, floats ? *floats : program, outcome, checks);
 }
 

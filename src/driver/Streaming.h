@@ -14,8 +14,7 @@ public:
   /// Optimizes the whole model, in place of the target's passes.
   void prepare(mlir::ModuleOp program);
   /// Derives the steps. `examples` become theirs. `original` is null unless --verify is given.
-  void apply(mlir::ModuleOp program, mlir::ModuleOp original, bool isQuantized,
-             std::vector<Tensors> &examples);
+  void apply(mlir::ModuleOp program, mlir::ModuleOp original, std::vector<Tensors> &examples);
   void describe(Report &report) const;
 
 private:
@@ -23,6 +22,8 @@ private:
 
   const ConvertOptions &options;
   stream::Style style;
+  /// The model as it was before it was quantized, if that is needed.
+  Program floats;
   stream::Outcome outcome;
   std::vector<Comparison> comparisons;
 };

@@ -101,7 +101,8 @@ public:
   bool keepsState() const override { return device->keepsState(); }
   stream::Style streamStyle() const override {
     bool isCpu = options.device == DeviceKind::Cpu;
-    return {.hasSignatures = isCpu, .hasBranches = isCpu, .cutsCaches = isCpu};
+    return {
+        .hasSignatures = isCpu, .hasBranches = isCpu, .hasIntegerState = true, .cutsCaches = isCpu};
   }
 
   /// The quantizer works on the ops that spell out a recurrent layer or a source's operator.

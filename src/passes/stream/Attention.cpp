@@ -17,6 +17,8 @@ void Step::attend(mlir::Operation *op, Val scores, int64_t keyTrack, const Track
                         : combiner == Combiner::Sum)
     reach = masks.reachOf(scores, query, key,
                           combiner == Combiner::Sum ? Hidden::Zero : Hidden::Dropped);
+  if (plan.isProved)
+    reach = {key.length, 0};
   if (reach.ahead > 0)
     refuseAhead(op, "no mask that is known at compile time hides the later rows from it");
   LATHE_REQUIRE(key.outer == 1 && key.length == query.length && key.rows == query.rows &&
@@ -81,9 +83,9 @@ Val Step::computeScores(Val x, const Picks &picks) {
   LATHE_REQUIRE(picks.size() == 2 && key != picks.end(), "it mixes the sequence with another axis");
   Pick query = picks[key == picks.begin()];
   auto shares = dyn_cast<SoftmaxOp>(op);
-  if (shares && shares.getAxis() == key->axis) {
+  if (shares && shares.getAxis() == key->axis && !plan.isProved) {
     Reach reach = masks.reachOf(shares.getInput(), query, *key, Hidden::Dropped);
-    if (reach.ahead > 0)
+    if (reach.ahead > 0 || reach.hasEmptyRows)
       refuseAhead(op, "no mask that is known at compile time hides the later rows from it");
     LATHE_REQUIRE(std::min(reach.behind + 1, x.shape()[key->axis]) <= key->rows->window,
                   "its window narrows after the softmax");

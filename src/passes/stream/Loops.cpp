@@ -1,8 +1,33 @@
 // A loop that takes a row of the sequence in each of its steps carries its state from call to call.
+#include "passes/loops/Loops.h"
+#include "ir/analysis/Contains.h"
+#include "ir/rewrite/Rewrite.h"
 #include "passes/loops/CountedLoop.h"
 #include "passes/stream/Step.h"
 
 namespace lathe::stream {
+
+/// Rounding a stack again after each row changes only that row.
+static Replacement updateLevels(mlir::Operation *op) {
+  auto rounding = dyn_cast<QuantizeOp>(op);
+  auto update = rounding ? rounding.getInput().getDefiningOp<UpdateSliceOp>() : nullptr;
+  auto old = update ? update.getInput().getDefiningOp<DequantizeOp>() : nullptr;
+  auto isSame = [](Val a, Val b) {
+    return a.dtype() == b.dtype() && a.splat() && a.splat() == b.splat();
+  };
+  if (!old || !isSame(old.getScale(), rounding.getScale()) ||
+      !isSame(old.getZeroPoint(), rounding.getZeroPoint()))
+    return {};
+  Val row = reemit(op, {update.getUpdate(), rounding.getScale(), rounding.getZeroPoint()})[0];
+  return reemit(update, {old.getInput(), row, update.getStarts()});
+}
+
+void prepareLoops(Function function) {
+  if (!contains<WhileOp>(function))
+    return;
+  rewrite(function, updateLevels);
+  hoistLoopInvariants(function);
+}
 
 bool Step::followLoop(WhileOp op) {
   constexpr int64_t kMostUnrolled = 4;

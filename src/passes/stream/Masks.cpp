@@ -9,14 +9,16 @@ namespace {
 
 /// The highest number that models use for a mask.
 constexpr double kDropped = -1e4;
-constexpr Reach kNothing = {-Reach::kAll, -Reach::kAll};
+constexpr Reach kNothing = {-Reach::kAll, -Reach::kAll, false, true};
 
 /// Hidden where either is, and where both are.
 Reach either(const Reach &a, const Reach &b) {
-  return {std::min(a.behind, b.behind), std::min(a.ahead, b.ahead)};
+  return {std::min(a.behind, b.behind), std::min(a.ahead, b.ahead), false,
+          a.hasEmptyRows || b.hasEmptyRows};
 }
 Reach both(const Reach &a, const Reach &b) {
-  return {std::max(a.behind, b.behind), std::max(a.ahead, b.ahead)};
+  return {std::max(a.behind, b.behind), std::max(a.ahead, b.ahead), false,
+          a.hasEmptyRows && b.hasEmptyRows};
 }
 
 bool hides(double value, Hidden kind) {
@@ -59,6 +61,7 @@ Reach measured(Val mask, const Place &query, const Place &key, Hidden kind) {
   int64_t band = std::max<int64_t>(kBandElements * queries / elementCount(mask.shape()), 1),
           plain = 0;
   Reach reach = kNothing;
+  bool hasEmptyRows = false;
   for (int64_t first = 0; first < queries; first += band) {
     int64_t count = std::min(band, queries - first);
     Tensor codes = codesOf(mask, query, key, kind, first, count);
@@ -67,9 +70,7 @@ Reach measured(Val mask, const Place &query, const Place &key, Hidden kind) {
     for (int64_t row : range(count)) {
       StringRef line = codes.bytes().substr(row * keys, keys);
       size_t start = line.find_first_not_of(char{kHidden});
-      // A softmax spreads its weight over all of a row that it should drop.
-      if (start == StringRef::npos && kind != Hidden::Zero)
-        return {};
+      hasEmptyRows |= start == StringRef::npos;
       if (start != StringRef::npos)
         reach =
             both(reach, {first + row - static_cast<int64_t>(start),
@@ -81,6 +82,7 @@ Reach measured(Val mask, const Place &query, const Place &key, Hidden kind) {
     plain -= std::max<int64_t>(
         std::min(row + reach.ahead, keys - 1) - std::max<int64_t>(row - reach.behind, 0) + 1, 0);
   reach.isExact = plain == 0;
+  reach.hasEmptyRows = hasEmptyRows;
   return reach;
 }
 
@@ -137,8 +139,11 @@ Reach Masks::throughOp(mlir::Operation *op, const Place &query, const Place &key
     return computes(op, {Binary::Or}) ? either(of(0, True), of(1, True)) : Reach();
   if (kind == Zero) {
     auto shares = dyn_cast<SoftmaxOp>(op);
-    if (computes(op, {Unary::Exp}) || (shares && !shares.getLogarithm()))
+    if (computes(op, {Unary::Exp}))
       return of(0, Dropped);
+    // A softmax spreads its weight over all of a row that it should drop.
+    if (shares && !shares.getLogarithm())
+      return of(0, Dropped).hasEmptyRows ? Reach() : of(0, Dropped);
     if (computes(op, {Binary::Mul, Binary::And}))
       return either(of(0, Zero), of(1, Zero));
     return computes(op, {Binary::Div}) ? of(0, Zero) : Reach();
@@ -150,7 +155,8 @@ Reach Masks::throughOp(mlir::Operation *op, const Place &query, const Place &key
     return either(of(0, Dropped), of(1, Dropped));
   if (computes(op, {Binary::Max}))
     return both(of(0, Dropped), of(1, Dropped));
-  bool keeps = computes(op, {Binary::Sub}) || (held && held.getMin() <= kDropped) ||
+  bool keeps = (computes(op, {Binary::Sub}) && !of(0, Dropped).hasEmptyRows) ||
+               (held && held.getMin() <= kDropped) ||
                (computes(op, {Binary::Mul}) && number(1) >= kLeastScale) ||
                (computes(op, {Binary::Div}) && number(1) > 0 && number(1) <= 1 / kLeastScale);
   return keeps ? of(0, Dropped) : Reach();

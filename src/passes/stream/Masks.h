@@ -20,6 +20,8 @@ struct Reach {
   int64_t behind = kAll, ahead = kAll;
   /// Whether nothing within is hidden or changed: it is 1 or true for Zero, and else 0 or false.
   bool isExact = false;
+  /// Whether some query may see no key at all.
+  bool hasEmptyRows = false;
 };
 
 /// What is known of constant masks, which all steps of a model share. The key is the position of an

@@ -16,11 +16,13 @@ static void require(mlir::ModuleOp program, StringRef name, const Tensor &initia
     addVariable(program, name, Spec::of(initial.dtype(), initial.shape()), initial);
 }
 
-static Val readPlace() {
-  return min(max(squeeze(readVariable(kPlace, Spec::of(DType::I32, 1)), 0), 0), kMostRows);
+static Val readPlace(DType counter) {
+  Val count = cast(squeeze(readVariable(kPlace, Spec::of(counter, 1)), 0), DType::I32);
+  return min(max(count, 0), kMostRows);
 }
 
-Memory::Memory(Function function, Val places) : function(function), hasPorts(places) {
+Memory::Memory(Function function, DType counter, Val places)
+    : function(function), counter(counter), hasPorts(places) {
   if (!places)
     return;
   Emitter atStart(&function.front().front());
@@ -30,8 +32,8 @@ Memory::Memory(Function function, Val places) : function(function), hasPorts(pla
 Val Memory::place() {
   if (!start) {
     Emitter atStart(&function.front().front());
-    require(function->getParentOfType<mlir::ModuleOp>(), kPlace, blank(DType::I32, 1));
-    start = readPlace();
+    require(function->getParentOfType<mlir::ModuleOp>(), kPlace, blank(counter, 1));
+    start = readPlace(counter);
   }
   return start;
 }
@@ -103,12 +105,16 @@ Vals Memory::once(ArrayRef<Val> like, function_ref<Vals()> compute) {
 }
 
 void countRows(mlir::ModuleOp program, IntsRef rows) {
-  mlir::Operation *variable = program.lookupSymbol(kPlace);
-  if (variable && mlir::SymbolTable::symbolKnownUseEmpty(variable, program))
+  auto variable = program.lookupSymbol<VariableOp>(kPlace);
+  if (!variable)
+    return;
+  if (mlir::SymbolTable::symbolKnownUseEmpty(variable, program))
     return variable->erase();
-  for (auto [function, count] : llvm::zip(program.getOps<Function>(), rows))
-    if (Emitter atEnd(function.front().getTerminator()); variable)
-      assignVariable(kPlace, expandAxes(readPlace() + count, 0));
+  DType counter = Spec::of(variable.getType()).dtype;
+  for (auto [function, count] : llvm::zip(program.getOps<Function>(), rows)) {
+    Emitter atEnd(function.front().getTerminator());
+    assignVariable(kPlace, cast(expandAxes(readPlace(counter) + count, 0), counter));
+  }
 }
 
 Val onLevels(Val x, function_ref<Val(Val, function_ref<Val(Val)>)> move) {

@@ -13,7 +13,7 @@ constexpr int64_t kMostRows = 1 << 23;
 class Memory {
 public:
   /// With `places`, the caller counts the rows and keeps the caches, as LiteRT-LM does.
-  Memory(Function function, Val places = {});
+  Memory(Function function, DType counter, Val places = {});
 
   /// How many rows came before this step.
   Val place();
@@ -33,6 +33,7 @@ private:
   std::string declare(StringRef role, const Tensor &initial);
 
   Function function;
+  DType counter;
   int64_t declared = 0;
   Val start;
   bool hasPorts;

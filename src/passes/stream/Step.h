@@ -34,6 +34,8 @@ struct Flow {
 /// What all steps of a model share.
 struct Plan {
   Style style;
+  /// As in `derive`.
+  bool isProved;
   /// The source's length, and the most rows of a step.
   int64_t length, mostRows;
   Proofs proofs;
@@ -102,6 +104,9 @@ private:
   /// The lengths of all tracks.
   std::set<int64_t> lengths;
 };
+
+/// Brings the loops of `function` into the form in which their sequences and stacks are found.
+void prepareLoops(Function function);
 
 /// As in "softmax 'block/attention'".
 std::string describe(mlir::Operation *op);

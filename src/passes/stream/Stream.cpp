@@ -49,8 +49,8 @@ Val spoiled(Val y, Val isPast, StringRef name) {
 
 class Deriver {
 public:
-  Deriver(mlir::ModuleOp program, const StreamOptions &options, const Style &style)
-      : program(program), source(onlyFunction(program)), options(options), plan({style}) {
+  Deriver(mlir::ModuleOp program, const StreamOptions &options, const Style &style, bool isProved)
+      : program(program), source(onlyFunction(program)), options(options), plan({style, isProved}) {
     LATHE_REQUIRE(program.getOps<VariableOp>().empty(),
                   "the model cannot be streamed, since it has state of its own");
     outcome.inputAxes = axesOf(source, options);
@@ -80,6 +80,7 @@ public:
   }
 
   Outcome run() {
+    prepareLoops(source);
     for (int64_t rows : options.steps)
       add(options.forLiteRtLm        ? "decode"
           : plan.style.hasSignatures ? format("step_{0}", rows)
@@ -116,7 +117,8 @@ private:
         flows[old] = {{{{*axis}, plan.length, rows}}, cast(x, Val(old).dtype())};
       else
         old.replaceAllUsesWith(x);
-    Memory memory(function, options.forLiteRtLm ? inputs[1] : Val());
+    Memory memory(function, plan.style.hasIntegerState ? DType::I32 : DType::F32,
+                  options.forLiteRtLm ? inputs[1] : Val());
     Step step(function, plan, memory, rows, std::move(flows));
     step.derive();
 
@@ -210,8 +212,9 @@ void fixSizes(mlir::ModuleOp program, const StreamOptions &options) {
   fixBatch(function);
 }
 
-Outcome derive(mlir::ModuleOp program, const StreamOptions &options, const Style &style) {
-  return Deriver(program, options, style).run();
+Outcome derive(mlir::ModuleOp program, const StreamOptions &options, const Style &style,
+               bool isProved) {
+  return Deriver(program, options, style, isProved).run();
 }
 
 } // namespace lathe::stream

@@ -10,7 +10,7 @@ namespace lathe::stream {
 struct Style {
   /// Whether a file holds several functions that share their state. If not, there is one step.
   bool hasSignatures = false;
-  bool hasBranches = false;
+  bool hasBranches = false, hasIntegerState = false;
   /// Whether sizes may change from call to call, so that attention can skip a cache's empty rows.
   bool cutsCaches = false;
 };
@@ -36,7 +36,9 @@ void check(const StreamOptions &options, const Style &style);
 /// Gives the streamed inputs the length `options.room`, and an unknown batch the size 1.
 void fixSizes(mlir::ModuleOp program, const StreamOptions &options);
 
-/// Replaces the one function of `program`, whose shapes are static, by its steps.
-Outcome derive(mlir::ModuleOp program, const StreamOptions &options, const Style &style);
+/// Replaces the one function of `program`, whose shapes are static, by its steps. Quantization
+/// makes masks shallow, so a quantized program `isProved` causal by deriving its float form first.
+Outcome derive(mlir::ModuleOp program, const StreamOptions &options, const Style &style,
+               bool isProved = false);
 
 } // namespace lathe::stream

@@ -57,7 +57,9 @@ public:
       : Target(options), title(title), encode(encode) {}
 
   std::string name() const override { return title.str(); }
-  stream::Style streamStyle() const override { return {.hasBranches = true}; }
+  stream::Style streamStyle() const override {
+    return {.hasBranches = true, .hasIntegerState = true};
+  }
 
   void checkOptions() const override {
     forbidQuantization();

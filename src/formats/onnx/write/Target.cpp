@@ -77,7 +77,9 @@ public:
   using Target::Target;
 
   std::string name() const override { return "ONNX"; }
-  stream::Style streamStyle() const override { return {.hasBranches = true, .cutsCaches = true}; }
+  stream::Style streamStyle() const override {
+    return {.hasBranches = true, .hasIntegerState = true, .cutsCaches = true};
+  }
 
   void checkOptions() const override {
     forbidMesh();
