@@ -41,7 +41,8 @@ $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 $(TORCH_READY): | $(PYTHON_READY)
 	rm -rf $(@D)
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.11 pytorch-cpu=2.13 'torchvision=*=cpu*'
-	$(@D)/bin/pip install --disable-pip-version-check timm==1.0.32
+	$(@D)/bin/pip install --disable-pip-version-check timm==1.0.32 transformers==5.27.1 \
+	  litert-lm-api==0.18.1 litert-lm-builder==0.18.1 ai-edge-litert==2.4.1
 	$(@D)/bin/pip install --disable-pip-version-check --no-deps scikit-image==0.26.0 torchao==0.18.0 expecttest==0.3.0
 	touch $@
 

@@ -159,7 +159,7 @@ bool Step::followSpreading(ConvTransposeOp op, Flow flow) {
   int64_t lead = track.lead = std::min<int64_t>(track.lead, 0);
   flow.now = this->at(op.getInput(), {{track, rowsOf(Rows::Now, track)}});
   flow.before = Val();
-  Val x = withRecent(padded(flow, back, 0, scalarOf(flow.now.dtype(), 0)), back),
+  Val x = withRecent(padded(flow, back, reach - 1, scalarOf(flow.now.dtype(), 0)), back),
       y = op.getResult();
   window.low[at] = back * stride;
   window.high[at] = reach - stride;
