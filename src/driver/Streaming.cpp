@@ -20,8 +20,8 @@ static void optimizeWhole(mlir::ModuleOp program) {
 Streaming::Streaming(const ConvertOptions &options, const Target &target)
     : options(options), style(target.streamStyle()) {
   stream::check(*options.stream, style);
-  if (!options.mesh.empty())
-    throw UsageError("--stream does not go with --mesh");
+  if (!options.mesh.empty() || !options.normalize.empty())
+    throw UsageError("--stream does not go with --mesh or --normalize");
 }
 
 void Streaming::fixSizes(mlir::ModuleOp program) const {
