@@ -23,7 +23,7 @@ build/build.ninja:
 # Debian's packages, and then Python's in .venv. lathe itself needs no Python.
 setup:
 	scripts/install-packages
-	$(MAKE) $(PYTHON_READY) $(VULKAN_READY)
+	$(MAKE) $(PYTHON_READY) $(VULKAN_READY) $(TORCH_READY)
 
 $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 	test -x $(BIN)/pip || python3 -m venv .venv
