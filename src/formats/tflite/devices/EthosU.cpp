@@ -15,7 +15,8 @@ using enum schema::BuiltinOperator;
 constexpr int64_t kMostStride = 3, kMostSide = 1 << 16;
 constexpr StringRef kToIntegers = "pass --quantize int8 --io int8, with samples for --calibration";
 
-/// It has no float kernels, but which ops stay in float shows only once they are fused.
+/// It has no float kernels, but which ops stay in float shows only once they are fused. Vela
+/// crashes on a convolution of a slice of five axes.
 const Profile kEthosU = {.name = "Ethos-U",
                          .only = {ABS,
                                   ADD,
@@ -64,7 +65,10 @@ const Profile kEthosU = {.name = "Ethos-U",
                                   TILE,
                                   TRANSPOSE,
                                   TRANSPOSE_CONV},
-                         .forEach = {{BATCH_MATMUL, {.integers = {I8}}}, {MEAN, {.maxRank = 4}}}};
+                         .forEach = {{BATCH_MATMUL, {.integers = {I8}}},
+                                     {MEAN, {.maxRank = 4}},
+                                     {SLICE, {.maxRank = 4}},
+                                     {STRIDED_SLICE, {.maxRank = 4}}}};
 
 bool hasLongStride(IntsRef strides) { return *llvm::max_element(strides) > kMostStride; }
 
@@ -114,8 +118,8 @@ Route routeConv(ConvOp op) {
   if (skipsLater)
     plain.strides = {1, 1};
   IntsRef extent = filter.shape().slice(1, 2);
-  Val y = conv(skipsLater ? padFor(x, extent, window) : bordered(x, extent, window), filter, plain, op.getGroups(),
-               op.getBias());
+  Val y = conv(skipsLater ? padFor(x, extent, window) : bordered(x, extent, window), filter, plain,
+               op.getGroups(), op.getBias());
   return Verdict::replace(skipsLater ? slice(y, {0, 0, 0, 0}, Val(op.getResult()).sizes(),
                                              {1, window.strides[0], window.strides[1], 1})
                                      : y);
@@ -172,7 +176,8 @@ Route routeResize(ResizeOp op) {
   Val x = op.getInput(), y = op.getResult();
   IntsRef from = x.shape(), to = y.shape();
   if (op.getInterpolation() != Interpolation::Nearest || x.rank() != 4 || to[1] % from[1] != 0 ||
-      to[2] % from[2] != 0 || op.getCoordinates() == Coordinates::AlignCorners || (from[0] == 1 && growthOf(from, to, false) > 0))
+      to[2] % from[2] != 0 || op.getCoordinates() == Coordinates::AlignCorners ||
+      (from[0] == 1 && growthOf(from, to, false) > 0))
     return std::nullopt;
   Val wide = tile(reshape(x, {from[0] * from[1], from[2], from[3]}), {1, 1, to[2] / from[2]});
   Val tall = tile(reshape(wide, {from[0] * from[1], to[2] * from[3]}), {1, to[1] / from[1]});
@@ -217,13 +222,17 @@ StringRef whyOnCpu(const Operator &op, const Subgraph &graph) {
   if (!kEthosU.limitsOf(op.code))
     return "it has no such operator";
   for (auto [position, id] : llvm::enumerate(llvm::concat<const Id>(op.inputs, op.outputs))) {
-    if (id == kAbsent || graph[id].quantization)
+    if (id == kAbsent)
       continue;
-    if (isFloat(graph[id].dtype))
+    const Slot &slot = graph[id];
+    bool isIndex =
+        slot.data ? position > 0 || op.code == TRANSPOSE_CONV : op.code == ARG_MAX && position > 0;
+    if (isFloat(slot.dtype))
       return "it works on floats";
-    if (!graph[id].data && !(op.code == ARG_MAX && position == op.inputs.size()) &&
-        op.code != RESHAPE)
+    if (!slot.quantization && !isIndex)
       return "it works on integers that are not quantized";
+    if (!slot.data && slot.shape.empty())
+      return "it works on a tensor without axes";
   }
   IntsRef x = graph[op.inputs[0]].shape, y = graph[op.outputs[0]].shape;
   auto ints = [&](size_t position) { return graph[op.inputs[position]].data.toVector<int64_t>(); };

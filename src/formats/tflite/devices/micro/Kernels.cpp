@@ -248,7 +248,7 @@ int64_t cmsisBytes(const Graph &graph) {
       case FULLY_CONNECTED:
       case SVDF:
         kept += 4 * filter[0];
-        own = 8 * filter[0] + 4 * filter[1];
+        own = 8 * filter[0] + (y.shape.size() > 2 ? 4 * filter[1] : 0);
         break;
       case UNIDIRECTIONAL_SEQUENCE_LSTM:
         kept += kLstmRecordBytes + 8 * width * aligned(sums);
