@@ -1,5 +1,6 @@
 """TFLite Micro's interpreter, with its reference kernels, and Vela."""
 
+import faulthandler
 import os
 import re
 import subprocess
@@ -33,6 +34,7 @@ def load(file, report):
 def fits(file, arena):
     """Tries in a child process, since the interpreter may abort."""
     if not (child := os.fork()):
+        faulthandler.disable()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         try:
             Interpreter.from_file(str(file), arena_size=arena)

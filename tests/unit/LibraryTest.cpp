@@ -112,7 +112,7 @@ TEST_F(LibraryTest, VerifyingSaysThatATargetHasNoReader) {
   OutputFiles files;
   files.create(options.output) << "y = x * x\n";
   try {
-    readBack(Toy(options), files, options.output, {});
+    readBack(Toy(options), files, {});
     ADD_FAILURE();
   } catch (const Refusal &refusal) {
     EXPECT_TRUE(StringRef(refusal.what()).contains("no reader for Toy")) << refusal.what();
