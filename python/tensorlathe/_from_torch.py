@@ -78,7 +78,10 @@ def traced(module: Any, args: Arguments, shapes: Shapes) -> Any:
         bound = parameters.bind(**args[0]) if has_keywords else parameters.bind(*args)
     except TypeError as error:
         raise UsageError(f"args does not fit the module: {error}") from None
-    examples = pytree.tree_map_only(np.ndarray, torch.tensor, bound.arguments)
+    # The export would take two arguments that are one tensor for one input.
+    examples = pytree.tree_map_only(
+        (np.ndarray, torch.Tensor), lambda x: torch.as_tensor(x).detach().clone(), bound.arguments
+    )
     bound.arguments, dynamic = with_open_sizes(examples, shapes)
     return torch.export.export(module, bound.args, bound.kwargs, dynamic_shapes=dynamic)
 
@@ -88,7 +91,8 @@ def export(model: Any, args: Arguments | None, folder: Path, shapes: Shapes) -> 
     if isinstance(model, torch.nn.Module):
         if args is None:
             raise UsageError("a module needs example arguments\nnote: give them as args=(x,)")
-        if model.training:
+        # A traced graph, as PT2E gives it, has no mode but that of its ops.
+        if model.training and not isinstance(model, torch.fx.GraphModule):
             raise Refusal("the module is in training mode\nnote: call its eval() first")
         program = traced(model, args, shapes)
     # Subclasses, such as torchao's weights, would be pickled. This takes them apart.

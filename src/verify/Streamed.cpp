@@ -62,13 +62,14 @@ std::vector<Comparison> verifyStream(mlir::ModuleOp whole, mlir::ModuleOp stream
   for (const Port &port : ports)
     comparisons.push_back(
         {port.name, contains<RandomOp>(source) ? std::nullopt : std::optional(0.0)});
-  // Each kind of step begins a sequence, and the first kind goes on with it.
+  // Each kind of step takes a sequence as far as it fits, a prompt once, and the first kind the
+  // rest.
   for (size_t opening = 0; opening < functions.size() && outcome.steps[opening] != 0; ++opening) {
     Interpreter interpreter(streamed);
     Tensors caches;
     for (int64_t call = 0, first = 0; call < kMostCalls || hasSummary; ++call) {
-      size_t kind =
-          call < 2 && first + std::abs(outcome.steps[opening]) < outcome.length ? opening : 0;
+      int64_t own = outcome.steps[opening];
+      size_t kind = (own > 0 ? first + own <= outcome.length : call == 0) ? opening : 0;
       int64_t rows = std::abs(outcome.steps[kind]);
       if (first + rows > outcome.length)
         break;

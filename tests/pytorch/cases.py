@@ -136,7 +136,12 @@ def writes_through_views(x, y):
     z = x.clone()
     row, flat, turned, copied = z[1], z.view(-1), z.mT, z.mT.reshape(-1)
     kept = [z.contiguous(), z.float(), z.detach(), z.reshape(12, 6)]
-    others = [z.mT.contiguous(), z.to(torch.float32, copy=True), z.clone()]
+    others = [
+        z.view(9, 8, 1, 1).to(memory_format=torch.channels_last),
+        z.mT.contiguous(),
+        z.to(torch.float32, copy=True),
+        z.clone(),
+    ]
     z[:, 1:3, ::2] = y[:, :2, :3]
     row.mul_(2)
     turned[0, 1] += 1
@@ -497,6 +502,25 @@ def refused_hidden_view(x):
     y = x + 1
     torch.einsum("ijk->kji", y).zero_()
     return y
+
+
+@case(X, decomposes=False)
+def refused_overlap(x):
+    y = x + 1
+    y[0].expand(3, 4, 6)[1].add_(1)
+    return y
+
+
+@case(X, decomposes=False)
+def imitated_levels(x):
+    scales, zeros = torch.full((4,), 0.1), torch.tensor([0.3, -1.6, 2, 0])
+    return [
+        torch.fake_quantize_per_tensor_affine(x, 0.05, 3, -8, 7),
+        [
+            torch.fake_quantize_per_channel_affine(x, scales, z, 1, -8, 7)
+            for z in (zeros, zeros.int())
+        ],
+    ]
 
 
 @case(X, decomposes=False)

@@ -86,3 +86,19 @@ got = tensorlathe.run(file, {"x": x, "gain": gain}, signature="encode")["result0
 np.testing.assert_allclose(got, coder.encode(x, gain=gain).detach(), atol=1e-3)
 models = {"count": coder.count, "decode": coder.decode}
 assert "may share" in message_of(tensorlathe.convert, models, file, args=dict.fromkeys(models, x))
+
+
+class Padded(nn.Module):
+    def forward(self, x, z):
+        spare = -x.shape[1] % 4
+        return nn.functional.pad(x - 2 * z, (0, spare)).mean(1) if spare else (x - 2 * z).mean(1)
+
+
+padded, wide = Padded().eval(), torch.randn(2, 2, 12)
+tensorlathe.convert(padded, file, args=(a, a), shapes=dict.fromkeys("xz", (2, None)))
+got = tensorlathe.run(file, dict(zip("xz", wide, strict=True)))["result0"]
+np.testing.assert_allclose(got, padded(*wide), atol=1e-5)
+assert np.isnan(tensorlathe.run(file, dict.fromkeys("xz", a[:, :6]))["result0"]).all()
+opened = torch.export.export(padded, (a, b), dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}] * 2)
+narrow = dict.fromkeys("xz", (2, 6))
+assert "traced for sizes" in message_of(tensorlathe.convert, opened, file, shapes=narrow)

@@ -92,6 +92,25 @@ CAUSAL = {
         1,
         lambda x: attention(x, lambda s, age: jnp.where((age >= 0) & (age % 3 != 1), s, -1e9)),
     ),
+    "scores_that_are_nan_where_hidden": (
+        1,
+        lambda x: attention(x, lambda s, age: jnp.where(age < 0, -1e9, s - jnp.sqrt(age))),
+    ),
+    "scores_over_keys": (
+        1,
+        lambda x: (
+            jnp.tril(x @ x.mT / (1 + x[:, None, :, 0] ** 2 - jnp.cos(x[:, None, :, 1]))) @ x / T
+        ),
+    ),
+    "mask_merged_with_a_term_of_each_key": (
+        1,
+        lambda x: attention(x, lambda s, age: s + ((age < 0) * -1e9 + x[:, None, None, :, 0])),
+    ),
+    "attention_cut_short": (1, lambda x: jnp.pad(attention(x[:, :-1]), [(0, 0), (1, 0), (0, 0)])),
+    "attention_after_a_shift": (
+        1,
+        lambda x: attention(jnp.pad(x, [(0, 0), (1, 0), (0, 0)])[:, :T]),
+    ),
     "linear_attention": (1, lambda x: jnp.tril(x @ x.mT) @ x / T),
 }
 
@@ -147,6 +166,15 @@ def test_a_full_cache_gives_no_numbers(tmp_path):
     assert report["room"] == T
     assert np.isfinite(rows[:, :T]).all()
     assert np.isnan(rows[:, T:]).all()
+
+
+def test_windows_over_the_whole_sequence_end_with_it(tmp_path):
+    def by_doubling(x):
+        for span in 1, 2, 4, 8, 16:
+            x += jnp.pad(x, [(0, 0), (span, 0), (0, 0)])[:, :T]
+        return x
+
+    assert on_litert(saved(by_doubling, tmp_path), tmp_path)[1]["room"] == T
 
 
 def test_a_long_cache_is_read_as_far_as_it_is_filled(tmp_path):
@@ -214,6 +242,12 @@ def test_integer_layers_stream(tmp_path, name):
         (lambda x: attention(x, lambda s, age: jnp.where(age >= -1, s, -1e9)), "no mask"),
         (lambda x: attention(x, lambda s, age: jnp.where(age > 0, s, -1e9)), "no mask"),
         (lambda x: attention(x, lambda s, age: jnp.where(age >= 0, s, -5)), "no mask"),
+        (
+            lambda x: attention(
+                x, lambda s, age: jnp.where((age >= 0) & (x[:, None, None, :, 0] > 0), s, -1e9)
+            ),
+            "--constant",
+        ),
         (lambda x: jnp.tril(jax.nn.softmax(x @ x.mT)) @ x, "no mask"),
     ],
 )

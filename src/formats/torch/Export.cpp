@@ -257,6 +257,7 @@ Export parseExport(StringRef text) {
     result.inputs = rolesOf(signature.at("input_specs"), result.main.inputs);
     result.outputs = rolesOf(signature.at("output_specs"), result.main.outputs);
     nameOutputs(result.outputs, module);
+    result.guards = json.value("guards_code", result.guards);
     for (const auto &[symbol, bounds] : fieldsOf(json.at("range_constraints"))) {
       auto bound = [&](const char *key, int64_t otherwise) {
         return bounds.at(key).is_null() ? otherwise : bounds.at(key).get<int64_t>();

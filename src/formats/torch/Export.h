@@ -75,6 +75,8 @@ struct Role {
 struct Export {
   Block main;
   std::vector<Role> inputs, outputs;
+  /// What tracing has assumed of the sizes, as Python spells it.
+  std::vector<std::string> guards;
   /// The least and the greatest value for which the trace holds, by the names of sizes.
   llvm::StringMap<std::pair<int64_t, int64_t>> ranges;
 };

@@ -194,7 +194,8 @@ bool Graph::isView(const Call &call, const Object &base, const Object &result) c
     return from->isContiguous() || !to->isContiguous();
   case Row::ViewsIfSame:
     return from->dtype == to->dtype &&
-           (from->strides == to->strides || (from->isContiguous() && to->isContiguous())) &&
+           (from->strides == to->strides ||
+            (call.op == "contiguous" && from->isContiguous() && to->isContiguous())) &&
            llvm::none_of(call.inputs, copies);
   default:
     return rowFor(call)->kind >= Row::Views;

@@ -3,10 +3,11 @@
 
 #include "format/read/Scope.h"
 #include "formats/torch/Graph.h"
+#include "formats/torch/Guards.h"
 #include "formats/torch/IntegerKernels.h"
 #include "formats/torch/Package.h"
 #include "formats/torch/ops/Rows.h"
-#include "ir/build/Bounds.h"
+#include "formulas/Spoiling.h"
 #include "passes/simplify/ShareSizes.h"
 
 namespace lathe::torch {
@@ -139,41 +140,19 @@ public:
       names.resize(rank);
       return names;
     });
-    checkRanges(part, function);
     Emitter emitter(&function.front(), function.getLoc());
     Vals inputs = mlir::ValueRange(function.getArguments());
-    setOutputs(function, namesOf(part.outputs),
-               Reader(package, selection, *program).run(part, inputs));
+    Val isUntraced = checkSizes(package.program, function);
+    Vals outputs = Reader(package, selection, *program).run(part, inputs);
+    for (auto [y, output] : llvm::zip(outputs, part.outputs))
+      y = isUntraced ? spoiled(y, isUntraced, output.name) : y;
+    setOutputs(function, namesOf(part.outputs), outputs);
     chooseIntegerKernels(function);
     shareSizes(function);
     return program;
   }
 
 private:
-  /// Outside its range of sizes, the module may have taken another path than the one in the file.
-  void checkRanges(const GraphPart &part, Function function) const {
-    for (auto [input, port] : llvm::zip(part.inputs, inputsOf(function))) {
-      const TensorInfo *info = graph.infoOf(input.tensor);
-      for (int64_t axis : range(info ? std::ssize(info->formulas) : 0)) {
-        StringRef formula = info->formulas[axis];
-        auto found = formula.consume_front("Symbol('")
-                         ? package.program.ranges.find(formula.split('\'').first)
-                         : package.program.ranges.end();
-        if (found == package.program.ranges.end() || axis >= port.spec.rank())
-          continue;
-        auto [least, most] = found->second;
-        Dim size = port.spec.dim(axis);
-        std::string bounds = lathe::format(
-            "axis {0} of {1} was exported for sizes from {2}{3}", axis, quoted(port.name), least,
-            most < kMaxSize ? lathe::format(" to {0}", most) : " up");
-        LATHE_REQUIRE(!size.isStatic() || (size.value() >= least && size.value() <= most),
-                      "{0}, and not for {1}", bounds, size.value());
-        if (!size.isStatic() && (least > 0 || most < kMaxSize))
-          assume(function, bounds + ", and no other is given");
-      }
-    }
-  }
-
   Package package;
   Graph graph;
 };

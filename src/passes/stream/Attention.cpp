@@ -9,6 +9,34 @@ namespace lathe::stream {
 /// A step attends to a multiple of this many rows, so that its sizes seldom change.
 constexpr int64_t kPage = 64;
 
+/// [queries, keys] as a tensor that broadcasts to scores of `rank` with these picks.
+static Val alongPicks(Val pairs, const Pick &query, const Pick &key, int64_t rank) {
+  pairs = tile(pairs, {query.outer, 1});
+  return expandAxes(query.axis < key.axis ? pairs : moveAxis(pairs, 0, 1),
+                    otherAxes({query.axis, key.axis}, rank));
+}
+
+/// Whether `x` is a product that was at most moved, scaled or capped, and so is finite for the
+/// zeros in a cache.
+static bool isPlainProduct(Val x) {
+  for (mlir::Operation *op = x.getDefiningOp(); op; op = op->getOperand(0).getDefiningOp())
+    if (!op->hasTrait<GivesView>() && !isa<CastOp>(op) && !computes(op, {Unary::Tanh}) &&
+        !(computes(op, {Binary::Mul, Binary::Div}) && Val(op->getOperand(1)).splat()))
+      return op->hasTrait<SumsProducts>();
+  return false;
+}
+
+/// The source's own mask may be kept in a cache, or meet a NaN that comes of a cache's empty rows.
+Val Step::withoutLater(Val scores, const Picks &picks, double fill) {
+  Val x = at(scores, picks);
+  if (plan.isProved || masked.contains(x))
+    return x;
+  bool isKeyFirst = picks[0].rows->kind == Rows::Kept;
+  const Pick &query = picks[isKeyFirst], &key = picks[!isKeyFirst];
+  Val isSeen = lessEqual(key.rows->positions, expandAxes(query.rows->positions, 1));
+  return select(alongPicks(isSeen, query, key, x.rank()), x, fill);
+}
+
 void Step::attend(mlir::Operation *op, Val scores, int64_t keyTrack, const Track &result) {
   Track key = flowOf(scores)->tracks[keyTrack], query = flowOf(scores)->tracks[1 - keyTrack];
   std::optional<Combiner> combiner = op->hasTrait<SumsProducts>() ? Combiner::Sum : combinerOf(op);
@@ -19,7 +47,7 @@ void Step::attend(mlir::Operation *op, Val scores, int64_t keyTrack, const Track
                           combiner == Combiner::Sum ? Hidden::Zero : Hidden::Dropped);
   if (plan.isProved)
     reach = {key.length, 0};
-  if (reach.ahead > 0)
+  if (reach.ahead > 0 || (!plan.isProved && combiner == Combiner::Max && masks.mayHideRows(scores)))
     refuseAhead(op, "no mask that is known at compile time hides the later rows from it");
   LATHE_REQUIRE(key.outer == 1 && key.length == query.length && key.rows == query.rows &&
                     key.lead == 0 && query.lead == 0,
@@ -29,12 +57,13 @@ void Step::attend(mlir::Operation *op, Val scores, int64_t keyTrack, const Track
   Picks picks = {{result, now}};
   SmallVector<Picks> ofOperands = picksOfOperands(op, picks).value();
   Factors factors = llvm::cast<Computation>(op).getFactors();
-  Factors::Axis summed =
-      factors.operands[llvm::find(op->getOperands(), scores) - op->getOperands().begin()][key.axis];
+  unsigned index = llvm::find(op->getOperands(), scores) - op->getOperands().begin();
+  Factors::Axis summed = factors.operands[index][key.axis];
   for (auto [axes, own] : llvm::zip(factors.operands, ofOperands))
     if (const auto *same = llvm::find(axes, summed); same != axes.end())
       own.push_back({{same - axes.begin()}, kept});
-  define(op->getResult(0), {{result}, emit(op, picks, ofOperands)[0]});
+  Val weights = withoutLater(scores, ofOperands[index], combiner == Combiner::Sum ? 0 : -kInfinity);
+  define(op->getResult(0), {{result}, emit(op, picks, ofOperands, weights, index)[0]});
 }
 
 Rows *Step::keysFor(const Track &track, int64_t window) {
@@ -58,7 +87,10 @@ Rows *Step::keysFor(const Track &track, int64_t window) {
     positions = iota(cuts ? iota(others).size(0) + 1 : track.length);
     plan.room = plan.length;
   }
-  int64_t room = isRing ? ring : track.length + (memory.isWithCaller() ? most : 0);
+  // A sequence that was cut short is still fed all its rows.
+  int64_t room = isRing ? ring
+                        : std::max(track.length, track.rows * plan.length / rows) +
+                              (memory.isWithCaller() ? most : 0);
   return &(
       entry->second = {Rows::Kept, positions, 0, isRing ? window : track.length, track.rows, room});
 }
@@ -83,10 +115,15 @@ Val Step::computeScores(Val x, const Picks &picks) {
   LATHE_REQUIRE(picks.size() == 2 && key != picks.end(), "it mixes the sequence with another axis");
   Pick query = picks[key == picks.begin()];
   auto shares = dyn_cast<SoftmaxOp>(op);
-  if (shares && shares.getAxis() == key->axis && !plan.isProved) {
+  bool sharesKeys = shares && shares.getAxis() == key->axis;
+  if (sharesKeys && !plan.isProved) {
     Reach reach = masks.reachOf(shares.getInput(), query, *key, Hidden::Dropped);
     if (reach.ahead > 0 || reach.hasEmptyRows)
       refuseAhead(op, "no mask that is known at compile time hides the later rows from it");
+    if (masks.mayHideRows(shares.getInput()))
+      refuseAhead(op,
+                  "where a mask from the inputs hides all earlier rows, it takes the later ones\n"
+                  "note: fix that mask, as in --constant attention_mask=1");
     LATHE_REQUIRE(std::min(reach.behind + 1, x.shape()[key->axis]) <= key->rows->window,
                   "its window narrows after the softmax");
   }
@@ -95,7 +132,14 @@ Val Step::computeScores(Val x, const Picks &picks) {
   if (!ofOperands)
     refuseAhead(op, "it needs all queries at once");
   Val y = plainMask(op, {query, *key}, *ofOperands);
-  return y ? y : emit(op, picks, *ofOperands)[0];
+  bool isMasked = y || sharesKeys;
+  if (!y)
+    y = emit(op, picks, *ofOperands,
+             sharesKeys ? withoutLater(shares.getInput(), (*ofOperands)[0], -kInfinity) : Val())[0];
+  if (isMasked || ((op->hasTrait<GivesView>() || isa<CastOp>(op)) &&
+                   masked.contains(at(op->getOperand(0), (*ofOperands)[0]))))
+    masked.insert(y);
+  return y;
 }
 
 /// A mask that only hides a band becomes a sum with a formula, which holds at any length, needs no
@@ -110,7 +154,7 @@ Val Step::plainMask(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofO
            other = selects ? 0 : 1 - own;
   Val x = op->getOperand(own), y = op->getResult(0);
   if (!isScores(x) || x.shape() != y.shape() || !isFloat(y.dtype()) ||
-      ofOperands[other].size() != 2 || x.getDefiningOp<DequantizeOp>() ||
+      ofOperands[other].size() != 2 || !isPlainProduct(x) ||
       (selects && masks.reachOf(op->getOperand(3 - own), {}, {}, Hidden::Dropped).ahead > 0))
     return {};
   bool isQueryFirst = ofOperands[other][0].rows == picks[0].rows;
@@ -130,10 +174,7 @@ Val Step::plainMask(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofO
         reach.behind + 1 < y.shape()[picks[1].axis] ? max(-age, age - reach.behind) : -age;
     band = clamp(outside, 0, 1) * kFar;
   }
-  Val mask = tile(cast(band, y.dtype()), {picks[0].outer, 1});
-  mask = picks[0].axis < picks[1].axis ? mask : moveAxis(mask, 0, 1);
-  return at(x, ofOperands[own]) +
-         expandAxes(mask, otherAxes({picks[0].axis, picks[1].axis}, y.rank()));
+  return at(x, ofOperands[own]) + alongPicks(cast(band, y.dtype()), picks[0], picks[1], y.rank());
 }
 
 } // namespace lathe::stream

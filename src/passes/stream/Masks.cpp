@@ -113,6 +113,39 @@ Reach Masks::reachOf(Val x, std::optional<Place> query, std::optional<Place> key
              isConstant(x) ? measured(x, *query, *key, kind) : throughOp(op, *query, *key, kind);
 }
 
+bool Masks::mayHideRows(Val x) const {
+  constexpr int64_t kMostElements = 1 << 20;
+  bool dropsByData = false, dropsFinitely = false;
+  llvm::SetVector<mlir::Value> open;
+  open.insert(x);
+  for (size_t at = 0; at < open.size(); ++at) {
+    mlir::Operation *op = open[at].getDefiningOp();
+    if (!op || (!op->hasTrait<Pointwise>() && !op->hasTrait<GivesView>()))
+      continue;
+    for (Val operand : dataOperandsOf(op)) {
+      if (!isFloat(operand.dtype()))
+        continue;
+      auto made = operand.getDefiningOp<SelectOp>();
+      if (!isConstant(operand) || made) {
+        open.insert(operand);
+        continue;
+      }
+      Tensor values =
+          elementCount(operand.shape()) > kMostElements ? Tensor() : constantValue(operand);
+      SmallVector<double> numbers =
+          values ? values.toVector<double>() : SmallVector<double>{kDropped};
+      auto isFar = [](double number) { return std::abs(number) >= -kDropped; };
+      llvm::erase_if(numbers, std::not_fn(isFar));
+      dropsFinitely |= llvm::any_of(numbers, [](double number) { return std::isfinite(number); });
+      // A condition or a factor that is computed from the inputs says where.
+      dropsByData |= !numbers.empty() && (isa<SelectOp>(op) ? !isConstant(op->getOperand(0))
+                                                            : computes(op, {Binary::Mul}) &&
+                                                                  !isConstant(op->getResult(0)));
+    }
+  }
+  return dropsByData && dropsFinitely;
+}
+
 Reach Masks::throughOp(mlir::Operation *op, const Place &query, const Place &key, Hidden kind) {
   using enum Hidden;
   Rows queries = {Rows::Other}, keys = {Rows::Other};

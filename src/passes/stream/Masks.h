@@ -35,6 +35,9 @@ public:
 
   /// An absent place is an axis that `x` broadcasts.
   Reach reachOf(Val x, std::optional<Place> query, std::optional<Place> key, Hidden kind);
+  /// Whether the inputs may drop every score of a row of `x`, such that the later rows are no lower
+  /// than the others.
+  bool mayHideRows(Val x) const;
 
 private:
   Reach throughOp(mlir::Operation *op, const Place &query, const Place &key, Hidden kind);

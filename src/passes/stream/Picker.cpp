@@ -80,10 +80,13 @@ Val Picker::at(Val x, const Picks &picks) {
   return known[key] = compute(x, picks);
 }
 
-Vals Picker::emit(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofOperands) {
+Vals Picker::emit(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofOperands, Val given,
+                  unsigned replaced) {
   Vals operands;
   for (auto [x, own] : llvm::zip(op->getOperands(), ofOperands))
     operands.push_back(at(x, own));
+  if (given)
+    operands[replaced] = given;
   Emitter named(op->getLoc());
   // These have the sizes of their result as the last operand.
   if (isa<ReshapeOp, BroadcastOp, SliceOp>(op))

@@ -63,8 +63,10 @@ public:
   virtual ~Picker() = default;
 
   Val at(Val x, const Picks &picks);
-  /// Emits `op` for `picks` of its result, given those of its operands.
-  Vals emit(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofOperands);
+  /// Emits `op` for `picks` of its result, given those of its operands. `given`, unless it is null,
+  /// stands for the operand `replaced`.
+  Vals emit(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofOperands, Val given = {},
+            unsigned replaced = 0);
   /// From the whole of `x`.
   static Val gathered(Val x, const Picks &picks);
 

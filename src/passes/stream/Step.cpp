@@ -73,6 +73,11 @@ void Step::derive() {
     Emitter named(op->getLoc());
     try {
       follow(op);
+      int64_t reach = 0;
+      reads(op, [&](mlir::Value x) { return reach = std::max(reach, reaches.lookup(x)), false; });
+      for (mlir::Value y : op->getResults())
+        reaches[y] = reach + ownReach;
+      ownReach = 0;
     } catch (const Ahead &) {
       throw;
     } catch (const Refusal &refusal) {
@@ -128,7 +133,7 @@ void Step::follow(mlir::Operation *op) {
   auto view = dyn_cast<ReshapeOp>(op);
   if (view ? followReshape(view) : isa<Computation>(op) && (followFactors(op) || followAlong(op)))
     return;
-  refuseAhead(op, "it needs all rows at once");
+  refuseAhead(op, "it is not seen to work on earlier rows alone");
 }
 
 bool Step::followReshape(ReshapeOp op) {
@@ -185,6 +190,9 @@ bool Step::followFactors(mlir::Operation *op) {
     }
   }
   LATHE_REQUIRE(byFactor.size() <= 2, "it has the sequence along more than two axes");
+  if (byFactor.size() == 2)
+    for (auto &[factor, track] : byFactor)
+      track.lead = std::min<int64_t>(track.lead, 0);
   Flow flow = {.blamed = blamed};
   std::optional<int64_t> summed;
   for (auto [factor, track] : byFactor) {
@@ -244,7 +252,7 @@ void Step::summarize(mlir::Operation *op) {
     const Track &track = flow->tracks[0];
     int64_t span = track.lead + track.rows * plan.length / rows;
     if (span < track.length)
-      refuseAhead(flow->blamed ? flow->blamed : op, "it needs the padding after the last row");
+      refuseAhead(flow->blamed ? flow->blamed : op, "it needs rows after the last whole step");
     mapping.map(x, rowsWithin(withRecent(*flow, span), track, track.rows, track.length));
     return false;
   });
@@ -281,6 +289,8 @@ Val Step::compute(Val x, const Picks &picks) {
                 "it mixes the sequence with another axis");
   Pick pick = *own;
   others.erase(own);
+  LATHE_REQUIRE(others.empty() || !plan.isProved,
+                "with integer activations, its mask cannot depend on the sequence");
   int64_t delay = track.lead - pick.rows->lead;
   Val y = pick.rows->kind == Rows::Kept ? cached(x, pick)
           : pick.rows->kind == Rows::Before
@@ -293,6 +303,7 @@ Val Step::withRecent(const Flow &flow, int64_t count) {
   if (count <= 0)
     return flow.now;
   const Track &track = flow.tracks[0];
+  ownReach = std::max(ownReach, count * rows / track.rows);
   return onLevels(flow.now, [&](Val now, function_ref<Val(Val)> asLevels) {
     int64_t known = std::clamp<int64_t>(track.lead, 0, count);
     Val first =
@@ -336,6 +347,10 @@ Val Step::output(Val x, StringRef name, std::optional<Outcome::Along> &along) {
                 "the model cannot be streamed, since the output {0} has {1} rows, which do not "
                 "keep pace with the input's {2}",
                 quoted(name), track.length, plan.length);
+  // Windows that reach over the whole sequence may have been made for its length, as in a scan by
+  // doubling.
+  if (reaches.lookup(x) >= plan.length - 1)
+    plan.room = plan.length;
   along = {track.axis, track.outer};
   track.lead = 0;
   return at(x, {{track, rowsOf(Rows::Now, track)}});

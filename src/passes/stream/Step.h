@@ -74,6 +74,7 @@ private:
   void attend(mlir::Operation *op, Val scores, int64_t keyTrack, const Track &result);
   Rows *keysFor(const Track &track, int64_t window);
   Val cached(Val x, const Pick &pick);
+  Val withoutLater(Val scores, const Picks &picks, double fill);
   Val computeScores(Val x, const Picks &picks);
   Val plainMask(mlir::Operation *op, const Picks &picks, ArrayRef<Picks> ofOperands);
 
@@ -82,6 +83,7 @@ private:
   bool followSliding(mlir::Operation *op, const Flow &flow);
   bool followSpreading(ConvTransposeOp op, Flow flow);
   bool followFrames(GatherOp op, const Flow &flow);
+  bool followRepeats(ResizeOp op, const Flow &flow);
   bool followScan(ScanOp op, const Flow &flow);
   Flow behind(Flow flow, Val start, int64_t after);
   Flow padded(const Flow &flow, int64_t low, int64_t high, Val fill);
@@ -101,6 +103,12 @@ private:
   Masks masks;
   std::map<std::tuple<Rows::Kind, int64_t, int64_t>, Rows> allRows;
   std::map<std::tuple<Rows *, Rows *, int64_t>, Val> bands;
+  /// The step's scores and weights in which the later rows are sure to be hidden.
+  llvm::DenseSet<mlir::Value> masked;
+  /// How many earlier rows of the input the windows behind a value reach, and those of the op that
+  /// is being followed.
+  llvm::DenseMap<mlir::Value, int64_t> reaches;
+  int64_t ownReach = 0;
   /// The lengths of all tracks.
   std::set<int64_t> lengths;
 };

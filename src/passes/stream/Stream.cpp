@@ -1,7 +1,7 @@
 // The functions of a streamed model, and their ports.
 #include "passes/stream/Stream.h"
 
-#include "ir/analysis/Contains.h"
+#include "formulas/Spoiling.h"
 #include "ir/dialect/TensorName.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/boundary/FixInput.h"
@@ -32,19 +32,6 @@ std::vector<std::optional<int64_t>> axesOf(Function function, const StreamOption
     axes[port - ports.begin()] = normalizeAxis(axis, port->spec.rank());
   }
   return axes;
-}
-
-/// What no model gives by chance.
-Val spoiled(Val y, Val isPast, StringRef name) {
-  DType dtype = y.dtype();
-  LATHE_REQUIRE(dtype != DType::Bool,
-                "the model cannot be streamed, since its output {0} could not show that a sequence "
-                "is too long\nnote: cast it to a float",
-                quoted(name));
-  if (isInteger(dtype))
-    return select(isPast,
-                  constant(isSigned(dtype) ? Tensor::lowest(dtype) : Tensor::highest(dtype)), y);
-  return y + cast(gather(constant(Tensor::of<float>({0, NAN})), cast(isPast, DType::I32)), dtype);
 }
 
 class Deriver {
@@ -131,9 +118,11 @@ private:
       if (!hasOutputs)
         continue;
       names.push_back(options.forLiteRtLm ? "logits" : port.name);
-      outputs.push_back(
-          plan.room ? spoiled(y, greater(memory.place(), *plan.room - rows), port.name) : y);
+      outputs.push_back(y);
     }
+    if (plan.room)
+      for (auto [y, name] : llvm::zip(outputs, names))
+        y = spoiled(y, greater(memory.place(), *plan.room - rows), name);
     if (!hasOutputs && !options.forLiteRtLm) {
       names.emplace_back("rows");
       outputs.push_back(memory.place() + rows);

@@ -57,6 +57,7 @@ bool Step::followAlong(mlir::Operation *op) {
       .Case<ConvOp, PoolOp>([&](auto) { return followSliding(op, flow); })
       .Case([&](ConvTransposeOp layer) { return followSpreading(layer, flow); })
       .Case([&](GatherOp frames) { return followFrames(frames, flow); })
+      .Case([&](ResizeOp larger) { return followRepeats(larger, flow); })
       .Case([&](ScanOp running) { return followScan(running, flow); })
       .Default(false);
 }
@@ -195,6 +196,22 @@ bool Step::followFrames(GatherOp op, const Flow &flow) {
         reshape(iota(count, 0, 2) * stride + intsConstant(first), indices.sizes().with(0, count)),
         axis);
   });
+  return true;
+}
+
+/// Enlarging to the nearest row by a whole factor repeats each.
+bool Step::followRepeats(ResizeOp op, const Flow &flow) {
+  Track track = flow.tracks[0];
+  Val y = op.getResult();
+  int64_t length = y.shape()[track.axis], times = length / track.length;
+  if (op.getInterpolation() != Interpolation::Nearest ||
+      op.getCoordinates() == Coordinates::AlignCorners || length % track.length)
+    return false;
+  track.lead = std::min<int64_t>(track.lead, 0);
+  Val x = at(op.getInput(), {{track, rowsOf(Rows::Now, track)}});
+  Val now = resize(x, y.sizes().with(track.axis, track.rows * times).sub(1, 3),
+                   Interpolation::Nearest, op.getCoordinates());
+  define(y, {{{track, length, track.rows * times, track.lead * times}}, now, {}, flow.blamed});
   return true;
 }
 

@@ -70,8 +70,12 @@ std::pair<Val, Val> gridOf(const Node &n, const Blocks &blocks, DType dtype) {
 }
 
 /// As PyTorch does it: by the inverse of the scale, and with halves to even.
-Val exactLevels(Val x, Val scale, Val zero, std::pair<int64_t, int64_t> bounds) {
-  return clamp(round(x * (1 / scale)) + cast(zero, DType::F32), static_cast<double>(bounds.first),
+Val exactLevels(const Node &n, Val x, Val scale, Val zero, std::pair<int64_t, int64_t> bounds) {
+  StringRef op = n.call.op;
+  bool shiftsFirst = op.ends_with("per_token") || op.ends_with("_group") ||
+                     (op.starts_with("fake") && isFloat(zero.dtype()));
+  x = x * (1 / scale), zero = cast(zero, DType::F32);
+  return clamp(shiftsFirst ? round(x + zero) : round(x) + zero, static_cast<double>(bounds.first),
                static_cast<double>(bounds.second));
 }
 
@@ -88,7 +92,7 @@ Val quantized(const Node &n) {
   auto [scale, zero] = gridOf(n, blocks, n.dtype);
   auto bounds = boundsOf(n, n.dtype);
   if (constantValue(blocks.x, 16) || !areLevels(zero, n.dtype))
-    return reshape(exactLevels(blocks.x, scale, zero, bounds), n[0].sizes());
+    return reshape(exactLevels(n, blocks.x, scale, zero, bounds), n[0].sizes());
   Val y = quantize(blocks.x, scale, cast(zero, n.dtype), bounds.first, bounds.second);
   mlir::Operation *chooser = n[scaleIndex(n)].getDefiningOp();
   auto covered = chooser ? chooser->getAttrOfType<mlir::StringAttr>(kCovers) : nullptr;
@@ -123,7 +127,7 @@ Val imitated(const Node &n) {
   Blocks blocks(n, cast(n[0], DType::F32));
   auto [scale, zero] = gridOf(n, blocks, DType::I32);
   return reshape(
-      (exactLevels(blocks.x, scale, zero, boundsOf(n, DType::I32)) - cast(zero, DType::F32)) *
+      (exactLevels(n, blocks.x, scale, zero, boundsOf(n, DType::I32)) - cast(zero, DType::F32)) *
           scale,
       n[0].sizes());
 }

@@ -10,12 +10,13 @@ constexpr std::pair<StringRef, StringRef> kDefaults[] = {
 };
 
 /// Beside the views, the ops whose formulas hold for complex numbers.
-constexpr StringRef kTakeComplex = "_conj _conj_physical _to_copy abs add angle bmm cat clone "
-                                   "complex conj_physical constant_pad_nd copy "
-                                   "cos div einsum exp flip gather index index_select istft log "
-                                   "matmul mean mm mul neg new_zeros pad polar "
-                                   "repeat roll select_scatter sin slice_scatter sqrt square stack "
-                                   "stft sub sum sym_size where zeros zeros_like";
+constexpr StringRef kTakeComplex =
+    "resolve_conj resolve_neg _conj _conj_physical _to_copy abs add angle bmm cat clone "
+    "complex conj_physical constant_pad_nd copy "
+    "cos div einsum exp flip gather index index_select istft log "
+    "matmul mean mm mul neg new_zeros pad polar "
+    "repeat roll select_scatter sin slice_scatter sqrt square stack "
+    "stft sub sum sym_size where zeros zeros_like";
 
 /// These let a scalar have an axis.
 constexpr StringRef kLiftScalars =

@@ -188,12 +188,28 @@ Val scatteredBack(Val base, Val value, function_ref<Val(Val)> viewOf) {
                  base.sizes());
 }
 
+static bool overlaps(const TensorInfo &info) {
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [stride, size] : llvm::zip(info.strides, info.sampleShape))
+    if (size > 1)
+      axes.emplace_back(stride, size);
+  llvm::sort(axes);
+  int64_t span = 0;
+  return llvm::any_of(axes, [&](auto axis) {
+    return std::exchange(span, llvm::SaturatingMultiplyAdd<uint32_t>(axis.first, axis.second - 1,
+                                                                     span)) >= axis.first;
+  });
+}
+
 Val writtenBack(const Node &n, Val value, function_ref<Val(Val)> viewOf) {
   Val base = n[0];
   StringRef op = n.call.op;
   LATHE_REQUIRE(value.dtype() == base.dtype() && op != "unfold" &&
                     !(isComplex(base.dtype()) && op.ends_with("conj")),
                 "writing through it is not supported");
+  bool repeats = op.starts_with("expand") || op == "broadcast_to" || op == "as_strided";
+  LATHE_REQUIRE(!repeats || !overlaps(n.infoOf(n.call.outputs[0])),
+                "writing through a view whose elements overlap is not supported");
   if (op == "slice" || op == "select")
     return cutOf(n).write(base, value);
   if (op == "permute")
@@ -211,7 +227,8 @@ Rows viewRows() {
   return {
       {"alias detach lift_fresh positive", [](const Node &n) { return n[0]; }, Views},
       {"dropout feature_dropout alpha_dropout feature_alpha_dropout", dropped, Views},
-      {"to type_as contiguous resolve_conj resolve_neg", converted, ViewsIfSame},
+      {"to type_as contiguous", converted, ViewsIfSame},
+      {"resolve_conj resolve_neg", converted, MayShare},
       {"view view_as _unsafe_view", reshaped, Views},
       {"reshape reshape_as", reshaped, ViewsIfItCan},
       {"flatten", flattened, ViewsIfItCan},
