@@ -25,14 +25,16 @@ int64_t descriptionBytes(const Slot &slot) {
 
 /// Nothing is freed until the operator is prepared. Some kernels ask twice, and some not at all.
 int64_t preparingBytes(const Operator &op, const Subgraph &graph) {
-  if (llvm::is_contained({ARG_MAX, ARG_MIN, FLOOR, LOGICAL_AND, LOGICAL_OR, MAXIMUM, MINIMUM, NEG}, op.code))
+  if (llvm::is_contained({ARG_MAX, ARG_MIN, FLOOR, LOGICAL_AND, LOGICAL_OR, MAXIMUM, MINIMUM, NEG},
+                         op.code))
     return 0;
   bool isLayer = llvm::is_contained({CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV}, op.code);
   Ids asked(ArrayRef(op.inputs).take_front(op.code == RESHAPE ? 1 : op.inputs.size()));
   asked.append(op.outputs);
   if (isLayer || llvm::is_contained({MEAN, SUM, REDUCE_ALL, REDUCE_MAX, REDUCE_MIN}, op.code)) {
     asked.append(op.outputs);
-    llvm::append_range(asked, ArrayRef(op.inputs).drop_front(op.code == TRANSPOSE_CONV).take_front(2));
+    llvm::append_range(asked,
+                       ArrayRef(op.inputs).drop_front(op.code == TRANSPOSE_CONV).take_front(2));
   }
   if (op.code == CONCATENATION || op.code == TANH)
     asked.push_back(op.inputs[0]);
