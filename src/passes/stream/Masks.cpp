@@ -34,18 +34,22 @@ Tensor codesOf(Val mask, const Place &query, const Place &key, Hidden kind, int6
   Emitter emitter(&scratch, mask.getLoc());
   Rows rows = {Rows::Other, iota(count) + first};
   Val x = Picker().at(mask, {{query, &rows}});
-  Val isHidden = kind == Hidden::Dropped ? lessEqual(x, kDropped) : cast(x, DType::Bool);
-  isHidden = kind == Hidden::Zero ? ~isHidden : isHidden;
   auto code = [](Code value) { return scalarOf(DType::U8, int{value}); };
-  Val shown = x.dtype() == DType::Bool
-                  ? code(kPlain)
-                  : select(equal(x, kind == Hidden::Zero ? 1 : 0), code(kPlain), code(kChanged));
-  Val codes =
-      transpose(select(isHidden, code(kHidden), shown),
-                join(otherAxes({query.axis, key.axis}, x.rank()), Ints{query.axis, key.axis}));
+  // The bytes of a bool are codes as they are.
+  Val codes = x.dtype() == DType::Bool && kind == Hidden::True ? ~x : x;
+  if (x.dtype() != DType::Bool) {
+    Val isHidden = kind == Hidden::Dropped ? lessEqual(x, kDropped)
+                   : kind == Hidden::Zero  ? equal(x, 0)
+                                           : notEqual(x, 0);
+    codes = select(isHidden, code(kHidden),
+                   select(equal(x, kind == Hidden::Zero ? 1 : 0), code(kPlain), code(kChanged)));
+  }
+  Ints own = {query.axis, key.axis};
+  codes = transpose(codes, join(otherAxes(own, x.rank()), own));
   int64_t keys = x.shape()[key.axis] / key.outer;
   codes = reshape(codes, {-1, query.outer, count, key.outer, keys});
   if (elementCount(codes.shape()) > count * keys) {
+    codes = cast(codes, DType::U8);
     Val most = reduce(Combiner::Max, codes, {0, 1, 3});
     codes = select(equal(most, reduce(Combiner::Min, codes, {0, 1, 3})), most, code(kChanged));
   }
@@ -163,9 +167,16 @@ Reach Masks::throughOp(mlir::Operation *op, const Place &query, const Place &key
   if (op->hasTrait<GivesView>() || isa<QuantizeOp, DequantizeOp>(op) ||
       (isa<CastOp>(op) && (kind != Dropped || isFloat(Val(op->getResult(0)).dtype()))))
     return of(0, kind);
-  if (isa<SelectOp>(op))
+  if (isa<SelectOp>(op)) {
+    // Measuring a condition takes long, and is of no use unless the branch that it takes hides.
+    auto where = [&](Hidden condition, const Reach &taken) {
+      return taken.ahead == Reach::kAll && taken.behind == Reach::kAll
+                 ? Reach()
+                 : both(of(0, condition), taken);
+    };
     return either(both(of(1, kind), of(2, kind)),
-                  either(both(of(0, Zero), of(2, kind)), both(of(0, True), of(1, kind))));
+                  either(where(Zero, of(2, kind)), where(True, of(1, kind))));
+  }
   if (computes(op, {Unary::Not}) && Val(op->getResult(0)).dtype() == DType::Bool)
     return of(0, kind == Zero ? True : Zero);
   if (kind == True)
