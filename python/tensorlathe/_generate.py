@@ -49,7 +49,9 @@ def on_ncnn(path: Path) -> tuple[Feed, int]:
 
     def blob(port: dict[str, Any], value: Any) -> Any:
         laid = np.transpose(value, port["perm"]).reshape(port["blob_shape"])
-        return ncnn.Mat(np.ascontiguousarray(laid, port["dtype"])).clone()
+        # A Mat does not keep its array alive.
+        held = np.ascontiguousarray(laid, port["dtype"])
+        return ncnn.Mat(held).clone()
 
     first = np.load(path.with_suffix(".state.npz"))
     state = [blob(port, first[port["name"]]) for port in report["state"]]
