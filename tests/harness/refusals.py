@@ -1,4 +1,4 @@
-"""Holds what the targets refuse in a test against tests/refusals.toml."""
+"""Holds what the targets refuse in a test against the files refusals.toml under tests/."""
 
 import tomllib
 from collections import defaultdict
@@ -6,7 +6,11 @@ from collections import defaultdict
 from harness.command import ROOT
 from harness.targets import is_chosen
 
-LISTED = tomllib.loads((ROOT / "tests/refusals.toml").read_text())
+LISTED = defaultdict(lambda: defaultdict(dict))
+for file in (ROOT / "tests").rglob("refusals.toml"):
+    for target, causes in tomllib.loads(file.read_text()).items():
+        for cause, tests in causes.items():
+            LISTED[target][cause].update(tests)
 # The target, the output's position and the message of each refusal in the test that is running.
 SEEN = []
 
