@@ -17,6 +17,32 @@ Vals repeat(const Size &count, Vals state, function_ref<Vals(const Size &, Array
   return state;
 }
 
+Val rowNumbers(Val a) { return iota(a.size(-2), 0, 2); }
+Val columnNumbers(Val a) { return iota(a.size(-1), 1, 2); }
+Val row(Val a, const Size &k) { return sliceAxis(a, -2, k, 1); }
+Val column(Val a, const Size &k) { return sliceAxis(a, -1, k, 1); }
+
+/// The shape of a vector of `length` for each matrix.
+Sizes vectorsFor(Val a, const Size &length) {
+  return a.sizes().sub(0, a.rank() - 1).with(a.rank() - 2, length);
+}
+
+/// Picks rows of each matrix, or elements of each vector, by `order` [..., m].
+Val reordered(Val x, Val order) { return gather(x, order, order.rank() - 1, order.rank() - 1); }
+
+Val exchanged(Val places, Val one, Val other) {
+  return select(equal(places, one), other, select(equal(places, other), one, places));
+}
+
+/// (I - tau v v*) a, where v is 0 above row k, 1 in it, and `tail` below it.
+Val reflected(Val a, Val tail, Val tau, const Size &k) {
+  Val rows = rowNumbers(a);
+  Val v = select(greater(rows, k.val()), tail, cast(equal(rows, k.val()), a.dtype()));
+  return a - tau * v * reduce(Combiner::Sum, conjugate(v) * a, {-2}, true);
+}
+
+} // namespace
+
 void requireMatrices(Val a) {
   LATHE_REQUIRE(a.rank() >= 2 && (isFloat(a.dtype()) || isComplex(a.dtype())),
                 "expected matrices of floats or complex numbers, but got {0}", typeText(a.spec()));
@@ -27,28 +53,18 @@ void requireSquare(Val a) {
   unify(a.dim(-2), a.dim(-1), "the sides of a square matrix");
 }
 
-Val rowNumbers(Val a) { return iota(a.size(-2), 0, 2); }
-Val columnNumbers(Val a) { return iota(a.size(-1), 1, 2); }
-Val row(Val a, const Size &k) { return sliceAxis(a, -2, k, 1); }
-Val column(Val a, const Size &k) { return sliceAxis(a, -1, k, 1); }
 Val realPart(Val x) { return isComplex(x.dtype()) ? real(x) : x; }
 
-/// The shape of a vector of `length` for each matrix.
-Sizes vectorsFor(Val a, const Size &length) {
-  return a.sizes().sub(0, a.rank() - 1).with(a.rank() - 2, length);
+Val divideByReal(Val x, Val divisor) {
+  return isComplex(x.dtype()) ? makeComplex(real(x) / divisor, imag(x) / divisor) : x / divisor;
 }
 
-/// Picks rows of each matrix, or elements of each vector, by `order` [..., m].
-Val reordered(Val x, Val order) { return gather(x, order, order.rank() - 1, order.rank() - 1); }
-
-/// (I - tau v v*) a, where v is 0 above row k, 1 in it, and `tail` below it.
-Val reflected(Val a, Val tail, Val tau, const Size &k) {
-  Val rows = rowNumbers(a);
-  Val v = select(greater(rows, k.val()), tail, cast(equal(rows, k.val()), a.dtype()));
-  return a - tau * v * reduce(Combiner::Sum, conjugate(v) * a, {-2}, true);
+Val unitOf(Val x, IntsRef axes) {
+  Val greatest = reduce(Combiner::Max, abs(x), axes, true);
+  // Runtimes may flush subnormal numbers to zero.
+  double least = greatest.dtype() == DType::F64 ? 0x1p-1022 : 0x1p-126;
+  return select(less(greatest, least), 1, greatest);
 }
-
-} // namespace
 
 Val conjugate(Val x) { return isComplex(x.dtype()) ? conj(x) : x; }
 
@@ -101,7 +117,7 @@ LuFactors luFactors(Val a) {
     Val at = k.val();
     Val candidates = select(greaterEqual(rows, at), abs(column(state[0], k)), -1);
     Val best = max(argReduce(Combiner::Max, candidates, -2), at);
-    Val order = select(equal(places, at), best, select(equal(places, best), at, places));
+    Val order = exchanged(places, at, best);
     Val rest = reordered(state[0], order);
     Val below = column(rest, k), pivot = row(below, k);
     Val factors = below / select(equal(pivot, 0), 1, pivot);
@@ -128,7 +144,9 @@ QrFactors qrFactors(Val a) {
   Val rows = rowNumbers(a), columns = columnNumbers(a);
   Vals start = {a, zeros(a.dtype(), vectorsFor(a, steps))};
   Vals end = repeat(steps, start, [&](const Size &k, ArrayRef<Val> state) -> Vals {
-    Val at = k.val(), rest = state[0], x = column(rest, k), alpha = row(x, k);
+    Val at = k.val(), rest = state[0], x = select(less(rows, at), 0, column(rest, k));
+    x = divideByReal(x, unitOf(x, {-2}));
+    Val alpha = row(x, k);
     Val below = reduce(Combiner::Sum, select(greater(rows, at), square(abs(x)), 0), {-2}, true);
     Val length = sqrt(square(abs(alpha)) + below);
     Val beta = cast(select(less(realPart(alpha), 0), length, -length), a.dtype());
@@ -152,6 +170,60 @@ Val householderProduct(const QrFactors &factors, const Size &columns) {
   return repeat(count, start, [&](const Size &step, ArrayRef<Val> state) {
     Size k = count - 1 - step;
     return reflected(state[0], column(a, k), row(taus, k), k);
+  })[0];
+}
+
+TridiagonalSolution tridiagonalSolve(Val below, Val main, Val above, Val b) {
+  requireMatrices(b);
+  Size n = b.size(-2), width = b.size(-1);
+  auto band = [&](Val x) { return broadcast(expandAxes(x, {-1}), b.sizes().with(-1, 1)); };
+  // An equation is three coefficients, from the column that is to be cleared, and its right side.
+  Val equations = concat(
+      {band(below), band(main), band(select(equal(iota(n), (n - 1).val()), 0, above)), b}, -1);
+  auto shifted = [&](Val equation) {
+    return concat(
+        {padAxis(sliceAxis(equation, -1, 1, 2), -1, 0, 1), sliceAxis(equation, -1, 3, width)}, -1);
+  };
+  auto withRow = [](Val x, const Size &k, Val next) {
+    return updateSlice(x, next, Sizes(Ints(x.rank())).with(x.rank() - 2, k));
+  };
+  Val later = padAxis(equations, -2, 0, 1);
+  Val upper = repeat(n, {zeros(b.dtype(), equations.sizes()), shifted(row(later, 0))},
+                     [&](const Size &k, ArrayRef<Val> state) -> Vals {
+                       Val held = state[1], next = row(later, k + 1);
+                       Val swaps = greater(abs(column(next, 0)), abs(column(held, 0)));
+                       Val pivot = select(swaps, next, held), other = select(swaps, held, next);
+                       Val factor = column(other, 0) /
+                                    select(equal(column(pivot, 0), 0), 1, column(pivot, 0));
+                       return {withRow(state[0], k, pivot), shifted(other - factor * pivot)};
+                     })[0];
+  Val none = zeros(b.dtype(), b.sizes().with(b.rank() - 2, 1));
+  Val x = repeat(n, {zeros(b.dtype(), b.sizes()), none, none},
+                 [&](const Size &step, ArrayRef<Val> state) -> Vals {
+                   Size k = n - 1 - step;
+                   Val equation = row(upper, k);
+                   Val solved = (sliceAxis(equation, -1, 3, width) -
+                                 column(equation, 1) * state[1] - column(equation, 2) * state[2]) /
+                                column(equation, 0);
+                   return {withRow(state[0], k, solved), solved, state[1]};
+                 })[0];
+  return {x, squeeze(column(upper, 0), {-1})};
+}
+
+Val tridiagonalProduct(Val below, Val main, Val above, Val b) {
+  requireMatrices(b);
+  Size rest = b.size(-2) - 1;
+  auto term = [&](Val band, int64_t first) {
+    Val factors = sliceAxis(expandAxes(band, {-1}), -2, first, rest);
+    return padAxis(factors * sliceAxis(b, -2, 1 - first, rest), -2, first, 1 - first);
+  };
+  return term(below, 1) + expandAxes(main, {-1}) * b + term(above, 0);
+}
+
+Val permutationOfSwaps(Val swaps, const Size &length) {
+  Val places = iota(length), start = broadcast(places, swaps.sizes().with(-1, length));
+  return repeat(swaps.size(-1), start, [&](const Size &k, ArrayRef<Val> state) {
+    return reordered(state[0], exchanged(places, k.val(), sliceAxis(swaps, -1, k, 1)));
   })[0];
 }
 

@@ -6,6 +6,16 @@
 
 namespace lathe {
 
+/// Each refuses any other tensor.
+void requireMatrices(Val a);
+void requireSquare(Val a);
+
+/// The real part of a complex tensor, or a real one as it is.
+Val realPart(Val x);
+Val divideByReal(Val x, Val divisor);
+/// What to divide `x` by so that its squares along `axes` neither overflow nor all vanish. It is
+/// real, and keeps those axes.
+Val unitOf(Val x, IntsRef axes);
 /// The conjugate of a complex tensor, or a real one as it is.
 Val conjugate(Val x);
 /// The conjugate transpose.
@@ -30,6 +40,8 @@ struct LuFactors {
   Val permutation;
 };
 LuFactors luFactors(Val a);
+/// The permutation of `length` rows that such swaps make.
+Val permutationOfSwaps(Val swaps, const Size &length);
 /// The x of a x = b, for a square `a` with the batch of `b`.
 Val linearSolve(Val a, Val b);
 
@@ -43,6 +55,18 @@ struct QrFactors {
 QrFactors qrFactors(Val a);
 /// The first `columns` columns of Q, as LAPACK's orgqr gives them.
 Val householderProduct(const QrFactors &factors, const Size &columns);
+
+// A tridiagonal matrix is three bands [..., n], each with an element for every row. The first of
+// `below` and the last of `above` are not read.
+
+struct TridiagonalSolution {
+  Val x;
+  /// [..., n]: the matrix is singular if one is zero.
+  Val pivots;
+};
+/// By elimination with partial pivoting, as LAPACK's gtsv does it.
+TridiagonalSolution tridiagonalSolve(Val below, Val main, Val above, Val b);
+Val tridiagonalProduct(Val below, Val main, Val above, Val b);
 
 /// Numbers whose product is the determinant: the pivots, negated where rows were exchanged.
 Val signedPivots(Val a);

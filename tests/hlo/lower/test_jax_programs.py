@@ -32,12 +32,12 @@ def test_shapes_that_break_a_constraint_are_refused(tmp_path):
 
 
 def test_unknown_calls_are_refused_together(tmp_path):
-    model = jax_models.jit(lambda a: (jnp.linalg.eigvalsh(a), jnp.linalg.svdvals(a)))
+    model = jax_models.jit(lambda a: (jnp.linalg.eigvals(a), jax.lax.linalg.hessenberg(a)))
     message = refused(
         "convert", jax_models.save(model, [floats(3, 3)], tmp_path), "-o", tmp_path / "m.tflite"
     )
-    assert "lapack_ssyevd_ffi" in message
-    assert "lapack_sgesdd_ffi" in message
+    assert "lapack_sgeev_ffi" in message
+    assert "lapack_sgehrd_ffi" in message
 
 
 def test_any_comparator_sorts_stably(tmp_path):

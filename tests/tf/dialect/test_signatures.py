@@ -10,7 +10,8 @@ DERIVED = ("type", "list(type)", "shape", "list(shape)")
 
 
 def table():
-    text = re.sub(r'"\s+"', "", (ROOT / "src/formats/tf/dialect/Signatures.def").read_text())
+    files = (ROOT / "src/formats/tf/dialect").glob("*Signatures.def")
+    text = re.sub(r'"\s+"', "", "".join(file.read_text() for file in files))
     rows = re.findall(r'^\{"([^"]*)",\s+"([^"]*)"\}', text, re.MULTILINE)
     return [(name, signature) for signature, names in rows for name in names.split()]
 

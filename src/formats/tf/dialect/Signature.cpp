@@ -7,6 +7,7 @@ struct Row {
   StringRef signature, ops;
 };
 constexpr Row kRows[] = {
+#include "formats/tf/dialect/BridgeSignatures.def"
 #include "formats/tf/dialect/Signatures.def"
 };
 

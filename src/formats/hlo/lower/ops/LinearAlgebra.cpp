@@ -1,7 +1,9 @@
-// Factorizations, and the LAPACK calls that JAX makes for them on a CPU.
+// Factorizations, and the calls that JAX makes for them: to LAPACK on a CPU, to cuSOLVER or
+// hipSOLVER on a GPU, and to XLA on a TPU.
 #include "formulas/LinearAlgebra.h"
 
 #include "formats/hlo/lower/Node.h"
+#include "formulas/Spectral.h"
 
 namespace lathe::hlo {
 namespace {
@@ -23,33 +25,53 @@ struct Triangular {
   }
 };
 
+Fields optionsOf(const Node &node) {
+  return node.fields(node.has("mhlo.backend_config") ? "mhlo.backend_config" : "backend_config");
+}
+
 /// LAPACK's options are letters.
-int64_t option(const Node &node, StringRef name) {
-  return node.fields(node.has("mhlo.backend_config") ? "mhlo.backend_config" : "backend_config")
-      .integer(name);
+int64_t option(const Node &node, StringRef name) { return optionsOf(node).integer(name); }
+
+/// A GPU's solver has a flag for it.
+bool readsLower(const Node &node) {
+  return optionsOf(node).has("uplo") ? option(node, "uplo") == 'L' : optionsOf(node).flag("lower");
 }
 
 Val succeeded(Val a) { return zeros(DType::I32, a.sizes().sub(0, a.rank() - 2)); }
 
-/// LAPACK's `info`: for each matrix, the place of the first fault on its diagonal counting from 1,
-/// or 0.
-Val firstFault(Val isFaulty) {
-  Val onDiagonal = identityMatrix(DType::Bool, isFaulty.size(-2), isFaulty.size(-1));
-  Val faults = reduce(Combiner::Max, isFaulty & onDiagonal, {-1});
+/// LAPACK's `info`: the place of the first fault on each diagonal counting from 1, or 0.
+Val firstFault(Val faults) {
   return select(reduce(Combiner::Max, faults, {-1}),
                 argReduce(Combiner::Max, cast(faults, DType::I32), -1) + 1, 0);
 }
 
+Val faultOnDiagonal(Val isFaulty) {
+  Val onDiagonal = identityMatrix(DType::Bool, isFaulty.size(-2), isFaulty.size(-1));
+  return firstFault(reduce(Combiner::Max, isFaulty & onDiagonal, {-1}));
+}
+
 Vals potrf(const Node &node) {
-  bool lower = option(node, "uplo") == 'L';
+  bool lower = readsLower(node);
   Val factor = choleskyOf(node[0], lower);
   Val isWritten = triangle(broadcast(scalarOf(DType::Bool, true), factor.sizes()), lower);
-  return {select(isWritten, factor, node[0]), firstFault(notEqual(factor, factor))};
+  return {select(isWritten, factor, node[0]), faultOnDiagonal(notEqual(factor, factor))};
 }
 
 Vals getrf(const Node &node) {
   LuFactors lu = luFactors(node[0]);
-  return {lu.packed, lu.swaps + 1, firstFault(equal(lu.packed, 0))};
+  return {lu.packed, lu.swaps + 1, faultOnDiagonal(equal(lu.packed, 0))};
+}
+
+Vals luOnTpu(const Node &node) {
+  LuFactors lu = luFactors(node[0]);
+  return {lu.packed, lu.swaps, lu.permutation};
+}
+
+Vals pivotsToPermutation(const Node &node) {
+  mlir::TensorType type = node.declared();
+  LATHE_REQUIRE(type.hasRank() && type.getRank() > 0 && !type.isDynamicDim(type.getRank() - 1),
+                "the number of rows must be known at compile time");
+  return permutationOfSwaps(node[0], type.getShape().back());
 }
 
 Vals geqrf(const Node &node) {
@@ -69,11 +91,55 @@ Vals trsm(const Node &node) {
 
 /// The first three results are LAPACK's scratch space.
 Vals gtsv(const Node &node) {
-  Size count = node[1].size(-1);
-  Val offsets = iota(count, 1, 2) - iota(count, 0, 2), matrix = scalarOf(node[1].dtype(), 0);
-  for (int64_t band : range(3))
-    matrix = select(equal(offsets, band - 1), expandAxes(node[band], {-1}), matrix);
-  return {node[0], node[1], node[2], linearSolve(matrix, node[3]), succeeded(matrix)};
+  auto [x, pivots] = tridiagonalSolve(node[0], node[1], node[2], node[3]);
+  return {node[0], node[1], node[2], x, firstFault(equal(pivots, 0))};
+}
+
+Vals gtsv2(const Node &node) { return tridiagonalSolve(node[0], node[1], node[2], node[3]).x; }
+
+Vals syevd(const Node &node) {
+  auto [values, vectors] = hermitianEigen(node[0], readsLower(node));
+  return {vectors, values, succeeded(vectors)};
+}
+
+/// Its options are "lower,sorted,iterations,tolerance".
+Vals eighOnTpu(const Node &node) {
+  auto [lower, rest] = node.text("backend_config").split(',');
+  auto [values, vectors] = hermitianEigen(node[0], lower != "0", !rest.starts_with("0"));
+  return {vectors, values};
+}
+
+/// The first result is scratch space. So are the vectors if they are not asked for, and JAX then
+/// gives them any shape.
+Vals singularResults(const Node &node, bool hasVectors, bool full,
+                     function_ref<Vals(Val u, Val v)> arrange) {
+  auto [values, u, v] = singularSystem(node[0], full);
+  Vals vectors = arrange(u, v);
+  for (auto [index, each] : llvm::enumerate(vectors))
+    if (mlir::TensorType type = node.declared(2 + index); !hasVectors && type.hasStaticShape())
+      each = zeros(u.dtype(), type.getShape());
+  return {node[0], values, vectors[0], vectors[1], succeeded(u)};
+}
+
+Vals gesdd(const Node &node) {
+  int64_t mode = option(node, "mode");
+  LATHE_REQUIRE(mode != 'O', "its vectors may not overwrite the matrix");
+  return singularResults(node, mode != 'N', mode != 'S',
+                         [](Val u, Val v) { return Vals{u, adjoint(v)}; });
+}
+
+Vals gesvdOnGpu(const Node &node) {
+  Fields options = optionsOf(node);
+  return singularResults(
+      node, options.flag("compute_uv"), options.flag("full_matrices"), [&](Val u, Val v) {
+        return options.flag("transposed") ? Vals{adjoint(v), u} : Vals{u, adjoint(v)};
+      });
+}
+
+Vals gesvdj(const Node &node) {
+  Fields options = optionsOf(node);
+  return singularResults(node, options.flag("compute_uv"), options.flag("full_matrices"),
+                         [](Val u, Val v) { return Vals{u, v}; });
 }
 
 } // namespace
@@ -88,6 +154,23 @@ void addLinearAlgebra(Lowerings &table) {
   }};
   table["@Qr"] = {geqrf};
   table["@ProductOfElementaryHouseholderReflectors"] = {orgqr};
+  table["@Eigh"] = {eighOnTpu};
+  table["@LuDecomposition"] = {luOnTpu};
+  for (StringRef maker : {"cu", "hip"}) {
+    auto routine = [&](StringRef name, Vals (*emit)(const Node &)) {
+      table[format("@{0}{1}", maker, name)] = {emit};
+    };
+    routine("solver_potrf_ffi", potrf);
+    routine("solver_getrf_ffi", getrf);
+    routine("solver_geqrf_ffi", geqrf);
+    routine("solver_orgqr_ffi", orgqr);
+    routine("solver_syevd_ffi", syevd);
+    routine("solver_gesvd_ffi", gesvdOnGpu);
+    routine("solver_gesvdj_ffi", gesvdj);
+    routine("solver_gesvdp_ffi", gesvdj);
+    routine("sparse_gtsv2_ffi", gtsv2);
+    routine("_lu_pivots_to_permutation", pivotsToPermutation);
+  }
   for (char type : StringRef("sdcz")) {
     auto routine = [&](StringRef name, Vals (*emit)(const Node &)) {
       table[format("@lapack_{0}{1}_ffi", type, name)] = {emit};
@@ -98,6 +181,9 @@ void addLinearAlgebra(Lowerings &table) {
     routine(type == 's' || type == 'd' ? "orgqr" : "ungqr", orgqr);
     routine("trsm", trsm);
     routine("gtsv", gtsv);
+    routine(type == 's' || type == 'd' ? "syevd" : "heevd", syevd);
+    routine("gesdd", gesdd);
+    routine("gesvd", gesdd);
   }
 }
 

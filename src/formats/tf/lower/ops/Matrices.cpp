@@ -2,6 +2,7 @@
 #include "formats/tf/lower/ops/Rows.h"
 #include "formulas/Diagonals.h"
 #include "formulas/LinearAlgebra.h"
+#include "formulas/Spectral.h"
 
 namespace lathe::tf {
 namespace {
@@ -73,10 +74,14 @@ Val triangularSolution(const Node &n) {
   return triangularSolve(maybeAdjoint(n), n[1], n.flag("lower", true) != n.flag("adjoint"));
 }
 
-/// By the normal equations, of whichever side is shorter.
+/// The fast way is by the normal equations, of whichever side is shorter. The other gives the
+/// shortest solution whatever the rank, and takes no regularizer.
 Val leastSquares(const Node &n) {
-  LATHE_REQUIRE(n.flag("fast", true), "only fast=True is supported");
   Val a = n[0], b = n[1];
+  if (!n.flag("fast", true)) {
+    Val side = cast(smaller(a.size(-2), a.size(-1)).val(), DType::F32);
+    return matmul(pseudoInverse(a, side * roundingOf(a.dtype())), b);
+  }
   auto solved = [&](Val gram, Val right) {
     Val ridge = cast(n[2], a.dtype()) * identityMatrix(a.dtype(), gram.size(-1), gram.size(-1));
     Val factor = cholesky(gram + ridge);
@@ -100,6 +105,38 @@ Vals lu(const Node &n) {
   return {factors.packed, cast(factors.permutation, n.resultType(1))};
 }
 
+/// The values have the matrix's type, and vectors that are not asked for are empty.
+Vals decomposition(Val values, Vals vectors, bool hasVectors) {
+  DType dtype = vectors[0].dtype();
+  if (!hasVectors)
+    llvm::fill(vectors, zeros(dtype, {0}));
+  vectors.insert(vectors.begin(), cast(values, dtype));
+  return vectors;
+}
+
+Vals eigen(const Node &n) {
+  auto [values, vectors] = hermitianEigen(n[0], n.flag("lower", true));
+  return decomposition(values, vectors, n.flag("compute_v", true));
+}
+
+Vals svd(const Node &n) {
+  auto [values, u, v] = singularSystem(n[0], n.flag("full_matrices", n.kind() == "XlaSvd"));
+  return decomposition(values, {u, v}, n.flag("compute_uv", true));
+}
+
+/// A singular matrix gives NaN.
+Val tridiagonalSolution(const Node &n) {
+  LATHE_REQUIRE(!n.flag("perturb_singular"), "perturb_singular=True is not supported");
+  auto [x, pivots] =
+      tridiagonalSolve(pickAt(n[0], -2, 2), pickAt(n[0], -2, 1), pickAt(n[0], -2, 0), n[1]);
+  return select(expandAxes(reduce(Combiner::Max, equal(pivots, 0), {-1}), {-2, -1}), std::nan(""),
+                x);
+}
+
+Val timesTridiagonal(const Node &n) {
+  return tridiagonalProduct(squeeze(n[2], {-2}), squeeze(n[1], {-2}), squeeze(n[0], {-2}), n[3]);
+}
+
 } // namespace
 
 Rows matrixRows() {
@@ -120,6 +157,10 @@ Rows matrixRows() {
       {"Cholesky", [](const Node &n) { return cholesky(n[0]); }},
       {"Qr", qr},
       {"Lu", lu},
+      {"SelfAdjointEigV2 XlaSelfAdjointEig", eigen},
+      {"Svd XlaSvd", svd},
+      {"TridiagonalSolve", tridiagonalSolution},
+      {"TridiagonalMatMul", timesTridiagonal},
   };
 }
 
