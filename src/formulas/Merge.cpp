@@ -24,4 +24,11 @@ Vals mapEach(ArrayRef<Val> xs, function_ref<Val(Val)> function) {
   return results;
 }
 
+Vals interleaved(ArrayRef<Val> left, ArrayRef<Val> right) {
+  Vals pairs;
+  for (auto [a, b] : llvm::zip(left, right))
+    pairs.append({a, b});
+  return pairs;
+}
+
 } // namespace lathe

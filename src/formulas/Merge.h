@@ -18,5 +18,7 @@ struct Merge {
 
 /// `function` of each of `xs`.
 Vals mapEach(ArrayRef<Val> xs, function_ref<Val(Val)> function);
+/// The first of each, then the second of each, and so on, as a comparator takes them.
+Vals interleaved(ArrayRef<Val> left, ArrayRef<Val> right);
 
 } // namespace lathe

@@ -74,6 +74,35 @@ Val incompleteGamma(Val a, Val x, bool upper) {
   return cast(upper ? result : select(equal(x, 0), 0, result), dtype);
 }
 
+/// The derivative of P(a, x) by a, over x^a exp(-x) / gamma(a). It differentiates each step of the
+/// series and of the continued fraction above.
+Val gammaSlope(Val a, Val x) {
+  Val bySeries = less(x, a + 1), isValid = greater(a, 0) & greaterEqual(x, 0);
+  Val small = select(bySeries & isValid, x, 0), ones = filledLike(small, 1),
+      none = filledLike(small, 0);
+  Vals series = converge({ones, ones, none, ones, none}, [&](Val n, ArrayRef<Val> now) -> Vals {
+    Val term = now[1] * small / (a + n), harmonic = now[2] + 1 / (a + n);
+    return {term / now[3], term, harmonic, now[3] + term, now[4] - term * harmonic};
+  });
+  Val below = (series[3] * (log(x) - digamma(a + 1)) + series[4]) / a;
+
+  // The fraction, its logarithm's derivative, and Lentz's c and d, each with that derivative too.
+  Val offset = select(bySeries | ~isValid, 1e9, x + 1 - a), first = -1 / offset;
+  Vals fraction = converge(
+      {ones, offset, first, offset, first, none, none}, [&](Val n, ArrayRef<Val> now) -> Vals {
+        Val top = n * (a - n), bottom = offset + 2 * n;
+        Val c = bottom + top / now[3], d = 1 / (bottom + top * now[5]);
+        Val cSlope = ((n - top * now[4]) / now[3] - 1) / c,
+            dSlope = (1 - (n + top * now[6]) * now[5]) * d;
+        Val isMoving = greater(now[0], epsilonOf(x)), change = select(isMoving, cSlope + dSlope, 0);
+        Val factor = select(isMoving, c * d, 1);
+        return {
+            abs(factor - 1) + abs(change), now[1] * factor, now[2] + change, c, cSlope, d, dSlope};
+      });
+  Val above = (digamma(a) - log(x) + fraction[2]) / fraction[1];
+  return select(equal(x, 0), 0, select(isValid, select(bySeries, below, above), kNan));
+}
+
 /// Zeta for q > 0: ten terms, and the Euler-Maclaurin formula for the rest.
 Val zetaOfPositive(Val x, Val q) {
   constexpr int64_t kTerms = 10;
@@ -168,6 +197,33 @@ Val polygamma(Val n, Val x) {
 
 Val besselI0e(Val x) { return scaledBessel(x, 0); }
 Val besselI1e(Val x) { return sign(x) * scaledBessel(x, 1); }
+
+Val igammaByShape(Val a, Val x) {
+  Val shape = widened(a), at = widened(x);
+  Val front = exp(shape * log(at) - at - lgamma(shape));
+  return cast(select(equal(at, 0), 0, gammaSlope(shape, at) * front), x.dtype());
+}
+
+Val gammaSampleByShape(Val a, Val x) {
+  return cast(-gammaSlope(widened(a), widened(x)) * widened(x), x.dtype());
+}
+
+Val truncatedNormalQuantile(Val p, Val low, Val high) {
+  // Only the lower tail has probabilities that floats can tell apart.
+  Val flips = greater(low, -high);
+  Val far = select(flips, -high, low), near = select(flips, -low, high);
+  auto below = [](Val z) { return erfc(z * -std::numbers::sqrt2 / 2) / 2; };
+  Val inner = select(flips, 1 - p, p);
+  Val x = normalQuantile(
+      clamp(below(far) + inner * (below(near) - below(far)), 1e-37, 1 - epsilonOf(p)));
+  // Where even those vanish, half the square has an exponential distribution of this rate.
+  Val rate = 1 + 1 / square(near);
+  Val least = exp((near - far) * (near + far) * rate / 2);
+  Val tail =
+      -sqrt(square(near) - 2 * log(looseMax(least + inner * (1 - least), epsilonOf(p) / 2)) / rate);
+  x = looseMin(looseMax(select(less(near, -10), tail, x), far), near);
+  return select(flips, -x, x);
+}
 
 Val normalQuantile(Val p) {
   // 2 p - 1 loses a small p. There, Newton's method solves log(Phi(-z)) = log(p) instead, with

@@ -19,3 +19,4 @@ generate(Executor.td ExecutorOps op)
 
 lathe_protobuf(tf read/Graph.proto)
 lathe_protobuf(tf read/SavedModel.proto)
+lathe_protobuf(tf lower/ops/QuantizedAxes.proto)

@@ -1,6 +1,6 @@
 // Ops that compute nothing: constants, identities, optionals, and those that only report.
 #include "formats/tf/dialect/Dialect.h"
-#include "formats/tf/lower/Walk.h"
+#include "formats/tf/lower/Carrier.h"
 #include "support/Limits.h"
 
 namespace lathe::tf {
@@ -22,6 +22,13 @@ static Items forward(Visit &visit) {
   return results;
 }
 
+/// What a branch gives in place of a value that only the other one has. Nothing reads it.
+static Items fakeValue(Visit &visit) {
+  Ints shape = visit.node().shape("shape").value_or(Ints());
+  llvm::replace(shape, kUnknown, int64_t{0});
+  return {zeros(visit.node().resultType(), shape)};
+}
+
 static Items wrap(Visit &visit) {
   Optional wrapped{std::make_shared<Items>(visit.operands)};
   for (const Item &part : visit.operands)
@@ -40,13 +47,16 @@ static const Optional &optionalOf(const Visit &visit) {
 void addForwardingOps(Handlers &table) {
   table["Const"] = {Computes, lowerConst};
   table["Placeholder"] = {Computes, [](Visit &) -> Items { refuse("no input feeds it"); }};
-  for (StringRef kind : {"Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot",
-                         "PlaceholderWithDefault", "CheckNumerics", "CheckNumericsV2", "DeepCopy",
-                         "GuaranteeConst", "Print"})
+  for (StringRef kind :
+       {"Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot",
+        "PlaceholderWithDefault", "CheckNumerics", "CheckNumericsV2", "DeepCopy", "GuaranteeConst",
+        "Print", "XlaOptimizationBarrier", "_EagerConst", "_ArrayToList", "_ListToArray"})
     table[kind] = {Routes, forward};
   table["RefIdentity"] = {Routes, [](Visit &visit) { return visit.operands; }};
-  for (StringRef kind : {"NoOp", "Assert", "PrintV2"})
+  for (StringRef kind : {"NoOp", "Assert", "PrintV2", "ControlTrigger"})
     table[kind] = {Routes, [](Visit &) { return Items(); }};
+  table["ToBool"] = {Computes, [](Visit &visit) { return Items{truthOf(visit, visit.item(0))}; }};
+  table["FakeParam"] = {Computes, fakeValue};
 
   table["OptionalNone"] = {Computes, [](Visit &) { return Items{Optional()}; }};
   table["OptionalFromValue"] = {Routes, wrap};

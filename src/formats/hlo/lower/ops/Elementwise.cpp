@@ -1,6 +1,5 @@
-#include "formats/hlo/lower/ops/Elementwise.h"
-
 #include "formats/hlo/lower/Node.h"
+#include "formulas/FloatBits.h"
 #include "formulas/GeneralIndexing.h"
 #include "formulas/LinearAlgebra.h"
 #include "formulas/SpecialFunctions.h"
@@ -50,8 +49,6 @@ constexpr std::pair<StringRef, Unary> kUnary[] = {
 constexpr std::pair<StringRef, Binary> kDirections[] = {
     {"EQ", Binary::Equal},     {"NE", Binary::NotEqual}, {"LT", Binary::Less},
     {"LE", Binary::LessEqual}, {"GT", Binary::Greater},  {"GE", Binary::GreaterEqual}};
-
-Val bitsOf(Val x) { return bitcast(x, integerType(bitWidth(x.dtype()), true)); }
 
 /// Complex numbers are ordered by their real parts, and then by their imaginary ones.
 Val ordered(Binary direction, Val x, Val y) {
@@ -108,27 +105,8 @@ Val arcTangent(Val y, Val x) {
   return -i * log((x + i * y) / sqrt(x * x + y * y));
 }
 
-Val reducePrecision(const Node &node) {
-  Val x = node[0];
-  LATHE_REQUIRE(isFloat(x.dtype()), "it takes floats");
-  const auto &format =
-      llvm::cast<mlir::FloatType>(toElementType(x.dtype(), x.getContext())).getFloatSemantics();
-  int64_t mantissa = llvm::APFloat::semanticsPrecision(format) - 1;
-  int64_t exponent = bitWidth(x.dtype()) - 1 - mantissa;
-  int64_t keptMantissa = node.integer("mantissa_bits"),
-          keptExponent = node.integer("exponent_bits");
-  LATHE_REQUIRE(keptMantissa >= 0 && keptExponent >= 1, "it keeps too few bits");
-  auto power = [](int64_t n) { return int64_t{1} << n; };
-  Val bits = bitsOf(x);
-  if (int64_t dropped = mantissa - keptMantissa; dropped > 0)
-    bits = (bits + (shiftRight(bits, dropped) & 1) + (power(dropped - 1) - 1)) & -power(dropped);
-  Val y = bitcast(bits, x.dtype());
-  if (keptExponent < exponent) {
-    int bias = power(keptExponent - 1) - 1;
-    y = select(less(abs(y), std::ldexp(1, 1 - bias)), y * 0,
-               select(greaterEqual(abs(y), std::ldexp(1, bias + 1)), y * kInfinity, y));
-  }
-  return select(isNan(x), x, y);
+Val reduced(const Node &node) {
+  return reducePrecision(node[0], node.integer("exponent_bits"), node.integer("mantissa_bits"));
 }
 
 Val bitcastConvert(const Node &node) {
@@ -148,11 +126,6 @@ Vals broadcasting(const Lowering &plain, Node node) {
 }
 
 } // namespace
-
-Val totalOrderKey(Val x) {
-  Val bits = bitsOf(x);
-  return select(less(bits, 0), bits ^ llvm::maxIntN(bitWidth(x.dtype())), bits);
-}
 
 void addElementwise(Lowerings &table) {
   auto row = [&](StringRef name, auto emit) { table[name] = {emit, OpKind::Pointwise}; };
@@ -207,7 +180,7 @@ void addElementwise(Lowerings &table) {
        {"stablehlo.shift_right_arithmetic", "stablehlo.shift_right_logical", "stablehlo.compare"})
     alsoBroadcasting(name);
   row("stablehlo.clamp", [](const Node &n) { return minimum(maximum(n[1], n[0]), n[2]); });
-  row("stablehlo.reduce_precision", reducePrecision);
+  row("stablehlo.reduce_precision", reduced);
   row("stablehlo.bitcast_convert", bitcastConvert);
   for (StringRef name : {"stablehlo.select", "chlo.broadcast_select"})
     row(name, [](const Node &n) { return select(n[0], n[1], n[2]); });

@@ -4,6 +4,7 @@
 #include "formats/hlo/lower/ops/Resize.h"
 #include "formulas/Fourier.h"
 #include "formulas/GeneralIndexing.h"
+#include "formulas/GeneralProducts.h"
 
 namespace lathe::hlo {
 namespace {
@@ -18,14 +19,9 @@ void notePrecision(const Node &node) {
     program->setAttr(kPreciseProducts, builder.getUnitAttr());
 }
 
-/// `product` of the first two operands, in a type that holds them and the result.
 Val inResultType(const Node &node, function_ref<Val(Val, Val)> product) {
   notePrecision(node);
-  DType result = node.resultType(), dtype = result == DType::Bool ? DType::I32 : result;
-  for (Val x : node.operands(0, 2))
-    if (isFloat(dtype) && isFloat(x.dtype()) && !holdsAllOf(dtype, x.dtype()))
-      dtype = x.dtype() == DType::F64 ? DType::F64 : DType::F32;
-  return cast(product(cast(node[0], dtype), cast(node[1], dtype)), result);
+  return productIn(node.resultType(), node[0], node[1], product);
 }
 
 /// An image times a matrix, if that resizes it. The new axis goes to `place`.
@@ -36,24 +32,17 @@ Val asResize(Val image, int64_t axis, Val matrix, int64_t summed, int64_t place)
   return resized ? moveAxis(resized, axis, place) : Val();
 }
 
-Val dotGeneral(Val a, Val b, IntsRef aBatch, IntsRef bBatch, IntsRef aSummed, IntsRef bSummed) {
-  Ints aPaired = join(aBatch, aSummed), bPaired = join(bBatch, bSummed);
-  requireAxes(aPaired, a.rank(), "the left batching and contracting dimensions");
-  requireAxes(bPaired, b.rank(), "the right batching and contracting dimensions");
-  LATHE_REQUIRE(aBatch.size() == bBatch.size() && aSummed.size() == bSummed.size(),
-                "the batching and contracting dimensions do not pair up");
-  if (aBatch.empty() && aSummed.size() == 1) {
-    if (Val resized = asResize(a, aSummed[0], b, bSummed[0], 3))
+Val dotOf(Val a, Val b, const DotAxes &axes) {
+  if (axes.aBatch.empty() && axes.bBatch.empty() && axes.aSummed.size() == 1 &&
+      axes.bSummed.size() == 1) {
+    requireAxes(axes.aSummed, a.rank(), "the left contracting dimensions");
+    requireAxes(axes.bSummed, b.rank(), "the right contracting dimensions");
+    if (Val resized = asResize(a, axes.aSummed[0], b, axes.bSummed[0], 3))
       return resized;
-    if (Val resized = asResize(b, bSummed[0], a, aSummed[0], 0))
+    if (Val resized = asResize(b, axes.bSummed[0], a, axes.aSummed[0], 0))
       return resized;
   }
-  Ints bLabels = range(a.rank(), a.rank() + b.rank());
-  for (auto [left, right] : llvm::zip(aPaired, bPaired))
-    bLabels[right] = left;
-  return contract(
-      a, range(a.rank()), b, bLabels,
-      join(aBatch, otherAxes(aPaired, a.rank()), pick(bLabels, otherAxes(bPaired, b.rank()))));
+  return dotGeneral(a, b, axes);
 }
 
 /// The axes of "input", "kernel" or "output", with the spatial ones between `first` and `last`.
@@ -62,76 +51,26 @@ Ints layoutOf(const Node &node, StringRef tensor, StringRef first, StringRef las
   auto axis = [&](StringRef role) {
     return Ints{numbers.integer((tensor + "_" + role + "_dimension").str(), 0)};
   };
-  Ints order = join(axis(first), numbers.ints((tensor + "_spatial_dimensions").str()), axis(last));
-  LATHE_REQUIRE(order.size() == node[0].rank() && isPermutation(order),
-                "the dimension numbers do not name each axis of the {0} once", tensor);
-  return order;
-}
-
-/// Groups of the batch as groups of channels.
-Val batchToChannels(Val x, int64_t groups) {
-  Sizes shape = x.sizes().with(0, x.size(0) / groups);
-  x = moveAxis(reshape(x, join(Sizes{groups}, shape)), 0, x.rank() - 1);
-  return reshape(x, shape.with(-1, shape.back() * groups));
-}
-
-Val slide(Val x, Val filter, Window window, IntsRef spreads, const Sizes &low, const Sizes &high,
-          int64_t groups) {
-  auto allAre = [](IntsRef steps, int64_t value) {
-    return llvm::count(steps, value) == steps.size();
-  };
-  Ints amounts = llvm::map_to_vector<6>(join(low, high), std::mem_fn(&Size::value));
-  bool isStatic = !llvm::is_contained(amounts, kUnknown);
-  Ints spatial = range(1, x.rank() - 1);
-  if (!allAre(spreads, 1) && allAre(window.strides, 1) && isStatic && filter.isStatic()) {
-    for (int64_t axis : range(window.rank())) {
-      int64_t full = window.reach(axis, filter.shape()[axis + 1]) - 1;
-      window.low[axis] = full - low[axis].value();
-      window.high[axis] = full - high[axis].value();
-    }
-    window.strides.assign(spreads.begin(), spreads.end());
-    return convTranspose(x, lathe::reverse(filter, spatial), window, groups);
-  }
-  if (allAre(spreads, 1) && *llvm::min_element(amounts) >= 0) {
-    window.low.assign(amounts.begin(), amounts.begin() + window.rank());
-    window.high.assign(amounts.begin() + window.rank(), amounts.end());
-  } else {
-    Ints gaps(x.rank());
-    for (int64_t axis : spatial)
-      gaps[axis] = spreads[axis - 1] - 1;
-    x = padAndSpread(x, scalarOf(x.dtype(), 0), join(Sizes{0}, low, Sizes{0}),
-                     join(Sizes{0}, high, Sizes{0}), gaps);
-  }
-  return conv(x, filter, window, groups);
+  return join(axis(first), numbers.ints((tensor + "_spatial_dimensions").str()), axis(last));
 }
 
 Val convolution(const Node &node) {
-  Ints input = layoutOf(node, "input", "batch", "feature");
-  Ints kernel = layoutOf(node, "kernel", "output_feature", "input_feature");
-  Ints output = layoutOf(node, "output", "batch", "feature");
-  int64_t rank = input.size() - 2, batchGroups = node.integer("batch_group_count", 1);
-  int64_t groups = node.integer("feature_group_count", 1);
-  LATHE_REQUIRE(std::min(groups, batchGroups) == 1, "one group count must be 1, and none less");
-  groups *= batchGroups;
-  auto [low, high] =
-      node.inputs.size() > 2 ? Margins::ofPairs(node.sizesOperand(2), rank) : paddingOf(node, rank);
-  Window window{node.ints("window_strides", rank, 1), node.ints("rhs_dilation", rank, 1),
-                Ints(rank), Ints(rank)};
-  Ints reversed;
+  ConvAxes axes{layoutOf(node, "input", "batch", "feature"),
+                layoutOf(node, "kernel", "output_feature", "input_feature"),
+                layoutOf(node, "output", "batch", "feature")};
+  int64_t rank = axes.input.size() - 2;
+  GeneralConv form{.axes = axes,
+                   .strides = node.ints("window_strides", rank, 1),
+                   .inputDilations = node.ints("lhs_dilation", rank, 1),
+                   .kernelDilations = node.ints("rhs_dilation", rank, 1),
+                   .padding = node.inputs.size() > 2 ? Margins::ofPairs(node.sizesOperand(2), rank)
+                                                     : paddingOf(node, rank),
+                   .featureGroups = node.integer("feature_group_count", 1),
+                   .batchGroups = node.integer("batch_group_count", 1)};
   for (auto [axis, isReversed] : llvm::enumerate(node.ints("window_reversal", rank, 0)))
     if (isReversed)
-      reversed.push_back(axis + 1);
-  return inResultType(node, [&](Val x, Val filter) {
-    x = transpose(x, input);
-    x = batchGroups == 1 ? x : batchToChannels(x, batchGroups);
-    filter = lathe::reverse(transpose(filter, kernel), reversed);
-    Val y =
-        rank > 0
-            ? slide(x, filter, window, node.ints("lhs_dilation", rank, 1), low, high, groups)
-            : squeeze(conv(expandAxes(x, {1}), expandAxes(filter, {1}), Window::plain(1), groups),
-                      {1});
-    return transpose(y, inversePermutation(output));
-  });
+      form.reversed.push_back(axis + 1);
+  return inResultType(node, form);
 }
 
 Val transform(const Node &node) {
@@ -178,14 +117,15 @@ void addProducts(Lowerings &table) {
   table["stablehlo.dot_general"] = {[](const Node &n) {
     Fields numbers = n.fields("dot_dimension_numbers");
     return inResultType(n, [&](Val a, Val b) {
-      return dotGeneral(
-          a, b, numbers.ints("lhs_batching_dimensions"), numbers.ints("rhs_batching_dimensions"),
-          numbers.ints("lhs_contracting_dimensions"), numbers.ints("rhs_contracting_dimensions"));
+      return dotOf(
+          a, b,
+          {numbers.ints("lhs_batching_dimensions"), numbers.ints("rhs_batching_dimensions"),
+           numbers.ints("lhs_contracting_dimensions"), numbers.ints("rhs_contracting_dimensions")});
     });
   }};
   table["stablehlo.dot"] = {[](const Node &n) {
     return inResultType(
-        n, [](Val a, Val b) { return dotGeneral(a, b, {}, {}, Ints{a.rank() - 1}, Ints{0}); });
+        n, [](Val a, Val b) { return dotOf(a, b, {{}, {}, Ints{a.rank() - 1}, Ints{0}}); });
   }};
   table["stablehlo.convolution"] = {convolution};
   table["stablehlo.dynamic_conv"] = {convolution};

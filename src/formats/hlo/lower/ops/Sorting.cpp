@@ -1,7 +1,7 @@
 // A comparator that orders by keys becomes sort ops, and any other a sorting network.
 #include "formats/hlo/lower/Lowerer.h"
 #include "formats/hlo/lower/Matching.h"
-#include "formats/hlo/lower/ops/Elementwise.h"
+#include "formulas/FloatBits.h"
 #include "formulas/GeneralReduction.h"
 
 namespace lathe::hlo {
@@ -84,13 +84,6 @@ mlir::Value beforeCanonicalizing(mlir::Value key) {
                  scalarValue(isZero->getOperand(1)) == 0.0 &&
                  scalarValue(inner->getOperand(1)) == 0.0;
   return matches ? x : nullptr;
-}
-
-Vals interleaved(ArrayRef<Val> left, ArrayRef<Val> right) {
-  Vals pairs;
-  for (auto [a, b] : llvm::zip(left, right))
-    pairs.append({a, b});
-  return pairs;
 }
 
 /// Stable sorts by each key, from the last to the first.

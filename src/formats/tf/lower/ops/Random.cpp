@@ -1,5 +1,8 @@
 // Stateful random ops have TensorFlow's distributions, and the target runtime's values.
 #include "formats/tf/lower/ops/Rows.h"
+#include "formats/tf/lower/ops/StatelessRandom.h"
+#include "formulas/Merge.h"
+#include "formulas/SpecialFunctions.h"
 
 namespace lathe::tf {
 namespace {
@@ -33,6 +36,14 @@ Val truncatedNormal(const Node &n) {
   return cast(clamp(std::numbers::sqrt2 * erfInv(x), -2, 2), n.resultType());
 }
 
+/// A parameter is a scalar, or has an element for each place along the first axis.
+Val parameterizedNormal(const Node &n) {
+  Val draws = drawn(n, Distribution::Uniform, n[0]);
+  return truncatedNormalOf(draws, mapEach(n.operands(1), [&](Val x) {
+                             return x.rank() == 1 ? expandAxes(x, range(1, draws.rank())) : x;
+                           }));
+}
+
 Val multinomial(const Node &n) {
   Val draws = drawn(n, Distribution::Uniform, {n.ranked(0, 2).size(0), Size(n[1])});
   return cast(sampleClasses(n[0], draws), n.resultType());
@@ -53,6 +64,9 @@ Rows randomRows() {
       {"RandomStandardNormal",
        [](const Node &n) { return cast(drawn(n, Distribution::Normal, n[0]), n.resultType()); }},
       {"TruncatedNormal", truncatedNormal},
+      {"ParameterizedTruncatedNormal", parameterizedNormal},
+      {"RandomGammaGrad", [](const Node &n) { return gammaSampleByShape(n[0], n[1]); }},
+      {"IgammaGradA", [](const Node &n) { return igammaByShape(n[0], n[1]); }},
       {"Multinomial", multinomial},
       {"RandomShuffle", shuffled},
   };
