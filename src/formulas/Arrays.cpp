@@ -55,13 +55,21 @@ Val sampleClasses(Val logits, Val uniform) {
   return countTrue(lessEqual(expandAxes(sums, {1}), expandAxes(targets, {2})));
 }
 
-Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow) {
+NudgedGrid::NudgedGrid(Val low, Val high, int64_t bits, bool narrow) : first(narrow) {
   LATHE_REQUIRE(bits >= 2 && bits <= 16, "fake quantization takes 2 to 16 bits, not {0}", bits);
-  int64_t first = narrow, last = (int64_t{1} << bits) - 1;
-  Val isEmpty = equal(low, 0) & equal(high, 0), span = select(isEmpty, 1, high - low);
-  Val scale = span / (last - first), inverse = (last - first) / span;
-  Val zeroPoint = roundAway(clamp(first - low / scale, first, last));
-  Val least = (first - zeroPoint) * scale, most = select(isEmpty, 0, (last - zeroPoint) * scale);
+  last = (int64_t{1} << bits) - 1;
+  isEmpty = equal(low, 0) & equal(high, 0);
+  Val span = select(isEmpty, 1, high - low);
+  scale = span / (last - first);
+  inverse = (last - first) / span;
+  zeroPoint = roundAway(clamp(first - low / scale, first, last));
+  least = (first - zeroPoint) * scale;
+  most = select(isEmpty, 0, (last - zeroPoint) * scale);
+}
+
+Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow) {
+  auto [first, last, isEmpty, scale, inverse, zeroPoint, least, most] =
+      NudgedGrid(low, high, bits, narrow);
   Val held = least.splat() && most.splat() ? clamp(x, *least.splat(), *most.splat())
                                            : looseMax(looseMin(x, most), least);
   Val snapped = floor((held - least) * inverse - floor(0.5 - least * inverse) + 0.5) * scale;

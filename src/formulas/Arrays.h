@@ -25,6 +25,13 @@ Val sparseToDense(Val indices, const Sizes &shape, Val values, Val fill);
 /// Draws int32 [batch, count] from the classes of `logits`, given `uniform` of that shape.
 Val sampleClasses(Val logits, Val uniform);
 
+/// The grid that `fakeQuantize` rounds to.
+struct NudgedGrid {
+  NudgedGrid(Val low, Val high, int64_t bits, bool narrow);
+
+  int64_t first, last;
+  Val isEmpty, scale, inverse, zeroPoint, least, most;
+};
 /// Rounds to the grid of `bits`-bit integers over a range, nudged so that zero lies on it.
 /// `low` and `high` are scalars, or vectors along the last axis.
 Val fakeQuantize(Val x, Val low, Val high, int64_t bits, bool narrow);

@@ -34,13 +34,13 @@ private:
   Val areas;
 };
 
-} // namespace
+Val put(Val list, Val x, Val at) { return updateSlice(list, expandAxes(x, 0), {Size(at)}); }
 
-Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma) {
-  // One more box that is out lets there always be a best.
-  Boxes all(padAxis(boxes, 0, 0, 1));
-  scores = padAxis(scores, 0, 0, 1, -kInfinity);
-  Val decay = select(greater(sigma, 0), -0.5 / sigma, 0);
+/// Keeps the best of the scores that are left, for as long as one is above `minScore`. `lowered`
+/// gives what is left of them beside the one at an index. They have one more at the end, which is
+/// out, so that there is always a best.
+Vals keepInTurn(Val scores, Val count, Val minScore, function_ref<Val(Val, Val)> lowered) {
+  scores = padAxis(select(greater(scores, minScore), scores, -kInfinity), 0, 0, 1, -kInfinity);
   // A negative score rises as it decays, but keeps its turn.
   auto withBest = [&](Vals state, Val left) {
     state.append({left, argReduce(Combiner::Max, looseMin(scores, left), 0)});
@@ -51,22 +51,55 @@ Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, V
   auto anyIsLeft = [&](ArrayRef<Val> state) {
     return less(state[2], count) & greater(gather(state[3], state[4]), minScore);
   };
-  Val passing = select(greater(scores, minScore), scores, -kInfinity);
-  Vals end = whileLoop(withBest(start, passing), anyIsLeft, [&](ArrayRef<Val> state) {
-    Val found = state[2], left = state[3], best = state[4], overlaps = all.overlapsWith(best);
-    auto put = [](Val list, Val x, Val at) {
-      return updateSlice(list, expandAxes(x, 0), {Size(at)});
-    };
-    // A weight of 0 would make NaN of a box that is out.
-    Val next = left * looseMax(exp(decay * square(overlaps)), std::numeric_limits<float>::min());
-    if (bound.splat() != kInfinity)
-      next = select(less(overlaps, bound), next, -kInfinity);
+  Vals end = whileLoop(withBest(start, scores), anyIsLeft, [&](ArrayRef<Val> state) {
+    Val found = state[2], left = state[3], best = state[4], next = lowered(left, best);
     return withBest(
         {put(state[0], best, found), put(state[1], gather(left, best), found), found + 1},
         put(next, scalarOf(DType::F32, -kInfinity), best));
   });
   end.truncate(3);
   return end;
+}
+
+/// A weight of 0 would make NaN of a box that is out.
+Val decayed(Val scores, Val overlaps, Val decay) {
+  return scores * looseMax(exp(decay * square(overlaps)), std::numeric_limits<float>::min());
+}
+
+Val decayOf(Val sigma) { return select(greater(sigma, 0), -0.5 / sigma, 0); }
+
+} // namespace
+
+Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma) {
+  Boxes all(padAxis(boxes, 0, 0, 1));
+  Val decay = decayOf(sigma);
+  return keepInTurn(scores, count, minScore, [&](Val left, Val best) {
+    Val overlaps = all.overlapsWith(best), next = decayed(left, overlaps, decay);
+    return bound.splat() == kInfinity ? next : select(less(overlaps, bound), next, -kInfinity);
+  });
+}
+
+Vals suppressPadded(SuppressBoxesOp op) {
+  Val scores = op.getScores(), sigma = op.getSigma(), decay = decayOf(sigma);
+  Size most = larger(Size(Val(op.getMaxCount())), 0);
+  Size room = most.isStatic() ? smaller(most, scores.size(0)) : scores.size(0);
+  Boxes all(padAxis(op.getBoxes(), 0, 0, 1));
+  auto lowered = [&](Val left, Val best) {
+    Val overlaps = all.overlapsWith(best);
+    Val isOut = greater(overlaps, op.getMaxOverlap()) & lessEqual(sigma, 0);
+    return select(isOut, -kInfinity, sigma.splat() == 0 ? left : decayed(left, overlaps, decay));
+  };
+  Vals kept = keepInTurn(scores, larger(room, 1).val(), op.getMinScore(), lowered);
+  return {sliceAxis(kept[0], 0, 0, room), sliceAxis(kept[1], 0, 0, room), min(kept[2], most.val())};
+}
+
+Val suppressByOverlaps(Val overlaps, Val scores, const Size &count, Val maxOverlap, Val minScore) {
+  Size most = smaller(larger(count, 0), scores.size(0));
+  Val columns = pad(overlaps, {0, 0}, {1, 1});
+  Vals kept = keepInTurn(scores, larger(most, 1).val(), minScore, [&](Val left, Val best) {
+    return select(greater(gather(columns, best, 1), maxOverlap), -kInfinity, left);
+  });
+  return sliceAxis(kept[0], 0, 0, smaller(Size(kept[2]), most));
 }
 
 Vals suppressByClass(Val boxes, Val scores, const Size &perClass, const Size &total, Val maxOverlap,

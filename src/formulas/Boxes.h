@@ -1,7 +1,7 @@
 // Boxes are rows of two opposite corners.
 #pragma once
 
-#include "ir/build/Build.h"
+#include "ir/dialect/Ops.h"
 
 namespace lathe {
 
@@ -14,6 +14,13 @@ constexpr StringRef kTiesByHeap = "lathe.ties_by_heap";
 /// scores the first wins. It gives indices and scores, both padded to `count`, and how many are
 /// real.
 Vals suppressSoftly(Val boxes, Val scores, Val count, Val bound, Val minScore, Val sigma);
+
+/// What `op` gives, padded to a length that is static if the number of boxes is, and how many are
+/// real.
+Vals suppressPadded(SuppressBoxesOp op);
+
+/// The indices that are kept, where overlaps[i, j] above `maxOverlap` drops i once j is kept.
+Val suppressByOverlaps(Val overlaps, Val scores, const Size &count, Val maxOverlap, Val minScore);
 
 /// Suppresses within each class of each image, and then takes each image's `total` best boxes.
 /// `boxes` is [batch, count, classes or 1, 4] and `scores` [batch, count, classes]. It gives boxes,

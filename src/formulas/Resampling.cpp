@@ -1,5 +1,6 @@
 #include "formulas/Resampling.h"
 
+#include "formulas/Segments.h"
 #include "ir/rewrite/Fold.h"
 #include "support/Names.h"
 
@@ -18,6 +19,11 @@ struct Axis {
     if (coordinates != Coordinates::AlignCorners)
       return plain;
     return select(greater(to.val(), 1), (from - 1).val(kReal) / (to - 1).val(kReal), plain);
+  }
+  /// Where the result's pixels lie in the input, as a column.
+  Val places(Coordinates coordinates) const {
+    return coordinates == Coordinates::HalfPixel ? (outputs() + 0.5) * step(coordinates) - 0.5
+                                                 : outputs() * step(coordinates);
   }
   Val contains(Val pixels) const { return greaterEqual(pixels, 0) & less(pixels, from.val(kReal)); }
 
@@ -44,7 +50,18 @@ Val weighed(Val x, int64_t axis, const Taps &taps) {
   return reduce(Combiner::Sum, terms, {axis + 1});
 }
 
-/// The same with a term for each of a few taps, which keeps the rank and lets the layout change.
+/// The transpose of `weighed`, for an axis that was `from` long.
+Val spreadBack(Val dy, int64_t axis, const Size &from, const Taps &taps) {
+  Val pixels = cast(looseMin(relu(taps.pixels), (from - 1).val(kReal)), DType::I32);
+  Val rows = moveAxis(dy, axis, 0),
+      flat = reshape(rows, {rows.size(0), 1, rows.sizes().sub(1).product()});
+  Val weights = cast(expandAxes(taps.weights, {2}), dy.dtype());
+  Val sums = combineSegments(Combiner::Sum, flat * weights, pixels, from);
+  return moveAxis(reshape(sums, rows.sizes().with(0, from)), 0, axis);
+}
+
+/// The same as `weighed`, with a term for each of a few taps, which keeps the rank and lets the
+/// layout change.
 Val weighedByTap(Val x, int64_t axis, const Taps &taps) {
   constexpr int64_t kMostTaps = 4;
   int64_t count = taps.pixels.shape()[1];
@@ -260,17 +277,34 @@ Val resample(Val x, ArrayRef<ResampledAxis> axes, const Resampling &how) {
   return isOutside ? select(isOutside, how.outside, x) : x;
 }
 
-Val resampleByCubicTable(Val x, int64_t index, const Size &to, Coordinates coordinates) {
-  Axis axis{x.size(index), to};
-  bool centers = coordinates == Coordinates::HalfPixel;
-  Val step = axis.step(coordinates);
-  Val place = centers ? (axis.outputs() + 0.5) * step - 0.5 : axis.outputs() * step;
+static Taps cubicTableTaps(const Axis &axis, Coordinates coordinates) {
+  Val place = axis.places(coordinates);
   Val first = floor(place) - 1, fraction = round((place - floor(place)) * 1024) / 1024;
   Val pixels = consecutive(first, 4), distances = abs(consecutive(-1 - fraction, 4));
-  return weighed(x, index,
-                 {pixels, centers
-                              ? normalized(select(axis.contains(pixels), cubic(distances, -0.5), 0))
-                              : cubic(distances, -0.75)});
+  return {pixels, coordinates == Coordinates::HalfPixel
+                      ? normalized(select(axis.contains(pixels), cubic(distances, -0.5), 0))
+                      : cubic(distances, -0.75)};
+}
+
+Val resampleByCubicTable(Val x, int64_t index, const Size &to, Coordinates coordinates) {
+  return weighed(x, index, cubicTableTaps({x.size(index), to}, coordinates));
+}
+
+Val cubicTableGradient(Val dy, int64_t index, const Size &from, Coordinates coordinates) {
+  return spreadBack(dy, index, from, cubicTableTaps({from, dy.size(index)}, coordinates));
+}
+
+Val linearResizeGradient(Val dy, int64_t index, const Size &from, Coordinates coordinates) {
+  Val place = Axis{from, dy.size(index)}.places(coordinates), share = place - floor(place);
+  return spreadBack(dy, index, from,
+                    {concat({floor(place), ceil(place)}, 1), concat({1 - share, share}, 1)});
+}
+
+Val nearestResizeGradient(Val dy, int64_t index, const Size &from, Coordinates coordinates) {
+  Size to = dy.size(index);
+  Val pixels = resize(cast(iota(from, 1, 4), kReal), {to, 1}, Interpolation::Nearest, coordinates);
+  Val sums = combineSegments(Combiner::Sum, moveAxis(dy, index, 0), reshape(pixels, {to}), from);
+  return moveAxis(sums, 0, index);
 }
 
 Val resampleByArea(Val x, int64_t index, const Size &to, Coordinates coordinates) {
@@ -282,11 +316,10 @@ Val resampleByArea(Val x, int64_t index, const Size &to, Coordinates coordinates
                  {pixels, relu(looseMin(pixels + 1, end) - looseMax(pixels, begin)) / step});
 }
 
-Val scaleAndTranslate(Val x, int64_t index, const Size &to, Val scale, Val translation,
-                      StringRef name, bool antialias) {
+static Taps kernelTaps(const Axis &axis, Val scale, Val translation, StringRef name,
+                       bool antialias) {
   const NamedKernel *kernel = std::ranges::find(kKernels, name, &NamedKernel::name);
   LATHE_REQUIRE(kernel != std::end(kKernels), "the kernel {0} is unknown", quoted(name));
-  Axis axis{x.size(index), to};
   Val step = 1 / scale;
   Val widening = antialias ? looseMax(step, 1) : scalarOf(kReal, 1);
   Val reach = kernel->radius * widening;
@@ -296,7 +329,18 @@ Val scaleAndTranslate(Val x, int64_t index, const Size &to, Val scale, Val trans
   Val distances = abs((pixels + 0.5 - place) * (1 / widening));
   Val counts = axis.contains(pixels) & less(distances, kernel->radius) & greaterEqual(place, 0) &
                lessEqual(place, axis.from.val(kReal));
-  return weighed(x, index, {pixels, normalized(select(counts, kernel->weight(distances), 0))});
+  return {pixels, normalized(select(counts, kernel->weight(distances), 0))};
+}
+
+Val scaleAndTranslate(Val x, int64_t index, const Size &to, Val scale, Val translation,
+                      StringRef kernel, bool antialias) {
+  return weighed(x, index, kernelTaps({x.size(index), to}, scale, translation, kernel, antialias));
+}
+
+Val scaleAndTranslateGradient(Val dy, int64_t index, const Size &from, Val scale, Val translation,
+                              StringRef kernel, bool antialias) {
+  return spreadBack(dy, index, from,
+                    kernelTaps({from, dy.size(index)}, scale, translation, kernel, antialias));
 }
 
 } // namespace lathe

@@ -67,4 +67,11 @@ Val resampleByArea(Val x, int64_t axis, const Size &to, Coordinates coordinates)
 Val scaleAndTranslate(Val x, int64_t axis, const Size &to, Val scale, Val translation,
                       StringRef kernel, bool antialias);
 
+// The gradients of these and of the resize op, along an axis that was `from` long.
+Val nearestResizeGradient(Val dy, int64_t axis, const Size &from, Coordinates coordinates);
+Val linearResizeGradient(Val dy, int64_t axis, const Size &from, Coordinates coordinates);
+Val cubicTableGradient(Val dy, int64_t axis, const Size &from, Coordinates coordinates);
+Val scaleAndTranslateGradient(Val dy, int64_t axis, const Size &from, Val scale, Val translation,
+                              StringRef kernel, bool antialias);
+
 } // namespace lathe

@@ -30,10 +30,14 @@ Val segmentSizes(Val ids, const Size &count, DType dtype) {
   return combineSegments(Combiner::Sum, onesFor(ids, dtype), ids, count);
 }
 
+Val overSegmentSizes(Val sums, Val ids, bool byRoot) {
+  Val sizes = expandAxes(segmentSizes(ids, sums.size(0)), range(1, sums.rank()));
+  sizes = cast(max(sizes, 1), sums.dtype());
+  return sums / (byRoot ? sqrt(sizes) : sizes);
+}
+
 Val segmentMeans(Val data, Val ids, const Size &count, bool byRoot) {
-  Val sizes =
-      cast(max(expandAxes(segmentSizes(ids, count), range(1, data.rank())), 1), data.dtype());
-  return combineSegments(Combiner::Sum, data, ids, count) / (byRoot ? sqrt(sizes) : sizes);
+  return overSegmentSizes(combineSegments(Combiner::Sum, data, ids, count), ids, byRoot);
 }
 
 Val segmentExtremes(Combiner combiner, Val data, Val ids, const Size &count) {
@@ -56,6 +60,13 @@ Val binCounts(Val ids, const Size &bins, Val weights, bool isBinary) {
   Val sums = combineSegments(Combiner::Sum, weights, ids, rows * bins);
   return reshape(isBinary ? clamp(sums, 0, 1) : sums,
                  ids.rank() == 2 ? Sizes{rows, bins} : Sizes{bins});
+}
+
+Val binCountsByRow(Val ids, Val rows, const Size &height, const Size &bins, Val weights,
+                   bool isBinary) {
+  Val width = bins.val(ids.dtype());
+  ids = select(greaterEqual(ids, 0) & less(ids, width), cast(rows, ids.dtype()) * width + ids, -1);
+  return reshape(binCounts(ids, height * bins, weights, isBinary), {height, bins});
 }
 
 Val histogram(Val values, Val bounds, const Size &bins, DType dtype) {

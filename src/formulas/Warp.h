@@ -22,6 +22,10 @@ Val sampleImages(Val images, Val numbers, Val y, Val x, bool isNearest, Border b
 /// number and of the new `size`. A place outside its image gives `outside`.
 Val cropAndResize(Val images, Val boxes, Val numbers, const Sizes &size, bool isNearest,
                   double outside);
+/// The gradient of its images, which have `shape`, for the gradient `dy` of its result.
+Val cropAndResizeGradient(Val dy, Val boxes, Val numbers, const Sizes &shape, bool isNearest);
+/// That of its boxes, if it blends.
+Val cropAndResizeBoxGradient(Val dy, Val images, Val boxes, Val numbers);
 
 /// The pixel (x, y) of the result lies at (t0 x + t1 y + t2, t3 x + t4 y + t5) / (t6 x + t7 y + 1),
 /// where t is the image's row of `transforms`.

@@ -52,7 +52,12 @@ mlir::Type typeOf(const Terminal &input, mlir::Type type) {
   return mlir::RankedTensorType::get(port.spec.sizes(), tensor.getElementType());
 }
 
-void cut(Function function, Boundary &boundary, InnerTensors &tensors) {
+bool holdsNumbers(mlir::Type type) {
+  auto tensor = dyn_cast<mlir::TensorType>(type);
+  return tensor && toDType(tensor.getElementType());
+}
+
+void cut(Function function, Boundary &boundary, InnerTensors &tensors, bool keepsOthers) {
   mlir::Block &body = function.front();
   SmallVector<mlir::Operation *> unneeded;
   if (boundary.isCut)
@@ -62,7 +67,10 @@ void cut(Function function, Boundary &boundary, InnerTensors &tensors) {
   unsigned former = body.getNumArguments();
   for (const Terminal &input : boundary.inputs) {
     mlir::Value value = tensors.valueOf(input.tensor);
-    value.replaceAllUsesWith(body.addArgument(typeOf(input, value.getType()), value.getLoc()));
+    mlir::Type type = value.getType();
+    if (!keepsOthers || input.choice || holdsNumbers(type))
+      type = typeOf(input, type);
+    value.replaceAllUsesWith(body.addArgument(type, value.getLoc()));
   }
   for (mlir::Operation *op : llvm::reverse(unneeded))
     op->erase();
@@ -72,6 +80,10 @@ void cut(Function function, Boundary &boundary, InnerTensors &tensors) {
 }
 
 } // namespace
+
+bool takesOtherThanNumbers(Function function) {
+  return !llvm::all_of(function.getArgumentTypes(), holdsNumbers);
+}
 
 void namePorts(Function function, ArrayRef<std::string> inputs, ArrayRef<std::string> outputs) {
   mlir::Builder builder(function);
@@ -97,7 +109,8 @@ Boundary portsOf(Function function) {
 }
 
 void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
-                  const CalleeOf &calleeOf, ArrayRef<std::string> otherNames) {
+                  const CalleeOf &calleeOf, ArrayRef<std::string> otherNames,
+                  function_ref<void(const Boundary &, InnerTensors &)> onOthers) {
   auto boundaries = llvm::map_to_vector<1>(functions, portsOf);
   auto arePorts = [&](ArrayRef<std::string> names, Terminals Boundary::*side) {
     return llvm::all_of(names, [&](StringRef name) {
@@ -113,7 +126,7 @@ void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
     InnerTensors &inner = tensors.emplace_back(function, calleeOf);
     graphs.push_back(&inner);
     // Inlining replaces the values that are returned, so it comes before they are numbered.
-    if (looksInside)
+    if (looksInside || (onOthers && takesOtherThanNumbers(function)))
       inner.inlineCalls();
     for (Terminal &input : boundary.inputs)
       input.tensor = inner.numberOf(function.getArgument(input.tensor));
@@ -121,8 +134,11 @@ void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
       output.tensor = inner.numberOf(function.front().back().getOperand(output.tensor));
   }
   applySelection(boundaries, graphs, selection, otherNames);
-  for (auto [function, boundary, inner] : llvm::zip(functions, boundaries, tensors))
-    cut(function, boundary, inner);
+  for (auto [function, boundary, inner] : llvm::zip(functions, boundaries, tensors)) {
+    if (onOthers && takesOtherThanNumbers(function))
+      onOthers(boundary, inner);
+    cut(function, boundary, inner, static_cast<bool>(onOthers));
+  }
 }
 
 } // namespace lathe

@@ -10,8 +10,12 @@ void namePorts(Function function, ArrayRef<std::string> inputs, ArrayRef<std::st
 /// The names of its arguments and results, or "arg0" and "result0". Each is numbered by its place.
 Boundary portsOf(Function function);
 
-/// Gives the functions the chosen inputs and outputs, and each input its shape.
+bool takesOtherThanNumbers(Function function);
+
+/// Gives the functions the chosen inputs and outputs, and each input its shape. An input that holds
+/// no numbers is refused, unless there is an `onOthers`, which sees its function before the cut.
 void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
-                  const CalleeOf &calleeOf = nullptr, ArrayRef<std::string> otherNames = {});
+                  const CalleeOf &calleeOf = nullptr, ArrayRef<std::string> otherNames = {},
+                  function_ref<void(const Boundary &, InnerTensors &)> onOthers = nullptr);
 
 } // namespace lathe

@@ -1,5 +1,6 @@
 #include "format/read/Failures.h"
 
+#include "format/CutOffer.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
@@ -28,7 +29,28 @@ static llvm::SetVector<const Failure *> inOrder(const Failure *root) {
   return order;
 }
 
-void refuseIfAny(const Failure *needed) {
+static std::string forShell(StringRef word) {
+  auto isPlain = [](char c) { return llvm::isAlnum(c) || StringRef("_./:=-").contains(c); };
+  std::string text = printable(word);
+  if (llvm::all_of(text, isPlain))
+    return text;
+  return "'" + llvm::join(llvm::split(text, '\''), R"('\'')") + "'";
+}
+
+static std::string flagsOf(const Selection &part) {
+  std::vector<std::string> flags;
+  for (const InputChoice &input : part.inputs) {
+    std::optional<Ints> shape;
+    if (input.shape)
+      shape.emplace(input.shape->begin(), input.shape->end());
+    flags.push_back("--input " + forShell(shape ? inputArgument(input.name, *shape) : input.name));
+  }
+  for (const std::string &output : part.outputs)
+    flags.push_back("--output " + forShell(output));
+  return llvm::join(flags, " ");
+}
+
+void refuseIfAny(const Failure *needed, const std::optional<Selection> &behindText) {
   constexpr size_t kMaxNotes = 3;
   if (!needed)
     return;
@@ -60,7 +82,15 @@ void refuseIfAny(const Failure *needed) {
                                 printable(first->before)));
   if (hasCustomOps)
     list.notes.emplace_back("--allow-custom-ops keeps custom ops in a TFLite output");
-  list.refuseIfAny("conversion");
+  if (!behindText)
+    return list.refuseIfAny("conversion");
+  std::string flags = flagsOf(*behindText);
+  list.notes = {"to start after the strings, pass " + flags};
+  try {
+    list.refuseIfAny("conversion");
+  } catch (const UnsupportedOps &refusal) {
+    throw CutOffer(refusal, *behindText, flags);
+  }
 }
 
 std::string inputArgument(StringRef name, std::optional<IntsRef> shape) {

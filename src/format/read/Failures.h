@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/rewrite/Unsupported.h"
+#include "lathe/Selection.h"
 
 #include <deque>
 
@@ -37,6 +38,7 @@ private:
 std::string inputArgument(StringRef name, std::optional<IntsRef> shape);
 
 /// Refuses with a list of the ops behind `needed`, and where to cut, unless it is null.
-void refuseIfAny(const Failure *needed);
+/// `behindText` is the part of the model that follows its strings, and makes that a CutOffer.
+void refuseIfAny(const Failure *needed, const std::optional<Selection> &behindText = {});
 
 } // namespace lathe

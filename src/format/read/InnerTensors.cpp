@@ -110,6 +110,25 @@ std::vector<std::string> InnerTensors::names() {
   return {keys.begin(), keys.end()};
 }
 
+llvm::DenseMap<mlir::Value, std::string> InnerTensors::shortestNames(ArrayRef<std::string> taken) {
+  inlineCalls();
+  const llvm::StringSet<> others(llvm::from_range, taken);
+  llvm::DenseMap<mlir::Value, std::string> shortest;
+  for (const auto &[stem, all] : matches)
+    for (auto [place, match] : llvm::enumerate(all))
+      for (auto [port, result] : llvm::enumerate(match.results)) {
+        std::string op = all.size() > 1 ? format("{0}#{1}", stem, place + 1) : stem;
+        std::string name = port ? format("{0}:{1}", op, port) : op;
+        // The graph around the function is asked first, and has the same tensor for its own ops.
+        if (others.contains(op) && (all.size() > 1 || match.path != stem))
+          continue;
+        if (auto [entry, isNew] = shortest.try_emplace(result, name);
+            name.size() < entry->second.size())
+          entry->second = name;
+      }
+  return shortest;
+}
+
 int64_t InnerTensors::numberOf(mlir::Value value) {
   auto [entry, isNew] = numbers.try_emplace(value, first + std::ssize(values));
   if (isNew)

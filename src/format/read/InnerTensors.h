@@ -22,6 +22,10 @@ public:
   std::optional<int64_t> find(StringRef name) override;
   std::vector<std::string> names() override;
 
+  /// For each tensor that has one, the shortest name that `find` knows it by, other than `taken`.
+  llvm::DenseMap<mlir::Value, std::string> shortestNames(ArrayRef<std::string> taken);
+
+  mlir::Block &body() { return function.front(); }
   void inlineCalls();
   int64_t numberOf(mlir::Value value);
   mlir::Value valueOf(int64_t tensor) const { return values[tensor - first]; }

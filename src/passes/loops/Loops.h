@@ -24,6 +24,7 @@ bool foldControlFlow(mlir::Operation *root);
 bool flattenBranches(mlir::Operation *root);
 
 /// Gives a value that a loop of known trip count only appends to its final size from the start.
+/// One that a loop only cuts from its end keeps its first size.
 bool preallocateGrowingValues(mlir::Operation *root);
 
 /// Unrolls loops of known trip count that are small, or whose shapes become static that way.

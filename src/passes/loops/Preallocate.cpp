@@ -1,5 +1,6 @@
 // A value that a loop only appends to can have its final size from the start, and be written in
-// place. It grows by concat(value, piece), or by update_slice(pad(value), piece).
+// place. It grows by concat(value, piece), or by update_slice(pad(value), piece). One that a loop
+// only cuts from its end, as the gradient of a loop does with its stacks, can keep its first size.
 #include "ir/rewrite/Rewrite.h"
 #include "passes/loops/Loops.h"
 #include "passes/loops/Rehearsal.h"
@@ -119,8 +120,50 @@ bool preallocateJoined(Slot &slot, ConcatOp joined) {
   return true;
 }
 
+/// The loop carries the number of rows that are left, and its result is cut once.
+bool keepWhole(Slot &slot, SliceOp cut) {
+  Val rows = slot.argument();
+  if (cut.getInput() != rows || rows.rank() == 0 || Val(cut.getStarts()).splat() != 0 ||
+      llvm::any_of(cut.getStrides(), [](int64_t stride) { return stride != 1; }))
+    return false;
+  Dims sizes = Val(cut.getSizes()).spec().elements();
+  for (int64_t axis = 1; axis < rows.rank(); ++axis)
+    if (sizes[axis] != -1 && sizes[axis] != rows.dim(axis))
+      return false;
+  // A gather's indices are in range, so it never sees the rows that are gone.
+  auto ignoresEnd = [&](mlir::OpOperand &use) {
+    auto pick = dyn_cast<GatherOp>(use.getOwner());
+    return use.getOperandNumber() == 0 &&
+           (use.getOwner() == cut || isa<ShapeOp>(use.getOwner()) || (pick && pick.getAxis() == 0));
+  };
+  if (!llvm::all_of(rows.getUses(), ignoresEnd))
+    return false;
+
+  Emitter before(slot.loop);
+  Val left = addValue(slot.loop, slot.init().size(0).val());
+  for (mlir::Operation *user : llvm::to_vector(rows.getUsers()))
+    if (isa<ShapeOp>(user)) {
+      Emitter inside(user);
+      user->getResult(0).replaceAllUsesWith(rows.sizes().with(0, Size(left)).vector());
+    }
+  Emitter inside(cut);
+  Val asked = pickAt(cut.getSizes(), 0, 0);
+  mlir::Operation *yield = slot.next().getOwner();
+  yield->insertOperands(yield->getNumOperands(), select(less(asked, 0), left, asked));
+  slot.next().set(rows);
+  cut.erase();
+
+  Emitter after(slot.loop->getNextNode());
+  Val whole = slot.loop.getResult(slot.index);
+  whole.replaceAllUsesWith(sliceAxis(slot.init(), 0, 0, Size(Val(slot.loop.getResults().back()))));
+  return true;
+}
+
 bool preallocate(Slot &slot) {
   Val next = slot.next().get();
+  if (auto cut = next.getDefiningOp<SliceOp>())
+    return next.hasOneUse() && slot.loop.getCondition().getArgument(slot.index).use_empty() &&
+           keepWhole(slot, cut);
   if (!slot.init().isStatic() || slot.argument().isStatic() || !next.hasOneUse() ||
       !slot.loop.getCondition().getArgument(slot.index).use_empty())
     return false;

@@ -27,10 +27,10 @@ def test_an_unknown_write_to_live_state_is_refused(tmp_path):
 
     def model(x):
         y = v + x
-        tf.raw_ops.ResourceApplyGradientDescent(var=v.handle, alpha=0.1, delta=x)
+        tf.raw_ops.DestroyResourceOp(resource=v.handle)
         return y
 
-    assert "ResourceApplyGradientDescent" in refusal(tmp_path, model, save_model)
+    assert "DestroyResourceOp" in refusal(tmp_path, model, save_model)
 
 
 def convert_text(folder, body, run, *flags):

@@ -5,6 +5,7 @@
 #include "format/read/CutFunction.h"
 #include "formats/tf/dialect/Dialect.h"
 #include "formats/tf/dialect/Inlining.h"
+#include "formats/tf/lower/TextCut.h"
 #include "formats/tf/lower/Walk.h"
 #include "ir/dialect/Ops.h"
 #include "passes/ProgramPass.h"
@@ -44,11 +45,37 @@ Items argumentsOf(Function source, Walk &walk) {
     if (toDType(plainElementType(type)))
       arguments.emplace_back(rest.consume_front());
     else
-      arguments.emplace_back(walk.module.failures.add(
+      arguments.emplace_back(walk.textInputs.emplace_back(walk.module.failures.add(
           {.entry = {"Placeholder", name, format("() -> ({0})", declaredText(type)),
                      "an input must hold numbers"},
-           .isMinor = true}));
+           .isMinor = true})));
   return arguments;
+}
+
+/// Puts what the signature saves among its outputs, in the place of those that name the file.
+void addSaved(Function source, const Walk &walk, std::vector<std::string> &names, Items &results) {
+  if (walk.saved.empty() && walk.restored.empty())
+    return;
+  for (int64_t index : llvm::reverse(llvm::seq(std::ssize(results))))
+    if (isa<StringType>(plainElementType(source.getResultTypes()[index])) &&
+        walk.comesFromText(results[index])) {
+      names.erase(names.begin() + index);
+      results.erase(results.begin() + index);
+    }
+  for (const auto &[name, item] : walk.saved) {
+    auto own = llvm::find(names, name);
+    LATHE_REQUIRE(own == names.end() || results[own - names.begin()] == item,
+                  "{0} is the name of an output, and of another tensor that is saved",
+                  quoted(name));
+    if (own == names.end()) {
+      names.push_back(name);
+      results.push_back(item);
+    }
+  }
+  for (const Port &input : numericInputs(source))
+    LATHE_REQUIRE(!walk.restored.contains(input.name),
+                  "{0} is the name of an input, and of a tensor that is restored",
+                  quoted(input.name));
 }
 
 Signature lowerSignature(Function source, mlir::ModuleOp program, ModuleFacts &module) {
@@ -60,6 +87,7 @@ Signature lowerSignature(Function source, mlir::ModuleOp program, ModuleFacts &m
   Items results = walk.call(source.getBody(), argumentsOf(source, walk));
 
   std::vector<std::string> names = namesOf(portsOf(source).outputs);
+  addSaved(source, walk, names, results);
   Vals outputs;
   for (auto [name, result] : llvm::zip(names, results)) {
     if (!result.as<Val>() && !result.failure())
@@ -126,7 +154,7 @@ void keepState(Cell cell, mlir::ModuleOp program, MutableArrayRef<Signature> sig
 }
 
 void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatures,
-                      ModuleFacts &module) {
+                      ModuleFacts &module, const std::optional<Selection> &cut) {
   Liveness live;
   for (Signature &signature : signatures)
     live.mark(signature.function.front().getTerminator());
@@ -141,12 +169,14 @@ void keepWhatIsNeeded(mlir::ModuleOp program, MutableArrayRef<Signature> signatu
           keepState(cell, program, signatures, module, live);
   } while (kept.size() > known);
   refuseIfAny(
-      module.failures.merge(llvm::map_to_vector(signatures, std::mem_fn(&Signature::failure))));
+      module.failures.merge(llvm::map_to_vector(signatures, std::mem_fn(&Signature::failure))),
+      cut);
   for (Signature &signature : signatures)
     live.eraseOthers(signature.function.front());
 }
 
-Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef file) {
+Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef file,
+                     const std::optional<Selection> &cut = {}) {
   ModuleFacts module{mlir::SymbolTable(source), selection, VariableTable(source), std::move(file),
                      Budget(source)};
   // All variables are first taken to be constant. It starts over for those that are not.
@@ -162,7 +192,7 @@ Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef 
         startsOver |= admit(module.variables.all[cell], item);
     if (startsOver)
       continue;
-    keepWhatIsNeeded(*program, signatures, module);
+    keepWhatIsNeeded(*program, signatures, module, cut);
     return program;
   }
 }
@@ -172,7 +202,10 @@ Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef 
 Program cutAndLower(mlir::ModuleOp module, const Selection &selection, FileRef file,
                     ArrayRef<std::string> otherNames) {
   // It refuses what is too large before any of it is copied.
-  if (!chosenInputs(selection).empty() || !selection.outputs.empty())
+  auto entries =
+      llvm::filter_to_vector(module.getOps<Function>(), [](Function f) { return f.isPublic(); });
+  if (!chosenInputs(selection).empty() || !selection.outputs.empty() ||
+      llvm::any_of(entries, takesOtherThanNumbers))
     inlinedWeight(module);
   mlir::SymbolTable symbols(module);
   auto calledBy = [&](mlir::Operation *op) {
@@ -183,10 +216,13 @@ Program cutAndLower(mlir::ModuleOp module, const Selection &selection, FileRef f
     auto name = isCall ? calleeOf(op->getAttr(handler->second.callee)) : nullptr;
     return name ? symbols.lookup<Function>(name.getAttr()) : nullptr;
   };
-  cutFunctions(
-      llvm::filter_to_vector(module.getOps<Function>(), [](Function f) { return f.isPublic(); }),
-      selection, calledBy, otherNames);
-  return lowerToLathe(module, selection, std::move(file));
+  std::optional<Selection> cut;
+  cutFunctions(entries, selection, calledBy, otherNames,
+               [&](const Boundary &boundary, InnerTensors &tensors) {
+                 if (entries.size() == 1)
+                   cut = cutBehindText(boundary, tensors, selection, otherNames);
+               });
+  return lowerToLathe(module, selection, std::move(file), cut);
 }
 
 void registerLowering() {

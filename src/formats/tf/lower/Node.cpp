@@ -15,12 +15,14 @@ template <typename Attr> Attr expect(mlir::Attribute attribute, StringRef name, 
   return typed;
 }
 
-/// Only a seed may be wider than 32 bits, so the lowerings' arithmetic cannot overflow.
+/// Only what feeds a generator or a hash may be wider than 32 bits, so the lowerings' arithmetic
+/// cannot overflow.
 int64_t asInteger(mlir::Attribute attribute, StringRef name) {
   llvm::APInt value = expect<mlir::IntegerAttr>(attribute, name, "an integer").getValue();
   if (value.getBitWidth() <= 1)
     return value.getBoolValue();
-  unsigned bits = name.starts_with("seed") ? 64 : 32;
+  bool isWide = name.starts_with("seed") || name.ends_with("key") || name == "num_buckets";
+  unsigned bits = isWide ? 64 : 32;
   LATHE_REQUIRE(value.isSignedIntN(bits), "the attribute '{0}' does not fit in {1} bits", name,
                 bits);
   return value.getSExtValue();

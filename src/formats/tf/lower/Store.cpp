@@ -1,6 +1,6 @@
 #include "formats/tf/lower/Store.h"
 
-#include "formats/tf/dialect/Dialect.h"
+#include "formats/tf/dialect/Tables.h"
 #include "ir/dialect/Program.h"
 
 namespace lathe::tf {
@@ -21,6 +21,7 @@ VariableTable::VariableTable(mlir::ModuleOp module) {
   llvm::StringMap<Cell> byName;
   module.walk([&](mlir::Operation *op) {
     StringRef kind = op->getName().getStringRef();
+    changesTables |= writesTable(op->getName().stripDialect()) && !op->hasAttr(kLoadsTable);
     if ((kind != "tf.VarHandleOp" && kind != "tf.VariableV2") || op->getNumResults() != 1)
       return;
     auto shared = op->getAttrOfType<mlir::StringAttr>("shared_name");

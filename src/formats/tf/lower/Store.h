@@ -28,6 +28,8 @@ public:
   Cell cellOf(mlir::Operation *declaration) const { return cells.at(declaration); }
 
   std::vector<Variable> all;
+  /// Whether any op writes a lookup table, other than to load it.
+  bool changesTables = false;
 
 private:
   llvm::DenseMap<mlir::Operation *, Cell> cells;

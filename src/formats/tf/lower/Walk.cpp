@@ -35,7 +35,8 @@ const Handlers &handlers() {
   static const Handlers all = [] {
     Handlers table;
     for (auto add : {addForwardingOps, addCallOps, addBranchOps, addLoopOps, addListOps,
-                     addArrayOps, addVariableOps, addLayoutOps})
+                     addArrayOps, addVariableOps, addOptimizerOps, addTableOps, addHashOps,
+                     addCheckpointOps, addLayoutOps, addGradientOps, addGeneratorOps, addXlaOps})
       add(table);
     return table;
   }();
@@ -47,6 +48,13 @@ static StringRef kindName(mlir::Operation *op) {
   StringRef name = op->getName().getStringRef();
   name.consume_front("tf.");
   return name;
+}
+
+mlir::Operation *sourceOf(mlir::Value value) {
+  mlir::Operation *op = value.getDefiningOp();
+  while (op && kindName(op) == "Identity")
+    op = op->getOperand(0).getDefiningOp();
+  return op;
 }
 
 std::string declaredText(mlir::Type type) {
@@ -214,11 +222,30 @@ Item Walk::valueOf(const Item &item) {
   return handle && handle->isReference ? store.read(handle->cell) : item;
 }
 
+const Item *Walk::itemOf(mlir::Value value) const {
+  auto found = frame->find(value);
+  return found == frame->end() ? nullptr : &found->second;
+}
+
+bool Walk::comesFromText(const Item &item) const {
+  llvm::SetVector<const Failure *> causes;
+  if (item.failure())
+    causes.insert(item.failure());
+  for (size_t next = 0; next < causes.size(); ++next)
+    causes.insert_range(causes[next]->causes);
+  return llvm::any_of(textInputs, [&](const Failure *input) { return causes.contains(input); });
+}
+
 std::optional<StringRef> Walk::textInFile(mlir::Attribute attribute) const {
   auto place = llvm::dyn_cast_if_present<mlir::DenseI64ArrayAttr>(attribute);
   if (!place || !module.file)
     return std::nullopt;
   return module.file->bytes().substr(place[0], place[1]);
+}
+
+Val Walk::addInput(StringRef name, const Spec &spec) {
+  return inputs.emplace_back(
+      addInputs(start->getParentOfType<Function>(), Port{name.str(), spec})[0]);
 }
 
 Val Walk::constantOf(mlir::Operation *op, const Tensor &tensor) {
@@ -253,7 +280,8 @@ const Failure *Walk::fail(const Visit &visit, std::string reason, bool isMinor) 
 
 Items Walk::lower(Visit &visit, const Handler *handler) {
   if (handler && handler->kind != Handler::Kind::Routes)
-    return compute(visit, handler->lower, handler->kind == Handler::Kind::Writes);
+    return compute(visit, handler->lower,
+                   handler->kind == Handler::Kind::Writes ? handler->targets : 0);
   if (handler) {
     Items results = handler->lower(visit);
     requireResults(visit.op, results);
@@ -266,15 +294,13 @@ Items Walk::lower(Visit &visit, const Handler *handler) {
     Vals results = found->second(Node(visit.op, visit.tensors()));
     return Items(results.begin(), results.end());
   };
-  return compute(visit, onTensors, false);
+  return compute(visit, onTensors, 0);
 }
 
-Items Walk::compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool writes) {
-  const Handle *target =
-      writes && !visit.operands.empty() ? visit.operands[0].as<Handle>() : nullptr;
+Items Walk::compute(Visit &visit, function_ref<Items(Visit &)> lowering, size_t targets) {
   Items needed;
   for (const Item &operand : visit.operands)
-    needed.push_back(target && needed.empty() ? operand : valueOf(operand));
+    needed.push_back(needed.size() < targets ? operand : valueOf(operand));
   const Failure *failure = failureIn(needed);
   Items results;
   try {
@@ -283,10 +309,11 @@ Items Walk::compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool wr
   } catch (const Refusal &refusal) {
     failure = fail(visit, refusal.what());
   }
-  if (failure && target)
-    store.write(target->cell, failure);
-  else if (failure && writes && visit.op->getNumResults() == 0)
-    lostWrites.push_back(failure);
+  for (const Item &target : ArrayRef(visit.operands).take_front(failure ? targets : 0))
+    if (const Handle *handle = target.as<Handle>())
+      store.write(handle->cell, failure);
+    else if (visit.op->getNumResults() == 0)
+      lostWrites.push_back(failure);
 
   results.resize(visit.op->getNumResults());
   for (auto [index, result] : llvm::enumerate(results))
@@ -335,7 +362,7 @@ Items Walk::lowerUnknown(Visit &visit) {
             written.push_back(handle->cell);
   });
   if (module.selection.allowCustomOps && written.empty() && visit.op->getNumRegions() == 0)
-    return compute(visit, lowerAsCustom, false);
+    return compute(visit, lowerAsCustom, 0);
   const Failure *failure = fail(visit, "");
   for (Cell cell : written)
     store.write(cell, failure);

@@ -35,7 +35,7 @@ struct Handler {
   enum class Kind : uint8_t {
     /// It fails if an operand has failed, or if it refuses.
     Computes,
-    /// The same, and then the cell of its first operand fails too.
+    /// The same, and then the cells of its `targets` fail too.
     Writes,
     /// It deals with failed operands itself, and a refusal means that the model is malformed.
     Routes
@@ -45,6 +45,8 @@ struct Handler {
   std::function<Items(Visit &)> lower;
   /// In place of `lower`, for a plain call: the attribute that names its function.
   StringRef callee;
+  /// For Writes: how many operands, from the first, it writes.
+  size_t targets = 1;
 };
 
 using Handlers = llvm::StringMap<Handler>;
@@ -56,9 +58,19 @@ void addLoopOps(Handlers &table);
 void addListOps(Handlers &table);
 void addArrayOps(Handlers &table);
 void addVariableOps(Handlers &table);
+void addOptimizerOps(Handlers &table);
+void addTableOps(Handlers &table);
+void addHashOps(Handlers &table);
+void addCheckpointOps(Handlers &table);
 void addLayoutOps(Handlers &table);
+void addGradientOps(Handlers &table);
+void addGeneratorOps(Handlers &table);
+void addXlaOps(Handlers &table);
 /// All of them, by TensorFlow's name.
 const Handlers &handlers();
+
+/// The op that gives `value`, behind any identities in its function. Null for an argument.
+mlir::Operation *sourceOf(mlir::Value value);
 
 /// "?x3 float32" for a type of the tf dialect.
 std::string declaredText(mlir::Type type);
@@ -87,21 +99,36 @@ public:
 
   /// The value of a reference variable, or any other item itself.
   Item valueOf(const Item &item);
+  /// What a value that the current op can see stands for. It is null for a later one.
+  const Item *itemOf(mlir::Value value) const;
+  /// Whether the current op is in no loop and no branch.
+  bool isUnconditional() const { return nesting == 1; }
   /// `item` in a DTensor layout, if `attribute` is one.
   Item layOut(const Item &item, mlir::Attribute attribute);
   /// A string attribute that stayed in the model's file, or nothing for any other attribute.
   std::optional<StringRef> textInFile(mlir::Attribute attribute) const;
+  /// Gives the function a further input.
+  Val addInput(StringRef name, const Spec &spec);
   /// The value of a Const op.
   Val constantOf(mlir::Operation *op, const Tensor &tensor);
+  /// Lowers as a Handler that Computes, or that Writes so many `targets`.
+  Items compute(Visit &visit, function_ref<Items(Visit &)> lowering, size_t targets);
   /// The failure of the visit's own op.
   const Failure *fail(const Visit &visit, std::string reason, bool isMinor = false);
   /// The failures among `items` as one, or null.
   const Failure *failureIn(ArrayRef<Item> items);
+  /// Whether `item` is missing because it is made from one of `textInputs`.
+  bool comesFromText(const Item &item) const;
 
   ModuleFacts &module;
   Store store;
   /// The function's inputs.
   Vals inputs;
+  /// Its inputs that hold strings.
+  SmallVector<const Failure *> textInputs;
+  /// What it writes to a checkpoint and reads from one, by name. They become outputs and inputs.
+  std::map<std::string, Item> saved;
+  std::map<std::string, Val> restored;
   /// Of the variables that have one.
   llvm::DenseMap<Cell, mlir::Attribute> layouts;
   /// Writes to variables that could not be told.
@@ -120,7 +147,6 @@ private:
   void bindResults(mlir::Operation *op, const Items &results);
   void forget(mlir::Region &region);
   Items lower(Visit &visit, const Handler *handler);
-  Items compute(Visit &visit, function_ref<Items(Visit &)> lowering, bool writes);
   Items lowerUnknown(Visit &visit);
 
   mlir::Operation *start;

@@ -120,10 +120,7 @@ std::string prefixBeside(StringRef model) {
 
 } // namespace
 
-FileRef Checkpoint::open(const std::string &path, StringRef kind) const {
-  LATHE_REQUIRE(fs::exists(path),
-                "the {0} {1} is missing\nnote: a SavedModel needs its whole variables folder", kind,
-                quoted(path));
+FileRef openInModel(StringRef model, const std::string &path, StringRef kind) {
   // Download caches and build tools link each of a model's files into one store.
   std::string real = realPath(path);
   LATHE_REQUIRE(liesIn(real, realPath(parent_path(model))) ||
@@ -135,6 +132,13 @@ FileRef Checkpoint::open(const std::string &path, StringRef kind) const {
   FileRef file = MappedFile::open(path);
   refuseLfsPointer(*file, kind);
   return file;
+}
+
+FileRef Checkpoint::open(const std::string &path, StringRef kind) const {
+  LATHE_REQUIRE(fs::exists(path),
+                "the {0} {1} is missing\nnote: a SavedModel needs its whole variables folder", kind,
+                quoted(path));
+  return openInModel(model, path, kind);
 }
 
 Checkpoint::Checkpoint(StringRef model)

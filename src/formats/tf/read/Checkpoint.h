@@ -12,6 +12,9 @@ namespace proto {
 class BundleEntry;
 } // namespace proto
 
+/// A file that belongs to the one at `model`. Refuses a link that leads elsewhere.
+FileRef openInModel(StringRef model, const std::string &path, StringRef kind);
+
 /// A SavedModel's tensor bundle: PREFIX.index, and shards named as in PREFIX.data-00000-of-00002.
 class Checkpoint {
 public:

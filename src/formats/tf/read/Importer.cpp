@@ -1,6 +1,7 @@
 #include "formats/tf/read/Importer.h"
 
 #include "format/read/CutFunction.h"
+#include "formats/tf/dialect/Tables.h"
 #include "formats/tf/lower/Lower.h"
 #include "formats/tf/read/Sources.h"
 #include "mlir/IR/Verifier.h"
@@ -31,12 +32,15 @@ std::optional<Ints> recordedShape(const proto::Node &node, int port) {
   return port < recorded.size() ? decodeShape(recorded[port]) : std::nullopt;
 }
 
-/// Lowering infers shapes. Only an op that stays a custom one needs those that the file records.
-std::optional<Ints> resultShape(const proto::Node &node, int port) {
+bool holdsText(mlir::Type type) { return isa<StringType>(plainElementType(type)); }
+
+/// Lowering infers shapes. Those that the file records are for ops that may not be lowered.
+std::optional<Ints> resultShape(const proto::Node &node, int port, bool mayFail) {
   if (node.op() == "Const")
     return decodeShape(attributeOf(node, "value").tensor().tensor_shape());
   static const std::vector<std::string> kLowered = supportedOps();
-  return llvm::binary_search(kLowered, node.op()) ? std::nullopt : recordedShape(node, port);
+  return mayFail || !llvm::binary_search(kLowered, node.op()) ? recordedShape(node, port)
+                                                              : std::nullopt;
 }
 
 Edge edgeOf(const Terminal &terminal) {
@@ -132,6 +136,7 @@ void Importer::addSignature(Interface interface, const Selection &selection) {
   auto types = llvm::map_to_vector(inputs, [&](const Terminal &input) {
     return atNode(top.graph[edgeOf(input).node], [&] { return inputType(input, interface); });
   });
+  takesText |= llvm::any_of(types, holdsText);
   namePorts(addBody(interface.signature, types, top, flow, argumentOfNode), namesOf(inputs),
             namesOf(interface.outputs));
 }
@@ -210,6 +215,43 @@ void Importer::bindVariable(const proto::Node &source, mlir::OperationState &sta
   state.attributes.set(kInitialValue, initial);
 }
 
+/// What goes wrong matters only if an output needs the table.
+void Importer::loadTable(const proto::Node &source, mlir::Operation *table,
+                         mlir::OpBuilder &builder) {
+  auto constant = [&](const Tensor &value) -> mlir::Value {
+    mlir::OperationState state(table->getLoc(), "tf.Const");
+    state.addAttribute("value", toAttribute(value, decoder.context));
+    state.addTypes(Spec::of(value).toPlainType(decoder.context));
+    return builder.create(state)->getResult(0);
+  };
+  auto copy = [&](const NodeGraph &nodes, int node, mlir::ValueRange operands) {
+    LATHE_REQUIRE(!llvm::is_contained(kTableKinds, nodes.graph[node].kind),
+                  "its contents come from a table");
+    return atNode(nodes.graph[node], [&] { return emitNode(nodes, node, operands, builder); });
+  };
+  Variables &loader = variables      ? *variables
+                      : initializers ? *initializers
+                                     : initializers.emplace(top, library);
+  try {
+    if (!std::exchange(knowsTables, true)) {
+      if (!variables)
+        loader.run("init_all_tables");
+      loader.findInitializers();
+    }
+    Values contents = loader.contentsOf(source, {constant, copy});
+    if (contents.empty())
+      return;
+    mlir::OperationState state(table->getLoc(), source.op() == "HashTable"
+                                                    ? "tf.LookupTableImport"
+                                                    : "tf.LookupTableImportV2");
+    state.addOperands({table->getResult(0), contents[0], contents[1]});
+    state.addAttribute(kLoadsTable, builder.getUnitAttr());
+    builder.create(state);
+  } catch (const Refusal &refusal) {
+    table->setAttr(kLoadFailure, builder.getStringAttr(refusal.what()));
+  }
+}
+
 Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange operands,
                           mlir::OpBuilder &builder) {
   const proto::Node &source = nodes.source(node);
@@ -229,12 +271,16 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
                              {}, attributes);
   LATHE_REQUIRE(!state.name.isRegistered() || knownSignatures().contains(kind),
                 "that op cannot be in a GraphDef");
+  bool mayFail = takesText || llvm::any_of(operands.getTypes(), holdsText);
   for (auto [port, type] : llvm::enumerate(nodes.resultTypes(node)))
     state.types.push_back(
-        tensorType(resultShape(source, port), elementTypeNamed(type, decoder.context)));
+        tensorType(resultShape(source, port, mayFail), elementTypeNamed(type, decoder.context)));
   if (isVariable(kind))
     bindVariable(source, state);
-  return builder.create(state)->getResults();
+  mlir::Operation *op = builder.create(state);
+  if (llvm::is_contained(kTableKinds, kind) && isTableOfNumbers(op))
+    loadTable(source, op, builder);
+  return op->getResults();
 }
 
 Program Importer::finish(const Selection &selection) {

@@ -36,11 +36,17 @@ private:
   Values emitNode(const NodeGraph &nodes, int node, mlir::ValueRange operands,
                   mlir::OpBuilder &builder);
   void bindVariable(const proto::Node &source, mlir::OperationState &state);
+  void loadTable(const proto::Node &source, mlir::Operation *table, mlir::OpBuilder &builder);
   void noteCallees(mlir::Attribute attribute);
 
   const NodeGraph &top;
   const Library &library;
   Variables *variables;
+  /// For the tables of a graph that has no loader.
+  std::optional<Variables> initializers;
+  /// Whether a signature takes strings. A refusal then needs shapes, to say where to cut.
+  bool takesText = false;
+  bool knowsTables = false;
   int producer;
   AttributeDecoder decoder;
   mlir::OwningOpRef<mlir::ModuleOp> module;

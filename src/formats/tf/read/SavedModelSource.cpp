@@ -92,6 +92,13 @@ Interface interfaceOf(const proto::MetaGraph &graph, const std::string &key, con
 
 /// Does what TensorFlow's loader does: it restores, and then runs the initializer.
 void load(const proto::MetaGraph &graph, Variables &variables) {
+  for (const proto::AssetFile &asset : graph.asset_file_def())
+    variables.addAsset(asset.tensor_info().name(), asset.filename());
+  for (const proto::MetaGraph::Collection &collection : graph.collection_def())
+    if (collection.key() == "saved_model_assets")
+      for (const auto &message : collection.value().any_list().value())
+        if (proto::AssetFile asset; asset.ParseFromString(message.value()))
+          variables.addAsset(asset.tensor_info().name(), asset.filename());
   variables.run(graph.saver_def().restore_op_name());
   for (const proto::SignatureDef::Port &port : signatureOf(graph, kInitSignature).outputs())
     variables.run(port.value().name());

@@ -78,17 +78,23 @@ Val turnedAround(Val filter, int64_t groups) {
   return moveAxis(filter, -2, 0);
 }
 
+/// Whether a gradient op is given the tensor itself, where the others get its shape.
+bool takesTensors(const Node &n) {
+  return n.kind().starts_with("Conv2D") && n.kind().ends_with("V2");
+}
+
 Val inputGradient(const Node &n) {
   int64_t rank = n[1].rank();
   Layout layout(n, rank);
   Val filter = asGrouped(n, n[1]), x = layout.toChannelsLast(n[2]);
-  Sizes wanted(n[0]);
+  Sizes wanted = takesTensors(n) ? n.ranked(0, rank).sizes() : Sizes(n[0]);
   for (const Size &size : wanted)
     LATHE_REQUIRE(!size.isStatic() || llvm::isUInt<31>(size.value()),
                   "an image cannot have the size {0}", size.value());
   Size channels = n[1].size(-2);
   if (wanted.size() != rank - 2) {
-    wanted = pick(n.sizesOperand(0, rank), layout.ordered(range(rank), "axes"));
+    wanted = pick(takesTensors(n) ? wanted : n.sizesOperand(0, rank),
+                  layout.ordered(range(rank), "axes"));
     channels = wanted.back();
     wanted = wanted.sub(1, rank - 1);
   }
@@ -99,7 +105,7 @@ Val inputGradient(const Node &n) {
 }
 
 Val gradientOfFilter(const Node &n) {
-  Ints shape = n.intsOperand(1);
+  Ints shape = takesTensors(n) ? extentOf(n[1], 4) : n.intsOperand(1);
   Layout layout(n, shape.size());
   Val x = layout.toChannelsLast(n[0]), dy = layout.toChannelsLast(n[2]);
   IntsRef extent = ArrayRef(shape).drop_back(2);
@@ -120,6 +126,8 @@ Rows convolutionRows() {
        inputGradient},
       {"Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter",
        gradientOfFilter},
+      {"Conv2DBackpropInputV2", inputGradient},
+      {"Conv2DBackpropFilterV2", gradientOfFilter},
   };
 }
 

@@ -23,8 +23,7 @@ Ints Layout::ordered(IntsRef values, StringRef what) const {
   return pick(values, movingAxis(rank, channelAxis(), rank - 1));
 }
 
-Ints Layout::spatial(StringRef name) const {
-  Ints given = node.integers(name, Ints());
+Ints Layout::spatial(StringRef name, IntsRef given) const {
   Ints values = given.empty() ? Ints(rank, 1) : ordered(given, name);
   LATHE_REQUIRE(values.front() == 1 && values.back() == 1,
                 "'{0}' must be 1 for the batch and the channels", name);

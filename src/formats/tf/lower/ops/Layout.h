@@ -18,7 +18,8 @@ public:
   /// A list with an entry for each axis, in channels-last order.
   Ints ordered(IntsRef values, StringRef what) const;
   /// The spatial entries of a list attribute, whose others must be 1. They are all 1 by default.
-  Ints spatial(StringRef name) const;
+  Ints spatial(StringRef name) const { return spatial(name, node.integers(name, Ints())); }
+  Ints spatial(StringRef name, IntsRef given) const;
   /// The window of `extent` that the node's padding gives over a channels-last image.
   Window window(Val image, IntsRef extent, IntsRef strides, IntsRef dilations) const;
   /// The same, but with SAME padding left as a flag.

@@ -2,6 +2,7 @@
 #include "formats/tf/lower/ops/FusedOps.h"
 #include "formats/tf/lower/ops/Layout.h"
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Gradients.h"
 
 namespace lathe::tf {
 namespace {
@@ -31,7 +32,8 @@ Vals sparseCrossEntropy(const Node &n) {
           softmax(logits, -1) - cast(isLabel, logits.dtype())};
 }
 
-/// The result, the running mean and variance, and the mean and variance that were used.
+/// The result, the running mean and variance, and the mean and variance that were used. The
+/// last result is for the gradient, which does not read it.
 Vals batchNorm(const Node &n) {
   Layout layout(n, n[0].rank());
   Val x = cast(layout.toChannelsLast(n[0]), n[1].dtype());
@@ -51,7 +53,17 @@ Vals batchNorm(const Node &n) {
   for (Val side : n.operands(5))
     y = y + side;
   y = activated(n, n.text("activation_mode", "Identity"), y);
-  return {y, runningMean, runningVariance, mean, variance};
+  return {y, runningMean, runningVariance, mean, variance, scalarOf(mean.dtype(), 0)};
+}
+
+Vals batchNormGradient(const Node &n) {
+  Layout layout(n, n[1].rank());
+  DType type = n[3].dtype();
+  Vals gradients = batchNormGradients(
+      cast(layout.toChannelsLast(n[0]), type), cast(layout.toChannelsLast(n[1]), type),
+      cast(n[2], type), n[3], n[4], n.real("epsilon", 1e-4), n.flag("is_training", true));
+  gradients[0] = layout.restore(cast(gradients[0], n[1].dtype()));
+  return gradients;
 }
 
 Val globalBatchNorm(const Node &n) {
@@ -62,6 +74,12 @@ Val globalBatchNorm(const Node &n) {
 Val responseNormalized(const Node &n) {
   return localNorm(n[0], n.integer("depth_radius", 5), n.real("bias", 1), n.real("alpha", 1),
                    n.real("beta", 0.5));
+}
+
+Val responseGradient(const Node &n) {
+  return localNormGradient(n.ranked(0, 4), n.ranked(1, 4), n.ranked(2, 4),
+                           n.integer("depth_radius", 5), n.real("bias", 1), n.real("alpha", 1),
+                           n.real("beta", 0.5));
 }
 
 } // namespace
@@ -76,7 +94,13 @@ Rows networkRows() {
       {"SparseSoftmaxCrossEntropyWithLogits", sparseCrossEntropy},
       {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx", batchNorm},
       {"BatchNormWithGlobalNormalization", globalBatchNorm},
+      {"FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", batchNormGradient},
       {"LRN", responseNormalized},
+      {"LRNGrad", responseGradient},
+      {"MirrorPadGrad",
+       [](const Node &n) {
+         return mirrorPadGradient(n[0], Margins::ofPairs(n[1], n[0].rank()), mirrorMode(n));
+       }},
   };
 }
 

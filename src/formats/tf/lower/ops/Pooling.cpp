@@ -1,7 +1,7 @@
 // Sliding windows other than convolutions.
 #include "formats/tf/lower/ops/Layout.h"
 #include "formats/tf/lower/ops/Rows.h"
-#include "formulas/Segments.h"
+#include "formulas/Gradients.h"
 #include "formulas/Sliding.h"
 
 namespace lathe::tf {
@@ -28,61 +28,122 @@ template <Combiner combiner, int64_t rank> Val pooledByAttributes(const Node &n)
   return pooled(n, combiner, rank, n.integers("ksize"), n.integers("strides"));
 }
 
-/// The greatest element of each window, and where it first is in the flattened image or batch.
-Vals maximaAndPlaces(const Layout &layout, Val x, bool countsBatch) {
-  Ints extent = layout.spatial("ksize");
-  Window window = layout.window(x, extent, layout.spatial("strides"), {1, 1});
-  Sizes counted = countsBatch ? x.sizes() : x.sizes().with(0, 1);
-  return maxPoolWithPlaces(x, reshape(iota(counted.product()), counted), extent, window);
-}
+/// The windows of a pooling op over a channels-last image. V2 has their sizes as its last operands.
+struct Pooling {
+  Pooling(const Node &n, int64_t rank) : layout(n, rank) {
+    bool areOperands = n.kind().ends_with("V2");
+    auto listed = [&](StringRef name, int64_t fromBack) {
+      return layout.spatial(name, areOperands ? n.intsOperand(n.numOperands() - fromBack)
+                                              : n.integers(name));
+    };
+    extent = listed("ksize", 2);
+    strides = listed("strides", 1);
+  }
+
+  Window over(Val x) const { return layout.window(x, extent, strides, Ints(extent.size(), 1)); }
+  /// The greatest element of each window, and where it first is in the flattened image or batch.
+  Vals maxima(Val x, bool countsBatch = true) const {
+    Sizes counted = countsBatch ? x.sizes() : x.sizes().with(0, 1);
+    return maxPoolWithPlaces(x, reshape(iota(counted.product()), counted), extent, over(x));
+  }
+
+  Layout layout;
+  Ints extent, strides;
+};
 
 Vals maximaAndArguments(const Node &n) {
-  Vals found = maximaAndPlaces(Layout(n, 4), n.ranked(0, 4), n.flag("include_batch_in_index"));
+  Vals found = Pooling(n, 4).maxima(n.ranked(0, 4), n.flag("include_batch_in_index"));
   return {found[0], cast(found[1], n.resultType(1))};
 }
 
+/// An op's operand `argmax`, as places in the whole batch.
+Val placesOfArguments(const Node &n) {
+  Val places = cast(n.ranked(2, 4), DType::I32), x = n.ranked(0, 4);
+  if (n.flag("include_batch_in_index"))
+    return places;
+  return places + iota(x.size(0), 0, 4) * x.count({1, 2, 3}).val();
+}
+
 Val maxPoolGradient(const Node &n) {
-  Layout layout(n, 4);
+  Pooling pooling(n, 4);
+  const Layout &layout = pooling.layout;
   Val x = layout.toChannelsLast(n[0]);
-  Val sums = combineSegments(Combiner::Sum, layout.toChannelsLast(n[2]),
-                             maximaAndPlaces(layout, x, true)[1], x.sizes().product());
-  return layout.restore(reshape(sums, x.sizes()));
+  return layout.restore(sumAtPlaces(layout.toChannelsLast(n[2]), pooling.maxima(x)[1], x.sizes()));
 }
 
-/// Shares each gradient among the pixels of its window. Padding has the place -1, and so drops out.
-Val averagePoolGradient(const Node &n) {
-  Layout layout(n, 4);
-  Sizes shape = pick(n.sizesOperand(0, 4), layout.ordered(range(4), "axes"));
-  Size count = shape[1] * shape[2];
-  Val dy = moveAxis(layout.toChannelsLast(n[1]), 0, 2);
-  Val pixels = reshape(iota(count), {1, shape[1], shape[2], 1});
-  Ints extent = layout.spatial("ksize");
-  Window window = layout.window(pixels, extent, layout.spatial("strides"), {1, 1});
-  Val places = squeeze(concat(windowTaps(pixels, extent, window, -1), 0), {3});
-  Val sizes = reduce(Combiner::Sum, cast(greaterEqual(places, 0), dy.dtype()), {0});
-  Val shares = broadcast(dy / expandAxes(sizes, {2, 3}), join(places.sizes(), dy.sizes().sub(2)));
-  Val sums = combineSegments(Combiner::Sum, shares, places, count);
-  return layout.restore(reshape(moveAxis(sums, 1, 0), shape));
+/// Unlike the op on images, TensorFlow's kernel gives the gradient to all that nearly tie.
+Val maxPool3dGradient(const Node &n) {
+  Pooling pooling(n, 5);
+  auto operand = [&](int64_t index) { return pooling.layout.toChannelsLast(n[index]); };
+  Val x = operand(0);
+  return pooling.layout.restore(
+      tiedMaxPoolGradient(operand(2), x, operand(1), pooling.extent, pooling.over(x), 1e-5));
 }
 
-Val dilated(const Node &n) {
-  Layout layout(n, 4);
-  Val x = n.ranked(0, 4), filter = n.ranked(1, 3), lowest = constant(Tensor::lowest(x.dtype()));
-  Ints extent = extentOf(filter, 2);
-  Window window = layout.window(x, extent, layout.spatial("strides"), layout.spatial("rates"));
-  Val offsets = reshape(filter, {elementCount(extent), filter.size(2)}), best;
-  // The lowest integer plus an offset would win over real elements, or wrap.
-  Vals isInside;
-  if (isInteger(x.dtype()) && window.isPadded())
-    isInside = windowTaps(broadcast(scalarOf(DType::Bool, true), x.sizes().with(0, 1).with(3, 1)),
-                          extent, window);
-  for (auto [k, tap] : llvm::enumerate(windowTaps(x, extent, window, lowest))) {
-    Val sum = tap + pickAt(offsets, 0, k);
-    if (!isInside.empty())
-      sum = select(isInside[k], sum, lowest);
-    best = best ? looseMax(best, sum) : sum;
+template <int64_t rank> Val maxPoolSecondGradient(const Node &n) {
+  Pooling pooling(n, rank);
+  const Layout &layout = pooling.layout;
+  return layout.restore(
+      gather(flatten(layout.toChannelsLast(n[2])), pooling.maxima(layout.toChannelsLast(n[0]))[1]));
+}
+
+template <int64_t rank> Val meanPoolGradient(const Node &n) {
+  Pooling pooling(n, rank);
+  const Layout &layout = pooling.layout;
+  Sizes shape = pick(n.sizesOperand(0, rank), layout.ordered(range(rank), "axes"));
+  Window window = pooling.over(zeros(DType::Bool, shape.with(0, 1).with(-1, 1)));
+  return layout.restore(
+      averagePoolGradient(layout.toChannelsLast(n[1]), shape, pooling.extent, window));
+}
+
+/// The windows of a dilation, which adds its filter to each and takes the greatest sum.
+struct Dilation {
+  explicit Dilation(const Node &n) : x(n.ranked(0, 4)), extent(extentOf(n.ranked(1, 3), 2)) {
+    Layout layout(n, 4);
+    window = layout.window(x, extent, layout.spatial("strides"), layout.spatial("rates"));
+    Val lowest = constant(Tensor::lowest(x.dtype()));
+    Val offsets = reshape(n[1], {elementCount(extent), n[1].size(2)});
+    // The lowest integer plus an offset would win over real elements, or wrap.
+    Vals isInside;
+    if (isInteger(x.dtype()) && window.isPadded())
+      isInside = windowTaps(broadcast(scalarOf(DType::Bool, true), x.sizes().with(0, 1).with(3, 1)),
+                            extent, window);
+    for (auto [k, tap] : llvm::enumerate(windowTaps(x, extent, window, lowest))) {
+      Val sum = tap + pickAt(offsets, 0, k);
+      sums.push_back(isInside.empty() ? sum : select(isInside[k], sum, lowest));
+      best = best ? looseMax(best, sums.back()) : sums.back();
+    }
   }
-  return best;
+
+  /// For each window, the one of `choices` that belongs to its first greatest sum.
+  Val chosen(ArrayRef<Val> choices) const {
+    Val choice = choices.back();
+    for (auto [sum, other] : llvm::zip(llvm::reverse(sums), llvm::reverse(choices)))
+      choice = select(equal(sum, best), other, choice);
+    return choice;
+  }
+
+  Val x, best;
+  Ints extent;
+  Window window;
+  Vals sums;
+};
+
+Val dilationInputGradient(const Node &n) {
+  Dilation dilation(n);
+  Val places = reshape(iota(n[0].sizes().product()), n[0].sizes());
+  return sumAtPlaces(n[2],
+                     dilation.chosen(windowTaps(places, dilation.extent, dilation.window, -1)),
+                     n[0].sizes());
+}
+
+Val dilationFilterGradient(const Node &n) {
+  Dilation dilation(n);
+  Size channels = n[1].size(2);
+  Vals places;
+  for (int64_t tap : range(dilation.sums.size()))
+    places.push_back(iota(channels) + (channels * tap).val());
+  return sumAtPlaces(n[2], broadcast(dilation.chosen(places), n[2].sizes()), n[1].sizes());
 }
 
 template <int64_t rank> Val patches(const Node &n) {
@@ -106,9 +167,19 @@ Rows poolingRows() {
          return pooled(n, Combiner::Max, 4, n.intsOperand(1), n.intsOperand(2));
        }},
       {"MaxPoolWithArgmax", maximaAndArguments},
-      {"MaxPoolGrad", maxPoolGradient},
-      {"AvgPoolGrad", averagePoolGradient},
-      {"Dilation2D", dilated},
+      {"MaxPoolGrad MaxPoolGradV2", maxPoolGradient},
+      {"MaxPool3DGrad", maxPool3dGradient},
+      {"MaxPoolGradGrad MaxPoolGradGradV2", maxPoolSecondGradient<4>},
+      {"MaxPool3DGradGrad", maxPoolSecondGradient<5>},
+      {"MaxPoolGradWithArgmax",
+       [](const Node &n) { return sumAtPlaces(n[1], placesOfArguments(n), n[0].sizes()); }},
+      {"MaxPoolGradGradWithArgmax",
+       [](const Node &n) { return gather(flatten(n[1]), placesOfArguments(n)); }},
+      {"AvgPoolGrad", meanPoolGradient<4>},
+      {"AvgPool3DGrad", meanPoolGradient<5>},
+      {"Dilation2D", [](const Node &n) { return Dilation(n).best; }},
+      {"Dilation2DBackpropInput", dilationInputGradient},
+      {"Dilation2DBackpropFilter", dilationFilterGradient},
       {"ExtractImagePatches", patches<4>},
       {"ExtractVolumePatches", patches<5>},
   };

@@ -1,4 +1,5 @@
 #include "formats/tf/lower/ops/Rows.h"
+#include "formulas/Gradients.h"
 
 namespace lathe::tf {
 namespace {
@@ -7,10 +8,18 @@ Val fakeQuantized(const Node &n, Val low, Val high) {
   return fakeQuantize(n[0], low, high, n.integer("num_bits", 8), n.flag("narrow_range"));
 }
 
-Val fakeQuantizedByAttributes(const Node &n) {
+/// A range of 0 to 0 lets all of the gradient through.
+Vals fakeQuantGradients(const Node &n, Val low, Val high) {
+  NudgedGrid grid(low, high, n.integer("num_bits", 8), n.flag("narrow_range"));
+  return straightThroughGradients(n[0], n[1], select(grid.isEmpty, -kInfinity, grid.least),
+                                  select(grid.isEmpty, kInfinity, grid.most),
+                                  range(n[0].rank() - low.rank()));
+}
+
+template <auto lower> auto byAttributes(const Node &n) {
   double low = n.real("min", -6), high = n.real("max", 6);
   LATHE_REQUIRE(low < high, "min must be below max, but they are {0} and {1}", low, high);
-  return fakeQuantized(n, scalarOf(DType::F32, low), scalarOf(DType::F32, high));
+  return lower(n, scalarOf(DType::F32, low), scalarOf(DType::F32, high));
 }
 
 /// The axes that share one range: all, or all but `axis`.
@@ -50,6 +59,12 @@ Val quantizedAndDequantized(const Node &n) {
   x = x * select(isInf(scale), 0, scale);
   bool halvesUp = n.choice("round_mode", {"HALF_TO_EVEN", "HALF_UP"}, "HALF_TO_EVEN") == 1;
   return (halvesUp ? floor(x + 0.5) : round(x)) * step;
+}
+
+/// TensorFlow gives no gradient to the range.
+Vals clippedGradients(const Node &n) {
+  Val none = zeros(n[0].dtype(), n[2].sizes());
+  return {straightThroughGradients(n[0], n[1], rangeEnd(n, 2), rangeEnd(n, 3), {})[0], none, none};
 }
 
 enum class Mode { Scaled, MinCombined, MinFirst };
@@ -108,7 +123,11 @@ Val dequantized(const Node &n) {
 
 Rows quantizationRows() {
   return {
-      {"FakeQuantWithMinMaxArgs", fakeQuantizedByAttributes},
+      {"FakeQuantWithMinMaxArgs", byAttributes<fakeQuantized>},
+      {"FakeQuantWithMinMaxArgsGradient", byAttributes<fakeQuantGradients>},
+      {"FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
+       [](const Node &n) { return fakeQuantGradients(n, n[2], n[3]); }},
+      {"QuantizeAndDequantizeV4Grad", clippedGradients},
       {"FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
        [](const Node &n) { return fakeQuantized(n, n[1], n[2]); }},
       {"QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",

@@ -9,9 +9,12 @@ Coordinates coordinatesIn(const Node &n) {
   return coordinatesOf(n.flag("align_corners"), n.flag("half_pixel_centers"));
 }
 
+/// A gradient op has the image that was resized in the place of the new size, and gives its type.
 Val alongBothAxes(const Node &n, function_ref<Val(Val, int64_t, const Size &)> resampleAxis) {
-  Sizes size = n.sizesOperand(1, 2);
-  return resampleAxis(resampleAxis(cast(n.ranked(0, 4), DType::F32), 1, size[0]), 2, size[1]);
+  bool hasImage = isFloat(n[1].dtype());
+  Sizes size = hasImage ? n.ranked(1, 4).sizes().sub(1, 3) : n.sizesOperand(1, 2);
+  Val x = cast(n.ranked(0, 4), n.resultType() == DType::F64 ? DType::F64 : DType::F32);
+  return cast(resampleAxis(resampleAxis(x, 1, size[0]), 2, size[1]), n.resultType());
 }
 
 template <auto resampleAxis> Val resampled(const Node &n) {
@@ -20,11 +23,26 @@ template <auto resampleAxis> Val resampled(const Node &n) {
   });
 }
 
-Val scaledAndTranslated(const Node &n) {
+template <auto resampleAxis> Val scaledAndTranslated(const Node &n) {
   return alongBothAxes(n, [&](Val x, int64_t axis, const Size &to) {
-    return scaleAndTranslate(x, axis, to, pickAt(n[2], 0, axis - 1), pickAt(n[3], 0, axis - 1),
-                             n.text("kernel_type", "lanczos3").lower(), n.flag("antialias", true));
+    return resampleAxis(x, axis, to, pickAt(n[2], 0, axis - 1), pickAt(n[3], 0, axis - 1),
+                        n.text("kernel_type", "lanczos3").lower(), n.flag("antialias", true));
   });
+}
+
+bool cropsNearest(const Node &n) {
+  return n.choice("method", {"bilinear", "nearest"}, "bilinear") == 1;
+}
+
+Val cropImageGradient(const Node &n) {
+  return cast(cropAndResizeGradient(n.ranked(0, 4), n.ranked(1, 2), n.ranked(2, 1),
+                                    n.sizesOperand(3, 4), cropsNearest(n)),
+              n.resultType());
+}
+
+Val cropBoxGradient(const Node &n) {
+  return cropAndResizeBoxGradient(n.ranked(0, 4), cast(n.ranked(1, 4), DType::F32), n.ranked(2, 2),
+                                  n.ranked(3, 1));
 }
 
 Val resized(const Node &n, Val image, Interpolation interpolation) {
@@ -33,9 +51,7 @@ Val resized(const Node &n, Val image, Interpolation interpolation) {
 
 Val cropped(const Node &n) {
   return cropAndResize(cast(n.ranked(0, 4), DType::F32), n.ranked(1, 2), n.ranked(2, 1),
-                       n.sizesOperand(3, 2),
-                       n.choice("method", {"bilinear", "nearest"}, "bilinear") == 1,
-                       n.real("extrapolation_value", 0));
+                       n.sizesOperand(3, 2), cropsNearest(n), n.real("extrapolation_value", 0));
 }
 
 Val projected(const Node &n) {
@@ -59,7 +75,13 @@ Rows resizeRows() {
        [](const Node &n) { return resized(n, n[0], Interpolation::Nearest); }},
       {"ResizeBicubic", resampled<resampleByCubicTable>},
       {"ResizeArea", resampled<resampleByArea>},
-      {"ScaleAndTranslate", scaledAndTranslated},
+      {"ResizeBilinearGrad", resampled<linearResizeGradient>},
+      {"ResizeNearestNeighborGrad", resampled<nearestResizeGradient>},
+      {"ResizeBicubicGrad", resampled<cubicTableGradient>},
+      {"ScaleAndTranslate", scaledAndTranslated<scaleAndTranslate>},
+      {"ScaleAndTranslateGrad", scaledAndTranslated<scaleAndTranslateGradient>},
+      {"CropAndResizeGradImage", cropImageGradient},
+      {"CropAndResizeGradBoxes", cropBoxGradient},
       {"CropAndResize", cropped},
       {"ImageProjectiveTransformV2 ImageProjectiveTransformV3", projected},
   };

@@ -17,10 +17,14 @@ int64_t fractionBits(DType dtype) {
 const llvm::StringMap<Lowering> &tensorLowerings() {
   static const llvm::StringMap<Lowering> table = [] {
     llvm::StringMap<Lowering> byName;
-    for (auto family : {colorRows, convolutionRows, productRows, elementwiseRows, indexingRows,
-                        matrixRows, movementRows, networkRows, poolingRows, quantizationRows,
-                        randomRows, recurrentRows, reductionRows, resizeRows, searchRows,
-                        segmentRows, shapeRows, signalRows, statelessRandomRows})
+    for (auto family : {colorRows,           convolutionRows,      ctcRows,
+                        productRows,         elementwiseRows,      indexingRows,
+                        matrixRows,          movementRows,         networkRows,
+                        poolingRows,         quantizationRows,     raggedRows,
+                        randomRows,          recurrentRows,        reductionRows,
+                        resizeRows,          searchRows,           segmentRows,
+                        shapeRows,           signalRows,           sparseRows,
+                        statelessRandomRows, uniformQuantizedRows, xlaRows})
       for (const Row &row : family())
         for (StringRef name : llvm::split(row.names, ' '))
           byName[name] = row.lower;

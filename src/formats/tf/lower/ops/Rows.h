@@ -24,6 +24,7 @@ Vals usedResults(const Node &node, function_ref<Val(int64_t)> result);
 int64_t fractionBits(DType dtype);
 
 Rows colorRows();
+Rows ctcRows();
 Rows convolutionRows();
 Rows productRows();
 Rows elementwiseRows();
@@ -33,6 +34,7 @@ Rows movementRows();
 Rows networkRows();
 Rows poolingRows();
 Rows quantizationRows();
+Rows raggedRows();
 Rows randomRows();
 Rows recurrentRows();
 Rows reductionRows();
@@ -41,6 +43,9 @@ Rows searchRows();
 Rows segmentRows();
 Rows shapeRows();
 Rows signalRows();
+Rows sparseRows();
 Rows statelessRandomRows();
+Rows uniformQuantizedRows();
+Rows xlaRows();
 
 } // namespace lathe::tf

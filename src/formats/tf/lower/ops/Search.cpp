@@ -75,6 +75,10 @@ Rows searchRows() {
       {"ListDiff", difference},
       {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3", suppressed},
       {"NonMaxSuppressionV4 NonMaxSuppressionV5", suppressed},
+      {"NonMaxSuppressionWithOverlaps",
+       [](const Node &n) {
+         return suppressByOverlaps(n.ranked(0, 2), n.ranked(1, 1), Size(n[2]), n[3], n[4]);
+       }},
       {"CombinedNonMaxSuppression", suppressedByClass},
   };
 }

@@ -1,7 +1,6 @@
-// Reductions over segments, counting, and sparse tensors.
+// Reductions over segments, and counting.
 #include "formulas/Segments.h"
 #include "formats/tf/lower/ops/Rows.h"
-#include "formulas/LinearAlgebra.h"
 
 namespace lathe::tf {
 namespace {
@@ -30,33 +29,18 @@ Val counted(const Node &n, Val ids) {
   return binCounts(ids, Size(n[1]), n[2], n.flag("binary_output"));
 }
 
-Val sparseProduct(const Node &n) {
-  bool turned = n.flag("adjoint_a");
-  Val indices = n.ranked(0, 2), values = turned ? conjugate(n[1]) : n[1];
-  Val b = n.flag("adjoint_b") ? adjoint(n[3]) : n[3];
-  Val terms = expandAxes(values, {1}) * gather(b, pickAt(indices, 1, int{!turned}));
-  return combineSegments(Combiner::Sum, terms, pickAt(indices, 1, int{turned}),
-                         n.sizesOperand(2, 2)[turned]);
-}
-
-Vals sparseReshaped(const Node &n) {
-  auto stridesOf = [](Val shape) { return scan(Combiner::Prod, shape, 0, true, true); };
-  Val known = reduce(Combiner::Prod, abs(n[2]), {0});
-  Val shape = select(less(n[2], 0), reduce(Combiner::Prod, n[1], {0}) / max(known, 1), n[2]);
-  Val flat = reduce(Combiner::Sum, n[0] * stridesOf(n[1]), {1}, true);
-  return {floorMod(flat / max(stridesOf(shape), 1), max(shape, 1)), shape};
-}
-
-/// The indices and values, which rows were empty, and where each given entry went.
-Vals emptyRowsFilled(const Node &n) {
-  Val given = n.ranked(0, 2), rows = pickAt(given, 1, 0);
-  Val isEmpty = equal(segmentSizes(rows, Size(pickAt(n[2], 0, 0))), 0);
-  Val added = padAxis(nonzero(isEmpty), 1, 0, given.size(1) - 1);
-  Val indices = concat({given, added}, 0);
-  Val values = concat({n[1], broadcast(n[3], {added.size(0)})}, 0);
-  Val order = sort(cast(pickAt(indices, 1, 0), DType::I32), 0)[1];
-  Val places = sliceAxis(sort(order, 0)[1], 0, 0, given.size(0));
-  return {gather(indices, order), gather(values, order), isEmpty, cast(places, DType::I64)};
+/// Gives each row that was read its share of the gradient. V2 gives only the rows that have one,
+/// and their numbers.
+Vals sparseSegmentGradient(const Node &n) {
+  Val dy = n[0], rows = n.ranked(1, 1);
+  if (!n.kind().contains("Sum"))
+    dy = overSegmentSizes(dy, n[2], n.kind().contains("SqrtN"));
+  if (n.numResults() == 1)
+    return combineSegments(Combiner::Sum, gather(dy, n[2]), rows, Size(n[3]));
+  Vals sorted = sort(rows, 0), distinct = unique(sorted[0]);
+  return {combineSegments(Combiner::Sum, gather(dy, gather(n[2], sorted[1])), distinct[1],
+                          distinct[0].size(0)),
+          distinct[0]};
 }
 
 } // namespace
@@ -80,12 +64,9 @@ Rows segmentRows() {
       {"DenseBincount", [](const Node &n) { return counted(n, n[0]); }},
       {"HistogramFixedWidth",
        [](const Node &n) { return histogram(n[0], n[1], Size(n[2]), n.resultType()); }},
-      {"SparseToDense", [](const Node &n) { return sparseToDense(n[0], n[1], n[2], n[3]); }},
-      {"SparseTensorDenseAdd",
-       [](const Node &n) { return scatter(Combiner::Sum, n[3], n[0], n[1], {.inRange = true}); }},
-      {"SparseTensorDenseMatMul", sparseProduct},
-      {"SparseReshape", sparseReshaped},
-      {"SparseFillEmptyRows", emptyRowsFilled},
+      {"SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGradV2 "
+       "SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2",
+       sparseSegmentGradient},
   };
 }
 
