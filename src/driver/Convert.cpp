@@ -13,6 +13,7 @@
 #include "ir/dialect/Ops.h"
 #include "passes/boundary/ChannelsLast.h"
 #include "passes/boundary/ExternalizeState.h"
+#include "passes/boundary/PaddedOutputs.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
 #include "verify/Inputs.h"
@@ -169,6 +170,7 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   if (!options.verify)
     return report;
 
+  padOutputsLike(*original, *program);
   Written written = {*program, state, partitioned ? "for the mesh" : target.name(),
                      partitioned ? &partitioned->plan : nullptr, quantization.examples};
   if (!isQuantized)

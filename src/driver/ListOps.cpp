@@ -32,6 +32,8 @@ std::string listOps(bool asJson) {
     llvm::sort(names);
     json[listing.key] = names;
     page += format("\n## {0}: {1} ops\n\n{2}", listing.title, names.size(), wrapped(names));
+    if (listing.remarksOnOps)
+      page += "\n" + listing.remarksOnOps();
   }
   return asJson ? format("{0:2}\n", llvm::json::Value(std::move(json))) : page;
 }

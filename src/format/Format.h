@@ -35,6 +35,8 @@ struct Format {
   /// For `lathe ops`: a key in JSON, a heading, and the ops that `open` reads.
   StringRef key, title;
   std::vector<std::string> (*supportedOps)() = nullptr;
+  /// Markdown to follow that list.
+  std::string (*remarksOnOps)() = nullptr;
 
   /// For `lathe opt` and --passes.
   void (*registerDialects)(mlir::DialectRegistry &) = nullptr;

@@ -1,6 +1,7 @@
 #include "formats/tf/Format.h"
 
 #include "format/Format.h"
+#include "formats/tf/Bridge.h"
 #include "formats/tf/dialect/Executor.h"
 #include "formats/tf/dialect/GlobalShapes.h"
 #include "formats/tf/lower/Lower.h"
@@ -36,6 +37,7 @@ extern const Format tfFormat = {.open = tf::open,
                                 .key = "tensorflow",
                                 .title = "TensorFlow",
                                 .supportedOps = tf::supportedOps,
+                                .remarksOnOps = tf::bridgeCoverage,
                                 .registerDialects = tf::registerDialects,
                                 .registerPasses = tf::registerPasses,
                                 .modernizeText = tf::modernizeText};

@@ -39,7 +39,7 @@ def test_unknown_input_sizes_name_the_flag(tmp_path):
     [
         (lambda x, n: tf.raw_ops.DenseBincount(input=x, size=n, weights=[0.5] * 6), 7, "shape"),
         (lambda x, n: tf.reshape(x, n) * 2, [3, 2], "shape"),
-        (lambda x, n: tf.math.top_k(x, n)[0], 2, "count"),
+        (lambda x, n: tf.range(n) + x[0], 2, "count"),
         (lambda x, n: tf.tile(x, n), [2], "multiples"),
     ],
 )
@@ -62,13 +62,13 @@ def test_a_constant_must_fit_its_input(tmp_path):
     model.check("--constant", "n=1")
 
 
-def test_sizes_that_depend_on_the_data_are_listed_where_they_arise(tmp_path):
+def test_sizes_without_a_bound_are_listed_where_they_arise(tmp_path):
     def select(x):
-        return tf.where(x > 3, name="large") * 2 + 1, tf.unique(x, name="distinct")[0] + 1
+        return tf.range(x[0], name="large") * 2 + 1, tf.tile(x[x > 3], x[:1], name="copies") + 1
 
     message = Model(tmp_path, select, x=ints(6)).refusal()
     assert "2 operations have no StableHLO form" in message
-    assert "large" in message and "distinct" in message and "depends on the data" in message
+    assert "large" in message and "copies" in message and "depends on the data" in message
 
 
 def test_a_list_that_grows_for_as_long_as_an_input_says(tmp_path):

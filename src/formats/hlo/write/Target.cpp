@@ -78,7 +78,8 @@ public:
   Unsupported legalize(mlir::ModuleOp program) override {
     eraseDeadOps(program);
     inferShapes(program);
-    if (Unsupported unknown = findUnknownSizes(onlyFunction(program)); !unknown.empty())
+    if (Unsupported unknown = settleUnknownSizes(onlyFunction(program), options.mesh.empty());
+        !unknown.empty())
       return unknown;
     return lathe::legalize(program, [](mlir::Operation *op) { return Routes::all().judge(op); });
   }

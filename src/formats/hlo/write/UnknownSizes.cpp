@@ -1,6 +1,8 @@
 #include "formats/hlo/write/UnknownSizes.h"
 
+#include "formats/hlo/bounds/PadToBounds.h"
 #include "ir/dialect/Ops.h"
+#include "ir/rewrite/Rewrite.h"
 #include "support/Names.h"
 #include "llvm/ADT/SmallBitVector.h"
 
@@ -57,18 +59,36 @@ std::pair<StringRef, mlir::ValueRange> sizingOperands(mlir::Operation *op) {
 
 class Search {
 public:
-  explicit Search(Function function) : inputs(inputsOf(function)), fixable(inputs.size()) {
+  /// Without `failures`, it lists each op that makes an unknown size.
+  Search(Function function, const Reasons &failures)
+      : inputs(inputsOf(function)), fixable(inputs.size()) {
     for (mlir::BlockArgument argument : function.getArguments())
       sources.try_emplace(argument, inputs.size()).first->second.set(argument.getArgNumber());
+    mlir::Operation *told = nullptr;
     function.getBody().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation *op) {
       trace(op);
-      if (isOrigin(op))
-        found.add(op, explain(op));
+      bool fails = failures.empty() || failures.contains(op);
+      // What has no bound in a loop that changes sizes is best told as that loop.
+      if (isa<WhileOp>(op) && isOrigin(op))
+        op->walk([&](mlir::Operation *part) { fails |= failures.contains(part); });
+      if (!fails || (told && !failures.empty() && told->isAncestor(op)))
+        return;
+      if (isOrigin(op)) {
+        found.add(told = op, explain(op));
+      } else if (!failures.empty()) {
+        found.add(told = op, failures.at(op));
+        needsCut = true;
+      }
     });
     for (unsigned index : fixable.set_bits())
       found.notes.push_back(format("to give {0} its value now, pass --constant {1}=VALUE{2}",
                                    quoted(inputs[index].name), printable(inputs[index].name),
                                    product(inputs[index].spec.shape) == 1 ? "" : ",VALUE,..."));
+    if (llvm::any_of(found.entries, [](const auto &entry) {
+          return StringRef(entry.reason).contains("compile time");
+        }))
+      found.notes.emplace_back("a size may depend on the data if the model bounds it, as with "
+                               "tf.clip_by_value(size, 0, 100)");
     if (needsCut)
       found.notes.emplace_back("to end the model before such an operation, pass --output with the "
                                "names of its operands; TFLite can run it as it is");
@@ -127,9 +147,16 @@ private:
 
 } // namespace
 
-Unsupported findUnknownSizes(Function function) {
+Unsupported settleUnknownSizes(Function function, bool mayPad) {
   requireStaticInputs(inputsOf(function));
-  return Search(function).found;
+  Unsupported unknown = Search(function, Reasons()).found;
+  if (unknown.empty() || !mayPad)
+    return unknown;
+  Reasons failures = padToBounds(function);
+  if (!failures.empty())
+    return Search(function, failures).found;
+  eraseDeadOps(function);
+  return {};
 }
 
 } // namespace lathe::hlo

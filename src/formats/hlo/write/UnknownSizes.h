@@ -5,8 +5,8 @@
 
 namespace lathe::hlo {
 
-/// XLA compiles for static shapes. This refuses inputs that lack one, and returns the ops at which
-/// an unknown size first arises, with the flags that would fix it.
-Unsupported findUnknownSizes(Function function);
+/// Refuses inputs of unknown size. If it `mayPad`, other unknown sizes become bounded ones. Gives
+/// the ops for which that fails.
+Unsupported settleUnknownSizes(Function function, bool mayPad);
 
 } // namespace lathe::hlo
