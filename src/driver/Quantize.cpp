@@ -50,6 +50,16 @@ Quantization::Quantization(const ConvertOptions &options, const Target &target)
 }
 
 bool Quantization::apply(Program &program) {
+  if (quantize(program))
+    return true;
+  if (options.stream || !contains<DequantizeOp>(*program))
+    return false;
+  if (options.verify)
+    optimized = program->clone();
+  return target.regrid(*program);
+}
+
+bool Quantization::quantize(Program &program) {
   if (wanted.followsTraining && contains<QuantizeOp>(*program))
     wanted.mode = quant::Mode::Int8;
   bool hasIntegers = wanted.mode && quant::hasIntegerActivations(*wanted.mode);

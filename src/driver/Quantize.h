@@ -5,7 +5,8 @@
 
 namespace lathe {
 
-/// The steps of a conversion that --quantize adds. Without it, they do nothing.
+/// The steps of a conversion that --quantize adds. Without it, a target may still move a
+/// quantized source to its own grids.
 class Quantization {
 public:
   /// Throws a UsageError for options that do not fit each other.
@@ -23,6 +24,8 @@ public:
   std::vector<Tensors> examples;
 
 private:
+  bool quantize(Program &program);
+
   const ConvertOptions &options;
   const Target &target;
   quant::Options wanted;

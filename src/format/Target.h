@@ -41,6 +41,10 @@ public:
     return std::nullopt;
   }
 
+  /// Moves a source that is quantized already to grids that the runtime's integer kernels have.
+  /// Returns whether it has done so, and --verify then starts from the result.
+  virtual bool regrid(mlir::ModuleOp program) const { return false; }
+
   virtual stream::Style streamStyle() const { return {}; }
   /// If not, the driver makes state into inputs and outputs.
   virtual bool keepsState() const { return false; }

@@ -1,5 +1,6 @@
 #include "verify/Roundings.h"
 
+#include "ir/analysis/Match.h"
 #include "ir/build/Build.h"
 #include "ir/dialect/Ops.h"
 
@@ -30,22 +31,41 @@ bool Roundings::Recorded::isLike(const Tensor &other, DType type,
          levels.shape() == other.shape();
 }
 
+static bool rounds(mlir::Operation *op) {
+  return llvm::isa_and_present<QuantizeOp>(op) ||
+         (computes(op, Unary::Round) && Val(op->getResult(0)).dtype() == DType::F32);
+}
+
+static std::optional<double> scaleOf(mlir::Operation *op) {
+  auto store = dyn_cast<QuantizeOp>(op);
+  return store ? Val(store.getScale()).splat() : std::nullopt;
+}
+
+static bool fitsInt32(const Tensor &levels) {
+  return !isFloat(levels.dtype()) ||
+         llvm::all_of(levels.toVector<float>(), [](float x) { return std::abs(x) < 0x1p31F; });
+}
+
 void Roundings::record(mlir::Value value, const Tensor &tensor) {
-  if (auto op = value.getDefiningOp<QuantizeOp>()) {
+  if (mlir::Operation *op = value.getDefiningOp(); rounds(op) && fitsInt32(tensor)) {
     bySize[tensor.size()].push_back(recorded.size());
-    recorded.push_back({tensor.cast(DType::I32).dense(), tensor.dtype(), Val(op.getScale()).splat(),
-                        sourceName(op.getLoc())});
+    recorded.push_back(
+        {tensor.cast(DType::I32).dense(), tensor.dtype(), scaleOf(op), sourceName(op->getLoc())});
   }
 }
 
 void Roundings::prepare(mlir::ModuleOp program) {
-  SmallVector<QuantizeOp> all;
-  program.walk([&](QuantizeOp op) { all.push_back(op); });
-  for (QuantizeOp op : all) {
+  SmallVector<mlir::Operation *> all;
+  program.walk([&](mlir::Operation *op) {
+    if (rounds(op))
+      all.push_back(op);
+  });
+  for (mlir::Operation *op : all) {
     Emitter after(op->getNextNode());
-    after.location = op.getLoc();
-    Val levels = op.getResult();
-    Val exact = Val(op.getInput()) / op.getScale() + cast(op.getZeroPoint(), DType::F32);
+    after.location = op->getLoc();
+    Val levels = op->getResult(0), exact = op->getOperand(0);
+    if (auto store = dyn_cast<QuantizeOp>(op))
+      exact = exact / store.getScale() + cast(store.getZeroPoint(), DType::F32);
     Val settled =
         custom(kSettle, {levels, exact}, levels.spec(), after.builder.getDictionaryAttr({}))
             .front();
@@ -56,10 +76,12 @@ void Roundings::prepare(mlir::ModuleOp program) {
 Tensors Roundings::settle(mlir::Operation *op, ArrayRef<Tensor> operands) {
   auto marker = dyn_cast<CustomOp>(op);
   LATHE_REQUIRE(marker && marker.getKind() == kSettle, "the interpreter has no kernel for it");
+  if (!fitsInt32(operands[0]))
+    return {operands[0]};
   DType dtype = operands[0].dtype();
   Tensor own = operands[0].cast(DType::I32).dense(), exact = operands[1].dense(), result = own;
   // In steps. Sums of floats are far more exact than one of 8 bits, but not than one of 16.
-  float reach = bitWidth(dtype) <= 8 ? 0.52F : 2.5F;
+  float reach = bitWidth(dtype) <= 8 || isFloat(dtype) ? 0.52F : 2.5F;
   auto isRight = [&](const Tensor &levels) {
     ArrayRef<int32_t> theirs = levels.values<int32_t>(), ours = own.values<int32_t>();
     ArrayRef<float> wanted = exact.values<float>();
@@ -68,8 +90,7 @@ Tensors Roundings::settle(mlir::Operation *op, ArrayRef<Tensor> operands) {
         return false;
     return true;
   };
-  std::optional<double> scale =
-      Val(op->getOperand(0).getDefiningOp<QuantizeOp>().getScale()).splat();
+  std::optional<double> scale = scaleOf(op->getOperand(0).getDefiningOp());
   bool isSettled = false;
   // Other tensors may have nearly the same levels by chance, so the most alike is tried first.
   SmallVector<std::tuple<bool, bool, size_t>> candidates;
@@ -88,7 +109,8 @@ Tensors Roundings::settle(mlir::Operation *op, ArrayRef<Tensor> operands) {
     result = isSettled ? result : levels;
     isSettled = other.wasMatched = true;
   }
-  return {result.cast(dtype)};
+  // A float that needs no settling keeps the sign of its zero.
+  return {result.bytes() == own.bytes() ? operands[0] : result.cast(dtype)};
 }
 
 std::optional<std::string> Roundings::firstMismatch() const {

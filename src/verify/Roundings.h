@@ -11,7 +11,7 @@ class Roundings {
 public:
   void record(mlir::Value value, const Tensor &tensor);
 
-  /// Makes each quantize op of `program` hand its result to `settle`.
+  /// Makes each quantize op and each `round` of `program` hand its result to `settle`.
   static void prepare(mlir::ModuleOp program);
   /// For `Interpreter::runOther`. It gives the recorded levels that are a right rounding too, if
   /// there are any.

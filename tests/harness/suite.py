@@ -48,6 +48,10 @@ def runs(model, flags, calls, target, folder):
         fitting = []
         for inputs, wanted in calls:
             fed = {port["name"]: inputs[port["name"]] for port in report["inputs"]}
+            if not targets.row(target).takes_empty_inputs and any(
+                x.size == 0 for x in fed.values()
+            ):
+                continue
             single = [port["name"] for port in report["inputs"] if port["shape"][:1] == [1]]
             if any(len(fed[name]) != 1 for name in single):
                 assert targets.row(target).takes_one_sample

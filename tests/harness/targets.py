@@ -20,11 +20,12 @@ class Target(NamedTuple):
     takes_unknown_sizes: bool = True
     # An unknown batch may become 1. It then gets the first sample, and the interpreter's outputs.
     takes_one_sample: bool = False
+    takes_empty_inputs: bool = True
 
 
 TARGETS = {
     "tflite": Target(".tflite", "litert"),
-    "ncnn": Target(".param", "ncnn", takes_one_sample=True),
+    "ncnn": Target(".param", "ncnn", takes_one_sample=True, takes_empty_inputs=False),
     "onnx": Target(".onnx", "onnx_runtime"),
     "stablehlo": Target(".mlir", "xla", takes_unknown_sizes=False),
 }

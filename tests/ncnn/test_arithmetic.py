@@ -47,6 +47,10 @@ def test_functions_are_relatively_exact_near_zero(tmp_path):
     check(tmp_path, lambda x: (tf.math.expm1(x), tf.math.log1p(x)), normal(40) * 1e-7)
 
 
+def test_varying_powers_have_the_special_cases_of_c(tmp_path):
+    check(tmp_path, lambda x, y: (x**y, (x * -0.0) ** y), LEFT, RIGHT)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_casts_round_to_16_bits(tmp_path, dtype):
     ties = 1 + np.arange(4096) / 4096
@@ -186,6 +190,9 @@ ACROSS = {
     "moments": lambda x: tf.matmul(x, x, transpose_a=True),
     "twice": lambda x: tf.concat([x, -x], 0),
     "first": lambda x: x - x[0],
+    "count": lambda x: x / tf.cast(tf.shape(x)[0], "float32"),
+    "numbered": lambda x: x + tf.cast(tf.range(tf.shape(x)[0]), "float32")[:, None],
+    "reversed": lambda x: x[::-1],
 }
 
 
@@ -194,16 +201,11 @@ def test_first_axis_that_is_no_batch_stays_unknown(tmp_path, name):
     check(tmp_path, ACROSS[name], normal(5, 3), shapes={"a": [None, 3]})
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: x / tf.cast(tf.shape(x)[0], "float32"),
-        lambda x: x + tf.cast(tf.range(tf.shape(x)[0]), "float32")[:, None],
-        lambda x: x[::-1],
-    ],
-)
-def test_count_of_rows_is_not_taken_for_one(tmp_path, function):
-    message = refusal(tmp_path, function, normal(5, 3), shapes={"a": [None, 3]}, on="ncnn")
+def test_refusal_says_why_the_first_size_is_no_batch(tmp_path):
+    def model(x):
+        return tf.sort(x, 0)
+
+    message = refusal(tmp_path, model, normal(5, 3), shapes={"a": [None, 3]}, on="ncnn")
     assert "no batch" in message
     assert "--input a=1x3" in message
 

@@ -148,7 +148,7 @@ def test_blob_names_are_legal_and_unique(tmp_path):
     ("function", "words"),
     [
         (lambda x: x + tf.random.normal([3], name="noise"), "no random numbers"),
-        (lambda x: tf.pow(x, x, "noise"), "negative"),
+        (lambda x: tf.floor(tf.pow(x, x, "noise")), "inexact"),
     ],
 )
 def test_refusal_names_the_op_and_leaves_no_file(tmp_path, function, words):

@@ -26,14 +26,17 @@ constexpr int64_t kRequantizes = 100;
 
 /// Parameters of any layer. ncnn ignores the first three, by which `open` restores the tensors.
 enum CommonId : uint8_t { kPortShape = 20, kPortAxes = 21, kIsInteger = 22, kFeatureMask = 31 };
-/// Feature masks, which keep a layer out of both kinds of half precision, or out of one.
-constexpr int64_t kFullPrecision = 7, kNoBfloat16 = 4;
+/// Feature masks, which keep a layer out of both kinds of half precision, out of one, or from
+/// Winograd's method.
+constexpr int64_t kFullPrecision = 7, kNoBfloat16 = 4, kNoWinograd = 64;
 /// With no parameters, it passes its blob on in float32.
 constexpr StringRef kWidener = "Tile";
 /// The parameter that tells a layer the shape of its result.
 constexpr int kShapeHint = 30;
 /// That of a convolution whose filter and bias are blobs.
 constexpr int kFilterIsBlob = 19;
+/// What a convolution pads with, which for an int8 one is a level.
+constexpr int kPadValue = 18;
 /// The parameter of a layer with weights that names the activation after it.
 constexpr int kActivation = 9;
 
@@ -100,7 +103,7 @@ struct Needs {
   bool isFragile = false;
   /// Whether it is not linear.
   bool bends = false;
-  bool isConvolution = false, failsInBfloat16 = false;
+  bool isConvolution = false, failsInBfloat16 = false, failsInWinograd = false;
   double multiplications = 0, elements = 0;
 };
 
@@ -122,7 +125,8 @@ inline bool hasLevels(const Layer &layer) {
 
 inline bool isFullPrecision(const Layer &layer) {
   auto mask = layer.params.find(kFeatureMask);
-  return mask != layer.params.end() && mask->second.values.front() == kFullPrecision;
+  return mask != layer.params.end() &&
+         (static_cast<int64_t>(mask->second.values.front()) & kFullPrecision) == kFullPrecision;
 }
 
 struct Net {

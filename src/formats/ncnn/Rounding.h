@@ -5,6 +5,9 @@
 
 namespace lathe::ncnn {
 
+/// The reciprocals of two steps are multiplied, which must not overflow.
+constexpr double kLeastStep = 1e-12;
+
 Val toLevels(Val x, Val step);
 Val fromLevels(Val levels, Val step);
 inline Val roundToSteps(Val x, Val step) { return fromLevels(toLevels(x, step), step); }

@@ -110,4 +110,12 @@ Dim uncapped(const Dim &symbol) {
   return expression ? Facts::about(expression).beforeCap.lookup(expression) : Dim();
 }
 
+int64_t capOf(const Dim &symbol) {
+  if (uncapped(symbol).isSymbolic())
+    for (auto [cap, made] : Facts::about(symbol.expression(nullptr)).caps)
+      if (Dim(made) == symbol)
+        return cap.second;
+  return kUnknown;
+}
+
 } // namespace lathe

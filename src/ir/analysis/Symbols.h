@@ -20,5 +20,7 @@ void assumeAtLeast(const Dim &size, int64_t least);
 Dim capped(const Dim &size, int64_t most);
 /// The `size` of such a symbol. Of anything else it is unknown.
 Dim uncapped(const Dim &symbol);
+/// The `most` of such a symbol, or else kUnknown.
+int64_t capOf(const Dim &symbol);
 
 } // namespace lathe

@@ -105,13 +105,14 @@ Val reduction(const Node &node) {
 }
 
 Val interp(const Node &node) {
-  node.forbid({5});
   bool isNearest = node.integer(0) == 1;
   LATHE_REQUIRE(isNearest || node.integer(0) == 2, "only nearest and bilinear are read");
   return onImage(node[0], 2, [&](Val x) {
     Sizes size;
     for (int axis : {1, 2})
-      if (node.integer(3) && node.integer(4))
+      if (node.integer(5))
+        size.push_back(raiseRank(node[1], 3).size(axis - 3));
+      else if (node.integer(3) && node.integer(4))
         size.push_back(node.count(axis + 2));
       else if (node.number(axis, 1) == std::trunc(node.number(axis, 1)))
         size.push_back(x.size(axis) * node.count(axis, 1));

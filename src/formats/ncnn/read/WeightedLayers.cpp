@@ -43,11 +43,14 @@ Val scaled(const Node &node, Val levels, int64_t count) {
 }
 
 Val convolution(const Node &node, int64_t rank, bool isTransposed) {
-  isTransposed ? node.forbid({28, rank == 3 ? 25 : 20}) : node.forbid({18});
+  if (isTransposed)
+    node.forbid({28, rank == 3 ? 25 : 20});
   bool isFed = !isTransposed && node.integer(kFilterIsBlob);
   int64_t scales = node.integer(kInt8Scales);
   if (rank != 2 || isTransposed || isFed)
     node.forbid({kInt8Scales});
+  if (!isTransposed && !scales)
+    node.forbid({kPadValue});
   Window window = windowOf(node, kConvolutionIds, rank);
   window.dilations = spatial(node, kDilationIds, rank, 1);
   if (window.low.back() == kAutomatic && !isTransposed)
@@ -69,7 +72,14 @@ Val convolution(const Node &node, int64_t rank, bool isTransposed) {
     filter = scaled(node, filter, !isGrouped ? outputs : scales % kRequantizes == 1 ? groups : 1);
   }
   return onImage(node[0], rank, [&](Val x) {
-    x = scales ? roundToSteps(x, node.steps(1)) : x;
+    Val step = scales ? node.steps(1) : Val();
+    x = scales ? roundToSteps(x, step) : x;
+    // To pad with a level is to pad with 0 what is less by that level.
+    if (double level = scales ? std::trunc(node.number(kPadValue)) : 0; level != 0) {
+      Val fill = step * level, sums = reduce(Combiner::Sum, filter, range(1, filter.rank()));
+      x = x - fill;
+      bias = bias ? bias + sums * fill : sums * fill;
+    }
     Val y = activated(node, (isTransposed ? convTranspose : conv)(x, filter, window, groups, bias));
     return scales > kRequantizes ? roundToSteps(y, node.steps(1)) : y;
   });

@@ -37,33 +37,32 @@ std::optional<double> scalarBeside(Val constant, Val other, Val result) {
   return fits ? number : std::nullopt;
 }
 
-/// Power takes one exponent, and Exp one base.
+/// Power takes one exponent, and Exp one base. BinaryOp's own is wrong for negative numbers.
 Verdict judgePower(BinaryOp op, Ranges &ranges) {
   Val x = op.getLhs(), y = op.getRhs();
   if (scalarBeside(y, x, op.getResult()) || scalarBeside(x, y, op.getResult()) > 0.0)
     return Verdict::legal();
-  if (Range base = ranges.of(x);
-      base.low > 0 && !base.mayBeInfinite() && !reachesDecision(op.getResult()))
+  if (reachesDecision(op.getResult()))
+    return Verdict::refuse("ncnn's pow is too inexact for the rounding or comparison after it");
+  if (Range base = ranges.of(x); base.low > 0 && !base.mayBeInfinite())
     return Verdict::replace(exp(y * log(x)));
-  return Verdict::refuse("ncnn's pow is wrong for negative numbers, and inexact");
+  Val size = abs(x), isWhole = equal(floor(y), y), isOdd = isWhole & less(floor(y * 0.5) * 2, y);
+  Val isOne = equal(y, 0) | equal(x, 1) | (equal(size, 1) & isWhole);
+  Val power = select(isOne, 1, exp(y * log(size)));
+  // The reciprocal shows the sign of a zero.
+  Val isNegative = less(x, 0) | less(pow(x, -1), 0);
+  power = power * (1 - cast(isNegative & isOdd, x.dtype()) * 2);
+  return Verdict::replace(
+      select(less(x, 0) & greater(x, -kInfinity) & ~isWhole, std::nan(""), power));
 }
 
 Verdict judgeOnIntegers(BinaryOp op, Ranges &ranges) {
-  using enum Binary;
   Binary function = op.getFunction();
-  Val x = op.getLhs(), y = op.getRhs();
-  if (llvm::is_contained({And, Or, Xor, Pow}, function))
+  if (std::optional<Verdict> verdict = judgeDigits(op, ranges))
+    return *verdict;
+  if (function == Binary::Pow)
     return Verdict::refuse("ncnn computes in floats");
-  if (function == FloorMod)
-    return Verdict::replace(x - floorDiv(x, y) * y);
-  bool divides = function == Div || function == FloorDiv;
-  if (!divides && !rowOf(function) && !isTest(function))
-    return Verdict::decompose();
-  Verdict verdict = judgeIntegers(op, ranges);
-  if (!divides || verdict.kind != Verdict::Kind::Legal)
-    return verdict;
-  Val ratio = cast(x, DType::F32) / cast(y, DType::F32);
-  return Verdict::replace(cast(function == Div ? ratio : floor(ratio), x.dtype()));
+  return rowOf(function) || isTest(function) ? judgeIntegers(op, ranges) : Verdict::decompose();
 }
 
 Verdict judgeBinary(BinaryOp op, Ranges &ranges) {

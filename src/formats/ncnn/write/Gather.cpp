@@ -1,7 +1,9 @@
 #include "formats/ncnn/write/Gather.h"
 
 #include "formats/ncnn/write/Int8Layers.h"
+#include "formats/ncnn/write/Rulers.h"
 #include "formats/ncnn/write/Term.h"
+#include "formulas/Scatters.h"
 #include "ir/analysis/Work.h"
 
 namespace lathe::ncnn {
@@ -45,6 +47,35 @@ Val gatherAsSamples(Val x, int64_t axis, Val indices) {
   return reshape(picked, join(sizes.sub(0, axis), indices.sizes(), sizes.sub(axis + 1)));
 }
 
+/// No Reshape parts several unknown sizes again, so each of those axes has a coordinate of its own.
+Val gatherWithUnknownSizes(Val x, int64_t axis, Val indices) {
+  Ints axes = {axis}, rest;
+  for (int64_t other : otherAxes(axis, x.rank()))
+    (x.dim(other).isStatic() ? rest : axes).push_back(other);
+  Sizes sizes = x.sizes(), grid = {indices.sizes().product()};
+  // For the same reason only one axis can then hold the channels.
+  bool hasSeveral = axes.size() > 1;
+  while (hasSeveral && solidAxes(x, rest).size() > 1) {
+    axes.push_back(solidAxes(x, rest).front());
+    llvm::erase(rest, axes.back());
+  }
+  LATHE_REQUIRE(axes.size() <= kMostCoordinates, "{0}", kFixShapes);
+  for (int64_t other : llvm::drop_begin(axes))
+    grid.push_back(sizes[other]);
+  Sizes others(pick(sizes, rest)), picked = join(grid, others);
+  if (!hasSeveral)
+    grid.push_back(1);
+  Vals coordinates;
+  for (auto [position, size] : llvm::enumerate(grid)) {
+    Val line = position == 0 ? reshape(cast(indices, DType::I32), {size}) : iota(size);
+    coordinates.push_back(broadcast(along(line, position, std::ssize(grid)), grid));
+  }
+  Ints perm = join(axes, rest);
+  Val table = reshape(transpose(x, perm), join(grid.with(0, sizes[axis]), Sizes{others.product()}));
+  Val y = transpose(reshape(sample(table, coordinates), picked), inversePermutation(perm));
+  return reshape(y, join(sizes.sub(0, axis), indices.sizes(), sizes.sub(axis + 1)));
+}
+
 Verdict judgeGather(GatherOp op) {
   Val x = op.getInput(), indices = op.getIndices();
   int64_t axis = op.getAxis();
@@ -55,8 +86,8 @@ Verdict judgeGather(GatherOp op) {
     return Verdict::legal();
   if (Val parts = indices.constant() ? gatherAsSlices(x, axis, indices.constant()) : Val())
     return Verdict::replace(parts);
-  LATHE_REQUIRE(x.dim(axis).isStatic(), "{0}", kFixShapes);
-  return Verdict::replace(gatherAsSamples(x, axis, indices));
+  bool isPlain = x.dim(axis).isStatic() && llvm::count(Val(op.getResult()).shape(), kUnknown) <= 1;
+  return Verdict::replace((isPlain ? gatherAsSamples : gatherWithUnknownSizes)(x, axis, indices));
 }
 
 /// `places` has a channel for each axis of the table's images, from the innermost out, and `sizes`
@@ -113,6 +144,11 @@ Verdict judgeGatherNd(GatherNdOp op) {
   int64_t depth = indices.shape().back();
   return legalIf(depth > 1 && depth <= kMostCoordinates && x.rank() == depth + 1 &&
                  indices.rank() == depth + 1 && canSample(x.shape().drop_back()));
+}
+
+Verdict judgeScatter(ScatterOp op) {
+  return Verdict::replace(scatterByGathering(op.getCombiner(), op.getInput(), op.getIndices(),
+                                             op.getUpdates(), op.getDistinct(), kMostPairs));
 }
 
 /// The lengths of the axes of a table's images, counted as it runs.
@@ -174,6 +210,7 @@ Val integerInput(Val ids) {
 void addGather(Routes &routes) {
   routes.add(judgeGather, writeGather);
   routes.add(judgeGatherNd, writeGatherNd);
+  routes.add(judgeScatter);
 }
 
 } // namespace lathe::ncnn

@@ -1,6 +1,8 @@
 // Layers on images take one image, with its channels first.
 #include "formats/ncnn/write/Int8Layers.h"
+#include "formats/ncnn/write/Rulers.h"
 #include "formats/ncnn/write/Term.h"
+#include "ir/build/Bounds.h"
 
 #include <numeric>
 
@@ -95,10 +97,8 @@ template <typename Op> Params filterParams(Op op, Window window) {
   Val filter = op.getFilter();
   Ints extent(extentOf(filter)), added;
   if (window.rank() == 1) {
-    for (Ints *list : {&extent, &window.strides, &window.dilations})
-      list->insert(list->begin(), 1);
-    for (Ints *list : {&window.low, &window.high})
-      list->insert(list->begin(), 0);
+    extent.insert(extent.begin(), 1);
+    window = onOneRow(window);
   }
   for (int64_t &high : window.high) {
     added.push_back(std::max<int64_t>(-high, 0));
@@ -131,8 +131,12 @@ template <typename Op> void writeFiltered(Op op, StringRef stem, Params params, 
   SmallVector<Weight> weights = {
       {filter.transpose(movingAxis(filter.rank(), filter.rank() - 1, 1)), true, operands.isInt8()}};
   params[6] = filter.size();
-  if (Val bias = op.getBias())
-    weights.push_back({bias.constant()});
+  if (operands.bias) {
+    params[5] = 1;
+    weights.push_back({operands.bias});
+  }
+  if (operands.zeroPoint != 0 && Window::of(op).isPadded())
+    params[kPadValue] = operands.zeroPoint;
   operands.addScales(params, weights, groups > 1 ? groups : filter.dim(0));
   Val y = fuseActivation(op.getResult(), params);
   std::string type = withRank(typeFor(stem, groups, params), filter.rank() == 5 ? 3 : 2);
@@ -213,7 +217,11 @@ Verdict judgePool(PoolOp op) {
   if (combiner == Combiner::Min && isFloat(x.dtype()))
     return Verdict::replace(-pool(Combiner::Max, -x, op.getExtent(), window));
   // With its own SAME padding, ncnn counts the padding in a mean.
-  LATHE_REQUIRE(combiner != Combiner::Mean || !window.same, "{0}", kFixShapes);
+  if (combiner == Combiner::Mean && window.same) {
+    Sizes plane = x.sizes().with(0, 1).with(x.rank() - 1, 1);
+    auto sums = [&](Val image) { return pool(Combiner::Sum, image, op.getExtent(), window); };
+    return Verdict::replace(sums(x) / sums(broadcast(scalarOf(x.dtype(), 1), plane)));
+  }
   return forEachImage(op, combiner != Combiner::Prod && canPad(window, op.getExtent()) &&
                               window.dilations == Ints(window.rank(), 1));
 }
@@ -246,11 +254,27 @@ std::optional<int64_t> factorOf(ResizeOp op, int64_t axis) {
   return std::nullopt;
 }
 
+bool hasKnownResult(ResizeOp op) {
+  Val y = op.getResult();
+  return (factorOf(op, 1) && factorOf(op, 2)) || (y.dim(1).isStatic() && y.dim(2).isStatic());
+}
+
+/// An image of the result's size, from which Interp can take it. Null if there is none.
+Val referenceFor(ResizeOp op) {
+  Val y = op.getResult();
+  for (Val x : sourcesOfSizes(op))
+    if (x.rank() == 4 && x.dim(0) == 1 && x.dim(1) == y.dim(1) && x.dim(2) == y.dim(2))
+      return x;
+  return {};
+}
+
 Verdict judgeResize(ResizeOp op) {
   Val x = op.getInput(), y = op.getResult();
   bool isWhole = factorOf(op, 1) && factorOf(op, 2);
-  LATHE_REQUIRE(isWhole || (y.dim(1).isStatic() && y.dim(2).isStatic()), "{0}", kFixShapes);
   Coordinates coordinates = op.getCoordinates();
+  if (!hasKnownResult(op) && !(op.getInterpolation() == Interpolation::Linear &&
+                               coordinates == Coordinates::HalfPixel && referenceFor(op)))
+    return Verdict::decompose();
   if (op.getInterpolation() == Interpolation::Nearest)
     return forEachImage(op, coordinates == Coordinates::Asymmetric ||
                                 (coordinates == Coordinates::HalfPixel && isWhole));
@@ -263,6 +287,12 @@ void writeResize(ResizeOp op, Writer &writer) {
   Val y = op.getResult();
   Params params = {{0, op.getInterpolation() == Interpolation::Nearest ? 1 : 2},
                    {6, op.getCoordinates() == Coordinates::AlignCorners}};
+  if (!hasKnownResult(op)) {
+    Ints layout = channelsFirst(y.rank());
+    Blob blobs[] = {writer.blob(op.getInput(), layout), writer.blob(referenceFor(op), layout)};
+    params[5] = 1;
+    return writer.place(y, writer.add("Interp", blobs, params), layout);
+  }
   for (int axis : {1, 2})
     if (y.dim(1).isStatic() && y.dim(2).isStatic())
       params[axis + 2] = y.shape()[axis];
@@ -272,7 +302,23 @@ void writeResize(ResizeOp op, Writer &writer) {
 }
 
 template <typename Op> Verdict judgeImage(Op op) {
-  return forEachImage(op, Val(op.getInput()).rank() == 4);
+  Val x = op.getInput();
+  return forEachImage(op, x.rank() == 4 && x.dim(0).isStatic());
+}
+
+Verdict judgeLocalNorm(LocalNormOp op) {
+  Val x = op.getInput();
+  if (x.dim(0).isStatic() || !x.dim(-1).isStatic())
+    return judgeImage(op);
+  // The op's own decomposition merges the other axes, which no Reshape could part again.
+  int64_t radius = std::min<int64_t>(op.getRadius(), x.shape().back() - 1);
+  requireFewToUnroll(2 * radius, "neighbouring channels");
+  Val squares = padAxis(square(x), -1, radius, radius), sum;
+  for (int64_t start : range(2 * radius + 1)) {
+    Val part = sliceAxis(squares, -1, start, x.size(-1));
+    sum = sum ? sum + part : part;
+  }
+  return Verdict::replace(x * pow(sum * op.getAlpha() + op.getBias(), -op.getBeta()));
 }
 
 template <typename Op> void writeShuffle(Op op, Writer &writer) {
@@ -299,6 +345,14 @@ void writeConvolution(Val x, Val y, IntsRef layout, StringRef type, const Params
                layout);
 }
 
+Window onOneRow(Window window) {
+  for (Ints *list : {&window.strides, &window.dilations})
+    list->insert(list->begin(), 1);
+  for (Ints *list : {&window.low, &window.high})
+    list->insert(list->begin(), 0);
+  return window;
+}
+
 bool hasOwnPadding(ConvOp op) { return canPad(Window::of(op), extentOf(op.getFilter())); }
 
 void addImages(Routes &routes) {
@@ -308,7 +362,7 @@ void addImages(Routes &routes) {
   routes.add(judgeResize, writeResize);
   routes.add(judgeImage<DepthToSpaceOp>, writeShuffle<DepthToSpaceOp>);
   routes.add(judgeImage<SpaceToDepthOp>, writeShuffle<SpaceToDepthOp>);
-  routes.add(judgeImage<LocalNormOp>, writeLocalNorm);
+  routes.add(judgeLocalNorm, writeLocalNorm);
 }
 
 } // namespace lathe::ncnn

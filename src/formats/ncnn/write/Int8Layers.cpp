@@ -2,22 +2,24 @@
 
 #include "formats/ncnn/Rounding.h"
 #include "formats/ncnn/write/Gather.h"
+#include "formats/ncnn/write/SourceLevels.h"
 #include "ir/rewrite/Fold.h"
 
 namespace lathe::ncnn {
 namespace {
 
-DequantizeOp symmetricSource(Val x) {
+DequantizeOp int8Source(Val x, bool mayBeShifted = false) {
   auto op = x.getDefiningOp<DequantizeOp>();
-  bool fits = op && Val(op.getInput()).dtype() == DType::I8 &&
-              Val(op.getZeroPoint()).splat() == 0 && Val(op.getInput()).shape() == x.shape();
+  std::optional<double> zero = op ? Val(op.getZeroPoint()).splat() : std::nullopt;
+  bool fits = zero && (*zero == 0 || mayBeShifted) && Val(op.getInput()).dtype() == DType::I8 &&
+              Val(op.getInput()).shape() == x.shape();
   return fits ? op : nullptr;
 }
 
 /// Empty unless the weights are constant levels, with steps that the layer can store.
 std::vector<float> weightStepsOf(mlir::Operation *op) {
   Val weights = weightsOperand(op).get();
-  DequantizeOp source = symmetricSource(weights);
+  DequantizeOp source = int8Source(weights);
   Tensor scale =
       source && Val(source.getInput()).constant() ? Val(source.getScale()).constant() : Tensor();
   int64_t rows = weights.shape().front();
@@ -39,7 +41,7 @@ std::vector<float> weightStepsOf(mlir::Operation *op) {
 
 /// The op that rounds the input of a layer as the layer itself would, or null.
 QuantizeOp inputRounding(mlir::Operation *op) {
-  DequantizeOp load = symmetricSource(op->getOperand(0));
+  DequantizeOp load = int8Source(op->getOperand(0), hasSourceLevels(op) && !roundsByRow(op));
   auto store = load ? load.getInput().getDefiningOp<QuantizeOp>() : QuantizeOp();
   if (!store || store.getMin() != -INT8_MAX || store.getMax() != INT8_MAX ||
       Val(store.getZeroPoint()).splat() != 0 ||
@@ -57,6 +59,15 @@ bool losesResults(ConvOp op) {
   return op.getGroups() > 1 && Val(op.getFilter()).shape().front() / op.getGroups() % 8 == 0;
 }
 
+Ints rowSums(const Tensor &levels) {
+  Tensor all = levels.dense();
+  Ints sums(all.dim(0), 0);
+  int64_t length = all.size() / all.dim(0);
+  for (auto [index, level] : llvm::enumerate(all.values<int8_t>()))
+    sums[static_cast<int64_t>(index) / length] += level;
+  return sums;
+}
+
 bool feedsOnlyInt8Layers(mlir::Operation *op) {
   return isa<DequantizeOp>(op) && llvm::all_of(op->getUses(), [](mlir::OpOperand &use) {
            return use.getOperandNumber() < 2 && isInt8Layer(use.getOwner());
@@ -69,6 +80,10 @@ bool isInt8Convolution(const Layer &layer) {
 }
 
 } // namespace
+
+bool fitsInt8Kernel(ConvOp op) {
+  return Val(op.getInput()).shape().front() == 1 && hasOwnPadding(op) && !losesResults(op);
+}
 
 bool isInt8Layer(mlir::Operation *op) {
   return hasInt8Form(op) && (isa<GatherOp>(op) || inputRounding(op)) && !weightStepsOf(op).empty();
@@ -90,7 +105,7 @@ bool hasInt8Form(mlir::Operation *op) {
   if (op->getNumOperands() > 2 && !Val(op->getOperand(2)).constant())
     return false;
   if (auto conv = dyn_cast<ConvOp>(op))
-    return x.rank() == 4 && x.shape().front() == 1 && hasOwnPadding(conv) && !losesResults(conv);
+    return x.rank() == 4 && fitsInt8Kernel(conv);
   // One column is its own step, and has nothing to round.
   if (roundsByRow(op) && x.shape().back() == 1)
     return false;
@@ -99,6 +114,8 @@ bool hasInt8Form(mlir::Operation *op) {
 
 LayerOperands::LayerOperands(mlir::Operation *op)
     : input(op->getOperand(0)), weights(Val(weightsOperand(op).get()).constant()) {
+  if (!isa<GatherOp>(op) && op->getNumOperands() > 2)
+    bias = Val(op->getOperand(2)).constant();
   if (weights)
     return;
   weights = Val(weightsOperand(op).get().getDefiningOp()->getOperand(0)).constant();
@@ -108,6 +125,14 @@ LayerOperands::LayerOperands(mlir::Operation *op)
   QuantizeOp rounding = inputRounding(op);
   input = rounding.getInput();
   inputStep = static_cast<float>(Val(rounding.getScale()).splat().value_or(0));
+  zeroPoint = *Val(op->getOperand(0).getDefiningOp<DequantizeOp>().getZeroPoint()).splat();
+  if (zeroPoint == 0)
+    return;
+  SmallVector<float, 6> moved =
+      bias ? bias.toVector<float>() : SmallVector<float, 6>(weightSteps.size());
+  for (auto [value, sum, step] : llvm::zip(moved, rowSums(weights), weightSteps))
+    value = static_cast<float>(value - zeroPoint * inputStep * step * static_cast<double>(sum));
+  bias = Tensor::of<float>(moved);
 }
 
 void LayerOperands::addScales(Params &params, SmallVector<Weight> &stored, int64_t count) const {
@@ -118,6 +143,17 @@ void LayerOperands::addScales(Params &params, SmallVector<Weight> &stored, int64
     scales.push_back(1 / weightSteps[index * std::ssize(weightSteps) / count]);
   params[kInt8Scales] = 1;
   stored.append({{Tensor::of<float>(scales)}, {Tensor::of<float>(1 / inputStep)}});
+}
+
+bool overflowsWinograd(mlir::Operation *op) {
+  // Half of the range is left to the signal.
+  constexpr double kMostOffset = 0x1p30 / 576;
+  if (!isa<ConvOp>(op) || !isInt8Layer(op))
+    return false;
+  LayerOperands operands(op);
+  return llvm::any_of(rowSums(operands.weights), [&](int64_t sum) {
+    return std::abs(operands.zeroPoint * static_cast<double>(sum)) > kMostOffset;
+  });
 }
 
 bool isPartOfInt8Layer(mlir::Operation *op) {

@@ -1,5 +1,6 @@
 // A layer is written as int8 if its weights are dequantized, and its input is rounded as ncnn's
-// kernel would round it.
+// kernel would round it. The levels of that input may be read with a zero point, which the layer's
+// bias and padding then make up for.
 #pragma once
 
 #include "formats/ncnn/write/Routes.h"
@@ -11,6 +12,7 @@ using quant::weightsOperand;
 
 /// Whether `op` becomes one layer of a kind that can be int8, whatever its weights are now.
 bool hasInt8Form(mlir::Operation *op);
+bool fitsInt8Kernel(ConvOp op);
 bool isInt8Layer(mlir::Operation *op);
 /// Gemm finds a step for each row as it runs. The other layers store one for their whole input.
 bool roundsByRow(mlir::Operation *op);
@@ -27,11 +29,17 @@ struct LayerOperands {
 
   /// Before it is rounded.
   Val input;
-  Tensor weights;
+  /// The bias is null for a layer that has none.
+  Tensor weights, bias;
   /// One for each position along the weights' first axis.
   std::vector<float> weightSteps;
   float inputStep = 0;
+  /// The level that stands for 0.
+  double zeroPoint = 0;
 };
+
+/// Whether Winograd's method, which needs 576 times the sums, could overflow on the zero point.
+bool overflowsWinograd(mlir::Operation *op);
 
 /// Whether `op` is a rounding that only int8 layers read, and take in.
 bool isPartOfInt8Layer(mlir::Operation *op);

@@ -1,6 +1,9 @@
 // ncnn holds integers in floats, which do not wrap, and which round past 2^24.
 #include "formats/ncnn/write/Prepare.h"
 #include "formats/ncnn/write/Routes.h"
+#include "ir/analysis/Match.h"
+
+#include <bit>
 
 namespace lathe::ncnn {
 
@@ -11,10 +14,133 @@ static bool isAllowed(mlir::Operation *op) {
   return allowed;
 }
 
+namespace {
+
+Val floats(Val x) { return cast(x, DType::F32); }
+
+double lowestOf(DType dtype) { return Tensor::lowest(dtype).toVector<double>().front(); }
+
+/// The quotient of the magnitudes, and what is left. Their product is no larger than the dividend,
+/// and so is exact. A divisor of 0 leaves all.
+class LongDivision {
+public:
+  LongDivision(BinaryOp op, const Range &dividend, const Range &divisor)
+      : a(dividend), b(divisor), x(floats(op.getLhs())), y(floats(op.getRhs())),
+        dtype(Val(op.getLhs()).dtype()),
+        floors(computes(op, {Binary::FloorDiv, Binary::FloorMod}) && (a.low < 0 || b.low < 0)) {
+    Val whole = a.low >= 0 ? x : abs(x), part = b.low >= 0 ? y : abs(y);
+    times = floor(whole / (b.mayBeZero() ? looseMax(part, 1) : part));
+    // A quotient just short of a whole number may round to it.
+    if (a.peak() > kLargestExact / 4)
+      times = relu(times - floats(less(whole, times * part)));
+    rest = whole - times * part;
+    if (a.low < 0) {
+      times = times * sign(x);
+      rest = rest * sign(x);
+    }
+    times = b.low < 0 ? times * sign(y) : times;
+  }
+
+  /// That by zero has all its bits set. The one that overflows is left to wrap from int32.
+  Val quotient() const {
+    DType wide = byteWidth(dtype) < 4 ? DType::I32 : dtype;
+    Val whole = cast(floors ? times - hasWrongSign() : times, wide);
+    return cast(b.mayBeZero() ? select(equal(y, 0), ~scalarOf(wide, 0), whole) : whole, dtype);
+  }
+
+  Val remainder() const {
+    double most = b.mayBeZero() ? a.peak() : std::min(b.peak() - 1, a.peak());
+    double low = a.low < 0 ? -most : 0, high = a.high > 0 ? most : 0;
+    if (floors) {
+      low = std::min(b.low + 1, b.mayBeZero() ? low : 0);
+      high = std::max(b.high - 1, b.mayBeZero() ? high : 0);
+    }
+    // The clamp tells later ops the range.
+    return cast(clamp(floors ? rest + hasWrongSign() * y : rest, low, high), dtype);
+  }
+
+private:
+  Val hasWrongSign() const { return floats(less(rest * y, 0)); }
+
+  Range a, b;
+  Val x, y, times, rest;
+  DType dtype;
+  bool floors;
+};
+
+Val shiftedRight(Val x, Val amount) {
+  int64_t bits = bitWidth(x.dtype());
+  SmallVector<float> factors;
+  for (int64_t shift = -1; shift <= bits; ++shift)
+    factors.push_back(std::ldexp(1.0F, static_cast<int>(shift < 0 ? -bits : -shift)));
+  Val place = cast(clamp(floats(amount), -1, static_cast<double>(bits)) + 1, DType::I32);
+  return cast(floor(floats(x) * gather(constant(Tensor::of<float>(factors)), place)), x.dtype());
+}
+
+/// The bits lie along a new axis. In two's complement, the last has a negative weight.
+Val bitwise(BinaryOp op, const Range &a, const Range &b) {
+  double high = std::max(a.high, b.high), low = std::min(a.low, b.low);
+  int64_t count = std::bit_width(static_cast<uint64_t>(std::max({high, -1 - low, 1.0})));
+  SmallVector<float> weights;
+  for (int64_t bit : range(count + (low < 0)))
+    weights.push_back(std::ldexp(1.0F, static_cast<int>(bit)));
+  Val factors = 1 / constant(Tensor::of<float>(weights));
+  auto bitsOf = [&](Val x) {
+    Val rest = floor(expandAxes(floats(x), -1) * factors);
+    return rest - floor(rest * 0.5) * 2;
+  };
+  Val x = bitsOf(op.getLhs()), y = bitsOf(op.getRhs());
+  Val bits = op.getFunction() == Binary::And  ? x * y
+             : op.getFunction() == Binary::Or ? looseMax(x, y)
+                                              : abs(x - y);
+  weights.back() *= low < 0 ? -1 : 1;
+  Val sum = reduce(Combiner::Sum, bits * constant(Tensor::of<float>(weights)), -1);
+  double limit = std::ldexp(1.0, static_cast<int>(count));
+  return cast(clamp(sum, low < 0 ? -limit : 0, limit - 1), Val(op.getLhs()).dtype());
+}
+
+/// An op on a narrow type is done in int32, and the cast back takes a remainder.
+Verdict judgeWrapping(mlir::Operation *op) {
+  Val x = op->getOperand(0);
+  DType dtype = Val(op->getResult(0)).dtype();
+  if (byteWidth(dtype) >= 4)
+    return Verdict::refuse("ncnn computes in floats, which do not wrap");
+  if (!isa<CastOp>(op))
+    return Verdict::computeAs(dtype, DType::I32);
+  auto lowest = static_cast<int64_t>(lowestOf(dtype));
+  x = cast(x, holdsAllOf(DType::I32, x.dtype()) ? DType::I32 : DType::I64);
+  return Verdict::replace(cast(floorMod(x - lowest, 1 << bitWidth(dtype)) + lowest, dtype));
+}
+
+} // namespace
+
+std::optional<Verdict> judgeDigits(BinaryOp op, Ranges &ranges) {
+  using enum Binary;
+  if (!computes(op, {Div, FloorDiv, Rem, FloorMod, ShiftRight, And, Or, Xor}))
+    return std::nullopt;
+  Val x = op.getLhs(), y = op.getRhs();
+  Range a = ranges.of(x), b = ranges.of(y);
+  bool isBitwise = computes(op, {And, Or, Xor}), shifts = computes(op, ShiftRight);
+  bool isTooLarge = isBitwise ? std::max(a.peak(), b.peak()) > kLargestExact
+                              : a.mayBeRounded || (b.mayBeRounded && !shifts);
+  if (isTooLarge && !isAllowed(op))
+    return Verdict::refuse(kRoundsIntegers.str());
+  if (shifts)
+    return Verdict::replace(shiftedRight(x, y));
+  if (!isBitwise) {
+    LongDivision division(op, a, b);
+    return Verdict::replace(computes(op, {Div, FloorDiv}) ? division.quotient()
+                                                          : division.remainder());
+  }
+  for (Range *range : {&a, &b})
+    *range = {std::max(range->low, -kLargestExact), std::min(range->high, kLargestExact - 1)};
+  return Verdict::replace(bitwise(op, a, b));
+}
+
 Verdict judgeIntegers(mlir::Operation *op, Ranges &ranges) {
   Val y = op->getResult(0);
   if (ranges.of(y).mayWrap && y.dtype() != DType::I32 && y.dtype() != DType::I64)
-    return Verdict::refuse("ncnn computes in floats, which do not wrap");
+    return judgeWrapping(op);
   auto binary = dyn_cast<BinaryOp>(op);
   if (!binary)
     return Verdict::legal();
@@ -29,8 +155,7 @@ Verdict judgeIntegers(mlir::Operation *op, Ranges &ranges) {
                      ? std::max(std::min(a.high, -b.low), std::min(-a.low, b.high)) > kLargestExact
                      : (function == Sub || isComparison(function)) &&
                            std::min(a.peak(), b.peak()) > kLargestExact;
-  bool losesAll =
-      (cancels || function == Div || function == FloorDiv) && (a.mayBeRounded || b.mayBeRounded);
+  bool losesAll = cancels && (a.mayBeRounded || b.mayBeRounded);
   return losesAll && !isAllowed(op) ? Verdict::refuse(kRoundsIntegers.str()) : Verdict::legal();
 }
 

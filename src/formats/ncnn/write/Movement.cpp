@@ -1,4 +1,6 @@
 #include "formats/ncnn/write/Routes.h"
+#include "formats/ncnn/write/Rulers.h"
+#include "ir/analysis/Symbols.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -43,21 +45,33 @@ std::optional<int64_t> cropEnd(Val x, Val y, int64_t axis, int64_t start) {
   constexpr int64_t kMostCut = 232;
   if (y.dim(axis).isStatic())
     return start + y.shape()[axis];
+  if (uncapped(y.dim(axis)) == x.dim(axis) - start)
+    return start + capOf(y.dim(axis));
   for (int64_t cut = 0; cut <= kMostCut; ++cut)
     if (y.dim(axis) == x.dim(axis) - (start + cut))
       return cut == 0 ? kAutomatic : -cut;
   return std::nullopt;
 }
 
+/// For places or sizes that Crop cannot be told.
+Val sliceByGathering(SliceOp op) {
+  Val x = op.getInput(), y = op.getResult();
+  Sizes starts = Val(op.getStarts());
+  for (auto [axis, stride] : llvm::enumerate(op.getStrides()))
+    if (!(x.dim(axis) == y.dim(axis)))
+      x = gather(x, countUpTo(y.dim(axis), op) * stride + starts[axis].val(), axis);
+  return x;
+}
+
 Verdict judgeSlice(SliceOp op) {
   Val x = op.getInput(), y = op.getResult();
   std::optional<Ints> starts = Val(op.getStarts()).ints();
   if (!starts)
-    return Verdict::decompose("ncnn crops only at fixed places");
+    return Verdict::replace(sliceByGathering(op));
   for (auto [axis, stride] : llvm::enumerate(op.getStrides())) {
     int64_t count = y.shape()[axis], start = (*starts)[axis];
-    LATHE_REQUIRE(cropEnd(x, y, axis, start) && (stride == 1 || count == 1 || x.isStatic()), "{0}",
-                  kFixShapes);
+    if (!cropEnd(x, y, axis, start) || (stride != 1 && count != 1 && !x.isStatic()))
+      return Verdict::replace(sliceByGathering(op));
     if (stride == 1 || count == 1)
       continue;
     // Every stride-th element is the first of a row, once the axis is folded into rows.
@@ -89,9 +103,28 @@ void writeSlice(SliceOp op, Writer &writer) {
                layout);
 }
 
+/// For amounts that may be 0 as it runs, so that no blob could hold the border.
+Val padByGathering(PadOp op) {
+  Val x = op.getInput(), y = op.getResult();
+  Sizes low = Val(op.getLow());
+  for (int64_t axis : range(x.rank())) {
+    if (x.dim(axis) == y.dim(axis))
+      continue;
+    Val places = countUpTo(y.dim(axis), op) - low[axis].val(), size = x.size(axis).val();
+    if (op.getMode() == PadMode::Constant) {
+      x = gather(padAxis(x, axis, 1, 1, op.getFill()), min(max(places, -1), size) + 1, axis);
+      continue;
+    }
+    int64_t repeats = op.getMode() == PadMode::Symmetric;
+    x = gather(x, min(max(places, -repeats - places), size * 2 - places + (repeats - 2)), axis);
+  }
+  return x;
+}
+
 Verdict judgePad(PadOp op) {
   std::optional<Ints> low = Val(op.getLow()).ints(), high = Val(op.getHigh()).ints();
-  LATHE_REQUIRE(low && high, "{0}", kFixShapes);
+  if (!low || !high)
+    return Verdict::replace(padByGathering(op));
   std::optional<double> fill = Val(op.getFill()).splat();
   // One mirrored element is a copy of the edge.
   bool isOffered =
@@ -134,9 +167,22 @@ std::optional<Ints> repeatsOf(Val x, Val y) {
   return repeats;
 }
 
-template <typename Op> Verdict judgeRepeat(Op op) {
-  LATHE_REQUIRE(repeatsOf(op.getInput(), op.getResult()), "{0}", kFixShapes);
-  return Verdict::legal();
+Verdict judgeBroadcast(BroadcastOp op) {
+  Val y = op.getResult();
+  if (repeatsOf(op.getInput(), y))
+    return Verdict::legal();
+  Val x = raiseRank(op.getInput(), y.rank());
+  DType dtype = y.dtype() == DType::Bool ? DType::F32 : y.dtype();
+  for (int64_t axis : range(y.rank()))
+    if (!(x.dim(axis) == y.dim(axis))) {
+      // One unknown size may be 1 or the other, and a product takes both.
+      x = cast(x, dtype) * along(cast(rulerOf(y.dim(axis), op), dtype), axis, y.rank());
+    }
+  return Verdict::replace(cast(x, y.dtype()));
+}
+
+Verdict judgeTile(TileOp op) {
+  return legalIf(repeatsOf(op.getInput(), op.getResult()).has_value());
 }
 
 template <typename Op> void writeRepeat(Op op, Writer &writer) {
@@ -154,8 +200,8 @@ void addMovement(Routes &routes) {
   routes.add(always<ConcatOp>, writeConcat);
   routes.add(judgeSlice, writeSlice);
   routes.add(judgePad, writePad);
-  routes.add(judgeRepeat<BroadcastOp>, writeRepeat<BroadcastOp>);
-  routes.add(judgeRepeat<TileOp>, writeRepeat<TileOp>);
+  routes.add(judgeBroadcast, writeRepeat<BroadcastOp>);
+  routes.add(judgeTile, writeRepeat<TileOp>);
 }
 
 } // namespace lathe::ncnn

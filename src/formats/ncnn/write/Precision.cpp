@@ -1,6 +1,7 @@
 #include "formats/ncnn/write/Precision.h"
 
 #include "formats/ncnn/write/Int8Layers.h"
+#include "formats/ncnn/write/SourceLevels.h"
 #include "ir/analysis/Match.h"
 #include "ir/analysis/Work.h"
 
@@ -57,6 +58,8 @@ bool hasWideGroups(mlir::Operation *op) {
 
 /// bfloat16 has no more bits than the levels of a quantized source.
 bool isQuantizedLayer(mlir::Operation *op) {
+  if (op->hasTrait<HasWeights>() && hasSourceLevels(op))
+    return true;
   return op->hasTrait<HasWeights>() && reaches(op->getResult(0), [](mlir::Operation *user) {
            return isa<QuantizeOp>(user) && !isPartOfInt8Layer(user);
          });
@@ -196,7 +199,9 @@ public:
       for (Blob top : layer.tops)
         blobs[top].isHalf = staysHalf;
       if (staysHalf ? layer.needs.failsInBfloat16 : !layer.bottoms.empty())
-        layer.params[kFeatureMask] = staysHalf ? kNoBfloat16 : kFullPrecision;
+        layer.params[kFeatureMask] =
+            staysHalf ? kNoBfloat16
+                      : kFullPrecision | (layer.needs.failsInWinograd ? kNoWinograd : 0);
       for (Blob &bottom : layer.bottoms) {
         if (!layer.params.contains(kFeatureMask) || !isHalf(bottom))
           continue;
@@ -230,10 +235,11 @@ private:
 } // namespace
 
 Needs needsOf(mlir::Operation *op) {
-  return {.isFragile = !isTolerant(op),
+  return {.isFragile = !isTolerant(op) || (hasSourceLevels(op) && isInt8Layer(op)),
           .bends = !isLinear(op),
           .isConvolution = isa<ConvOp, ConvTransposeOp>(op),
           .failsInBfloat16 = hasWideGroups(op) || isQuantizedLayer(op),
+          .failsInWinograd = overflowsWinograd(op),
           .multiplications = multiplicationsOf(op),
           .elements = elementsIn(Val(op->getResult(0)).shape())};
 }

@@ -17,10 +17,10 @@ Verdict judgeDense(DenseOp op) {
   return Verdict::legal();
 }
 
-SmallVector<Weight> weightsOf(DenseOp op, const Tensor &matrix, bool tagsBias) {
+SmallVector<Weight> weightsOf(const Tensor &matrix, const Tensor &bias, bool tagsBias) {
   SmallVector<Weight> weights = {{matrix, true}};
-  if (Val bias = op.getBias())
-    weights.push_back({bias.constant(), tagsBias});
+  if (bias)
+    weights.push_back({bias, tagsBias});
   return weights;
 }
 
@@ -35,10 +35,10 @@ void writeOneRow(DenseOp op, const LayerOperands &operands, Writer &writer) {
   for (int64_t axis : permutationOf(x.rank(), layout))
     perm.push_back(axis + 1);
   Tensor matrix = operands.weights;
-  Params params = {{0, matrix.dim(0)}, {1, op.getBias() != nullptr}, {2, matrix.size()}};
+  Params params = {{0, matrix.dim(0)}, {1, bool(operands.bias)}, {2, matrix.size()}};
   matrix = matrix.reshape(join(Ints{matrix.dim(0)}, x.shape())).transpose(perm);
   Val y = fuseActivation(op.getResult(), params);
-  SmallVector<Weight> weights = weightsOf(op, matrix, false);
+  SmallVector<Weight> weights = weightsOf(matrix, operands.bias, false);
   weights.front().areLevels = operands.isInt8();
   operands.addScales(params, weights, matrix.dim(0));
   writer.place(y, writer.add("InnerProduct", writer.blob(x, layout), params, weights),
@@ -94,8 +94,8 @@ void writeDense(DenseOp op, Writer &writer) {
     layout = join(Ints{features}, rows);
     Params params = {{0, matrix.dim(0)}, {1, 1}, {5, op.getBias() != nullptr}, {6, matrix.size()}};
     y = fuseActivation(y, params);
-    return writeConvolution(x, y, layout, "Convolution", params, weightsOf(op, matrix, false),
-                            writer);
+    return writeConvolution(x, y, layout, "Convolution", params,
+                            weightsOf(matrix, operands.bias, false), writer);
   }
   layout = join(rows, Ints{features});
   int64_t height = x.isStatic() ? elementCount(pick(x.shape(), rows)) : kUnknown;
@@ -103,7 +103,7 @@ void writeDense(DenseOp op, Writer &writer) {
   Blob product = operands.isInt8()
                      ? addInt8Gemm(op, operands, input, writer)
                      : writer.add("Gemm", input, gemmParams(matrix, op.getBias() != nullptr),
-                                  weightsOf(op, matrix, true));
+                                  weightsOf(matrix, operands.bias, true));
   writer.place(y, writer.reshaped(product, {height, matrix.dim(0)}, blobShape(y.shape(), layout)),
                layout);
 }

@@ -11,9 +11,6 @@
 namespace lathe::ncnn {
 namespace {
 
-/// The reciprocals of two steps are multiplied, which must not overflow.
-constexpr double kLeastStep = 1e-12;
-
 bool isAtTop(mlir::Operation *op) { return isa<Function>(op->getParentOp()); }
 
 /// For layers that have one scale for each group of output channels.

@@ -55,13 +55,13 @@ void writeReduce(ReduceOp op, Writer &writer) {
 /// The least position that the extreme does not beat. NaN beats any number.
 Verdict judgeArgReduce(ArgReduceOp op, Ranges &ranges) {
   Val x = op.getInput();
-  int64_t axis = op.getAxis(), size = x.shape()[axis];
-  LATHE_REQUIRE(size != kUnknown, "{0}", kFixShapes);
+  int64_t axis = op.getAxis();
+  Size size = x.size(axis);
   Val extreme = reduce(op.getCombiner(), x, axis, true);
   Val loses = op.getCombiner() == Combiner::Max ? less(x, extreme) : less(extreme, x);
   if (ranges.pastLayers(x).mayBeNan)
     loses = loses | (isNan(extreme) & ~isNan(x));
-  Val places = looseMax(cast(loses, DType::I32) * (size - 1), iota(size, axis, x.rank()));
+  Val places = looseMax(cast(loses, DType::I32) * (size - 1).val(), iota(size, axis, x.rank()));
   return Verdict::replace(reduce(Combiner::Min, places, axis));
 }
 

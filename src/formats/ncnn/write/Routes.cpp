@@ -2,6 +2,7 @@
 
 #include "formats/ncnn/write/Int8Layers.h"
 #include "formats/ncnn/write/Precision.h"
+#include "formats/ncnn/write/Rulers.h"
 #include "ir/analysis/Match.h"
 #include "ir/analysis/Work.h"
 #include "ir/rewrite/Fold.h"
@@ -14,32 +15,12 @@ const Route *routeOf(mlir::Operation *op) {
   static const Routes routes = [] {
     Routes all;
     for (auto *add : {addUnary, addBinary, addSelect, addMovement, addGather, addImages,
-                      addProducts, addReductions, addRecurrent})
+                      addProducts, addReductions, addRecurrent, addRulers, addSort})
       add(all);
     return all;
   }();
   auto found = routes.find(op->getName().getStringRef());
   return found == routes.end() ? nullptr : &found->second;
-}
-
-/// Whether `op` computes from sizes and constants alone. Layers find their sizes themselves.
-bool computesSizes(mlir::Operation *op) {
-  constexpr size_t kMostOps = 256;
-  llvm::SetVector<mlir::Operation *> seen;
-  seen.insert(op);
-  for (size_t i = 0; i < seen.size(); ++i) {
-    if (isa<ShapeOp, ConstantOp>(seen[i]))
-      continue;
-    if (!isa<Computation>(seen[i]) || !Spec::of(seen[i]->getResult(0)).isTrackable() ||
-        i > kMostOps)
-      return false;
-    for (mlir::Value operand : seen[i]->getOperands()) {
-      if (!operand.getDefiningOp())
-        return false;
-      seen.insert(operand.getDefiningOp());
-    }
-  }
-  return true;
 }
 
 /// The axes that a blob for the op's tensors needs.
@@ -54,11 +35,18 @@ size_t axesNeeded(mlir::Operation *op) {
 
 bool isConstant(Val x) { return static_cast<bool>(x.constant()); }
 
-/// Whether `op` takes an unknown size for data, which no blob holds.
-bool readsSizes(mlir::Operation *op) {
-  return isa<Computation>(op) && llvm::any_of(dataOperandsOf(op), [](Val x) {
-           return !isConstant(x) && x.getDefiningOp() && computesSizes(x.getDefiningOp());
-         });
+/// `op` again, with blobs for the unknown sizes that it takes for data. Nothing if it takes none.
+Replacement withMeasuredSizes(mlir::Operation *op, Ranges &ranges) {
+  if (!isa<Computation>(op) || isa<IotaOp>(op))
+    return {};
+  Vals operands(op->getOperands());
+  auto data = llvm::MutableArrayRef<Val>(operands).take_front(
+      isa<GatherOp, GatherNdOp>(op) ? operands.size() : dataOperandsOf(op).size());
+  if (llvm::none_of(data, isSize))
+    return {};
+  for (Val &x : data)
+    x = isSize(x) ? measured(x, ranges) : x;
+  return reemit(op, operands);
 }
 
 /// The results of an op on constants, unless they are better computed by a layer.
@@ -90,7 +78,7 @@ Verdict judge(mlir::Operation *op, Ranges &ranges) {
   if (isa<RandomOp>(op))
     return Verdict::refuse("ncnn has no random numbers; make them an input");
   if (isa<WhileOp>(op))
-    return Verdict::refuse("ncnn has no loops, and the number of trips is not a constant");
+    return Verdict::refuse("ncnn has no loops, and no constant limits the trips to a few");
   if (std::optional<Verdict> verdict = judgeInt8(op))
     return *verdict;
   bool readsConstants = isa<Computation>(op) && llvm::all_of(op->getOperands(), isConstant);
@@ -98,14 +86,14 @@ Verdict judge(mlir::Operation *op, Ranges &ranges) {
     return Verdict::replace(*values);
   if (computesSizes(op))
     return Verdict::legal();
-  if (readsSizes(op))
-    return Verdict::refuse(kFixShapes.str());
+  if (Replacement values = withMeasuredSizes(op, ranges))
+    return Verdict::replace(*values);
   for (Val y : op->getResults())
     if (StringRef reason = whyNoBlob(y.spec()); !reason.empty())
       return Verdict::refuse(reason.str());
   const Route *route = routeOf(op);
   if (!route)
-    return Verdict::decompose(readsConstants ? "its result is too large to be stored" : "");
+    return Verdict::decompose(readsConstants ? kTooLargeToStore.str() : "");
   return axesNeeded(op) > kBlobRank ? Verdict::limitRank(kBlobRank) : route->judge(op, ranges);
 }
 

@@ -34,20 +34,28 @@ void addImages(Routes &routes);
 void addProducts(Routes &routes);
 void addReductions(Routes &routes);
 void addRecurrent(Routes &routes);
+void addRulers(Routes &routes);
+void addSort(Routes &routes);
 
 /// Empty for a tensor that a blob can hold.
 StringRef whyNoBlob(const Spec &spec);
 Verdict judge(mlir::Operation *op, Ranges &ranges);
 /// Legal if floats give the results of this arithmetic on integers.
 Verdict judgeIntegers(mlir::Operation *op, Ranges &ranges);
+/// For the quotient, remainder, right shift or bitwise function of integers. Else nothing.
+std::optional<Verdict> judgeDigits(BinaryOp op, Ranges &ranges);
 void judgeIntegerOutputs(Function function, Ranges &ranges, Unsupported &unsupported);
 /// Adds the layers of a legal op, unless an earlier layer has taken it in.
 void translate(mlir::Operation *op, Writer &writer);
+
+/// The elements of a blob in which a sort or a scatter compares all pairs: 64 MiB.
+constexpr double kMostPairs = 1 << 24;
 
 constexpr StringRef kRoundsIntegers =
     "ncnn holds integers in floats, which round past 2^24; if yours stay within that, pass "
     "--allow-narrowing";
 constexpr StringRef kNoEmptyBlobs = "ncnn has no empty blobs";
+constexpr StringRef kTooLargeToStore = "its result is too large to be stored";
 constexpr StringRef kFixShapes = "it needs a size that is unknown; fix the shapes with --input";
 
 template <typename Op> Verdict always(Op) { return Verdict::legal(); }
@@ -81,6 +89,9 @@ ScaleAndBias fuseScaleAndBias(Val y, int64_t axis);
 /// lines are several times slower than those for images, so a line becomes an image of one row.
 void writeConvolution(Val x, Val y, IntsRef layout, StringRef type, const Params &params,
                       ArrayRef<Weight> weights, Writer &writer);
+
+/// The window of a line, for such an image.
+Window onOneRow(Window window);
 
 /// Whether the layer's own parameters can pad as `op` does.
 bool hasOwnPadding(ConvOp op);

@@ -10,10 +10,14 @@
 #include "formats/ncnn/write/Recurrent.h"
 #include "formats/ncnn/write/Releases.h"
 #include "formats/ncnn/write/Routes.h"
+#include "formats/ncnn/write/Rulers.h"
+#include "formats/ncnn/write/Sort.h"
+#include "formats/ncnn/write/SourceLevels.h"
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
+#include "passes/loops/BoundedLoops.h"
 #include "passes/loops/Loops.h"
 #include "support/Names.h"
 
@@ -101,6 +105,14 @@ std::string flagsForOneSample(Function function) {
   return flags;
 }
 
+void measureOutputs(Function function) {
+  Ranges ranges;
+  Emitter before(&function.front().back());
+  for (mlir::OpOperand &output : function.front().back().getOpOperands())
+    if (isSize(output.get()))
+      output.set(measured(output.get(), ranges));
+}
+
 Unsupported judgeAll(mlir::ModuleOp program) {
   Ranges ranges;
   return legalize(program, [&](mlir::Operation *op) { return judge(op, ranges); });
@@ -133,6 +145,8 @@ public:
                                             : std::nullopt;
   }
 
+  bool regrid(mlir::ModuleOp program) const override { return keepSourceLevels(program); }
+
   Unsupported legalize(mlir::ModuleOp program) override {
     Function function = withOneSample(program);
     bool hasRegions = llvm::any_of(function.front(), [](mlir::Operation &op) {
@@ -140,10 +154,16 @@ public:
     });
     unrollWithRecurrentLayers(function);
     flattenBranches(function);
+    // An inner loop's trips may be constants by now.
+    if (unrollBoundedLoops(function))
+      unrollAllLoops(function);
     if (hasRegions)
       optimizeAgain(program);
     splitComplex(program, [](mlir::Operation *) { return false; });
     computeInFloat32(program);
+    sortByFloats(function);
+    assumeSlicesHoldElements(function);
+    measureOutputs(function);
     if (options.allowNarrowing)
       program->setAttr(kAllowsNarrowing, mlir::UnitAttr::get(program.getContext()));
     Unsupported unsupported = judgeAll(program);

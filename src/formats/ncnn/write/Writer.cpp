@@ -33,7 +33,7 @@ Blob Writer::add(StringRef type, ArrayRef<Blob> bottoms, Params params, ArrayRef
   // An op's other layers only bring its operands and results into shape.
   if (bottoms.empty() ||
       (weights.empty() && type != "MatMul" && !type.starts_with("Convolution"))) {
-    layer.needs.isConvolution = layer.needs.failsInBfloat16 = false;
+    layer.needs.isConvolution = layer.needs.failsInBfloat16 = layer.needs.failsInWinograd = false;
     layer.needs.multiplications = 0;
   }
   return addTop();
