@@ -102,3 +102,32 @@ assert np.isnan(tensorlathe.run(file, dict.fromkeys("xz", a[:, :6]))["result0"])
 opened = torch.export.export(padded, (a, b), dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}] * 2)
 narrow = dict.fromkeys("xz", (2, 6))
 assert "traced for sizes" in message_of(tensorlathe.convert, opened, file, shapes=narrow)
+
+
+class Branching(nn.Module):
+    def __init__(self, test):
+        super().__init__()
+        self.test = test
+
+    def forward(self, x):
+        return -x if self.test(*x.shape) else x * 2
+
+
+for test, size in [
+    (lambda rows, columns: columns == 3, 3),
+    (lambda rows, columns: columns == 1000, 1000),
+    (lambda rows, columns: rows * columns > 5000, 3000),
+    (lambda rows, columns: columns // 100 == 1, 150),
+    (lambda rows, columns: columns % 128 == 0, 256),
+    (lambda rows, columns: columns > 700, 701),
+]:
+    tensorlathe.convert(Branching(test).eval(), file, args=(a,), shapes={"x": (None, None)})
+    assert (tensorlathe.run(file, np.ones((2, 9), "float32"))["result0"] == 2).all()
+    assert np.isnan(tensorlathe.run(file, np.ones((2, size), "float32"))["result0"]).all(), size
+
+# Tracing also guards against each inner size being 1, where the ops hold all the same.
+halving = nn.Sequential(*(nn.Conv2d(2, 2, 3, 2, 1) for _ in range(3)), nn.Flatten()).eval()
+large, small = torch.randn(2, 2, 32, 32), torch.randn(1, 2, 7, 4)
+tensorlathe.convert(halving, file, args=(large,), shapes={"input": (None, 2, None, None)})
+got = tensorlathe.run(file, small.numpy())["result0"]
+np.testing.assert_allclose(got, halving(small).detach(), atol=1e-5)
