@@ -13,7 +13,7 @@ import re
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,21 @@ class Case:
     mesh: str
     # Of each input, or "-" to leave it to the partitioner.
     layouts: str
+
+    @property
+    def arrays(self) -> list[Any]:
+        return [np.zeros(x, "float32") if isinstance(x, tuple) else x for x in self.inputs]
+
+    def flat(self, *xs: Any) -> Any:
+        return jax.tree.leaves(self.function(*xs))
+
+    def export(self) -> bytes:
+        return bytes(export.export(jax.jit(self.flat))(*self.arrays).serialize())
+
+
+def shard_flags(layouts: Iterable[str]) -> list[str]:
+    given = [f"xs[{index}]={layout}" for index, layout in enumerate(layouts) if layout != "-"]
+    return [word for one in given for word in ("--shard", one)]
 
 
 def type_bytes(text: str) -> int:
@@ -70,17 +85,11 @@ def collective_bytes(hlo: str) -> int:
 
 def measure(lathe: Path, case: Case) -> tuple[int, int]:
     """The bytes of lathe's program, and of XLA's."""
-    arrays = [np.zeros(x, "float32") if isinstance(x, tuple) else x for x in case.inputs]
-
-    def function(*xs: Any) -> Any:
-        return jax.tree.leaves(case.function(*xs))
-
     with tempfile.TemporaryDirectory() as folder:
         model, out, report_path = (Path(folder, name) for name in ("m.jax", "m.mlir", "m.json"))
-        model.write_bytes(export.export(jax.jit(function))(*arrays).serialize())
+        model.write_bytes(case.export())
         flags = ["--mesh", case.mesh, "-o", str(out), "--report", str(report_path)]
-        for index, layout in enumerate(case.layouts.split()):
-            flags += [] if layout == "-" else ["--shard", f"xs[{index}]={layout}"]
+        flags += shard_flags(case.layouts.split())
         subprocess.run([lathe, "convert", model, *flags], check=True, stdout=subprocess.DEVNULL)
         text, report = out.read_text(), json.loads(report_path.read_text())
 
@@ -94,7 +103,8 @@ def measure(lathe: Path, case: Case) -> tuple[int, int]:
         [jax.NamedSharding(mesh, jax.P(*map(tuple, port["sharding"]))) for port in report[role]]
         for role in ("inputs", "outputs")
     )
-    theirs = jax.jit(function, in_shardings=inputs, out_shardings=outputs).lower(*arrays).compile()
+    jitted = jax.jit(case.flat, in_shardings=inputs, out_shardings=outputs)
+    theirs = jitted.lower(*case.arrays).compile()
     return collective_bytes(ours.hlo_modules()[0].to_string()), collective_bytes(theirs.as_text())
 
 

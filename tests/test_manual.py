@@ -17,6 +17,7 @@ pytestmark = pytest.mark.release
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 IMAGE = floats(1, 224, 224, 3)
+FIRST_STATE = {"w": weight(32, 16)}
 # These install, build or measure, in the checkout.
 IN_CHECKOUT = ("make", "scripts/", "build/", ".venv/", "export ", "pip ", "cmake ")
 
@@ -43,6 +44,11 @@ def predict(x):
     return {"logits": x @ weight(x.shape[-1], 16)}
 
 
+def train(state, tokens):
+    loss, gradient = jax.value_and_grad(lambda w: ((tokens @ w) ** 2).mean())(state["w"])
+    return {"loss": loss, "state": {"w": state["w"] - 0.1 * gradient}}
+
+
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder, module = tmp_path_factory.mktemp("manual"), tf.Module()
@@ -58,6 +64,7 @@ def models(tmp_path_factory):
     for name, function, arguments in [
         ("model.jax", lambda tokens: predict(tokens), [floats(4, 32)]),
         ("exported.jax", lambda batch: predict(batch), [floats(4, 32)]),
+        ("step.jax", train, [FIRST_STATE, floats(4, 32)]),
         ("mlp.jax", lambda batch, up: batch @ up, [floats(4, 8), floats(8, 16)]),
     ]:
         (folder / name).write_bytes(jax.export.export(jax.jit(function))(*arguments).serialize())
@@ -79,6 +86,7 @@ def test_commands_and_snippets_run(tmp_path, monkeypatch, models, page):
         subprocess.run([TORCH_PYTHON, "-c", snippets.pop(0)], check=True)
     subprocess.run(["bash", "-ec", "\n".join(commands(page))], env=environment, check=True)
     names = {"jax": jax, "Path": Path, "predict": predict, "image": IMAGE, "tokens": floats(4, 32)}
+    names |= {"first_state": FIRST_STATE, "batches": [floats(4, 32)]}
     for snippet in snippets:
         # One process has no other to connect to.
         exec(re.sub(r"^mesh\.connect.*", "", snippet, flags=re.MULTILINE), names)

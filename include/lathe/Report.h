@@ -61,6 +61,10 @@ struct MeshInfo {
   std::vector<std::string> gathering;
   double flops = 0;
   int64_t peakBytes = 0, transferredBytes = 0;
+  /// The time that is planned, in that of receiving one byte.
+  double cost = 0;
+  /// With `--shard auto`, the share by which another plan could at most be cheaper.
+  std::optional<double> gap;
 };
 
 struct OpName {
@@ -138,9 +142,12 @@ struct Survey : SignatureInfo {
     std::string device;
   };
 
-  /// Why it cannot be read, with any ops in the way. If not empty, nothing else is known.
+  /// Why it cannot be read, with any ops in the way. If not empty, only the next two are known.
   std::string refusal;
   std::vector<UnsupportedOp> unsupported;
+  /// If it takes strings: the flags that start after them, and one survey of that part.
+  std::string cut;
+  std::vector<Survey> behindCut;
   /// How many there are of each kind.
   std::map<std::string, int64_t> ops;
   int64_t weights = 0, weightBytes = 0;

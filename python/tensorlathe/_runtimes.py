@@ -189,7 +189,7 @@ def xla(file: Path, report: Report) -> tuple[str, Loader]:
     described = file.with_name(f"{file.name}.report")
     described.write_text(json.dumps(report))
     where = f" on {devices} CPU devices" if devices > 1 else ""
-    return f"XLA {version('jaxlib')}{where}", lambda key: mesh.load(file, described)
+    return f"XLA {version('jaxlib')}{where}", lambda key: mesh.load(file, described).run
 
 
 def find(format: str, device: str, report: Report) -> Callable[..., tuple[str, Loader]] | None:

@@ -3,6 +3,7 @@
 #include "driver/Mesh.h"
 #include "driver/Open.h"
 #include "driver/Rehearse.h"
+#include "format/CutOffer.h"
 #include "format/Devices.h"
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
@@ -46,8 +47,14 @@ Survey survey(Source &source, ModelOptions options, const std::string &key,
   options.selection.signatures = {key};
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program, unoptimized;
+  std::optional<CutOffer> offer;
   refusals.push_back(attempt(found, [&] {
-    program = readProgram(source, options, &context);
+    try {
+      program = readProgram(source, options, &context);
+    } catch (const CutOffer &refusal) {
+      offer = refusal;
+      throw;
+    }
     unoptimized = program->clone();
     expandComposites(*program);
     mlir::PassManager passes((*program)->getName(), mlir::PassManager::Nesting::Implicit);
@@ -55,6 +62,12 @@ Survey survey(Source &source, ModelOptions options, const std::string &key,
     buildOptimizer(passes);
     refuseOnFailure(&context, [&] { return passes.run(*program); });
   }));
+  if (offer) {
+    options.selection = offer->part;
+    found.cut = offer->flags;
+    found.behindCut = {survey(source, options, key, refusals)};
+    return found;
+  }
   if (refusals.back())
     return found;
 

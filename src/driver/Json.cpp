@@ -85,8 +85,14 @@ json::Value forecastJson(const Forecast &forecast) {
 }
 
 json::Value surveyJson(const Survey &survey) {
-  if (!survey.refusal.empty())
-    return json::Object{{"key", text(survey.key)}, {"refusal", text(survey.refusal)}};
+  if (!survey.refusal.empty()) {
+    json::Object refused{{"key", text(survey.key)}, {"refusal", text(survey.refusal)}};
+    for (const Survey &rest : survey.behindCut) {
+      refused["cut"] = text(survey.cut);
+      refused["behind_cut"] = surveyJson(rest);
+    }
+    return refused;
+  }
   json::Object ops, refusals;
   json::Object fields{{"key", text(survey.key)},
                       {"inputs", arrayOf(survey.inputs, tensorJson)},
@@ -165,6 +171,9 @@ std::string toJson(const Inspection &inspection) {
   fields["tensors"] = arrayOf(mesh.tensors, tensorJson);
   fields["flops"] = mesh.flops;
   fields["peak_bytes"] = mesh.peakBytes;
+  fields["cost"] = mesh.cost;
+  if (mesh.gap)
+    fields["gap"] = *mesh.gap;
   return fileOf(std::move(fields));
 }
 

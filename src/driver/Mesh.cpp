@@ -81,7 +81,9 @@ MeshInfo Partitioned::describe() const {
                 .gathering = plan.gathering,
                 .flops = plan.flops,
                 .peakBytes = plan.peakBytes,
-                .transferredBytes = plan.transferredBytes()};
+                .transferredBytes = plan.transferredBytes(),
+                .cost = plan.cost,
+                .gap = plan.gap};
   for (auto [name, size] : llvm::zip(plan.mesh.names, plan.mesh.sizes))
     info.axes.emplace_back(name, size);
   for (const auto &[kind, name, axes, bytes] : plan.transfers)

@@ -4,8 +4,8 @@
 #include "driver/Several.h"
 #include "format/Archive.h"
 #include "format/TieState.h"
-#include "ir/dialect/MeshOps.h"
 #include "passes/boundary/FixInput.h"
+#include "spmd/Spmd.h"
 #include "support/Names.h"
 #include "llvm/Support/Path.h"
 
@@ -139,7 +139,7 @@ std::unique_ptr<Source> openModel(const ModelOptions &options) {
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context) {
   Program program = source.read(options.selection, context);
   if (options.mesh.empty())
-    dropLayouts(*program);
+    spmd::joinDevices(*program);
   tieState(*program, options.selection);
   for (const std::string &text : options.constants)
     fixInput(*program, text);

@@ -2,7 +2,8 @@
 
 #include "driver/Open.h"
 #include "formulas/Levels.h"
-#include "ir/dialect/MeshOps.h"
+#include "ir/dialect/Ops.h"
+#include "spmd/Spmd.h"
 #include "support/Names.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -96,7 +97,7 @@ private:
     llvm::erase_if(selection.outputs, isForOther);
     selection.signatures.clear();
     Program part = openModel(model.path)->read(selection, context);
-    dropLayouts(*part);
+    spmd::joinDevices(*part);
     return part;
   }
 

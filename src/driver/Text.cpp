@@ -37,6 +37,9 @@ std::string meshText(const MeshInfo &mesh) {
       "  each of {0} devices: {1}FLOP, {2}B at the peak, {3}B in {4} collectives\n",
       llvm::product_of(llvm::make_second_range(mesh.axes), int64_t{1}), roundedCount(mesh.flops),
       roundedCount(mesh.peakBytes), roundedCount(mesh.transferredBytes), mesh.collectives.size());
+  if (mesh.gap)
+    text += *mesh.gap == 0 ? "  the search has proved this plan the cheapest\n"
+                           : format("  another plan may cost up to {0:P3} less\n", *mesh.gap);
   for (const std::string &op : mesh.gathering)
     text += format("  {0} gathers an operand\n", op);
   return text;
@@ -95,8 +98,12 @@ std::string forecastText(const Forecast &forecast) {
 
 std::string surveyText(const Survey &survey) {
   std::string text = format("signature {0}\n", printable(survey.key));
-  if (!survey.refusal.empty())
-    return text + format("  cannot be read: {0}\n", indented(survey.refusal));
+  if (!survey.refusal.empty()) {
+    text += format("  cannot be read: {0}\n", indented(survey.refusal));
+    for (const Survey &rest : survey.behindCut)
+      text += "after the strings, " + surveyText(rest);
+    return text;
+  }
   std::vector<std::pair<std::string, int64_t>> ops(survey.ops.begin(), survey.ops.end());
   llvm::sort(ops, [](const auto &a, const auto &b) {
     return std::tie(b.second, a.first) < std::tie(a.second, b.first);

@@ -9,62 +9,94 @@ namespace lathe {
 
 namespace {
 
-std::optional<size_t> positionOf(ArrayRef<Port> ports, StringRef name) {
-  const Port *found =
-      llvm::find_if(ports, [&](const Port &port) { return isSameTensorName(port.name, name); });
-  return found == ports.end() ? std::nullopt : std::optional(found - ports.begin());
+StringRef keyOf(StringRef name) {
+  name.consume_back(":0");
+  return name;
 }
 
-/// Gives all signatures that have the input `name` one variable in its place, and returns that.
-VariableOp replaceInput(mlir::ModuleOp program, const std::string &name) {
-  std::string symbol = name;
-  while (program.lookupSymbol(symbol))
-    symbol += "_";
-  std::optional<Spec> shared;
-  for (Function function : llvm::to_vector(program.getOps<Function>())) {
-    std::optional<size_t> input = positionOf(inputsOf(function), name);
-    if (!input)
+/// A function's ports, by their keys.
+struct Signature {
+  explicit Signature(Function function) : function(function), tied(function.getNumArguments()) {
+    for (auto [place, port] : llvm::enumerate(inputsOf(function)))
+      inputs.insert({keyOf(port.name).str(), place});
+    for (auto [place, port] : llvm::enumerate(outputsOf(function)))
+      outputs.try_emplace(keyOf(port.name), place);
+  }
+
+  Function function;
+  llvm::MapVector<std::string, size_t, llvm::StringMap<unsigned>> inputs;
+  llvm::StringMap<size_t> outputs;
+  llvm::BitVector tied;
+  llvm::StringSet<> assigned;
+};
+
+struct Variable {
+  std::string symbol;
+  Spec type;
+  bool isDeclared = false;
+};
+
+/// Gives all signatures that have the input `name` one variable in its place.
+Variable replaceInput(MutableArrayRef<Signature> signatures, const std::string &name,
+                      llvm::StringSet<> &symbols) {
+  Variable variable = {name};
+  while (!symbols.insert(variable.symbol).second)
+    variable.symbol += "_";
+  for (Signature &signature : signatures) {
+    auto *input = signature.inputs.find(keyOf(name).str());
+    if (input == signature.inputs.end())
       continue;
-    Val current = mlir::Value(function.getArgument(*input));
+    Function function = signature.function;
+    Val current = mlir::Value(function.getArgument(input->second));
     Spec type = Spec::of(current.getType());
     LATHE_REQUIRE(type.isStatic(),
                   "the state {0} is {1}, so its first value is unclear\n"
                   "note: give its shape with --input",
                   quoted(name), typeText(type));
-    if (!shared) {
-      shared = type;
-      addVariable(program, symbol, type, Tensor::zeros(type.dtype, {}).broadcast(type.sizes()));
+    if (!std::exchange(variable.isDeclared, true)) {
+      variable.type = type;
+      addVariable(function->getParentOfType<mlir::ModuleOp>(), variable.symbol, type,
+                  Tensor::zeros(type.dtype, {}).broadcast(type.sizes()));
     }
-    LATHE_REQUIRE(shared->fits(type), "the state {0} is {1} in the signature {2}, and {3} before",
-                  quoted(name), typeText(type), quoted(function.getName()), typeText(*shared));
+    LATHE_REQUIRE(variable.type.fits(type),
+                  "the state {0} is {1} in the signature {2}, and {3} before", quoted(name),
+                  typeText(type), quoted(function.getName()), typeText(variable.type));
     Emitter first(&function.front().front());
     Emitter named(current.getLoc());
-    current.replaceAllUsesWith(readVariable(symbol, type));
-    (void)function.eraseArgument(*input);
+    current.replaceAllUsesWith(readVariable(variable.symbol, type));
+    signature.tied.set(input->second);
   }
-  LATHE_REQUIRE(shared, "no signature has the input {0} of --state", quoted(name));
-  return program.lookupSymbol<VariableOp>(symbol);
+  LATHE_REQUIRE(variable.isDeclared, "no signature has the input {0} of --state", quoted(name));
+  return variable;
 }
 
-void assignAtEnd(Function function, size_t output, VariableOp variable, const StateEdge &edge) {
-  mlir::Operation *end = function.front().getTerminator();
-  Spec type = Spec::of(variable.getType()), next = Spec::of(end->getOperand(output).getType());
-  LATHE_REQUIRE(type.fits(next), "the state {0} is {1}, but its next value {2} is {3} in {4}",
-                quoted(edge.input), typeText(type), quoted(edge.output), typeText(next),
-                quoted(function.getName()));
+/// Returns whether the signature has the edge's output.
+bool assignAtEnd(Signature &signature, const Variable &variable, const StateEdge &edge) {
+  auto output = signature.outputs.find(keyOf(edge.output));
+  if (output == signature.outputs.end())
+    return false;
+  std::string where = quoted(signature.function.getName());
+  LATHE_REQUIRE(signature.assigned.insert(variable.symbol).second,
+                "--state gives {0} two next values in {1}", quoted(edge.input), where);
+  mlir::Operation *end = signature.function.front().getTerminator();
+  Val next = end->getOperand(output->second);
+  LATHE_REQUIRE(variable.type.fits(Spec::of(next.getType())),
+                "the state {0} is {1}, but its next value {2} is {3} in {4}", quoted(edge.input),
+                typeText(variable.type), quoted(edge.output), typeText(next.spec()), where);
   Emitter last(end);
-  assignVariable(variable.getSymName(), reshape(end->getOperand(output), type.sizes()));
+  assignVariable(variable.symbol, reshape(next, variable.type.sizes()));
+  return true;
 }
 
-void dropStateOutputs(Function function, const Selection &selection) {
+void dropStateOutputs(Function function, const Selection &selection, const llvm::StringSet<> &fed) {
   std::vector<std::string> names;
   Vals values;
   for (auto [port, value] :
        llvm::zip(outputsOf(function), function.front().getTerminator()->getOperands())) {
-    auto isPort = [&](StringRef name) { return isSameTensorName(name, port.name); };
-    if (llvm::any_of(selection.outputs, isPort) ||
-        llvm::none_of(selection.state,
-                      [&](const StateEdge &edge) { return isPort(edge.output); })) {
+    auto isChosen = [&](StringRef name) {
+      return isSameTensorName(name, port.name) || isLeafOf(name, port.name);
+    };
+    if (llvm::any_of(selection.outputs, isChosen) || !fed.contains(keyOf(port.name))) {
       names.push_back(port.name);
       values.push_back(value);
     }
@@ -73,31 +105,45 @@ void dropStateOutputs(Function function, const Selection &selection) {
     setOutputs(function, names, values);
 }
 
+/// An edge between two trees stands for one between each pair of their leaves.
+std::vector<StateEdge> edgesOfLeaves(ArrayRef<Signature> signatures, const StateEdge &edge) {
+  std::vector<StateEdge> edges;
+  llvm::StringSet<> seen;
+  for (const Signature &signature : signatures) {
+    if (signature.inputs.contains(keyOf(edge.input).str()))
+      return {edge};
+    for (const std::string &name : llvm::make_first_range(signature.inputs))
+      if (isLeafOf(edge.input, name) && seen.insert(name).second)
+        edges.push_back({name, edge.output + name.substr(edge.input.size())});
+  }
+  return edges.empty() ? std::vector{edge} : edges;
+}
+
 } // namespace
 
 void tieState(mlir::ModuleOp program, const Selection &selection) {
-  llvm::StringMap<VariableOp> variables;
-  llvm::DenseSet<std::pair<mlir::Operation *, mlir::Operation *>> assigned;
-  for (const StateEdge &edge : selection.state) {
-    StringRef key = edge.input;
-    key.consume_back(":0");
-    VariableOp &variable = variables[key];
-    if (!variable)
-      variable = replaceInput(program, edge.input);
-    size_t before = assigned.size();
-    for (Function function : program.getOps<Function>())
-      if (std::optional<size_t> output = positionOf(outputsOf(function), edge.output)) {
-        LATHE_REQUIRE(assigned.insert({function, variable}).second,
-                      "--state gives {0} two next values in {1}", quoted(edge.input),
-                      quoted(function.getName()));
-        assignAtEnd(function, *output, variable, edge);
-      }
-    LATHE_REQUIRE(assigned.size() > before, "no signature has the output {0} of --state",
-                  quoted(edge.output));
+  if (selection.state.empty())
+    return;
+  auto signatures = llvm::to_vector_of<Signature, 0>(program.getOps<Function>());
+  llvm::StringSet<> symbols, fed;
+  for (auto symbol : program.getOps<mlir::SymbolOpInterface>())
+    symbols.insert(symbol.getName());
+  llvm::StringMap<Variable> variables;
+  for (const StateEdge &trees : selection.state)
+    for (const StateEdge &edge : edgesOfLeaves(signatures, trees)) {
+      Variable &variable = variables[keyOf(edge.input)];
+      if (!variable.isDeclared)
+        variable = replaceInput(signatures, edge.input, symbols);
+      bool isFound = false;
+      for (Signature &signature : signatures)
+        isFound |= assignAtEnd(signature, variable, edge);
+      LATHE_REQUIRE(isFound, "no signature has the output {0} of --state", quoted(edge.output));
+      fed.insert(keyOf(edge.output));
+    }
+  for (Signature &signature : signatures) {
+    (void)signature.function.eraseArguments(signature.tied);
+    dropStateOutputs(signature.function, selection, fed);
   }
-  if (!selection.state.empty())
-    for (Function function : program.getOps<Function>())
-      dropStateOutputs(function, selection);
 }
 
 } // namespace lathe

@@ -1,26 +1,12 @@
 #include "spmd/Blocks.h"
 
-#include "ir/dialect/MeshOps.h"
-
 namespace lathe::spmd {
-
-Val positionAlong(const Mesh &mesh, IntsRef axes) {
-  Ints strides = rowMajorStrides(mesh.sizes);
-  Val id = deviceId(), place = scalarOf(DType::I32, 0);
-  for (int64_t axis : axes)
-    place = place * mesh.sizes[axis] + rem(id / strides[axis], mesh.sizes[axis]);
-  return place;
-}
-
-Val fillOutside(Val x, int64_t axis, Val first, int64_t size, Val fill) {
-  Val places = iota(x.size(axis), axis, x.rank()) + first;
-  return select(greaterEqual(places, 0) & less(places, size), x, fill);
-}
 
 Val fillPadding(Val x, int64_t axis, int64_t size, const Mesh &mesh, IntsRef axes, Val fill) {
   if (size % mesh.count(axes) == 0)
     return x;
-  return fillOutside(x, axis, positionAlong(mesh, axes) * x.shape()[axis], size, fill);
+  Val places = iota(x.size(axis), axis, x.rank()) + positionAlong(mesh, axes) * x.shape()[axis];
+  return select(less(places, size), x, fill);
 }
 
 Tensor ownedPart(const Tensor &whole, const Mesh &mesh, const Layout &layout, int64_t device) {
@@ -42,6 +28,14 @@ Tensor blockOf(const Tensor &whole, const Mesh &mesh, const Layout &layout, int6
   block.assign(Tensor::scalar(whole.dtype(), fill));
   block.slice(Ints(shape.size()), part.shape()).assign(part);
   return block;
+}
+
+int64_t bytesOf(mlir::Value value) {
+  return elementCount(Val(value).shape()) * byteWidth(Val(value).dtype());
+}
+
+int64_t bytesOf(Val x, const Mesh &mesh, const Layout &layout) {
+  return elementCount(mesh.localShape(x.shape(), layout)) * byteWidth(x.dtype());
 }
 
 Ints axesOf(const Layout &layout) {

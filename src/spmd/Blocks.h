@@ -2,16 +2,9 @@
 #pragma once
 
 #include "ir/build/Build.h"
-#include "ir/dialect/Mesh.h"
+#include "ir/dialect/MeshOps.h"
 
 namespace lathe::spmd {
-
-/// This device's place among those that differ along `axes`, as an int32 scalar.
-Val positionAlong(const Mesh &mesh, IntsRef axes);
-
-/// `x` with `fill` wherever element i along `axis` stands for a place `first` + i outside
-/// [0, `size`).
-Val fillOutside(Val x, int64_t axis, Val first, int64_t size, Val fill);
 
 /// `x`, a block along `axis` of `size` elements over `axes`, with `fill` as its padding.
 Val fillPadding(Val x, int64_t axis, int64_t size, const Mesh &mesh, IntsRef axes, Val fill);
@@ -21,6 +14,10 @@ Tensor ownedPart(const Tensor &whole, const Mesh &mesh, const Layout &layout, in
 /// The same, padded with `fill`.
 Tensor blockOf(const Tensor &whole, const Mesh &mesh, const Layout &layout, int64_t device,
                double fill);
+
+int64_t bytesOf(mlir::Value value);
+/// Of one device's block.
+int64_t bytesOf(Val x, const Mesh &mesh, const Layout &layout);
 
 /// All mesh axes in `layout`, in its order.
 Ints axesOf(const Layout &layout);

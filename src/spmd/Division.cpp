@@ -1,19 +1,55 @@
 #include "spmd/Division.h"
 
 #include "ir/dialect/Ops.h"
+#include "spmd/Across.h"
 #include "spmd/Halo.h"
 
 namespace lathe::spmd {
 
 using Kind = Factors::Kind;
 
+/// The op's factors, with those that only a mesh can make use of.
+static Factors factorsOnMesh(Computation op) {
+  if (isa<RandomOp>(*op) && drawsByBlock(op))
+    return Factors::aligned(op);
+  Factors factors = op.getFactors();
+  auto leadBy = [&](const Factors::Axis &major, const Dim &size) -> Factors::Axis {
+    Dim minor = size / factors.factors[major.front()].size;
+    return minor == 1 ? major
+                      : Factors::Axis{major.front(), factors.add(minor, Kind::Whole).front()};
+  };
+  Val result = op->getResult(0);
+  auto groups = op->getAttrOfType<mlir::IntegerAttr>("groups");
+  if (isa<ConvOp, ConvTransposeOp>(*op) && groups.getInt() > 1) {
+    Factors::Axis group = factors.add(groups.getInt());
+    factors.operands[0].back() = leadBy(group, Val(op->getOperand(0)).dim(-1));
+    factors.results[0].back() = leadBy(group, result.dim(-1));
+    for (Factors::Axes &weights : llvm::drop_begin(factors.operands))
+      weights.front() = factors.results[0].back();
+  } else if (isa<DepthToSpaceOp, SpaceToDepthOp>(*op) && elementCount(result.shape()) > 0) {
+    Val x = op->getOperand(0);
+    for (int64_t axis : {1, 2}) {
+      Factors::Axis blocks = factors.add(std::min(x.shape()[axis], result.shape()[axis]));
+      factors.operands[0][axis] = leadBy(blocks, x.dim(axis));
+      factors.results[0][axis] = leadBy(blocks, result.dim(axis));
+    }
+  } else if (isa<TopKOp>(*op)) {
+    factors.factors[factors.operands[0].back().front()].size = Val(op->getOperand(0)).dim(-1);
+    for (Factors::Axes &axes : factors.results)
+      axes.back().clear();
+  }
+  return factors;
+}
+
 Division::Division(Computation op, const Mesh &mesh)
-    : op(op), mesh(&mesh), factors(Computation(op).getFactors()), axes(factors.factors.size()) {}
+    : op(op), mesh(&mesh), factors(factorsOnMesh(op)), axes(factors.factors.size()) {}
 
 bool Division::allows(int64_t factor, int64_t count) const {
   auto [size, kind, combiner] = factors.factors[factor];
-  if (kind == Kind::Whole || size == 0)
+  if (size == 0)
     return false;
+  if (kind == Kind::Whole)
+    return worksAcross(op, size.value(), count);
   // The parts of an integer mean would each be rounded.
   if (kind == Kind::Reduced && combiner == Combiner::Mean &&
       isInteger(Val(op->getOperand(0)).dtype()))
@@ -27,7 +63,9 @@ bool Division::allows(int64_t factor, int64_t count) const {
         return false;
   if (kind != Kind::Windowed)
     return true;
-  if (Halo::isPaddedMean(op))
+  // A mean next to a halo is rescaled, and one of integers would be rounded twice.
+  if (auto pooling = dyn_cast<PoolOp>(*op); pooling && pooling.getCombiner() == Combiner::Mean &&
+                                            isInteger(Val(pooling.getInput()).dtype()))
     return false;
   const Factors::Axes &image = factors.operands.front();
   return Halo(op, llvm::find(image, Factors::Axis{factor}) - image.begin(), count).isNear();
@@ -39,6 +77,15 @@ void Division::assign(int64_t factor, IntsRef wanted) {
     wanted = wanted.drop_back();
   axes[factor].assign(wanted);
   llvm::append_range(used, wanted);
+}
+
+bool Division::append(int64_t factor, IntsRef more) {
+  if (factors.factors[factor].size == 1 ||
+      !allows(factor, mesh->count(axes[factor]) * mesh->count(more)))
+    return false;
+  llvm::append_range(axes[factor], more);
+  llvm::append_range(used, more);
+  return true;
 }
 
 void Division::adopt(const Factors::Axes &tensor, const Layout &layout) {
@@ -70,6 +117,27 @@ Ints Division::partialAxes() const {
     if (factor.kind == Kind::Reduced || (factor.kind == Kind::Indexed && !isa<ScatterOp>(*op)))
       partial.append(shared);
   return partial;
+}
+
+bool mayLoseNan(Combiner combiner, DType dtype) {
+  return isFloat(dtype) && (combiner == Combiner::Max || combiner == Combiner::Min);
+}
+
+std::optional<int64_t> Division::scatteredAxis(size_t result, const Layout &goal) const {
+  Ints partial = partialAxes();
+  if (partial.empty() || mayLoseNan(combiner(), Val(op->getResult(result)).dtype()))
+    return std::nullopt;
+  for (auto [axis, own, wanted] : llvm::enumerate(layoutOf(factors.results[result]), goal))
+    if (own.empty() && std::ranges::is_permutation(wanted, partial))
+      return axis;
+  return std::nullopt;
+}
+
+bool Division::exchanges() const {
+  return isa<RandomOp>(*op) || llvm::any_of(llvm::zip(factors.factors, axes), [](const auto &pair) {
+           auto &[factor, shared] = pair;
+           return !shared.empty() && (factor.kind == Kind::Whole || factor.kind == Kind::Windowed);
+         });
 }
 
 Combiner Division::combiner() const {

@@ -15,12 +15,17 @@ public:
   /// Puts the mesh axes `spare`, if they are free, on the largest parallel factor that is whole.
   void place(IntsRef spare);
 
+  /// Adds mesh axes to those of `factor`, if the op allows it.
+  bool append(int64_t factor, IntsRef more);
+
   Layout layoutOf(const Factors::Axes &tensor) const;
   /// The mesh axes along which devices hold partial results, and how those combine.
   Ints partialAxes() const;
   Combiner combiner() const;
-  /// How many devices do different work.
-  int64_t devices() const { return mesh->count(used); }
+  /// The axis over which a partial result is scattered as it is combined, on its way to `goal`.
+  std::optional<int64_t> scatteredAxis(size_t result, const Layout &goal) const;
+  /// Whether a device needs parts of other devices' blocks to compute its own.
+  bool exchanges() const;
 
   Computation op;
   const Mesh *mesh;
@@ -33,6 +38,9 @@ private:
 
   Ints used;
 };
+
+/// XLA's collectives drop NaN from a max or a min.
+bool mayLoseNan(Combiner combiner, DType dtype);
 
 /// The op's block of results, partial along `partialAxes`, from its operands' blocks.
 Vals emitBlock(const Division &division, Vals operands);

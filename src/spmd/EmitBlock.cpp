@@ -1,5 +1,6 @@
 // An op over blocks. Most are emitted as they are; these few need to know where their block lies.
 #include "ir/dialect/MeshOps.h"
+#include "spmd/Across.h"
 #include "spmd/Blocks.h"
 #include "spmd/Division.h"
 #include "spmd/Halo.h"
@@ -15,12 +16,14 @@ public:
       : division(division), mesh(*division.mesh), op(division.op), operands(std::move(operands)) {}
 
   Vals emit() {
+    if (division.exchanges() && !isa<ConvOp, PoolOp>(op))
+      return emitAcross(division, operands);
     neutralizePadding();
     countStartOnce();
     Ints shape = mesh.localShape(Val(op->getResult(0)).shape(),
                                  division.layoutOf(division.factors.results[0]));
     return llvm::TypeSwitch<mlir::Operation *, Vals>(op)
-        .Case([&](LayoutOp) { return operands[0]; })
+        .Case<LayoutOp, LayoutLikeOp>([&](auto) { return operands[0]; })
         .Case([&](ReshapeOp) { return reshape(operands[0], shape); })
         .Case([&](BroadcastOp) { return broadcast(operands[0], shape); })
         .Case([&](SliceOp) { return reemit(op, {operands[0], operands[1], intsConstant(shape)}); })
@@ -28,7 +31,9 @@ public:
         .Case<ConvOp, PoolOp>([&](auto) { return slideOverBlock(); })
         .Case<GatherOp, GatherNdOp>([&](auto) { return gatherFromBlock(); })
         .Case([&](ScatterOp scattering) { return scatterIntoBlock(scattering); })
-        .Case([&](RandomOp) { return drawForAll(); })
+        .Case([&](ConvTransposeOp layer) {
+          return convTranspose(operands[0], operands[1], Window::of(layer), groups(), bias());
+        })
         .Default([&](mlir::Operation *) { return reemit(op, operands); });
   }
 
@@ -75,21 +80,38 @@ private:
     return reemit(op, operands)[0] * (countOf(operands[0]) / countOf(reduction.getInput()));
   }
 
+  int64_t groups() const {
+    int64_t all = op->getAttrOfType<mlir::IntegerAttr>("groups").getInt();
+    return all == 1 ? 1 : all / mesh.count(axesAt(0, operands[0].rank() - 1));
+  }
+  Val bias() const { return operands.size() > 2 ? operands[2] : Val(); }
+
   Val slideOverBlock() {
     auto pooling = dyn_cast<PoolOp>(op);
     Window window = Halo::windowOf(op);
     Val x = operands[0],
         fill = constant(identityOf(pooling ? pooling.getCombiner() : Combiner::Sum, x.dtype()));
+    Val isInside;
     for (int64_t axis = 1; axis <= window.rank(); ++axis) {
       if (IntsRef axes = axesAt(0, axis); !axes.empty()) {
-        x = Halo(op, axis, mesh.count(axes)).exchange(x, mesh, axes, fill);
+        Halo halo(op, axis, mesh.count(axes));
+        x = halo.exchange(x, mesh, axes, fill);
+        if (Val own = halo.isInside(x.rank(), mesh, axes);
+            window.low[axis - 1] > 0 || window.high[axis - 1] > 0)
+          isInside = isInside ? isInside & own : own;
         window.low[axis - 1] = window.high[axis - 1] = 0;
       }
     }
-    if (pooling)
-      return pool(pooling.getCombiner(), x, pooling.getExtent(), window);
-    return conv(x, operands[1], window, ConvOp(op).getGroups(),
-                operands.size() > 2 ? operands[2] : Val());
+    if (!pooling)
+      return conv(x, operands[1], window, groups(), bias());
+    auto pooled = [&](Val y) {
+      return pool(pooling.getCombiner(), y, pooling.getExtent(), window);
+    };
+    if (!isInside || pooling.getCombiner() != Combiner::Mean)
+      return pooled(x);
+    // The halo has brought the padding into the count.
+    Sizes plane = x.sizes().with(0, 1).with(x.rank() - 1, 1);
+    return pooled(x) / pooled(broadcast(cast(isInside, x.dtype()), plane));
   }
 
   /// The first operand's axes that the last one picks along.
@@ -125,13 +147,6 @@ private:
   /// Updates that belong to another block are out of range here, and so are dropped.
   Val scatterIntoBlock(ScatterOp scattering) {
     return scatter(scattering.getCombiner(), operands[0], ownIndices(), operands[1]);
-  }
-
-  /// All devices take the first one's draw, so that replicas agree and blocks differ.
-  Val drawForAll() {
-    Val drawn = reemit(op, operands)[0];
-    return allReduce(Combiner::Sum, select(equal(deviceId(), 0), drawn, 0), mesh,
-                     range(mesh.sizes.size()));
   }
 
   const Division &division;

@@ -9,11 +9,6 @@ Window Halo::windowOf(mlir::Operation *op) {
   return isa<PoolOp>(op) ? Window::of(PoolOp(op)) : Window::of(ConvOp(op));
 }
 
-bool Halo::isPaddedMean(mlir::Operation *op) {
-  auto pooling = dyn_cast<PoolOp>(op);
-  return pooling && pooling.getCombiner() == Combiner::Mean && Window::of(pooling).isPadded();
-}
-
 Halo::Halo(mlir::Operation *op, int64_t axis, int64_t count)
     : axis(axis), count(count), size(Val(op->getOperand(0)).shape()[axis]),
       block(llvm::divideCeilSigned(size, count)) {
@@ -42,7 +37,12 @@ Val Halo::exchange(Val x, const Mesh &mesh, IntsRef axes, Val fill) const {
   Val position = positionAlong(mesh, axes);
   Size start =
       step == block ? Size(before - low) : Size(position * (step - block) + (before - low));
-  return fillOutside(sliceAxis(wide, axis, start, length), axis, position * step - low, size, fill);
+  return select(isInside(x.rank(), mesh, axes), sliceAxis(wide, axis, start, length), fill);
+}
+
+Val Halo::isInside(int64_t rank, const Mesh &mesh, IntsRef axes) const {
+  Val places = iota(length, axis, rank) + (positionAlong(mesh, axes) * step - low);
+  return greaterEqual(places, 0) & less(places, size);
 }
 
 } // namespace lathe::spmd

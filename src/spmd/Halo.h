@@ -16,11 +16,10 @@ public:
   bool isNear() const { return std::max(before, after) <= block; }
   /// The elements that this device's windows cover, with `fill` for the padding.
   Val exchange(Val x, const Mesh &mesh, IntsRef axes, Val fill) const;
+  /// Whether each of those places lies in the image, along this axis of a tensor of `rank`.
+  Val isInside(int64_t rank, const Mesh &mesh, IntsRef axes) const;
 
   static Window windowOf(mlir::Operation *op);
-  /// Such a pooling leaves the padding out of its count, which a halo would bring in. It must be
-  /// decomposed to be divided.
-  static bool isPaddedMean(mlir::Operation *op);
 
 private:
   int64_t axis, count, size, block;

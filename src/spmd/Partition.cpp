@@ -1,8 +1,7 @@
 // From a request and a model's own layouts to pins, and from those to the partitioned program.
 #include "ir/dialect/MeshOps.h"
-#include "ir/rewrite/Rewrite.h"
-#include "spmd/Halo.h"
-#include "spmd/Search.h"
+#include "spmd/Blocks.h"
+#include "spmd/search/Search.h"
 #include "support/Names.h"
 #include "llvm/Support/GlobPattern.h"
 #include "llvm/Support/JSON.h"
@@ -13,16 +12,13 @@ namespace {
 /// Smaller constants stay in the program.
 constexpr int64_t kMinWeightBytes = 1 << 10;
 
-void requireWholeAndStatic(Function function) {
+void requireStatic(Function function) {
   for (const Port &input : inputsOf(function))
     LATHE_REQUIRE(
         input.spec.isStatic(),
         "the input {0} is {1}, and a mesh needs static shapes\nnote: fix it with --input {2}=SHAPE",
         quoted(input.name), typeText(input.spec), printable(input.name));
   function.walk([](mlir::Operation *op) {
-    LATHE_REQUIRE(!isCollective(op) && !isa<DeviceIdOp>(op),
-                  "the model has {0} {1}, so it is partitioned already\nnote: leave out --mesh",
-                  kindOf(op), quoted(sourceName(op->getLoc())));
     for (Val result : Vals(op->getResults()))
       LATHE_REQUIRE(result.isStatic(),
                     "the size of {0} {1} depends on the data, and a mesh needs static shapes",
@@ -77,20 +73,12 @@ std::vector<Tensor> externalizeWeights(Function whole) {
   return weights;
 }
 
-void pinModelLayouts(Function function, const Mesh &mesh, Pins &pins) {
-  function.walk([&](LayoutOp op) {
-    std::string name = sourceName(op.getLoc());
-    LATHE_REQUIRE(op.getMesh().empty() || Mesh::parse(op.getMesh()).text() == mesh.text(),
-                  "the model lays {0} out on the mesh {1}, but --mesh is {2}", quoted(name),
-                  printable(op.getMesh()), mesh.text());
-    pins.values[op] = mesh.parseLayout(op.getLayout(), Val(op.getResult()).rank(), name);
-  });
-}
-
-Pins findPins(Function function, const Request &request, ArrayRef<Weight> weights) {
-  Pins pins;
-  pinModelLayouts(function, request.mesh, pins);
-  std::vector<Weight> values(weights);
+Pins findPins(Function function, const Mesh &mesh, const Request &request, size_t weights) {
+  Pins pins = pinsOfModel(function, mesh);
+  for (size_t back = 1; back <= request.state; ++back)
+    pins.state[function.getNumResults() - back] =
+        function.getArgument(function.getNumArguments() - weights - back);
+  std::vector<Weight> values = findWeights(function);
   for (auto [port, argument] : llvm::zip(inputsOf(function), function.getArguments()))
     values.push_back({port.name, mlir::Value(argument)});
   for (const auto &[pattern, text] : request.layouts) {
@@ -106,32 +94,14 @@ Pins findPins(Function function, const Request &request, ArrayRef<Weight> weight
     };
     for (const auto &[name, value] : values)
       if (matches(name))
-        pins.values[value] = request.mesh.parseLayout(text, value.rank(), name);
+        pins.values[value] = Pin::parse(mesh, text, value.rank(), name);
     for (auto [index, port] : llvm::enumerate(outputsOf(function)))
       if (matches(port.name))
-        pins.outputs[index] = request.mesh.parseLayout(text, port.spec.rank(), port.name);
+        pins.outputs[index] = Pin::parse(mesh, text, port.spec.rank(), port.name).layout;
     if (!isFound)
       refuseUnknownName("input, output or weight", pattern, names);
   }
   return pins;
-}
-
-/// Decomposes the ops whose parts can work on an axis that is divided, while they themselves
-/// cannot.
-bool openUpDividedOps(Function function, const Mesh &mesh, const Pins &pins) {
-  Layouts layouts(function, mesh, pins);
-  llvm::DenseSet<mlir::Operation *> divided;
-  function.walk([&](Computation op) {
-    if (!op->hasTrait<Normalizes>() && !isa<ArgReduceOp>(*op) && !Halo::isPaddedMean(op))
-      return;
-    Factors factors = op.getFactors();
-    for (auto [axis, axes] : llvm::zip(factors.operands[0], layouts[op->getOperand(0)]))
-      if (!axes.empty() && !factors.isParallel(axis))
-        divided.insert(op);
-  });
-  return !divided.empty() && rewrite(function, [&](mlir::Operation *op) {
-    return divided.erase(op) ? Computation(op).decompose() : Replacement();
-  });
 }
 
 } // namespace
@@ -140,21 +110,19 @@ Plan partition(mlir::ModuleOp program, const Request &request) {
   LATHE_REQUIRE(llvm::hasSingleElement(program.getOps<Function>()),
                 "a mesh runs one signature\nnote: choose it with --signature");
   Function whole = *program.getOps<Function>().begin();
-  requireWholeAndStatic(whole);
+  requireStatic(whole);
   std::vector<Tensor> weights;
   if (request.splitsWeights)
     weights = externalizeWeights(whole);
-  auto attempt = [&](const Pins &pins) {
-    Program scratch = createProgram(program.getContext());
-    return partitionFunction(whole, request.mesh, pins, request.state, weights.size(), *scratch);
-  };
-  Pins pins = findPins(whole, request, findWeights(whole));
+  Mesh mesh = meshFor(whole, request.mesh);
+  Pins pins = findPins(whole, mesh, request, weights.size());
+  Decisions decisions(Layouts(whole, mesh, pins));
+  std::optional<double> gap;
   if (request.searches)
-    searchLayouts(whole, request.mesh, request.memory, pins, attempt);
-  while (openUpDividedOps(whole, request.mesh, pins)) {
-  }
+    gap = search(whole, mesh, pins, request.memory, decisions);
 
-  Plan plan = partitionFunction(whole, request.mesh, pins, request.state, weights.size(), program);
+  Plan plan = partitionFunction(whole, mesh, pins, decisions, request.memory, program);
+  plan.gap = gap;
   whole.erase();
   plan.weights = std::move(weights);
   LATHE_REQUIRE(!request.memory || plan.peakBytes <= *request.memory,

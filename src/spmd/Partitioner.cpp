@@ -1,10 +1,11 @@
 #include "spmd/Partitioner.h"
 
-#include "ir/analysis/Work.h"
 #include "ir/dialect/MeshOps.h"
 #include "ir/rewrite/Rewrite.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "spmd/Blocks.h"
-#include "spmd/Division.h"
+#include "spmd/Combine.h"
+#include "spmd/Cost.h"
 #include "spmd/Measure.h"
 #include "spmd/Resharding.h"
 #include "support/Names.h"
@@ -12,13 +13,10 @@
 namespace lathe::spmd {
 namespace {
 
-/// A device does about this many operations in the time that it takes to receive a byte.
-constexpr double kOperationsPerByte = 4;
-
 class Partitioner {
 public:
-  Partitioner(const Mesh &mesh, const Layouts &wanted, Plan &plan)
-      : mesh(mesh), wanted(wanted), plan(plan) {}
+  Partitioner(const Mesh &mesh, const Pins &pins, const Decisions &decisions, Plan &plan)
+      : mesh(mesh), pins(pins), decisions(decisions), wanted(decisions.layouts), plan(plan) {}
 
   /// Emits the ops of `source` over blocks in their wanted layouts, and then calls `end`.
   Vals block(mlir::Block &source, ArrayRef<Val> arguments,
@@ -38,10 +36,9 @@ public:
   }
 
   Val as(mlir::Value value, const Layout &layout) {
-    auto [copy, way] = nearest(value, layout);
-    if (copy.layout != layout)
-      record(value, {way.emit(copy.local), layout});
-    return copy.layout == layout ? copy.local : copies[value].back().local;
+    if (nearest(value, layout).second.elements() > 0)
+      share(value);
+    return copyIn(value, layout);
   }
 
   const Layout &layoutOf(mlir::Value value) { return copies[value].front().layout; }
@@ -52,6 +49,18 @@ private:
     Val local;
     Layout layout;
   };
+
+  Val copyIn(mlir::Value value, const Layout &layout) {
+    auto [copy, way] = nearest(value, layout);
+    if (copy.layout != layout)
+      record(value, {way.emit(copy.local), layout});
+    return copy.layout == layout ? copy.local : copies[value].back().local;
+  }
+
+  void share(mlir::Value value) {
+    if (auto found = decisions.shared.find(value); found != decisions.shared.end())
+      copyIn(value, found->second);
+  }
 
   void record(mlir::Value value, Copy copy) {
     LATHE_REQUIRE(
@@ -68,7 +77,7 @@ private:
       return Resharding(mesh, Val(value).shape(), copy.layout, layout);
     };
     auto distance = [&](const Copy &copy) {
-      return copy.layout == layout ? -1 : way(copy).elements();
+      return copy.layout == layout ? -1 : way(copy).cost(Val(value).dtype());
     };
     const Copy &best = *std::ranges::min_element(copies[value], {}, distance);
     return {best, way(best)};
@@ -84,6 +93,20 @@ private:
   void visit(mlir::Operation *op) {
     if (auto computation = dyn_cast<Computation>(op))
       return compute(choose(computation));
+    if (isa<ToBlocksOp>(op)) {
+      Val block = as(op->getOperand(0), layoutOfBlocksOn(mesh, op));
+      return record(op->getResult(0), {block, Layout(block.rank())});
+    }
+    if (isa<FromBlocksOp>(op)) {
+      Val block = as(op->getOperand(0), Layout(Val(op->getOperand(0)).rank()));
+      return record(op->getResult(0), {block, layoutOfBlocksOn(mesh, op)});
+    }
+    // What a region reads from outside is fetched once, and while all devices are in step.
+    mlir::visitUsedValuesDefinedAbove(op->getRegions(), [&](mlir::OpOperand *use) {
+      share(use->get());
+      if (pins.manual.contains(op))
+        copyIn(use->get(), Layout(Val(use->get()).rank()));
+    });
     auto region = [&](unsigned index, ArrayRef<Val> arguments, mlir::ValueRange models) {
       return block(op->getRegion(index).front(), arguments, [&](mlir::ValueRange values) {
         return models.empty() && !values.empty() ? Vals(as(values[0], {}))
@@ -117,14 +140,9 @@ private:
       record(result, {local, op->getNumRegions() ? wanted[model] : Layout(local.rank())});
   }
 
-  /// XLA's collectives drop NaN from a max or a min.
-  static bool mayLoseNan(Combiner combiner, Val x) {
-    return isFloat(x.dtype()) && (combiner == Combiner::Max || combiner == Combiner::Min);
-  }
-
   /// Where NaN could be lost, a flag for it travels beside each value.
   Val combineParts(Combiner combiner, Val x, IntsRef axes) const {
-    if (!mayLoseNan(combiner, x))
+    if (!mayLoseNan(combiner, x.dtype()))
       return allReduce(combiner, x, mesh, axes);
     Val flag = cast(isNan(x), x.dtype()) * (combiner == Combiner::Max ? 1 : -1);
     Val both = allReduce(combiner, stack({x, flag}, 0), mesh, axes);
@@ -132,39 +150,25 @@ private:
                   std::numeric_limits<double>::quiet_NaN());
   }
 
-  /// The axis of a result over which its partial values can be scattered as they are combined.
-  std::optional<int64_t> scatteredAxis(const Division &division, const Layout &layout) const {
-    Layout goal = wanted[division.op->getResult(0)];
-    if (mayLoseNan(division.combiner(), division.op->getResult(0)))
-      return std::nullopt;
-    for (int64_t axis : range(layout.size()))
-      if (layout[axis].empty() && goal[axis] == division.partialAxes())
-        return axis;
-    return std::nullopt;
-  }
-
-  /// The bytes that a device would receive, and its work in the same unit.
-  double costOf(const Division &division) {
+  /// With that of bringing the operands from where they are, and the results to where they go.
+  double costInPlace(const Division &division) {
     mlir::Operation *op = division.op;
-    double cost = workOf(op) / static_cast<double>(division.devices()) / kOperationsPerByte;
+    double cost = costOf(division);
     for (auto [operand, tensor] : llvm::zip(Vals(op->getOperands()), division.factors.operands))
-      cost += nearest(operand, division.layoutOf(tensor)).second.elements() *
-              byteWidth(operand.dtype());
-    for (auto [result, tensor] : llvm::zip(Vals(op->getResults()), division.factors.results)) {
-      Layout layout = division.layoutOf(tensor);
-      int64_t elements = division.partialAxes().empty()
-                             ? 0
-                             : elementCount(mesh.localShape(result.shape(), layout));
-      elements += Resharding(mesh, result.shape(), layout, wanted[result]).elements();
-      cost += elements * byteWidth(result.dtype());
-    }
+      cost += nearest(operand, division.layoutOf(tensor)).second.cost(operand.dtype());
+    for (auto [index, result] : llvm::enumerate(op->getResults()))
+      cost += costOfResult(division, index, wanted[result]);
     return cost;
   }
 
   /// The cheapest of the divisions that follow the op's tensors, with each of them leading.
   Division choose(Computation op) {
     constexpr size_t kMaxLeaders = 6;
-    const Division whole(op, mesh);
+    if (auto found = decisions.divisions.find(op); found != decisions.divisions.end())
+      return found->second;
+    Division whole(op, mesh);
+    if (pins.manual.contains(op))
+      return whole;
     std::vector<std::pair<const Factors::Axes *, Layout>> tensors;
     for (auto [result, tensor] : llvm::zip(op->getResults(), whole.factors.results))
       tensors.emplace_back(&tensor, wanted[result]);
@@ -174,9 +178,9 @@ private:
     llvm::erase_if(tensors, [](const auto &tensor) { return axesOf(tensor.second).empty(); });
 
     Division best = whole;
-    double least = tensors.empty() ? 0 : costOf(best);
+    double least = tensors.empty() ? 0 : costInPlace(best);
     auto consider = [&](const Division &division) {
-      if (double cost = costOf(division); cost < least)
+      if (double cost = costInPlace(division); cost < least)
         std::tie(best, least) = std::tie(division, cost);
     };
     for (const auto &[leader, layout] : ArrayRef(tensors).take_front(kMaxLeaders)) {
@@ -206,28 +210,28 @@ private:
       plan.gathering.push_back(format("{0} {1}", kindOf(op), quoted(name)));
 
     Ints partial = division.partialAxes();
-    for (auto [result, local, tensor] : llvm::zip(
-             Vals(op->getResults()), emitBlock(division, operands), division.factors.results)) {
-      Layout layout = division.layoutOf(tensor);
-      if (std::optional<int64_t> axis =
-              partial.empty() ? std::nullopt : scatteredAxis(division, layout)) {
+    Vals locals = pins.manual.contains(op) ? reemit(op, operands) : emitBlock(division, operands);
+    for (auto [index, result, local, tensor] :
+         llvm::enumerate(Vals(op->getResults()), locals, division.factors.results)) {
+      Layout layout = division.layoutOf(tensor), goal = wanted[result];
+      if (std::optional<int64_t> axis = division.scatteredAxis(index, goal)) {
         local = reduceScatter(division.combiner(), padToMultiple(local, *axis, mesh.count(partial)),
-                              *axis, mesh, partial);
-        layout[*axis] = partial;
+                              *axis, mesh, goal[*axis]);
+        layout[*axis] = goal[*axis];
       } else if (!partial.empty()) {
         local = combineParts(division.combiner(), local, partial);
       }
       // The model's own layouts are orders, and not just wishes.
       if (isa<LayoutOp>(op))
-        local =
-            Resharding(mesh, result.shape(), std::exchange(layout, wanted[result]), wanted[result])
-                .emit(local);
+        local = Resharding(mesh, result.shape(), std::exchange(layout, goal), goal).emit(local);
       plan.tensors.push_back({name, result.dtype(), Ints(result.shape()), layout});
       record(result, {local, layout});
     }
   }
 
   const Mesh &mesh;
+  const Pins &pins;
+  const Decisions &decisions;
   const Layouts &wanted;
   Plan &plan;
   llvm::DenseMap<mlir::Value, SmallVector<Copy, 1>> copies;
@@ -236,9 +240,10 @@ private:
 
 } // namespace
 
-Plan partitionFunction(Function whole, const Mesh &mesh, const Pins &pins, size_t state,
-                       size_t weights, mlir::ModuleOp into) {
-  Layouts wanted(whole, mesh, pins);
+Plan partitionFunction(Function whole, const Mesh &mesh, const Pins &pins,
+                       const Decisions &decisions, std::optional<int64_t> memory,
+                       mlir::ModuleOp into) {
+  const Layouts &wanted = decisions.layouts;
   Plan plan{mesh};
   std::vector<Port> inputs = inputsOf(whole), outputs = outputsOf(whole);
   for (auto [port, argument] : llvm::zip(inputs, whole.getArguments())) {
@@ -247,13 +252,12 @@ Plan partitionFunction(Function whole, const Mesh &mesh, const Pins &pins, size_
   }
   Function local = addFunction(into, whole.getName(), inputs);
   Emitter emitter(&local.front(), whole.getLoc());
-  Partitioner partitioner(mesh, wanted, plan);
+  Partitioner partitioner(mesh, pins, decisions, plan);
   std::vector<std::string> names;
   auto placeOutputs = [&](mlir::ValueRange values) {
     Vals results;
     for (auto [index, port, value] : llvm::enumerate(outputs, values)) {
-      size_t fromEnd = outputs.size() - index;
-      Layout layout = fromEnd <= state ? plan.inputs[inputs.size() - weights - fromEnd].layout
+      Layout layout = pins.state.contains(index)     ? wanted[pins.state.at(index)]
                       : pins.outputs.contains(index) ? pins.outputs.at(index)
                                                      : partitioner.layoutOf(value);
       plan.outputs.push_back({port.name, port.spec.dtype, port.spec.sizes(), layout});
@@ -266,6 +270,11 @@ Plan partitionFunction(Function whole, const Mesh &mesh, const Pins &pins, size_
       partitioner.block(whole.front(), Vals(mlir::ValueRange(local.getArguments())), placeOutputs);
   setOutputs(local, names, results);
   eraseDeadOps(local);
+  addBeforeReducing(local);
+  mlir::OwningOpRef<Function> apart = memory ? local.clone() : nullptr;
+  combineCollectives(local);
+  if (memory && peakBytes(local.front()) > *memory)
+    local.getBody().takeBody(apart->getBody());
   measure(local, plan);
   return plan;
 }

@@ -1,17 +1,14 @@
 #include "spmd/Propagate.h"
 
-#include "ir/dialect/Ops.h"
+#include "ir/dialect/MeshOps.h"
 #include "spmd/Blocks.h"
 #include "spmd/Division.h"
 
 namespace lathe::spmd {
 
-int64_t bytesOf(mlir::Value value) {
-  return elementCount(Val(value).shape()) * byteWidth(Val(value).dtype());
-}
-
-Layouts::Layouts(Function function, const Mesh &mesh, const Pins &pins)
-    : mesh(mesh), pins(pins), layouts(pins.values) {
+Layouts::Layouts(Function function, const Mesh &mesh, const Pins &pins) : mesh(mesh), pins(pins) {
+  for (const auto &[value, pin] : pins.values)
+    layouts[value] = pin.layout;
   for (const auto &[index, layout] : pins.outputs)
     extend(function.front().getTerminator()->getOperand(index), layout);
   SmallVector<mlir::Operation *> all, plain;
@@ -42,13 +39,13 @@ Layout Layouts::operator[](mlir::Value value) const {
 
 /// Divides the axes of `value` that are whole, over mesh axes that it does not use yet.
 bool Layouts::extend(mlir::Value value, const Layout &offered) {
-  if (pins.values.contains(value))
-    return false;
+  auto pin = pins.values.find(value);
   Layout layout = (*this)[value];
   Ints used = axesOf(layout);
   bool changed = false;
-  for (auto [own, axes, size] : llvm::zip(layout, offered, Val(value).shape())) {
+  for (auto [axis, own, axes, size] : llvm::enumerate(layout, offered, Val(value).shape())) {
     if (own.empty() && !axes.empty() && size > 1 &&
+        (pin == pins.values.end() || pin->second.isOpen(axis)) &&
         std::ranges::find_first_of(axes, used) == axes.end()) {
       own = axes;
       changed = true;
@@ -80,10 +77,12 @@ bool Layouts::spreadThrough(mlir::Operation *op) {
                             op->getRegion(1).getArgument(i), result});
     return changed;
   }
+  if (isa<ToBlocksOp>(op))
+    return extend(op->getOperand(0), layoutOfBlocksOn(mesh, op));
   auto computation = dyn_cast<Computation>(op);
   SmallVector<mlir::Value> values(op->getOperands());
   llvm::append_range(values, op->getResults());
-  if (!computation ||
+  if (!computation || pins.manual.contains(op) ||
       llvm::none_of(values, [&](mlir::Value value) { return layouts.contains(value); }))
     return false;
 

@@ -1,15 +1,8 @@
 #pragma once
 
-#include "ir/dialect/Mesh.h"
-#include "ir/dialect/Program.h"
+#include "spmd/Pins.h"
 
 namespace lathe::spmd {
-
-/// The layouts that are asked for. Outputs are keyed by position, as two may be one value.
-struct Pins {
-  llvm::DenseMap<mlir::Value, Layout> values;
-  std::map<size_t, Layout> outputs;
-};
 
 /// The layout that each value should have.
 class Layouts {
@@ -19,6 +12,7 @@ public:
   Layouts(Function function, const Mesh &mesh, const Pins &pins);
 
   Layout operator[](mlir::Value value) const;
+  void set(mlir::Value value, Layout layout) { layouts[value] = std::move(layout); }
 
 private:
   bool extend(mlir::Value value, const Layout &offered);
@@ -29,7 +23,5 @@ private:
   const Pins &pins;
   llvm::DenseMap<mlir::Value, Layout> layouts;
 };
-
-int64_t bytesOf(mlir::Value value);
 
 } // namespace lathe::spmd

@@ -2,6 +2,7 @@
 
 #include "ir/dialect/MeshOps.h"
 #include "spmd/Blocks.h"
+#include "spmd/Cost.h"
 
 namespace lathe::spmd {
 
@@ -23,7 +24,8 @@ bool Resharding::nests(int64_t axis, IntsRef outer, IntsRef all) const {
 
 void Resharding::add(Kind kind, int64_t split, int64_t joined, IntsRef axes, Layout after) {
   if (kind != Kind::Slice)
-    moved += elementCount(mesh.localShape(shape, after));
+    moved += static_cast<double>(elementCount(mesh.localShape(shape, after))) *
+             (kind == Kind::Permute ? 1 : shareOfOthers(mesh.count(axes)));
   steps.push_back({kind, split, joined, Ints(axes), now, after});
   now = std::move(after);
 }
@@ -67,6 +69,15 @@ bool Resharding::addStep(const Layout &to) {
   add(Kind::Gather, 0, all.front(), IntsRef(now[all.front()]).drop_front(kept.size()),
       with(now, all.front(), kept));
   return true;
+}
+
+double Resharding::cost(DType dtype) const {
+  // A slice costs only the arithmetic that finds its start.
+  constexpr double kSlicing = 2;
+  double cost = moved * static_cast<double>(byteWidth(dtype));
+  for (const Step &step : steps)
+    cost += step.kind == Kind::Slice ? kSlicing : kLatency;
+  return cost;
 }
 
 bool Resharding::gathers() const {

@@ -11,7 +11,9 @@ public:
   Resharding(const Mesh &mesh, IntsRef shape, Layout from, const Layout &to);
 
   /// How many elements reach each device.
-  int64_t elements() const { return moved; }
+  double elements() const { return moved; }
+  /// In the units of Cost.h.
+  double cost(DType dtype) const;
   bool gathers() const;
   Val emit(Val block) const;
 
@@ -35,7 +37,7 @@ private:
   Ints shape;
   Layout now;
   SmallVector<Step, 2> steps;
-  int64_t moved = 0;
+  double moved = 0;
 };
 
 /// `x` padded along `axis` to a multiple of `count`.

@@ -7,7 +7,7 @@
 #include "support/Names.h"
 #include "llvm/ADT/ScopeExit.h"
 
-#include <barrier>
+#include <condition_variable>
 #include <future>
 
 namespace lathe::spmd {
@@ -40,10 +40,10 @@ Tensor receive(mlir::Operation *op, ArrayRef<Tensor> inputs, int64_t own) {
   return all;
 }
 
+/// Only the devices of a group wait for each other, since groups may take different ways.
 class Network {
 public:
-  explicit Network(const Mesh &mesh)
-      : mesh(mesh), offered(mesh.devices()), meeting(mesh.devices()) {}
+  explicit Network(int64_t devices) : running(devices) {}
 
   Tensors run(Interpreter &interpreter, Function function, int64_t device,
               ArrayRef<Tensor> inputs) {
@@ -53,43 +53,60 @@ public:
       return Tensors{operands.empty() ? Tensor::scalar(DType::I32, device)
                                       : exchange(op, device, operands[0])};
     };
+    llvm::scope_exit ending([&] { leave(); });
     try {
       return interpreter.call(function, inputs);
     } catch (const Abandoned &) {
-    } catch (...) {
-      fail();
-      throw;
+      isAbandoned = true;
+      return {};
     }
-    meeting.arrive_and_drop();
-    return {};
   }
 
-  /// Takes one device out, and has the others stop at their next meeting.
-  void fail() {
-    hasFailed = true;
-    meeting.arrive_and_drop();
+  /// Takes one device out. Those that wait for it stop once no other runs.
+  void leave() {
+    std::scoped_lock lock(mutex);
+    if (--running == 0)
+      changed.notify_all();
   }
+
+  /// Whether a device has waited in vain.
+  std::atomic<bool> isAbandoned = false;
 
 private:
-  /// Another device has failed, and tells why.
   struct Abandoned {};
+  struct Meeting {
+    std::vector<Tensor> offered;
+    size_t arrived = 0;
+  };
 
   Tensor exchange(mlir::Operation *op, int64_t device, const Tensor &x) {
-    offered[device] = x;
-    meeting.arrive_and_wait();
-    if (hasFailed)
-      throw Abandoned();
     IntsRef axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes").asArrayRef();
-    Ints group = mesh.groups(axes)[mesh.position(device, otherAxes(axes, mesh.sizes.size()))];
-    Tensor result = receive(op, pick(offered, group), mesh.position(device, axes));
-    meeting.arrive_and_wait();
-    return result;
+    Mesh mesh = meshOf(op);
+    int64_t size = mesh.count(axes), place = mesh.position(device, axes);
+    std::pair group(op, mesh.position(device, otherAxes(axes, mesh.sizes.size())));
+    std::unique_lock lock(mutex);
+    std::shared_ptr<Meeting> meeting =
+        meetings.try_emplace(group, std::make_shared<Meeting>()).first->second;
+    meeting->offered.resize(size);
+    meeting->offered[place] = x;
+    bool isLast = ++meeting->arrived == size;
+    running += isLast ? size - 1 : -1;
+    if (isLast)
+      meetings.erase(group);
+    if (isLast || running == 0)
+      changed.notify_all();
+    changed.wait(lock, [&] { return meeting->arrived == size || running <= 0; });
+    if (meeting->arrived != size)
+      throw Abandoned();
+    lock.unlock();
+    return receive(op, meeting->offered, place);
   }
 
-  const Mesh &mesh;
-  std::vector<Tensor> offered;
-  std::barrier<> meeting;
-  std::atomic<bool> hasFailed = false;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::map<std::pair<mlir::Operation *, int64_t>, std::shared_ptr<Meeting>> meetings;
+  /// The devices that have not ended, and do not wait.
+  int64_t running;
 };
 
 Tensor assemble(const Mesh &mesh, const Placement &output, ArrayRef<Tensor> blocks) {
@@ -128,14 +145,14 @@ Tensors simulate(mlir::ModuleOp program, const Plan &plan, ArrayRef<Tensor> inpu
 
   Function function = *program.getOps<Function>().begin();
   std::vector<Interpreter> interpreters(mesh.devices(), Interpreter(program));
-  Network network(mesh);
+  Network network(mesh.devices());
   std::vector<std::future<Tensors>> running;
   running.reserve(mesh.devices());
   try {
     // Those that have started would wait for the others for ever.
     llvm::scope_exit release([&] {
       for (int64_t device = std::ssize(running); device < mesh.devices(); ++device)
-        network.fail();
+        network.leave();
     });
     for (int64_t device : range(mesh.devices()))
       running.push_back(std::async(std::launch::async, [&, device] {
@@ -147,6 +164,7 @@ Tensors simulate(mlir::ModuleOp program, const Plan &plan, ArrayRef<Tensor> inpu
   }
   auto results =
       llvm::map_to_vector(running, [](std::future<Tensors> &device) { return device.get(); });
+  LATHE_REQUIRE(!network.isAbandoned, "some devices wait in a collective that others never reach");
 
   Tensors outputs;
   for (auto [index, output] : llvm::enumerate(plan.outputs))

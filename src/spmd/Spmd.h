@@ -50,10 +50,18 @@ struct Plan {
   /// On one device.
   double flops = 0;
   int64_t peakBytes = 0;
+  /// The time that a device takes, in the units of Cost.h.
+  double cost = 0;
+  /// After a search, the share by which a plan could at most be cheaper by its estimate.
+  std::optional<double> gap;
 };
 
 /// Turns a program with one function, static shapes and no variables into one device's.
 Plan partition(mlir::ModuleOp program, const Request &request);
+
+/// Turns what the model has written for each device into ops on whole tensors, and drops its
+/// layouts, for a program that runs on one device.
+void joinDevices(mlir::ModuleOp program);
 
 /// Runs a partitioned program on each device in the interpreter. It takes and gives whole tensors,
 /// less the weights, and refuses results on which replicas disagree.

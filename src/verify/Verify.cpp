@@ -265,6 +265,8 @@ std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
     last.cause += " or running it";
     last.load = std::bind_front(options.runtime, written.path);
   }
+  if (written.plan)
+    spmd::joinDevices(*first.program);
   eraseDeadOps(*first.program);
   eraseDeadOps(*last.program);
   std::vector<Comparison> comparisons;

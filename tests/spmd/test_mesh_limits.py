@@ -51,6 +51,15 @@ def test_collective_in_a_file_is_checked(tmp_path, body, message):
     assert message in done.stderr
 
 
+def test_the_stored_program_of_one_device_keeps_its_collectives(tmp_path):
+    model = program(tmp_path, collective("all_reduce", SUM))
+    assert (
+        within_bounds("convert", model, "--to", "stablehlo", "-o", tmp_path / "m.mlir").returncode
+        == 0
+    )
+    assert "stablehlo.all_reduce" in (tmp_path / "m.mlir").read_text()
+
+
 def simulation(folder, devices):
     np.savez(folder / "in.npz", x=np.zeros(4, "float32"))
     files = "--inputs", folder / "in.npz", "-o", folder / "out.npz"

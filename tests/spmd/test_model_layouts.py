@@ -11,7 +11,9 @@ from harness.command import lathe, refused
 from harness.compare import assert_outputs
 from harness.hlo_encodings import saved
 from jax import P, export
+from jax.experimental.shard_alike import shard_alike
 from tensorflow.dtensor.python import gen_dtensor_ops
+from tensorflow.python.compiler.xla.experimental import xla_sharding
 from tensorlathe import mesh
 
 RNG = np.random.default_rng(0)
@@ -26,14 +28,6 @@ def layouts(model, folder, inputs, *flags, grid="x=2,y=4", want=WANT):
     assert_outputs(mesh.load(file, folder / "report.json")(inputs), want)
     ports = report["inputs"] + report.get("weights", []) + report["outputs"]
     return [",".join("+".join(axes) or "_" for axes in port["sharding"]) for port in ports]
-
-
-@pytest.fixture(params=["shardy", "tilings"])
-def partitioner(request):
-    before = jax.config.jax_use_shardy_partitioner
-    jax.config.update("jax_use_shardy_partitioner", request.param == "shardy")
-    yield
-    jax.config.update("jax_use_shardy_partitioner", before)
 
 
 def on_mesh(spec, names=("x", "y")):
@@ -86,10 +80,12 @@ def test_axis_names_are_spelled_with_underscores(tmp_path):
         ('mhlo.sharding = "{devices=[4,2]0,4,1,5,2,6,3,7}"', "y,x"),
         ('mhlo.sharding = "{devices=[1,2,4]<=[8] last_tile_dims={replicated}}"', "_,x"),
         ('sdy.sharding = #sdy.sharding<mesh<["x"=2, "y"=4]>, [{"y", ?}p1, {}]>', "y,_"),
-        ('sdy.sharding = #sdy.sharding<mesh<["x"=2, "y"=4]>, [{"y":(1)2}, {}]>', "_,_"),
+        ('sdy.sharding = #sdy.sharding<mesh<["x"=2, "y"=4]>, [{"y":(1)2}, {}]>', "y.0,_"),
+        ('sdy.sharding = #sdy.sharding<mesh<["x"=2, "y"=4]>, [{"y":(2)2}, {"x"}]>', "y.1,x"),
+        ('mhlo.sharding = "{devices=[4,2]<=[8]}"', "x+y.0,y.1"),
         ('sdy.sharding = #sdy.sharding<@absent, [{"y"}, {}]>', "_,_"),
         ('mhlo.sharding = "{maximal device=1}"', "_,_"),
-        ('mhlo.sharding = "{devices=[4,2]7,6,5,4,3,2,1,0}"', "_,_"),
+        ('mhlo.sharding = "{devices=[4,2]7,6,5,4,3,2,1,0}"', "x+y.0,y.1"),
         ('mhlo.sharding = "{devices=[4,2]<=[2,4]T(1,7)}"', "_,_"),
         ('mhlo.sharding = "{devices=[4,2]0,1}"', "_,_"),
         ('mhlo.sharding = "{devices=[0,99999999999]<=["', "_,_"),
@@ -102,6 +98,37 @@ def test_other_spellings_are_read_or_left_out(tmp_path, attribute, layout):
     }}"""
     model = saved(tmp_path / "model.mlir", text)
     assert layouts(model, tmp_path, {"arg0": A}, want={"result0": -A}) == [layout, layout]
+
+
+def test_an_open_dimension_takes_what_its_neighbours_offer(tmp_path, partitioner):
+    def constrained(a, b):
+        wish = on_mesh(P("x", P.UNCONSTRAINED))
+        return {"y": jax.nn.relu(jax.lax.with_sharding_constraint(a @ b, wish))}
+
+    model = save_jax(tmp_path, jax.jit(constrained))
+    assert layouts(model, tmp_path, {"a": A, "b": B}, "--shard", "b=_,y") == ["x,_", "_,y", "x,y"]
+
+
+def test_tensors_that_jax_shards_alike(tmp_path):
+    def alike(a, b):
+        first, second = shard_alike(a, b[:, :8].T)
+        return {"y": first * 2, "z": second * 3}
+
+    model = save_jax(tmp_path, jax.jit(alike))
+    want = {"y": A * 2, "z": B[:, :8].T * 3}
+    found = layouts(model, tmp_path, {"a": A, "b": B}, "--shard", "a=_,y", want=want)
+    assert found == ["_,y", "y,_", "_,y", "_,y"]
+
+
+def test_xla_sharding_and_relayout_like_of_tensorflow(tmp_path):
+    @tf.function(input_signature=[tf.TensorSpec(A.shape, name=x) for x in "ab"], autograph=False)
+    def function(a, b):
+        a = xla_sharding.tile(a, np.arange(8).reshape(2, 4), use_sharding_op=True)
+        return {"y": -a, "z": -gen_dtensor_ops.relayout_like(b, a)}
+
+    tf.saved_model.save(tf.Module(), str(tmp_path / "model"), function)
+    found = layouts(tmp_path / "model", tmp_path, {"a": A, "b": A}, want={"y": -A, "z": -A})
+    assert found == ["x,y"] * 4
 
 
 def dtensor(specs):
@@ -141,6 +168,7 @@ def tf_text(folder, argument="", product="", result=""):
         ({"product": f'_layout = ["{dtensor("x,y")}"]'}, ["x,_", "_,y", "x,y"]),
         ({"result": f'tf._default_layout = "{dtensor("*,x")}"'}, ["_,_", "_,x", "_,x"]),
         ({"product": f'_layout = ["{dtensor("any,match")}"]'}, ["_,_", "_,_", "_,_"]),
+        ({"product": f'_layout = ["{dtensor("any,y")}"]'}, ["_,_", "_,y", "_,y"]),
     ],
 )
 def test_dtensor_attributes(tmp_path, place, wanted):

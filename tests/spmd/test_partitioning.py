@@ -46,6 +46,11 @@ def loop(x, w):
     return tf.while_loop(lambda h: tf.reduce_sum(h * h) < 900, lambda h: [h + tf.abs(h @ w)], [x])
 
 
+def spectrum(transform, a):
+    z = transform(tf.complex(a[0], a[1]))
+    return tf.math.real(z), tf.math.imag(z)
+
+
 CASES = {
     "data_parallel_needs_none": (mlp, MLP, "a=x,_", []),
     "columns_then_rows_need_one_sum": (mlp, MLP, "b=_,x", ["all_reduce"]),
@@ -96,6 +101,65 @@ CASES = {
         "a=_,x",
         ["all_reduce"],
     ),
+    "log_softmax": (tf.nn.log_softmax, [floats(3, 301)], "a=_,x", ["all_reduce"] * 2),
+    "argmin_of_ties": (lambda a: tf.argmin(a, 1), [ints(3, 301, high=3)], "a=_,x", None),
+    "depthwise_by_channel": (
+        lambda a: tf.nn.depthwise_conv2d(a, weight(3, 3, 8, 2), [1] * 4, "SAME") + weight(16),
+        [floats(1, 5, 5, 8)],
+        "a=_,_,_,x",
+        [],
+    ),
+    "groups": (
+        lambda a: tf.nn.conv2d(a, weight(3, 3, 3, 16), 1, "SAME"),
+        [floats(1, 5, 5, 24)],
+        "a=_,_,_,x",
+        [],
+    ),
+    "depth_to_space": (lambda a: tf.nn.depth_to_space(a, 2), [floats(1, 8, 3, 8)], "a=_,x,_,_", []),
+    "space_to_depth": (
+        lambda a: tf.nn.space_to_depth(a, 2),
+        [floats(1, 2, 16, 3)],
+        "a=_,_,x,_",
+        [],
+    ),
+    "running_sum": (tf.cumsum, [floats(301)], "a=x", ["all_gather"]),
+    "running_product_from_the_end": (
+        lambda a: tf.math.cumprod(1 + a / 9, exclusive=True, reverse=True),
+        [floats(301)],
+        "a=x",
+        ["all_gather"],
+    ),
+    "top_k_of_ties": (
+        lambda a: tuple(tf.math.top_k(a, 5)),
+        [ints(1, 1001, high=300)],
+        "a=_,x",
+        ["all_gather"],
+    ),
+    "fourier": (
+        lambda a: spectrum(tf.signal.fft, a),
+        [floats(2, 4096)],
+        "a=_,x",
+        ["all_to_all"] * 3,
+    ),
+    "inverse_fourier": (lambda a: spectrum(tf.signal.ifft, a), [floats(2, 1600)], "a=_,x", None),
+    "independent_sums_go_together": (
+        lambda a, b: (tf.reduce_sum(a, 0), tf.reduce_sum(a * a, 0) * 2, tf.reduce_sum(b)),
+        [floats(40, 3), floats(40)],
+        "a=x,_ b=x",
+        ["all_reduce"],
+    ),
+    "independent_exchanges_go_together": (
+        lambda a, b: (-a, -b),
+        [floats(8, 12), floats(3, 4, 8)],
+        "a=x,_ b=_,_,x y0=_,x y1=_,x,_",
+        ["all_to_all"],
+    ),
+    "independent_gathers_go_together": (
+        lambda a, b: (-a, -b),
+        [floats(7, 12), floats(3, 4, 8)],
+        "a=x,_ b=_,_,x y0=_,_ y1=_,_,_",
+        ["all_gather"],
+    ),
     "shape_is_global": (lambda a: a * tf.shape(a)[0], [ints(6, 2)], "a=x,_", []),
 }
 
@@ -113,9 +177,9 @@ def test_equal_blocks_on_other_axes_are_permuted(tmp_path):
 
 
 def test_summary_names_an_op_that_gathers(tmp_path):
-    words = save(tmp_path, lambda a: tf.cumsum(a, name="running"), floats(10), shards="a=x")
+    words = save(tmp_path, lambda a: tf.reverse(a, [0], "back"), floats(10), shards="a=x")
     summary = lathe("convert", *words, "-o", tmp_path / "m.mlir", "--verify")
-    assert "scan 'running' gathers an operand" in summary
+    assert "reverse 'back' gathers an operand" in summary
     assert "matches y0" in summary
 
 
@@ -124,6 +188,21 @@ def test_random_blocks_differ_and_replicas_agree(tmp_path):
     words = save(tmp_path, lambda a: a + tf.random.uniform([2, 50]), floats(2, 50), **options)
     drawn = targets.load(words[0], "run", tmp_path, *words[1:])({"a": np.zeros((2, 50), "float32")})
     assert not np.any(drawn["y0"][0] == drawn["y0"][1])
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean", "deviation"), [(tf.random.uniform, 0.5, 12**-0.5), (tf.random.normal, 0, 1)]
+)
+def test_each_device_draws_its_own_block(tmp_path, draw, mean, deviation):
+    zeros = np.zeros((4, 5000), "float32")
+    model, *flags = save(tmp_path, lambda a: a + draw(a.shape), zeros, shards="a=x,_")
+    assert [entry["bytes"] for entry in plan_of(model, *flags)["collectives"]] == [8]
+    file, _ = targets.convert(model, "stablehlo", tmp_path, *flags)
+    run = mesh.load(file, tmp_path / "report.json")
+    rows = np.concatenate([run({"a": zeros})["y0"] for _ in range(2)])
+    np.testing.assert_allclose(rows.mean(1), mean, atol=0.08 * deviation)
+    np.testing.assert_allclose(rows.std(1), deviation, rtol=0.06)
+    np.testing.assert_allclose(np.corrcoef(rows), np.eye(8), atol=0.08)
 
 
 def test_search_finds_data_parallelism_for_a_cnn(tmp_path):
@@ -144,7 +223,7 @@ def test_search_splits_columns_then_rows_where_weights_do_not_fit(tmp_path):
     words = [*save(tmp_path, block, floats(8, 64), shards="auto"), "--weights", tmp_path / "w"]
     plan = plan_of(*words, "--memory", 50_000)
     assert {tuple(w["local_shape"]) for w in plan["weights"]} == {(64, 64)}
-    assert [entry["kind"] for entry in plan["collectives"]] == ["all_reduce"]
+    assert [entry["kind"] for entry in plan["collectives"]] == ["reduce_scatter"]
     assert "--memory allows 9000" in refused("inspect", *words, "--memory", 9000)
 
 

@@ -28,5 +28,7 @@ def test_partitioned_graph_matches_tensorflow(tmp_path, seed):
         flags += ["--shard", f"{name}={random_layout(rng, value.ndim)}"]
 
     assert_outputs(targets.load(model, "run", tmp_path, *flags)({"a": x}), want, label="simulated")
+    searched = targets.load(model, "run", tmp_path, *flags, "--shard", "auto")
+    assert_outputs(searched({"a": x}), want, label="searched")
     file, _ = targets.convert(model, "stablehlo", tmp_path, *flags)
     assert_outputs(mesh.load(file, tmp_path / "report.json")({"a": x}), want, label="XLA")

@@ -75,7 +75,7 @@ def test_state_stays_on_the_devices_between_calls(tmp_path):
 
 def test_wrong_inputs_are_named(tmp_path):
     run = mesh.load(*partition(tmp_path))
-    with pytest.raises(ValueError, match=r"the inputs must be \['xs\[0\]'\], not \['x'\]"):
+    with pytest.raises(ValueError, match=r"\['xs\[0\]'\] are missing, and \['x'\] are unknown"):
         run({"x": X})
     with pytest.raises(ValueError, match=r"must be float32\[7, 24\], not float32\[6, 24\]"):
         run({"xs[0]": X[1:]})
@@ -141,3 +141,46 @@ def test_example_gives_each_process_about_half_of_the_weights(tmp_path):
     whole, *held = map(float, re.findall(r"(?:model has|holds) ([\d.]+) MB", printed))
     assert len(held) == 2
     assert all(0.45 < part / whole < 0.6 for part in held)
+
+
+def counting_step(state, batch):
+    total = state["sums"][0] + batch["x"]
+    return {"seen": {"mean": total.mean()}, "state": {"sums": [total], "calls": state["calls"] + 1}}
+
+
+def test_state_is_a_tree_that_moves_between_meshes(tmp_path):
+    start, batch = {"sums": [X], "calls": np.int32(5)}, {"batch": {"x": X}}
+    model = tmp_path / "step.jax"
+    model.write_bytes(jax.export.export(jax.jit(counting_step))(start, {"x": X}).serialize())
+
+    def load(grid, layout, state):
+        flags = ["--mesh", grid, "--shard", f"batch*={layout}", "--state", "state=state"]
+        lathe("convert", model, *flags, "-o", tmp_path / "m.mlir", "--report", tmp_path / "m.json")
+        return mesh.load(tmp_path / "m.mlir", tmp_path / "m.json", state)
+
+    run = load("x=4", "x,_", {"state": start})
+    np.testing.assert_allclose(run(batch)["seen"]["mean"], 2 * X.mean(), rtol=1e-5)
+    for _ in range(2):
+        run.save(tmp_path / "saved")
+    assert len(list((tmp_path / "saved").iterdir())) == 2
+    run = load("x=2,y=3", "y,x", tmp_path / "saved")
+    run(batch)
+    np.testing.assert_equal(run.state, {"state": {"sums": [X + X + X], "calls": 7}})
+    saved = mesh.read_state(tmp_path / "saved")
+    np.testing.assert_equal(saved, {"state": {"sums": [X + X], "calls": 6}})
+
+    np.savez(tmp_path / "first.npz", **{"state['sums'][0]": -X, "state['calls']": np.int32(0)})
+    run.restore(tmp_path / "first.npz")
+    assert run(batch)["seen"]["mean"] == 0
+    with pytest.raises(ValueError, match=r"calls.*are missing"):
+        run.restore({"state": {"sums": [X]}})
+
+
+def test_example_trains_over_two_processes_with_the_loss_of_one(tmp_path):
+    example = [sys.executable, ROOT / "examples/train_two_processes.py", tmp_path]
+    printed = subprocess.check_output(
+        [*example, "--lathe", BINARY], env=ENVIRONMENT, text=True, timeout=300
+    )
+    runs = re.findall(r"(\w+): the loss goes from ([\d.]+) to ([\d.]+)", printed)
+    assert [name for name, _, _ in runs] == ["two", "two", "four"]
+    assert float(runs[-1][2]) < float(runs[0][1]) / 2

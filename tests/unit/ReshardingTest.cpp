@@ -20,21 +20,21 @@ TEST(ReshardingTest, DividingFurtherMovesNothing) {
   EXPECT_EQ(plan("x,_", "x+y,_"), sends(0));
 }
 
-TEST(ReshardingTest, JoiningGathersTheLargerBlock) {
-  EXPECT_EQ(plan("x,y", "x,_"), gathers(4 * 16));
-  EXPECT_EQ(plan("x+y,_", "_,_"), gathers(8 * 16));
+TEST(ReshardingTest, JoiningGathersTheOtherBlocks) {
+  EXPECT_EQ(plan("x,y", "x,_"), gathers(4 * 12));
+  EXPECT_EQ(plan("x+y,_", "_,_"), gathers(7 * 16));
 }
 
-TEST(ReshardingTest, TradingPlacesMovesOneBlock) {
-  EXPECT_EQ(plan("y,_", "_,y"), sends(8 * 4));
+TEST(ReshardingTest, TradingPlacesMovesAtMostOneBlock) {
+  EXPECT_EQ(plan("y,_", "_,y"), sends(6 * 4));
   EXPECT_EQ(plan("x+y,_", "y+x,_"), sends(1 * 16));
 }
 
-TEST(ReshardingTest, SlicingComesBeforeGathering) { EXPECT_EQ(plan("x,_", "_,y"), gathers(8 * 4)); }
+TEST(ReshardingTest, SlicingComesBeforeGathering) { EXPECT_EQ(plan("x,_", "_,y"), gathers(4 * 4)); }
 
 TEST(ReshardingTest, UnevenBlocksThatDoNotNestAreGathered) {
   // Halves of 3 rows are no union of eighths of 1 row.
-  EXPECT_EQ(plan("x,_", "x+y,_", {6, 16}), gathers(6 * 16));
+  EXPECT_EQ(plan("x,_", "x+y,_", {6, 16}), gathers(3 * 16));
 }
 
 TEST(ReshardingTest, NoWayMovesMoreThanTwiceTheTensor) {

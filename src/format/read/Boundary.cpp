@@ -122,6 +122,14 @@ void applySelection(MutableArrayRef<Boundary> boundaries, ArrayRef<TensorNames *
       }
     if (isFound)
       return;
+    for (auto [boundary, own] : llvm::zip(boundaries, originals))
+      for (const Terminal &port : own.*side)
+        if (isLeafOf(name, port.name)) {
+          isFound = true;
+          take(boundary, port);
+        }
+    if (isFound)
+      return;
     Names known;
     for (auto [own, graph] : llvm::zip(originals, graphs))
       for (const Names &names : {namesOf(own.inputs), namesOf(own.outputs), graph->names()})

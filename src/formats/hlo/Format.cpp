@@ -4,6 +4,8 @@
 #include "formats/hlo/form/Dialects.h"
 #include "formats/hlo/jax/CallingConvention.h"
 #include "formats/hlo/lower/Lower.h"
+#include "formats/hlo/lower/Shardings.h"
+#include "formats/hlo/proto/Attributes.h"
 #include "ir/build/Emitter.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -60,6 +62,13 @@ Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> opera
   Module module = decode({artifact, file}, Emitter::current().context());
   choosePlatform(*module, platforms);
   return emitMain(*module, operands);
+}
+
+Val withSharding(Val x, StringRef serialized, IntsRef open) {
+  proto::Sharding sharding;
+  if (serialized.empty() || !sharding.ParseFromString(serialized.str()))
+    return x;
+  return applyTiling(x, shardingText(sharding), open);
 }
 
 void registerDialects(mlir::DialectRegistry &registry) { addDialects(registry); }

@@ -12,6 +12,9 @@ std::unique_ptr<Source> open(StringRef path);
 Vals emitModuleCall(StringRef artifact, const FileRef &file, ArrayRef<Val> operands,
                     ArrayRef<StringRef> platforms);
 
+/// `x` in the layout of a serialized OpSharding, which leaves the dimensions `open` undecided.
+Val withSharding(Val x, StringRef serialized, IntsRef open);
+
 /// Adds the dialects that are read, and their passes, to `lathe opt`.
 void registerDialects(mlir::DialectRegistry &registry);
 void registerPasses();

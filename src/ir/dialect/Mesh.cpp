@@ -59,6 +59,38 @@ std::vector<Ints> Mesh::groups(IntsRef axes) const {
   return all;
 }
 
+/// The blocks and the stride of "4@2".
+static std::optional<std::pair<int64_t, int64_t>> parseRun(StringRef text) {
+  int32_t blocks = 0, stride = 0;
+  auto [first, second] = text.trim(" ?").split('@');
+  if (llvm::to_integer(first, blocks, 10) && llvm::to_integer(second, stride, 10) && stride > 0)
+    return std::pair(blocks, stride);
+  return std::nullopt;
+}
+
+Mesh Mesh::splitFor(StringRef layout) const {
+  Mesh finer = *this;
+  auto splitAt = [&](int64_t stride) {
+    for (auto [axis, step] : llvm::enumerate(rowMajorStrides(finer.sizes))) {
+      int64_t size = finer.sizes[axis], minor = stride / step;
+      if (stride % step != 0 || minor <= 1 || minor >= size || size % minor != 0)
+        continue;
+      finer.names.insert(finer.names.begin() + axis + 1, finer.names[axis] + ".1");
+      finer.names[axis] += ".0";
+      finer.sizes.insert(finer.sizes.begin() + axis + 1, minor);
+      finer.sizes[axis] = size / minor;
+      return;
+    }
+  };
+  for (StringRef item : llvm::split(layout, ','))
+    for (StringRef part : llvm::split(item, '+'))
+      if (auto run = parseRun(part)) {
+        splitAt(run->second);
+        splitAt(run->second * run->first);
+      }
+  return finer;
+}
+
 Layout Mesh::parseLayout(StringRef text, int64_t rank, StringRef tensor) const {
   Layout layout;
   Ints used;
@@ -80,15 +112,15 @@ Layout Mesh::parseLayout(StringRef text, int64_t rank, StringRef tensor) const {
         quoted(tensor), blocks, stride, this->text());
   };
   auto takeNamed = [&](StringRef name) {
-    int64_t blocks = 0, stride = 0;
-    if (llvm::to_integer(name.split('@').first, blocks) &&
-        llvm::to_integer(name.split('@').second, stride) && stride > 0)
-      return takeRun(blocks, stride);
-    auto found = llvm::find(names, name);
-    LATHE_REQUIRE(found != names.end(),
+    if (auto run = parseRun(name))
+      return takeRun(run->first, run->second);
+    size_t before = used.size();
+    for (auto [axis, own] : llvm::enumerate(names))
+      if (StringRef part = own; part.consume_front(name) && (part.empty() || part.front() == '.'))
+        take(axis);
+    LATHE_REQUIRE(used.size() > before,
                   "the layout of {0} names the axis {1}, but the mesh has {2}", quoted(tensor),
                   quoted(name), quotedList(names));
-    take(found - names.begin());
   };
   SmallVector<StringRef> items;
   if (!text.trim().empty())
@@ -109,6 +141,13 @@ std::string Mesh::layoutText(const Layout &layout) const {
     return axes.empty() ? "_" : llvm::join(pick(names, axes), "+");
   };
   return llvm::join(llvm::map_range(layout, item), ",");
+}
+
+std::string Mesh::runsText(const Layout &layout) const {
+  Mesh runs = {.sizes = sizes};
+  for (auto [size, stride] : llvm::zip(sizes, rowMajorStrides(sizes)))
+    runs.names.push_back(format("{0}@{1}", size, stride));
+  return runs.layoutText(layout);
 }
 
 Ints Mesh::localShape(IntsRef shape, const Layout &layout) const {

@@ -29,6 +29,11 @@ struct Mesh {
   /// naming `tensor`, an axis that is unknown or used twice, and another rank.
   Layout parseLayout(StringRef text, int64_t rank, StringRef tensor) const;
   std::string layoutText(const Layout &layout) const;
+  /// The same in the form "4@2", which any mesh of these devices can read.
+  std::string runsText(const Layout &layout) const;
+  /// The mesh with the same order of devices in which each "4@2" of a layout is whole axes, if
+  /// there is one. An axis x that is split becomes x.0 and x.1, for both of which x still stands.
+  Mesh splitFor(StringRef layout) const;
 
   /// The shape of each device's block of a tensor.
   Ints localShape(IntsRef shape, const Layout &layout) const;

@@ -13,8 +13,11 @@ namespace {
 using Axis = std::optional<int64_t>;
 constexpr Axis kNoAxis;
 
-/// The type of `x` with one axis divided among a group, and another joined from it.
-Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
+IntsRef intsOf(mlir::Operation *op, StringRef name) {
+  return op->getAttrOfType<mlir::DenseI64ArrayAttr>(name).asArrayRef();
+}
+
+void requireOnMesh(Val x, IntsRef mesh, IntsRef axes) {
   LATHE_REQUIRE(normalizeAxes(axes, mesh.size()).size() == axes.size() &&
                     llvm::none_of(axes, [](int64_t axis) { return axis < 0; }) &&
                     elementCount(mesh) > 0,
@@ -23,6 +26,11 @@ Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
                 limits::kDevices);
   LATHE_REQUIRE(x.isStatic(), "needs a static shape");
   requireWithinLimits(x.shape());
+}
+
+/// The type of `x` with one axis divided among a group, and another joined from it.
+Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
+  requireOnMesh(x, mesh, axes);
   for (Axis axis : {split, joined})
     LATHE_REQUIRE(!axis || (*axis >= 0 && *axis < x.rank()), "needs an axis of {0}, not {1}",
                   typeText(x.spec()), *axis);
@@ -39,17 +47,60 @@ Spec exchanged(Val x, IntsRef mesh, IntsRef axes, Axis split, Axis joined) {
   return Spec::of(x.dtype(), shape);
 }
 
-template <typename Op> llvm::LogicalResult verifyExchange(Op op, Axis split, Axis joined) {
+/// The type of a block of `x`, or if it `joins`, that of which `x` is a block.
+Spec reblocked(Val x, IntsRef mesh, IntsRef axes, IntsRef dimensions, bool joins) {
+  requireOnMesh(x, mesh, axes);
+  LATHE_REQUIRE(axes.size() == dimensions.size(), "needs a dimension for each axis");
+  Ints shape(x.shape());
+  for (auto [count, dimension] : llvm::zip(pick(mesh, axes), dimensions)) {
+    LATHE_REQUIRE(dimension >= 0 && dimension < x.rank(), "needs an axis of {0}, not {1}",
+                  typeText(x.spec()), dimension);
+    int64_t &size = shape[dimension];
+    LATHE_REQUIRE(joins || size % count == 0, "cannot divide a size of {0} among {1} devices", size,
+                  count);
+    size = joins ? size * count : size / count;
+    requireWithinLimits(shape);
+  }
+  return Spec::of(x.dtype(), shape);
+}
+
+llvm::LogicalResult verifyResult(mlir::Operation *op, function_ref<Spec()> infer) {
   try {
+    Spec spec = infer();
+    LATHE_REQUIRE(spec.fits(Spec::of(op->getResultTypes()[0])), "gives {0}", typeText(spec));
+  } catch (const Refusal &refusal) {
+    return op->emitOpError(refusal.what());
+  }
+  return llvm::success();
+}
+
+template <typename Op> llvm::LogicalResult verifyExchange(Op op, Axis split, Axis joined) {
+  return verifyResult(op, [&] {
     if constexpr (requires { op.getCombiner(); })
       LATHE_REQUIRE(op.getCombiner() != Combiner::Mean && op.getCombiner() != Combiner::Replace,
                     "combines by sum, prod, max or min only");
-    Spec spec = exchanged(op.getInput(), op.getMesh(), op.getAxes(), split, joined);
-    LATHE_REQUIRE(spec.fits(Spec::of(op.getType())), "gives {0}", typeText(spec));
-  } catch (const Refusal &refusal) {
-    return op.emitOpError(refusal.what());
+    return exchanged(op.getInput(), op.getMesh(), op.getAxes(), split, joined);
+  });
+}
+
+template <typename Op> llvm::LogicalResult verifyBlocks(Op op) {
+  return verifyResult(op, [&] {
+    return reblocked(op.getInput(), op.getMesh(), op.getAxes(), op.getDimensions(),
+                     std::is_same_v<Op, FromBlocksOp>);
+  });
+}
+
+template <typename Op> Val emitBlocks(Val x, const Mesh &mesh, const Layout &layout) {
+  Ints axes, dimensions;
+  for (auto [dimension, own] : llvm::enumerate(layout)) {
+    axes.append(own);
+    dimensions.append(own.size(), dimension);
   }
-  return llvm::success();
+  Emitter &emitter = Emitter::current();
+  Spec spec = reblocked(x, mesh.sizes, axes, dimensions, std::is_same_v<Op, FromBlocksOp>);
+  return mlir::Value(Op::create(emitter.builder, emitter.location,
+                                spec.toPlainType(emitter.context()), x, IntsRef(mesh.sizes),
+                                IntsRef(axes), IntsRef(dimensions)));
 }
 
 template <typename Op, typename... Attributes>
@@ -78,18 +129,58 @@ Tensor LayoutOp::evaluate(Args op, const Spec &) { return op.getInput(); }
 
 Factors LayoutOp::getFactors() { return Factors::aligned(*this); }
 
+Val withLayoutOf(Val x, Val model) {
+  return x.isStatic() && x.shape() == model.shape() ? emit<LayoutLikeOp>(x, model) : x;
+}
+
+Specs LayoutLikeOp::infer(Shapes op) {
+  LATHE_REQUIRE(op.getInput().sizes() == op.getModel().sizes(), "needs two of one shape");
+  return op.getInput();
+}
+
+Tensor LayoutLikeOp::evaluate(Args op, const Spec &) { return op.getInput(); }
+
+Factors LayoutLikeOp::getFactors() { return Factors::aligned(*this); }
+
 void dropLayouts(mlir::Operation *root) {
-  root->walk([](LayoutOp op) {
-    op.replaceAllUsesWith(op.getInput());
-    op.erase();
+  root->walk([](mlir::Operation *op) {
+    if (!isa<LayoutOp, LayoutLikeOp>(op))
+      return;
+    op->getResult(0).replaceAllUsesWith(op->getOperand(0));
+    op->erase();
   });
   root->walk<mlir::WalkOrder::PreOrder>(updateType);
+}
+
+Val toBlocks(Val x, const Mesh &mesh, const Layout &layout) {
+  return emitBlocks<ToBlocksOp>(x, mesh, layout);
+}
+llvm::LogicalResult ToBlocksOp::verify() { return verifyBlocks(*this); }
+
+Val fromBlocks(Val x, const Mesh &mesh, const Layout &layout) {
+  return emitBlocks<FromBlocksOp>(x, mesh, layout);
+}
+llvm::LogicalResult FromBlocksOp::verify() { return verifyBlocks(*this); }
+
+Layout layoutOfBlocks(mlir::Operation *op) {
+  Layout layout(Val(op->getOperand(0)).rank());
+  for (auto [axis, dimension] : llvm::zip(intsOf(op, "axes"), intsOf(op, "dimensions")))
+    layout[dimension].push_back(axis);
+  return layout;
 }
 
 Val deviceId() {
   Emitter &emitter = Emitter::current();
   mlir::Type type = Spec(DType::I32, {}).toPlainType(emitter.context());
   return mlir::Value(DeviceIdOp::create(emitter.builder, emitter.location, type));
+}
+
+Val positionAlong(const Mesh &mesh, IntsRef axes) {
+  Ints strides = rowMajorStrides(mesh.sizes);
+  Val id = deviceId(), place = scalarOf(DType::I32, 0);
+  for (int64_t axis : axes)
+    place = place * mesh.sizes[axis] + rem(id / strides[axis], mesh.sizes[axis]);
+  return place;
 }
 
 Val allReduce(Combiner combiner, Val x, const Mesh &mesh, IntsRef axes) {
@@ -129,11 +220,10 @@ bool isCollective(mlir::Operation *op) {
   return isa<AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp, PermuteOp>(op);
 }
 
+Mesh meshOf(mlir::Operation *op) { return {.sizes = Ints(intsOf(op, "mesh"))}; }
+
 std::vector<Ints> groupsOf(mlir::Operation *collective) {
-  auto ints = [&](StringRef name) {
-    return collective->getAttrOfType<mlir::DenseI64ArrayAttr>(name).asArrayRef();
-  };
-  return Mesh{.sizes = Ints(ints("mesh"))}.groups(ints("axes"));
+  return meshOf(collective).groups(intsOf(collective, "axes"));
 }
 
 } // namespace lathe

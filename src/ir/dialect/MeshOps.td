@@ -6,6 +6,26 @@ def LayoutOp : ComputationOp<"layout", ["getFactors"]> {
   let arguments = (ins AnyData:$input, StrAttr:$layout, StrAttr:$mesh);
 }
 
+def LayoutLikeOp : ComputationOp<"layout_like", ["getFactors"], [], "", 2> {
+  let summary = "The input, which the model wants laid out as `model` is";
+  let arguments = (ins AnyData:$input, AnyData:$model);
+}
+
+// Between these two lies code that the model has written for each device, and a value differs from
+// device to device. Axis `axes[i]` of a mesh of sizes `mesh` divides axis `dimensions[i]`, evenly.
+class BlocksOp<string mnemonic> : LatheOp<mnemonic, [Pure]> {
+  let arguments = (ins AnyData:$input, IntsAttr:$mesh, IntsAttr:$axes, IntsAttr:$dimensions);
+  let results = (outs AnyData:$result);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def ToBlocksOp : BlocksOp<"to_blocks"> { let summary = "This device's block of the input"; }
+
+def FromBlocksOp : BlocksOp<"from_blocks"> {
+  let summary = "The tensor whose blocks the devices give. Of several with a block, the first counts";
+}
+
 def DeviceIdOp : LatheOp<"device_id", [Pure]> {
   let summary = "The number of this device, as an int32 scalar";
   let results = (outs AnyData:$result);

@@ -11,4 +11,9 @@ inline bool isSameTensorName(StringRef a, StringRef b) {
   return a == b;
 }
 
+/// Whether `name` is a leaf of the tree `root`, as params['w'] and state.mu are.
+inline bool isLeafOf(StringRef root, StringRef name) {
+  return name.consume_front(root) && (name.starts_with("[") || name.starts_with("."));
+}
+
 } // namespace lathe

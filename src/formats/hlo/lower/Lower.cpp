@@ -3,6 +3,8 @@
 #include "format/read/InnerTensors.h"
 #include "formats/hlo/lower/Lowerer.h"
 #include "formats/hlo/lower/RandomMarkers.h"
+#include "formulas/Merge.h"
+#include "ir/dialect/MeshOps.h"
 #include "ir/rewrite/Rewrite.h"
 #include "support/Names.h"
 
@@ -40,13 +42,17 @@ std::string argumentName(mlir::BlockArgument argument) {
   return "";
 }
 
-/// The y of "result['y']", which older versions of JAX spell "['y']".
+/// A result's path, in which a first key stands alone: "result['params']['w']" is params['w'], and
+/// "result[0].mu" is result0.mu. Older versions of JAX leave out the word "result".
 std::string resultName(Function main, unsigned index) {
   auto info = main.getResultAttrOfType<mlir::StringAttr>(index, "jax.result_info");
-  StringRef name = info ? info.getValue() : "";
-  name.consume_front("result");
-  return name.consume_front("['") && name.consume_back("']") && !name.contains("']") ? name.str()
-                                                                                     : "";
+  StringRef path = info ? info.getValue() : "";
+  path.consume_front("result");
+  bool isKey = path.consume_front("['");
+  if (!isKey && !path.consume_front("["))
+    return path.consume_front(".") ? path.str() : "";
+  auto [first, rest] = path.split(isKey ? "']" : "]");
+  return ((isKey ? "" : "result") + first + rest).str();
 }
 
 /// A port for each tensor in `types`, numbered from `first`. It has its own name if it has one to
@@ -138,11 +144,13 @@ std::map<std::string, SmallVector<Place>> sharedSizes(Function main) {
   return groups;
 }
 
-std::vector<Port> inputPorts(Function main, const Boundary &boundary) {
+std::vector<Port> inputPorts(Function main, const Boundary &boundary, IntsRef lead) {
   std::vector<Port> inputs;
-  for (auto [input, type] : llvm::zip(boundary.inputs, tensorsIn(main.getArgumentTypes())))
+  for (auto [input, type] : llvm::zip(boundary.inputs, tensorsIn(main.getArgumentTypes()))) {
+    Ints shape = join(lead, type.hasRank() ? type.getShape() : IntsRef());
     inputs.push_back(inputPort(input, storedType(type),
-                               type.hasRank() ? std::optional(type.getShape()) : std::nullopt, ""));
+                               type.hasRank() ? std::optional<IntsRef>(shape) : std::nullopt, ""));
+  }
   for (const auto &[symbol, places] : sharedSizes(main)) {
     Dim size;
     for (Place at : places)
@@ -183,11 +191,21 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
   Boundary boundary = cutMain(main, lowerer, selection);
 
   Program program = createProgram(module.getContext());
-  Function function = addFunction(*program, kDefaultSignature, inputPorts(main, boundary));
+  Mesh line = {.sizes = Ints(lowerer.devices.isPerDevice, lowerer.devices.count())};
+  Function function =
+      addFunction(*program, kDefaultSignature, inputPorts(main, boundary, line.sizes));
   Emitter emitter(&function.front(), main.getLoc());
   Vals inputs(function.getArguments());
   tieSizes(main, inputs);
+  auto byRows = [](Val x) { return join(Layout{{0}}, Layout(x.rank() - 1)); };
+  if (lowerer.devices.isPerDevice)
+    inputs = mapEach(inputs, [&](Val x) { return squeeze(toBlocks(x, line, byRows(x)), 0); });
   Vals results = emitBody(lowerer, main, inputs);
+  for (Val &y :
+       lowerer.devices.isPerDevice ? MutableArrayRef<Val>(results) : MutableArrayRef<Val>()) {
+    y = expandAxes(y, 0);
+    y = fromBlocks(y, line, byRows(y));
+  }
   setOutputs(function, namesOf(boundary.outputs), pick(results, tensorsOf(boundary.outputs)));
   lowerer.placeholders.refuseNeeded(function);
   eraseDeadOps(function);

@@ -3,6 +3,7 @@
 #include "formats/hlo/form/DeclaredTypes.h"
 #include "formats/hlo/lower/Matching.h"
 #include "formulas/Merge.h"
+#include "ir/dialect/MeshOps.h"
 #include "support/Limits.h"
 #include "support/Names.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -49,15 +50,14 @@ std::string whyUnknown(StringRef name) {
       llvm::is_contained(
           {"stablehlo.send", "stablehlo.recv", "stablehlo.infeed", "stablehlo.outfeed"}, name))
     return "it calls the host; export the model without callbacks and debug prints";
-  if (name == "sdy.manual_computation" || name.starts_with("@SPMD"))
-    return "it is written for each device; export the model without shard_map";
   return name.starts_with("@") ? "this custom call is unknown" : "this operation is unknown";
 }
 
 } // namespace
 
 Lowerer::Lowerer(mlir::ModuleOp module, bool allowCustomOps)
-    : module(module), allowCustomOps(allowCustomOps), shardings(module) {
+    : module(module), shardings(module), devices(Devices::of(module)),
+      allowCustomOps(allowCustomOps) {
   for (Function function : module.getOps<Function>())
     functions[function.getSymName()] = function;
 }
@@ -185,6 +185,16 @@ Vals Lowerer::inputsOf(mlir::Operation *op) {
     offsets.push_back(offsets.back() + std::ssize(tensorsIn(tuple.getType(offsets.size() - 1))));
   const Val *first = tensorsOf(op->getOperand(0)).begin();
   return Vals(first + offsets[index], first + offsets[index + 1]);
+}
+
+void Lowerer::layOutAlike(mlir::Value source, int64_t group) {
+  mlir::Block *block = source.getParentBlock();
+  mlir::Value first = groups.try_emplace({block, group}, source).first->second;
+  // What a region makes cannot stand for a value outside it.
+  auto isHere = [&](mlir::Operation *user) { return user->getBlock() == block; };
+  if (first != source && values->contains(first) && llvm::all_of(source.getUsers(), isHere))
+    for (auto [own, model] : llvm::zip((*values)[source], Vals(tensorsOf(first))))
+      own = withLayoutOf(own, model);
 }
 
 Tensor Lowerer::elementsOf(mlir::Attribute value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "format/read/Bookmark.h"
+#include "formats/hlo/lower/Devices.h"
 #include "formats/hlo/lower/InlinedSizes.h"
 #include "formats/hlo/lower/Node.h"
 #include "formats/hlo/lower/Placeholders.h"
@@ -33,7 +34,14 @@ public:
   /// A constant's elements. Those of a large one are shared by all calls of its function.
   Tensor elementsOf(mlir::Attribute value);
 
+  /// From here on, `source` asks for the layout of the first value of `group` in its block.
+  void layOutAlike(mlir::Value source, int64_t group);
+
   mlir::ModuleOp module;
+  Shardings shardings;
+  Devices devices;
+  /// Set within a part that is written for each device.
+  bool isManual = false;
   Placeholders placeholders;
   /// Set while a loop is unrolled on trial.
   bool isUnrolling = false;
@@ -69,7 +77,7 @@ private:
   Vals lower(const Node &node, StringRef name, const Lowering *lowering);
 
   bool allowCustomOps;
-  Shardings shardings;
+  llvm::DenseMap<std::pair<mlir::Block *, int64_t>, mlir::Value> groups;
   llvm::StringMap<Function> functions;
   InlinedSizes sizes;
   llvm::DenseMap<mlir::Attribute, Tensor> largeConstants;

@@ -1,6 +1,7 @@
 #include "formats/hlo/lower/Matching.h"
 
 #include "formats/hlo/form/Elements.h"
+#include "formats/hlo/lower/Types.h"
 #include "ir/dialect/Dialect.h"
 
 namespace lathe::hlo {
@@ -48,6 +49,39 @@ static std::optional<double> scalarWithin(mlir::Value value, int64_t &opsLeft) {
 std::optional<double> scalarValue(mlir::Value value) {
   int64_t opsLeft = 32;
   return scalarWithin(value, opsLeft);
+}
+
+namespace {
+
+struct CombinerRow {
+  StringRef op;
+  Combiner combiner;
+  unsigned types;
+};
+
+constexpr CombinerRow kCombiners[] = {
+    {"add", Combiner::Sum, kNumber},      {"multiply", Combiner::Prod, kNumber},
+    {"maximum", Combiner::Max, kOrdered}, {"minimum", Combiner::Min, kOrdered},
+    {"or", Combiner::Max, kBool},         {"and", Combiner::Min, kBool},
+    {"add", Combiner::Max, kBool},        {"multiply", Combiner::Min, kBool}};
+
+} // namespace
+
+std::optional<Combiner> combinerOf(mlir::Block &body) {
+  if (body.getNumArguments() != 2 || body.back().getNumOperands() != 1)
+    return {};
+  mlir::Value result = body.back().getOperand(0);
+  if (result == body.getArgument(1))
+    return Combiner::Replace;
+  auto type = dyn_cast<mlir::TensorType>(result.getType());
+  for (const CombinerRow &row : kCombiners)
+    if (producerOf(result) == row.op && type && isPlain(type) &&
+        (classOf(heldType(type)) & row.types) &&
+        llvm::all_of(body.getArguments(), [&](mlir::Value argument) {
+          return llvm::is_contained(result.getDefiningOp()->getOperands(), argument);
+        }))
+      return row.combiner;
+  return {};
 }
 
 } // namespace lathe::hlo

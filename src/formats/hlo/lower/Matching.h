@@ -1,6 +1,7 @@
 // For telling how the source computes a value. Each function takes a null value too.
 #pragma once
 
+#include "ir/dialect/Dialect.h"
 #include "mlir/IR/Value.h"
 #include "support/LLVM.h"
 
@@ -21,5 +22,8 @@ bool isReal(mlir::Value value);
 /// The number in all elements of `value`, if it is a float constant that is only spread, converted
 /// or subtracted from another.
 std::optional<double> scalarValue(mlir::Value value);
+
+/// What a body on two scalars does with them, if that is all it does.
+std::optional<Combiner> combinerOf(mlir::Block &body);
 
 } // namespace lathe::hlo

@@ -86,7 +86,7 @@ const Lowerings &lowerings() {
   static const Lowerings kTable = [] {
     Lowerings table;
     for (auto add : {addElementwise, addMovement, addProducts, addReductions, addSorting,
-                     addControlFlow, addLinearAlgebra, addRandom})
+                     addControlFlow, addCollectives, addLinearAlgebra, addRandom})
       add(table);
     return table;
   }();

@@ -79,6 +79,7 @@ void addProducts(Lowerings &table);
 void addReductions(Lowerings &table);
 void addSorting(Lowerings &table);
 void addControlFlow(Lowerings &table);
+void addCollectives(Lowerings &table);
 void addLinearAlgebra(Lowerings &table);
 void addRandom(Lowerings &table);
 

@@ -31,6 +31,8 @@ SmallVector<StringRef> listItems(StringRef text, char open) {
     isQuoted ^= c == '"';
     if (isQuoted)
       continue;
+    if (text.substr(at, 2) == "<=")
+      continue;
     depth += StringRef("<[{(").count(c) - StringRef(">]})").count(c);
     if (depth > 0 && (depth > 1 || c != ','))
       continue;
@@ -88,19 +90,36 @@ public:
     return device;
   }
 
+  bool isListed() const { return !listed.empty(); }
+
   int64_t count = 0;
 
 private:
   Ints listed, sizes, strides;
 };
 
-/// A dimension of `blocks` whose tiles are `step` apart, as runs of evenly spaced devices. Each is
-/// written BLOCKS@STRIDE. Empty if the devices are in no such order.
-std::string runsAlong(const DeviceOrder &devices, int64_t blocks, int64_t step) {
+/// From `"x"`, or from `"x":(2)4` for the 4 devices of x that follow a factor of 2.
+std::optional<std::string> axisText(StringRef axis, const ModelLayout &layout) {
+  auto [name, part] = axis.drop_front().rsplit('"');
+  std::string spelled = ModelLayout::spellable(name);
+  if (part.empty())
+    return spelled;
+  Ints sizes = numbers({part.split('(').second.split(')').first, part.split(')').second});
+  auto placed = ModelLayout{layout.mesh, {spelled}}.resolve();
+  if (sizes.empty() || deviceCount(sizes) == 0 || !placed)
+    return std::nullopt;
+  const auto &[mesh, axes] = *placed;
+  int64_t span = rowMajorStrides(mesh.sizes)[axes[0][0]] * mesh.count(axes[0]);
+  return format("{0}@{1}", sizes[1], span / deviceCount(sizes));
+}
+
+} // namespace
+
+std::string runsOf(function_ref<int64_t(int64_t)> deviceOf, int64_t blocks) {
   SmallVector<std::string> runs;
-  while (blocks > 1) {
-    int64_t stride = devices[step], length = 2;
-    while (length < blocks && devices[length * step] == length * stride)
+  for (int64_t step = 1; blocks > 1;) {
+    int64_t stride = deviceOf(step), length = 2;
+    while (length < blocks && deviceOf(length * step) == length * stride)
       ++length;
     if (blocks % length != 0 || stride == 0)
       return "";
@@ -111,7 +130,6 @@ std::string runsAlong(const DeviceOrder &devices, int64_t blocks, int64_t step) 
   return runs.empty() ? "_" : llvm::join(llvm::reverse(runs), "+");
 }
 
-/// From "{devices=[4,1,2]<=[2,4]T(1,0) last_tile_dim_replicate}".
 std::optional<ModelLayout> parseTiling(StringRef text) {
   if (!text.starts_with("{devices=[") || text.contains("manual"))
     return std::nullopt;
@@ -120,18 +138,49 @@ std::optional<ModelLayout> parseTiling(StringRef text) {
   size_t copies = text.contains("last_tile_dim_replicate")
                       ? 1
                       : listItems(text.split("last_tile_dims").second, '{').size();
-  if (tiles.size() <= copies || devices.count == 0 || deviceCount(tiles) != devices.count ||
-      devices[0] != 0)
+  if (tiles.size() <= copies || devices.count == 0 || deviceCount(tiles) != devices.count)
     return std::nullopt;
-  ModelLayout layout;
-  Ints steps = rowMajorStrides(tiles);
-  for (auto [blocks, step] : llvm::zip(ArrayRef(tiles).drop_back(copies), steps))
-    if (layout.dimensions.emplace_back(runsAlong(devices, blocks, step)).empty())
-      return std::nullopt;
+  auto inOrder = [&](function_ref<int64_t(int64_t)> deviceOf) {
+    ModelLayout layout = {.devices = devices.count};
+    for (auto [blocks, step] : llvm::zip(ArrayRef(tiles).drop_back(copies), rowMajorStrides(tiles)))
+      layout.dimensions.push_back(runsOf([&](int64_t at) { return deviceOf(at * step); }, blocks));
+    return layout;
+  };
+  ModelLayout layout = inOrder([&](int64_t tile) { return devices[tile]; });
+  auto placed = llvm::is_contained(layout.dimensions, "") ? std::nullopt : layout.resolve();
+  // The runs were read off the edges of the grid alone.
+  int64_t replicas = deviceCount(ArrayRef(tiles).take_back(copies));
+  Ints axes;
+  for (const Ints &own : placed ? placed->second : Layout())
+    axes.append(own);
+  for (int64_t tile = 0; placed && tile < (devices.isListed() ? devices.count : 0); ++tile)
+    if (devices[tile] >= devices.count ||
+        placed->first.position(devices[tile], axes) != tile / replicas)
+      placed.reset();
+  if (!placed) {
+    layout = inOrder([](int64_t tile) { return tile; });
+    layout.isExact = false;
+  }
   return layout;
 }
 
-} // namespace
+/// What one device alone should hold, all hold.
+static bool isWhole(StringRef tiling) {
+  return tiling == "{replicated}" || tiling.starts_with("{maximal");
+}
+
+static Val applyLayout(Val x, std::optional<ModelLayout> layout, bool whole, IntsRef open) {
+  if (whole)
+    layout = ModelLayout{.dimensions = std::vector<std::string>(x.rank(), "_")};
+  for (int64_t dimension : layout ? open : IntsRef())
+    if (dimension >= 0 && dimension < std::ssize(layout->dimensions))
+      layout->dimensions[dimension] = "?";
+  return layout && x.rank() > 0 ? layout->applyTo(x) : x;
+}
+
+Val applyTiling(Val x, StringRef text, IntsRef open) {
+  return applyLayout(x, parseTiling(text), isWhole(text), open);
+}
 
 Shardings::Shardings(mlir::ModuleOp module) {
   auto partitions = module->getAttrOfType<mlir::IntegerAttr>("mhlo.num_partitions");
@@ -142,7 +191,8 @@ Shardings::Shardings(mlir::ModuleOp module) {
 }
 
 // From `sharding<@mesh, [{"x", "y"}, {?}]>`.
-std::optional<ModelLayout> Shardings::parseShardy(StringRef text) const {
+std::optional<ModelLayout>
+Shardings::parseShardy(StringRef text, std::optional<ArrayRef<StringRef>> onlyAxes) const {
   SmallVector<StringRef> parts = listItems(text, '<');
   if (parts.size() < 2)
     return std::nullopt;
@@ -151,46 +201,62 @@ std::optional<ModelLayout> Shardings::parseShardy(StringRef text) const {
   for (StringRef axis : listItems(mesh, '['))
     if (axis.starts_with("\""))
       layout.addMeshAxis(axis.rsplit('=').first.trim().trim('"'), axis.rsplit('=').second.trim());
-  bool isOpen = false, isDivided = false;
+  layout.isExact = !mesh.contains("device_ids") && !text.contains("unreduced={");
   for (StringRef dimension : listItems(parts[1], '[')) {
-    SmallVector<StringRef> axes = listItems(dimension, '{');
-    isOpen |= llvm::is_contained(axes, "?");
-    llvm::erase(axes, "?");
-    for (StringRef &axis : axes) {
-      // A part of an axis is written "x":(1)2.
-      if (!axis.consume_front("\"") || !axis.consume_back("\""))
+    SmallVector<StringRef> items = listItems(dimension, '{');
+    SmallVector<std::string> axes;
+    for (StringRef axis : items) {
+      if (axis == "?" || (onlyAxes && !llvm::is_contained(*onlyAxes, axis)))
+        continue;
+      std::optional<std::string> spelled = axisText(axis, layout);
+      if (!spelled)
         return std::nullopt;
-      isDivided = true;
+      axes.push_back(*spelled);
     }
-    layout.addDimension(axes);
+    layout.addDimension(axes, llvm::is_contained(items, "?"));
   }
-  if (layout.mesh.empty() || (isOpen && !isDivided))
+  if (!onlyAxes && (layout.mesh.empty() || layout.leavesAllOpen()))
     return std::nullopt;
   return layout;
+}
+
+std::vector<std::optional<ModelLayout>> Shardings::blocksOf(mlir::Attribute attribute,
+                                                            mlir::Attribute manualAxes) const {
+  SmallVector<StringRef> axes = listItems(textOf(manualAxes), '{');
+  std::vector<std::optional<ModelLayout>> layouts;
+  for (StringRef each : listItems(textOf(attribute), '['))
+    layouts.push_back(parseShardy(each, ArrayRef(axes)));
+  return layouts;
+}
+
+/// An op with several results has a list of Shardy's layouts, or a tuple of tilings.
+static bool isPerValue(StringRef text) {
+  return text.starts_with(kPerValue) || text.starts_with("{{");
 }
 
 ArrayRef<std::optional<ModelLayout>> Shardings::layoutsOf(mlir::Attribute attribute) const {
   auto [entry, isNew] = parsed.try_emplace(attribute);
   StringRef text = textOf(attribute);
-  if (isNew && text.starts_with(kPerValue))
-    for (StringRef each : listItems(text, '['))
-      entry->second.push_back(parseShardy(each));
-  else if (isNew)
-    entry->second.push_back(text.starts_with("{") ? parseTiling(text) : parseShardy(text));
+  bool isTiling = text.starts_with("{");
+  if (isNew)
+    for (StringRef each :
+         isPerValue(text) ? listItems(text, isTiling ? '{' : '[') : SmallVector<StringRef>{text})
+      entry->second.push_back(isTiling ? parseTiling(each) : parseShardy(each));
   return entry->second;
 }
 
-Val Shardings::apply(Val x, mlir::Attribute shardy, mlir::Attribute tiling, bool isConstraint,
+Val Shardings::apply(Val x, mlir::Attribute shardy, mlir::Attribute tiling, mlir::Operation *op,
                      unsigned place) const {
   if (!shardy && !tiling)
     return x;
   ArrayRef<std::optional<ModelLayout>> layouts = layoutsOf(shardy ? shardy : tiling);
-  place = textOf(shardy).starts_with(kPerValue) ? place : 0;
-  std::optional<ModelLayout> layout = place < layouts.size() ? layouts[place] : std::nullopt;
+  place = isPerValue(textOf(shardy ? shardy : tiling)) ? place : 0;
+  bool isConstraint = op && textOf(op->getAttr("call_target_name")) == "Sharding";
+  StringRef options = isConstraint ? textOf(op->getAttr("backend_config")) : "";
   // JAX calls everything replicated in a program for one device, which asks for nothing.
-  if (!shardy && textOf(tiling) == "{replicated}" && (isForSeveralDevices || isConstraint))
-    layout = ModelLayout{.dimensions = std::vector<std::string>(x.rank(), "_")};
-  return layout ? layout->applyTo(x) : x;
+  return applyLayout(x, place < layouts.size() ? layouts[place] : std::nullopt,
+                     !shardy && isWhole(textOf(tiling)) && (isForSeveralDevices || isConstraint),
+                     numbers(listItems(options.split("unspecified_dims=").second, '[')));
 }
 
 static bool canBeDivided(mlir::Type type) {
@@ -203,17 +269,17 @@ Val Shardings::layOut(mlir::Value source, Val x) const {
     return x;
   if (auto result = dyn_cast<mlir::OpResult>(source)) {
     mlir::Operation *op = result.getOwner();
-    mlir::Attribute shardy =
-        op->getAttr(op->getName().getDialectNamespace() == "sdy" ? "sharding" : kShardy);
-    return apply(x, shardy, op->getAttr(kTiling),
-                 textOf(op->getAttr("call_target_name")) == "Sharding", result.getResultNumber());
+    StringRef name = op->getName().getDialectNamespace() != "sdy" ? kShardy
+                     : op->hasAttr("out_sharding")                ? "out_sharding"
+                                                                  : "sharding";
+    return apply(x, op->getAttr(name), op->getAttr(kTiling), op, result.getResultNumber());
   }
   auto argument = llvm::cast<mlir::BlockArgument>(source);
   auto function = dyn_cast<Function>(argument.getOwner()->getParentOp());
   unsigned index = argument.getArgNumber();
-  return function ? apply(x, function.getArgAttr(index, kShardy),
-                          function.getArgAttr(index, kTiling), false)
-                  : x;
+  return function
+             ? apply(x, function.getArgAttr(index, kShardy), function.getArgAttr(index, kTiling))
+             : x;
 }
 
 Vals Shardings::layOutResults(mlir::Block &block, Vals results) const {
@@ -227,7 +293,7 @@ Vals Shardings::layOutResults(mlir::Block &block, Vals results) const {
       Emitter named(nameLocation(function.getContext(),
                                  name.empty() ? format("result{0}", next) : name.str()));
       results[next] = apply(results[next], function.getResultAttr(index, kShardy),
-                            function.getResultAttr(index, kTiling), false);
+                            function.getResultAttr(index, kTiling));
     }
     next += tensorsIn(type).size();
   }

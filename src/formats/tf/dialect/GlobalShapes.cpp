@@ -162,11 +162,15 @@ std::optional<ModelLayout> parseLayout(mlir::Attribute attribute) {
     layout.addMeshAxis(axis.split('=').first.trim(), axis.split('=').second.trim());
   for (StringRef item : llvm::split(specs.trim(", \t\r\n"), ',')) {
     StringRef spec = item.trim();
-    if (llvm::is_contained({"", "scalar", "any", "match"}, spec))
+    if (spec.empty() || spec == "scalar")
       return std::nullopt;
-    layout.addDimension(spec == "unsharded" || spec == "*" ? ArrayRef<StringRef>() : spec);
+    if (bool isOpen = spec == "any" || spec == "match";
+        isOpen || spec == "unsharded" || spec == "*")
+      layout.addDimension({}, isOpen);
+    else
+      layout.addDimension(ModelLayout::spellable(spec));
   }
-  return layout;
+  return layout.leavesAllOpen() ? std::nullopt : std::optional(layout);
 }
 
 mlir::Attribute attachedLayout(mlir::Value value) { return annotation(value, "_layout"); }
@@ -187,6 +191,8 @@ Ints staticGlobalShape(mlir::Value value) {
 
 Ints localShape(mlir::Value value) {
   std::optional<ModelLayout> stated = layoutOf(value);
+  if (stated)
+    llvm::replace(stated->dimensions, std::string("?"), std::string("_"));
   if (!stated || llvm::count(stated->dimensions, "_") == std::ssize(stated->dimensions))
     return globalShape(value);
   Ints shape = staticGlobalShape(value);

@@ -8,7 +8,7 @@
 
 namespace lathe::tf {
 
-/// From a #dtensor.layout or its text. Absent for anything else, and for one that leaves the choice
+/// From a #dtensor.layout or its text. Absent for anything else, and for one that leaves all
 /// open or is for a single device.
 std::optional<ModelLayout> parseLayout(mlir::Attribute attribute);
 

@@ -1,4 +1,4 @@
-// Calls, loops, branches, tuples, and ops that on one device compute nothing.
+// Calls, loops, branches, tuples, and ops that only say where a value lies.
 #include "formats/hlo/lower/Lowerer.h"
 #include "formulas/Merge.h"
 #include "support/Names.h"
@@ -91,22 +91,10 @@ Vals shapeAssertion(const Node &node) {
   return {};
 }
 
-void requireOneDevice(const Node &node) {
-  Fields module(node.lowerer.module.getOperation());
-  LATHE_REQUIRE(module.integer("mhlo.num_replicas", 1) == 1 &&
-                    module.integer("mhlo.num_partitions", 1) == 1 &&
-                    llvm::all_of(node.table("replica_groups"),
-                                 [](const Ints &group) { return group.size() <= 1; }),
-                "it is written for several devices; export the whole model, without pmap or "
-                "shard_map");
-}
-
-Vals collectivePermute(const Node &node) {
-  requireOneDevice(node);
-  SmallVector<Ints> pairs = node.table("source_target_pairs");
-  LATHE_REQUIRE(pairs.empty() || (pairs.size() == 1 && pairs[0] == Ints{0, 0}),
-                "it sends to other devices");
-  return pairs.empty() ? zeros(node[0].dtype(), node[0].sizes()) : node[0];
+/// Has the tensor follow the first of its group.
+Vals joinGroup(const Node &node) {
+  node.lowerer.layOutAlike(node.op->getOperand(0), node.integer("group_id"));
+  return node.results.empty() ? Vals() : node.inputs;
 }
 
 } // namespace
@@ -129,23 +117,13 @@ void addControlFlow(Lowerings &table) {
        {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.optimization_barrier",
         "stablehlo.after_all", "stablehlo.create_token", "stablehlo.copy",
         "stablehlo.add_dependency", "sdy.sharding_constraint", "sdy.reshard",
-        "sdy.propagation_barrier", "@Sharding", "@LayoutConstraint", "@annotate_device_placement",
+        "sdy.propagation_barrier", "sdy.all_gather", "sdy.all_slice", "sdy.all_to_all",
+        "sdy.collective_permute", "@Sharding", "@LayoutConstraint", "@annotate_device_placement",
         "@xla.sdy.FuncResultSharding"})
     row(name, [](const Node &n) { return n.inputs; });
-  for (StringRef name : {"sdy.sharding_group", "@xla.sdy.ShardingGroup"})
-    row(name, [](const Node &n) { return n.results.empty() ? Vals() : n.inputs; });
-  for (StringRef name : {"stablehlo.all_gather", "stablehlo.all_reduce", "stablehlo.all_to_all",
-                         "stablehlo.collective_broadcast", "stablehlo.reduce_scatter"})
-    row(name, [](const Node &n) {
-      requireOneDevice(n);
-      return n.inputs;
-    });
-  row("stablehlo.collective_permute", collectivePermute);
-  for (StringRef name : {"stablehlo.replica_id", "stablehlo.partition_id"})
-    row(name, [](const Node &n) {
-      requireOneDevice(n);
-      return scalarOf(n.resultType(), 0);
-    });
+  row("sdy.sharding_group", joinGroup);
+  row("@xla.sdy.ShardingGroup",
+      [](const Node &n) { return n.results.empty() ? Vals() : n.inputs; });
 }
 
 } // namespace lathe::hlo

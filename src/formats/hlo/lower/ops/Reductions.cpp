@@ -7,35 +7,6 @@
 namespace lathe::hlo {
 namespace {
 
-struct CombinerRow {
-  StringRef op;
-  Combiner combiner;
-  unsigned types;
-};
-
-constexpr CombinerRow kCombiners[] = {
-    {"add", Combiner::Sum, kNumber},      {"multiply", Combiner::Prod, kNumber},
-    {"maximum", Combiner::Max, kOrdered}, {"minimum", Combiner::Min, kOrdered},
-    {"or", Combiner::Max, kBool},         {"and", Combiner::Min, kBool},
-    {"add", Combiner::Max, kBool},        {"multiply", Combiner::Min, kBool}};
-
-std::optional<Combiner> combinerOf(mlir::Block &body) {
-  if (body.getNumArguments() != 2 || body.back().getNumOperands() != 1)
-    return {};
-  mlir::Value result = body.back().getOperand(0);
-  if (result == body.getArgument(1))
-    return Combiner::Replace;
-  auto type = dyn_cast<mlir::TensorType>(result.getType());
-  for (const CombinerRow &row : kCombiners)
-    if (producerOf(result) == row.op && type && isPlain(type) &&
-        (classOf(heldType(type)) & row.types) &&
-        llvm::all_of(body.getArguments(), [&](mlir::Value argument) {
-          return llvm::is_contained(result.getDefiningOp()->getOperands(), argument);
-        }))
-      return row.combiner;
-  return {};
-}
-
 Merge mergeOf(const Node &node, mlir::Block &body) {
   return {[&](ArrayRef<Val> pairs) { return node.lowerer.emitForEach(body, pairs); },
           combinerOf(body)};

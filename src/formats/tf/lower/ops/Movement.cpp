@@ -1,9 +1,11 @@
+#include "formats/hlo/Format.h"
 #include "formats/tf/lower/ops/Layout.h"
 #include "formats/tf/lower/ops/Rows.h"
 #include "formulas/GeneralIndexing.h"
 #include "formulas/LinearAlgebra.h"
 #include "formulas/Rearranging.h"
 #include "formulas/StridedSlice.h"
+#include "ir/dialect/MeshOps.h"
 
 namespace lathe::tf {
 namespace {
@@ -115,7 +117,13 @@ Rows movementRows() {
       {"BatchToSpaceND",
        [](const Node &n) { return cropOutOfBatch(n[0], n.intsOperand(1), n[2]); }},
       // These say where a value should lie, which changes no result.
-      {"RelayoutLike CopyToMesh XlaSharding", [](const Node &n) { return n[0]; }},
+      {"CopyToMesh", [](const Node &n) { return n[0]; }},
+      {"RelayoutLike", [](const Node &n) { return withLayoutOf(n[0], n[1]); }},
+      {"XlaSharding",
+       [](const Node &n) {
+         return hlo::withSharding(n[0], n.text("_XlaSharding", n.text("sharding", "")),
+                                  n.integers("unspecified_dims", Ints()));
+       }},
   };
 }
 
