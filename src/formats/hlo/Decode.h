@@ -29,6 +29,10 @@ Module decodeExport(const Encoded &encoded, mlir::MLIRContext *context);
 bool isProto(StringRef bytes);
 Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context);
 
+/// What XLA prints for a module.
+bool isHloText(StringRef bytes);
+Module decodeHloText(const Encoded &encoded, mlir::MLIRContext *context);
+
 struct Decoder {
   /// For people, as in "HLO proto".
   StringRef kind;

@@ -52,7 +52,9 @@ enum Type : uint8_t {
   kTensor = 20,
   kTensorWithEncoding = 21,
   kTuple = 23,
+  kQuantized = 24,
   kUnrankedTensor = 25,
+  kQuantizedPerAxis = 30,
 };
 
 /// Types that have no parameters, and those whose parameters nothing here could use.
@@ -63,8 +65,8 @@ constexpr std::pair<uint8_t, StringRef> kPlainTypes[] = {
     {2, "bf16"}, {3, "f16"}, {4, "f32"}, {5, "f64"}, {34, "tf32"}, {6, "f8E4M3FN"}, {7, "f8E5M2"},
     {27, "f8E4M3FNUZ"}, {28, "f8E5M2FNUZ"}, {29, "f8E4M3B11FNUZ"}, {35, "f8E4M3"}, {36, "f8E3M4"},
     {37, "f4E2M1FN"}, {38, "f6E2M3FN"}, {39, "f6E3M2FN"}, {40, "f8E8M0FNU"}, {33, "none"},
-    {22, "!stablehlo.token"}, {24, "!stablehlo.quantized"}, {30, "!stablehlo.quantized"},
-    {26, "!stablehlo.witness"}, {41, "!stablehlo.buffer"}, {42, "!stablehlo.future"}};
+    {22, "!stablehlo.token"}, {26, "!stablehlo.witness"}, {41, "!stablehlo.buffer"},
+    {42, "!stablehlo.future"}};
 // clang-format on
 } // namespace vhlo
 

@@ -7,6 +7,7 @@
 #include "formats/hlo/form/OpTable.h"
 #include "ir/dialect/MlirText.h"
 #include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 
 namespace lathe::hlo {
 namespace {
@@ -268,6 +269,9 @@ mlir::Type EntryReader::vhloType(Cursor &cursor) {
     return mlir::UnrankedTensorType::get(elementType(cursor));
   case vhlo::kTuple:
     return builder.getTupleType(types(cursor));
+  case vhlo::kQuantized:
+  case vhlo::kQuantizedPerAxis:
+    return quantizedType(cursor, code == vhlo::kQuantizedPerAxis);
   case vhlo::kFunction: {
     SmallVector<mlir::Type> inputs = types(cursor);
     return builder.getFunctionType(inputs, types(cursor));
@@ -289,6 +293,33 @@ mlir::Type EntryReader::elementType(Cursor &cursor) {
   LATHE_REQUIRE(mlir::TensorType::isValidElementType(element), "a tensor cannot hold a {0}",
                 declaredText(element));
   return element;
+}
+
+mlir::Type EntryReader::quantizedType(Cursor &cursor, bool isPerAxis) {
+  auto flags = static_cast<unsigned>(cursor.varint());
+  mlir::Type storage = type(cursor), expressed = type(cursor), made;
+  auto real = [&] { return std::bit_cast<double>(cursor.signedVarint()); };
+  mlir::Location place = builder.getUnknownLoc();
+  auto error = [&] { return mlir::emitError(place); };
+  refuseOnFailure(builder.getContext(), [&] {
+    if (isPerAxis) {
+      auto axis = static_cast<int32_t>(cursor.varint());
+      int64_t min = cursor.signedVarint(), max = cursor.signedVarint();
+      SmallVector<double> scales(cursor.list(real));
+      made = mlir::quant::UniformQuantizedPerAxisType::getChecked(
+          function_ref<mlir::InFlightDiagnostic()>(error), flags, storage, expressed,
+          ArrayRef(scales), ArrayRef<int64_t>(cursor.signedVarints()), axis, min, max);
+    } else {
+      double scale = real();
+      int64_t zero = cursor.signedVarint(), min = cursor.signedVarint(),
+              max = cursor.signedVarint();
+      made = mlir::quant::UniformQuantizedType::getChecked(
+          function_ref<mlir::InFlightDiagnostic()>(error), flags, storage, expressed, scale, zero,
+          min, max);
+    }
+    return mlir::success(made != nullptr);
+  });
+  return made;
 }
 
 mlir::Type EntryReader::complexType(Cursor &cursor) {

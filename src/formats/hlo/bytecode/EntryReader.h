@@ -51,6 +51,7 @@ private:
   mlir::Type vhloType(Cursor &cursor);
   mlir::Type plainType(ArrayRef<std::pair<uint8_t, StringRef>> table, uint64_t code);
   mlir::Type elementType(Cursor &cursor);
+  mlir::Type quantizedType(Cursor &cursor, bool isPerAxis);
   mlir::Type complexType(Cursor &cursor);
   mlir::Type tensorType(Cursor &cursor, mlir::Attribute encoding = {});
 

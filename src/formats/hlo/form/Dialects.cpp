@@ -4,6 +4,7 @@
 #include "formats/hlo/text/Parse.h"
 #include "ir/dialect/Dialect.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 
 namespace lathe::hlo {
 namespace {
@@ -45,11 +46,13 @@ LATHE_OPEN_DIALECT(Sdy, "sdy");
 } // namespace
 
 void addDialects(mlir::DialectRegistry &registry) {
-  registry.insert<Stablehlo, Mhlo, Chlo, Sdy, mlir::func::FuncDialect, LatheDialect>();
+  registry.insert<Stablehlo, Mhlo, Chlo, Sdy, mlir::func::FuncDialect, mlir::quant::QuantDialect,
+                  LatheDialect>();
 }
 
 void loadDialects(mlir::MLIRContext *context) {
-  context->loadDialect<Stablehlo, Mhlo, Chlo, Sdy, mlir::func::FuncDialect, LatheDialect>();
+  context->loadDialect<Stablehlo, Mhlo, Chlo, Sdy, mlir::func::FuncDialect,
+                       mlir::quant::QuantDialect, LatheDialect>();
 }
 
 } // namespace lathe::hlo

@@ -101,30 +101,6 @@ Ints getInts(const Message &message, StringRef path) {
   return all;
 }
 
-void setInts(Message *message, StringRef path, IntsRef values) {
-  const FieldDescriptor *field = firstField(*message, path);
-  const auto &access = *message->GetReflection();
-  StringRef rest = path.split('.').second;
-  bool isList = field->is_repeated();
-  if (field->message_type() && !isList)
-    return setInts(access.MutableMessage(message, field), rest, values);
-  for (int i = 0; i < values.size(); ++i) {
-    auto narrow = static_cast<int32_t>(values[i]);
-    if (field->message_type())
-      setInts(i < access.FieldSize(*message, field)
-                  ? access.MutableRepeatedMessage(message, field, i)
-                  : access.AddMessage(message, field),
-              rest, values[i]);
-    else if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT64)
-      isList ? access.AddInt64(message, field, values[i])
-             : access.SetInt64(message, field, values[i]);
-    else if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT32)
-      isList ? access.AddInt32(message, field, narrow) : access.SetInt32(message, field, narrow);
-    else
-      access.SetBool(message, field, values[i] != 0);
-  }
-}
-
 bool isString(const FieldDescriptor *field) {
   return field->cpp_type() == FieldDescriptor::CPPTYPE_STRING;
 }
@@ -241,6 +217,30 @@ template <typename List> std::string commaSeparated(const List &list) {
 
 } // namespace
 
+void setInts(Message *message, StringRef path, IntsRef values) {
+  const FieldDescriptor *field = firstField(*message, path);
+  const auto &access = *message->GetReflection();
+  StringRef rest = path.split('.').second;
+  bool isList = field->is_repeated();
+  if (field->message_type() && !isList)
+    return setInts(access.MutableMessage(message, field), rest, values);
+  for (int i = 0; i < values.size(); ++i) {
+    auto narrow = static_cast<int32_t>(values[i]);
+    if (field->message_type())
+      setInts(i < access.FieldSize(*message, field)
+                  ? access.MutableRepeatedMessage(message, field, i)
+                  : access.AddMessage(message, field),
+              rest, values[i]);
+    else if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT64)
+      isList ? access.AddInt64(message, field, values[i])
+             : access.SetInt64(message, field, values[i]);
+    else if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT32)
+      isList ? access.AddInt32(message, field, narrow) : access.SetInt32(message, field, narrow);
+    else
+      access.SetBool(message, field, values[i] != 0);
+  }
+}
+
 std::string opNameOf(StringRef opcode) {
   for (auto [known, name] : kOpcodes)
     if (known == opcode)
@@ -302,6 +302,8 @@ void writeAttributes(mlir::Operation *op, proto::Instruction &instruction) {
 }
 
 std::string shardingText(const proto::Sharding &sharding) {
+  if (!sharding.text().empty())
+    return sharding.text();
   auto typeName = [](int type) { return StringRef(proto::Sharding::Type_Name(type)).lower(); };
   std::string text;
   if (sharding.type() == proto::Sharding::TUPLE) {

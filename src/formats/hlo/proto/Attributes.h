@@ -19,6 +19,9 @@ mlir::NamedAttrList readAttributes(const proto::Instruction &instruction, String
                                    mlir::Builder &builder);
 void writeAttributes(mlir::Operation *op, proto::Instruction &instruction);
 
+/// `path` names an integer field, as in "pad.axes.low". A repeated message gets one value each.
+void setInts(google::protobuf::Message *message, StringRef path, IntsRef values);
+
 /// As the attribute mhlo.sharding spells it.
 std::string shardingText(const proto::Sharding &sharding);
 

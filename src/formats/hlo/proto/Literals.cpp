@@ -7,18 +7,11 @@
 namespace lathe::hlo {
 namespace {
 
-constexpr int kTuple = 13, kToken = 17;
+constexpr int kToken = 17;
 constexpr std::pair<int, DType> kElementTypes[] = {
     {1, DType::Bool}, {2, DType::I8},   {3, DType::I16},  {4, DType::I32},   {5, DType::I64},
     {6, DType::U8},   {7, DType::U16},  {8, DType::U32},  {9, DType::U64},   {10, DType::F16},
     {11, DType::F32}, {12, DType::F64}, {15, DType::C64}, {16, DType::BF16}, {18, DType::C128}};
-
-DType elementTypeOf(const proto::Shape &shape) {
-  for (auto [code, dtype] : kElementTypes)
-    if (code == shape.element_type())
-      return dtype;
-  refuse("the HLO proto has the element type {0}, which is not supported", shape.element_type());
-}
 
 const google::protobuf::FieldDescriptor *fieldOf(DType dtype) {
   return proto::Literal::descriptor()->FindFieldByName("of_" + nameOf(dtype).str());
@@ -38,10 +31,17 @@ template <typename Use> void withList(proto::Literal &literal, DType dtype, Use 
 
 } // namespace
 
+DType elementTypeOf(const proto::Shape &shape) {
+  for (auto [code, dtype] : kElementTypes)
+    if (code == shape.element_type())
+      return dtype;
+  refuse("the HLO module has the element type {0}, which is not supported", shape.element_type());
+}
+
 mlir::Type readShape(const proto::Shape &shape, mlir::MLIRContext *context) {
   if (shape.element_type() == kToken)
     return tokenType(context);
-  if (shape.element_type() == kTuple) {
+  if (shape.element_type() == kTupleType) {
     SmallVector<mlir::Type> elements;
     for (const proto::Shape &element : shape.elements())
       elements.push_back(readShape(element, context));
@@ -52,14 +52,14 @@ mlir::Type readShape(const proto::Shape &shape, mlir::MLIRContext *context) {
     size = isDynamic ? mlir::ShapedType::kDynamic : size;
   for (int64_t size : sizes)
     LATHE_REQUIRE(size >= 0 || mlir::ShapedType::isDynamic(size),
-                  "the HLO proto has a tensor of the size {0}", size);
+                  "the HLO module has a tensor of the size {0}", size);
   return mlir::RankedTensorType::get(sizes, toElementType(elementTypeOf(shape), context));
 }
 
 proto::Shape writeShape(mlir::Type type) {
   proto::Shape shape;
   if (auto tuple = dyn_cast<mlir::TupleType>(type)) {
-    shape.set_element_type(kTuple);
+    shape.set_element_type(kTupleType);
     for (mlir::Type element : tuple)
       *shape.add_elements() = writeShape(element);
     return shape;
@@ -86,13 +86,21 @@ proto::Shape writeShape(mlir::Type type) {
   return shape;
 }
 
+std::optional<Ints> memoryOrder(const proto::Shape &shape, bool mayBeTiled) {
+  const auto &minorFirst = shape.layout().minor_to_major();
+  Ints order =
+      minorFirst.empty() ? range(shape.dimensions_size()) : Ints(llvm::reverse(minorFirst));
+  bool fits = std::ssize(order) == shape.dimensions_size() && isPermutation(order);
+  return fits && (mayBeTiled || shape.layout().tiles().empty()) ? std::optional(order)
+                                                                : std::nullopt;
+}
+
 Tensor takeElements(proto::Literal &literal, const Encoded &source) {
   DType dtype = elementTypeOf(literal.shape());
   Ints shape(literal.shape().dimensions().begin(), literal.shape().dimensions().end());
-  const auto &minorFirst = literal.shape().layout().minor_to_major();
-  Ints order = minorFirst.empty() ? range(std::ssize(shape)) : Ints(llvm::reverse(minorFirst));
-  LATHE_REQUIRE(order.size() == shape.size() && isPermutation(order),
-                "the HLO proto has a constant whose layout does not fit its shape");
+  std::optional<Ints> known = memoryOrder(literal.shape(), /*mayBeTiled=*/true);
+  LATHE_REQUIRE(known, "the HLO module has a constant whose layout does not fit its shape");
+  const Ints &order = *known;
   Tensor stored;
   auto copy = [&](StringRef bytes) {
     stored = Tensor::fromBytes(dtype, pick(shape, order), bytes);
@@ -115,6 +123,13 @@ Tensor takeElements(proto::Literal &literal, const Encoded &source) {
 
 std::optional<int> bytesField(DType dtype) {
   return fieldOf(dtype)->is_repeated() ? std::nullopt : std::optional(fieldOf(dtype)->number());
+}
+
+void putElements(const Tensor &tensor, proto::Literal &literal) {
+  if (!bytesField(tensor.dtype()))
+    return writeIntegers(tensor, literal);
+  literal.GetReflection()->SetString(&literal, fieldOf(tensor.dtype()),
+                                     tensor.dense().bytes().str());
 }
 
 void writeIntegers(const Tensor &tensor, proto::Literal &literal) {

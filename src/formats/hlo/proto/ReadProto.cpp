@@ -1,6 +1,7 @@
 // Each computation becomes a function. Where StableHLO has a region, the region calls or repeats
 // that function.
-#include "formats/hlo/Decode.h"
+#include "formats/hlo/proto/ReadProto.h"
+
 #include "formats/hlo/form/Form.h"
 #include "formats/hlo/form/Normalize.h"
 #include "formats/hlo/proto/Attributes.h"
@@ -77,7 +78,7 @@ public:
     for (proto::Computation &computation : *source.mutable_computations())
       readComputation(computation, computation.id() == source.entry_computation_id());
     auto main = module.lookupSymbol<Function>("main");
-    LATHE_REQUIRE(main, "the HLO proto has no entry computation");
+    LATHE_REQUIRE(main, "the HLO module has no entry computation");
     SmallVector<mlir::DictionaryAttr> resultNames(main.getNumResults());
     for (const proto::Annotations::Entry &entry : source.annotations().entries()) {
       StringRef key = entry.key();
@@ -102,6 +103,9 @@ private:
     mlir::Block *body = function.addEntryBlock();
     builder.setInsertionPointToEnd(body);
     values.clear();
+    shapes.clear();
+    for (const proto::Instruction &instruction : computation.instructions())
+      shapes[localId(instruction.id())] = &instruction.shape();
     SmallVector<mlir::DictionaryAttr> shardings = readParameters(computation, function);
     for (proto::Instruction &instruction : *computation.mutable_instructions())
       if (instruction.opcode() != "parameter")
@@ -166,6 +170,10 @@ private:
       return create(opNameOf(opcode), operands, type,
                     readAttributes(instruction, opNameOf(opcode), builder))
           ->getResult(0);
+    if (opcode == "bitcast" && operands.size() == 1)
+      if (mlir::Value same = readBitcast(
+              operands[0], *shapes.at(localId(instruction.operand_ids(0))), instruction.shape()))
+        return same;
     if (opcode == "conditional")
       return readConditional(type, operands, callees);
     return readPlain(instruction, type, operands, callees);
@@ -206,6 +214,26 @@ private:
       returnCall(callee, arguments);
     }
     return assemble(type, op->getResults());
+  }
+
+  /// A compiled module's bitcast keeps the order of the elements in memory. Null if that is
+  /// unknown.
+  mlir::Value readBitcast(mlir::Value x, const proto::Shape &from, const proto::Shape &to) {
+    auto input = dyn_cast<mlir::RankedTensorType>(x.getType());
+    auto output = dyn_cast<mlir::RankedTensorType>(readShape(to, context()));
+    std::optional<Ints> before = memoryOrder(from), after = memoryOrder(to);
+    if (!input || !output || !before || !after || before->size() != input.getRank() ||
+        from.element_type() != to.element_type())
+      return {};
+    auto transposed = [&](mlir::Value y, IntsRef perm) {
+      auto type = llvm::cast<mlir::RankedTensorType>(y.getType());
+      return create("stablehlo.transpose", y, type.clone(pick(type.getShape(), perm)),
+                    builder.getNamedAttr("permutation", builder.getDenseI64ArrayAttr(perm)))
+          ->getResult(0);
+    };
+    mlir::Operation *stored = create("stablehlo.reshape", transposed(x, *before),
+                                     output.clone(pick(output.getShape(), *after)));
+    return transposed(stored->getResult(0), inversePermutation(*after));
   }
 
   /// The operands are the selector, and then the argument of each branch.
@@ -310,7 +338,7 @@ private:
     budget -= static_cast<int64_t>(count);
     LATHE_REQUIRE(
         budget >= 0,
-        "the HLO proto has too many operations once its tuples and computations are spelled out");
+        "the HLO module has too many operations once its tuples and computations are spelled out");
   }
   mlir::Operation *spend(mlir::Operation *made) {
     constexpr size_t kOperandsPerOp = 8;
@@ -336,6 +364,7 @@ private:
   llvm::StringSet<> names;
   std::unordered_map<int64_t, Function> functions;
   std::unordered_map<uint32_t, mlir::Value> values;
+  std::unordered_map<uint32_t, const proto::Shape *> shapes;
   /// How many more ops and values may be made.
   int64_t budget;
 };
@@ -361,8 +390,12 @@ Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
                 "the HLO proto is damaged or cut short\nnote: copy or export it again");
   if (encoded.file)
     encoded.file->evict(encoded.bytes);
+  return readModule(*snapshot.mutable_module(), encoded, context);
+}
+
+Module readModule(proto::Module &source, const Encoded &encoded, mlir::MLIRContext *context) {
   Module module = createModule(context);
-  ProtoReader(*module, encoded).read(*snapshot.mutable_module());
+  ProtoReader(*module, encoded).read(source);
   normalize(*module);
   return module;
 }
