@@ -212,12 +212,13 @@ TridiagonalSolution tridiagonalSolve(Val below, Val main, Val above, Val b) {
 
 Val tridiagonalProduct(Val below, Val main, Val above, Val b) {
   requireMatrices(b);
-  Size rest = b.size(-2) - 1;
-  auto term = [&](Val band, int64_t first) {
-    Val factors = sliceAxis(expandAxes(band, {-1}), -2, first, rest);
-    return padAxis(factors * sliceAxis(b, -2, 1 - first, rest), -2, first, 1 - first);
+  Size n = b.size(-2);
+  Val rows = padAxis(b, -2, 1, 1);
+  auto term = [&](Val band, const Size &unread, int64_t first) {
+    return expandAxes(select(equal(iota(n), unread.val()), 0, band), {-1}) *
+           sliceAxis(rows, -2, first, n);
   };
-  return term(below, 1) + expandAxes(main, {-1}) * b + term(above, 0);
+  return term(below, 0, 0) + expandAxes(main, {-1}) * b + term(above, n - 1, 2);
 }
 
 Val permutationOfSwaps(Val swaps, const Size &length) {

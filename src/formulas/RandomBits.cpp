@@ -108,4 +108,28 @@ Vals randomBits(BitGenerator generator, Val state, DType dtype, const Sizes &sha
   return {bitcast(reshape(stack(next, 0), {length, 2}), DType::U64), bits};
 }
 
+Val boxMuller(Val first, Val second, int64_t axis) {
+  Val radius = sqrt(-2 * log(looseMax(first, 1e-7))), angle = 2 * std::numbers::pi * second;
+  return stack({radius * sin(angle), radius * cos(angle)}, axis);
+}
+
+Val threeFryFractions(Val state, DType dtype, const Sizes &shape) {
+  LATHE_REQUIRE(dtype == DType::F32 || dtype == DType::F64, "ThreeFry cannot draw {0}",
+                nameOf(dtype));
+  int64_t width = bitWidth(dtype), kept = width == 32 ? 23 : 52;
+  Val bits = randomBits(BitGenerator::ThreeFry, state, integerType(width, false), shape)[1];
+  return cast(cast(shiftRight(bits, width - kept), integerType(width, true)), dtype) *
+         std::ldexp(1, -kept);
+}
+
+Val threeFryNormals(Val state, DType dtype, const Sizes &shape) {
+  Sizes full = shape.empty() ? Sizes{1} : shape;
+  int64_t axis = pairedAxis(full);
+  Size half = ceilDiv(full[axis], 2);
+  Val draws =
+      threeFryFractions(state, dtype, join(full.sub(0, axis), Sizes{half, 2}, full.sub(axis + 1)));
+  Val pairs = boxMuller(pickAt(draws, axis + 1, 0), pickAt(draws, axis + 1, 1), axis + 1);
+  return reshape(sliceAxis(reshape(pairs, full.with(axis, half * 2)), axis, 0, full[axis]), shape);
+}
+
 } // namespace lathe

@@ -87,7 +87,10 @@ Cut resolve(const StridedSlice &spec, Val x) {
     Size stride(abs(step.val()));
     if (step.isStatic() && step.value() < 0)
       cut.flipped.push_back(axis);
-    cut.add(start, ceilDiv(span, stride), step.isStatic() ? stride : step);
+    // A target of static shapes can tell no bound from a step that is not known.
+    Size count = ceilDiv(span, stride);
+    cut.add(start, step.isStatic() ? count : smaller(count, length),
+            step.isStatic() ? stride : step);
     cut.shape.push_back(cut.counts.back());
   }
   keepWhole(x.rank() - cut.starts.size());

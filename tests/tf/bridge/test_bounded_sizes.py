@@ -63,7 +63,7 @@ def test_moving_rows(tmp_path):
     def model(x):
         n, across = tf.shape(x)[0], tf.transpose(x)
         return (
-            (x[::-1], x[1:], x[:-1:2, 1:], x[n // 2 :], x[-2:], tf.roll(x, 1, 0)),
+            (x[::-1], x[1:], x[:-1:2, 1:], x[n // 2 :], x[-2:], x[:: n - 7], tf.roll(x, 1, 0)),
             (tf.concat([x, X[:1], x[1:]], 0), tf.concat([x, x], 1), tf.stack([x, -x])),
             (tf.reshape(x, [-1, 2]), tf.reshape(across, [-1]), tf.reshape(across, [2, n, 2])),
             (tf.reshape(x, [4, n]), tf.reshape(x[:, None] * x, [n * n, 4]), across[:, None]),

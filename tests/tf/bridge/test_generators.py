@@ -9,16 +9,17 @@ raw = tf.raw_ops
 SEED = np.int32([7, -3])
 
 
-def check_generator(folder, draw, state):
+def check_generator(folder, draw, state, algorithm="philox"):
     """Three calls must give TensorFlow's values, and leave its state."""
 
     def model_on(generator):
         return lambda x: (draw(generator, x), generator.state.read_value())
 
-    ours, theirs = (tf.random.Generator.from_state(state, "philox") for _ in range(2))
+    ours, theirs = (tf.random.Generator.from_state(state, algorithm) for _ in range(2))
     x = floats(2, 3)
     calls = {"also": [[x], [x]], "has_state": True}
-    check(folder, model_on(ours), x, reference=model_on(theirs), **calls)
+    reference = tf.function(model_on(theirs), jit_compile=algorithm == "threefry")
+    check(folder, model_on(ours), x, reference=reference, **calls)
 
 
 def test_a_generator_draws_tensorflows_values(tmp_path):
@@ -48,11 +49,23 @@ def test_the_older_ops_carry_into_the_upper_counter(tmp_path):
     check_generator(tmp_path, draw, [-2500, 2**32 - 1, -7])
 
 
-def test_threefry_is_refused(tmp_path):
-    def model(seed):
-        return tf.random.stateless_normal([2], seed, alg="threefry")
+def test_threefry_draws_the_values_of_xla(tmp_path):
+    def draw(generator, x):
+        return (
+            (x + generator.normal([2, 3]), generator.normal([3, 5]), generator.uniform([5], -1, 2)),
+            (generator.truncated_normal([7]), generator.uniform([3], 2, 90, tf.int32)),
+            tf.random.stateless_normal([], SEED, alg="threefry"),
+        )
 
-    assert "only Philox" in refusal(tmp_path, model, SEED)
+    check_generator(tmp_path, draw, [-3000, 5], "threefry")
+
+
+def test_an_unknown_algorithm_is_refused(tmp_path):
+    def model(seed):
+        key, counter = raw.StatelessRandomGetKeyCounter(seed=seed)
+        return raw.StatelessRandomNormalV2(shape=[2], key=key, counter=counter, alg=7)
+
+    assert "algorithm 7 is unknown" in refusal(tmp_path, model, SEED)
 
 
 def test_stateless_draws_have_tensorflows_values(tmp_path):

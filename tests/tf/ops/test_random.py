@@ -43,11 +43,11 @@ def test_the_counter_carries(tmp_path):
     check(tmp_path, model, np.uint64([2**64 - 1, 3]))
 
 
-def test_threefry_is_refused(tmp_path):
+def test_threefry_in_16_bits_is_refused(tmp_path):
     def model(seed):
-        return tf.random.stateless_uniform([2], seed, alg="threefry")
+        return tf.random.stateless_uniform([2], seed, dtype=tf.half, alg="threefry")
 
-    assert "Philox" in refusal(tmp_path, model, SEEDS[0])
+    assert "ThreeFry cannot draw float16" in refusal(tmp_path, model, SEEDS[0])
 
 
 def test_stateful_ops_have_tensorflows_distributions(tmp_path):

@@ -30,10 +30,8 @@ Val uniformIntegers(const Node &n) {
   return cast(low + select(greater(span, 0), floorMod(bits, max(span, 1)), bits), n[1].dtype());
 }
 
-/// Within two standard deviations, by inverting the distribution function.
 Val truncatedNormal(const Node &n) {
-  Val x = (2 * drawn(n, Distribution::Uniform, n[0]) - 1) * std::erf(std::numbers::sqrt2);
-  return cast(clamp(std::numbers::sqrt2 * erfInv(x), -2, 2), n.resultType());
+  return cast(normalWithinTwo(drawn(n, Distribution::Uniform, n[0])), n.resultType());
 }
 
 /// A parameter is a scalar, or has an element for each place along the first axis.

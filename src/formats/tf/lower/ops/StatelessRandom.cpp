@@ -1,8 +1,10 @@
 // Stateless random ops give the bits of TensorFlow's CPU kernels, which use Philox 4x32-10.
+// Only XLA has ThreeFry, and those bits are XLA's.
 #include "formats/tf/lower/ops/StatelessRandom.h"
 
 #include "formats/tf/lower/ops/Rows.h"
 #include "formulas/Merge.h"
+#include "formulas/RandomBits.h"
 #include "formulas/SpecialFunctions.h"
 #include "ir/dialect/Program.h"
 
@@ -10,7 +12,7 @@ namespace lathe::tf {
 namespace {
 
 constexpr DType kWord = DType::U32;
-constexpr int64_t kPhilox = 1, kAnyAlgorithm = 3;
+constexpr int64_t kPhilox = 1, kThreeFry = 2, kAnyAlgorithm = 3;
 
 Val words(IntsRef values) { return intsConstant(values, kWord); }
 Val wordsOf(Val wide) { return flatten(bitcast(wide, kWord)); }
@@ -70,8 +72,15 @@ Generator seeded(Val seed) {
 Generator generatorOf(const Node &n) {
   if (n[1].dtype() != DType::U64)
     return seeded(n[1]);
-  requirePhilox(n.intOperand(3));
+  LATHE_REQUIRE(!isThreeFry(n.intOperand(3)), "of the random algorithms, it takes only Philox");
   return {wordsOf(n[1]), wordsOf(n[2])};
+}
+
+/// The key and the counter as XLA holds them, if the op asks for ThreeFry.
+Val threeFryState(const Node &n) {
+  if (n[1].dtype() != DType::U64 || !isThreeFry(n.intOperand(3)))
+    return {};
+  return concat({n[1], sliceAxis(n[2], 0, 0, 1)}, 0);
 }
 
 Vals keyAndCounter(const Node &n) {
@@ -101,16 +110,15 @@ Val fractions(Val stream, DType dtype) {
 Val uniform(const Node &n) {
   Sizes shape(n[0]);
   DType dtype = n.resultType();
+  if (Val state = threeFryState(n))
+    return threeFryFractions(state, dtype, shape);
   return reshape(fractions(generatorOf(n).take(shape.product() * wordsIn(dtype)), dtype), shape);
 }
 
-/// By the Box-Muller transform.
 Val normals(Val stream, DType dtype) {
   Val draws = fractions(stream, workingType(dtype));
   draws = reshape(draws, {draws.size(0) / 2, 2});
-  Val radius = sqrt(-2 * log(looseMax(pickAt(draws, 1, 0), 1e-7)));
-  Val angle = 2 * std::numbers::pi * pickAt(draws, 1, 1);
-  return stack({radius * sin(angle), radius * cos(angle)}, 1);
+  return boxMuller(pickAt(draws, 1, 0), pickAt(draws, 1, 1), 1);
 }
 
 /// The first of `values` as the op's result.
@@ -120,12 +128,16 @@ Val resultFrom(const Node &n, Val values) {
 }
 
 Val normal(const Node &n) {
+  if (Val state = threeFryState(n))
+    return threeFryNormals(state, n.resultType(), n[0]);
   Size count = ceilDiv(Sizes(n[0]).product(), 2) * 2 * wordsIn(n.resultType());
   return resultFrom(n, normals(generatorOf(n).take(count), n.resultType()));
 }
 
 /// Each group of results has a stretch of the stream, and takes its first values that are within 2.
 Val truncatedNormal(const Node &n) {
+  if (Val state = threeFryState(n))
+    return normalWithinTwo(threeFryFractions(state, n.resultType(), n[0]));
   // Too few of these many are within 2 once in 10^14 groups.
   constexpr int64_t kCandidates = 16;
   int64_t width = 4 / wordsIn(n.resultType()), blocks = kCandidates / width;
@@ -144,6 +156,8 @@ Val truncatedNormal(const Node &n) {
 Val anyIntegers(const Node &n, DType dtype) {
   LATHE_REQUIRE(isInteger(dtype) && bitWidth(dtype) >= 32, "cannot draw {0}", nameOf(dtype));
   Sizes shape(n[0]);
+  if (Val state = threeFryState(n))
+    return randomBits(BitGenerator::ThreeFry, state, dtype, shape)[1];
   if (bitWidth(dtype) == 64)
     shape.push_back(2);
   return bitcast(reshape(generatorOf(n).take(shape.product()), shape), dtype);
@@ -191,9 +205,10 @@ Val stochasticCast(const Node &n) {
 
 } // namespace
 
-void requirePhilox(int64_t algorithm) {
-  LATHE_REQUIRE(algorithm == kPhilox || algorithm == kAnyAlgorithm,
-                "of the random algorithms, only Philox is supported");
+bool isThreeFry(int64_t algorithm) {
+  LATHE_REQUIRE(algorithm >= kPhilox && algorithm <= kAnyAlgorithm,
+                "the random algorithm {0} is unknown", algorithm);
+  return algorithm == kThreeFry;
 }
 
 Val counterAfter(Val counter, Val outputs) {
@@ -203,6 +218,11 @@ Val counterAfter(Val counter, Val outputs) {
   Vals digits =
       advanced(wordsOf(counter), {shiftLeft(low, 8), shiftLeft(high, 8) | shiftRight(low, 24)});
   return bitcast(reshape(stack(digits, 0), {2, 2}), counter.dtype());
+}
+
+Val normalWithinTwo(Val uniform) {
+  Val x = (2 * uniform - 1) * std::erf(std::numbers::sqrt2);
+  return clamp(std::numbers::sqrt2 * erfInv(x), -2, 2);
 }
 
 Val truncatedNormalOf(Val uniform, ArrayRef<Val> parameters) {
