@@ -82,7 +82,23 @@ def test_attention_weighs_all_keys_alike_where_all_are_masked(tmp_path, is_added
     mask = np.where(allowed, np.float32(0), np.finfo("float32").min) if is_added else allowed
     arrays = floats(2, 5, 32), floats(2, 7, 32), floats(2, 7, 32, seed=1), mask
     ops = from_jax(tmp_path, attend, *arrays, shapes=shapes)
+    assert ops["Attention"] == 1
+    assert not is_added or (ops["Softmax"], ops["Transpose"]) == (0, 0)
+
+
+def test_attention_on_projected_keys_is_the_kernel_alone(tmp_path):
+    def projected(x, mask):
+        return attend(x, x @ floats(32, 32), x, mask)
+
+    ops = from_jax(tmp_path, projected, floats(2, 5, 32) / 4, floats(2, 1, 1, 5) > 0)
     assert (ops["Attention"], ops["Softmax"], ops["Transpose"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("junk", [np.nan, np.inf])
+def test_a_masked_key_may_hold_anything(tmp_path, junk):
+    keys, allowed = floats(2, 7, 32), np.arange(7)[None, None, None] < 5
+    keys[:, 5:] = junk
+    from_jax(tmp_path, attend, floats(2, 5, 32), keys, floats(2, 7, 32, seed=1), allowed)
 
 
 def test_attention_takes_no_queries_and_no_keys(tmp_path):
@@ -129,6 +145,28 @@ def test_recurrent_layers_take_any_batch_and_length(tmp_path, kind, options, ope
     run = onnx_runtime.session(tmp_path / "converted.onnx").run
     assert run(None, {"a": floats(0, 4, 5)})[0].shape == (0, 6)
     np.testing.assert_array_equal(run(None, {"a": floats(2, 0, 5)})[0], np.zeros((2, 6)))
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU", "SimpleRNN"])
+def test_recurrent_layers_keep_nan_from_its_step_on(tmp_path, kind):
+    x = floats(3, 40, 5)
+    x[1, 17, 2] = np.nan
+    model = layers.Bidirectional(getattr(layers, kind)(6, return_sequences=True))
+    assert from_keras(tmp_path, model, x, shape=[None, None, 5])["Loop"] == 0
+
+
+def test_a_tiny_elu_keeps_its_digits(tmp_path):
+    x = -np.logspace(-12, -6, 7, dtype="float32")
+    from_keras(tmp_path, layers.ELU(), floats(7))
+    (y,) = onnx_runtime.session(tmp_path / "converted.onnx").run(None, {"a": x})
+    np.testing.assert_allclose(y, np.expm1(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize("layer", [layers.AvgPool2D, layers.MaxPool2D])
+def test_an_image_smaller_than_the_window_pools_to_nothing(tmp_path, layer):
+    from_keras(tmp_path, layer(3, 2), floats(1, 3, 8, 2), shape=[1, None, None, 2])
+    run = onnx_runtime.session(tmp_path / "converted.onnx").run
+    assert run(None, {"a": floats(1, 2, 8, 2)})[0].shape == (1, 0, 3, 2)
 
 
 def test_a_small_sigmoid_keeps_its_digits_unless_it_is_a_gate(tmp_path):

@@ -136,6 +136,12 @@ Verdict judgeUnary(UnaryOp op, Facts &facts) {
   if (x.dtype() == F32 && function == Unary::Sigmoid &&
       (!isGate(op.getResult()) || reaches(op.getResult(), magnifies)))
     return Verdict::decompose();
+  // So is that of an ELU, which layers and sums can bear too.
+  auto needsDigits = [](mlir::Operation *reader) {
+    return reader->hasTrait<mlir::OpTrait::IsTerminator>() || magnifies(reader);
+  };
+  if (x.dtype() == F32 && function == Unary::Elu && reaches(op.getResult(), needsDigits))
+    return Verdict::decompose();
   // The runtime knows it again in this spelling.
   if (x.dtype() == F32 && function == Unary::Gelu && facts.opset < 20)
     return Verdict::replace(x * (erf(x / std::numbers::sqrt2) + 1) * 0.5);

@@ -123,9 +123,27 @@ Verdict judgePool(PoolOp op, Facts &) {
                                                                            : Verdict::decompose();
 }
 
+/// The kernels round their size towards zero, so an image that is a little smaller than the window
+/// gives one row in place of none. A convolution has no result for none either.
 void writePool(Writer &w, PoolOp op) {
-  emitOnImage(w, op, op.getCombiner() == Combiner::Max ? "MaxPool" : "AveragePool", {},
-              settingsOf(Window::of(op), op.getExtent()));
+  Val x = op.getInput();
+  Window window = Window::of(op);
+  Ints order = channelsFirst(x), axes, spare;
+  Id y = w.node(op.getCombiner() == Combiner::Max ? "MaxPool" : "AveragePool", w.get(x, order),
+                settingsOf(window, op.getExtent()));
+  for (auto [axis, extent] : llvm::enumerate(op.getExtent()))
+    if (int64_t least = window.reach(axis, extent) - window.low[axis] - window.high[axis];
+        !x.dim(axis + 1).isStatic() && !window.same && window.strides[axis] > 1 && least > 1) {
+      axes.push_back(axis + 1);
+      spare.push_back(least - 1);
+    }
+  if (!axes.empty() && llvm::none_of(readersOf(op.getResult()), llvm::IsaPred<ConvOp>)) {
+    // The places of the window at a stride of 1 are at least as many as the rows.
+    Id ends = w.node("Max", {w.node("Sub", {w.sizes(x, axes), w.ints(spare)}), w.ints(0)});
+    y = w.node("Slice",
+               {y, w.ints(Ints(axes.size())), ends, w.ints(pick(inversePermutation(order), axes))});
+  }
+  w.place(op.getResult(), y, order);
 }
 
 /// By how much each axis grows, if those are whole numbers.

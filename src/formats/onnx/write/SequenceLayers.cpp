@@ -44,7 +44,7 @@ bool takes(AttentionOp op) {
 
 /// The kernel's mask has a value for each query and key. It gives zeros for a row whose mask is all
 /// false or the least float, where a softmax weighs all keys alike.
-Verdict judgeAttention(AttentionOp op, Facts &) {
+Verdict judgeAttention(AttentionOp op, Facts &facts) {
   Val query = withBatch(op.getQuery()), key = withBatch(op.getKey()), mask = op.getMask();
   if (mask) {
     mask = mask.dtype() == Bool ? select(mask, 0.0, op.getFill() == -kInfinity ? -kInfinity : -1e30)
@@ -53,16 +53,31 @@ Verdict judgeAttention(AttentionOp op, Facts &) {
     mask = broadcast(mask, mask.sizes().with(2, query.size(2)).with(3, key.size(2)));
   }
   Val value = withBatch(op.getValue());
-  auto run = [&] { return guarded(attention(query, key, value, op.getScale(), mask)); };
+  auto fused = [&] { return guarded(attention(query, key, value, op.getScale(), mask)); };
+  // Branches give their results by place, as they are most often wanted.
+  auto either = [](Val flag, function_ref<Val()> first, function_ref<Val()> second) {
+    return transpose(ifElse(
+                         flag, [&] { return Vals(transpose(first(), kByPlace)); },
+                         [&] { return Vals(transpose(second(), kByPlace)); })[0],
+                     kByPlace);
+  };
+  // The kernel adds its mask, which hides no key that is not finite.
+  auto run = [&] {
+    if (!mask || Val(op.getMask()).dtype() != Bool ||
+        facts.ranges.pastLayers(op.getKey()).isFinite())
+      return fused();
+    Val sum =
+        reduce(Combiner::Sum, beforeViews(op.getKey()), range(beforeViews(op.getKey()).rank()));
+    return either(less(abs(sum), kInfinity), fused,
+                  [&] { return raiseRank(op.decompose()->front(), 4); });
+  };
   Size least = smaller(smaller(query.size(0), query.size(2)), key.size(2));
   if (least.isStatic())
     return Verdict::replace(squeeze(run(), range(4 - Val(op.getQuery()).rank())));
   // The kernel fails on an empty input.
   Sizes shape = query.sizes().with(3, value.size(3));
-  Val y = transpose(ifElse(
-                        greater(least.val(), 0), [&] { return Vals(transpose(run(), kByPlace)); },
-                        [&] { return Vals(zeros(F32, pick(shape, kByPlace))); })[0],
-                    kByPlace);
+  Val y = either(greater(least.val(), 0), run,
+                 [&] { return transpose(zeros(F32, pick(shape, kByPlace)), kByPlace); });
   return Verdict::replace(squeeze(y, range(4 - Val(op.getQuery()).rank())));
 }
 
@@ -120,9 +135,21 @@ bool takes(RecurrentOp op) {
          (!layer.isBidirectional() || layer["backward.weights.cell"].isStatic());
 }
 
+/// The kernels clip their gates, which loses NaN. This is NaN at each step of a sample that one
+/// has reached, and zero at the others, as [time, batch, 1].
+Val nanTrail(const RecurrentLayer &layer) {
+  auto nanIn = [](Val x) { return reduce(Combiner::Sum, select(isNan(x), x, 0), -1, true); };
+  Val input = layer["input"], lengths = layer["lengths"];
+  auto whileActive = [&](Val x) {
+    return lengths ? select(less(iota(input.size(0), 0, 3), expandAxes(lengths, 1)), x, 0) : x;
+  };
+  Val trail = scan(Combiner::Sum, whileActive(nanIn(input)), 0, false, layer.backwards);
+  return whileActive(trail + nanIn(layer["state"]));
+}
+
 /// The outputs and last states of one direction, whose roles begin with `own`. The kernels end the
 /// process on an empty input, and give zeros as the state of a sample without steps.
-Vals oneDirection(const RecurrentLayer &both, StringRef own) {
+Vals oneDirection(const RecurrentLayer &both, StringRef own, Ranges &ranges) {
   RecurrentLayer layer = both;
   layer.merged = false;
   layer.backwards = both.backwards || !own.empty();
@@ -146,6 +173,11 @@ Vals oneDirection(const RecurrentLayer &both, StringRef own) {
   auto run = [&] {
     Vals results = recurrent(layer);
     guarded(results[0]);
+    if (ranges.of(both["input"]).mayBeNan || ranges.of(first[0]).mayBeNan) {
+      Val trail = nanTrail(layer);
+      for (auto [index, y] : llvm::enumerate(results))
+        y = y + (index == 0 ? trail : reduce(Combiner::Sum, trail, 0));
+    }
     for (auto [last, start] : llvm::zip(llvm::drop_begin(results), first))
       last = lengths ? select(expandAxes(greater(lengths, 0), 1), last, start) : last;
     return results;
@@ -158,14 +190,14 @@ Vals oneDirection(const RecurrentLayer &both, StringRef own) {
   return results;
 }
 
-Verdict judgeRecurrent(RecurrentOp op, Facts &) {
+Verdict judgeRecurrent(RecurrentOp op, Facts &facts) {
   RecurrentLayer layer = RecurrentLayer::of(op);
   Vals results;
   std::map<std::string, Val> last;
   for (StringRef own : {StringRef(), kBackward}) {
     if (!layer[own + "state"])
       continue;
-    Vals found = oneDirection(layer, own);
+    Vals found = oneDirection(layer, own, facts.ranges);
     results.push_back(found[0]);
     for (auto [role, state] : llvm::zip(kStateRoles, llvm::drop_begin(found)))
       last[(own + role).str()] = state;
