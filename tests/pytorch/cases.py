@@ -215,6 +215,27 @@ def matrices(x, y):
     ]
 
 
+@case(X, Y)
+def factorizations(x, y):
+    la = torch.linalg
+    (u, s, vh), (values, vectors) = la.svd(x, full_matrices=False), la.eigh(x @ x.mT)
+    full, low = la.svd(x.mT).U, torch.cat([x, x[:, :2]], 1)
+    factor = la.cholesky(x @ x.mT + torch.eye(4))
+    return [
+        [s, u * s[:, None].sqrt() @ vh, la.svdvals(y.mT), (full @ full.mT + 1), x.svd().V.abs()],
+        [values, vectors / values[:, None] @ vectors.mT, la.eigvalsh(y[..., :4], "U")],
+        [*la.qr(x.mT), la.qr(x.mT, "complete").Q, la.qr(x, "r").R],
+        [la.pinv(x), la.pinv(low, rtol=1e-4), la.pinv(x, atol=1.5), x.mT.pinverse()],
+        [la.matrix_rank(low, rtol=1e-4), la.matrix_rank(x, atol=1.5), la.matrix_rank(x)],
+        [
+            la.solve_triangular(factor, y, upper=False),
+            la.solve_triangular(factor.mT, y.mT, upper=True, left=False, unitriangular=True),
+            y.cholesky_solve(factor),
+            factor.mT.cholesky_inverse(upper=True),
+        ],
+    ]
+
+
 @case(R(8, 16), R(3, 16, 8), torch.tensor([3, 3, 8], dtype=torch.int32), decomposes=False)
 def experts(x, weights, ends):
     return torch._grouped_mm(x.bfloat16().round(), weights.bfloat16().round(), ends).float()
@@ -525,4 +546,6 @@ def imitated_levels(x):
 
 @case(X, decomposes=False)
 def refused_ops(x):
-    return torch.linalg.svdvals(x), torch.linalg.solve(x[..., :4], x[..., :4], left=False)
+    return torch.linalg.matrix_exp(x[..., :4]), torch.linalg.solve(
+        x[..., :4], x[..., :4], left=False
+    )

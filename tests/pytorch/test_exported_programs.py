@@ -56,7 +56,7 @@ def test_matches_pytorch(exported, tmp_path, name):
         ("refused_changed_input", ["changes its input 'x_0'"]),
         ("refused_hidden_view", ["write to a clone"]),
         ("refused_overlap", ["elements overlap"]),
-        ("refused_ops", ["linalg_svdvals", "only A X = B"]),
+        ("refused_ops", ["linalg_matrix_exp", "only A X = B"]),
     ],
 )
 def test_refusals(exported, tmp_path, name, words):

@@ -87,27 +87,6 @@ Val diagonalOrMatrix(const Node &n) {
   return n[0].rank() == 1 ? onDiagonal(n[0], offset, 0, 1) : diagonalOf(n[0], offset, 0, 1);
 }
 
-Val inverse(const Node &n) {
-  Val a = n[0];
-  return linearSolve(a, broadcast(identityMatrix(n.dtype, a.size(-1), a.size(-1)), a.sizes()));
-}
-
-Val solved(const Node &n) {
-  Val a = n[0], b = n[1];
-  LATHE_REQUIRE(n.flag("left"), "only A X = B is supported");
-  bool isVector = b.rank() == 1 || (b.rank() == a.rank() - 1 && b.shape() == a.shape().drop_back());
-  b = isVector ? expandAxes(b, -1) : b;
-  Sizes batch = (sliceAxis(a, -1, 0, 1) + sliceAxis(b, -1, 0, 1)).sizes();
-  batch.pop_back();
-  Val y = linearSolve(broadcast(a, join(batch, Sizes{a.size(-1)})),
-                      broadcast(b, join(batch, Sizes{b.size(-1)})));
-  return isVector ? squeeze(y, -1) : y;
-}
-
-Val factor(const Node &n) {
-  return n.flag("upper") ? adjoint(cholesky(adjoint(n[0]))) : cholesky(n[0]);
-}
-
 /// The rows up to ends[e] go through the matrix e. Each is put beside zeros for the other matrices.
 Val grouped(const Node &n) {
   Val x = n[0], weights = n[1];
@@ -124,11 +103,6 @@ Val trilinear(const Node &n) {
   n.passOver("unroll_dim");
   auto part = [&](int index) { return expandAxes(n[index], n.ints(index + 3)); };
   return reduce(Combiner::Sum, part(0) * part(1) * part(2), n.ints("sumdim"));
-}
-
-Vals signAndLogarithm(const Node &n) {
-  Val pivots = signedPivots(n[0]);
-  return {reduce(Combiner::Prod, sign(pivots), -1), reduce(Combiner::Sum, log(abs(pivots)), -1)};
 }
 
 } // namespace
@@ -164,12 +138,6 @@ Rows matrixRows() {
        Row::Exact},
       {"trace",
        [](const Node &n) { return reduce(Combiner::Sum, diagonalOf(n.typed(0), 0, 0, 1), 0); }},
-      {"inverse linalg_inv linalg_inv_ex", inverse},
-      {"linalg_solve _linalg_solve_ex", solved},
-      {"linalg_cholesky linalg_cholesky_ex", factor},
-      {"det linalg_det _linalg_det",
-       [](const Node &n) { return reduce(Combiner::Prod, signedPivots(n[0]), -1); }},
-      {"slogdet linalg_slogdet _linalg_slogdet", signAndLogarithm},
       {"_grouped_mm transformers.grouped_mm_fallback", grouped},
       {"_trilinear", trilinear},
   };

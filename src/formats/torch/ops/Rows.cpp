@@ -31,10 +31,12 @@ bool isAmong(const Call &call, StringRef names) {
 const llvm::StringMap<Row> &rows() {
   static const llvm::StringMap<Row> table = [] {
     llvm::StringMap<Row> byName;
-    for (auto family : {activationRows, controlRows,  creationRows,  elementwiseRows, gradientRows,
-                        imageRows,      indexingRows, layerRows,     lossRows,        matrixRows,
-                        movementRows,   poolingRows,  quantizedRows, randomRows,      recurrentRows,
-                        reductionRows,  searchRows,   signalRows,    storageRows,     viewRows})
+    for (auto family :
+         {activationRows, controlRows,   creationRows, elementwiseRows, factorizationRows,
+          gradientRows,   imageRows,     indexingRows, layerRows,       lossRows,
+          matrixRows,     movementRows,  poolingRows,  quantizedRows,   randomRows,
+          recurrentRows,  reductionRows, searchRows,   signalRows,      storageRows,
+          viewRows})
       for (const Row &row : family())
         for (StringRef name : llvm::split(row.names, ' '))
           byName.try_emplace(name, row);

@@ -62,6 +62,7 @@ Rows activationRows();
 Rows controlRows();
 Rows creationRows();
 Rows elementwiseRows();
+Rows factorizationRows();
 Rows gradientRows();
 Rows imageRows();
 Rows indexingRows();
