@@ -5,14 +5,10 @@
 namespace lathe {
 
 Val broadcastGradient(Val dy, const Sizes &shape) {
-  int64_t added = dy.rank() - std::ssize(shape);
-  LATHE_REQUIRE(added >= 0, "{0} is no broadcast of a tensor of rank {1}", typeText(dy.spec()),
-                shape.size());
-  Sizes wanted = join(Sizes(Ints(added, 1)), shape);
   Ints ones = range(dy.rank());
-  llvm::erase_if(ones, [&](int64_t axis) { return wanted[axis] != 1; });
+  llvm::erase_if(ones, [&](int64_t axis) { return shape[axis] != 1; });
   dy = reduce(Combiner::Sum, dy, ones, true);
-  for (auto [axis, size] : llvm::enumerate(wanted)) {
+  for (auto [axis, size] : llvm::enumerate(shape)) {
     if (size.isStatic() || size == dy.size(axis) || dy.dim(axis) == 1)
       continue;
     // The axis is 1 or whole, which shows only as the model runs.

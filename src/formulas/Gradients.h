@@ -6,7 +6,7 @@
 
 namespace lathe {
 
-/// Sums `dy` down to the `shape` that was broadcast, and keeps its rank.
+/// Sums `dy` down to the `shape` that was broadcast, which has its rank.
 Val broadcastGradient(Val dy, const Sizes &shape);
 
 /// Those of the input, the scale and the offset. `areOwn` says that `mean` and `variance` are those

@@ -63,7 +63,8 @@ Val raggedToDense(ArrayRef<Val> splits, Val values, const Sizes &sizes, Val fill
   for (size_t axis = 0; axis < splits.size(); ++axis) {
     Val level = splits[axis], lengths = lengthsOfSplits(level);
     Size spare = axis + 1 < splits.size() ? rowCount(splits[axis + 1]) : values.size(0);
-    Val places = iota(sizeAt(axis + 1, [&] { return longestOf(lengths); }));
+    // The limit is for targets that need a bound on each size.
+    Val places = iota(sizeAt(axis + 1, [&] { return min(longestOf(lengths), spare.val()); }));
     rows = expandAxes(rows, {-1});
     rows = select(less(places, gather(padAxis(lengths, 0, 0, 1), rows)),
                   gather(level, rows) + places, spare.val());

@@ -67,6 +67,12 @@ void readSavedModel(const Parts &parts, const std::string &folder) {
   readModel(folder);
 }
 
+/// A graph, and the file that its tables are filled from.
+void readWithVocabulary(const Parts &parts, const std::string &folder) {
+  save(folder + "/words.txt", parts[1]);
+  readFile(parts, folder);
+}
+
 void readNcnn(const Parts &parts, const std::string &folder) {
   save(folder + "/model.bin", parts[1]);
   readModel(save(folder + "/model.param", parts[0]));
@@ -132,11 +138,13 @@ ArrayRef<Subject> subjects() {
       {"graphdef", 1, {0}, readFile},
       {"savedmodel", 3, {0}, readSavedModel},
       {"checkpoint", 3, {1, 1, 1, 2}, readSavedModel, [](Parts &parts) { sealTable(parts[1]); }},
+      {"vocabulary", 2, {0, 1, 1, 1}, readWithVocabulary},
       {"tf-text", 1, {0}, readFile},
       {"stablehlo-text", 1, {0}, readFile},
       {"vhlo", 1, {0}, readFile},
       {"jax-export", 1, {0}, readFile},
       {"hlo", 1, {0}, readFile},
+      {"hlo-text", 1, {0}, readFile},
       {"tflite", 1, {0}, readFile},
       {"tflite-metadata", 1, {0}, cutTflite},
       {"onnx", 2, {0}, readOnnx},

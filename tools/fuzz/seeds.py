@@ -25,6 +25,7 @@ BY_SUFFIX = {
     ".jax": "jax-export",
     ".mlirbc": "vhlo",
     ".hlo.pb": "hlo",
+    ".hlo": "hlo-text",
     ".pb": "graphdef",
     ".pbtxt": "graphdef",
     ".npz": "npz",
@@ -49,6 +50,8 @@ def _seeds_in(folder: Path) -> Iterator[Seed]:
             checkpoint = [_contents(path.parent / name) for name in SAVED_MODEL[1:]]
             for target in ["savedmodel", "checkpoint"] if all(checkpoint) else ["savedmodel"]:
                 yield target, [path.read_bytes(), *checkpoint]
+        elif path.suffix == ".pb" and (words := _contents(path.with_name("words.txt"))):
+            yield "vocabulary", [path.read_bytes(), words]
         elif path.suffix == ".param":
             yield "ncnn", [path.read_bytes(), _contents(path.with_suffix(".bin"))]
         elif path.suffix == ".onnx":

@@ -52,6 +52,8 @@ void recordRuntime(Graph &graph, const Runtime &oldest) {
 Graph assemble(mlir::ModuleOp program, const Options &options, const Device &device) {
   const Profile &profile = device.profile();
   Graph graph = translate(program, options);
+  if (&profile == &kLiteRt)
+    guardEarlyResults(graph);
   for (Subgraph &subgraph : graph.subgraphs) {
     foldWeightMoves(subgraph);
     fuseActivations(subgraph);

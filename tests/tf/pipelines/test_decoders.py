@@ -107,7 +107,7 @@ def test_padded_suppression_has_static_shapes(tmp_path):
 
     tied = [boxes(15, seed=1), ints(15, high=3).astype("float32")]
     none = [boxes(15), np.zeros(15, "float32")]
-    check(tmp_path, model, boxes(15), floats(15, low=0), also=[tied, none], on=DYNAMIC)
+    check(tmp_path, model, boxes(15), floats(15, low=0), also=[tied, none], on=STATIC)
 
 
 @pytest.mark.parametrize("shared", [1, 3])
@@ -125,5 +125,5 @@ def test_combined_suppression_has_static_shapes(tmp_path, shared):
         boxes(2, 12, shared),
         scores,
         also=[[boxes(2, 12, shared), scores / 3]],
-        on=DYNAMIC,
+        on=STATIC,
     )

@@ -226,3 +226,59 @@ def test_a_loop_of_any_length_and_batch(tmp_path):
         shapes=shapes,
         also=[other],
     )
+
+
+def test_branches(tmp_path):
+    def choose(x, w):
+        return tf.cond(
+            x[0, 0] > 0, lambda: tf.tanh(x @ w) * x, lambda: tf.exp(x) * tf.reduce_sum(w)
+        )
+
+    def switch(x, w):
+        branches = [lambda: x @ w, lambda: tf.sin(x * w[0]), lambda: tf.nn.softmax(x @ w @ w)]
+        return tf.switch_case(tf.cast(x[0, 0] + 1, "int32"), branches)
+
+    first, *others = [[floats(2, 3, low=0, high=0.5) + shift, weight(3, 3)] for shift in (0, -1, 5)]
+    model = each_gradient([choose, switch])
+    check(tmp_path, model, *first, also=others)
+    check(tmp_path, model, *first, also=others, shapes={"a": [None, 3]})
+
+
+def test_products_with_any_batch(tmp_path):
+    layers = [tf.matmul, lambda a, b: tf.einsum("i...j,...jk->...ik", a, b)]
+    shapes = {"a": [None, None, 3], "b": [None, 3, 2]}
+    others = [[floats(2, 2, 3), floats(1, 3, 2)], [floats(1, 1, 3), floats(4, 3, 2)]]
+    check(
+        tmp_path,
+        each_gradient(layers),
+        floats(2, 2, 3),
+        floats(2, 3, 2),
+        also=others,
+        shapes=shapes,
+    )
+
+
+def test_lists(tmp_path):
+    def model(x):
+        rows = tf.TensorArray("float32", 3).unstack(x)
+        some = tf.TensorArray("float32", 3, element_shape=[2]).write(1, rows.read(2) * rows.read(0))
+        return rows.stack() * some.stack() + rows.gather([1, 1, 0])
+
+    def traced(x):
+        return tf.function(lambda x: gradients(model, x), autograph=False)(x)
+
+    check(tmp_path, traced, floats(3, 2))
+
+
+def test_branches_that_give_constants_and_sizes_do_not_crash_litert(tmp_path):
+    def model(x):
+        branches = [
+            lambda: (x, tf.shape(x)),
+            lambda: (-x, tf.constant([7])),
+            lambda: (x, tf.shape(x) * 2),
+        ]
+        return tf.switch_case(tf.cast(x[0], "int32"), branches)
+
+    samples = [[np.full(size, index, "float32")] for index in (1, 2, 0, 1) for size in (3, 2)]
+    check(tmp_path, model, *samples[0], also=samples[::2])
+    check(tmp_path, model, *samples[0], also=samples, shapes={"a": [None]})

@@ -1,5 +1,6 @@
 """The flags that a refusal offers for a model that takes strings must work as they stand."""
 
+import json
 import shlex
 
 import keras
@@ -8,7 +9,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 from harness import suite
-from harness.command import refused
+from harness.command import lathe, refused
 from harness.values import floats, weight
 
 v1 = tf.compat.v1
@@ -69,6 +70,10 @@ def test_each_feature_is_cut_before_its_weights(tmp_path):
     model = save(tmp_path, function, specs, table)
     flags = offered(tmp_path, model)
     assert flags[-2:] == ["--output", "y"]
+    [survey] = json.loads(lathe("inspect", model, "--json"))["signatures"]
+    assert shlex.split(survey["cut"]) == flags
+    assert survey["behind_cut"]["refusals"]["tflite"] is None
+    assert "to tflite: converts" in lathe("inspect", model)
     values = [np.int32([1, 0]), np.int32([3, 2]), np.int64([0, 3]), floats(2, 2)]
     inputs = dict(zip([*shapes_in(flags), "x"], values, strict=True))
     suite.check(model, flags, [(inputs, {"y": rest(*values).numpy()})], tmp_path, ["run", "tflite"])

@@ -187,10 +187,10 @@ def old_tables(ids, file):
 
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_tables_of_tensorflow_1(tmp_path, is_frozen):
-    (tmp_path / "plain.txt").write_text("12\n52\n")
+    (tmp_path / "words.txt").write_text("12\n52\n")
     with tf.Graph().as_default() as graph, v1.Session() as session:
         ids = v1.placeholder("int64", IDS.shape, "a")
-        file = tf.constant(str(tmp_path / "plain.txt"))
+        file = tf.constant(str(tmp_path / "words.txt"))
         v1.add_to_collection("asset_filepaths", file)
         # This one counts its keys with ops.
         tables = [lookup_ops.index_table_from_tensor(KEYS, 3, dtype=tf.int64)]
@@ -199,7 +199,7 @@ def test_tables_of_tensorflow_1(tmp_path, is_frozen):
         outputs = {name: tf.identity(y, name) for name, y in name_outputs(found).items()}
         session.run(start := v1.tables_initializer())
         wanted = session.run(outputs, {ids: IDS})
-        model, flags = tmp_path / "model", []
+        model, flags = tmp_path / ("model.pb" if is_frozen else "model"), []
         if is_frozen:
             model.write_bytes(graph.as_graph_def().SerializeToString())
             flags = [word for name in outputs for word in ("--output", name)]

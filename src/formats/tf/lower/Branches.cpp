@@ -5,27 +5,37 @@
 namespace lathe::tf {
 namespace {
 
-using Branch = function_ref<Items(int64_t)>;
+/// Takes the number of a branch, and the operands after the first as that one sees them.
+using Branch = function_ref<Items(int64_t, const Items &)>;
 
 struct Outcome {
   std::unique_ptr<mlir::Block> ops;
   Store::Contents contents;
   /// The results, and after them the contents of each cell that some branch changes.
   Items items;
+  /// Those among the results that have been unwrapped.
+  SmallVector<Optional, 0> optionals;
 };
+
+ArrayRef<Item> partsOf(const Optional &optional) {
+  return optional.parts ? ArrayRef(*optional.parts) : ArrayRef<Item>();
+}
 
 class Choice {
 public:
   Choice(const Visit &visit, Item selector, bool isIf)
       : visit(visit), walk(visit.walk), selector(std::move(selector)), isIf(isIf) {}
 
-  Items lower(int64_t count, Branch branch) {
+  Items lower(int64_t count, Branch lowerOne) {
+    auto branch = [&](int64_t index) { return lowerOne(index, argumentsFor(index)); };
     if (count == 1)
       return branch(0);
     if (std::optional<int64_t> known = knownScalar(selector))
       return branch(isIf ? !*known : *known >= 0 && *known < count ? *known : count - 1);
     lowerBranches(count, branch);
+    SmallVector<size_t> optionals = unwrapOptionals();
     Items items = join();
+    wrapOptionals(optionals, items);
     size_t results = visit.op->getNumResults();
     for (auto [cell, item] : llvm::zip(cells, llvm::drop_begin(items, results)))
       walk.store.write(cell, item);
@@ -34,7 +44,61 @@ public:
   }
 
 private:
-  void lowerBranches(int64_t count, Branch branch) {
+  Items argumentsFor(size_t index) const {
+    Items arguments(visit.operands.begin() + 1, visit.operands.end());
+    for (Item &item : arguments)
+      if (const Alternatives *all = item.as<Alternatives>();
+          all && Item(all->selector) == selector && index < all->each->size())
+        item = Item((*all->each)[index]);
+    return arguments;
+  }
+
+  /// The places of the results that are optionals of tensors. Their parts become further items, for
+  /// which the other branches give zeros.
+  SmallVector<size_t> unwrapOptionals() {
+    SmallVector<size_t> places;
+    for (size_t place : llvm::seq(visit.op->getNumResults())) {
+      auto isPlain = [&](const Outcome &outcome) {
+        const Optional *optional = outcome.items[place].as<Optional>();
+        return optional &&
+               llvm::all_of(partsOf(*optional), [](const Item &x) { return x.as<Val>(); });
+      };
+      auto isFirst = [&](const Outcome &x) { return x.items[place] == outcomes[0].items[place]; };
+      if (selector.failure() || !llvm::all_of(outcomes, isPlain) || llvm::all_of(outcomes, isFirst))
+        continue;
+      places.push_back(place);
+      for (Outcome &owner : outcomes) {
+        owner.optionals.push_back(
+            std::get<Optional>(std::exchange(owner.items[place], Optional())));
+        for (const Item &part : partsOf(owner.optionals.back())) {
+          walk.module.budget.spend(std::ssize(outcomes));
+          Ints sizes(part.as<Val>()->shape());
+          llvm::replace(sizes, kUnknown, int64_t{1});
+          for (Outcome &outcome : outcomes)
+            outcome.items.push_back(&outcome == &owner ? part
+                                                       : zeros(part.as<Val>()->dtype(), sizes));
+        }
+      }
+    }
+    return places;
+  }
+
+  void wrapOptionals(ArrayRef<size_t> places, Items &joined) {
+    auto next = joined.begin() + visit.op->getNumResults() + std::ssize(cells);
+    for (auto [index, place] : llvm::enumerate(places)) {
+      auto each = std::make_shared<Items>();
+      for (const Outcome &outcome : outcomes) {
+        Optional optional = outcome.optionals[index];
+        auto first = std::exchange(next, next + std::ssize(partsOf(optional)));
+        if (optional.parts)
+          optional.parts = std::make_shared<Items>(first, next);
+        each->emplace_back(optional);
+      }
+      joined[place] = Alternatives{*selector.as<Val>(), each};
+    }
+  }
+
+  void lowerBranches(int64_t count, function_ref<Items(int64_t)> branch) {
     Store &store = walk.store;
     const Store::Contents before = store.contents;
     for (int64_t index = 0; index < count; ++index) {
@@ -122,14 +186,15 @@ Items lowerChoice(Visit &visit, bool isIf, int64_t count, Branch branch) {
 }
 
 Items callOneOf(Visit &visit, bool isIf, ArrayRef<mlir::Attribute> functions) {
-  return lowerChoice(visit, isIf, functions.size(), [&](int64_t index) {
-    return visit.walk.call(functions[index], {visit.operands.begin() + 1, visit.operands.end()});
+  return lowerChoice(visit, isIf, functions.size(), [&](int64_t index, const Items &arguments) {
+    return visit.walk.call(functions[index], arguments);
   });
 }
 
 Items runOneRegion(Visit &visit, bool isIf) {
-  return lowerChoice(visit, isIf, visit.op->getNumRegions(),
-                     [&](int64_t index) { return visit.walk.run(visit.op->getRegion(index), {}); });
+  return lowerChoice(visit, isIf, visit.op->getNumRegions(), [&](int64_t index, const Items &) {
+    return visit.walk.run(visit.op->getRegion(index), {});
+  });
 }
 
 Items lowerIf(Visit &visit) {

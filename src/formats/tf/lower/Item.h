@@ -30,8 +30,17 @@ struct Optional {
   bool operator==(const Optional &) const = default;
 };
 
+/// An optional for each branch of an If or a Case, in which that one hands over what its gradient
+/// needs. Only a branch under the same `selector` can open it.
+struct Alternatives {
+  Val selector;
+  std::shared_ptr<const std::vector<Item>> each;
+
+  bool operator==(const Alternatives &) const = default;
+};
+
 /// Two items are equal if they are proved to be the same value.
-struct Item : std::variant<Val, List, Handle, Optional, const Failure *> {
+struct Item : std::variant<Val, List, Handle, Optional, Alternatives, const Failure *> {
   using variant::variant;
 
   template <typename T> const T *as() const { return std::get_if<T>(this); }
@@ -44,7 +53,8 @@ using Items = std::vector<Item>;
 
 /// "2x3 float32", "list" and so on.
 inline std::string describe(const Item &item) {
-  constexpr StringRef kKinds[] = {"", "list", "resource", "optional", "unknown"};
+  constexpr StringRef kKinds[] = {"",       "list", "resource", "optional", "branch's optional",
+                                  "unknown"};
   return item.as<Val>() ? typeText(item.as<Val>()->spec()) : kKinds[item.index()].str();
 }
 

@@ -2,6 +2,7 @@
 
 #include "formats/tflite/graph/Composites.h"
 #include "formats/tflite/graph/Kept.h"
+#include "formats/tflite/graph/Sliding.h"
 #include "formats/tflite/legalize/Guards.h"
 #include "formats/tflite/schema/Origin.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -97,6 +98,11 @@ void deferPreparing(Subgraph &region, Id size) {
   region.operators.insert(
       region.operators.begin(),
       {.code = Code::FILL, .inputs = {size, zero}, .outputs = {filled}, .hasEffect = true});
+}
+
+bool isDeferred(const Subgraph &region) {
+  return !region.operators.empty() && region.operators.front().code == Code::FILL &&
+         region.operators.front().hasEffect;
 }
 
 } // namespace
@@ -299,6 +305,60 @@ void Translator::translateFunction(Function function) {
   separateOutputs(false);
   for (auto [port, id] : llvm::zip(outputsOf(function), subgraph.outputs))
     subgraph[id].name = signature.outputs.emplace_back(port.name);
+}
+
+/// The operators at which the results start that LiteRT may compute as it prepares `branch`.
+static llvm::SetVector<Operator *> earlyRoots(Subgraph &branch) {
+  using enum schema::BuiltinOperator;
+  constexpr Code kFolded[] = {CONCATENATION, GATHER,  MUL,           RANGE,
+                              REDUCE_PROD,   RESHAPE, STRIDED_SLICE, TILE};
+  llvm::DenseMap<Id, Operator *> roots;
+  auto isEarly = [&](Id id) { return id != kAbsent && (roots.contains(id) || branch[id].data); };
+  for (Operator &op : branch.operators)
+    if (op.code == SHAPE)
+      roots[op.outputs[0]] = &op;
+    else if (llvm::is_contained(kFolded, op.code) && llvm::all_of(op.inputs, isEarly)) {
+      Operator *root = roots.lookup_or(op.inputs[0], &op);
+      roots[op.outputs[0]] = root;
+    }
+  llvm::SetVector<Operator *> found;
+  for (Id output : branch.outputs)
+    if (roots.contains(output))
+      found.insert(roots[output]);
+  return found;
+}
+
+static void guardBranches(Graph &graph, Subgraph &caller, Operator &choice) {
+  auto branches =
+      llvm::map_to_vector(calledBy(choice), [&](int64_t i) { return &graph.subgraphs[i]; });
+  bool givesShape = false;
+  for (Subgraph *branch : branches) {
+    if (isDeferred(*branch))
+      return;
+    for (Operator *root : earlyRoots(*branch)) {
+      givesShape |= root->code == Code::SHAPE;
+      if (root->code == Code::SHAPE)
+        continue;
+      Slot fixed = (*branch)[root->inputs[0]];
+      choice.inputs.push_back(caller.add(fixed));
+      fixed.data = {};
+      for (Subgraph *each : branches)
+        each->inputs.push_back(each->add(fixed));
+      root->inputs[0] = branch->inputs.back();
+    }
+  }
+  if (!givesShape)
+    return;
+  choice.inputs.push_back(caller.addInts(1, caller.name + "/one"));
+  for (Subgraph *branch : branches)
+    deferPreparing(*branch, addSizeInput(*branch));
+}
+
+void guardEarlyResults(Graph &graph) {
+  for (Subgraph &caller : graph.subgraphs)
+    for (Operator &op : caller.operators)
+      if (op.code == Code::IF)
+        guardBranches(graph, caller, op);
 }
 
 Graph translate(mlir::ModuleOp program, const Options &options) {

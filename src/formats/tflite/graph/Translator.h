@@ -10,6 +10,11 @@ namespace lathe::tflite::writer {
 
 Graph translate(mlir::ModuleOp program, const Options &options);
 
+/// LiteRT computes some operators on constants and shapes as it prepares them, into memory of their
+/// own. If that is a branch's result, IF puts other memory in its place, and the tensor later frees
+/// it. So such a constant is passed in, and a branch that gives a shape is prepared as it runs.
+void guardEarlyResults(Graph &graph);
+
 /// Whether RESHAPE can be given `shape` as a constant, with -1 for an unknown size.
 inline bool isSpeltByConstant(IntsRef shape) {
   int64_t unknown = llvm::count(shape, kUnknown);
