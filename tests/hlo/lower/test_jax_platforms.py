@@ -32,7 +32,7 @@ def test_decompositions(tmp_path, platform):
     check_on(platform, tmp_path, model, floats(2, 4, 3), on=["tflite", "stablehlo"])
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])
 def test_complex_decompositions(tmp_path, platform):
     def model(a, b):
         z = a + 1j * b

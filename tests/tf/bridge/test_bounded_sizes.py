@@ -228,6 +228,7 @@ def test_the_report_describes_padded_outputs_and_they_verify(tmp_path):
     [
         (lambda x: tf.range(tf.cast(x[0, 0], tf.int32)), "tf.clip_by_value"),
         (lambda x: tf.tile(x[x > 0], [tf.cast(x[0, 0], tf.int32)]), "has no bound"),
+        (lambda x: xla.remove_dynamic_dimension_size(x[x > 0], 0), "straight after"),
     ],
 )
 def test_a_size_without_a_bound_is_refused(tmp_path, function, words):

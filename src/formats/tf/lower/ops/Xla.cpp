@@ -132,13 +132,17 @@ Val withoutSize(const Node &n) {
   int64_t axis = normalizeAxis(n.intOperand(1), n[0].rank());
   mlir::Operation *source = n.op->getOperand(0).getDefiningOp();
   bool wasSized = source && source->getName().stripDialect() == "XlaSetDynamicDimensionSize";
-  if (auto cut = n[0].getDefiningOp<SliceOp>(); cut && wasSized) {
-    Val whole = cut.getInput();
-    return slice(whole, Ints(whole.rank()), n[0].sizes().with(axis, whole.size(axis)));
-  }
-  LATHE_REQUIRE(n[0].shape()[axis] != kUnknown,
-                "it must come straight after XlaSetDynamicDimensionSize, or the axis be static");
-  return n[0];
+  if (!wasSized && n[0].shape()[axis] != kUnknown)
+    return n[0];
+  // A slice of static size may have been merged with an earlier one.
+  auto cut = n[0].getDefiningOp<SliceOp>();
+  Val whole = wasSized && cut && cut.getLoc() == source->getLoc() && !n[0].isStatic()
+                  ? Val(cut.getInput())
+                  : Val();
+  LATHE_REQUIRE(whole && whole.shape()[axis] != kUnknown,
+                "it must come straight after an XlaSetDynamicDimensionSize that gives a static "
+                "axis a size at run time");
+  return slice(whole, Ints(whole.rank()), n[0].sizes().with(axis, whole.size(axis)));
 }
 
 /// How many blocks a tensor has along each axis, and how much padding behind.
