@@ -1,4 +1,7 @@
-"""JAX makes other calls for linear algebra on each platform. All must give what its CPU gives."""
+"""JAX makes other calls for linear algebra on each platform. All must give what its CPU gives.
+
+tests/tf/bridge/test_decompositions.py takes the same formulas to each runtime.
+"""
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,14 +14,14 @@ from jax.lax import linalg
 PLATFORMS = ["cpu", "cuda", "rocm", "tpu"]
 
 
-def check_on(platform, folder, function, *arrays, on=("run",)):
+def check_on(platform, folder, function, *arrays):
     jitted = jax_models.jit(function)
     unstable = [export.DisabledSafetyCheck.custom_call("hipsparse_gtsv2_ffi")]
     exported = export.export(jitted, platforms=[platform], disabled_checks=unstable)(*arrays)
     (folder / "model.jax").write_bytes(exported.serialize())
     wanted = {name: np.asarray(y) for name, y in jitted(*arrays).items()}
     calls = [(jax_models.name_inputs(arrays), wanted)]
-    suite.check(folder / "model.jax", [], calls, folder, on=on, tolerance=1e-3)
+    suite.check(folder / "model.jax", [], calls, folder, on=["run"], tolerance=1e-3)
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
@@ -29,7 +32,7 @@ def test_decompositions(tmp_path, platform):
         v, e = linalg.eigh(a[:, :3], lower=False, symmetrize_input=False)
         return s, u @ vh, left @ right[:3], right[3] ** 2, jnp.linalg.svdvals(a[1]), e, v * v
 
-    check_on(platform, tmp_path, model, floats(2, 4, 3), on=["tflite", "stablehlo"])
+    check_on(platform, tmp_path, model, floats(2, 4, 3))
 
 
 @pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])
