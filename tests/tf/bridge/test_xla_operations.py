@@ -186,7 +186,7 @@ def test_ops_of_the_runtime(tmp_path):
         y = node("_EagerConst", [y], T=tf.float32)
         return (
             node("_UnaryOpsComposition", [y], T=tf.float32, op_names=["Square", "Tanh", "Neg"]),
-            tf.shape(raw.FakeParam(dtype=tf.int32, shape=[2, 3])),
+            raw.FakeParam(dtype=tf.int32, shape=[2, 3]) * 0,
             raw.DeviceIndex(device_names=["GPU", "CPU"]),
         )
 
