@@ -48,7 +48,7 @@ def test_functions_are_relatively_exact_near_zero(tmp_path):
 
 
 def test_varying_powers_have_the_special_cases_of_c(tmp_path):
-    check(tmp_path, lambda x, y: (x**y, (x * -0.0) ** y), LEFT, RIGHT)
+    check(tmp_path, lambda x, y: x**y, np.r_[LEFT, -LEFT], np.r_[RIGHT, RIGHT])
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import jax_models, ncnn
+from harness.command import refused
 from harness.tf_models import check_ncnn as check
 from harness.tf_models import refusal
 from harness.values import normal
@@ -39,6 +40,11 @@ def test_top_k_of_jax_puts_zero_above_its_negative(tmp_path):
         return jax.lax.top_k(x.astype("float32") * jnp.float32([0, 1, -0.0, 0, -1] * 4), 20)
 
     check_jax(tmp_path, model, RANDOM.integers(-3, 3, (4, 20), "int8"), tolerance=0)
+
+
+def test_top_k_of_jax_is_refused_if_the_sign_of_a_nan_could_count(tmp_path):
+    model = jax_models.save(jax_models.jit(lambda x: jax.lax.top_k(x, 2)), [ODD], tmp_path)
+    assert "orders NaN by its sign" in refused("convert", model, "-o", tmp_path / "m.param")
 
 
 def test_sort_of_too_many_pairs_is_refused(tmp_path):

@@ -30,6 +30,7 @@ SEQUENCES = {
         x, [[0, 0], [0, (length(x) + 3) // 4 * 4 - length(x)], [0, 0]]
     ),
     "mask": causal,
+    "running_count": lambda x: tf.cumsum(tf.cast(x[..., :1] * x[:, None, :, 0] > 0, "int32"), 2),
     "extremes": lambda x: (tf.argmax(x, 1), tf.math.top_k(x, 2).indices),
     "branch": lambda x: tf.cond(x[0, 0, 0] > 0, lambda: x * 2, lambda: tf.sin(x)),
 }
@@ -59,3 +60,9 @@ def test_images_of_any_size(tmp_path):
 def test_a_size_is_measured_whatever_the_tensor_holds(tmp_path):
     x = np.float32([[[np.nan], [np.inf], [-np.inf], [0]]])
     check(tmp_path, lambda x: tf.range(length(x)), x, shapes={"a": [1, None, 1]}, tolerance=0)
+
+
+def test_the_last_row_is_cropped_at_any_length(tmp_path):
+    x = normal(1, 2**20 + 5, 2)
+    file = check(tmp_path, lambda x: (x[:, -1], x[:, -3]), x, shapes={"a": [1, None, 2]})
+    assert "GridSample" not in ncnn.layers(file)

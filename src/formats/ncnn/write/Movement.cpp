@@ -40,11 +40,27 @@ void writeConcat(ConcatOp op, Writer &writer) {
                layout);
 }
 
+/// The most that Crop counts from the back. One more is `kAutomatic`.
+constexpr int64_t kMostCut = 232;
+
+/// Where a slice starts, as Crop says it: from the front, or for a fixed count from the back.
+std::optional<Ints> cropStarts(SliceOp op) {
+  Val x = op.getInput(), y = op.getResult();
+  Ints starts;
+  for (auto [axis, start] : llvm::enumerate(Spec::of(op.getStarts()).elements())) {
+    Dim back = start - x.dim(axis);
+    if (!start.isStatic() &&
+        !(back.value() >= -kMostCut && back.value() < 0 && y.dim(axis).isStatic()))
+      return std::nullopt;
+    starts.push_back(start.isStatic() ? start.value() : back.value());
+  }
+  return starts;
+}
+
 /// Where a slice ends along `axis`, as Crop says it: from the front, or else from the back.
 std::optional<int64_t> cropEnd(Val x, Val y, int64_t axis, int64_t start) {
-  constexpr int64_t kMostCut = 232;
   if (y.dim(axis).isStatic())
-    return start + y.shape()[axis];
+    return start + y.shape()[axis] == 0 ? kAutomatic : start + y.shape()[axis];
   if (uncapped(y.dim(axis)) == x.dim(axis) - start)
     return start + capOf(y.dim(axis));
   for (int64_t cut = 0; cut <= kMostCut; ++cut)
@@ -65,7 +81,7 @@ Val sliceByGathering(SliceOp op) {
 
 Verdict judgeSlice(SliceOp op) {
   Val x = op.getInput(), y = op.getResult();
-  std::optional<Ints> starts = Val(op.getStarts()).ints();
+  std::optional<Ints> starts = cropStarts(op);
   if (!starts)
     return Verdict::replace(sliceByGathering(op));
   for (auto [axis, stride] : llvm::enumerate(op.getStrides())) {
@@ -88,7 +104,7 @@ Verdict judgeSlice(SliceOp op) {
 
 void writeSlice(SliceOp op, Writer &writer) {
   Val x = op.getInput(), y = op.getResult();
-  Ints layout = writer.layoutOf(x), all = *Val(op.getStarts()).ints(), starts, ends, positions;
+  Ints layout = writer.layoutOf(x), all = *cropStarts(op), starts, ends, positions;
   for (auto [position, axis] : llvm::enumerate(layout))
     if (axis != kUnit && !(x.dim(axis) == y.dim(axis))) {
       starts.push_back(all[axis]);

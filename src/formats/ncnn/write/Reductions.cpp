@@ -94,10 +94,12 @@ void writeSoftmax(SoftmaxOp op, Writer &writer) {
   });
 }
 
-Verdict judgeScan(ScanOp op) {
+Verdict judgeScan(ScanOp op, Ranges &ranges) {
   Val x = op.getInput();
+  bool isExact = isFloat(x.dtype()) ||
+                 (byteWidth(x.dtype()) >= 4 && ranges.of(op.getResult()).peak() <= kLargestExact);
   return legalIf(op.getCombiner() == Combiner::Sum && !op.getExclusive() && !op.getBackwards() &&
-                 isFloat(x.dtype()) && including(x, solidAxes(x), op.getAxis()).size() < kBlobRank);
+                 isExact && including(x, solidAxes(x), op.getAxis()).size() < kBlobRank);
 }
 
 void writeScan(ScanOp op, Writer &writer) {

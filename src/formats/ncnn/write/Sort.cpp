@@ -4,6 +4,7 @@
 
 #include "formats/ncnn/write/Routes.h"
 #include "ir/analysis/Work.h"
+#include "support/Names.h"
 
 namespace lathe::ncnn {
 namespace {
@@ -109,8 +110,12 @@ void sortByFloats(Function function) {
   Ranges ranges;
   function.walk([&](mlir::Operation *op) {
     Val x = isa<SortOp, TopKOp>(op) ? orderedBy(op->getOperand(0)) : Val();
-    if (!x || !op->getResult(0).use_empty() || ranges.pastLayers(x).mayBeNan)
+    if (!x || !op->getResult(0).use_empty())
       return;
+    LATHE_REQUIRE(!ranges.pastLayers(x).mayBeNan,
+                  "{0} {1} has no ncnn form: XLA orders NaN by its sign, which no layer reads\n"
+                  "note: jnp.argsort converts, since it puts every NaN last",
+                  kindOf(op), quoted(sourceName(op->getLoc())));
     Emitter before(op);
     // -0 is below 0, so it becomes the greatest negative number.
     Val isMinusZero = equal(x, 0) & less(pow(x, -1), 0);

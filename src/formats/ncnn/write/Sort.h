@@ -4,8 +4,8 @@
 
 namespace lathe::ncnn {
 
-/// XLA orders floats by integers that are made of their bits, which no layer reads. Where there is
-/// no NaN, whose sign would count, this has sorts take floats of the same order.
+/// XLA orders floats by integers that are made of their bits, which no layer reads. This has sorts
+/// take floats of the same order, and refuses those that may be NaN, whose sign would count.
 void sortByFloats(Function function);
 
 } // namespace lathe::ncnn

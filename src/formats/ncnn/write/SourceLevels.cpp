@@ -328,6 +328,11 @@ bool hasSourceLevels(mlir::Operation *op) {
 }
 
 bool keepSourceLevels(mlir::ModuleOp program) {
+  auto findsGrid = [](DequantizeOp op) {
+    return gridOf(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  if (!program.walk(findsGrid).wasInterrupted())
+    return false;
   Function function = withOneSample(program);
   if (Converter(function).work() < kLeastWork)
     return false;
