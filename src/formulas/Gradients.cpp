@@ -72,6 +72,21 @@ Vals straightThroughGradients(Val dy, Val x, Val low, Val high, IntsRef axes) {
           reduce(Combiner::Sum, where(greater(x, high)), axes)};
 }
 
+LstmGradients::LstmGradients(const LstmStep &step, Val before, ArrayRef<Val> peepholes,
+                             Val ofMemory, Val ofHidden) {
+  auto slope = [](Val gate) { return gate * (1 - gate); };
+  output = ofHidden * step.squashed * slope(step.output);
+  ofMemory = ofMemory + ofHidden * step.output * (1 - square(step.squashed));
+  if (!peepholes.empty())
+    ofMemory = ofMemory + output * peepholes[2];
+  input = ofMemory * step.candidate * slope(step.input);
+  forget = ofMemory * before * slope(step.forget);
+  candidate = ofMemory * step.input * (1 - square(step.candidate));
+  memory = ofMemory * step.forget;
+  if (!peepholes.empty())
+    memory = memory + input * peepholes[0] + forget * peepholes[1];
+}
+
 Val sumAtPlaces(Val shares, Val places, const Sizes &shape) {
   return reshape(combineSegments(Combiner::Sum, shares, places, shape.product()), shape);
 }

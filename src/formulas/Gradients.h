@@ -2,6 +2,7 @@
 // result, and images have their channels last.
 #pragma once
 
+#include "formulas/Cells.h"
 #include "formulas/Rearranging.h"
 
 namespace lathe {
@@ -20,6 +21,15 @@ Val mirrorPadGradient(Val dy, const Margins &margins, PadMode mode);
 /// The gradient passes straight through where `x` is between the bounds. Gives that of `x`, and
 /// those of the bounds, which sum over `axes` what lies beyond them.
 Vals straightThroughGradients(Val dy, Val x, Val low, Val high, IntsRef axes);
+
+/// The gradients of the gates' sums in an LSTM step with sigmoid and tanh, and that of the memory
+/// `before` it. `peepholes` are those of the input, forget and output gates, or none.
+struct LstmGradients {
+  LstmGradients(const LstmStep &step, Val before, ArrayRef<Val> peepholes, Val ofMemory,
+                Val ofHidden);
+
+  Val input, forget, candidate, output, memory;
+};
 
 /// Adds `shares` up at their `places` among the elements of a tensor of `shape`. A share whose
 /// place is negative is dropped.

@@ -18,13 +18,12 @@ Val insertionPoints(Val rows, Val values, Binary comesBefore) {
   Size length = rows.size(1);
   if (length.isStatic() && length.value() <= kLongestScan)
     return countTrue(binary(comesBefore, expandAxes(rows, {1}), expandAxes(values, {2})));
-  Val fromOne = padAxis(rows, 1, 1, 0);
   Vals end = whileLoop(
       {zeros(DType::I32, values.sizes()), length.val()},
       [](ArrayRef<Val> now) { return greater(now[1], 0); },
       [&](ArrayRef<Val> now) -> Vals {
         Val probe = min(now[0] + (now[1] + 1) / 2, length.val());
-        Val isBefore = binary(comesBefore, gather(fromOne, probe, 1, 1), values);
+        Val isBefore = binary(comesBefore, gather(rows, probe - 1, 1, 1), values);
         return {select(isBefore, probe, now[0]), now[1] / 2};
       });
   return end[0];

@@ -26,9 +26,9 @@ static Val placesAmong(Val keys, Val ids) {
   Ints sorted = keys.constant().toVector<int64_t>();
   uint64_t span = static_cast<uint64_t>(sorted.back()) - static_cast<uint64_t>(sorted.front());
   if (span / kSparsest >= sorted.size()) {
-    Val row = expandAxes(sliceAxis(keys, 0, 0, keys.size(0) - 1), {0});
-    return reshape(insertionPoints(row, reshape(ids, {1, ids.sizes().product()}), Binary::Less),
-                   ids.sizes());
+    Val below = insertionPoints(expandAxes(keys, {0}), reshape(ids, {1, ids.sizes().product()}),
+                                Binary::Less);
+    return reshape(min(below, sorted.size() - 1), ids.sizes());
   }
   Val offsets = cast(min(max(ids, sorted.front()), sorted.back()) - sorted.front(), DType::I32);
   if (span + 1 == sorted.size())

@@ -228,6 +228,37 @@ def test_a_loop_of_any_length_and_batch(tmp_path):
     )
 
 
+@pytest.mark.parametrize("peeps", [False, True])
+def test_fused_cells(tmp_path, peeps):
+    def model(x, memory, hidden, w, peepholes, b):
+        shared = {"cs_prev": memory, "h_prev": hidden, "w": w, "b": b, "use_peephole": peeps}
+        shared |= dict(zip(["wci", "wcf", "wco"], tf.unstack(peepholes), strict=True))
+        names = ["i", "cs", "f", "o", "ci", "co", "h"]
+        saved = dict(zip(names, raw.LSTMBlockCell(x=x[0], **shared)[:6], strict=False))
+        results = [raw.LSTMBlockCellGrad(x=x[0], cs_grad=hidden, h_grad=memory, **shared, **saved)]
+        shared |= {"seq_len_max": 3, "x": x}
+        for forward, backward in [
+            (raw.BlockLSTM, raw.BlockLSTMGrad),
+            (raw.BlockLSTMV2, raw.BlockLSTMGradV2),
+        ]:
+            saved = dict(zip(names, forward(**shared), strict=True))
+            given = {"cs_grad": tf.cos(saved["h"]), "h_grad": tf.sin(saved["cs"] + 1)}
+            results.append(backward(**shared, **saved, **given))
+        gru = {
+            "x": x[0],
+            "h_prev": hidden,
+            "w_ru": w[:, :6],
+            "w_c": w[:, 6:9],
+            "b_ru": b[:6],
+            "b_c": b[6:9],
+        }
+        r, u, c, _ = raw.GRUBlockCell(**gru)
+        return [*map(tuple, results), tuple(raw.GRUBlockCellGrad(r=r, u=u, c=c, d_h=memory, **gru))]
+
+    arrays = floats(4, 2, 5), floats(2, 3), floats(2, 3, seed=1), weight(8, 12), floats(3, 3)
+    check(tmp_path, model, *arrays, floats(12))
+
+
 def test_branches(tmp_path):
     def choose(x, w):
         return tf.cond(

@@ -62,7 +62,7 @@ Item partwise(const Visit &visit, const Optional &like, function_ref<Item(size_t
 
 Item zerosLike(const Visit &visit, const Item &item) {
   if (const Val *tensor = item.as<Val>())
-    return zeros(tensor->dtype(), tensor->sizes());
+    return onTensors(visit, "ZerosLike", *tensor);
   if (const Optional *optional = item.as<Optional>(); optional && optional->parts)
     return partwise(visit, *optional,
                     [&](size_t index) { return zerosLike(visit, (*optional->parts)[index]); });

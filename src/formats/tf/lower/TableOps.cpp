@@ -21,6 +21,7 @@ static Items declare(Visit &visit) {
 
 /// Null if it has not been filled.
 static std::shared_ptr<const Items> partsOf(const Visit &visit) {
+  LATHE_REQUIRE(!visit.walk.store.variableAt(visit.cell(0)), "its table is a variable");
   Item held = visit.walk.store.read(visit.cell(0));
   LATHE_REQUIRE(held.as<Optional>(), "its table is changed in a way that cannot be converted");
   return held.as<Optional>()->parts;

@@ -10,6 +10,7 @@ Val fakeQuantized(const Node &n, Val low, Val high) {
 
 /// A range of 0 to 0 lets all of the gradient through.
 Vals fakeQuantGradients(const Node &n, Val low, Val high) {
+  LATHE_REQUIRE(low.rank() <= n[0].rank(), "its range has more axes than its input");
   NudgedGrid grid(low, high, n.integer("num_bits", 8), n.flag("narrow_range"));
   return straightThroughGradients(n[0], n[1], select(grid.isEmpty, -kInfinity, grid.least),
                                   select(grid.isEmpty, kInfinity, grid.most),

@@ -45,7 +45,9 @@ Val ensured(const Node &n) {
   return reshape(x, sizes);
 }
 
-Val onesLike(const Node &n) { return broadcast(scalarOf(n[0].dtype(), 1), n[0].sizes()); }
+template <int value> Val filledLike(const Node &n) {
+  return broadcast(scalarOf(n[0].dtype(), value), n[0].sizes());
+}
 
 Val evenlySpaced(const Node &n) {
   Size count(n[2]);
@@ -127,7 +129,8 @@ Rows shapeRows() {
       {"EnsureShape", ensured},
       {"Fill", [](const Node &n) { return broadcast(reshape(n[1], {}), n[0]); }},
       {"Empty", [](const Node &n) { return zeros(n.resultType(), n[0]); }},
-      {"OnesLike", onesLike},
+      {"ZerosLike", filledLike<0>},
+      {"OnesLike", filledLike<1>},
       {"Range", [](const Node &n) { return arange(n[0], n[1], n[2]); }},
       {"LinSpace", evenlySpaced},
       {"OneHot",
