@@ -70,11 +70,16 @@ public:
     for (int64_t index : join(samples.spread(effort.samplesToTell()),
                               samples.spread(hasBudget() ? Effort::kSamplesToHold : 0)))
       expected.try_emplace(index);
+    constexpr int64_t kMostToMatch = 16;
+    Ints toMatch = mode == Mode::Int8
+                       ? samples.spread(std::min(effort.samplesToCondition(), kMostToMatch))
+                       : Ints();
     auto record = [&](Detail detail) {
       Expected none;
       return calibrate(program, samples,
                        detail == Detail::Values ? samples.spread(effort.samplesToCondition()) : all,
-                       detail, unconditioned ? none : expected);
+                       detail, unconditioned ? none : expected,
+                       detail == Detail::Saturated ? toMatch : Ints());
     };
     bool mayHaveMasks = contains<SoftmaxOp>(program);
     if (mayCondition && (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks))) {
@@ -89,7 +94,7 @@ public:
       refuseIdleInputs(program, calibration);
     findChoices();
     if (mode == Mode::Int8)
-      findBiasShifts(samples, effort);
+      findBiasShifts(samples, toMatch);
     return measure(samples, effort);
   }
 
@@ -102,15 +107,13 @@ private:
 
   bool hasBudget() const { return options.maxError.value_or(kInfinity) < kInfinity; }
 
-  void findBiasShifts(Samples &samples, const Effort &effort) {
-    constexpr int64_t kMostSamples = 16;
-    Ints some = samples.spread(std::min(effort.samplesToCondition(), kMostSamples));
+  void findBiasShifts(Samples &samples, IntsRef some) {
     for (auto [signature, function] : llvm::enumerate(program.getOps<Function>())) {
-      std::vector<Tensors> inputs;
+      std::map<int64_t, Tensors> inputs;
       for (int64_t index : some)
         if (samples.signatureOf(index) == signature)
-          inputs.push_back(samples.at(index));
-      BiasShifts own = scheme.matchMeans(function, layers, calibration, std::move(inputs));
+          inputs[index] = samples.at(index);
+      BiasShifts own = scheme.matchMeans(function, layers, calibration, inputs);
       calibration.biasShifts.insert(own.begin(), own.end());
     }
   }

@@ -71,8 +71,8 @@ public:
   }
 
   BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
-                        std::vector<Tensors> samples) const override {
-    return quant::matchMeans(function, chosen, calibration, integers, std::move(samples));
+                        const std::map<int64_t, Tensors> &samples) const override {
+    return quant::matchMeans(function, chosen, calibration, integers, samples);
   }
 
   Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,

@@ -37,7 +37,7 @@ public:
   /// What to add to the biases of int8 layers, so that their means on `samples` stay as they are.
   virtual BiasShifts matchMeans(Function function, const Layers &chosen,
                                 const Calibration &calibration,
-                                std::vector<Tensors> samples) const {
+                                const std::map<int64_t, Tensors> &samples) const {
     return BiasShifts();
   }
   /// A copy of `program` in which the `chosen` layers are quantized.

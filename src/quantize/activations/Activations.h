@@ -25,6 +25,6 @@ void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
 /// channels have the same means on the `samples` as in float, when all that comes before it is
 /// quantized too.
 BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
-                      const Integers &integers, std::vector<Tensors> samples);
+                      const Integers &integers, const std::map<int64_t, Tensors> &samples);
 
 } // namespace lathe::quant

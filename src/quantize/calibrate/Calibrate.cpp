@@ -106,15 +106,24 @@ const Statistics &Calibration::of(mlir::Value value) const {
 }
 
 Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
-                      Expected &expected) {
+                      Expected &expected, IntsRef withMeans) {
   Calibration whole;
+  for (int64_t index : hasState(program) ? IntsRef() : withMeans)
+    whole.means.try_emplace(index);
+  // Of the wave that runs, by place.
+  std::vector<LayerMeans *> means;
   // Products are too large to have a copy for each sample, and use all cores themselves.
   bool isSerial = detail == Detail::Products;
   std::vector<Calibration> parts(waveWidth());
   Progress progress("calibrating", std::ssize(indices));
-  Runner{samples, [&](int64_t index) { return samples.at(index); },
+  Runner{samples,
+         [&](int64_t index) {
+           means.push_back(whole.means.contains(index) ? &whole.means[index] : nullptr);
+           return samples.at(index);
+         },
          [&](ArrayRef<Run> wave) {
            merge(whole, parts);
+           means.clear();
            for (const Run &run : wave)
              if (expected.contains(run.index))
                expected[run.index] = run.outputs;
@@ -122,6 +131,8 @@ Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices,
          },
          [&](size_t place, mlir::Value value, const Tensor &tensor) {
            record(value, tensor, detail, isSerial ? whole : parts[place]);
+           if (means[place])
+             means[place]->observe(value, tensor);
          },
          isSerial}
       .run(program, indices);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "quantize/Options.h"
+#include "quantize/calibrate/LayerMeans.h"
 #include "quantize/calibrate/Statistics.h"
 #include "quantize/measure/Trial.h"
 
@@ -21,6 +22,8 @@ struct Calibration {
   PerTensor perTensor = PerTensor::None;
   llvm::DenseMap<mlir::Value, Statistics> seen;
   Statistics fallback;
+  /// By sample, for those that `calibrate` was asked for.
+  std::map<int64_t, LayerMeans> means;
   /// The grids that the user chose.
   llvm::DenseMap<mlir::Value, Grid> given;
   /// They hold only while the ops are quantized that were when they were measured.
@@ -38,8 +41,9 @@ enum class Detail : uint8_t {
 };
 
 /// Runs `program` on the samples at `indices`, and records each float32 value that is no constant.
-/// The entries that `expected` has for those samples get their outputs.
+/// The entries that `expected` has for those samples get their outputs. Those of
+/// `withMeans` get their layers' means, unless the state that others leave would change them.
 Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
-                      Expected &expected);
+                      Expected &expected, IntsRef withMeans = {});
 
 } // namespace lathe::quant

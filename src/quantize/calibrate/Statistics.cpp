@@ -10,6 +10,7 @@ constexpr int kDroppedBits = 18, kBinsPerSign = 96 << 5, kFirstBin = (127 - 48) 
 /// Zeros go to bins of their own, in turn, so that a run of them does not wait on one counter.
 constexpr int kZeroBins = 8, kBins = 2 * kBinsPerSign + kZeroBins;
 constexpr int kChunk = 1024;
+constexpr size_t kFewValues = 1024;
 constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
 
 float middleOf(int bin) {
@@ -28,23 +29,32 @@ void findBins(const float *__restrict values, unsigned count, int *__restrict fo
   }
 }
 
-void addRuns(ArrayRef<float> values, int64_t channels, float *__restrict lows,
+/// `Count` runs at a time, so that a channel's figures stay in registers.
+template <int Count>
+void addRuns(ArrayRef<float> &values, int64_t channels, float *__restrict lows,
              float *__restrict highs, double *__restrict sums, double *__restrict squares) {
-  for (const float *run = values.begin(); run != values.end(); run += channels)
+  for (; std::ssize(values) >= Count * channels; values = values.drop_front(Count * channels)) {
+    const float *__restrict runs = values.data();
     for (int64_t i = 0; i < channels; ++i) {
-      float x = run[i], low = lows[i], high = highs[i];
-      lows[i] = x < low ? x : low;
-      highs[i] = x > high ? x : high;
-      sums[i] += x;
-      squares[i] += static_cast<double>(x) * x;
+      float low = lows[i], high = highs[i];
+      double sum = sums[i], square = squares[i];
+#pragma unroll
+      for (int run = 0; run < Count; ++run) {
+        float x = runs[run * channels + i];
+        low = x < low ? x : low;
+        high = x > high ? x : high;
+        sum += x;
+        square += static_cast<double>(x) * x;
+      }
+      lows[i] = low, highs[i] = high, sums[i] = sum, squares[i] = square;
     }
+  }
 }
 
 } // namespace
 
 void Statistics::resize(int64_t channels) {
   isRagged |= runs > 0 && channels != sums.size();
-  bins.resize(kBins);
   lows.resize(channels, kFloatInfinity);
   highs.resize(channels, -kFloatInfinity);
   sums.resize(channels);
@@ -56,19 +66,66 @@ void Statistics::add(ArrayRef<float> values, int64_t channels) {
     return;
   resize(channels);
   runs += std::ssize(values) / channels;
-  vectorized(
-      [&] { addRuns(values, channels, lows.data(), highs.data(), sums.data(), squares.data()); });
+  vectorized([&] {
+    ArrayRef<float> left = values;
+    addRuns<4>(left, channels, lows.data(), highs.data(), sums.data(), squares.data());
+    addRuns<1>(left, channels, lows.data(), highs.data(), sums.data(), squares.data());
+  });
   low = std::min(low, *llvm::min_element(lows));
   high = std::max(high, *llvm::max_element(highs));
   isFinite &= std::isfinite(llvm::sum_of(squares));
 
+  tally(values);
+}
+
+void Statistics::tally(ArrayRef<float> values) {
+  // Samples and loops give many short tensors, which are cheaper to count together.
+  if (values.size() > kFewValues)
+    return addBins(binsOf(values));
+  llvm::append_range(uncounted, values);
+  if (uncounted.size() > kFewValues)
+    addBins(binsOf(std::exchange(uncounted, {})));
+}
+
+std::vector<Statistics::Bin> Statistics::binsOf(ArrayRef<float> values) {
+  std::vector<Bin> filled;
+  if (values.empty())
+    return filled;
+  std::array<uint64_t, kBins> counts = {};
   std::array<int, kChunk> found;
   for (size_t first = 0; first < values.size(); first += kChunk) {
     int count = static_cast<int>(std::min<size_t>(kChunk, values.size() - first));
     vectorized([&] { findBins(&values[first], count, found.data()); });
     for (int i = 0; i < count; ++i)
-      ++bins[found[i]];
+      ++counts[found[i]];
   }
+  for (auto [place, count] : llvm::enumerate(ArrayRef(counts).drop_back(kZeroBins)))
+    if (count > 0)
+      filled.push_back({place, count});
+  return filled;
+}
+
+void Statistics::addBins(ArrayRef<Bin> more) {
+  if (more.empty())
+    return;
+  std::vector<Bin> all;
+  all.reserve(bins.size() + more.size());
+  std::ranges::merge(bins, more, std::back_inserter(all),
+                     [](Bin a, Bin b) { return a.place < b.place; });
+  size_t kept = 0;
+  for (Bin bin : all)
+    if (kept > 0 && all[kept - 1].place == bin.place)
+      all[kept - 1].count += bin.count;
+    else
+      all[kept++] = bin;
+  bins.assign(all.begin(), all.begin() + kept);
+}
+
+std::vector<Statistics::Bin> Statistics::allBins() const {
+  Statistics whole;
+  whole.bins = bins;
+  whole.addBins(binsOf(uncounted));
+  return whole.bins;
 }
 
 void Statistics::merge(const Statistics &later) {
@@ -76,8 +133,8 @@ void Statistics::merge(const Statistics &later) {
     return;
   resize(std::ssize(later.sums));
   moments.merge(later.moments);
-  for (auto [count, more] : llvm::zip(bins, later.bins))
-    count += more;
+  addBins(later.bins);
+  tally(later.uncounted);
   for (size_t i = 0; i < sums.size(); ++i) {
     lows[i] = std::min(lows[i], later.lows[i]);
     highs[i] = std::max(highs[i], later.highs[i]);
@@ -95,23 +152,22 @@ std::vector<Statistics::Mass> Statistics::masses() const {
   std::vector<Mass> all;
   // The outer bins hold all that is beyond them, so they say nothing of where those values lie.
   if (float peak = std::max(-low, high);
-      bins.empty() || peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
+      runs == 0 || peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
     return all;
-  auto take = [&](int bin) {
-    if (bins[bin] > 0)
-      all.push_back({std::clamp(middleOf(bin), low, high), static_cast<double>(bins[bin])});
-  };
-  for (int bin = 2 * kBinsPerSign; bin-- > kBinsPerSign;)
-    take(bin);
-  for (int bin = 0; bin < kBinsPerSign; ++bin)
-    take(bin);
+  std::vector<Bin> filled = allBins();
+  for (Bin bin : filled)
+    all.push_back({std::clamp(middleOf(bin.place), low, high), static_cast<double>(bin.count)});
+  // The negative ones come last, by their size.
+  auto negative = llvm::partition_point(filled, [](Bin bin) { return bin.place < kBinsPerSign; });
+  std::reverse(all.begin(), all.end());
+  std::reverse(all.begin() + (filled.end() - negative), all.end());
   return all;
 }
 
 double Statistics::lowestAbove(double floor) const {
   double lowest = high;
-  for (auto [bin, count] : llvm::enumerate(ArrayRef(bins).take_front(size_t{2} * kBinsPerSign)))
-    if (double x = middleOf(static_cast<int>(bin)); count > 0 && x > floor)
+  for (Bin bin : allBins())
+    if (double x = middleOf(bin.place); x > floor)
       lowest = std::min(lowest, x);
   return lowest;
 }

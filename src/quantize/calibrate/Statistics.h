@@ -43,10 +43,20 @@ public:
   Moments moments;
 
 private:
-  void resize(int64_t channels);
-
   /// Bins are spaced like floats, so they need no range beforehand and one pass fills them.
-  std::vector<uint64_t> bins;
+  struct Bin {
+    uint64_t place : 16, count : 48;
+  };
+
+  void resize(int64_t channels);
+  void tally(ArrayRef<float> values);
+  static std::vector<Bin> binsOf(ArrayRef<float> values);
+  void addBins(ArrayRef<Bin> more);
+  std::vector<Bin> allBins() const;
+
+  /// Those that are not empty, in order.
+  std::vector<Bin> bins;
+  std::vector<float> uncounted;
   std::vector<float> lows, highs;
   std::vector<double> sums, squares;
   bool isFinite = true, isRagged = false;

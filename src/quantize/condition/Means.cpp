@@ -10,22 +10,8 @@
 namespace lathe::quant {
 namespace {
 
-using Means = std::vector<double>;
-
 /// The samples side by side may take this many bytes for one tensor.
 constexpr int64_t kMostBytes = int64_t{128} << 20;
-
-Means channelMeans(const Tensor &tensor) {
-  Tensor dense = tensor.dense();
-  Means sums(tensor.dim(-1));
-  for (ArrayRef<float> rest = dense.values<float>(); !rest.empty();
-       rest = rest.drop_front(sums.size()))
-    for (size_t i = 0; i < sums.size(); ++i)
-      sums[i] += rest[i];
-  for (double &sum : sums)
-    sum *= static_cast<double>(sums.size()) / static_cast<double>(tensor.size());
-  return sums;
-}
 
 /// The mean of the samples' `errors`, less the share of it that their spread explains by chance.
 /// It is null if that is all of it.
@@ -47,36 +33,44 @@ Tensor commonError(ArrayRef<Means> errors) {
   return Tensor::of<double>(common).cast(DType::F32);
 }
 
-/// For each of the layers, its means in float on each sample. Drops the samples that do not fit.
-void recordMeans(Function function, std::vector<Tensors> &samples,
-                 llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
+/// For each of the layers, its means in float on each sample. Gives the samples that fit.
+std::vector<Tensors> findMeans(Function function, const Calibration &calibration,
+                               const std::map<int64_t, Tensors> &samples,
+                               llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
+  std::vector<Tensors> fitting;
   Interpreter fresh(function->getParentOfType<mlir::ModuleOp>());
   int64_t largest = 0;
-  fresh.observer = [&](mlir::Value value, const Tensor &tensor) {
-    if (auto found = layers.find(value.getDefiningOp()); found != layers.end())
-      found->second.push_back(channelMeans(tensor));
-    if (mlir::Operation *op = value.getDefiningOp(); op && op->hasTrait<SumsProducts>())
-      largest = std::max(largest, tensor.byteSize());
-  };
-  int64_t count = 0;
-  for (; count < std::ssize(samples) && (count + 1) * largest <= kMostBytes; ++count)
-    Interpreter(fresh).call(function, samples[count]);
-  samples.resize(count);
+  for (const auto &[index, inputs] : samples) {
+    if ((std::ssize(fitting) + 1) * largest > kMostBytes)
+      break;
+    LayerMeans own;
+    fresh.observer = std::bind_front(&LayerMeans::observe, &own);
+    if (auto known = calibration.means.find(index); known != calibration.means.end())
+      own = known->second;
+    else
+      Interpreter(fresh).call(function, inputs);
+    for (auto &[layer, means] : layers)
+      means.push_back(own.means.at(layer));
+    largest = std::max(largest, own.largest);
+    fitting.push_back(inputs);
+  }
+  return fitting;
 }
 
 } // namespace
 
 BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
-                      const Integers &integers, std::vector<Tensors> samples) {
+                      const Integers &integers, const std::map<int64_t, Tensors> &offered) {
   llvm::DenseMap<mlir::Operation *, std::vector<Means>> expected;
   for (mlir::Operation *op : chosen)
     // Fake quantization has trained the bias along with the errors.
     if (op->getParentOp() == function && isLayer(op) &&
         !op->getOperand(0).getDefiningOp<DequantizeOp>())
       expected.try_emplace(op);
-  if (!expected.empty())
-    recordMeans(function, samples, expected);
-  if (expected.empty() || samples.size() < 2)
+  if (expected.empty())
+    return BiasShifts();
+  std::vector<Tensors> samples = findMeans(function, calibration, offered, expected);
+  if (samples.size() < 2)
     return BiasShifts();
 
   auto program = function->getParentOfType<mlir::ModuleOp>();
