@@ -36,6 +36,7 @@ const Decoder *findDecoder(StringRef bytes) {
       {"StableHLO artifact", isBytecode, decodeBytecode},
       {"StableHLO text", isText, decodeText},
       {"jax.export file", isExport, decodeExport},
+      {"HLO text", isHloText, decodeHloText},
       {"HLO proto", isProto, decodeProto},
   };
   for (const Decoder &decoder : kDecoders)
@@ -48,10 +49,6 @@ std::unique_ptr<Source> open(StringRef path) {
   if (llvm::sys::fs::is_directory(path))
     return nullptr;
   FileRef file = MappedFile::open(path);
-  LATHE_REQUIRE(!file->bytes().starts_with("HloModule "),
-                "{0} is HLO text, which is not read\n"
-                "note: save the program as StableHLO, or with as_serialized_hlo_module_proto()",
-                quoted(path));
   const Decoder *decoder = findDecoder(file->bytes());
   return decoder ? std::make_unique<HloSource>(file, *decoder) : nullptr;
 }

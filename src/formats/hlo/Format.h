@@ -1,4 +1,4 @@
-// XLA's formats: StableHLO, CHLO and MHLO text, VHLO bytecode, jax.export files and HLO protos.
+// XLA's formats: StableHLO, CHLO and MHLO text, VHLO bytecode, jax.export files and HLO.
 #pragma once
 
 #include "format/Source.h"

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness.command import lathe, refused
+from harness.command import lathe
 from harness.compare import assert_close
 from harness.hlo_encodings import artifact, saved
 from jax import export
@@ -23,6 +23,7 @@ ENCODINGS = {
     "text": lambda: model.lower(X).as_text(debug_info=True),
     "artifact": lambda: artifact(model.lower(X).as_text(debug_info=True), "1.0.0"),
     "export": lambda: export.export(model)(X).serialize(),
+    "hlo": lambda: model.lower(X).compiler_ir("hlo").as_hlo_text(print_large_constants=True),
     "proto": lambda: model.lower(X).compiler_ir("hlo").as_serialized_hlo_module_proto(),
 }
 
@@ -30,11 +31,6 @@ ENCODINGS = {
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_file_without_a_suffix_runs(tmp_path, encoding):
     source = saved(tmp_path / "model", ENCODINGS[encoding]())
-    np.savez(tmp_path / "in.npz", x=X)
+    np.savez(tmp_path / "in.npz", **{"arg0" if encoding == "hlo" else "x": X})
     lathe("run", source, "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
     assert_close(np.load(tmp_path / "out.npz")["result0"], model(X))
-
-
-def test_hlo_text_names_the_encodings_that_are_read(tmp_path):
-    source = saved(tmp_path / "model", model.lower(X).as_text("hlo"))
-    assert "as_serialized_hlo_module_proto" in refused("inspect", source)

@@ -2,6 +2,7 @@
 
 #include "format/read/InnerTensors.h"
 #include "formats/hlo/lower/Lowerer.h"
+#include "formats/hlo/lower/QuantizedTypes.h"
 #include "formats/hlo/lower/RandomMarkers.h"
 #include "formulas/Merge.h"
 #include "ir/dialect/MeshOps.h"
@@ -186,6 +187,7 @@ Vals emitBody(Lowerer &lowerer, Function main, ArrayRef<Val> operands) {
 } // namespace
 
 Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
+  spellOutQuantizedTypes(module);
   Function main = mainOf(module);
   Lowerer lowerer(module, selection.allowCustomOps);
   Boundary boundary = cutMain(main, lowerer, selection);
@@ -220,6 +222,7 @@ Program lowerToLathe(mlir::ModuleOp module, const Selection &selection) {
 }
 
 Vals emitMain(mlir::ModuleOp module, ArrayRef<Val> operands) {
+  spellOutQuantizedTypes(module);
   legalizeRandomMarkers(module);
   Lowerer lowerer(module, false);
   Vals results = emitBody(lowerer, mainOf(module), operands);

@@ -2,6 +2,7 @@
 
 #include "formats/hlo/form/OpTable.h"
 #include "formats/hlo/lower/Lowerer.h"
+#include "formats/hlo/lower/QuantizedTypes.h"
 #include "ir/build/Bounds.h"
 #include "ir/rewrite/Fold.h"
 
@@ -86,7 +87,7 @@ const Lowerings &lowerings() {
   static const Lowerings kTable = [] {
     Lowerings table;
     for (auto add : {addElementwise, addMovement, addProducts, addReductions, addSorting,
-                     addControlFlow, addCollectives, addLinearAlgebra, addRandom})
+                     addControlFlow, addCollectives, addLinearAlgebra, addRandom, addQuantization})
       add(table);
     return table;
   }();
