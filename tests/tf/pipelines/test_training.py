@@ -1,12 +1,14 @@
 """Training steps of Keras models, and keeping their weights, against TensorFlow."""
 
+import re
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
 from harness import litert, op_coverage, targets
-from harness.command import refused
+from harness.command import ROOT, refused
 from harness.compare import assert_outputs
 from harness.tf_models import check
 from harness.values import floats, ints
@@ -141,7 +143,7 @@ class Trainable(tf.Module):
 
 
 @pytest.mark.parametrize("is_v2", [False, True])
-def test_a_round_of_train_save_restore_and_infer(tmp_path, is_v2):
+def test_a_round_of_train_save_restore_and_infer(tmp_path, monkeypatch, is_v2):
     model, keys = Trainable(is_v2), ["train", "infer", "save", "restore"]
     signatures = {key: getattr(model, key).get_concrete_function() for key in keys}
     tf.saved_model.save(model, str(tmp_path / "model"), signatures)
@@ -177,6 +179,12 @@ def test_a_round_of_train_save_restore_and_infer(tmp_path, is_v2):
         assert_outputs(device.get_signature_runner("restore")(**saved), wanted)
         train(device, [])
         train(device, [5])
+
+    monkeypatch.chdir(tmp_path)
+    file.rename("model.tflite")
+    snippet = re.search(r"```py\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
+    exec(snippet[1], {"batches": [(x, np.ones((5, 3), "float32"))]})
+    assert sorted(np.load("weights.npz")) == sorted(model.names)
 
 
 @pytest.mark.parametrize(
