@@ -130,7 +130,7 @@ public:
     } else {
       buildOptimizerForSequences(passes, quantization.mode.has_value());
       if (options.device == DeviceKind::Cpu)
-        buildTuner(passes, staysFloat());
+        buildTuner(passes, staysFloat(), quantization.mode == quant::Mode::Int8);
     }
     device->addPasses(passes);
   }

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 from harness.command import lathe
 from harness.litert import interpreter, operators, tables
+from harness.quantized import Model, conv, weights
 from harness.tf_models import check
 from harness.values import floats, ints, weight
 
@@ -94,6 +95,13 @@ def test_divided_layers_take_an_image_of_any_size(tmp_path, padding):
     shapes, other = {"a": [1, None, None, 32]}, [floats(1, 7, 16, 32)]
     check(tmp_path, model, floats(1, 12, 13, 32), on=ON, shapes=shapes, also=[other])
     assert operators(tmp_path / "converted.tflite").count("DEPTHWISE_CONV_2D") == 3
+
+
+def test_a_large_depthwise_filter_is_divided_in_int8_too(tmp_path):
+    model = Model(tmp_path, lambda x: conv(x, weights(7, 7, 1, 16), groups=16), (1, 12, 12, 16))
+    assert "DEPTHWISE" not in model.quantize("int8")
+    assert model.error() < 0.04
+    assert operators(model.file).count("DEPTHWISE_CONV_2D") == 3
 
 
 KEPT_INSIDE = {

@@ -5,18 +5,22 @@
 
 namespace lathe::tflite {
 
+constexpr RulePass kSplitDepthwise = {
+    "split-depthwise", "Divides large depthwise filters to fit XNNPACK's kernels", splitDepthwise};
 constexpr RulePass kFloatPasses[] = {
-    {"split-depthwise", "Divides large depthwise filters to fit XNNPACK's kernels", splitDepthwise},
+    kSplitDepthwise,
     {"split-transposed", "Makes transposed convolutions of plain ones", splitTransposed},
     {"stay-delegated", "Uses ops that XNNPACK takes", stayDelegated},
 };
 constexpr RulePass kUnstride = {"unstride-slices", "Makes strides into axes", unstrideSlices};
 
-void buildTuner(mlir::OpPassManager &passes, bool staysFloat) {
+void buildTuner(mlir::OpPassManager &passes, bool staysFloat, bool isInt8) {
   buildWorkSaver(passes, staysFloat);
   if (staysFloat)
     for (const RulePass &pass : kFloatPasses)
       passes.addPass(pass.create());
+  if (isInt8)
+    passes.addPass(kSplitDepthwise.create());
   passes.addPass(kUnstride.create());
 }
 
