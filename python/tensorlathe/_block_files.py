@@ -5,6 +5,7 @@ import json
 import math
 import os
 import secrets
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,12 @@ class BlockFile:
             self.start = 8 + int.from_bytes(file.read(8), "little")
             if not 8 < self.start <= self.length:
                 raise self.stale
-            self.header = json.loads(file.read(self.start - 8))
-        if self.header.get("__metadata__", {}).get("lathe.version") != VERSION:
+            try:
+                self.header = dict(json.loads(file.read(self.start - 8)))
+            except (ValueError, TypeError):
+                raise self.stale from None
+        self.metadata = self.header.get("__metadata__", {})
+        if self.metadata.get("lathe.version") != VERSION:
             raise ValueError(f"{path} is not version {VERSION} of lathe's weights")
 
     def read(self, key: str, dtype: np.dtype[Any], shape: Shape) -> NDArray[Any]:
@@ -46,7 +51,12 @@ class BlockFile:
         begin, end = (self.start + offset for offset in entry["data_offsets"])
         if end > self.length or end - begin != math.prod(shape) * dtype.itemsize:
             raise self.stale
-        return np.fromfile(self.path, dtype, math.prod(shape), offset=begin).reshape(shape)
+        data = np.fromfile(self.path, np.uint8, end - begin, offset=begin)
+        if (checksum := self.metadata.get(f"crc32 {key}")) and checksum != str(
+            zlib.crc32(data.data)
+        ):
+            raise self.stale
+        return data.view(dtype).reshape(shape)
 
 
 def load_weights(path: Path, ports: list[Port]) -> list[Any]:
@@ -68,7 +78,8 @@ def type_code(dtype: np.dtype[Any]) -> str:
 
 
 def write_blocks(path: Path, blocks: Mapping[str, Any]) -> None:
-    header: dict[str, Any] = {"__metadata__": {"lathe.version": VERSION}}
+    sums = {f"crc32 {key}": str(zlib.crc32(np.asarray(x).tobytes())) for key, x in blocks.items()}
+    header: dict[str, Any] = {"__metadata__": {"lathe.version": VERSION, **sums}}
     ends = itertools.accumulate((block.nbytes for block in blocks.values()), initial=0)
     for (key, block), span in zip(blocks.items(), itertools.pairwise(ends), strict=True):
         header[key] = {"dtype": type_code(block.dtype), "shape": block.shape, "data_offsets": span}
@@ -112,11 +123,17 @@ class SavedState:
     """Reads any part of a saved tensor from the blocks that it overlaps."""
 
     def __init__(self, folder: Path) -> None:
-        index = json.loads((folder / INDEX).read_bytes())
-        if index.get("version") != VERSION:
+        try:
+            index = json.loads((folder / INDEX).read_bytes())
+            version, names = index["version"], list(index["files"])
+            self.tensors: dict[str, Any] = dict(index["tensors"])
+            for name, entry in self.tensors.items():
+                block_of(self.type_of(name)[1], entry["blocks"])
+        except (ValueError, LookupError, TypeError, ZeroDivisionError):
+            raise ValueError(f"{folder / INDEX} is damaged") from None
+        if version != VERSION:
             raise ValueError(f"{folder} is not version {VERSION} of lathe's saved state")
-        self.tensors: dict[str, Any] = index["tensors"]
-        files = [BlockFile(folder / name, "copy the whole folder") for name in index["files"]]
+        files = [BlockFile(folder / name, "copy the whole folder") for name in names]
         self.files = {key: file for file in files for key in file.header}
 
     def type_of(self, name: str) -> tuple[np.dtype[Any], Shape]:

@@ -1,5 +1,6 @@
 """Between nested values and the flat names of a program's ports, such as `params['w'].mu`."""
 
+import ast
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import jax
 
 Path = tuple[str | int, ...]
-STEP = re.compile(r"\[(\d+)\]|\['(.*?)'\]|\.(\w+)")
+# An index, a key as Python prints it, or an attribute.
+STEP = re.compile(r"""\[(\d+|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\]|\.([^\W\d]\w*)""")
 
 
 def path_of(name: str) -> Path:
@@ -16,9 +18,7 @@ def path_of(name: str) -> Path:
     rest = name[len(head) :]
     if STEP.sub("", rest):
         return (name,)
-    return head, *(
-        int(index) if index else key or field for index, key, field in STEP.findall(rest)
-    )
+    return head, *(field or ast.literal_eval(key) for key, field in STEP.findall(rest))
 
 
 def flatten(tree: Mapping[str, Any], names: Collection[str], what: str) -> dict[str, Any]:
@@ -36,11 +36,13 @@ def flatten(tree: Mapping[str, Any], names: Collection[str], what: str) -> dict[
 
 
 def nest(leaves: Mapping[str, Any]) -> dict[str, Any]:
-    """Dicts and lists. A name with dots alone may be no path, as ONNX's `out.1` is none."""
-    roots = {path_of(name)[0] for name in leaves if "[" in name} - set(leaves)
+    """Dicts and lists. Names that make no tree, as `a.b` beside `a.b.c`, stay as they are."""
+    paths = {name: path_of(name) for name in leaves}
+    inner = {path[:end] for path in paths.values() for end in range(len(path))}
+    flat = {path[0] for path in paths.values() if path in inner}
     tree: dict[Any, Any] = {}
     for name, leaf in leaves.items():
-        *steps, last = path_of(name) if path_of(name)[0] in roots else (name,)
+        *steps, last = (name,) if paths[name][0] in flat else paths[name]
         node = tree
         for step in steps:
             node = node.setdefault(step, {})

@@ -50,6 +50,13 @@ def _mesh_of(report: dict[str, Any]) -> Any:
     return jax.sharding.Mesh(np.reshape(devices[:wanted], tuple(sizes.values())), tuple(sizes))
 
 
+def _from_npz(array: Any, port: Port | None) -> Any:
+    """NumPy has no bfloat16. It saves one as raw bytes, and lathe as float32."""
+    if not port or port.dtype.name != "bfloat16" or array.dtype not in ("V2", "float32"):
+        return array
+    return array.view(port.dtype) if array.dtype == "V2" else array.astype(port.dtype)
+
+
 class Model:
     """A function from named inputs to named outputs, which keeps its state between calls.
 
@@ -112,7 +119,9 @@ class Model:
                 self._state = [port.fill(partial(saved.read, name)) for name, port in ports.items()]
             else:
                 with np.load(state) as values:
-                    self.restore(values)
+                    self.restore(
+                        {name: _from_npz(x, ports.get(name)) for name, x in values.items()}
+                    )
 
     def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return nest(self.run(inputs))

@@ -117,6 +117,21 @@ def test_matches_jax_before_shardy(tmp_path, partitioner, name):
     check(model, tmp_path, {"x": X, "w": W}, want, "x=2,y=4")
 
 
+def test_an_hlo_proto_tells_its_devices_by_its_layouts(tmp_path, partitioner):
+    places = mapped(
+        lambda: jnp.full((1, 1), 4 * lax.axis_index("x") + lax.axis_index("y")), (), P("x", "y")
+    )
+    proto = jax.jit(lambda: places()).lower().compiler_ir("hlo").as_serialized_hlo_module_proto()
+    model = saved(tmp_path / "model.hlo.pb", proto)
+    if jax.config.jax_use_shardy_partitioner:
+        assert "export the model as StableHLO" in refused(
+            "convert", model, "-o", tmp_path / "m.mlir"
+        )
+    else:
+        (got,) = targets.load(model, "run", tmp_path)({}).values()
+        np.testing.assert_array_equal(got, np.arange(8).reshape(2, 4))
+
+
 def test_a_mesh_keeps_the_layout_and_the_collectives(tmp_path):
     model, _ = export(tmp_path, "sum")
     plan = json.loads(lathe("inspect", model, "--mesh", "x=2,y=4", "--json"))

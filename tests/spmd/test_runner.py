@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -174,6 +175,32 @@ def test_state_is_a_tree_that_moves_between_meshes(tmp_path):
     assert run(batch)["seen"]["mean"] == 0
     with pytest.raises(ValueError, match=r"calls.*are missing"):
         run.restore({"state": {"sums": [X]}})
+
+
+class Counts(NamedTuple):
+    small: object
+    odd: object
+
+
+def test_state_of_any_names_and_types_comes_back_and_damage_is_named(tmp_path):
+    start = Counts(jax.numpy.bfloat16(X), {"it's": X, "a\\b\n": X + 1})
+    step = jax.jit(lambda state: {"state": jax.tree.map(lambda x: x + 1, state)})
+    (tmp_path / "m.mlirbc").write_bytes(jax.export.export(step)(start).mlir_module_serialized)
+    flags = "--mesh", "x=2", "--state", "state=state", "--report", tmp_path / "m.json"
+    lathe("convert", tmp_path / "m.mlirbc", *flags, "-o", tmp_path / "m.mlir")
+    run = mesh.load(tmp_path / "m.mlir", tmp_path / "m.json")
+    run.restore({"state": start})
+    run.restore(run.state)
+    run.save(saved := tmp_path / "saved")
+    np.testing.assert_equal(mesh.read_state(saved), {"state": start._asdict()})
+
+    (blocks,) = saved.glob("*.safetensors")
+    blocks.write_bytes(blocks.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(ValueError, match="safetensors is damaged"):
+        run.restore(saved)
+    (saved / "state.json").write_text("")
+    with pytest.raises(ValueError, match=r"state\.json is damaged"):
+        run.restore(saved)
 
 
 def test_example_trains_over_two_processes_with_the_loss_of_one(tmp_path):

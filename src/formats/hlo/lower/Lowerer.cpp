@@ -50,6 +50,9 @@ std::string whyUnknown(StringRef name) {
       llvm::is_contained(
           {"stablehlo.send", "stablehlo.recv", "stablehlo.infeed", "stablehlo.outfeed"}, name))
     return "it calls the host; export the model without callbacks and debug prints";
+  if (name == "@xla.sdy.GlobalToLocalShape" || name == "@xla.sdy.LocalToGlobalShape")
+    return "it is Shardy's shard_map in HLO; export the model as StableHLO, or with "
+           "jax_use_shardy_partitioner off";
   return name.starts_with("@") ? "this custom call is unknown" : "this operation is unknown";
 }
 
