@@ -86,6 +86,8 @@ public:
       calibration = record(Detail::Values);
       unconditioned = program.clone();
       scheme.condition(program, calibration, !hasBudget() || options.forbidsFloat());
+      if (maySpareOps())
+        scheme.conditionBesideFloats(program, calibration);
       eraseDeadOps(program);
     }
     if (mode != Mode::Float16)

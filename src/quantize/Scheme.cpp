@@ -2,6 +2,7 @@
 
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/activations/Activations.h"
+#include "quantize/activations/Stream.h"
 #include "quantize/condition/Condition.h"
 #include "quantize/weights/Shrink.h"
 
@@ -54,6 +55,12 @@ public:
     shrinkMasks(program, calibration, integers.dtype);
     if (integers.dtype == DType::I8)
       equalize(program, calibration, mayClip);
+  }
+
+  void conditionBesideFloats(mlir::ModuleOp program,
+                             const Calibration &calibration) const override {
+    if (integers.keepsStreamInFloat())
+      smoothStream(program, calibration);
   }
 
   Layers findLayers(mlir::ModuleOp program) const override {

@@ -27,6 +27,9 @@ public:
   /// beyond all that the samples had.
   virtual void condition(mlir::ModuleOp program, const Calibration &calibration,
                          bool mayClip) const {}
+  /// The same with ops that `spare` will leave in float.
+  virtual void conditionBesideFloats(mlir::ModuleOp program, const Calibration &calibration) const {
+  }
   /// The ops that can be quantized, in program order.
   virtual Layers findLayers(mlir::ModuleOp program) const = 0;
   /// Takes out those that are better left in float.

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from harness import litert
 from harness.quantized import INPUT, Model, attention, conv, normal, weights
 
 
@@ -29,6 +30,21 @@ def test_large_values_can_be_normalized(tmp_path, mode):
     np.savez(model.samples, **{INPUT: model.x})
     model.quantize(mode)
     assert model.error() < 0.02
+
+
+def test_an_outlier_in_the_residual_stream_does_not_drown_the_other_channels(tmp_path):
+    loud = np.float32([200] + [1] * 31)
+
+    def block(x):
+        y = jax.nn.standardize(x + jax.nn.relu(x @ weights(32, 64)) @ (weights(64, 32) * loud))
+        return (y * (200 / loud)) @ weights(32, 16)
+
+    model = Model(tmp_path, block, (1, 24, 32), count=64)
+    model.quantize("int8", "--max-error", "inf")
+    beside_floats = model.error()
+    assert litert.operators(model.file).count("FULLY_CONNECTED") == 3
+    assert "in float" not in model.quantize("int8", "--max-error", "inf", "--all-integer")
+    assert beside_floats < model.error() / 3
 
 
 def test_weak_channels_survive_between_layers(tmp_path):

@@ -3,6 +3,7 @@
 #include "quantize/activations/Activations.h"
 #include "quantize/activations/Exact.h"
 #include "quantize/activations/Ranges.h"
+#include "quantize/activations/Stream.h"
 #include "quantize/weights/Weights.h"
 
 namespace lathe::quant {
@@ -83,6 +84,9 @@ void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calib
   for (mlir::Operation *op :
        findRuinous(ops, Ranges(program, ops, calibration, integers), integers))
     integer.erase(op);
+  if (integers.keepsStreamInFloat())
+    for (mlir::Operation *op : findStream(program))
+      integer.erase(op);
   // Tables that the model unpacks, such as angles, often need more than 8 bits.
   for (mlir::Operation *op : ops)
     if (isa<DenseOp, MatMulOp>(op) && llvm::all_of(op->getOperands(), isSmallConstant))

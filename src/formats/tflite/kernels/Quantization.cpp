@@ -18,6 +18,8 @@ class Rules : public quant::KernelRules {
 public:
   explicit Rules(const Profile &profile) : profile(profile) {}
 
+  bool hasFastFloats() const override { return profile.name == kLiteRt.name; }
+
   Role roleOf(mlir::Operation *op, DType dtype) const override {
     if (startsAnew(op) && dtype == DType::I8)
       return Role::Recurs;
