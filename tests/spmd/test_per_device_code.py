@@ -163,9 +163,11 @@ def test_the_program_of_one_replica_gets_a_row_for_each(tmp_path):
         }) {replica_groups = dense<[[0, 2], [1, 3]]> : tensor<2x2xi64>} : (tensor<3xi32>) -> tensor<3xi32>
         %first = "stablehlo.collective_broadcast"(%a)
             {replica_groups = dense<[[2, 0, 1, 3]]> : tensor<1x4xi64>} : (tensor<3xi32>) -> tensor<3xi32>
-        return %mixed, %first : tensor<3xi32>, tensor<3xi32>
+        %sum = "stablehlo.cross-replica-sum"(%first)
+            {replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>} : (tensor<3xi32>) -> tensor<3xi32>
+        return %mixed, %sum : tensor<3xi32>, tensor<3xi32>
       }
     }"""  # noqa: E501
     rows = np.arange(12, dtype="int32").reshape(4, 3) ** 2
-    want = {"result0": rows ^ rows[[2, 3, 0, 1]], "result1": rows[[2, 2, 2, 2]]}
+    want = {"result0": rows ^ rows[[2, 3, 0, 1]], "result1": 2 * rows[[2, 2, 2, 2]]}
     check(saved(tmp_path / "model.mlir", text), tmp_path, {"arg0": rows}, want, "x=2,y=2")

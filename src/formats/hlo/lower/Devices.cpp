@@ -23,7 +23,8 @@ Devices Devices::of(mlir::ModuleOp module) {
       if (std::optional<ModelLayout> layout = parseTiling(tiling))
         tiled = std::max(tiled, layout->devices);
     exchanges |= name == "replica_id" || name == "partition_id";
-    if (!name.starts_with("all_") && !name.starts_with("collective_") && name != "reduce_scatter")
+    if (!name.starts_with("all_") && !name.starts_with("collective_") && name != "reduce_scatter" &&
+        name != "cross-replica-sum")
       return;
     exchanges = true;
     hasChannels |= Fields(op).fields("channel_handle").integer("handle", 0) > 0;

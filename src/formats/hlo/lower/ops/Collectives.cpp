@@ -196,6 +196,11 @@ void addCollectives(Lowerings &table) {
   row("stablehlo.all_reduce", [](const Node &n) { return reduced(n, std::nullopt); });
   row("stablehlo.reduce_scatter",
       [](const Node &n) { return reduced(n, n.integer("scatter_dimension")); });
+  row("stablehlo.cross-replica-sum", [](const Node &n) {
+    return forEachInput(n, false, [](Val x, const Mesh &mesh, IntsRef axes) {
+      return allReduce(Combiner::Sum, x, mesh, axes);
+    });
+  });
   row("stablehlo.all_gather", gathered);
   row("stablehlo.all_to_all", traded);
   row("stablehlo.collective_broadcast", fromFirst);
