@@ -96,6 +96,16 @@ def test_halves_of_a_constant_go_to_the_even_level(tmp_path):
     assert got.tolist() == [1, 1, 3, -1]
 
 
+def test_halves_go_to_the_even_level_outside_of_integer_networks(tmp_path):
+    fine, coarse = Grid(0.5, 1), Grid(1.0, 2)
+    real = tensor(40)
+    body = f"""%q = stablehlo.uniform_quantize %x : ({real}) -> {fine.type(40)}
+               %y = stablehlo.uniform_quantize %q : ({fine.type(40)}) -> {coarse.type(40)}"""
+    x = np.arange(-20, 20, dtype="float32") / 4
+    for got in outputs(module(tmp_path, real, coarse.type(40), body), x):
+        np.testing.assert_array_equal(got, coarse.levels(fine.round(x)))
+
+
 CONVOLUTION = """stablehlo.convolution(%x, %w)
     dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], window = {pad = [[1, 1], [1, 1]]}
     {batch_group_count = 1 : i64, feature_group_count = 1 : i64}"""

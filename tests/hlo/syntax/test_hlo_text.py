@@ -105,6 +105,19 @@ def test_what_jax_prints_computes_the_same(tmp_path, is_compiled):
         assert_close(got, np.asarray(want))
 
 
+@pytest.mark.parametrize("is_text", [False, True])
+def test_the_options_of_lapacks_calls_are_read(tmp_path, is_text):
+    def model(x):
+        return jnp.linalg.cholesky(x @ x.T + jnp.eye(4)), jnp.linalg.solve(x, x.T)
+
+    x = normal(4, 4)
+    module = jax.jit(model).lower(x).compiler_ir("hlo").as_hlo_module()
+    text = printed(module, print_metadata=False)
+    proto = _jax.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+    for got, want in zip(results(tmp_path, text if is_text else proto, x), model(x), strict=True):
+        assert_close(got, np.asarray(want))
+
+
 @pytest.mark.parametrize("stage", ["hlo", "optimized_hlo"])
 def test_what_tensorflow_prints_computes_the_same(tmp_path, stage):
     @tf.function(jit_compile=True)

@@ -5,25 +5,11 @@
 #include "formats/hlo/form/Diagnostics.h"
 #include "formats/hlo/form/Elements.h"
 #include "formats/hlo/form/OpTable.h"
-#include "ir/dialect/MlirText.h"
-#include "mlir/AsmParser/AsmParser.h"
+#include "formats/hlo/form/Snippets.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 
 namespace lathe::hlo {
 namespace {
-
-template <typename T>
-T fromText(StringRef text, mlir::MLIRContext *context, function_ref<T(StringRef)> parse) {
-  requireSafeText(text);
-  T parsed;
-  refuseOnFailure(context, [&] { return mlir::success((parsed = parse(text)) != nullptr); });
-  return parsed;
-}
-
-mlir::Type typeFromText(StringRef text, mlir::MLIRContext *context) {
-  return fromText<mlir::Type>(text, context,
-                              [&](StringRef all) { return mlir::parseType(all, context); });
-}
 
 llvm::APInt readBits(Cursor &cursor, unsigned width) {
   LATHE_REQUIRE(width >= 1 && width <= 64, "a number has {0} bits", width);
@@ -72,9 +58,7 @@ mlir::Attribute EntryReader::attributeAt(uint64_t index) {
     Cursor cursor(entry.bytes);
     mlir::MLIRContext *context = builder.getContext();
     if (entry.isText)
-      return fromText<mlir::Attribute>(cursor.terminatedString(), context, [&](StringRef text) {
-        return mlir::parseAttribute(text, context);
-      });
+      return attributeFromText(cursor.terminatedString(), context);
     if (entry.dialect == "sdy")
       return shardyAttribute(cursor);
     return entry.dialect == "vhlo" ? vhloAttribute(cursor) : builtinAttribute(cursor);

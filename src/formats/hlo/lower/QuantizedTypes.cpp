@@ -18,6 +18,8 @@ constexpr StringRef kQuantize = "stablehlo.uniform_quantize",
                     kDequantize = "stablehlo.uniform_dequantize", kGrid = "lathe.grid";
 /// On the conversion of a reduction's first value: the name of the op in its body.
 constexpr StringRef kStartOf = "lathe.start_of";
+/// On a quantization that no integer kernel will take over.
+constexpr StringRef kToEven = "lathe.to_even";
 
 /// Null unless `type` is uniformly quantized, or a tensor of such elements.
 QuantizedType gridOf(mlir::Type type) {
@@ -87,9 +89,23 @@ bool reducesOnOneGrid(mlir::Operation *op) {
          llvm::all_of(op->getOperandTypes(), [&](mlir::Type type) { return gridOf(type) == grid; });
 }
 
+/// Whether a layer of `module` reads quantized activations.
+bool isIntegerNetwork(mlir::ModuleOp module) {
+  auto findsLayer = [](mlir::Operation *op) {
+    if (!isOneOf(op, "convolution dynamic_conv dot dot_general") || op->getNumOperands() == 0)
+      return mlir::WalkResult::advance();
+    mlir::Operation *maker = op->getOperand(0).getDefiningOp();
+    return gridOf(op->getOperand(0).getType()) || (maker && isOneOf(maker, "uniform_dequantize"))
+               ? mlir::WalkResult::interrupt()
+               : mlir::WalkResult::advance();
+  };
+  return module.walk(findsLayer).wasInterrupted();
+}
+
 class Speller {
 public:
-  explicit Speller(mlir::MLIRContext *context) : builder(context) {}
+  explicit Speller(mlir::ModuleOp module)
+      : builder(module.getContext()), hasIntegerLayers(isIntegerNetwork(module)) {}
 
   void visit(mlir::Operation *op) {
     for (mlir::Region &region : op->getRegions())
@@ -171,6 +187,8 @@ private:
       if (!gridOf(type))
         continue;
       mlir::Operation *rounding = create(kQuantize, y, type, gridOf(type));
+      if (onlyConverts && !hasIntegerLayers)
+        rounding->setAttr(kToEven, builder.getUnitAttr());
       y.replaceAllUsesExcept(rounding->getResult(0), rounding);
       y.setType(realType(type));
       if (exact)
@@ -183,6 +201,7 @@ private:
   }
 
   mlir::OpBuilder builder;
+  bool hasIntegerLayers;
   std::optional<mlir::Location> location;
   llvm::DenseMap<mlir::Value, mlir::Value> unrounded;
 };
@@ -211,11 +230,11 @@ struct Levels {
   Val scale, zeroPoint;
 };
 
-/// StableHLO rounds a half to the even level. Integer kernels do not, so only constants follow it.
+/// StableHLO rounds a half to the even level. Integer kernels do not, and keep their own way.
 Val quantized(const Node &node) {
   Val x = cast(node[0], DType::F32);
   Levels grid(node, x, node.resultType());
-  if (x.constant()) {
+  if (x.constant() || node.get(kToEven)) {
     Val zero = cast(grid.zeroPoint, DType::F32);
     x = (round(x / grid.scale + zero) - zero) * grid.scale;
   }
@@ -241,7 +260,7 @@ Val dequantized(const Node &node) {
 } // namespace
 
 void spellOutQuantizedTypes(mlir::ModuleOp module) {
-  Speller(module.getContext()).visit(module);
+  Speller(module).visit(module);
   mlir::AttrTypeReplacer replacer;
   replacer.addReplacement([](mlir::TensorType type) -> std::optional<mlir::Type> {
     QuantizedType grid = gridOf(type);

@@ -4,6 +4,7 @@
 
 #include "formats/hlo/form/Form.h"
 #include "formats/hlo/form/Normalize.h"
+#include "formats/hlo/form/Snippets.h"
 #include "formats/hlo/proto/Attributes.h"
 #include "formats/hlo/proto/Literals.h"
 #include "ir/dialect/Dialect.h"
@@ -17,6 +18,9 @@
 
 namespace lathe::hlo {
 namespace {
+
+/// The calling convention whose options are a dictionary in MLIR's syntax.
+constexpr int kTypedFfi = 4;
 
 using Values = SmallVector<mlir::Value>;
 
@@ -194,6 +198,9 @@ private:
       for (Function callee : std::exchange(callees, {}))
         symbols.push_back(callee.getSymNameAttr());
       attributes.set("called_computations", builder.getArrayAttr(symbols));
+      if (instruction.api_version() == kTypedFfi && !instruction.backend_config().empty())
+        attributes.set("mhlo.backend_config",
+                       attributeFromText(instruction.backend_config(), builder.getContext()));
     }
 
     if (opcode == "while" || opcode == "opt-barrier")
