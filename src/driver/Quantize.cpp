@@ -52,11 +52,26 @@ Quantization::Quantization(const ConvertOptions &options, const Target &target)
 bool Quantization::apply(Program &program) {
   if (quantize(program))
     return true;
-  if (options.stream || !contains<DequantizeOp>(*program))
+  if (options.stream || options.quantization.mode || !contains<DequantizeOp>(*program))
     return false;
   if (options.verify)
     optimized = program->clone();
-  return target.regrid(*program);
+  bool hasMoved = target.regrid(*program);
+  if (hasMoved && options.verify)
+    verifyGrids(*program, *options.verify);
+  return hasMoved;
+}
+
+void Quantization::verifyGrids(mlir::ModuleOp moved, const VerifyOptions &checks) {
+  // One level that differs spreads through a deep network, as it does between a runtime's kernels.
+  constexpr double kMostNoise = 0.25;
+  outcome.errors = measureNoise(*optimized, moved, checks);
+  for (const auto &[name, error] : outcome.errors)
+    LATHE_REQUIRE(error <= std::max(kMostNoise, checks.tolerance),
+                  "on the grids of {0}'s int8 layers, the error of the output {1} is {2}\n"
+                  "note: --quantize float16 writes float layers, which round as the source does\n"
+                  "note: --inputs gives real inputs to judge by, and --tolerance allows more",
+                  target.name(), quoted(name), quant::errorText(error));
 }
 
 bool Quantization::quantize(Program &program) {
@@ -104,6 +119,7 @@ void Quantization::verifyOptimizer(mlir::ModuleOp original) const {
 }
 
 void Quantization::describe(OutputFiles &files, Report &report) {
+  reportErrors(outcome.errors, report);
   if (!wanted.mode)
     return;
   if (quant::hasIntegerActivations(*wanted.mode)) {
@@ -122,7 +138,6 @@ void Quantization::describe(OutputFiles &files, Report &report) {
       kept.push_back({layer.kind, layer.name});
   if (wanted.maxError || !kept.empty())
     report.keptInFloat = std::move(kept);
-  reportErrors(outcome.errors, report);
   llvm::append_range(report.warnings, outcome.warnings);
   if (!wanted.measuresLayers)
     return;

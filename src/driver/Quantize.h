@@ -25,6 +25,8 @@ public:
 
 private:
   bool quantize(Program &program);
+  /// Refuses if the move to the target's grids has ruined an output.
+  void verifyGrids(mlir::ModuleOp moved, const VerifyOptions &checks);
 
   const ConvertOptions &options;
   const Target &target;

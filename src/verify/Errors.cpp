@@ -31,6 +31,22 @@ double errorOf(const Tensor &got, const Tensor &want) {
   return worst;
 }
 
+double noiseOf(const Tensor &got, const Tensor &want) {
+  if (got.shape() != want.shape())
+    return kInfinity;
+  SmallVector<Complex, 6> wanted = want.toVector<Complex>();
+  Complex origin = isInteger(want.dtype()) && !llvm::all_equal(wanted)
+                       ? llvm::sum_of(wanted) / static_cast<double>(wanted.size())
+                       : 0;
+  double error = 0, size = 0;
+  for (auto [a, b] : llvm::zip(got.toVector<Complex>(), wanted))
+    if (std::isfinite(std::abs(b))) {
+      error += std::norm(a - b);
+      size += std::norm(b - origin);
+    }
+  return error == 0 ? 0 : std::isnan(error) ? kInfinity : std::sqrt(error / size);
+}
+
 double toleranceFor(DType dtype, double asked) {
   if (!isFloat(dtype) && !isComplex(dtype))
     return std::floor(asked);

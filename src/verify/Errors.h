@@ -9,6 +9,10 @@ namespace lathe {
 /// integers in steps. It is infinite if the shapes, or the places of NaN or infinity, differ.
 double errorOf(const Tensor &got, const Tensor &want);
 
+/// The root of the squared error over the squared values. Integers may be levels around a zero
+/// point, so where they vary, they are measured from their mean.
+double noiseOf(const Tensor &got, const Tensor &want);
+
 /// Short floats are allowed ten of their own steps.
 double toleranceFor(DType dtype, double asked);
 

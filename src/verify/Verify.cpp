@@ -157,6 +157,15 @@ public:
     return found;
   }
 
+  std::vector<std::pair<std::string, double>> noiseIn(const Stage &stage) const {
+    Tensors got = results(stage, nullptr, nullptr);
+    std::vector<std::pair<std::string, double>> errors;
+    for (auto [index, port] : llvm::enumerate(ports))
+      if (!isRandom[index])
+        errors.emplace_back(port.name, noiseOf(got[index], expected[index]));
+    return errors;
+  }
+
   /// The name of the first tensor of one shape that has other values, or nothing.
   std::string firstChange(const Stage &before, const Stage &after) const {
     Trace old, changed;
@@ -254,6 +263,12 @@ std::string comparisonLine(const Comparison &comparison, bool isClose) {
     return format("  skipped {0}  it depends on random numbers\n", name);
   return format("  {0} {1}  error {2:e1}{3}\n", isClose ? "matches" : "differs", name,
                 *comparison.error, comparison.runtime.empty() ? "" : " on " + comparison.runtime);
+}
+
+std::vector<std::pair<std::string, double>>
+measureNoise(mlir::ModuleOp original, mlir::ModuleOp program, const VerifyOptions &options) {
+  const Stage first = {.program = original.clone()}, last = {.program = program.clone()};
+  return Trial(first, last, 0, options, {}).noiseIn(last);
 }
 
 std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,

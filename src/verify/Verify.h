@@ -33,6 +33,11 @@ struct Written {
 std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
                                const VerifyOptions &options);
 
+/// For a program of one signature that rounds in another way than `original`: the name and the
+/// `noiseOf` of each output that is not random.
+std::vector<std::pair<std::string, double>>
+measureNoise(mlir::ModuleOp original, mlir::ModuleOp program, const VerifyOptions &options);
+
 /// As in "  matches y  error 1.0e-07", with its end of line.
 std::string comparisonLine(const Comparison &comparison, bool isClose = true);
 

@@ -58,6 +58,7 @@ def runs(model, flags, calls, target, folder):
                 fed |= {name: fed[name][:1] for name in single}
                 wanted = targets.load(model, "run", folder, *chosen)(fed)
             fitting.append((fed, {name: wanted[name] for name in names}))
+        assert fitting, f"{target} would get none of the calls"
         for way, run, compare in targets.runtime(target).ways(file, report):
             yield f"{target} {way}".strip(), run, compare, fitting
 

@@ -47,6 +47,13 @@ def test_functions_are_relatively_exact_near_zero(tmp_path):
     check(tmp_path, lambda x: (tf.math.expm1(x), tf.math.log1p(x)), normal(40) * 1e-7)
 
 
+def test_any_power_of_one_is_one(tmp_path):
+    pairs = np.meshgrid(np.float32([0, 1.5, 3]), np.float32([np.inf, -np.inf, np.nan, 0, 2]))
+    check(
+        tmp_path, lambda x, y: (tf.clip_by_value(x, 1, 2) ** y, np.float32([1, 2, 3]) ** y), *pairs
+    )
+
+
 def test_varying_powers_have_the_special_cases_of_c(tmp_path):
     check(tmp_path, lambda x, y: x**y, np.r_[LEFT, -LEFT], np.r_[RIGHT, RIGHT])
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import litert, ncnn, targets
+from harness.command import lathe, refused
 from harness.quantized import INPUT, Model, conv, normal, relative_error, weights
 from harness.tf_models import save_graph, trace
 
@@ -93,6 +94,68 @@ def test_a_zero_point_does_not_overflow_winograds_sums(tmp_path):
     assert relative_error(ncnn.load(file, report)({"a": x})["y0"], model(x).numpy()) < 0.01
 
 
+def assert_follows_the_source(folder, model, x, is_int8):
+    file, report = convert(folder, model, x)
+    assert (" 8=1" in file.read_text()) == is_int8
+    for _, run, _ in ncnn.ways(file, report):
+        assert relative_error(run({"a": x})["y0"], model(x).numpy()) < 0.01
+
+
+def test_saturated_inputs_do_not_overflow_winograds_sums(tmp_path):
+    filters = levels(3, 3, 128, 16).numpy()
+    size = np.abs(filters).max()
+
+    def model(x):
+        return convolve(fake(x, -3, 3), fake(filters, -size, size, narrow_range=True))
+
+    x = np.tile(np.sign(filters[..., 0]) * 9, (1, 3, 3, 1))
+    assert_follows_the_source(tmp_path, model, x, is_int8=True)
+
+
+def test_inputs_of_any_size_saturate(tmp_path):
+    x = np.sign(normal(1, 8, 8, 16)) * np.float32([1, 1e8, 1e30, np.inf] * 4)
+    assert_follows_the_source(
+        tmp_path, lambda x: convolve(fake(x, -3, 3), levels(3, 3, 16, 16)), x, is_int8=True
+    )
+
+
+def test_small_weights_beside_a_large_one_stay_in_floats(tmp_path):
+    filters = np.float32(normal(1, 1, 256, 16) > 0)
+    filters[0, 0, 0] = 255
+    x = normal(1, 8, 8, 256) * np.float32(np.arange(256) > 0)
+
+    def model(x):
+        return fake(convolve(fake(x, -1, 1), fake(filters, 0, 255)), -40, 40)
+
+    assert_follows_the_source(tmp_path, model, x, is_int8=False)
+
+
+def test_a_layer_whose_bias_cancels_the_last_level_stays_in_floats(tmp_path):
+    def model(x):
+        filters = fake(np.ones((1, 1, 256, 16), "float32"), 0, 1)
+        return fake(convolve(fake(x, 0, 1), filters) - 255, -4, 4)
+
+    assert_follows_the_source(tmp_path, model, np.ones((1, 8, 8, 256), "float32"), is_int8=False)
+
+
+def test_verify_measures_the_move_to_ncnns_grids(tmp_path):
+    def model(x):
+        x = fake(x, 0, 1)
+        same = fake(np.eye(64, dtype="float32")[None, None], -1, 1, narrow_range=True)
+        return (tf.nn.conv2d(x, same, 1, "SAME") - x) * 1000 + 1
+
+    x = np.ones((1, 8, 8, 64), "float32")
+    _, report = convert(tmp_path, lambda x: model(x / 2), x)
+    assert report["outputs"][0]["error"] < 0.01
+    np.savez(tmp_path / "x.npz", a=x)
+    source, flags = save_graph(trace(model, {"a": x}), tmp_path)
+    words = "convert", source, *flags, "--verify", "--inputs", tmp_path / "x.npz"
+    file = tmp_path / "m.param"
+    assert "--quantize float16" in refused(*words, "-o", file)
+    lathe(*words, "--quantize", "float16", "-o", file)
+    assert " 8=1" not in file.read_text()
+
+
 def test_a_tiny_model_stays_in_floats(tmp_path):
     file, _ = convert(tmp_path, lambda x: fake(x, 0, 6) @ levels(16, 4), normal(1, 16))
     assert " 8=1" not in file.read_text()
@@ -108,7 +171,8 @@ def test_an_int8_tflite_file_keeps_its_size_and_its_results(tmp_path):
     model.quantize("int8", "--report", tmp_path / "lite.json")
     want = litert.load(model.file, json.loads((tmp_path / "lite.json").read_text()))
     file, report = targets.convert(model.file, "ncnn", tmp_path, "--verify")
-    assert len(ncnn.layers(file)) <= 6
+    layers = ["BinaryOp", "Clip", *["Convolution"] * 3, "UnaryOp", "BinaryOp"]
+    assert ncnn.layers(file) == layers
     assert file.with_suffix(".bin").stat().st_size < model.file.stat().st_size
     got = ncnn.load(file, report)({INPUT: model.x})["y0"]
     assert relative_error(got, want({INPUT: model.x})["y0"]) < 0.01

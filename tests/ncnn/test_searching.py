@@ -35,6 +35,13 @@ def test_top_k_takes_the_first_of_equals(tmp_path, length, count):
     assert not ncnn.half_layers(file)
 
 
+def test_top_k_takes_long_rows_of_small_integers(tmp_path):
+    def model(x):
+        return tuple(tf.math.top_k(tf.cast(x > 2, "int32") - 1, 5))
+
+    check(tmp_path, model, normal(2, 90), tolerance=0)
+
+
 def test_top_k_of_jax_puts_zero_above_its_negative(tmp_path):
     def model(x):
         return jax.lax.top_k(x.astype("float32") * jnp.float32([0, 1, -0.0, 0, -1] * 4), 20)

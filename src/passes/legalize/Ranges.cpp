@@ -163,7 +163,8 @@ Range ofResult(Computation op, ArrayRef<Range> operands, const Range &all) {
 bool feedsOnlyLayers(Val x) {
   return llvm::all_of(x.getUsers(), [](mlir::Operation *user) {
     return multiplicationsOf(user) > 0 ||
-           (isa<ReshapeOp, TransposeOp, PadOp>(user) && feedsOnlyLayers(user->getResult(0)));
+           (isa<ReshapeOp, TransposeOp, PadOp, QuantizeOp, DequantizeOp>(user) &&
+            feedsOnlyLayers(user->getResult(0)));
   });
 }
 

@@ -44,7 +44,10 @@ Verdict judgePower(BinaryOp op, Ranges &ranges) {
     return Verdict::legal();
   if (reachesDecision(op.getResult()))
     return Verdict::refuse("ncnn's pow is too inexact for the rounding or comparison after it");
-  if (Range base = ranges.of(x); base.low > 0 && !base.mayBeInfinite())
+  // Any power of 1 is 1, and so is the zeroth of NaN, where this product would be NaN.
+  Range base = ranges.pastLayers(x);
+  if (base.low > 0 && base.isFinite() &&
+      (base.low > 1 || base.high < 1 || ranges.pastLayers(y).isFinite()))
     return Verdict::replace(exp(y * log(x)));
   Val size = abs(x), isWhole = equal(floor(y), y), isOdd = isWhole & less(floor(y * 0.5) * 2, y);
   Val isOne = equal(y, 0) | equal(x, 1) | (equal(size, 1) & isWhole);

@@ -59,12 +59,12 @@ bool losesResults(ConvOp op) {
   return op.getGroups() > 1 && Val(op.getFilter()).shape().front() / op.getGroups() % 8 == 0;
 }
 
-Ints rowSums(const Tensor &levels) {
+Ints rowSums(const Tensor &levels, bool ofMagnitudes = false) {
   Tensor all = levels.dense();
   Ints sums(all.dim(0), 0);
   int64_t length = all.size() / all.dim(0);
   for (auto [index, level] : llvm::enumerate(all.values<int8_t>()))
-    sums[static_cast<int64_t>(index) / length] += level;
+    sums[static_cast<int64_t>(index) / length] += ofMagnitudes ? std::abs(level) : level;
   return sums;
 }
 
@@ -146,14 +146,13 @@ void LayerOperands::addScales(Params &params, SmallVector<Weight> &stored, int64
 }
 
 bool overflowsWinograd(mlir::Operation *op) {
-  // Half of the range is left to the signal.
-  constexpr double kMostOffset = 0x1p30 / 576;
-  if (!isa<ConvOp>(op) || !isInt8Layer(op))
+  constexpr int64_t kMostSum = INT32_MAX / 576 / INT8_MAX;
+  if (!isa<ConvOp>(op) || !isInt8Layer(op) || Val(op->getOperand(1)).shape()[1] != 3)
     return false;
-  LayerOperands operands(op);
-  return llvm::any_of(rowSums(operands.weights), [&](int64_t sum) {
-    return std::abs(operands.zeroPoint * static_cast<double>(sum)) > kMostOffset;
-  });
+  // A source defines its results for any input. Calibration speaks only for inputs like its
+  // samples, so there the signs of the weights may cancel.
+  return llvm::any_of(rowSums(LayerOperands(op).weights, hasSourceLevels(op)),
+                      [](int64_t sum) { return std::abs(sum) > kMostSum; });
 }
 
 bool isPartOfInt8Layer(mlir::Operation *op) {

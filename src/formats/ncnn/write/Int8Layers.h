@@ -38,7 +38,7 @@ struct LayerOperands {
   double zeroPoint = 0;
 };
 
-/// Whether Winograd's method, which needs 576 times the sums, could overflow on the zero point.
+/// Whether Winograd's method, which needs 576 times the sums, could overflow on saturated inputs.
 bool overflowsWinograd(mlir::Operation *op);
 
 /// Whether `op` is a rounding that only int8 layers read, and take in.

@@ -39,13 +39,13 @@ Val firstPlaces(Val rows, int64_t count, bool descending, bool mayBeNan) {
 
 /// A long row is cut into blocks, and only the first `count` of each meet again. Equal elements
 /// keep their order throughout, so the padding at the end never displaces one.
-Vals greatestOfRows(Val rows, int64_t count, bool mayBeNan) {
+Vals greatestOfRows(Val rows, int64_t count, const Range &held) {
   int64_t block = std::max<int64_t>(2 * count, 16);
   Size height = rows.size(0);
   Val origins;
   auto keep = [&](int64_t width) {
     Val blocks = reshape(rows, {rows.sizes().product() / width, width});
-    Val places = firstPlaces(blocks, count, true, mayBeNan);
+    Val places = firstPlaces(blocks, count, true, held.mayBeNan);
     int64_t parts = rows.shape()[1] / width;
     places = reshape(places, {height, parts, count}) + iota(parts, 1, 3) * width;
     places = reshape(places, {height, parts * count});
@@ -54,7 +54,10 @@ Vals greatestOfRows(Val rows, int64_t count, bool mayBeNan) {
   };
   while (rows.shape()[1] > 2 * block) {
     int64_t rest = llvm::mod(-rows.shape()[1], block);
-    rows = padAxis(rows, 1, 0, rest, constant(identityOf(Combiner::Max, rows.dtype())));
+    // The lowest int32 would make small integers look too large to compare.
+    rows = padAxis(rows, 1, 0, rest,
+                   isInteger(rows.dtype()) ? scalarOf(rows.dtype(), held.low)
+                                           : constant(identityOf(Combiner::Max, rows.dtype())));
     origins = origins ? padAxis(origins, 1, 0, rest) : origins;
     keep(block);
   }
@@ -86,8 +89,8 @@ Verdict judgeTopK(TopKOp op, Ranges &ranges) {
   int64_t count = Val(op.getResult(0)).shape().back();
   if (count == kUnknown)
     return Verdict::decompose();
-  bool mayBeNan = ranges.of(x).mayBeNan;
-  return onRows(x, x.rank() - 1, [&](Val rows) { return greatestOfRows(rows, count, mayBeNan); });
+  Range held = ranges.of(x);
+  return onRows(x, x.rank() - 1, [&](Val rows) { return greatestOfRows(rows, count, held); });
 }
 
 /// The x of `bits < 0 ? bits ^ INT32_MAX : bits`, where `bits` are those of x.

@@ -12,6 +12,7 @@
 #include "ir/rewrite/Fold.h"
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/Quantize.h"
+#include "quantize/activations/Grid.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace lathe::ncnn {
@@ -20,6 +21,7 @@ namespace {
 constexpr StringRef kHasSourceLevels = "lathe.has_source_levels";
 constexpr double kLeastWork = 0x1p16;
 constexpr int64_t kMostColours = 4;
+constexpr double kMostLostWeight = 0.1, kMostLostSteps = 4;
 
 /// The multiples of `step` from `low` to `high` steps.
 struct Grid {
@@ -100,6 +102,47 @@ Tensor stepsOf(Val weights) {
   return view ? steps.transpose(view.getPerm()) : steps ? steps.reshape(weights.shape()) : steps;
 }
 
+/// What the `step` of `weights` must grow by, since levels around a zero point may be up to 255
+/// steps from it.
+double wideningFor(ArrayRef<float> weights, double step) {
+  auto [low, high] = std::ranges::minmax(weights);
+  double peak = std::max(-low, high) / step;
+  return peak > INT8_MAX + 0.5 ? peak / INT8_MAX : 1;
+}
+
+/// Whether a wider step would wipe out small weights, for the sake of a few large ones.
+bool losesWeights(ArrayRef<float> weights, double step) {
+  double wide = step * wideningFor(weights, step), lost = 0, total = 0;
+  if (wide == step)
+    return false;
+  for (float weight : weights) {
+    lost += std::abs(std::remainder(weight, wide));
+    total += std::abs(weight);
+  }
+  return lost > kMostLostWeight * total;
+}
+
+/// Whether inputs at the level that ncnn lacks would put the results of `layer` several steps off.
+/// It takes a bias that cancels them, since the result is otherwise beyond its own grid.
+bool missesLastLevel(mlir::Operation *layer, const Grid &grid, const Tensor &weights) {
+  auto reader = [](mlir::Operation *op) { return op->hasOneUse() ? *op->user_begin() : op; };
+  mlir::Operation *next = reader(layer);
+  std::optional<quant::Grid> result = quant::Grid::of(isa<ClampOp>(next) ? reader(next) : next);
+  if (!result || grid.high - grid.low <= 2 * INT8_MAX || layer->getNumOperands() < 3)
+    return false;
+  auto last = static_cast<double>(grid.high > -grid.low ? grid.high : grid.low);
+  int64_t length = weights.size() / weights.dim(0), missed = 0;
+  for (auto [row, bias] : llvm::enumerate(constantValue(layer->getOperand(2)).toVector<double>())) {
+    double error =
+        grid.step * llvm::sum_of(weights.values<float>().slice(row * length, length), 0.0);
+    double y = last * error + bias, reach = std::abs(error);
+    missed += reach > kMostLostSteps * result->scale && y > result->low() - reach &&
+              y < result->high() + reach;
+  }
+  // Among many channels, a few cancel by chance, for inputs that the layer never meets.
+  return 4 * missed >= weights.dim(0);
+}
+
 /// A layer of the source that can be int8.
 struct SourceLayer {
   static std::optional<SourceLayer> match(mlir::Operation *op);
@@ -134,13 +177,15 @@ std::optional<SourceLayer> SourceLayer::match(mlir::Operation *op) {
   int64_t rows = all.dim(0), length = all.size() / rows;
   SourceLayer layer{op, *grid, {}, conv && conv.getGroups() > 1 ? rows / conv.getGroups() : 1};
   all = all.dense();
+  Tensor values = constantValue(weights).dense();
   for (int64_t first = 0; first < rows; first += layer.run) {
     ArrayRef<float> part = all.values<float>().slice(first * length, layer.run * length);
-    if (!llvm::all_equal(part) || !(part.front() > 0) || !std::isfinite(part.front()))
+    if (!llvm::all_equal(part) || !(part.front() > 0) || !std::isfinite(part.front()) ||
+        losesWeights(values.values<float>().slice(first * length, part.size()), part.front()))
       return std::nullopt;
     layer.steps.insert(layer.steps.end(), layer.run, part.front());
   }
-  return layer;
+  return missesLastLevel(op, *grid, values) ? std::nullopt : std::optional(layer);
 }
 
 Val SourceLayer::emit(Val input, int64_t sign) const {
@@ -151,10 +196,8 @@ Val SourceLayer::emit(Val input, int64_t sign) const {
   for (int64_t group : range(rows / run)) {
     ArrayRef<float> values = weights.values<float>().slice(group * length, length);
     double step = std::copysign(steps[group * run], factor * static_cast<double>(sign));
-    auto [low, high] = std::ranges::minmax(values);
-    // Levels around a zero point may be up to 255 steps from it.
-    if (double peak = std::max(-low, high) / std::abs(step); peak > INT8_MAX + 0.5) {
-      step *= peak / INT8_MAX;
+    if (double widening = wideningFor(values, std::abs(step)); widening > 1) {
+      step *= widening;
       assume(op, "weights more than 127 steps from zero are rounded again, for ncnn's int8");
     }
     llvm::transform(values, &levels.values<int8_t>()[group * length],
@@ -242,7 +285,8 @@ private:
   }
 
   /// `factor` * y + `offset`, for the y that `store` rounds, which is held within the grid. Bounds
-  /// from `reach` on are left to whatever reads the result.
+  /// from `reach` on are left to whatever reads the result, if an int8 layer gives y. Any other y
+  /// may pass 2^31 steps, where x86 gives the lowest level.
   Val beforeRounding(QuantizeOp store, const Grid &grid, double factor, double offset,
                      double reach) {
     Val y = store.getInput();
@@ -255,9 +299,10 @@ private:
       isAlone &= y.hasOneUse();
       y = inner.getInput();
     }
+    bool isBounded = layers.contains(y.getDefiningOp());
     y = affine(y, isAlone && y.hasOneUse(), factor, offset);
     std::tie(low, high) = std::minmax({low * factor + offset, high * factor + offset});
-    return low <= -reach && high >= reach ? y : clamp(y, low, high);
+    return isBounded && low <= -reach && high >= reach ? y : clamp(y, low, high);
   }
 
   /// Feeds all layers that read `x`. If nothing else does, their own rounding is the only one.
