@@ -149,6 +149,12 @@ void addSorting(Lowerings &table) {
   }};
   table["@stablehlo.dynamic_top_k"] = {
       [](const Node &n) { return greatest(n[0], n.sizeOperand(1)); }};
+  // In a module that XLA has compiled for the CPU.
+  table["@TopK"] = {[](const Node &n) {
+    LATHE_REQUIRE(n.declared().hasStaticShape() && n.declared().getRank() > 0,
+                  "its result must have known sizes");
+    return greatest(n[0], n.declared().getShape().back());
+  }};
   table["@ApproxTopK"] = {approximateTopK};
   table["@stablehlo.dynamic_approx_top_k"] = {approximateTopK};
 }
