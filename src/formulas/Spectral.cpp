@@ -95,8 +95,8 @@ Val standardPhases(Val vectors) {
          "another basis where values repeat");
   Val sizes = abs(vectors);
   Val isLarge = greater(sizes, reduce(Combiner::Max, sizes, {-2}, true) * 0.61);
-  Val first = argReduce(Combiner::Max, cast(isLarge, DType::F32), -2);
-  Val isFirst = equal(iota(vectors.size(-2), 0, 2), expandAxes(first, {-2}));
+  Val rows = iota(vectors.size(-2), 0, 2), last = (vectors.size(-2) - 1).val();
+  Val isFirst = equal(rows, reduce(Combiner::Min, select(isLarge, rows, last), {-2}, true));
   return conjugate(phaseOf(reduce(Combiner::Sum, select(isFirst, vectors, 0), {-2}, true)));
 }
 

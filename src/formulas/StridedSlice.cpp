@@ -87,10 +87,13 @@ Cut resolve(const StridedSlice &spec, Val x) {
     Size stride(abs(step.val()));
     if (step.isStatic() && step.value() < 0)
       cut.flipped.push_back(axis);
-    // A target of static shapes can tell no bound from a step that is not known.
+    // Rounding up would overflow with a step that is far past the end.
+    if (!stride.isStatic() || stride.value() > kMaxSize / 2)
+      stride = smaller(stride, larger(span, 1));
     Size count = ceilDiv(span, stride);
+    // A target of static shapes can tell no bound from a step that is not known.
     cut.add(start, step.isStatic() ? count : smaller(count, length),
-            step.isStatic() ? stride : step);
+            step.isStatic() ? std::abs(step.value()) : step);
     cut.shape.push_back(cut.counts.back());
   }
   keepWhole(x.rank() - cut.starts.size());
@@ -98,6 +101,15 @@ Cut resolve(const StridedSlice &spec, Val x) {
 }
 
 } // namespace
+
+Places::Places(Val list) : Sizes(list) {
+  for (auto [at, place] : llvm::enumerate(*this))
+    if (place.isStatic())
+      place = std::clamp(place.value(), -kMaxSize, kMaxSize);
+    else if (bitWidth(list.dtype()) > 32 && list.spec().isTrackable() &&
+             list.spec().elements()[at].isUnknown())
+      place = Size(min(max(sliceAxis(reshape(list, {size()}), 0, at, 1), -kMaxSize), kMaxSize));
+}
 
 Val StridedSlice::read(Val x) const {
   Cut cut = resolve(*this, x);

@@ -211,6 +211,32 @@ def test_bounds_that_the_model_states(tmp_path):
     tf_models.check(tmp_path, model, *samples[0], also=samples[1:], reference=reference)
 
 
+def test_sizes_from_arithmetic_on_a_count(tmp_path):
+    def model(x):
+        n = tf.shape(x)[0]
+        real = tf.cast(n, "float32")
+        floating = [tf.math.ceil(tf.sqrt(real)), tf.math.log(real) * 3, tf.exp(real / 2), real**1.5]
+        sizes = [tf.square(n), 2**n, 12 // n, 7 % n, tf.truncatemod(7, n)]
+        return [tf.range(size) for size in sizes + [tf.cast(y, "int32") for y in floating]]
+
+    check_rows(tmp_path, model, 1)
+
+
+def test_slices_whose_int64_bounds_are_past_int32(tmp_path):
+    """The extremes of no positions are those of int64."""
+
+    def model(x, far):
+        at = tf.where(x > 0)[:, 0]
+        trimmed = x[tf.reduce_min(at) : tf.reduce_max(at) + 1]
+        return trimmed, x[:far], x[far:], x[-far:], x[far:-far:-1], x[::far], x[::-far]
+
+    x = np.float32([-1, 2, -3, 4, -5])
+    samples = [[-abs(x), np.int64(2**32 + 1)], [x, np.int64(2**63 - 1)], [x, np.int64(2)]]
+    tf_models.check(
+        tmp_path, model, *samples[0], also=samples[1:], on=["run", "tflite", "onnx", "stablehlo"]
+    )
+
+
 def test_the_report_describes_padded_outputs_and_they_verify(tmp_path):
     def model(x):
         return tf.where(x > 0), tf.reduce_sum(x[x > 0])

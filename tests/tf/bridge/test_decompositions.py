@@ -90,6 +90,16 @@ def test_a_matrix_that_is_not_finite_spoils_only_itself(tmp_path, bad):
         assert all(np.isfinite(x[0]).all() and np.isnan(x[1:]).all() for x in results)
 
 
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0)], ids=str)
+def test_empty_matrices(tmp_path, shape):
+    def model(a, b):
+        square = tf.matmul(a, a, transpose_a=shape[1] == 0, transpose_b=shape[0] == 0)
+        solution = linalg.lstsq(a, b, fast=False)
+        return linalg.svd(a), linalg.eigh(square), linalg.pinv(a), tf.shape(solution)
+
+    check(tmp_path, model, floats(*shape), floats(shape[0], 2), on=WITH_LOOPS)
+
+
 def test_decompositions_of_any_size(tmp_path):
     def model(a):
         s, u, v = linalg.svd(a)

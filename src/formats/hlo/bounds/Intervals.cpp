@@ -32,6 +32,10 @@ Interval ofBinary(Binary function, Interval a, Interval b, bool isWhole) {
   auto rounded = [&](double x) {
     return function == FloorDiv ? std::floor(x) : isWhole ? std::trunc(x) : x;
   };
+  // Whole numbers never grow in a division. For a divisor of 0, XLA gives -1 and the dividend.
+  double most = std::max({-a.low, a.high, 1.0});
+  Interval quotient = isWhole ? Interval{-most, most} : kAnything;
+  Interval remainder = either(quotient, either(b, {-b.high, -b.low}));
   switch (function) {
   case Add:
     return atCorners(a, b, std::plus());
@@ -43,11 +47,15 @@ Interval ofBinary(Binary function, Interval a, Interval b, bool isWhole) {
   case FloorDiv:
     return b.low > 0 || b.high < 0 ? atCorners(
                                          a, b, [&](double x, double y) { return rounded(x / y); })
-                                   : kAnything;
+                                   : quotient;
+  case Pow:
+    return a.low >= 0 && b.low >= 0
+               ? atCorners(a, b, [](double x, double y) { return std::pow(x, y); })
+               : kAnything;
   case FloorMod:
-    return b.low > 0 ? Interval{0, b.high - isWhole} : kAnything;
+    return b.low > 0 ? Interval{0, b.high - isWhole} : remainder;
   case Rem:
-    return b.low > 0 ? Interval{a.low < 0 ? -b.high : 0, b.high - isWhole} : kAnything;
+    return b.low > 0 ? Interval{a.low < 0 ? -b.high : 0, b.high - isWhole} : remainder;
   case Min:
   case LooseMin:
     return {std::min(a.low, b.low), std::min(a.high, b.high)};
@@ -65,11 +73,31 @@ Interval ofUnary(Unary function, Interval x) {
     return {-x.high, -x.low};
   if (function == Abs)
     return {0, std::max(-x.low, x.high)};
+  if (function == Square)
+    return {0, std::max(x.low * x.low, x.high * x.high)};
+  if (function == Sqrt)
+    return around({std::sqrt(x.low), std::sqrt(x.high)});
+  if (function == Exp)
+    return around({std::exp(x.low), std::exp(x.high)});
+  if (function == Log)
+    return around({std::log(x.low), std::log(x.high)});
   if (function == Sign || function == Tanh || function == Sigmoid)
     return {-1, 1};
   if (llvm::is_contained({Floor, Ceil, Round, RoundAway}, function))
     return {std::floor(x.low), std::ceil(x.high)};
   return kAnything;
+}
+
+/// How far from the exact result XLA's may be, as a share of it.
+double slackOf(Val y) {
+  auto unary = y.getDefiningOp<UnaryOp>();
+  using enum Unary;
+  bool isApproximate = definedBy(y, Binary::Pow) ||
+                       (unary && llvm::is_contained({Square, Sqrt, Exp, Log}, unary.getFunction()));
+  // A compiler may fuse binary ops, or multiply by a reciprocal.
+  if (!isApproximate && !y.getDefiningOp<BinaryOp>())
+    return 0;
+  return bitWidth(y.dtype()) == 16 ? 0x1p-7 : isApproximate ? 0x1p-16 : 0x1p-22;
 }
 
 /// Of up to `count` elements. A maximum or a minimum of none is the identity.
@@ -167,8 +195,7 @@ private:
             .Default(kAnything);
     if (!isFloat(y.dtype()))
       return exact;
-    // A compiler may fuse such ops, or multiply by a reciprocal.
-    double slack = isa<BinaryOp>(op) ? (bitWidth(y.dtype()) == 16 ? 0x1p-7 : 0x1p-22) : 0;
+    double slack = slackOf(y);
     auto moved = [&](double end, double way) {
       return std::isinf(end) ? end : end + way * std::abs(end);
     };

@@ -1,7 +1,7 @@
 #include "formats/onnx/read/Node.h"
 
 #include "formats/onnx/read/Frame.h"
-#include "ir/build/Bounds.h"
+#include "formulas/StridedSlice.h"
 #include "ir/rewrite/Fold.h"
 
 namespace lathe::onnx {
@@ -68,16 +68,7 @@ int64_t Node::fixedInt(size_t index) const {
   return values[0];
 }
 
-Sizes Node::sizes(size_t index) const {
-  Val list = (*this)[index];
-  Sizes all(list);
-  for (auto [at, size] : llvm::enumerate(all))
-    if (size.isStatic())
-      size = std::clamp(size.value(), -kMaxSize, kMaxSize);
-    else if (list.spec().isTrackable() && list.spec().elements()[at].isUnknown())
-      size = Size(min(max(sliceAxis(reshape(list, {all.size()}), 0, at, 1), -kMaxSize), kMaxSize));
-  return all;
-}
+Sizes Node::sizes(size_t index) const { return Places((*this)[index]); }
 
 Ints Node::intsAt(size_t index, StringRef attribute) const {
   return has(index) ? fixedInts(index) : ints(attribute);
