@@ -105,6 +105,15 @@ def test_what_jax_prints_computes_the_same(tmp_path, is_compiled):
         assert_close(got, np.asarray(want))
 
 
+def test_a_compiled_top_k_is_read(tmp_path):
+    x = np.round(normal(4, 6))
+    compiled = jax.jit(lambda x: jax.lax.top_k(x, 2)).lower(x).compile()
+    text = printed(compiled.runtime_executable().hlo_modules()[0], print_metadata=False)
+    assert '"TopK"' in text
+    for got, want in zip(results(tmp_path, text, x), jax.lax.top_k(x, 2), strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
 @pytest.mark.parametrize("is_text", [False, True])
 def test_the_options_of_lapacks_calls_are_read(tmp_path, is_text):
     def model(x):
