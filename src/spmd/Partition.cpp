@@ -123,13 +123,16 @@ Plan partition(mlir::ModuleOp program, const Request &request) {
 
   Plan plan = partitionFunction(whole, mesh, pins, decisions, request.memory, program);
   plan.gap = gap;
-  bool hasWholeWeights = !findWeights(whole).empty();
+  int64_t constantBytes = 0;
+  for (const Weight &weight : findWeights(whole))
+    constantBytes += bytesOf(weight.value);
   whole.erase();
   plan.weights = std::move(weights);
   LATHE_REQUIRE(!request.memory || plan.peakBytes <= *request.memory,
                 "a device needs {0} bytes, and --memory allows {1}\nnote: {2}", plan.peakBytes,
                 *request.memory,
-                hasWholeWeights    ? "weights are divided only with --weights"
+                plan.peakBytes - constantBytes <= *request.memory
+                    ? "weights are divided only with --weights"
                 : request.searches ? "use a larger mesh, or a smaller batch"
                                    : "--shard auto searches for layouts that fit");
   return plan;

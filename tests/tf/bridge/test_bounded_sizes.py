@@ -237,6 +237,16 @@ def test_slices_whose_int64_bounds_are_past_int32(tmp_path):
     )
 
 
+def test_dynamic_slices_whose_int64_starts_are_past_int32(tmp_path):
+    def model(x, at):
+        return xla.dynamic_slice(x, at, np.int64([2, 2])), xla.dynamic_update_slice(
+            x, X[:2, :1], at
+        )
+
+    samples = [[-X, np.int64(at)] for at in ([2**32 + 1, 1 - 2**32], [1, 2**62])]
+    check(tmp_path, model, *samples, reference=tf.function(model, jit_compile=True))
+
+
 def test_the_report_describes_padded_outputs_and_they_verify(tmp_path):
     def model(x):
         return tf.where(x > 0), tf.reduce_sum(x[x > 0])

@@ -58,7 +58,8 @@ StridedSlice sliceOf(const Node &n) {
 
 Val clampedSlice(const Node &n) {
   Val x = n[0];
-  Sizes starts = n.sizesOperand(1, x.rank()), sizes = n.sizesOperand(2, x.rank());
+  Sizes starts = Places(n[1]), sizes = n.sizesOperand(2, x.rank());
+  LATHE_REQUIRE(starts.size() == x.rank(), "it needs a start for each axis");
   for (int64_t axis : range(x.rank()))
     starts[axis] = clampStart(starts[axis], sizes[axis], x.size(axis));
   return slice(x, starts, sizes);
@@ -108,7 +109,8 @@ Rows movementRows() {
       {"StridedSliceGrad",
        [](const Node &n) { return sliceOf(n).write(zeros(n[4].dtype(), n[0]), n[4]); }},
       {"XlaDynamicSlice", clampedSlice},
-      {"XlaDynamicUpdateSlice", [](const Node &n) { return updateSlice(n[0], n[1], n[2]); }},
+      {"XlaDynamicUpdateSlice",
+       [](const Node &n) { return updateSlice(n[0], n[1], Places(n[2])); }},
       {"DepthToSpace", movedBlocks<depthToSpace>},
       {"SpaceToDepth", movedBlocks<spaceToDepth>},
       {"SpaceToBatch", [](const Node &n) { return padIntoBatch(n[0], squareBlock(n), n[1]); }},
