@@ -29,7 +29,7 @@ XL = Transformer(layers=48, heads=25, width=1600, vocabulary=50257, length=1024)
 
 def plan(lathe: Path, model: Path, grid: str, *flags: object) -> dict[str, Any] | None:
     """Nothing where it does not fit."""
-    command = [lathe, "inspect", model, "--json", "--mesh", grid, *map(str, flags)]
+    command = [str(lathe), "inspect", str(model), "--json", "--mesh", grid, *map(str, flags)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode and "--memory allows" not in done.stderr:
         raise RuntimeError(done.stderr)
