@@ -222,8 +222,10 @@ void Translator::translate(RandomOp op, Code code) {
   if (options.customRandom)
     finish(op, Code::CUSTOM, shape).customCode =
         code == Code::RANDOM_UNIFORM ? "RandomUniform" : "RandomStandardNormal";
-  else
+  else if (keepsSeeds(op))
     finish(op, code, shape, optionsOf(CreateRandomOptions, op.getSeed(), op.getSeed2()));
+  else
+    finish(op, code, shape, optionsOf(CreateRandomOptions, int64_t{0}, int64_t{0}));
 }
 
 void Translator::translateCustom(CustomOp op) {

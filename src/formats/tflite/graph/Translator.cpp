@@ -278,6 +278,25 @@ void Translator::translateIf(IfOp op) {
       true;
 }
 
+bool Translator::keepsSeeds(RandomOp op) {
+  if (op.getSeed() == 0 && op.getSeed2() == 0)
+    return true;
+  if (!mayBeSeeded) {
+    auto function = op->getParentOfType<Function>();
+    auto findUnknown = [](mlir::Operation *each) {
+      return llvm::all_of(Vals(each->getOperands()), std::mem_fn(&Val::isStatic))
+                 ? mlir::WalkResult::advance()
+                 : mlir::WalkResult::interrupt();
+    };
+    mayBeSeeded = origin::attachedTo<origin::ModelT>(function->getParentOp()) ||
+                  !function.walk(findUnknown).wasInterrupted();
+    if (!*mayBeSeeded)
+      assume(op, "random ops ignore their seeds, since LiteRT would repeat their values where "
+                 "sizes are unknown");
+  }
+  return *mayBeSeeded;
+}
+
 void Translator::translateFunction(Function function) {
   subgraph.name = function.getName();
   Signature &signature = graph.signatures.emplace_back();

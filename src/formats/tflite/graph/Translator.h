@@ -55,6 +55,9 @@ private:
   int32_t translateRegion(mlir::Region &region, ArrayRef<Val> captured, StringRef role);
   void translateWhile(WhileOp op);
   void translateIf(IfOp op);
+  /// LiteRT starts a seeded stream over whenever it prepares the op, which with unknown sizes may
+  /// be at each call. Only a TFLite source means that.
+  bool keepsSeeds(RandomOp op);
 
   // Variables.cpp: state.
   Id handleOf(StringRef variable);
@@ -92,6 +95,7 @@ private:
   const Options &options;
   llvm::DenseMap<mlir::Value, Id> slots;
   llvm::StringMap<Id> handles;
+  std::optional<bool> mayBeSeeded;
   /// What the source calls the op at hand.
   std::string name;
 };
