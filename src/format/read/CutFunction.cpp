@@ -119,6 +119,10 @@ void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
   };
   bool looksInside = !arePorts(chosenInputs(selection), &Boundary::inputs) ||
                      !arePorts(chosenOutputs(selection), &Boundary::outputs);
+  auto hasOthers = [](Function function) {
+    return takesOtherThanNumbers(function) ||
+           !llvm::all_of(function.getResultTypes(), holdsNumbers);
+  };
   std::deque<InnerTensors> tensors;
   SmallVector<TensorNames *> graphs;
   for (auto [index, boundary] : llvm::enumerate(boundaries)) {
@@ -126,7 +130,7 @@ void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
     InnerTensors &inner = tensors.emplace_back(function, calleeOf);
     graphs.push_back(&inner);
     // Inlining replaces the values that are returned, so it comes before they are numbered.
-    if (looksInside || (onOthers && takesOtherThanNumbers(function)))
+    if (looksInside || (onOthers && hasOthers(function)))
       inner.inlineCalls();
     for (Terminal &input : boundary.inputs)
       input.tensor = inner.numberOf(function.getArgument(input.tensor));
@@ -135,7 +139,7 @@ void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
   }
   applySelection(boundaries, graphs, selection, otherNames);
   for (auto [function, boundary, inner] : llvm::zip(functions, boundaries, tensors)) {
-    if (onOthers && takesOtherThanNumbers(function))
+    if (onOthers && hasOthers(function))
       onOthers(boundary, inner);
     cut(function, boundary, inner, static_cast<bool>(onOthers));
   }

@@ -13,7 +13,8 @@ Boundary portsOf(Function function);
 bool takesOtherThanNumbers(Function function);
 
 /// Gives the functions the chosen inputs and outputs, and each input its shape. An input that holds
-/// no numbers is refused, unless there is an `onOthers`, which sees its function before the cut.
+/// no numbers is refused, unless there is an `onOthers`, which sees each function with
+/// such an input or output before the cut.
 void cutFunctions(ArrayRef<Function> functions, const Selection &selection,
                   const CalleeOf &calleeOf = nullptr, ArrayRef<std::string> otherNames = {},
                   function_ref<void(const Boundary &, InnerTensors &)> onOthers = nullptr);

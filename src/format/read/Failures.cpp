@@ -1,6 +1,7 @@
 #include "format/read/Failures.h"
 
 #include "format/CutOffer.h"
+#include "ir/dialect/Program.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
@@ -39,6 +40,11 @@ static std::string forShell(StringRef word) {
 
 static std::string flagsOf(const Selection &part) {
   std::vector<std::string> flags;
+  for (const std::string &tag : part.tags)
+    flags.push_back("--tag " + forShell(tag));
+  for (const std::string &key : part.signatures)
+    if (key != kDefaultSignature)
+      flags.push_back("--signature " + forShell(key));
   for (const InputChoice &input : part.inputs) {
     std::optional<Ints> shape;
     if (input.shape)
@@ -85,7 +91,7 @@ void refuseIfAny(const Failure *needed, const std::optional<Selection> &behindTe
   if (!behindText)
     return list.refuseIfAny("conversion");
   std::string flags = flagsOf(*behindText);
-  list.notes = {"to start after the strings, pass " + flags};
+  list.notes = {"to do without the strings, pass " + flags};
   try {
     list.refuseIfAny("conversion");
   } catch (const UnsupportedOps &refusal) {

@@ -18,7 +18,7 @@ WORDS = ["red", "green", "blue"]
 
 def offered(folder, model):
     message = refused("convert", model, "-o", folder / "out.tflite")
-    return shlex.split(message.partition("to start after the strings, pass ")[2])
+    return shlex.split(message.partition("to do without the strings, pass ")[2])
 
 
 def shapes_in(flags):
@@ -94,3 +94,32 @@ def test_a_frozen_graph_of_examples_records_no_shapes(tmp_path):
     inputs = dict(zip(shapes_in(flags), [floats(3, 2), np.int64([3, 0, 1])], strict=True))
     wanted = {"y": floats(3, 2) + weight(4, 2)[[3, 0, 1]]}
     suite.check(model, flags, [(inputs, wanted)], tmp_path, ["run", "tflite"])
+
+
+def test_an_output_of_labels_is_left_out(tmp_path):
+    def function(x):
+        return {"y": x * 2, "label": tf.gather(WORDS, tf.argmax(x, 1))}
+
+    model = save(tmp_path, function, [tf.TensorSpec([2, 3], name="x")])
+    flags = offered(tmp_path, model)
+    assert flags == ["--output", "y"]
+    assert "to tflite: converts" in lathe("inspect", model)
+    suite.check(model, flags, [({"x": floats(2, 3)}, {"y": floats(2, 3) * 2})], tmp_path, ["run"])
+
+
+def test_the_flags_choose_their_signature(tmp_path):
+    def scaled(factor):
+        def function(text):
+            return {"y": tf.strings.to_number(text) * factor}
+
+        return tf.function(function, [tf.TensorSpec([2], "string")], autograph=False)
+
+    factors, model = {"serving_default": 2, "it's other": 3}, tmp_path / "model"
+    tf.saved_model.save(tf.Module(), str(model), {key: scaled(x) for key, x in factors.items()})
+    surveys = json.loads(lathe("inspect", model, "--json"))["signatures"]
+    assert len(surveys) == 2
+    for survey in surveys:
+        flags = shlex.split(survey["cut"])
+        [name] = shapes_in(flags)
+        wanted = {"y": floats(2) * factors[survey["key"]]}
+        suite.check(model, flags, [({name: floats(2)}, wanted)], tmp_path, ["run"])

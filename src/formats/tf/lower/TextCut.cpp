@@ -16,6 +16,11 @@ SmallVector<mlir::Value> usedBy(mlir::Operation &op) {
   return used;
 }
 
+bool usesCheckpoint(mlir::Operation &op) {
+  return llvm::is_contained({"Save", "SaveV2", "Restore", "RestoreV2"},
+                            op.getName().stripDialect());
+}
+
 /// A frozen graph records no shapes, but the usual ops on strings give those of their operands or
 /// of their attributes.
 std::optional<Ints> sizesOf(mlir::Value value) {
@@ -130,7 +135,13 @@ std::optional<Selection> cutBehindText(const Boundary &boundary, InnerTensors &t
     mlir::Value value = tensors.valueOf(input.tensor);
     return numberType(value) || isBefore[early[value].used] || !needed.contains(value);
   });
-  if (!cutsAll || part.inputs.size() == given)
+  // The path of a checkpoint is left out unasked.
+  bool makesText =
+      llvm::none_of(tensors.body(), usesCheckpoint) &&
+      llvm::any_of(boundary.outputs, [&](const Terminal &output) {
+        return isa<StringType>(plainElementType(tensors.valueOf(output.tensor).getType()));
+      });
+  if (!cutsAll || part.outputs.empty() || (part.inputs.size() == given && !makesText))
     return std::nullopt;
   if (part.outputs.size() == boundary.outputs.size())
     part.outputs = selection.outputs;
