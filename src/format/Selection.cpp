@@ -26,7 +26,7 @@ std::vector<std::string> chooseSignatures(const Selection &selection, ArrayRef<s
   LATHE_REQUIRE(!keys.empty(), "the model has no signature");
   LATHE_REQUIRE(keys.size() == 1,
                 "the model has several signatures and no default: {0}\n"
-                "note: choose with --signature",
+                "note: choose with --signature, or convert with --all-signatures",
                 quotedList(keys));
   return keys;
 }

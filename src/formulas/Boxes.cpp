@@ -106,6 +106,11 @@ Vals suppressByClass(Val boxes, Val scores, const Size &perClass, const Size &to
                      Val minScore, bool clips) {
   boxes = moveAxis(boxes, 2, 1);
   scores = moveAxis(scores, 2, 1);
+  // The padding of the results is gathered too, so there must be a box.
+  if (!scores.dim(2).isStatic() || scores.dim(2) == 0) {
+    boxes = padAxis(boxes, 2, 0, 1);
+    scores = padAxis(scores, 2, 0, 1, -kInfinity);
+  }
   Size batch = scores.size(0), classes = scores.size(1), each = smaller(perClass, scores.size(2));
   Vals start = {zeros(DType::F32, {batch * classes, each, 4}),
                 broadcast(scalarOf(DType::F32, -kInfinity), {batch * classes, each})};

@@ -118,13 +118,17 @@ Beams advance(const Beams &old, Val chances) {
 
 CtcDecoding decodeGreedily(Val logits, Val lengths, int64_t blank, bool mergesRepeats) {
   logits = moveAxis(logits, 0, 1);
-  Val best = argReduce(Combiner::Max, logits, 2);
+  // NaN beats no class, and none beats it: it wins only in the first.
+  Val isNan = notEqual(logits, logits);
+  Val ranked = select(isNan, -kInfinity, logits), firstIsNan = pickAt(isNan, 2, 0);
+  Val best = select(firstIsNan, 0, argReduce(Combiner::Max, ranked, 2));
+  Val most = select(firstIsNan, pickAt(logits, 2, 0), reduce(Combiner::Max, ranked, {2}));
   Val counts = less(iota(logits.size(1)), bySequence(lengths, 2));
   Val stays = counts & notEqual(best, (blank < 0 ? logits.size(2) + blank : Size(blank)).val());
   if (mergesRepeats)
     stays = stays & notEqual(best, shifted(best, 1, -1));
   return {{Sparse::packed(stays, cast(best, I64))},
-          -reduce(Combiner::Sum, select(counts, reduce(Combiner::Max, logits, {2}), 0), {1}, true)};
+          -reduce(Combiner::Sum, select(counts, most, 0), {1}, true)};
 }
 
 CtcDecoding decodeByBeams(Val logits, Val lengths, int64_t width, int64_t paths,

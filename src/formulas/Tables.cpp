@@ -11,11 +11,15 @@ LookupTable LookupTable::of(const Tensor &keys, const Tensor &values, IntsRef ig
                 "a table cannot have the keys {0} and the values {1}", typeText(keys),
                 typeText(values));
   Ints all = keys.toVector<int64_t>(), order = range(all.size());
-  llvm::sort(order,
-             [&](int64_t a, int64_t b) { return std::pair(all[a], b) < std::pair(all[b], a); });
-  order.erase(llvm::unique(order, [&](int64_t a, int64_t b) { return all[a] == all[b]; }),
-              order.end());
   llvm::erase_if(order, [&](int64_t place) { return llvm::is_contained(ignored, all[place]); });
+  llvm::sort(order, [&](int64_t a, int64_t b) { return all[a] < all[b]; });
+  auto repeats = [&](int64_t a, int64_t b) {
+    LATHE_REQUIRE(all[a] != all[b] ||
+                      takeAlong(values, 0, {a}).bytes() == takeAlong(values, 0, {b}).bytes(),
+                  "its table has two values for the key {0}", all[a]);
+    return all[a] == all[b];
+  };
+  order.erase(llvm::unique(order, repeats), order.end());
   return {constant(takeAlong(keys, 0, order)), constant(takeAlong(values, 0, order))};
 }
 

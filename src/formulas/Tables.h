@@ -6,8 +6,8 @@
 namespace lathe {
 
 struct LookupTable {
-  /// From a vector of keys, and a value for each along the first axis. Of equal keys the last
-  /// counts, and those among `ignored` do not.
+  /// From a vector of keys, and a value for each along the first axis. Equal keys must have
+  /// one value. Those among `ignored` do not count.
   static LookupTable of(const Tensor &keys, const Tensor &values, IntsRef ignored = {});
 
   /// The value of each of `ids`, or else `fallback`.

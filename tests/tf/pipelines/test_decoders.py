@@ -20,7 +20,8 @@ def test_greedy_decoding(tmp_path):
 
     tied = ints(6, 2, 3, high=2).astype("float32")
     blanks = np.float32([[[0, 0, 1]]])
-    samples = [floats(9, 3, 3), [9, 0, 4]], [tied, [6, 5]], [blanks, [1]]
+    nans = np.float32([[[1, np.nan, 2], [np.nan, 1, 0]], [[0, 1, np.nan], [2, 1, 0]]])
+    samples = [floats(9, 3, 3), [9, 0, 4]], [tied, [6, 5]], [blanks, [1]], [nans, [2, 2]]
     check_sizes(tmp_path, model, *([x, np.int32(n)] for x, n in samples), on=DYNAMIC)
 
 
@@ -108,6 +109,17 @@ def test_padded_suppression_has_static_shapes(tmp_path):
     tied = [boxes(15, seed=1), ints(15, high=3).astype("float32")]
     none = [boxes(15), np.zeros(15, "float32")]
     check(tmp_path, model, boxes(15), floats(15, low=0), also=[tied, none], on=STATIC)
+
+
+def test_combined_suppression_of_no_boxes(tmp_path):
+    def model(boxes, scores, mask):
+        boxes, scores = tf.boolean_mask(boxes, mask), tf.boolean_mask(scores, mask)
+        return tuple(
+            tf.image.combined_non_max_suppression(boxes[None, :, None], scores[None], 3, 5)
+        )
+
+    given = boxes(6), floats(6, 2, low=0)
+    check(tmp_path, model, *given, np.arange(6) > 1, also=[[*given, np.zeros(6, bool)]], on=STATIC)
 
 
 @pytest.mark.parametrize("shared", [1, 3])

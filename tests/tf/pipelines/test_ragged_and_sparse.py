@@ -171,6 +171,15 @@ def test_pairs_of_sparse_tensors(tmp_path):
     check(tmp_path, model, *PAIRS)
 
 
+def test_a_sum_of_two_entries_is_dropped_if_it_is_nan(tmp_path):
+    def model(a, b):
+        return tf.sparse.add(
+            tf.SparseTensor([[0], [1], [3]], a, [4]), tf.SparseTensor([[1], [3]], b, [4])
+        )
+
+    check_static(tmp_path, model, [np.float32([np.nan, np.nan, 1]), np.float32([1, -1])])
+
+
 def test_parts_of_a_sparse_tensor(tmp_path):
     def model(indices, values):
         x = sparse(indices, values)

@@ -142,6 +142,8 @@ def test_tables_from_assets_survive_saving_again(tmp_path):
     [
         ("1\n\n2\n", "line 2 of"),
         ("1\n" + "9" * 20, "where int64 should be"),
+        ("7\n8\n7\n", "two values for the key 7"),
+        ("", "is empty"),
         (None, "'ids.txt' is neither"),
     ],
 )
@@ -149,7 +151,7 @@ def test_a_bad_asset_is_refused(tmp_path, text, message):
     table = from_files(tmp_path)[0]
     model = save(tmp_path, lambda x: (table.lookup(x), x + 1), IDS, table)
     (model / "assets/ids.txt").unlink()
-    if text:
+    if text is not None:
         (model / "assets/ids.txt").write_text(text)
     assert message in refused("convert", model, "-o", tmp_path / "out.tflite")
     targets.convert(model, "tflite", tmp_path, "--output", "y1")

@@ -10,7 +10,7 @@ import tf_keras
 from harness import litert, op_coverage, targets
 from harness.command import ROOT, refused
 from harness.compare import assert_outputs
-from harness.tf_models import check
+from harness.tf_models import check, save_graph, trace
 from harness.values import floats, ints
 
 raw = tf.raw_ops
@@ -91,6 +91,22 @@ def test_training_steps(tmp_path, version, network, batch):
     check(tmp_path, step, *first, also=others, shapes=shapes, has_state=True, on=on)
 
 
+@pytest.mark.parametrize("batch", [2, None])
+def test_seeded_dropout_draws_a_new_mask_at_each_step(tmp_path, batch):
+    def step(x):
+        return tf.nn.dropout(x, 0.5, seed=7)
+
+    x = np.ones((2, 64), "float32")
+    concrete = trace(step, {"a": x}, {"a": [batch, 64]})
+    model, flags = save_graph(concrete, tmp_path)
+    file, _ = targets.convert(model, "tflite", tmp_path, *flags)
+    run = litert.interpreter(file).get_signature_runner()
+    masks = [run(a=x[:n])["y0"][0].tolist() for n in [2, batch or 1, 2, 2]]
+    assert len(set(map(tuple, masks))) == len(masks)
+    if batch:
+        assert masks[0] == concrete(tf.constant(x))["y0"][0].numpy().tolist()
+
+
 class Trainable(tf.Module):
     """A model in the form that TensorFlow Lite trains on a device."""
 
@@ -152,7 +168,9 @@ def test_a_round_of_train_save_restore_and_infer(tmp_path, monkeypatch, is_v2):
             each.graph.as_graph_def(),
             [x.name for x in (*each.outputs, *each.graph.control_outputs)],
         )
+    assert "--all-signatures" in refused("convert", tmp_path / "model", "-o", tmp_path / "m.tflite")
     flags = [word for key in keys for word in ("--signature", key)]
+    flags = ["--all-signatures"] if is_v2 else flags
     file, _ = targets.convert(tmp_path / "model", "tflite", tmp_path, *flags)
     assert not any(code.customCode for code in litert.tables(file).operatorCodes)
     x, path = floats(5, 4, 4), str(tmp_path / "checkpoint")

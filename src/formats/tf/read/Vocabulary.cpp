@@ -48,6 +48,7 @@ Tensor readColumn(const MappedFile &file, const VocabularyLayout &layout, int64_
     LATHE_REQUIRE(isNumber, "line {0} of {1} has {2} where {3} should be", count + 1,
                   quoted(file.path()), quoted(field.take_front(40)), nameOf(dtype));
   }
+  LATHE_REQUIRE(!file.bytes().empty(), "{0} is empty", quoted(file.path()));
   LATHE_REQUIRE(count >= layout.size, "{0} has {1} lines, but its table needs {2}",
                 quoted(file.path()), count, layout.size);
   return (reals.empty() ? Tensor::of<int64_t>(integers) : Tensor::of<double>(reals)).cast(dtype);

@@ -44,13 +44,14 @@ template <Combiner combiner> Vals reduced(const Node &n) {
   return n.numResults() == 1 ? Vals(x.dense(combiner)) : x.merged(combiner).parts();
 }
 
-/// Only a sum of two entries is dropped for being small.
+/// Only a sum of two entries is dropped for being small, or NaN.
 Vals added(const Node &n) {
   SparseUnion both(sparseAt(n, 0), sparseAt(n, 3));
   Sparse sum{both.indices, both.first + both.second, n[2]};
-  if (n[6].splat() == 0)
-    return sum.parts();
-  return sum.where(~(both.inFirst & both.inSecond) | greaterEqual(abs(sum.values), n[6])).parts();
+  // XLA takes it for granted that an absolute value is at least 0.
+  Val stays =
+      n[6].splat() == 0 ? equal(sum.values, sum.values) : greaterEqual(abs(sum.values), n[6]);
+  return sum.where(~(both.inFirst & both.inSecond) | stays).parts();
 }
 
 template <Binary function> Vals paired(const Node &n) {
