@@ -101,7 +101,7 @@ std::string surveyText(const Survey &survey) {
   if (!survey.refusal.empty()) {
     text += format("  cannot be read: {0}\n", indented(survey.refusal));
     for (const Survey &rest : survey.behindCut)
-      text += "after the strings, " + surveyText(rest);
+      text += "without the strings, " + surveyText(rest);
     return text;
   }
   std::vector<std::pair<std::string, int64_t>> ops(survey.ops.begin(), survey.ops.end());
