@@ -89,20 +89,24 @@ bool assignAtEnd(Signature &signature, const Variable &variable, const StateEdge
 }
 
 void dropStateOutputs(Function function, const Selection &selection, const llvm::StringSet<> &fed) {
-  std::vector<std::string> names;
-  Vals values;
-  for (auto [port, value] :
-       llvm::zip(outputsOf(function), function.front().getTerminator()->getOperands())) {
+  std::vector<Port> ports = outputsOf(function);
+  Ints kept = range(ports.size());
+  llvm::erase_if(kept, [&](int64_t place) {
+    StringRef own = ports[place].name;
     auto isChosen = [&](StringRef name) {
-      return isSameTensorName(name, port.name) || isLeafOf(name, port.name);
+      return isSameTensorName(name, own) || isLeafOf(name, own);
     };
-    if (llvm::any_of(selection.outputs, isChosen) || !fed.contains(keyOf(port.name))) {
-      names.push_back(port.name);
-      values.push_back(value);
-    }
+    return llvm::none_of(selection.outputs, isChosen) && fed.contains(keyOf(own));
+  });
+  kept = kept.empty() ? range(ports.size()) : kept;
+  std::vector<std::string> names;
+  for (const Port &port : pick(ports, kept)) {
+    // The state keeps the paths of its tree.
+    auto isState = [&](const StateEdge &edge) { return isLeafOf(edge.input, port.name); };
+    bool clashes = fed.contains(port.name) && llvm::any_of(selection.state, isState);
+    names.push_back((clashes ? "next_" : "") + port.name);
   }
-  if (!values.empty())
-    setOutputs(function, names, values);
+  setOutputs(function, names, pick(Vals(function.front().getTerminator()->getOperands()), kept));
 }
 
 /// An edge between two trees stands for one between each pair of their leaves.

@@ -95,7 +95,8 @@ def test_too_little_memory_is_an_error_and_leaves_no_file(tmp_path, saved):
         return y
 
     for model in (lathe_text.save(tmp_path, lathe_text.Text.of(chain)), saved):
-        for kibibytes in range(20480, 57344, 4096):
+        # With less than its own size, the kernel cannot start the program.
+        for kibibytes in range(least := BINARY.stat().st_size // 1024, least + 36864, 4096):
             done = limited(f"-v {kibibytes}", "convert", model, "-o", tmp_path / "m.tflite")
             assert done.returncode == 0 or (done.returncode == 1 and "memory" in done.stderr)
             assert not list(tmp_path.glob(".lathe-*"))

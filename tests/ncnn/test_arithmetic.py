@@ -263,3 +263,15 @@ def test_integers_that_floats_may_round_need_permission(tmp_path, function):
     times = np.int32([1_700_000_000, 1_700_000_001, 1_700_000_001])
     assert "--allow-narrowing" in refusal(tmp_path, function, times, on="ncnn")
     check(tmp_path, function, times - 1_699_000_000, flags=["--allow-narrowing"], tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: tf.equal(x, 2**24),
+        lambda x: x >= -(2**24),
+        lambda x: tf.equal(tf.gather([5, 2**24], tf.cast(x > 9, "int32")), x),
+    ],
+)
+def test_an_integer_that_a_larger_one_is_rounded_to_is_not_compared(tmp_path, model):
+    assert "round past 2^24" in refusal(tmp_path, model, np.int32([[2**24 + 1, 5]]), on="ncnn")

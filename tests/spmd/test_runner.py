@@ -208,6 +208,6 @@ def test_example_trains_over_two_processes_with_the_loss_of_one(tmp_path):
     printed = subprocess.check_output(
         [*example, "--lathe", BINARY], env=ENVIRONMENT, text=True, timeout=300
     )
-    runs = re.findall(r"(\w+): the loss goes from ([\d.]+) to ([\d.]+)", printed)
+    runs = re.findall(r"(two|four): the loss goes from ([\d.]+) to ([\d.]+)", printed)
     assert [name for name, _, _ in runs] == ["two", "two", "four"]
     assert float(runs[-1][2]) < float(runs[0][1]) / 2

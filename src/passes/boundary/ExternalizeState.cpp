@@ -126,15 +126,12 @@ std::string claimName(std::string name, llvm::StringSet<> &taken) {
 } // namespace
 
 std::vector<NamedTensor> externalizeState(mlir::ModuleOp program) {
-  llvm::StringSet<> used, inputNames, outputNames;
+  llvm::StringSet<> used, taken;
   program.walk([&](ReadOp op) { used.insert(op.getVariable()); });
   program.walk([&](AssignOp op) { used.insert(op.getVariable()); });
-  for (Function function : program.getOps<Function>()) {
-    for (const Port &port : inputsOf(function))
-      inputNames.insert(port.name);
-    for (const Port &port : outputsOf(function))
-      outputNames.insert(port.name);
-  }
+  for (Function function : program.getOps<Function>())
+    for (const Port &port : join(inputsOf(function), outputsOf(function)))
+      taken.insert(port.name);
 
   SmallVector<VariableOp> variables;
   std::vector<NamedTensor> state;
@@ -150,9 +147,9 @@ std::vector<NamedTensor> externalizeState(mlir::ModuleOp program) {
                   quoted(variable.getSymName()));
     variables.push_back(variable);
     state.push_back(
-        {claimName(variable.getSymName().str(), inputNames), toTensor(variable.getInitial())});
+        {claimName(variable.getSymName().str(), taken), toTensor(variable.getInitial())});
     inputs.push_back({state.back().name, Spec::of(variable.getType())});
-    nextNames.push_back(claimName(state.back().name + "_next", outputNames));
+    nextNames.push_back(claimName(state.back().name + "_next", taken));
   }
   if (state.empty())
     return state;

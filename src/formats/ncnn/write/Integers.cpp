@@ -151,10 +151,17 @@ Verdict judgeIntegers(mlir::Operation *op, Ranges &ranges) {
   if (function == Add && reaches(y, llvm::IsaPred<GatherOp, GatherNdOp>))
     return Verdict::legal();
   // A rounded number is still past any that is not, and a float that is made of it is as good.
-  bool cancels = function == Add
-                     ? std::max(std::min(a.high, -b.low), std::min(-a.low, b.high)) > kLargestExact
-                     : (function == Sub || isComparison(function)) &&
-                           std::min(a.peak(), b.peak()) > kLargestExact;
+  // But 2^24 + 1 is rounded to 2^24, which a constant or a table may hold.
+  auto holdsTheLimit = [&](Val x) {
+    auto lookup = x.getDefiningOp<GatherOp>();
+    return (lookup ? Val(lookup->getOperand(0)) : x).constant() &&
+           ranges.of(x).peak() == kLargestExact;
+  };
+  double safe = kLargestExact - llvm::any_of(op->getOperands(), holdsTheLimit);
+  bool cancels =
+      function == Add
+          ? std::max(std::min(a.high, -b.low), std::min(-a.low, b.high)) > safe
+          : (function == Sub || isComparison(function)) && std::min(a.peak(), b.peak()) > safe;
   bool losesAll = cancels && (a.mayBeRounded || b.mayBeRounded);
   return losesAll && !isAllowed(op) ? Verdict::refuse(kRoundsIntegers.str()) : Verdict::legal();
 }
