@@ -72,7 +72,52 @@ Interpreter::Interpreter(mlir::ModuleOp program) : plan(std::make_shared<Plan>()
     });
 }
 
+/// The kernels read a layer's weights fastest with the output channels side by side.
+static Tensor laidOutFor(mlir::Value value, const Tensor &weights) {
+  auto isFilter = [](mlir::OpOperand &use) {
+    return isa<ConvOp, DenseOp>(use.getOwner()) && use.getOperandNumber() == 1;
+  };
+  if (value.use_empty() || !llvm::all_of(value.getUses(), isFilter))
+    return weights.resident();
+  Ints order = movingAxis(weights.rank(), 0, -1);
+  Tensor view = weights.transpose(order);
+  if (view.isContiguous() && !view.isDeferred() &&
+      reinterpret_cast<uintptr_t>(view.data()) % byteWidth(view.dtype()) == 0)
+    return weights;
+  Tensor copy = Tensor::empty(view.dtype(), view.shape());
+  char *to = copy.data();
+  view.streamBytes([&](StringRef piece) { to = llvm::copy(piece, to); });
+  return copy.transpose(inversePermutation(order));
+}
+
+void Interpreter::holdWeights(Ops ops) {
+  for (mlir::Operation &op : ops)
+    if (auto found = plan->weights.find(&op); found != plan->weights.end()) {
+      Tensors operands;
+      for (mlir::Value x : op.getOperands())
+        operands.push_back(runOp(x.getDefiningOp(), {}).front());
+      found->second->wasWanted = true;
+      runOp(&op, std::move(operands));
+    }
+}
+
+void Interpreter::dropWeights(Ops ops) {
+  for (mlir::Operation &outer : ops)
+    outer.walk([&](mlir::Operation *op) {
+      if (auto found = plan->weights.find(op); found != plan->weights.end())
+        if (Tensor kept = std::exchange(found->second, std::make_unique<Plan::Weight>())->kept)
+          kept.evict();
+    });
+}
+
 Tensors Interpreter::call(Function function, ArrayRef<Tensor> inputs) {
+  begin(function, inputs);
+  for (mlir::Operation &op : function.front().without_terminator())
+    step(op);
+  return end(function);
+}
+
+void Interpreter::begin(Function function, ArrayRef<Tensor> inputs) {
   std::vector<Port> ports = inputsOf(function);
   LATHE_REQUIRE(ports.size() == inputs.size(), "the model takes {0} inputs, not {1}", ports.size(),
                 inputs.size());
@@ -88,7 +133,12 @@ Tensors Interpreter::call(Function function, ArrayRef<Tensor> inputs) {
                     "the input {0} is {1}, which does not agree with the sizes before it",
                     quoted(port.name), typeText(input));
   }
-  Tensors outputs = runBlock(function.front(), Tensors(inputs));
+  for (auto [argument, input] : llvm::zip(function.getArguments(), inputs))
+    live[argument] = input;
+}
+
+Tensors Interpreter::end(Function function) {
+  Tensors outputs = takeOperands(function.front().back());
   live.clear();
   return outputs;
 }
@@ -134,7 +184,7 @@ Tensors Interpreter::runOp(mlir::Operation *op, Tensors operands) {
   if (auto found = plan->weights.find(op); found != plan->weights.end()) {
     Plan::Weight &weight = *found->second;
     if (weight.wasWanted.exchange(true)) {
-      std::call_once(weight.isKept, [&] { weight.kept = compute(op, operands)[0].resident(); });
+      std::call_once(weight.isKept, [&] { weight.kept = laidOutFor(op->getResult(0), compute(op, operands)[0]); });
       return {weight.kept};
     }
   }

@@ -14,10 +14,18 @@ public:
   /// `inputs` are in the function's order, and must fit its types.
   Tensors call(Function function, ArrayRef<Tensor> inputs);
 
-  /// Runs one op of a function, for a caller that goes through it op by op.
+  /// The same op by op: `begin`, a `step` for each op but the last, and `end`.
+  void begin(Function function, ArrayRef<Tensor> inputs);
   void step(mlir::Operation &op);
-  /// What `value` holds between steps. The caller sets the arguments with it.
+  Tensors end(Function function);
+  /// What `value` holds between steps.
   Tensor &valueOf(mlir::Value value) { return live[value]; }
+
+  using Ops = llvm::iterator_range<mlir::Block::iterator>;
+  /// Computes the weights among `ops` for all copies, none of which may be running.
+  void holdWeights(Ops ops);
+  /// Lets them go again. A copy that has yet to read one keeps it.
+  void dropWeights(Ops ops);
 
   /// If set, sees each value that an op computes, as often as it is computed.
   std::function<void(mlir::Value, const Tensor &)> observer;

@@ -86,6 +86,13 @@ Tensor QuantizeOp::evaluate(Args op, const Spec &result) {
   auto level = [min = op.getMin(), max = op.getMax()]<typename T>(T steps, T zeroPoint) {
     return std::clamp<T>(std::round(steps) + zeroPoint, min, max);
   };
+  if (result.dtype == DType::I8 && op.getScale().size() == 1 && op.getZeroPoint().size() == 1) {
+    float scale = op.getScale().toVector<float>()[0], zero = op.getZeroPoint().toVector<float>()[0];
+    return mapElements<float>(op.getInput().broadcast(result.sizes()), [=](float x) {
+      float rounded = level(x / scale, zero);
+      return static_cast<int8_t>(std::isnan(rounded) ? 0 : rounded);
+    });
+  }
   std::array pair{evaluateBinary(Binary::Div, op.getInput(), op.getScale()), op.getZeroPoint()};
   // Only float64 holds every 32-bit level.
   return (byteWidth(result.dtype) > 2 ? mapElements<double>(pair, result.sizes(), level)
@@ -106,7 +113,23 @@ Specs DequantizeOp::infer(Shapes op) {
   return Spec(DType::F32, inferQuantized(op.getInput(), op.getScale(), op.getZeroPoint()));
 }
 
-Tensor DequantizeOp::evaluate(Args op, const Spec &) {
+Tensor DequantizeOp::evaluate(Args op, const Spec &result) {
+  if (op.getInput().dtype() == DType::I8 && op.getInput().shape() == IntsRef(result.sizes()) &&
+      op.getZeroPoint().size() == 1 && (op.getScale().rank() == 0 || op.getScale().size() == 1 || (op.getScale().dim(-1) == 1 && op.getInput().dim(-1) > 1))) {
+    Tensor real = Tensor::empty(DType::F32, result.sizes());
+    auto spread = [&](const Tensor &x) { return x.dense().broadcast(real.shape()); };
+    float zero = op.getZeroPoint().toVector<float>()[0];
+    forEachRow({real, spread(op.getInput()), spread(op.getScale())},
+               [zero](ArrayRef<Row> rows, int64_t count) {
+                 vectorized([=, out = rows[0].as<float>(), x = rows[1], scale = rows[2]] {
+                   const int8_t *__restrict levels = x.as<int8_t>();
+                   float same = *scale.as<float>();
+                   for (int64_t i = 0; i < count; ++i)
+                     out[i] = (static_cast<float>(levels[i]) - zero) * same;
+                 });
+               });
+    return real;
+  }
   Tensor steps = evaluateBinary(Binary::Sub, op.getInput().cast(DType::F32), op.getZeroPoint());
   return evaluateBinary(Binary::Mul, steps, op.getScale());
 }

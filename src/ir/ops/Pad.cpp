@@ -78,7 +78,11 @@ Tensor padTensor(const Tensor &x, IntsRef low, IntsRef high, const Tensor &fill)
   if (shape == kept)
     return x.slice(from, kept);
   Tensor result = Tensor::empty(x.dtype(), shape);
-  result.assign(fill);
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    int64_t before = std::min(to[axis], size), end = before + kept[axis];
+    result.slice(axis, 0, before).assign(fill);
+    result.slice(axis, end, size - end).assign(fill);
+  }
   result.slice(to, kept).assign(x.slice(from, kept));
   return result;
 }

@@ -1,6 +1,7 @@
 // Ops that combine along axes: reduce, arg_reduce and scan.
 #include "ir/ops/Kernels.h"
 #include "ir/ops/ScalarCombiner.h"
+#include "tensor/kernels/Sums.h"
 
 namespace lathe {
 
@@ -64,6 +65,9 @@ Specs ReduceOp::infer(Shapes op) {
 Tensor ReduceOp::evaluate(Args op, const Spec &spec) {
   Combiner combiner = op.getCombiner();
   int64_t length = elementCount(pick(op.getInput().shape(), op.getAxes()));
+  if (spec.dtype == DType::F32 && (combiner == Sum || combiner == Mean) && op.getInput().size() > 0)
+    return sumFloats(op.getInput(), op.getAxes(), combiner == Mean ? length : 1)
+        .reshape(spec.sizes());
   return visitComputeType(isFloat(spec.dtype) ? DType::F64 : spec.dtype, [&]<typename T>() {
     Tensor rows = withAxesLast(op.getInput(), op.getAxes(), dtypeOf<T>);
     Tensor result = Tensor::empty(dtypeOf<T>, spec.sizes());

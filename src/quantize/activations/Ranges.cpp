@@ -77,7 +77,7 @@ std::optional<Grid> Ranges::wanted(Val x) const {
   if (!tensor)
     return choiceOf(x).grid;
   Statistics values;
-  values.add(tensor.dense().values<float>(), 1);
+  values.addRange(tensor.dense().values<float>());
   tensor.evict();
   return values.hasRange() ? std::optional(values.fullGrid(dtype)) : std::nullopt;
 }

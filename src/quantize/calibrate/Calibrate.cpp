@@ -59,6 +59,13 @@ bool feedsLayer(Val x) {
   return llvm::any_of(x.getUsers(), llvm::IsaPred<ConvOp, ConvTransposeOp, DenseOp>);
 }
 
+/// The scores of a softmax, or the zeros and ones that a constant mask is multiplied by.
+bool mayShowMask(Val x) {
+  return llvm::any_of(x.getUsers(), [](mlir::Operation *reader) {
+    return isa<SoftmaxOp>(reader) || computes(reader, Binary::Mul);
+  });
+}
+
 void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration &calibration) {
   if (tensor.dtype() != DType::F32)
     return;
@@ -71,24 +78,34 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
       dense = Tensor::of<float>(dense.values<float>());
       saturate(x, dense.values<float>(), channels);
     }
-    calibration.seen[x].add(dense.values<float>(), channels);
+    Statistics &seen = calibration.seen[x];
+    ArrayRef<float> values = dense.values<float>();
+    if (detail != Detail::Saturated || feedsLayer(x))
+      seen.addChannels(values, channels);
+    else
+      seen.addRange(values);
+    if (detail == Detail::Saturated)
+      seen.countRoughly(values);
+    else if (detail == Detail::Values && mayShowMask(x))
+      seen.count(values);
     if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
-      calibration.seen[x].moments.add(dense.values<float>(), channels);
+      seen.moments.add(values, channels);
   }
 }
 
 /// Each value takes its parts in order, so the sums do not depend on how samples made up waves.
 void merge(Calibration &whole, MutableArrayRef<Calibration> parts) {
   constexpr int64_t kCostOfMerging = 4096;
+  llvm::SetVector<mlir::Value> values;
   for (const Calibration &part : parts)
-    for (mlir::Value value : llvm::make_first_range(part.seen))
-      whole.seen.try_emplace(value);
-  auto entries = llvm::to_vector(llvm::make_pointer_range(whole.seen));
-  parallelRanges(std::ssize(entries), kCostOfMerging, [&](int64_t begin, int64_t end) {
-    for (auto *entry : ArrayRef(entries).slice(begin, end - begin))
+    values.insert_range(llvm::make_first_range(part.seen));
+  for (mlir::Value value : values)
+    whole.seen.try_emplace(value);
+  parallelRanges(std::ssize(values), kCostOfMerging, [&](int64_t begin, int64_t end) {
+    for (mlir::Value value : values.getArrayRef().slice(begin, end - begin))
       for (const Calibration &part : parts)
-        if (auto found = part.seen.find(entry->first); found != part.seen.end())
-          entry->second.merge(found->second);
+        if (auto found = part.seen.find(value); found != part.seen.end())
+          whole.seen.find(value)->second.merge(found->second);
   });
   for (Calibration &part : parts)
     part.seen.clear();
@@ -110,31 +127,24 @@ Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices,
   Calibration whole;
   for (int64_t index : hasState(program) ? IntsRef() : withMeans)
     whole.means.try_emplace(index);
-  // Of the wave that runs, by place.
-  std::vector<LayerMeans *> means;
   // Products are too large to have a copy for each sample, and use all cores themselves.
   bool isSerial = detail == Detail::Products;
-  std::vector<Calibration> parts(waveWidth());
+  std::vector<Calibration> parts(coreCount());
   Progress progress("calibrating", std::ssize(indices));
   Runner{samples,
-         [&](int64_t index) {
-           means.push_back(whole.means.contains(index) ? &whole.means[index] : nullptr);
-           return samples.at(index);
+         [&](int64_t index) { return samples.at(index); },
+         [&](int64_t index, const Tensors &outputs) {
+           if (expected.contains(index))
+             expected[index] = outputs;
+           progress.advance();
          },
-         [&](ArrayRef<Run> wave) {
-           merge(whole, parts);
-           means.clear();
-           for (const Run &run : wave)
-             if (expected.contains(run.index))
-               expected[run.index] = run.outputs;
-           progress.advance(std::ssize(wave));
+         [&](Run run, mlir::Value value, const Tensor &tensor) {
+           record(value, tensor, detail, isSerial ? whole : parts[run.place]);
+           if (auto means = whole.means.find(run.index); means != whole.means.end())
+             means->second.observe(value, tensor);
          },
-         [&](size_t place, mlir::Value value, const Tensor &tensor) {
-           record(value, tensor, detail, isSerial ? whole : parts[place]);
-           if (means[place])
-             means[place]->observe(value, tensor);
-         },
-         isSerial}
+         isSerial,
+         [&] { merge(whole, parts); }}
       .run(program, indices);
   return whole;
 }

@@ -2,6 +2,7 @@
 
 #include "ir/analysis/Work.h"
 #include "ir/dialect/Ops.h"
+#include "quantize/calibrate/Stages.h"
 
 namespace lathe::quant {
 namespace {
@@ -17,10 +18,7 @@ Effort::Effort(mlir::ModuleOp program, Samples &all) : samples(all.size()) {
   SmallVector<Function> functions(program.getOps<Function>());
   for (int64_t index : all.spread(1)) {
     Function function = functions[all.signatureOf(index)];
-    double stretch = 1, work = 0;
-    for (auto [argument, input] : llvm::zip(function.getArguments(), all.at(index)))
-      stretch =
-          std::max(stretch, static_cast<double>(input.size()) / elementsIn(Val(argument).shape()));
+    double stretch = stretchOf(function, all.at(index)), work = 0;
     function.walk([&](Computation op) {
       Val y = op->getResult(0);
       double own = workOf(op) + kWorkPerElement * elementsIn(y.shape());

@@ -1,47 +1,117 @@
 #include "quantize/calibrate/Runner.h"
 
+#include "quantize/calibrate/Stages.h"
 #include "support/Refusal.h"
 #include "llvm/Support/Parallel.h"
 
 namespace lathe::quant {
+namespace {
 
-size_t waveWidth() { return llvm::parallel::strategy.compute_thread_count(); }
+/// Samples of one signature, which go through its stages together.
+class Wave {
+public:
+  Wave(const Runner &runner, Function function, const Interpreter &fresh)
+      : runner(runner), function(function), shared(fresh) {}
 
-void Runner::run(mlir::ModuleOp program, IntsRef indices) const {
-  SmallVector<Function> functions(program.getOps<Function>());
-  size_t width = isSerial || hasState(program) ? 1 : waveWidth();
-  std::vector<Interpreter> interpreters(width, Interpreter(program));
-  for (size_t place = 0; observe && place < width; ++place)
-    interpreters[place].observer = std::bind_front(observe, place);
-  while (!indices.empty()) {
-    // The kernels of a sample that runs alone use all cores, which beats a wave that is half empty.
-    size_t count = 2 * indices.size() <= width ? 1 : std::min(width, indices.size());
-    std::vector<Run> wave;
-    for (int64_t index : indices.take_front(count))
-      wave.push_back({index, functions[samples.signatureOf(index)], inputsOf(index)});
-    indices = indices.drop_front(count);
+  /// Takes samples from the front of `indices`, as many as are worth their ports' memory.
+  void fill(IntsRef &indices, size_t most) {
+    constexpr double kMostBytes = 32 << 20;
+    size_t signature = runner.samples.signatureOf(indices.front());
+    for (double bytes = 0; !indices.empty() && members.size() < most &&
+                           (bytes < kMostBytes || members.size() % coreCount() != 0) &&
+                           runner.samples.signatureOf(indices.front()) == signature;) {
+      Member &member = members.emplace_back(indices.consume_front(), shared);
+      member.inputs = runner.inputsOf(member.index);
+      stretch = std::max(stretch, stretchOf(function, member.inputs));
+      for (const Tensor &input : member.inputs)
+        bytes += static_cast<double>(input.byteSize());
+      for (Val y : function.front().back().getOperands())
+        bytes += bytesOf(y, stretch);
+    }
+  }
 
-    std::vector<std::exception_ptr> failures(count);
+  /// Gives the interpreter of the last sample, with the state that it has left.
+  Interpreter run(bool isStaged) {
+    std::vector<Interpreter::Ops> stages = {function.front().without_terminator()};
+    if (isStaged)
+      stages = findStages(function, std::ssize(members), stretch);
+    size_t width = runner.isSerial ? 1 : coreCount();
+    for (Interpreter::Ops &stage : stages) {
+      if (members.size() > 1)
+        shared.holdWeights(stage);
+      for (MutableArrayRef<Member> left = members; !left.empty();) {
+        // The kernels of a sample that runs alone use all cores, which beats half of them idle.
+        size_t count = 2 * left.size() <= width ? 1 : std::min(width, left.size());
+        advance(left.take_front(count), stage, &stage == &stages.front());
+        left = left.drop_front(count);
+      }
+      if (stages.size() > 1)
+        shared.dropWeights(stage);
+    }
+    for (Member &member : members)
+      runner.finish(member.index, member.interpreter.end(function));
+    return members.back().interpreter;
+  }
+
+private:
+  struct Member {
+    int64_t index;
+    Interpreter interpreter;
+    Tensors inputs;
+  };
+
+  void advance(MutableArrayRef<Member> some, Interpreter::Ops stage, bool isFirst) const {
+    std::vector<std::exception_ptr> failures(some.size());
     auto call = [&](size_t place) {
-      Run &run = wave[place];
+      auto &[index, interpreter, inputs] = some[place];
       try {
-        if (observe)
-          for (auto [argument, input] : llvm::zip(run.function.getArguments(), run.inputs))
-            observe(place, argument, input);
-        run.outputs = interpreters[place].call(run.function, run.inputs);
+        if (runner.observe)
+          interpreter.observer = std::bind_front(runner.observe, Run{index, place});
+        if (isFirst)
+          interpreter.begin(function, inputs);
+        for (auto [argument, input] : llvm::zip(Function(function).getArguments(), inputs))
+          if (runner.observe)
+            interpreter.observer(argument, input);
+        inputs.clear();
+        for (mlir::Operation &op : stage)
+          interpreter.step(op);
       } catch (...) {
         failures[place] = std::current_exception();
       }
     };
-    count == 1 ? call(0) : llvm::parallelFor(0, count, call);
-    for (auto [run, failure] : llvm::zip(wave, failures))
+    some.size() == 1 ? call(0) : llvm::parallelFor(0, some.size(), call);
+    for (auto [member, failure] : llvm::zip(some, failures))
       try {
         if (failure)
           std::rethrow_exception(failure);
       } catch (const Refusal &refusal) {
-        refuse("on {0}: {1}", samples.nameOf(run.index), refusal.what());
+        refuse("on {0}: {1}", runner.samples.nameOf(member.index), refusal.what());
       }
-    finish(wave);
+    if (runner.pause)
+      runner.pause();
+  }
+
+  const Runner &runner;
+  Function function;
+  /// All copies share its weights.
+  Interpreter shared;
+  std::vector<Member> members;
+  double stretch = 1;
+};
+
+} // namespace
+
+size_t coreCount() { return llvm::parallel::strategy.compute_thread_count(); }
+
+void Runner::run(mlir::ModuleOp program, IntsRef indices) const {
+  // So many share the cost of computing the weights.
+  constexpr size_t kWave = 16;
+  SmallVector<Function> functions(program.getOps<Function>());
+  bool isStateless = !hasState(program);
+  for (Interpreter interpreter(program); !indices.empty();) {
+    Wave wave(*this, functions[samples.signatureOf(indices.front())], interpreter);
+    wave.fill(indices, isStateless ? llvm::alignTo(kWave, coreCount()) : 1);
+    interpreter = wave.run(isStateless);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include "tensor/kernels/Vectorized.h"
 
+#include <random>
+
 namespace lathe::quant {
 namespace {
 
@@ -27,6 +29,20 @@ void findBins(const float *__restrict values, unsigned count, int *__restrict fo
     bin += bits >> 31 & kBinsPerSign;
     found[i] = size == 0 ? zero : bin;
   }
+}
+
+using Ends = std::pair<float, float>;
+
+/// The least and greatest of some values, in an order of their bits in which a NaN is outermost.
+Ends endsOf(ArrayRef<float> values) {
+  auto flip = [](int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); };
+  int32_t least = INT32_MAX, most = INT32_MIN;
+  for (float value : values) {
+    int32_t key = flip(std::bit_cast<int32_t>(value));
+    least = std::min(least, key);
+    most = std::max(most, key);
+  }
+  return {std::bit_cast<float>(flip(least)), std::bit_cast<float>(flip(most))};
 }
 
 /// `Count` runs at a time, so that a channel's figures stay in registers.
@@ -61,7 +77,44 @@ void Statistics::resize(int64_t channels) {
   squares.resize(channels);
 }
 
-void Statistics::add(ArrayRef<float> values, int64_t channels) {
+class Statistics::Counter {
+public:
+  void add(ArrayRef<float> values, uint64_t weight = 1) {
+    std::array<int, kChunk> found;
+    for (size_t first = 0; first < values.size(); first += kChunk) {
+      int count = static_cast<int>(std::min<size_t>(kChunk, values.size() - first));
+      vectorized([&] { findBins(&values[first], count, found.data()); });
+      for (int i = 0; i < count; ++i)
+        counts[found[i]] += weight;
+    }
+  }
+
+  std::vector<Bin> bins() const {
+    constexpr size_t kOctave = 32;
+    std::vector<Bin> filled;
+    for (size_t first = 0; first + kOctave <= counts.size(); first += kOctave)
+      if (llvm::sum_of(ArrayRef(counts).slice(first, kOctave)) > 0)
+        for (size_t place = first; place < first + kOctave; ++place)
+          if (counts[place] > 0)
+            filled.push_back({place, counts[place]});
+    return filled;
+  }
+
+private:
+  std::array<uint64_t, kBins> counts = {};
+};
+
+void Statistics::addRange(ArrayRef<float> values) {
+  if (values.empty())
+    return;
+  Ends ends;
+  vectorized([&] { ends = endsOf(values); });
+  isFinite &= std::isfinite(ends.first) && std::isfinite(ends.second);
+  low = std::min(low, ends.first);
+  high = std::max(high, ends.second);
+}
+
+void Statistics::addChannels(ArrayRef<float> values, int64_t channels) {
   if (values.empty())
     return;
   resize(channels);
@@ -74,35 +127,46 @@ void Statistics::add(ArrayRef<float> values, int64_t channels) {
   low = std::min(low, *llvm::min_element(lows));
   high = std::max(high, *llvm::max_element(highs));
   isFinite &= std::isfinite(llvm::sum_of(squares));
-
-  tally(values);
 }
 
-void Statistics::tally(ArrayRef<float> values) {
+void Statistics::count(ArrayRef<float> values) {
   // Samples and loops give many short tensors, which are cheaper to count together.
-  if (values.size() > kFewValues)
-    return addBins(binsOf(values));
-  llvm::append_range(uncounted, values);
-  if (uncounted.size() > kFewValues)
-    addBins(binsOf(std::exchange(uncounted, {})));
+  if (uncounted.size() + values.size() <= kFewValues)
+    return llvm::append_range(uncounted, values);
+  Counter counter;
+  counter.add(values);
+  counter.add(std::exchange(uncounted, {}));
+  addBins(counter.bins());
 }
 
-std::vector<Statistics::Bin> Statistics::binsOf(ArrayRef<float> values) {
-  std::vector<Bin> filled;
-  if (values.empty())
-    return filled;
-  std::array<uint64_t, kBins> counts = {};
-  std::array<int, kChunk> found;
-  for (size_t first = 0; first < values.size(); first += kChunk) {
-    int count = static_cast<int>(std::min<size_t>(kChunk, values.size() - first));
-    vectorized([&] { findBins(&values[first], count, found.data()); });
-    for (int i = 0; i < count; ++i)
-      ++counts[found[i]];
+void Statistics::countRoughly(ArrayRef<float> values) {
+  constexpr size_t kLarge = 1 << 15, kGroup = 128, kShare = 8, kPart = kGroup / kShare;
+  if (values.size() < kLarge)
+    return count(values);
+  Counter counter;
+  SmallVector<float, kChunk> picked;
+  // No pattern of channels keeps step with these picks.
+  std::minstd_rand choose(values.size());
+  for (; values.size() >= kGroup; values = values.drop_front(kGroup)) {
+    int outer = 0;
+    vectorized([&outer, group = values.data(), below = low / 2, above = high / 2] {
+      int found = 0;
+      for (size_t i = 0; i < kGroup; ++i)
+        found += (group[i] < below) + (group[i] > above);
+      outer = found;
+    });
+    if (outer > 0)
+      counter.add(values.take_front(kGroup));
+    else
+      llvm::append_range(picked, values.slice(choose() % kShare * kPart, kPart));
+    if (picked.size() == kChunk) {
+      counter.add(picked, kShare);
+      picked.clear();
+    }
   }
-  for (auto [place, count] : llvm::enumerate(ArrayRef(counts).drop_back(kZeroBins)))
-    if (count > 0)
-      filled.push_back({place, count});
-  return filled;
+  counter.add(picked, kShare);
+  counter.add(values);
+  addBins(counter.bins());
 }
 
 void Statistics::addBins(ArrayRef<Bin> more) {
@@ -124,18 +188,21 @@ void Statistics::addBins(ArrayRef<Bin> more) {
 std::vector<Statistics::Bin> Statistics::allBins() const {
   Statistics whole;
   whole.bins = bins;
-  whole.addBins(binsOf(uncounted));
+  if (!uncounted.empty()) {
+    Counter counter;
+    counter.add(uncounted);
+    whole.addBins(counter.bins());
+  }
   return whole.bins;
 }
 
 void Statistics::merge(const Statistics &later) {
-  if (later.runs == 0)
-    return;
-  resize(std::ssize(later.sums));
+  if (later.runs > 0)
+    resize(std::ssize(later.sums));
   moments.merge(later.moments);
   addBins(later.bins);
-  tally(later.uncounted);
-  for (size_t i = 0; i < sums.size(); ++i) {
+  count(later.uncounted);
+  for (size_t i = 0; i < later.sums.size(); ++i) {
     lows[i] = std::min(lows[i], later.lows[i]);
     highs[i] = std::max(highs[i], later.highs[i]);
     sums[i] += later.sums[i];
@@ -152,7 +219,7 @@ std::vector<Statistics::Mass> Statistics::masses() const {
   std::vector<Mass> all;
   // The outer bins hold all that is beyond them, so they say nothing of where those values lie.
   if (float peak = std::max(-low, high);
-      runs == 0 || peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
+      peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
     return all;
   std::vector<Bin> filled = allBins();
   for (Bin bin : filled)

@@ -18,8 +18,13 @@ public:
     double x, count;
   };
 
-  /// `values` are whole runs of `channels` elements.
-  void add(ArrayRef<float> values, int64_t channels);
+  /// Each tensor goes to one of these. For the second it is whole runs of `channels` elements.
+  void addRange(ArrayRef<float> values);
+  void addChannels(ArrayRef<float> values, int64_t channels);
+  /// It may then go to one of these, for the `masses`. The second counts all that lie in the outer
+  /// half of the range, and of a large tensor only some of the others.
+  void count(ArrayRef<float> values);
+  void countRoughly(ArrayRef<float> values);
 
   /// Takes in the values of `later`.
   void merge(const Statistics &later);
@@ -37,7 +42,7 @@ public:
   std::vector<double> means() const;
 
   float low = std::numeric_limits<float>::infinity(), high = -low;
-  /// How many values each channel had.
+  /// How many values each channel had, if they were told apart.
   int64_t runs = 0;
   /// Empty unless a dense layer reads the tensor, and its weights are to be fitted.
   Moments moments;
@@ -49,8 +54,8 @@ private:
   };
 
   void resize(int64_t channels);
-  void tally(ArrayRef<float> values);
-  static std::vector<Bin> binsOf(ArrayRef<float> values);
+  class Counter;
+
   void addBins(ArrayRef<Bin> more);
   std::vector<Bin> allBins() const;
 

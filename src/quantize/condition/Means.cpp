@@ -82,16 +82,18 @@ BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration
     layers[copies.lookup(layer)] = layer;
   eraseDeadOps(*quantized);
   inferShapes(*quantized);
-  mlir::Block &body = llvm::cast<Function>(copies.lookup(function.getOperation())).front();
+  auto copy = llvm::cast<Function>(copies.lookup(function.getOperation()));
 
   std::vector<Interpreter> runs(samples.size(), Interpreter(*quantized));
   for (auto [run, inputs] : llvm::zip(runs, samples))
-    for (auto [argument, input] : llvm::zip(body.getArguments(), inputs))
-      run.valueOf(argument) = input;
+    run.begin(copy, inputs);
   BiasShifts shifts;
-  for (mlir::Operation &op : body.without_terminator()) {
+  for (mlir::Operation &op : copy.front().without_terminator()) {
+    Interpreter::Ops alone(op.getIterator(), std::next(op.getIterator()));
+    runs.front().holdWeights(alone);
     for (Interpreter &run : runs)
       run.step(op);
+    runs.front().dropWeights(alone);
     mlir::Operation *layer = layers.lookup(&op);
     if (!layer)
       continue;

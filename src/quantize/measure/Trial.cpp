@@ -102,12 +102,7 @@ Trial::Trial(mlir::ModuleOp source, Samples &samples, Ints chosen, const Expecte
 
 void Trial::run(mlir::ModuleOp program, IntsRef chosen,
                 function_ref<void(int64_t, const Tensors &)> take) const {
-  Runner{samples, [&](int64_t index) { return inputs.at(index); },
-         [&](ArrayRef<Run> wave) {
-           for (const Run &run : wave)
-             take(run.index, run.outputs);
-         }}
-      .run(program, chosen);
+  Runner{samples, [&](int64_t index) { return inputs.at(index); }, take}.run(program, chosen);
 }
 
 std::vector<double> Trial::errorsOf(mlir::ModuleOp quantized) const {

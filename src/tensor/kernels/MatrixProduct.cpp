@@ -1,59 +1,119 @@
 #include "tensor/kernels/MatrixProduct.h"
 
 #include "tensor/kernels/Loops.h"
-#include "tensor/kernels/TunedKernels.h"
+
+#include <cstring>
 
 namespace lathe {
 namespace {
 
-/// A task makes a block of up to this many rows and columns. Blocks do not depend on the number of
-/// cores, and so results do not.
-constexpr int64_t kBlock = 256;
+using Run = TunedKernels::Run;
+using Rows = TunedKernels::Rows;
 
-bool hasPlainRows(const Tensor &matrix) {
-  return (matrix.strides()[1] == 1 || matrix.dim(1) == 1) &&
-         (matrix.strides()[0] >= matrix.dim(1) || matrix.dim(0) == 1);
+/// A task makes a block of up to this many rows and columns, and sums this deep at a time: its part
+/// of the right matrix then stays in the cache. Each sum has one order on any number of cores.
+constexpr int64_t kHeight = 780, kWidth = 128, kDepth = 384;
+constexpr int64_t kColumns = TunedKernels::kTileColumns;
+
+/// The length of even pieces of `size`, of up to `most`, in multiples of `unit`.
+int64_t pieceLength(int64_t size, int64_t most, int64_t unit) {
+  return llvm::alignTo(llvm::divideCeil(size, llvm::divideCeil(size, most)), unit);
 }
 
-Tensor withPlainRows(const Tensor &matrix) {
-  Tensor resident = matrix.resident();
-  return hasPlainRows(resident) ? resident : resident.dense();
-}
-
-TunedKernels::Rows rowsOf(const Tensor &matrix) {
-  return {reinterpret_cast<float *>(matrix.data()), matrix.dim(0), matrix.dim(1),
-          std::max(matrix.strides()[0], matrix.dim(1))};
-}
-
-void addProduct(const Tensor &out, const Tensor &a, const Tensor &b) {
-  Tensor columns = b.transpose({1, 0});
-  if (out.dtype() == DType::F32) {
-    bool isTransposed = !hasPlainRows(b);
-    Tensor left = withPlainRows(a), right = withPlainRows(isTransposed ? columns : b);
-    const TunedKernels &kernels = tunedKernels();
-    return (isTransposed ? kernels.addProductWithTransposed
-                         : kernels.addProduct)(rowsOf(out), rowsOf(left), rowsOf(right));
-  }
-  Tensor left = a.dense(), right = columns.dense();
-  visitComputeType(out.dtype(), [&]<typename T>() {
-    const T *x = left.values<T>().data(), *y = right.values<T>().data();
-    for (int64_t i = 0, k = a.dim(1); i < out.dim(0); ++i) {
-      T *row = reinterpret_cast<T *>(out.data()) + i * out.strides()[0];
-      for (int64_t j = 0; j < out.dim(1); ++j)
-        row[j] = std::inner_product(x + i * k, x + (i + 1) * k, y + j * k, row[j]);
+/// `runs` in groups of `depth` elements, but for the last.
+SmallVector<SmallVector<Run, 1>> inGroups(ArrayRef<Run> runs, int64_t depth) {
+  SmallVector<SmallVector<Run, 1>> groups;
+  int64_t room = 0;
+  for (Run run : runs)
+    while (run.size > 0) {
+      if (room == 0) {
+        groups.emplace_back();
+        room = depth;
+      }
+      int64_t size = std::min(room, run.size);
+      groups.back().push_back({run.offset, size});
+      run = {run.offset + size, run.size - size};
+      room -= size;
     }
-  });
+  return groups;
 }
 
-Tensor blockOf(const Tensor &x, int64_t matrix, int64_t top, int64_t rows, int64_t left,
-               int64_t columns) {
-  return x.slice({matrix, top, left}, {1, rows, columns}).reshape({rows, columns});
+/// Copies the matrix `b`, which may be misaligned, to the start of `panels`.
+void pack(const Tensor &panels, const Tensor &b) {
+  int64_t depth = b.dim(0), width = b.dim(1), whole = width / kColumns * kColumns;
+  float *to = panels.values<float>().data();
+  const char *from = b.data();
+  int64_t left = 0, step = b.strides()[0] * 4;
+  if (b.strides()[1] == 1) {
+    vectorized([=] {
+      for (int64_t k = 0; k < depth; ++k)
+        for (int64_t j = 0; j < whole; j += kColumns) {
+          __builtin_prefetch(from + (k + 8) * step + j * 4);
+          std::memcpy(to + j * depth + k * kColumns, from + k * step + j * 4, kColumns * 4);
+        }
+    });
+    left = whole;
+  }
+  for (; left < width; left += kColumns) {
+    int64_t columns = std::min(kColumns, width - left);
+    if (columns < kColumns)
+      std::fill_n(to + left * depth, depth * kColumns, 0.0F);
+    Tensor panel = panels.slice(0, left * depth, depth * kColumns).reshape({depth, kColumns});
+    panel.slice(1, 0, columns).assign(b.slice(1, left, columns));
+  }
 }
 
-/// The length of even pieces of `size` that suit the kernels' registers.
-int64_t blockLength(int64_t size) {
-  return llvm::alignTo(llvm::divideCeil(size, llvm::divideCeil(size, kBlock)), 16);
-}
+/// One block of a product: `rows` of `a` from the element `first` on, times `b`.
+struct Block {
+  char *out;
+  int64_t stride;
+  const char *first, *bias;
+  ArrayRef<int64_t> rows;
+  Tensor b;
+
+  void byPanels(ArrayRef<SmallVector<Run, 1>> groups, int64_t depth) const {
+    Rows result{reinterpret_cast<float *>(out), std::ssize(rows), b.dim(1), stride};
+    Rows before{const_cast<float *>(reinterpret_cast<const float *>(bias)), 1, b.dim(1), 0};
+    Tensor panels = Tensor::empty(DType::F32, depth * llvm::alignTo(b.dim(1), kColumns));
+    for (auto [group, runs] : llvm::enumerate(groups)) {
+      int64_t top = static_cast<int64_t>(group) * depth, size = std::min(depth, b.dim(0) - top);
+      pack(panels, b.slice(0, top, size));
+      tunedKernels().multiplyPanels(
+          result, std::exchange(before, result),
+          {reinterpret_cast<const float *>(first), rows.data(), runs.data(), std::ssize(runs)},
+          panels.values<float>().data(), size);
+    }
+  }
+
+  void byRows(const Run &run) const {
+    bool isTransposed = b.strides()[1] != 1;
+    Tensor right = (isTransposed ? b.transpose({1, 0}) : b).resident();
+    if (right.strides()[1] != 1 || right.strides()[0] < right.dim(1))
+      right = right.dense();
+    auto add =
+        isTransposed ? tunedKernels().addRowProductWithTransposed : tunedKernels().addRowProduct;
+    for (auto [i, start] : llvm::enumerate(rows)) {
+      float *row = reinterpret_cast<float *>(out) + i * stride;
+      std::memcpy(row, bias, b.dim(1) * 4);
+      add(row, reinterpret_cast<const float *>(first) + start + run.offset,
+          {reinterpret_cast<float *>(right.data()), right.dim(0), right.dim(1),
+           std::max(right.strides()[0], right.dim(1))});
+    }
+  }
+
+  template <typename T> void byElements(ArrayRef<Run> runs) const {
+    Tensor columns = b.transpose({1, 0}).dense();
+    for (auto [i, start] : llvm::enumerate(rows)) {
+      const T *x = reinterpret_cast<const T *>(first) + start, *y = columns.values<T>().data();
+      for (int64_t j = 0; j < b.dim(1); ++j) {
+        T sum = reinterpret_cast<const T *>(bias)[j];
+        for (auto [offset, size] : runs)
+          sum = std::inner_product(x + offset, x + offset + size, std::exchange(y, y + size), sum);
+        reinterpret_cast<T *>(out)[i * stride + j] = sum;
+      }
+    }
+  }
+};
 
 /// A recipe would run for each block. A misaligned tensor is copied block by block, in the cache.
 Tensor computedOnce(const Tensor &x) { return x.isDeferred() ? x.resident() : x; }
@@ -66,21 +126,45 @@ DType productType(DType dtype) {
                           []<typename T>() { return dtypeOf<T>; });
 }
 
-void addProducts(const Tensor &out, RowSource a, const Tensor &b) {
-  int64_t m = out.dim(1), n = out.dim(2), k = b.dim(1);
-  if (out.size() == 0 || k == 0)
-    return;
+std::vector<int64_t> offsetsOf(IntsRef shape, IntsRef steps) {
+  std::vector<int64_t> offsets{0};
+  for (auto [size, step] : llvm::zip(shape, steps)) {
+    std::vector<int64_t> finer;
+    finer.reserve(offsets.size() * size);
+    for (int64_t offset : offsets)
+      for (int64_t i = 0; i < size; ++i)
+        finer.push_back(offset + i * step);
+    offsets = std::move(finer);
+  }
+  return offsets;
+}
+
+void multiply(const Tensor &out, const Patches &a, const Tensor &b, const Tensor &bias) {
+  int64_t m = out.dim(1), n = out.dim(2), k = b.dim(1), bytes = byteWidth(out.dtype());
   Tensor right = computedOnce(b);
-  int64_t height = std::min(m, blockLength(m)), width = std::min(n, blockLength(n));
+  bool isThin = m <= 2 && a.runs.size() == 1;
+  int64_t height = pieceLength(m, kHeight, TunedKernels::kTileRows);
+  int64_t width = pieceLength(n, isThin ? 4 * kWidth : kWidth, kColumns);
+  int64_t depth = pieceLength(k, kDepth, 1);
   int64_t down = llvm::divideCeil(m, height), across = llvm::divideCeil(n, width);
+  SmallVector<SmallVector<Run, 1>> groups = inGroups(a.runs, depth);
   int64_t cost = std::max<int64_t>(height / 8, 1) * width * k;
   parallelRanges(out.dim(0) * down * across, cost, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       int64_t matrix = task / across / down, top = task / across % down * height;
-      int64_t left = task % across * width;
-      int64_t rows = std::min(height, m - top), columns = std::min(width, n - left);
-      addProduct(blockOf(out, matrix, top, rows, left, columns), a(matrix, top, rows),
-                 blockOf(right, matrix, 0, k, left, columns));
+      int64_t left = task % across * width, columns = std::min(width, n - left);
+      Block block{out.data() + (matrix * out.strides()[0] + top * out.strides()[1] + left) * bytes,
+                  out.strides()[1],
+                  a.source.data() + a.matrices[matrix] * bytes,
+                  bias.data() + (matrix * bias.strides()[0] + left) * bytes,
+                  ArrayRef(a.rows).drop_front(top).take_front(height),
+                  right.slice({matrix, 0, left}, {1, k, columns}).reshape({k, columns})};
+      if (out.dtype() != DType::F32)
+        visitComputeType(out.dtype(), [&]<typename T>() { block.byElements<T>(a.runs); });
+      else if (isThin)
+        block.byRows(a.runs.front());
+      else
+        block.byPanels(groups, depth);
     }
   });
 }
@@ -88,15 +172,21 @@ void addProducts(const Tensor &out, RowSource a, const Tensor &b) {
 Tensor matrixProduct(const Tensor &a, const Tensor &b, const Tensor &bias) {
   int64_t count = elementCount(a.shape().drop_back(2)), m = a.dim(-2), k = a.dim(-1), n = b.dim(-1);
   DType dtype = productType(a.dtype());
-  Tensor left = computedOnce(a.cast(dtype).reshape({count, m, k}));
   Tensor result = Tensor::empty(dtype, {count, m, n});
-  result.assign(bias ? bias.cast(dtype) : Tensor::zeros(dtype, n));
-  addProducts(
-      result,
-      [&](int64_t matrix, int64_t top, int64_t rows) {
-        return blockOf(left, matrix, top, rows, 0, k);
-      },
-      b.cast(dtype).reshape({count, k, n}));
+  Tensor start = bias ? bias.cast(dtype).dense() : Tensor::zeros(dtype, n);
+  if (result.size() == 0 || k == 0) {
+    result.assign(start);
+  } else {
+    Tensor left = a.cast(dtype).resident();
+    if (left.strides().back() != 1)
+      left = left.dense();
+    multiply(result,
+             {left,
+              offsetsOf(left.shape().drop_back(2), left.strides()),
+              offsetsOf(m, left.strides()[left.rank() - 2]),
+              {{0, k}}},
+             b.cast(dtype).reshape({count, k, n}), start.broadcast({count, n}));
+  }
   return result.reshape(join(a.shape().drop_back(), Ints{n})).cast(a.dtype());
 }
 

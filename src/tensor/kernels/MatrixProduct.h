@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tensor/Tensor.h"
+#include "tensor/kernels/TunedKernels.h"
 
 namespace lathe {
 
@@ -12,11 +13,20 @@ Tensor matrixProduct(const Tensor &a, const Tensor &b, const Tensor &bias = {});
 /// The type in which products of `dtype` are summed.
 DType productType(DType dtype);
 
-/// Gives `count` rows from `top` on of one of the left matrices. It must not throw.
-using RowSource = function_ref<Tensor(int64_t matrix, int64_t top, int64_t count)>;
+/// Left matrices whose rows lie anywhere in a resident tensor, as the patches of an image do. Row i
+/// of matrix m is the `runs` behind the element `matrices[m] + rows[i]` of `source`.
+struct Patches {
+  Tensor source;
+  std::vector<int64_t> matrices, rows;
+  std::vector<TunedKernels::Run> runs;
+};
 
-/// Adds to each matrix of `out` the product of one whose rows are made on demand and one of `b`.
-/// `out` and `b` have rank 3, the rows of `out` are contiguous, and all have a `productType`.
-void addProducts(const Tensor &out, RowSource a, const Tensor &b);
+/// The distance of each index into `shape` from the first, in row-major order.
+std::vector<int64_t> offsetsOf(IntsRef shape, IntsRef steps);
+
+/// Sets each matrix of `out` to the product of one of `a` and one of `b`, plus a row of `bias`.
+/// `out` and `b` have rank 3, the rows of `out` and `bias` are contiguous, and all have one
+/// `productType`.
+void multiply(const Tensor &out, const Patches &a, const Tensor &b, const Tensor &bias);
 
 } // namespace lathe

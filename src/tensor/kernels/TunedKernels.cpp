@@ -3,8 +3,6 @@
 // the linker might keep the wide copy for all.
 #include "tensor/kernels/TunedKernels.h"
 
-// Its loops for tiny products round by where the result lies in memory.
-#define EIGEN_GEMM_TO_COEFFBASED_THRESHOLD 0
 #include <Eigen/Core>
 #include <unsupported/Eigen/SpecialFunctions>
 
@@ -16,11 +14,94 @@ namespace lathe {
 namespace {
 
 using Rows = TunedKernels::Rows;
+using Patches = TunedKernels::Patches;
 using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Vector = Eigen::RowVectorXf;
 using In = Eigen::Map<const Eigen::ArrayXf>;
 
 Eigen::Map<Matrix, 0, Eigen::OuterStride<>> matrix(Rows rows) {
   return {rows.data, rows.count, rows.length, Eigen::OuterStride<>(rows.stride)};
+}
+
+using Lanes [[gnu::vector_size(32), gnu::aligned(4)]] = float;
+constexpr int64_t kLanes = 8, kRows = TunedKernels::kTileRows;
+constexpr int64_t kColumns = TunedKernels::kTileColumns, kVectors = kColumns / kLanes;
+
+template <int64_t Count>
+void multiplyTile(Rows out, Rows before, Patches a, const float *panel) {
+#pragma clang fp contract(fast)
+  Lanes sums[Count][kVectors] = {};
+  for (const TunedKernels::Run *run = a.runs; run != a.runs + a.runCount; ++run) {
+    const float *rows[Count];
+    for (int64_t i = 0; i < Count; ++i)
+      rows[i] = a.data + a.starts[i] + run->offset;
+#pragma clang loop unroll_count(2)
+    for (int64_t k = 0; k < run->size; ++k, panel += kColumns)
+#pragma unroll
+      for (int64_t i = 0; i < Count; ++i)
+        for (int64_t j = 0; j < kVectors; ++j)
+          sums[i][j] += rows[i][k] * reinterpret_cast<const Lanes *>(panel)[j];
+  }
+#pragma unroll
+  for (int64_t i = 0; i < Count; ++i) {
+    float *to = out.data + i * out.stride;
+    const float *from = before.data + i * before.stride;
+    if (out.length == kColumns) {
+      for (int64_t j = 0; j < kVectors; ++j)
+        reinterpret_cast<Lanes *>(to)[j] = reinterpret_cast<const Lanes *>(from)[j] + sums[i][j];
+      continue;
+    }
+    float row[kColumns];
+    for (int64_t j = 0; j < kVectors; ++j)
+      reinterpret_cast<Lanes *>(row)[j] = sums[i][j];
+    for (int64_t j = 0; j < out.length; ++j)
+      to[j] = from[j] + row[j];
+  }
+}
+
+void multiplyPanels(Rows out, Rows before, Patches a, const float *b, int64_t depth) {
+  constexpr decltype(&multiplyTile<1>) kTiles[kRows] = {multiplyTile<1>, multiplyTile<2>,
+                                                        multiplyTile<3>, multiplyTile<4>,
+                                                        multiplyTile<5>, multiplyTile<6>};
+  for (int64_t top = 0; top < out.count; top += kRows, a.starts += kRows)
+    for (int64_t left = 0; left < out.length; left += kColumns) {
+      int64_t rows = out.count - top < kRows ? out.count - top : kRows;
+      int64_t columns = out.length - left < kColumns ? out.length - left : kColumns;
+      kTiles[rows - 1]({out.data + top * out.stride + left, rows, columns, out.stride},
+                       {before.data + top * before.stride + left, rows, columns, before.stride}, a,
+                       b + left * depth);
+    }
+}
+
+/// From channel `at` on, for as long as `Count` vectors of type T are left.
+template <typename T, int64_t Count>
+void multiplySome(int64_t &at, float *out, int64_t channels, const float *bias, const float *row,
+                  const Patches &a, const float *filter) {
+#pragma clang fp contract(fast)
+  constexpr int64_t kStep = Count * sizeof(T) / sizeof(float);
+  for (; at + kStep <= channels; at += kStep) {
+    T sums[Count];
+    __builtin_memcpy(sums, bias + at, sizeof(sums));
+    for (int64_t tap = 0; tap < a.runCount; ++tap)
+      for (int64_t j = 0; j < Count; ++j) {
+        T x, weight;
+        __builtin_memcpy(&x, row + a.runs[tap].offset + at + j * (kStep / Count), sizeof(T));
+        __builtin_memcpy(&weight, filter + tap * channels + at + j * (kStep / Count), sizeof(T));
+        sums[j] += x * weight;
+      }
+    __builtin_memcpy(out + at, sums, sizeof(sums));
+  }
+}
+
+void multiplyChannels(Rows out, const float *bias, Patches a, const float *filter) {
+  for (int64_t i = 0; i < out.count; ++i) {
+    int64_t at = 0;
+    float *to = out.data + i * out.stride;
+    const float *row = a.data + a.starts[i];
+    multiplySome<Lanes, 4>(at, to, out.length, bias, row, a, filter);
+    multiplySome<Lanes, 1>(at, to, out.length, bias, row, a, filter);
+    multiplySome<float, 1>(at, to, out.length, bias, row, a, filter);
+  }
 }
 
 /// Eigen has other formulas for the elements before and after its whole vectors. Going through
@@ -28,13 +109,18 @@ Eigen::Map<Matrix, 0, Eigen::OuterStride<>> matrix(Rows rows) {
 template <typename Formula>
 void mapBlocks(float *out, const float *x, int64_t count, Formula formula) {
   constexpr int64_t kBlock = 32;
-  Eigen::Array<float, kBlock, 1> block = Eigen::Array<float, kBlock, 1>::Zero();
-  for (int64_t start = 0; start < count; start += kBlock) {
-    int64_t size = count - start < kBlock ? count - start : kBlock;
-    block.head(size) = In(x + start, size);
+  using Block = Eigen::Array<float, kBlock, 1>;
+  for (; count >= kBlock; count -= kBlock, x += kBlock, out += kBlock) {
+    Block block = Block::Map(x);
     formula(block);
-    Eigen::Map<Eigen::ArrayXf>(out + start, size) = block.head(size);
+    Block::Map(out) = block;
   }
+  if (count == 0)
+    return;
+  Block block = Block::Zero();
+  block.head(count) = In(x, count);
+  formula(block);
+  Eigen::ArrayXf::Map(out, count) = block.head(count);
 }
 
 void sigmoid(float *out, const float *in, int64_t count) {
@@ -76,8 +162,14 @@ void softmax(float *out, const float *in, int64_t count) {
 } // namespace
 
 const TunedKernels LATHE_KERNELS = {
-    [](Rows out, Rows a, Rows b) { matrix(out).noalias() += matrix(a) * matrix(b); },
-    [](Rows out, Rows a, Rows b) { matrix(out).noalias() += matrix(a) * matrix(b).transpose(); },
+    multiplyPanels,
+    [](float *out, const float *a, Rows b) {
+      Vector::Map(out, b.length).noalias() += Vector::Map(a, b.count) * matrix(b);
+    },
+    [](float *out, const float *a, Rows b) {
+      Vector::Map(out, b.count).noalias() += Vector::Map(a, b.length) * matrix(b).transpose();
+    },
+    multiplyChannels,
     sigmoid,
     swish,
     gelu,

@@ -1,4 +1,4 @@
-// The float32 kernels that come from Eigen. Their last bits depend on the processor.
+// The innermost float32 kernels. Their last bits depend on the processor.
 #pragma once
 
 #include "tensor/kernels/Vectorized.h"
@@ -8,16 +8,35 @@
 namespace lathe {
 
 struct TunedKernels {
+  /// A tile of a product fills the registers.
+  static constexpr int64_t kTileRows = 6, kTileColumns = 16;
+
+  /// Neighbouring elements, from `offset` elements behind the start of a row.
+  struct Run {
+    int64_t offset, size;
+  };
   /// Rows of neighbouring elements, `stride` elements apart.
   struct Rows {
     float *data;
     int64_t count, length, stride;
   };
-  using Product = void (*)(Rows out, Rows a, Rows b);
+  /// The rows of a left factor. Each begins at `data + starts[i]`, and is made of the runs.
+  struct Patches {
+    const float *data;
+    const int64_t *starts;
+    const Run *runs;
+    int64_t runCount;
+  };
   using Function = void (*)(float *out, const float *x, int64_t count);
 
-  /// These add a·b, or a·bᵀ, to `out`.
-  Product addProduct, addProductWithTransposed;
+  /// out = before + a·b. `b` is a panel for each tile's columns, with its `depth` rows side by
+  /// side. `before` is `out`, or one row with a stride of 0.
+  void (*multiplyPanels)(Rows out, Rows before, Patches a, const float *b, int64_t depth);
+  /// These add a·b, or a·bᵀ, to `out`. For one row, panels would cost more than they save.
+  void (*addRowProduct)(float *out, const float *a, Rows b);
+  void (*addRowProductWithTransposed)(float *out, const float *a, Rows b);
+  /// out[i][c] = bias[c] + the sum of a[i][tap][c] * filter[tap][c], with a run for each tap.
+  void (*multiplyChannels)(Rows out, const float *bias, Patches a, const float *filter);
   Function sigmoid, swish, gelu, geluTanh, softmax;
 };
 

@@ -29,8 +29,8 @@ Peaks measure(mlir::ModuleOp program, const quant::Options &options) {
   Peaks peaks;
   quant::Samples samples(program, options);
   auto inputsOf = [&](int64_t index) { return samples.at(index); };
-  auto finish = [](ArrayRef<quant::Run>) {};
-  auto observe = [&](size_t, Val x, const Tensor &values) {
+  auto finish = [](int64_t, const Tensors &) {};
+  auto observe = [&](quant::Run, Val x, const Tensor &values) {
     if (x.dtype() == DType::F32 && !x.constant())
       peaks[x] = std::max(peaks.lookup(x), peakOf(x, values));
   };
