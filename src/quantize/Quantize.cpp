@@ -6,6 +6,7 @@
 #include "quantize/activations/Boundaries.h"
 #include "quantize/activations/Roles.h"
 #include "quantize/calibrate/Effort.h"
+#include "quantize/condition/Condition.h"
 #include "quantize/measure/Search.h"
 #include "quantize/measure/Warnings.h"
 #include "quantize/weights/DynamicRange.h"
@@ -57,7 +58,9 @@ public:
   }
 
   Outcome run() {
-    scheme.prepare(program);
+    bool needsRanges = !options.hasSamples() || !maySpareOps() || scheme.needsRanges(program);
+    if (needsRanges)
+      scheme.prepare(program);
     if (!options.hasSamples()) {
       requireRanges();
       findChoices();
@@ -65,37 +68,23 @@ public:
     }
     Samples samples(program, options);
     Effort effort(program, samples);
-    Ints all = range(samples.size());
     // Calibration computes the outputs that the trials need, so they are kept.
     for (int64_t index : join(samples.spread(effort.samplesToTell()),
                               samples.spread(hasBudget() ? Effort::kSamplesToHold : 0)))
       expected.try_emplace(index);
     constexpr int64_t kMostToMatch = 16;
-    Ints toMatch = mode == Mode::Int8
+    Ints few = samples.spread(effort.samplesToCondition());
+    Ints toMatch = mode == Mode::Int8 && needsRanges
                        ? samples.spread(std::min(effort.samplesToCondition(), kMostToMatch))
                        : Ints();
-    auto record = [&](Detail detail) {
-      Expected none;
-      return calibrate(program, samples,
-                       detail == Detail::Values ? samples.spread(effort.samplesToCondition()) : all,
-                       detail, unconditioned ? none : expected,
-                       detail == Detail::Saturated ? toMatch : Ints());
-    };
-    bool mayHaveMasks = contains<SoftmaxOp>(program);
-    if (mayCondition && (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks))) {
-      calibration = record(Detail::Values);
-      unconditioned = program.clone();
-      scheme.condition(program, calibration, !hasBudget() || options.forbidsFloat());
-      if (maySpareOps())
-        scheme.conditionBesideFloats(program, calibration);
-      eraseDeadOps(program);
-    }
-    if (mode != Mode::Float16)
-      calibration = record(hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products);
-    if (hasIntegerActivations(mode) && options.maxError != kInfinity)
-      refuseIdleInputs(program, calibration);
+    if (needsRanges)
+      findRanges(samples, few, toMatch);
+    else
+      calibration = calibrate(program, samples, few, Detail::Inputs, expected);
     findChoices();
-    if (mode == Mode::Int8)
+    if (balanceInputs(layers, calibration))
+      eraseDeadOps(program);
+    if (!toMatch.empty())
       findBiasShifts(samples, toMatch);
     return measure(samples, effort);
   }
@@ -108,6 +97,25 @@ private:
   }
 
   bool hasBudget() const { return options.maxError.value_or(kInfinity) < kInfinity; }
+
+  /// Conditions the program by a `few` samples, and then runs all.
+  void findRanges(Samples &samples, IntsRef few, IntsRef toMatch) {
+    bool mayHaveMasks = contains<SoftmaxOp>(program);
+    if (mayCondition && (mode == Mode::Int8 || (mode == Mode::Int16 && mayHaveMasks))) {
+      calibration = calibrate(program, samples, few, Detail::Values, expected);
+      unconditioned = program.clone();
+      scheme.condition(program, calibration, !hasBudget() || options.forbidsFloat());
+      eraseDeadOps(program);
+      calibration = Calibration();
+    }
+    Expected none;
+    if (mode != Mode::Float16)
+      calibration = calibrate(program, samples, range(samples.size()),
+                              hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products,
+                              unconditioned ? none : expected, toMatch);
+    if (hasIntegerActivations(mode) && options.maxError != kInfinity)
+      refuseIdleInputs(program, calibration);
+  }
 
   void findBiasShifts(Samples &samples, IntsRef some) {
     for (auto [signature, function] : llvm::enumerate(program.getOps<Function>())) {
@@ -129,7 +137,7 @@ private:
   }
 
   /// A clamp goes with the layer before it, which it is fused with.
-  void findChoices() {
+  void findChoices(bool insistsOnDynamic = false) {
     calibration.perTensor = options.perTensor;
     if (options.defaultRange)
       std::tie(calibration.fallback.low, calibration.fallback.high) = *options.defaultRange;
@@ -138,7 +146,9 @@ private:
         calibration.given[input] = grid.as(DType::I8);
     layers = scheme.findLayers(program);
     if (options.hasSamples() && maySpareOps())
-      scheme.spare(layers, program, calibration);
+      scheme.spare(layers, program, calibration, insistsOnDynamic);
+    choices.clear();
+    choiceOf.clear();
     for (mlir::Operation *op : layers) {
       Val x = op->getNumOperands() > 0 ? Val(op->getOperand(0)) : Val();
       if (isa<ClampOp>(op) && x.hasOneUse() && choiceOf.contains(x.getDefiningOp())) {
@@ -167,7 +177,7 @@ private:
   }
 
   std::vector<double> errorsOf(mlir::ModuleOp quantized, const Trial &trial) const {
-    if (mode != Mode::Dynamic && mode != Mode::Weights4)
+    if (mode != Mode::Dynamic && mode != Mode::Weights4 && calibration.dynamic.empty())
       return trial.errorsOf(quantized);
     return trial.errorsOf(*withRoundingInsideLayers(quantized));
   }
@@ -209,6 +219,24 @@ private:
                : "it is as far off with all layers in float, as random outputs are");
   }
 
+  /// Fixed grids run on any device, so they go only if they lose much, and dynamic layers far less.
+  void tryDynamic(Program &quantized, std::vector<double> &errors, const Trial &trial) {
+    constexpr double kMuch = 0.03;
+    if (mode != Mode::Int8 || !maySpareOps() || !calibration.dynamic.empty() ||
+        worstOf(errors) <= options.maxError.value_or(kMuch))
+      return;
+    findChoices(/*insistsOnDynamic=*/true);
+    if (!calibration.dynamic.empty()) {
+      Program other = build(layers);
+      if (std::vector<double> own = errorsOf(*other, trial); 2 * worstOf(own) < worstOf(errors)) {
+        quantized = std::move(other);
+        errors = own;
+        return;
+      }
+    }
+    findChoices();
+  }
+
   Outcome measure(Samples &samples, const Effort &effort) {
     constexpr double kRuined = 0.25, kUsable = 0.2;
     mlir::ModuleOp source = unconditioned ? *unconditioned : program;
@@ -219,7 +247,9 @@ private:
     Trial full = trialOf(count, false);
     Outcome outcome{
         .program = build(layers), .samples = samples.size(), .trialSamples = full.size()};
-    std::vector<double> errors = errorsOf(*outcome.program, full), judged = errors;
+    std::vector<double> errors = errorsOf(*outcome.program, full);
+    tryDynamic(outcome.program, errors, full);
+    std::vector<double> judged = errors;
     // Without a budget, a class or a box that tips is no proof of ruin.
     std::optional<Trial> steady;
     if (!options.maxError && worstOf(errors) > kRuined)

@@ -2,7 +2,6 @@
 
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/activations/Activations.h"
-#include "quantize/activations/Stream.h"
 #include "quantize/condition/Condition.h"
 #include "quantize/weights/Shrink.h"
 
@@ -46,6 +45,14 @@ class ActivationScheme : public Scheme {
 public:
   explicit ActivationScheme(const Integers &integers) : integers(integers) {}
 
+  bool needsRanges(mlir::ModuleOp program) const override {
+    if (!integers.mayMix())
+      return true;
+    Layers layers = findIntegerOps(program, integers, /*readsWeights=*/false);
+    OpSet dynamic = spareFloatOps(layers, program, Calibration(), integers);
+    return dynamic.empty() || dynamic.size() < layers.size();
+  }
+
   void prepare(mlir::ModuleOp program) const override {
     preferIntegerKernels(program, integers.dtype);
   }
@@ -57,19 +64,13 @@ public:
       equalize(program, calibration, mayClip);
   }
 
-  void conditionBesideFloats(mlir::ModuleOp program,
-                             const Calibration &calibration) const override {
-    if (integers.keepsStreamInFloat())
-      smoothStream(program, calibration);
-  }
-
   Layers findLayers(mlir::ModuleOp program) const override {
     return findIntegerOps(program, integers);
   }
 
   void spare(Layers &layers, mlir::ModuleOp program,
-             const Calibration &calibration) const override {
-    spareFloatOps(layers, program, calibration, integers);
+             Calibration &calibration, bool insistsOnDynamic) const override {
+    calibration.dynamic = spareFloatOps(layers, program, calibration, integers, insistsOnDynamic);
   }
 
   /// An op that only moves activations is integer if its neighbours are.
@@ -79,14 +80,24 @@ public:
 
   BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration &calibration,
                         const std::map<int64_t, Tensors> &samples) const override {
-    return quant::matchMeans(function, chosen, calibration, integers, samples);
+    Layers fixed = chosen;
+    llvm::erase_if(fixed, [&](mlir::Operation *op) { return calibration.dynamic.contains(op); });
+    return quant::matchMeans(function, fixed, calibration, integers, samples);
   }
 
   Program apply(mlir::ModuleOp program, const Layers &chosen, const Calibration &calibration,
                 const Ports &ports) const override {
-    return changedCopy(program, [&](auto &copies) {
-      quantizeActivations(program, copies, chosen, calibration, integers, ports);
+    Layers fixed, dynamic;
+    for (mlir::Operation *op : chosen)
+      (calibration.dynamic.contains(op) ? dynamic : fixed).push_back(op);
+    Program result = changedCopy(program, [&](auto &copies) {
+      shrinkWeights(dynamic, copies, calibration, Mode::Dynamic);
+      if (!fixed.empty() || calibration.dynamic.empty())
+        quantizeActivations(program, copies, fixed, calibration, integers, ports);
     });
+    if (!dynamic.empty())
+      (*result)->setAttr(kDynamicRange, mlir::UnitAttr::get(program.getContext()));
+    return result;
   }
 
 private:

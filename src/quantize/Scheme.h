@@ -21,19 +21,18 @@ class Scheme {
 public:
   virtual ~Scheme() = default;
 
+  /// It is false if all layers will be dynamic.
+  virtual bool needsRanges(mlir::ModuleOp program) const { return true; }
   /// Respells ops before their ranges are taken.
   virtual void prepare(mlir::ModuleOp program) const {}
   /// Changes the program so that integer activations lose less. It `mayClip` values that are
   /// beyond all that the samples had.
   virtual void condition(mlir::ModuleOp program, const Calibration &calibration,
                          bool mayClip) const {}
-  /// The same with ops that `spare` will leave in float.
-  virtual void conditionBesideFloats(mlir::ModuleOp program, const Calibration &calibration) const {
-  }
   /// The ops that can be quantized, in program order.
   virtual Layers findLayers(mlir::ModuleOp program) const = 0;
-  /// Takes out those that are better left in float.
-  virtual void spare(Layers &layers, mlir::ModuleOp program, const Calibration &calibration) const {
+  /// Takes out those that are better left in float, and notes in `calibration` which are dynamic.
+  virtual void spare(Layers &layers, mlir::ModuleOp program, Calibration &calibration, bool insistsOnDynamic) const {
   }
   /// Whether `layer` can be kept in float by itself. If not, it goes with its neighbours.
   virtual bool isChoice(mlir::Operation *layer) const { return true; }

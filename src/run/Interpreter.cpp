@@ -5,6 +5,7 @@
 #include "ir/ops/Kernels.h"
 #include "support/Job.h"
 #include "support/Names.h"
+#include "tensor/kernels/Vectorized.h"
 
 #include <mutex>
 
@@ -77,6 +78,10 @@ static Tensor laidOutFor(mlir::Value value, const Tensor &weights) {
   auto isFilter = [](mlir::OpOperand &use) {
     return isa<ConvOp, DenseOp>(use.getOwner()) && use.getOperandNumber() == 1;
   };
+  // A lookup reads a few rows, wherever they lie.
+  if (!weights.isDeferred() && weights.isContiguous() &&
+      llvm::all_of(value.getUsers(), llvm::IsaPred<GatherOp>))
+    return weights;
   if (value.use_empty() || !llvm::all_of(value.getUses(), isFilter))
     return weights.resident();
   Ints order = movingAxis(weights.rank(), 0, -1);
@@ -220,6 +225,16 @@ static bool updatesInPlace(mlir::Operation *op, ArrayRef<Tensor> operands) {
 Tensors Interpreter::compute(mlir::Operation *op, Tensors operands) {
   if (auto fixed = dyn_cast<ConstantOp>(op))
     return {toTensor(fixed.getValue())};
+  // It follows the largest results, which would otherwise be in memory twice.
+  if (auto clamp = dyn_cast<ClampOp>(op); clamp && operands[0].dtype() == DType::F32 &&
+                                          operands[0].isUnshared() && operands[0].isContiguous()) {
+    vectorized([values = operands[0].values<float>(), low = static_cast<float>(clamp.getMin()),
+                high = static_cast<float>(clamp.getMax())] {
+      for (float &x : values)
+        x = x < low ? low : x > high ? high : x;
+    });
+    return operands;
+  }
   if (updatesInPlace(op, operands)) {
     writeSlice(operands[0], operands[1], operands[2]);
     return {operands[0]};

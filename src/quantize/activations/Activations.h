@@ -4,17 +4,19 @@
 
 #include "mlir/IR/IRMapping.h"
 #include "quantize/Scheme.h"
-#include "quantize/activations/Roles.h"
+#include "quantize/activations/Dynamic.h"
 
 namespace lathe::quant {
 
-/// The ops of `program` that have integer kernels, in program order.
-Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers);
+/// The ops of `program` that have integer kernels, in program order. Unless it `readsWeights`,
+/// it takes them all to be finite.
+Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool readsWeights = true);
 
 /// Takes out of `ops` those that are better left in float: where 8 bits would ruin a tensor, and
-/// beside ops that are in float anyway.
-void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
-                   const Integers &integers);
+/// beside ops that are in float anyway. Returns those of the rest that are to be dynamic. A
+/// model that needs no floats between its layers has none, unless the caller insists.
+OpSet spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
+                   const Integers &integers, bool insistsOnDynamic = false);
 
 /// Quantizes the `chosen` ops of `program` in its clone, which `copies` leads to.
 void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,

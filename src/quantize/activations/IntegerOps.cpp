@@ -1,15 +1,15 @@
 // Which ops become integer.
+#include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "quantize/activations/Activations.h"
 #include "quantize/activations/Exact.h"
 #include "quantize/activations/Ranges.h"
 #include "quantize/activations/Stream.h"
 #include "quantize/weights/Weights.h"
+#include "llvm/ADT/SetOperations.h"
 
 namespace lathe::quant {
 namespace {
-
-using OpSet = llvm::DenseSet<mlir::Operation *>;
 
 /// Adds the ops that unpack the weights and biases of layers, which are stored anew.
 void addWeightOps(mlir::ModuleOp program, OpSet &found) {
@@ -59,14 +59,14 @@ Layers findRuinous(const Layers &ops, const Ranges &ranges, const Integers &inte
 
 } // namespace
 
-Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers) {
+Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool readsWeights) {
   OpSet exact;
   for (mlir::Value x : findExactValues(program))
     exact.insert(x.getDefiningOp());
   addWeightOps(program, exact);
-  auto areWeights = [](Val x) {
+  auto areWeights = [&](Val x) {
     Tensor weights = weightsOf(x);
-    return weights.size() > 0 && isAllFinite(weights);
+    return weights.size() > 0 && (!readsWeights || isAllFinite(weights));
   };
   Layers ops;
   program.walk([&](mlir::Operation *op) {
@@ -78,15 +78,19 @@ Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers) {
   return ops;
 }
 
-void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
-                   const Integers &integers) {
+OpSet spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
+                   const Integers &integers, bool insistsOnDynamic) {
   OpSet integer(ops.begin(), ops.end());
   for (mlir::Operation *op :
        findRuinous(ops, Ranges(program, ops, calibration, integers), integers))
     integer.erase(op);
-  if (integers.keepsStreamInFloat())
-    for (mlir::Operation *op : findStream(program))
-      integer.erase(op);
+  // Ranges from training are the model's own.
+  bool mayBeDynamic = integers.mayMix() && !contains<DequantizeOp>(program);
+  OpSet floats = integers.mayMix() ? findStream(program) : OpSet();
+  for (mlir::Operation *op : ops)
+    if (mayBeDynamic && integers.rules.prefersFloat(op))
+      floats.insert(op);
+  llvm::set_subtract(integer, floats);
   // Tables that the model unpacks, such as angles, often need more than 8 bits.
   for (mlir::Operation *op : ops)
     if (isa<DenseOp, MatMulOp>(op) && llvm::all_of(op->getOperands(), isSmallConstant))
@@ -100,13 +104,21 @@ void spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calib
         llvm::all_of(sources, [&](auto &use) { return isFloat(use.get().getDefiningOp()); }))
       integer.erase(op);
   }
+  OpSet afterLayers = mayBeDynamic ? findOpsAfterLayers(program) : OpSet();
   for (mlir::Operation *op : llvm::reverse(ops)) {
+    auto takesFloats = [&](mlir::Operation *reader) {
+      return isFloat(reader) || (isa<mlir::func::ReturnOp>(reader) && afterLayers.contains(op));
+    };
     mlir::Operation *source = op->getOperand(0).getDefiningOp();
     bool isFused = source && integer.contains(source) && integers.rules.takesActivation(source, op);
-    if (isCheap(op) && !isFused && llvm::all_of(op->getUsers(), isFloat))
+    if (isCheap(op) && !isFused && llvm::all_of(op->getUsers(), takesFloats))
       integer.erase(op);
   }
-  llvm::erase_if(ops, [&](mlir::Operation *op) { return !integer.contains(op); });
+  OpSet dynamic;
+  if (mayBeDynamic && (insistsOnDynamic || liesBetweenLayers(program, floats)))
+    dynamic = takeDynamicLayers(ops, integer, integers.rules);
+  llvm::erase_if(ops, [&](auto *op) { return !integer.contains(op) && !dynamic.contains(op); });
+  return dynamic;
 }
 
 } // namespace lathe::quant

@@ -18,6 +18,8 @@ struct Curve {
 
 /// What the ops around a tensor ask of its grid.
 struct Demands {
+  bool operator==(const Demands &) const = default;
+
   SmallVector<Curve, 1> curves{Curve()};
   /// No input can take a value beyond these.
   double least = -std::numeric_limits<double>::infinity(), most = -least;

@@ -77,8 +77,9 @@ std::optional<Grid> Ranges::wanted(Val x) const {
   if (!tensor)
     return choiceOf(x).grid;
   Statistics values;
-  values.addRange(tensor.dense().values<float>());
-  tensor.evict();
+  tensor.streamBytes([&](StringRef piece) {
+    values.addRange(Tensor::fromBytes(DType::F32, std::ssize(piece) / 4, piece).values<float>());
+  });
   return values.hasRange() ? std::optional(values.fullGrid(dtype)) : std::nullopt;
 }
 
@@ -96,7 +97,7 @@ std::optional<Grid> Ranges::carried(mlir::Operation *op, unsigned position) cons
   const Statistics &seen = calibration.of(argument);
   if (argument.dtype() != DType::F32 || !seen.hasRange())
     return std::nullopt;
-  return leastErrorGrid(seen, dtype);
+  return calibration.gridFor(argument, dtype);
 }
 
 double Ranges::noiseOn(const Grid &grid, Val x) const {
@@ -186,8 +187,8 @@ void Ranges::choose(Val x) {
     if (std::optional<Grid> grid = joinedBy(use);
         grid && (!choice.joined || grid->scale < choice.joined->scale))
       choice.joined = grid;
-  if (const Statistics &seen = calibration.of(x); !choice.grid && seen.hasRange()) {
-    choice.grid = leastErrorGrid(seen, dtype, choice.demands);
+  if (!choice.grid && calibration.of(x).hasRange()) {
+    choice.grid = calibration.gridFor(x, dtype, choice.demands);
     if (double peak = std::max(-choice.grid->low(), choice.grid->high());
         dtype == DType::I8 && x.hasOneUse() && rules.wantsCentered(*x.use_begin()) &&
         peak / INT8_MAX < 1.2 * choice.grid->scale)

@@ -44,16 +44,19 @@ public:
   virtual bool hasKernel(mlir::Operation *clamp) const = 0;
   /// Whether a kernel is faster if the int8 grid of `use` has its zero in the middle.
   virtual bool wantsCentered(mlir::OpOperand &use) const = 0;
-  /// Whether elementwise ops cost about as much in float as in integers.
+  /// Whether elementwise ops cost about as much in float as in integers, and layers can be dynamic.
   virtual bool hasFastFloats() const { return true; }
+  /// Whether `op` is then much faster in float.
+  virtual bool prefersFloat(mlir::Operation *op) const { return false; }
+  virtual bool hasDynamicConvolutions() const { return false; }
 };
 
 /// The kernels for activations of one type.
 struct Integers {
   Role roleOf(mlir::Operation *op) const { return rules.roleOf(op, dtype); }
   Grid fixedGrid(mlir::Operation *op) const { return rules.fixedGrid(op, dtype); }
-  /// Sixteen bits hold it well enough.
-  bool keepsStreamInFloat() const { return dtype == DType::I8 && rules.hasFastFloats(); }
+  /// Whether floats may stand in for kernels that lose much or are slow. Sixteen bits lose little.
+  bool mayMix() const { return dtype == DType::I8 && rules.hasFastFloats(); }
 
   const KernelRules &rules;
   DType dtype;

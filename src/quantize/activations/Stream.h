@@ -3,15 +3,15 @@
 // badly.
 #pragma once
 
-#include "quantize/calibrate/Calibrate.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace lathe::quant {
 
 /// Its ops, which are better left in float.
 llvm::DenseSet<mlir::Operation *> findStream(mlir::Operation *root);
 
-/// Where a layer writes to the stream or reads from it, evens out the channels of the tensor
-/// that is rounded. A product in float, which is part of the stream, makes up for it.
-void smoothStream(mlir::Operation *root, const Calibration &calibration);
+/// Whether `op` scales each channel by a constant.
+bool isScaling(mlir::Operation *op);
 
 } // namespace lathe::quant

@@ -71,7 +71,7 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
     return;
   int64_t channels = tensor.rank() == 0 ? 1 : tensor.dim(-1);
   for (Val x : withLoopArguments(value)) {
-    if (x.getDefiningOp<ConstantOp>() || (detail == Detail::Products && !feedsLayer(x)))
+    if (x.getDefiningOp<ConstantOp>() || (detail >= Detail::Inputs && !feedsLayer(x)))
       continue;
     Tensor dense = tensor.dense();
     if (detail == Detail::Saturated && feedsSaturation(x)) {
@@ -120,6 +120,13 @@ bool Calibration::hasOneScale(mlir::Operation *layer) const {
 const Statistics &Calibration::of(mlir::Value value) const {
   auto found = seen.find(value);
   return found == seen.end() ? fallback : found->second;
+}
+
+Grid Calibration::gridFor(mlir::Value value, DType dtype, const Demands &demands) const {
+  for (const auto &[asked, grid] : grids[value])
+    if (asked == demands && grid.dtype == dtype)
+      return grid;
+  return grids[value].emplace_back(demands, leastErrorGrid(of(value), dtype, demands)).second;
 }
 
 Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "quantize/Options.h"
+#include "quantize/activations/LeastError.h"
 #include "quantize/calibrate/LayerMeans.h"
 #include "quantize/calibrate/Statistics.h"
 #include "quantize/measure/Trial.h"
+#include "quantize/weights/Weights.h"
 
 #include <map>
 
@@ -17,6 +19,8 @@ using BiasShifts = llvm::DenseMap<mlir::Operation *, Tensor>;
 struct Calibration {
   /// `fallback` for a value that was never computed.
   const Statistics &of(mlir::Value value) const;
+  /// The `leastErrorGrid` of a value that has a range.
+  Grid gridFor(mlir::Value value, DType dtype, const Demands &demands = {}) const;
   bool hasOneScale(mlir::Operation *layer) const;
 
   PerTensor perTensor = PerTensor::None;
@@ -28,7 +32,13 @@ struct Calibration {
   llvm::DenseMap<mlir::Value, Grid> given;
   /// They hold only while the ops are quantized that were when they were measured.
   BiasShifts biasShifts;
-  /// By their readers. A search quantizes the program many times, and fitting is its slowest part.
+  /// In int8, the layers that find their input's grid at run time, and the tables before them.
+  llvm::DenseSet<mlir::Operation *> dynamic;
+
+  // A search quantizes the program many times, and these are its slowest parts.
+  mutable llvm::DenseMap<mlir::Operation *, Rounding> roundings;
+  mutable llvm::DenseMap<mlir::Value, SmallVector<std::pair<Demands, Grid>, 1>> grids;
+  /// By their readers.
   mutable std::map<std::vector<mlir::Operation *>, std::shared_ptr<const FittedMatrix>> fitted;
 };
 
@@ -36,7 +46,9 @@ enum class Detail : uint8_t {
   Values,
   /// Each value only as far out as the activation that reads it can tell.
   Saturated,
-  /// Only what layers with weights read, and for dense ones the products of its channels too.
+  /// Only what layers with weights read.
+  Inputs,
+  /// The same, and for dense ones the products of its channels too.
   Products,
 };
 

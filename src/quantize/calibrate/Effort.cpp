@@ -36,7 +36,7 @@ Effort::Effort(mlir::ModuleOp program, Samples &all) : samples(all.size()) {
 int64_t Effort::cheapRuns() const { return static_cast<int64_t>(kCheapWork / workToRun); }
 
 int64_t Effort::samplesToCondition() const {
-  return std::max(cheapRuns(), std::clamp<int64_t>(samples / 8, 8, 32));
+  return std::max(cheapRuns(), std::clamp<int64_t>(samples / 8, 4, 32));
 }
 
 int64_t Effort::samplesToTell() const { return std::clamp<int64_t>(cheapRuns() / 4, 2, 16); }

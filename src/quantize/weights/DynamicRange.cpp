@@ -5,6 +5,13 @@
 
 namespace lathe::quant {
 
+static bool hasFixedGrids(mlir::Operation *layer) {
+  mlir::Operation *last = layer;
+  while (last->hasOneUse() && isa<ClampOp, QuantizeOp>(*last->user_begin()))
+    last = *last->user_begin();
+  return layer->getOperand(0).getDefiningOp<DequantizeOp>() && isa<QuantizeOp>(last);
+}
+
 Program withRoundingInsideLayers(mlir::ModuleOp program) {
   Program copy = program.clone();
   copy->walk([](mlir::Operation *op) {
@@ -13,7 +20,9 @@ Program withRoundingInsideLayers(mlir::ModuleOp program) {
     Val x = op->getOperand(0), weights = op->getOperand(1);
     while (auto reshape = weights.getDefiningOp<ReshapeOp>())
       weights = reshape.getInput();
-    if (!weights.getDefiningOp<DequantizeOp>() || x.dtype() != DType::F32)
+    auto image = dyn_cast<ConvOp>(op);
+    if (!weights.getDefiningOp<DequantizeOp>() || x.dtype() != DType::F32 || hasFixedGrids(op) ||
+        (image && image.getGroups() > 1))
       return;
     Emitter before(op);
     Ints axes = range(isa<DenseOp>(op) ? x.rank() - 1 : 1, x.rank());

@@ -41,11 +41,13 @@ Replacement lift(mlir::Operation *op) {
   return operands.size() > 2 ? y + operands[2] : y;
 }
 
-bool isWorthShrinking(Val weights, Mode mode) {
+bool isWorthShrinking(Val weights) {
   Tensor tensor = weights.dtype() == DType::F32 ? weightsOf(weights) : Tensor();
-  if (!tensor || tensor.size() <= kLeastWeights || weights.getDefiningOp<DequantizeOp>())
-    return false;
-  float peak = peakOf(tensor);
+  return tensor && tensor.size() > kLeastWeights && !weights.getDefiningOp<DequantizeOp>();
+}
+
+bool fitsSmallerType(Val weights, Mode mode) {
+  float peak = peakOf(weightsOf(weights));
   if (mode == Mode::Float16 || mode == Mode::Weights4)
     return peak == 0 || (peak >= kLeastNormalHalf && peak <= kLargestHalf);
   return std::isfinite(peak);
@@ -63,7 +65,8 @@ uint64_t digestOf(const Tensor &matrix) {
   return hashOf<uint64_t>(rows);
 }
 
-void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode, bool hasOneScale = false) {
+void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode, bool hasOneScale = false,
+ Rounding *known = nullptr) {
   Emitter before(op);
   if (isa<ConstantOp>(op))
     halveConstant(op);
@@ -72,20 +75,25 @@ void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode, bool ha
   else if (isa<GatherOp>(op))
     quantizeTable(op);
   else
-    quantizeLayer(op, means, std::nullopt, hasOneScale);
+    quantizeLayer(op, means, std::nullopt, hasOneScale, known);
 }
 
 } // namespace
 
 void liftTinyWeights(mlir::ModuleOp program) { rewrite(program, lift); }
 
-bool hasShrinkableWeights(mlir::Operation *op, Mode mode) {
-  if (mode == Mode::Float16)
-    return isa<ConstantOp>(op) && isWorthShrinking(op->getResult(0), mode);
+bool mayShrink(mlir::Operation *op) {
   if (auto lookup = dyn_cast<GatherOp>(op))
     return lookup.getAxis() == 0 && Val(lookup.getInput()).rank() > 1 &&
-           isWorthShrinking(lookup.getInput(), mode);
-  return isLayer(op) && isWorthShrinking(op->getOperand(1), mode);
+           isWorthShrinking(lookup.getInput());
+  return isLayer(op) && isWorthShrinking(op->getOperand(1));
+}
+
+bool hasShrinkableWeights(mlir::Operation *op, Mode mode) {
+  if (mode == Mode::Float16)
+    return isa<ConstantOp>(op) && isWorthShrinking(op->getResult(0)) &&
+           fitsSmallerType(op->getResult(0), mode);
+  return mayShrink(op) && fitsSmallerType(weightsOperand(op).get(), mode);
 }
 
 void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &copies,
@@ -113,7 +121,7 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
       shrinkAlone(copy, {}, mode);
     else
       shrinkAlone(copy, calibration.of(op->getOperand(0)).means(), mode,
-                  calibration.hasOneScale(op));
+                  calibration.hasOneScale(op), &calibration.roundings[op]);
   }
   if (!fitsAny)
     return;

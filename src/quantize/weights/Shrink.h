@@ -13,6 +13,8 @@ void liftTinyWeights(mlir::ModuleOp program);
 
 /// Whether `mode` stores the weights of `op` in fewer bits. For float16, such ops are constants.
 bool hasShrinkableWeights(mlir::Operation *op, Mode mode);
+/// The same for a layer or a lookup, without a look at the values of its weights.
+bool mayShrink(mlir::Operation *op);
 
 /// Changes the `copies` of the `chosen` ops of the float program.
 void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &copies,

@@ -90,23 +90,35 @@ void takeTrainedScales(const Tensor &given, const Tensor &weights, MutableArrayR
   });
 }
 
-/// bias -= sum((rounded weight - weight) * mean input)
-void correctBias(mlir::Operation *op, const Tensor &weights, ArrayRef<float> scales,
-                 const Diffusion &diffusion, ArrayRef<double> means, MutableArrayRef<float> bias) {
+/// For each channel, sum((rounded weight - weight) * mean input). Empty `scales` are filled in.
+std::vector<float> meanErrors(mlir::Operation *op, const Tensor &weights,
+                              std::vector<float> &scales, ArrayRef<double> means) {
   int64_t inputs = weights.dim(-1), groups = std::ssize(means) / inputs;
   // Each result of a transposed convolution meets only some of the taps.
   auto transposed = dyn_cast<ConvTransposeOp>(op);
   double share = transposed ? 1.0 / static_cast<double>(elementCount(transposed.getStrides())) : 1;
+  bool findsScales = scales.empty();
+  scales.resize(weights.dim(0));
+  std::vector<float> errors(scales.size());
+  Diffusion diffusion(op, weights.shape());
   forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
-    ArrayRef<double> own = means.slice(channel / (weights.dim(0) / groups) * inputs, inputs);
+    if (findsScales)
+      scales[channel] = channelScale(peakOf(row));
+    if (means.empty())
+      return;
     SmallVector<int8_t, 4096> levels(row.size());
     diffusion.round(row, scales[channel], levels.data());
-    double error = 0;
-    for (size_t at = 0; at < row.size(); at += inputs)
-      for (int64_t i = 0; i < inputs; ++i)
-        error += (static_cast<float>(levels[at + i]) * scales[channel] - row[at + i]) * own[i];
-    bias[channel] -= static_cast<float>(error * share);
+    const double *own = &means[channel / (weights.dim(0) / groups) * inputs];
+    vectorized([&, scale = scales[channel], level = levels.data()] {
+#pragma clang fp reassociate(on)
+      double error = 0;
+      for (size_t at = 0; at < row.size(); at += inputs)
+        for (int64_t i = 0; i < inputs; ++i)
+          error += (static_cast<float>(level[at + i]) * scale - row.data()[at + i]) * own[i];
+      errors[channel] = static_cast<float>(error * share);
+    });
   });
+  return errors;
 }
 
 } // namespace
@@ -141,11 +153,16 @@ SmallVector<float, 6> biasOf(mlir::Operation *layer) {
 }
 
 float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
-                    std::optional<Accumulator> accumulator, bool hasOneScale) {
+                    std::optional<Accumulator> accumulator, bool hasOneScale, Rounding *known) {
   Tensor weights = weightsOf(op->getOperand(1));
-  std::vector<float> scales = channelScales(weights);
-  if (Tensor given = trainedScales(op->getOperand(1)))
-    takeTrainedScales(given, weights, scales);
+  Rounding unknown, &rounding = known ? *known : unknown;
+  if (rounding.ownScales.empty()) {
+    rounding.errors = meanErrors(op, weights, rounding.scales, means);
+    rounding.ownScales = rounding.scales;
+    if (Tensor given = trainedScales(op->getOperand(1)))
+      takeTrainedScales(given, weights, rounding.ownScales);
+  }
+  std::vector<float> scales = rounding.ownScales;
   SmallVector<float, 6> bias = biasOf(op);
   if (accumulator) {
     // XNNPACK takes no channel whose step is vanishingly small beside the result's.
@@ -158,15 +175,17 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
   float greatest = *llvm::max_element(scales);
   if (hasOneScale)
     llvm::fill(scales, greatest);
-  Diffusion diffusion(op, weights.shape());
-  if (!means.empty())
-    correctBias(op, weights, scales, diffusion, means, bias);
+  if (scales != rounding.scales)
+    rounding = {rounding.ownScales, scales, meanErrors(op, weights, scales, means)};
+  if (!rounding.levels)
+    rounding.levels = levelsOf(weights, scales, Diffusion(op, weights.shape()));
+  std::ranges::transform(bias, rounding.errors, bias.begin(), std::minus());
   if (accumulator)
     for (auto [scale, offset] : llvm::zip(scales, bias))
       offset = levelOf(offset, scale * accumulator->inputScale) * (scale * accumulator->inputScale);
 
   Vals operands{op->getOperand(0),
-                fromChannels(levelsOf(weights, scales, diffusion),
+                fromChannels(rounding.levels,
                              hasOneScale ? ArrayRef(greatest) : ArrayRef(scales))};
   if (op->getNumOperands() > 2 || !means.empty())
     operands.push_back(constant(Tensor::of<float>(bias)));

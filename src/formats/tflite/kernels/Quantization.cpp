@@ -19,6 +19,12 @@ public:
   explicit Rules(const Profile &profile) : profile(profile) {}
 
   bool hasFastFloats() const override { return profile.name == kLiteRt.name; }
+  bool hasDynamicConvolutions() const override { return true; }
+
+  /// XNNPACK has these only in float, and LiteRT's own kernels take an element at a time.
+  bool prefersFloat(mlir::Operation *op) const override {
+    return llvm::is_contained({Code::GELU, Code::HARD_SWISH, Code::PRELU}, kernelFor(op));
+  }
 
   Role roleOf(mlir::Operation *op, DType dtype) const override {
     if (startsAnew(op) && dtype == DType::I8)
@@ -155,8 +161,9 @@ Unsupported findFloatOperators(StringRef path) {
           (llvm::none_of(*op->inputs(), isReal) && llvm::none_of(*op->outputs(), isReal)))
         continue;
       int32_t named = op->outputs()->size() == 0 ? op->inputs()->Get(0) : op->outputs()->Get(0);
-      found.add(
-          {schema::EnumNameBuiltinOperator(code), graph->tensors()->Get(named)->name()->str()});
+      bool isDynamic = builtinOf(code).integer.result == Result::Weighted &&
+                       !isReal(op->inputs()->Get(1));
+      found.add({format("{0}{1}", isDynamic ? "dynamic " : "", schema::EnumNameBuiltinOperator(code)), graph->tensors()->Get(named)->name()->str()});
     }
   return found;
 }
