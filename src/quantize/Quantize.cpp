@@ -277,18 +277,20 @@ private:
     Ints kept;
     if (isOver || options.measuresLayers) {
       BiasShifts shifts = std::exchange(calibration.biasShifts, BiasShifts());
-      Trial few = trialOf(effort.samplesToTell(), steady.has_value());
+      for (Rounding &rounding : llvm::make_second_range(calibration.roundings))
+        rounding.levels = rounding.levels ? rounding.levels.resident() : Tensor();
+      Trial few = trialOf(options.measuresLayers ? effort.samplesToTell() : effort.samplesToRank(), steady.has_value());
       std::vector<Harm> harms =
-          measureHarm(std::ssize(choices), effort.trials(few.size()),
+          measureHarm(std::ssize(choices), effort.trials(few.size(), options.measuresLayers),
                       [&](IntsRef some) { return errorWith(layersOf(some, false), few); });
       Ints ranked = range(std::ssize(choices));
       llvm::sort(ranked, [&](int64_t a, int64_t b) {
         return std::pair(harms[a].error, b) > std::pair(harms[b].error, a);
       });
       if (isOver) {
-        const Trial &rough = steady || effort.isCheap(full.size()) ? judge : few;
+        const Trial &rough = steady || effort.isCheap(16 * full.size()) ? judge : few;
         kept = chooseFloats(ranked, rough, judge, worstOf(judged), budget,
-                            effort.trials(rough.size()));
+                            effort.trials(rough.size()) / 2);
         outcome.program = build(layersOf(kept, true));
         errors = errorsOf(*outcome.program, full);
         if (steady && worstOf(errors) > kRuined)

@@ -3,6 +3,7 @@
 #include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
 #include "tensor/kernels/Convolution.h"
+#include "tensor/kernels/Loops.h"
 
 namespace lathe {
 namespace {
@@ -27,9 +28,33 @@ Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias,
   if (window.same)
     window =
         window.withSamePadding(spatial(Spec::of(x.dtype(), x.shape())), spatial(filter.shape()));
-  Tensor padded = padTensor(x, join(Ints{0}, window.low, Ints{0}),
-                            join(Ints{0}, window.high, Ints{0}), Tensor::zeros(x.dtype(), {}));
-  return convolve(padded, filter, bias, window.strides, window.dilations, groups, shape);
+  Ints low = join(Ints{0}, window.low, Ints{0}), high = join(Ints{0}, window.high, Ints{0});
+  auto slide = [&](const Tensor &weights, IntsRef before, IntsRef after, IntsRef sizes) {
+    return convolve(padTensor(x, before, after, Tensor::zeros(x.dtype(), {})), weights, bias,
+                    window.strides, window.dilations, groups, sizes);
+  };
+  // A large image is padded in bands, which stay in the cache.
+  constexpr int64_t kLargeImage = 1 << 20, kPlaces = 768, kLeastRows = 4;
+  if (!window.isPadded() || x.byteSize() < kLargeImage || x.isDeferred() ||
+ llvm::is_contained(join(shape, filter.shape()), 0))
+    return slide(filter, low, high, shape);
+  int64_t places = elementCount(shape.drop_back()) / shape[1];
+  int64_t rows = std::max(kPlaces / places, kLeastRows * filter.dim(1) / 2);
+  Ints order = movingAxis(filter.rank(), 0, -1);
+  Tensor laidOut = filter.transpose(order).dense().transpose(inversePermutation(order));
+  Tensor result = Tensor::empty(x.dtype(), shape);
+  auto slideBands = [&](int64_t begin, int64_t end) {
+    for (int64_t top = begin * rows; top < end * rows; top += rows) {
+      Tensor band = result.slice(1, top, std::min(rows, shape[1] - top));
+      Ints before = low, after = high;
+      before[1] -= top * window.strides[0];
+      after[1] = (band.dim(1) - 1) * window.strides[0] + window.reach(0, filter.dim(1)) -
+                 before[1] - x.dim(1);
+      band.assign(slide(laidOut, before, after, band.shape()));
+    }
+  };
+  parallelRanges(llvm::divideCeil(shape[1], rows), rows * places * shape.back(), slideBands);
+  return result;
 }
 
 template <typename Op> Factors filterFactors(Op op, Factors::Kind space) {

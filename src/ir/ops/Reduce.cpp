@@ -1,7 +1,7 @@
 // Ops that combine along axes: reduce, arg_reduce and scan.
 #include "ir/ops/Kernels.h"
 #include "ir/ops/ScalarCombiner.h"
-#include "tensor/kernels/Sums.h"
+#include "tensor/kernels/Reductions.h"
 
 namespace lathe {
 
@@ -67,6 +67,9 @@ Tensor ReduceOp::evaluate(Args op, const Spec &spec) {
   int64_t length = elementCount(pick(op.getInput().shape(), op.getAxes()));
   if (spec.dtype == DType::F32 && (combiner == Sum || combiner == Mean) && op.getInput().size() > 0)
     return sumFloats(op.getInput(), op.getAxes(), combiner == Mean ? length : 1)
+        .reshape(spec.sizes());
+  if (spec.dtype == DType::F32 && (combiner == Max || combiner == Min) && op.getInput().size() > 0)
+    return extremeFloats(withAxesLast(op.getInput(), op.getAxes(), DType::F32), length, combiner == Max)
         .reshape(spec.sizes());
   return visitComputeType(isFloat(spec.dtype) ? DType::F64 : spec.dtype, [&]<typename T>() {
     Tensor rows = withAxesLast(op.getInput(), op.getAxes(), dtypeOf<T>);

@@ -39,6 +39,15 @@ bool computesInFloat(mlir::Operation *op, const OpSet &integer) {
          !isa<ConstantOp, QuantizeOp, DequantizeOp, ArgReduceOp, ShapeOp>(op);
 }
 
+/// Whether `op` is the tanh of a recurrent cell, whose result passes a gate.
+bool isGatedTanh(mlir::Operation *op) {
+  return computes(op, Unary::Tanh) && llvm::any_of(op->getUsers(), [](mlir::Operation *gate) {
+           return computes(gate, Binary::Mul) && llvm::any_of(gate->getOperands(), [](Val x) {
+                    return bool(definedBy(x, Unary::Sigmoid));
+                  });
+         });
+}
+
 /// The ops that would write a tensor whose grid drowns what is read from it, and those readers.
 Layers findRuinous(const Layers &ops, const Ranges &ranges, const Integers &integers) {
   constexpr double kRuin = 0.05 * 0.05;
@@ -91,6 +100,10 @@ OpSet spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &cali
     if (mayBeDynamic && integers.rules.prefersFloat(op))
       floats.insert(op);
   llvm::set_subtract(integer, floats);
+  // A recurrent layer would round its state in each step, and each rounding lives on.
+  for (mlir::Operation *op : ops)
+    if (isGatedTanh(op))
+      floats.insert(op);
   // Tables that the model unpacks, such as angles, often need more than 8 bits.
   for (mlir::Operation *op : ops)
     if (isa<DenseOp, MatMulOp>(op) && llvm::all_of(op->getOperands(), isSmallConstant))

@@ -14,11 +14,13 @@ public:
   static constexpr int64_t kSamplesToHold = 32;
   /// Those that changes to the float program are based on.
   int64_t samplesToCondition() const;
-  /// Those that an error is told by, or layers are ranked by.
+  /// Those that an error is told by.
   int64_t samplesToTell() const;
+  /// Those that a search compares its trials by.
+  int64_t samplesToRank() const;
   bool isCheap(int64_t runs) const { return runs <= cheapRuns(); }
   /// How often a search may quantize the model and run it on so many samples.
-  int64_t trials(int64_t runs) const;
+  int64_t trials(int64_t runs, bool isForReport = false) const;
 
 private:
   int64_t cheapRuns() const;

@@ -13,18 +13,17 @@ public:
   Wave(const Runner &runner, Function function, const Interpreter &fresh)
       : runner(runner), function(function), shared(fresh) {}
 
-  /// Takes samples from the front of `indices`, as many as are worth their ports' memory.
+  /// Takes samples from the front of `indices`, as many as are worth the memory of their outputs.
+  /// The first stands for all, which are read only when they start.
   void fill(IntsRef &indices, size_t most) {
     constexpr double kMostBytes = 32 << 20;
     size_t signature = runner.samples.signatureOf(indices.front());
+    first = runner.inputsOf(indices.front());
+    stretch = stretchOf(function, first);
     for (double bytes = 0; !indices.empty() && members.size() < most &&
                            (bytes < kMostBytes || members.size() % coreCount() != 0) &&
                            runner.samples.signatureOf(indices.front()) == signature;) {
-      Member &member = members.emplace_back(indices.consume_front(), shared);
-      member.inputs = runner.inputsOf(member.index);
-      stretch = std::max(stretch, stretchOf(function, member.inputs));
-      for (const Tensor &input : member.inputs)
-        bytes += static_cast<double>(input.byteSize());
+      members.push_back({indices.consume_front(), shared});
       for (Val y : function.front().back().getOperands())
         bytes += bytesOf(y, stretch);
     }
@@ -60,7 +59,10 @@ private:
     Tensors inputs;
   };
 
-  void advance(MutableArrayRef<Member> some, Interpreter::Ops stage, bool isFirst) const {
+  void advance(MutableArrayRef<Member> some, Interpreter::Ops stage, bool isFirst) {
+    for (Member &member : isFirst ? some : MutableArrayRef<Member>())
+      member.inputs =
+          &member == &members.front() ? std::move(first) : runner.inputsOf(member.index);
     std::vector<std::exception_ptr> failures(some.size());
     auto call = [&](size_t place) {
       auto &[index, interpreter, inputs] = some[place];
@@ -69,7 +71,7 @@ private:
           interpreter.observer = std::bind_front(runner.observe, Run{index, place});
         if (isFirst)
           interpreter.begin(function, inputs);
-        for (auto [argument, input] : llvm::zip(Function(function).getArguments(), inputs))
+        for (auto [argument, input] : llvm::zip(function.getArguments(), inputs))
           if (runner.observe)
             interpreter.observer(argument, input);
         inputs.clear();
@@ -96,6 +98,7 @@ private:
   /// All copies share its weights.
   Interpreter shared;
   std::vector<Member> members;
+  Tensors first;
   double stretch = 1;
 };
 

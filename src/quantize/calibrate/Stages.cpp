@@ -31,7 +31,8 @@ std::vector<Cut> findCuts(mlir::Block &body, int64_t samples, double stretch) {
     carry(x, samples);
   std::vector<Cut> cuts;
   for (mlir::Operation &op : body) {
-    cuts.push_back({op.getIterator(), carried, weights});
+    // Inputs are read as they are needed.
+    cuts.push_back({op.getIterator(), cuts.empty() ? 0 : carried, weights});
     for (Val y : op.getResults())
       carry(y, isWeight(&op) ? 1 : samples);
     carried -= freed.lookup(&op);

@@ -1,5 +1,6 @@
 #include "quantize/calibrate/Statistics.h"
 
+#include "tensor/kernels/Reductions.h"
 #include "tensor/kernels/Vectorized.h"
 
 #include <random>
@@ -29,20 +30,6 @@ void findBins(const float *__restrict values, unsigned count, int *__restrict fo
     bin += bits >> 31 & kBinsPerSign;
     found[i] = size == 0 ? zero : bin;
   }
-}
-
-using Ends = std::pair<float, float>;
-
-/// The least and greatest of some values, in an order of their bits in which a NaN is outermost.
-Ends endsOf(ArrayRef<float> values) {
-  auto flip = [](int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); };
-  int32_t least = INT32_MAX, most = INT32_MIN;
-  for (float value : values) {
-    int32_t key = flip(std::bit_cast<int32_t>(value));
-    least = std::min(least, key);
-    most = std::max(most, key);
-  }
-  return {std::bit_cast<float>(flip(least)), std::bit_cast<float>(flip(most))};
 }
 
 /// `Count` runs at a time, so that a channel's figures stay in registers.
@@ -107,8 +94,7 @@ private:
 void Statistics::addRange(ArrayRef<float> values) {
   if (values.empty())
     return;
-  Ends ends;
-  vectorized([&] { ends = endsOf(values); });
+  std::pair<float, float> ends = endsOf(values);
   isFinite &= std::isfinite(ends.first) && std::isfinite(ends.second);
   low = std::min(low, ends.first);
   high = std::max(high, ends.second);
@@ -140,7 +126,7 @@ void Statistics::count(ArrayRef<float> values) {
 }
 
 void Statistics::countRoughly(ArrayRef<float> values) {
-  constexpr size_t kLarge = 1 << 15, kGroup = 128, kShare = 8, kPart = kGroup / kShare;
+  constexpr size_t kLarge = 1 << 14, kGroup = 128, kShare = 8, kPart = kGroup / kShare;
   if (values.size() < kLarge)
     return count(values);
   Counter counter;

@@ -46,6 +46,9 @@ public:
     });
   }
 
+  /// Short rows take several times as long for each weight.
+  bool isSlow() const { return lanes == 1; }
+
 private:
   int64_t lanes;
   std::vector<float> shares;
@@ -177,8 +180,11 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
     llvm::fill(scales, greatest);
   if (scales != rounding.scales)
     rounding = {rounding.ownScales, scales, meanErrors(op, weights, scales, means)};
-  if (!rounding.levels)
-    rounding.levels = levelsOf(weights, scales, Diffusion(op, weights.shape()));
+  if (Diffusion diffusion(op, weights.shape()); !rounding.levels) {
+    rounding.levels = levelsOf(weights, scales, diffusion);
+    if (known && !means.empty() && diffusion.isSlow())
+      rounding.levels = rounding.levels.resident();
+  }
   std::ranges::transform(bias, rounding.errors, bias.begin(), std::minus());
   if (accumulator)
     for (auto [scale, offset] : llvm::zip(scales, bias))

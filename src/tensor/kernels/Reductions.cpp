@@ -1,4 +1,4 @@
-#include "tensor/kernels/Sums.h"
+#include "tensor/kernels/Reductions.h"
 
 #include "tensor/kernels/Loops.h"
 
@@ -41,6 +41,33 @@ Tensor sumFloats(const Tensor &x, IntsRef axes, int64_t divisor) {
     });
   });
   return result.cast(DType::F32);
+}
+
+std::pair<float, float> endsOf(ArrayRef<float> values) {
+  // As integers, floats then have their order, with the NaNs outermost.
+  auto flip = [](int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); };
+  float low = 0, high = 0;
+  vectorized([&, values] {
+    int32_t least = INT32_MAX, most = INT32_MIN;
+    for (float value : values) {
+      int32_t key = flip(std::bit_cast<int32_t>(value));
+      least = std::min(least, key);
+      most = std::max(most, key);
+    }
+    low = std::bit_cast<float>(flip(least)), high = std::bit_cast<float>(flip(most));
+  });
+  return {std::isnan(high) ? high : low, std::isnan(low) ? low : high};
+}
+
+Tensor extremeFloats(const Tensor &x, int64_t length, bool isGreatest) {
+  Tensor result = Tensor::empty(DType::F32, x.size() / length);
+  ArrayRef<float> rest = x.values<float>();
+  for (float &extreme : result.values<float>()) {
+    auto [low, high] = endsOf(rest.take_front(length));
+    extreme = isGreatest ? high : low;
+    rest = rest.drop_front(length);
+  }
+  return result;
 }
 
 } // namespace lathe
