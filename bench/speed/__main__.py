@@ -13,6 +13,7 @@ from . import (
     against_torch_peers,
     chart,
     page,
+    quantizing,
     scale,
 )
 from .measure import Failure
@@ -23,6 +24,9 @@ PARTS = {
     "conversion": against_peers.conversion,
     "latency": against_peers.latency,
     "interpreter": against_peers.interpreter,
+    "int8": quantizing.int8,
+    "budget": quantizing.budget,
+    "unrolled": quantizing.unrolled,
     "from_onnx": against_onnx2tf.from_onnx,
     "to_onnx": against_tf2onnx.to_onnx,
     "torch_to_tflite": against_torch_peers.torch_to_tflite,

@@ -41,6 +41,25 @@ class Decoder(nn.Module):
         return embed.attend(_blocks(x, 4, nn.make_causal_mask(tokens))[:, -1])
 
 
+class Narrow(nn.Module):
+    depth: int
+
+    @nn.compact
+    def __call__(self, x: Any) -> Any:
+        return _blocks(x, self.depth)
+
+
+class Unrolled(nn.Module):
+    """A recurrent layer whose steps are written out."""
+
+    @nn.compact
+    def __call__(self, xs: Any) -> Any:
+        cell, h = nn.Dense(16), jax.numpy.zeros((1, 16))
+        for step in range(xs.shape[1]):
+            h = nn.tanh(cell(jax.numpy.hstack([xs[:, step], h])))
+        return h
+
+
 def _maker(model: Any, x: Any) -> Callable[[Path], Any]:
     def noise(like: Any) -> Any:
         deviation = 0.5 if like.ndim == 1 else 0.04
@@ -53,6 +72,14 @@ def _maker(model: Any, x: Any) -> Callable[[Path], Any]:
         return x, np.asarray(jax.jit(model.apply)(weights, x))
 
     return make
+
+
+def narrow_transformer(depth: int) -> Callable[[Path], Any]:
+    return _maker(Narrow(depth), RANDOM.standard_normal((1, 32, 64), np.float32))
+
+
+def unrolled_rnn(steps: int) -> Callable[[Path], Any]:
+    return _maker(Unrolled(), RANDOM.standard_normal((1, steps, 8), np.float32))
 
 
 #: Each saves its model to a path, and gives an input and the output for it.

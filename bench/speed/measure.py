@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 
@@ -71,6 +72,10 @@ def litert(file: Path, x: Any, threads: int = 1) -> Callable[[], Any]:
     # A peer may narrow integers.
     x = x.astype(port["dtype"])
     return lambda: next(iter(runner(**{name: x}).values()))
+
+
+def count_operators(file: Path) -> int:
+    return int(schema.Model.GetRootAs(file.read_bytes()).Subgraphs(0).OperatorsLength())
 
 
 def require_close(got: Any, expected: Any, what: object) -> None:

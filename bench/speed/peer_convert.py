@@ -1,6 +1,7 @@
 """Converts a model with one of the official converters. It runs in their environment.
 
-Usage: peer_convert.py PEER MODEL SIGNATURE.json OUTPUT"""
+Usage: peer_convert.py PEER MODEL SIGNATURE.json [SAMPLES.npy] OUTPUT
+With samples, TensorFlow quantizes to int8."""
 
 import json
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 
-def with_tensorflow(model: Path, signature: Any, output: Path) -> None:
+def with_tensorflow(model: Path, signature: Any, output: Path, samples: str = "") -> None:
+    import numpy as np
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python import xla
 
@@ -26,6 +28,9 @@ def with_tensorflow(model: Path, signature: Any, output: Path) -> None:
         spec = tf.TensorSpec(signature["shape"], signature["dtype"])
         concrete = traced.get_concrete_function(spec)
         converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete], tf.Module())
+    if samples:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: ([x] for x in np.load(samples))
     output.write_bytes(converter.convert())
 
 
@@ -43,6 +48,6 @@ def with_litert_converter(model: Path, signature: Any, output: Path) -> None:
 
 
 if __name__ == "__main__":
-    peer, model, signature, output = sys.argv[1:]
-    convert = {"tensorflow-cpu": with_tensorflow, "litert-converter": with_litert_converter}[peer]
-    convert(Path(model), json.loads(Path(signature).read_text()), Path(output))
+    peer, model, signature, *samples, output = sys.argv[1:]
+    convert: Any = with_tensorflow if peer == "tensorflow-cpu" else with_litert_converter
+    convert(Path(model), json.loads(Path(signature).read_text()), Path(output), *samples)

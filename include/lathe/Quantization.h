@@ -48,6 +48,9 @@ struct Options {
   PerTensor perTensor = PerTensor::None;
   /// The greatest relative error that an output may have. Infinity accepts any.
   std::optional<double> maxError;
+  /// In place of a finite `maxError`: about how many bytes may go to wider weights for the layers
+  /// that lose most.
+  std::optional<int64_t> extraBytes;
   /// Without samples, the range of each tensor that has none from training.
   std::optional<std::pair<float, float>> defaultRange;
   /// The scale and zero point of each input, in place of those from its range. They are in the

@@ -49,6 +49,7 @@ class ConvertOptions(ModelOptions, total=False):
     int8_if_trained: bool
     per_tensor: Literal["dense", "all"]
     max_error: float
+    extra_bytes: int | str
     allow_narrowing: bool
     channels_last: bool
     all_signatures: bool

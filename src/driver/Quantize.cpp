@@ -136,7 +136,7 @@ void Quantization::describe(OutputFiles &files, Report &report) {
   for (const quant::LayerCost &layer : outcome.layers)
     if (layer.staysFloat)
       kept.push_back({layer.kind, layer.name});
-  if (wanted.maxError || !kept.empty())
+  if (wanted.maxError || wanted.extraBytes || !kept.empty())
     report.keptInFloat = std::move(kept);
   llvm::append_range(report.warnings, outcome.warnings);
   if (!wanted.measuresLayers)

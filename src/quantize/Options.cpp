@@ -2,6 +2,8 @@
 
 #include "support/Refusal.h"
 
+#include <cmath>
+
 namespace lathe::quant {
 
 static bool fits(Io io, const Options &options) {
@@ -29,6 +31,12 @@ void check(const Options &options) {
        "--per-tensor needs --quantize dynamic, weights8, int8 or int16"},
       {options.followsTraining && options.mode != Mode::Dynamic,
        "--int8-if-trained needs --quantize dynamic"},
+      {options.extraBytes && (!options.mode || !hasSamples),
+       "--extra-bytes needs --quantize, and samples from --calibration"},
+      {options.extraBytes && options.forbidsFloat(),
+       "--extra-bytes keeps layers in float, which a model of integers only cannot have"},
+      {options.extraBytes && options.maxError && std::isfinite(*options.maxError),
+       "give one budget: --extra-bytes or --max-error"},
       {options.maxError && !(*options.maxError >= 0), "--max-error cannot be below 0"},
   };
   for (auto [holds, message] : faults)

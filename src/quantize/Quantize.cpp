@@ -3,33 +3,16 @@
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
+#include "quantize/LayerChoices.h"
 #include "quantize/activations/Boundaries.h"
-#include "quantize/activations/Roles.h"
 #include "quantize/calibrate/Effort.h"
 #include "quantize/condition/Condition.h"
-#include "quantize/measure/Search.h"
 #include "quantize/measure/Warnings.h"
 #include "quantize/weights/DynamicRange.h"
-#include "quantize/weights/FourBits.h"
 #include "support/Names.h"
 
 namespace lathe::quant {
 namespace {
-
-int64_t storedBytes(mlir::Operation *op, Mode mode, bool staysFloat) {
-  int64_t bytes = 0;
-  for (Val x : isa<ConstantOp>(op) ? Vals(op->getResults()) : Vals(op->getOperands()))
-    if (Tensor tensor = x.dtype() == DType::F32 ? weightsOf(x) : Tensor()) {
-      bool isWeighted = isLayer(op);
-      bool isBias = isWeighted && x != op->getOperand(1);
-      bool isWide = mode == Mode::Float16 || (mode == Mode::Int16 && !isWeighted);
-      int64_t biasWidth = mode == Mode::Int16 ? 8 : 4;
-      int64_t plain = tensor.size() * (staysFloat ? 4 : isBias ? biasWidth : isWide ? 2 : 1);
-      bool isInBlocks = mode == Mode::Weights4 && takesBlocks(op) && !staysFloat && !isBias;
-      bytes += isInBlocks ? plain / 2 + plain / kBlockSize * 2 : plain;
-    }
-  return bytes;
-}
 
 /// Each input of `program` with the grid that `options` gives it.
 SmallVector<std::pair<mlir::BlockArgument, Grid>> givenGrids(mlir::ModuleOp program,
@@ -64,7 +47,7 @@ public:
     if (!options.hasSamples()) {
       requireRanges();
       findChoices();
-      return {build(layers, /*staysReal=*/false)};
+      return {choices.allBut({}, /*staysReal=*/false)};
     }
     Samples samples(program, options);
     Effort effort(program, samples);
@@ -82,7 +65,7 @@ public:
     else
       calibration = calibrate(program, samples, few, Detail::Inputs, expected);
     findChoices();
-    if (balanceInputs(layers, calibration))
+    if (balanceInputs(choices.layers(), calibration))
       eraseDeadOps(program);
     if (!toMatch.empty())
       findBiasShifts(samples, toMatch);
@@ -123,7 +106,7 @@ private:
       for (int64_t index : some)
         if (samples.signatureOf(index) == signature)
           inputs[index] = samples.at(index);
-      BiasShifts own = scheme.matchMeans(function, layers, calibration, inputs);
+      BiasShifts own = scheme.matchMeans(function, choices.layers(), calibration, inputs);
       calibration.biasShifts.insert(own.begin(), own.end());
     }
   }
@@ -136,44 +119,14 @@ private:
                   "note: give samples with --calibration, or use --quantize dynamic");
   }
 
-  /// A clamp goes with the layer before it, which it is fused with.
-  void findChoices(bool insistsOnDynamic = false) {
+  void findChoices() {
     calibration.perTensor = options.perTensor;
     if (options.defaultRange)
       std::tie(calibration.fallback.low, calibration.fallback.high) = *options.defaultRange;
     if (mode == Mode::Int8)
       for (auto [input, grid] : givenGrids(program, options))
         calibration.given[input] = grid.as(DType::I8);
-    layers = scheme.findLayers(program);
-    if (options.hasSamples() && maySpareOps())
-      scheme.spare(layers, program, calibration, insistsOnDynamic);
-    choices.clear();
-    choiceOf.clear();
-    for (mlir::Operation *op : layers) {
-      Val x = op->getNumOperands() > 0 ? Val(op->getOperand(0)) : Val();
-      if (isa<ClampOp>(op) && x.hasOneUse() && choiceOf.contains(x.getDefiningOp())) {
-        choiceOf.insert({op, choiceOf.at(x.getDefiningOp())});
-      } else if (scheme.isChoice(op)) {
-        choiceOf[op] = std::ssize(choices);
-        choices.push_back(op);
-      }
-    }
-  }
-
-  Program build(const Layers &chosen, bool staysReal = true) const {
-    return scheme.apply(program, chosen, calibration,
-                        {options.inputType(), options.outputType(), staysReal});
-  }
-
-  /// The layers of these choices, or with `isInverse` all other layers.
-  Layers layersOf(IntsRef some, bool isInverse) const {
-    llvm::DenseSet<int64_t> named(some.begin(), some.end());
-    Layers found;
-    if (!isInverse || some.size() < choices.size() || choices.empty())
-      llvm::copy_if(layers, std::back_inserter(found), [&](mlir::Operation *op) {
-        return named.contains(choiceOf.lookup_or(op, -1)) != isInverse;
-      });
-    return found;
+    choices.find(options.hasSamples() && maySpareOps());
   }
 
   std::vector<double> errorsOf(mlir::ModuleOp quantized, const Trial &trial) const {
@@ -186,24 +139,33 @@ private:
     return errors.empty() ? 0 : *llvm::max_element(errors);
   }
 
-  double errorWith(const Layers &chosen, const Trial &trial) const {
-    return worstOf(errorsOf(*build(chosen), trial));
+  double errorWithout(IntsRef spared, const Trial &trial) const {
+    return worstOf(errorsOf(*choices.allBut(spared), trial));
   }
 
   /// Searches with the few samples of `rough`, for the share of the budget that matches what they
   /// show of `error`. Only the result has to hold on all the samples of `full`.
-  Ints chooseFloats(IntsRef ranked, const Trial &rough, const Trial &full, double error,
-                    double budget, int64_t trials) const {
+  Ints spareWithin(double budget, IntsRef ranked, const Trial &rough, const Trial &full,
+                   double error, int64_t trials) const {
+    constexpr int kRetries = 2;
+    constexpr double kMargin = 0.98;
     double target = budget;
-    auto holds = [&](IntsRef kept) { return errorWith(layersOf(kept, true), full) <= budget; };
-    auto seemsToHold = [&](IntsRef kept) {
-      return errorWith(layersOf(kept, true), rough) <= target;
+    auto seemsToHold = [&](IntsRef spared) { return errorWithout(spared, rough) <= target; };
+    auto aimFrom = [&](IntsRef spared) {
+      if (double share = errorWithout(spared, rough) / error; std::isnormal(share))
+        target = budget * kMargin * std::clamp(share, 0.5, 2.0);
     };
     if (&rough != &full)
-      if (double share = errorWith(layers, rough) / error; std::isnormal(share))
-        target *= std::clamp(share, 0.5, 2.0);
-    Ints kept = prune(extend({}, ranked, seemsToHold), trials, seemsToHold);
-    return &rough == &full || holds(kept) ? kept : extend(kept, ranked, holds);
+      aimFrom({});
+    Ints spared = prune(extend({}, ranked, seemsToHold), trials, seemsToHold);
+    for (int retry = 0; &rough != &full && (error = errorWithout(spared, full)) > budget; ++retry) {
+      if (retry == kRetries)
+        return extend(spared, ranked,
+                      [&](IntsRef more) { return errorWithout(more, full) <= budget; });
+      aimFrom(spared);
+      spared = extend(spared, ranked, seemsToHold);
+    }
+    return spared;
   }
 
   /// With the ways out, for an error that no choice of layers mends.
@@ -225,16 +187,16 @@ private:
     if (mode != Mode::Int8 || !maySpareOps() || !calibration.dynamic.empty() ||
         worstOf(errors) <= options.maxError.value_or(kMuch))
       return;
-    findChoices(/*insistsOnDynamic=*/true);
+    choices.find(true, /*insistsOnDynamic=*/true);
     if (!calibration.dynamic.empty()) {
-      Program other = build(layers);
+      Program other = choices.allBut({});
       if (std::vector<double> own = errorsOf(*other, trial); 2 * worstOf(own) < worstOf(errors)) {
         quantized = std::move(other);
         errors = own;
         return;
       }
     }
-    findChoices();
+    choices.find(true);
   }
 
   Outcome measure(Samples &samples, const Effort &effort) {
@@ -246,7 +208,7 @@ private:
     int64_t count = hasBudget() ? Effort::kSamplesToHold : effort.samplesToTell();
     Trial full = trialOf(count, false);
     Outcome outcome{
-        .program = build(layers), .samples = samples.size(), .trialSamples = full.size()};
+        .program = choices.allBut({}), .samples = samples.size(), .trialSamples = full.size()};
     std::vector<double> errors = errorsOf(*outcome.program, full);
     tryDynamic(outcome.program, errors, full);
     std::vector<double> judged = errors;
@@ -260,48 +222,63 @@ private:
     // No op in float would bring back what a smaller mask has changed.
     if (isOver && unconditioned && worstOf(judge.errorsOf(program)) > budget / 2)
       return Quantizer(*unconditioned, mode, options, scheme, false).run();
-    if (isOver) {
-      double floor = options.forbidsFloat() ? kInfinity : errorWith({}, judge);
+    Ints everything = range(choices.size());
+    choices.sparesToEightBits = mode == Mode::Weights4;
+    if (isOver && !options.extraBytes) {
+      if (choices.sparesToEightBits)
+        choices.sparesToEightBits =
+            errorWithout(everything, judge) <= options.maxError.value_or(kUsable);
+      double floor = options.forbidsFloat() ? kInfinity : errorWithout(everything, judge);
       if (floor > budget)
         refuseError(judge, judged, budget);
       if (!options.maxError) {
         budget = floor < kUsable ? kUsable : kRuined;
         outcome.warnings.push_back(
-            format("quantizing all layers gives an error of {0}, so some stay in float until it "
-                   "is under {1:P0}; --max-error sets another budget",
-                   errorText(worstOf(judged)), budget));
+            format("quantizing all layers gives an error of {0}, so some {1} until it "
+                   "is under {2:P0}; --max-error sets another budget",
+                   errorText(worstOf(judged)),
+                   choices.sparesToEightBits ? "have 8 bits" : "stay in float", budget));
       }
     } else if (mode == Mode::Int8 && !hasBudget()) {
-      outcome.warnings = findCrushedParts(layers, calibration);
+      outcome.warnings = findCrushedParts(choices.layers(), calibration);
     }
-    Ints kept;
-    if (isOver || options.measuresLayers) {
+    Ints spared;
+    if (isOver || options.extraBytes || options.measuresLayers) {
       BiasShifts shifts = std::exchange(calibration.biasShifts, BiasShifts());
       for (Rounding &rounding : llvm::make_second_range(calibration.roundings))
         rounding.levels = rounding.levels ? rounding.levels.resident() : Tensor();
-      Trial few = trialOf(options.measuresLayers ? effort.samplesToTell() : effort.samplesToRank(), steady.has_value());
+      bool isThorough = options.measuresLayers || options.extraBytes;
+      Trial few =
+          trialOf(isThorough ? effort.samplesToTell() : effort.samplesToRank(), steady.has_value());
       std::vector<Harm> harms =
-          measureHarm(std::ssize(choices), effort.trials(few.size(), options.measuresLayers),
-                      [&](IntsRef some) { return errorWith(layersOf(some, false), few); });
-      Ints ranked = range(std::ssize(choices));
-      llvm::sort(ranked, [&](int64_t a, int64_t b) {
-        return std::pair(harms[a].error, b) > std::pair(harms[b].error, a);
-      });
-      if (isOver) {
+          measureHarm(choices.size(), effort.trials(few.size(), isThorough),
+                      [&](IntsRef some) { return worstOf(errorsOf(*choices.only(some), few)); });
+      if (options.extraBytes) {
+        spared = bestBuys(
+            harms,
+            Ints(llvm::map_range(everything, std::bind_front(&LayerChoices::priceOf, &choices))),
+            *options.extraBytes);
+      } else if (isOver) {
         const Trial &rough = steady || effort.isCheap(16 * full.size()) ? judge : few;
-        kept = chooseFloats(ranked, rough, judge, worstOf(judged), budget,
-                            effort.trials(rough.size()) / 2);
-        outcome.program = build(layersOf(kept, true));
-        errors = errorsOf(*outcome.program, full);
-        if (steady && worstOf(errors) > kRuined)
-          judged = errorsOf(*outcome.program, judge);
-      } else {
-        calibration.biasShifts = std::move(shifts);
+        spared = spareWithin(budget, worstFirst(harms), rough, judge, worstOf(judged),
+                             effort.trials(rough.size()) / 2);
       }
-      outcome.layers = describe(ranked, harms, kept);
+      if (spared.empty()) {
+        calibration.biasShifts = std::move(shifts);
+      } else {
+        outcome.program = choices.allBut(spared);
+        errors = errorsOf(*outcome.program, full);
+        judged = steady && worstOf(errors) > kRuined ? errorsOf(*outcome.program, judge) : errors;
+      }
+      if (options.extraBytes)
+        LATHE_REQUIRE(worstOf(judged) <= budget,
+                      "with {0} extra bytes the error is still {1}\n"
+                      "note: allow more, or to accept it, pass --max-error inf",
+                      *options.extraBytes, errorText(worstOf(judged)));
+      outcome.layers = choices.describe(harms, spared);
     }
     if (options.inputType() != Io::Float || options.outputType() != Io::Float)
-      outcome.program = build(layersOf(kept, true), /*staysReal=*/false);
+      outcome.program = choices.allBut(spared, /*staysReal=*/false);
 
     for (auto [output, error] : llvm::enumerate(errors)) {
       const std::string &name = full.nameOf(output);
@@ -323,19 +300,6 @@ private:
     return outcome;
   }
 
-  std::vector<LayerCost> describe(IntsRef ranked, ArrayRef<Harm> harms, IntsRef kept) const {
-    llvm::DenseSet<int64_t> floats(kept.begin(), kept.end());
-    std::vector<LayerCost> costs;
-    for (int64_t choice : ranked) {
-      mlir::Operation *op = choices[choice];
-      bool staysFloat = floats.contains(choice);
-      costs.push_back({sourceName(op->getLoc()), kindOf(op), harms[choice].error,
-                       storedBytes(op, mode, staysFloat), staysFloat, choice,
-                       harms[choice].groupSize});
-    }
-    return costs;
-  }
-
   mlir::ModuleOp program;
   Mode mode;
   const Options &options;
@@ -345,9 +309,7 @@ private:
   Program unconditioned;
   Calibration calibration;
   Expected expected;
-  /// All that can be quantized, and those among them that can be kept in float by themselves.
-  Layers layers, choices;
-  llvm::DenseMap<mlir::Operation *, int64_t> choiceOf;
+  LayerChoices choices{program, options, scheme, calibration};
 };
 
 } // namespace

@@ -68,8 +68,8 @@ public:
     return findIntegerOps(program, integers);
   }
 
-  void spare(Layers &layers, mlir::ModuleOp program,
-             Calibration &calibration, bool insistsOnDynamic) const override {
+  void spare(Layers &layers, mlir::ModuleOp program, Calibration &calibration,
+             bool insistsOnDynamic) const override {
     calibration.dynamic = spareFloatOps(layers, program, calibration, integers, insistsOnDynamic);
   }
 

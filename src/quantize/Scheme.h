@@ -32,8 +32,8 @@ public:
   /// The ops that can be quantized, in program order.
   virtual Layers findLayers(mlir::ModuleOp program) const = 0;
   /// Takes out those that are better left in float, and notes in `calibration` which are dynamic.
-  virtual void spare(Layers &layers, mlir::ModuleOp program, Calibration &calibration, bool insistsOnDynamic) const {
-  }
+  virtual void spare(Layers &layers, mlir::ModuleOp program, Calibration &calibration,
+                     bool insistsOnDynamic) const {}
   /// Whether `layer` can be kept in float by itself. If not, it goes with its neighbours.
   virtual bool isChoice(mlir::Operation *layer) const { return true; }
   /// What to add to the biases of int8 layers, so that their means on `samples` stay as they are.

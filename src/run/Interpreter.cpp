@@ -189,7 +189,8 @@ Tensors Interpreter::runOp(mlir::Operation *op, Tensors operands) {
   if (auto found = plan->weights.find(op); found != plan->weights.end()) {
     Plan::Weight &weight = *found->second;
     if (weight.wasWanted.exchange(true)) {
-      std::call_once(weight.isKept, [&] { weight.kept = laidOutFor(op->getResult(0), compute(op, operands)[0]); });
+      std::call_once(weight.isKept,
+                     [&] { weight.kept = laidOutFor(op->getResult(0), compute(op, operands)[0]); });
       return {weight.kept};
     }
   }

@@ -44,7 +44,7 @@ def within_bounds(*words, gibibytes=2, seconds=60):
     return done
 
 
-def peak_bytes_to_convert(source, output):
+def peak_bytes_to_convert(source, output, *flags):
     """GNU time starts lathe, since a child of this process would count its pages too."""
-    command = ["time", "--format=%M", BINARY, "convert", source, "-o", output]
+    command = ["time", "--format=%M", BINARY, "convert", source, "-o", output, *flags]
     return int(subprocess.run(command, capture_output=True, check=True).stderr.split()[-1]) << 10

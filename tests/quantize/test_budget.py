@@ -30,12 +30,14 @@ def told(summary):
     return float(re.search(r"error +y0 +([\d.]+)%", summary)[1]) / 100
 
 
-@pytest.mark.parametrize("flags", [(), ("--input-io", "int8")])
-def test_scores_beside_pixels_are_mended_unasked(detector, flags):
-    summary = detector.quantize("int8", *flags)
+def test_scores_beside_pixels_are_joined_in_float(detector):
+    assert told(detector.quantize("int8")) < 0.03
+    assert relative_error(detector.run()[:, 4:], detector.want[:, 4:]) < 0.03
+
+
+def test_scores_beside_pixels_are_mended_unasked(detector):
+    summary = detector.quantize("int8", "--input-io", "int8")
     assert kept(summary) == ["concat"] and told(summary) < 0.03
-    if not flags:
-        assert relative_error(detector.run()[:, 4:], detector.want[:, 4:]) < 0.03
 
 
 @pytest.mark.parametrize("flags", ["--io=int8", "--output-io=int8", "--all-integer"])
@@ -109,15 +111,62 @@ def test_ruinous_weights_stay_in_float(tmp_path):
 
 def test_a_budget_keeps_only_the_concatenation_in_float(detector):
     report = detector.folder / "r.json"
-    assert kept(detector.quantize("int8", "--max-error", 0.03, "--report", report)) == ["concat"]
-    assert relative_error(detector.run()[:, 4:], detector.want[:, 4:]) < 0.03
+    summary = detector.quantize("int8", "--input-io=int8", "--max-error", 0.03, "--report", report)
+    assert kept(summary) == ["concat"] and told(summary) < 0.03
     assert len(json.loads(report.read_text())["kept_in_float"]) == 1
 
 
 def test_scores_are_found_within_nested_concatenations(tmp_path):
     model = Model(tmp_path, lambda x: jnp.concatenate([head(x), head(x[:8], 1)]).T, (32, 16))
-    assert set(kept(model.quantize("int8", "--max-error", 0.03))) == {"concat"}
+    assert set(kept(model.quantize("int8", "--input-io=int8", "--max-error", 0.03))) == {"concat"}
+    model.quantize("int8", "--max-error", 0.03)
     assert relative_error(model.run()[4:], model.want[4:]) < 0.03
+
+
+@pytest.fixture(scope="module")
+def branches(tmp_path_factory):
+    def uneven(x):
+        """The third branch is nearly all of the result."""
+        gains = [0.05, 0.05, 1, 0.05]
+        return sum(jnp.tanh(x @ weights(64, 256, seed=i)) * gain for i, gain in enumerate(gains))
+
+    return Model(tmp_path_factory.mktemp("branches"), uneven, (32, 64))
+
+
+@pytest.mark.parametrize("budget", [("--max-error", 0.03), ("--extra-bytes", "8kB")])
+def test_four_bits_become_eight_where_they_lose_most(branches, budget):
+    branches.quantize("weights4")
+    size, error = branches.file.stat().st_size, branches.error()
+    assert kept(branches.quantize("weights4", *budget, "--verify")) == []
+    assert branches.error() < 0.03 < error / 1.5
+    one_layer = 64 * 256 / 2
+    assert one_layer < branches.file.stat().st_size - size < 1.5 * one_layer
+
+
+def test_four_bits_become_float_where_eight_are_too_few(branches):
+    assert kept(branches.quantize("weights4", "--max-error", 0.001)) != []
+    assert branches.error() < 0.0015
+
+
+def test_extra_bytes_keep_the_worst_layer_in_float(branches):
+    assert kept(branches.quantize("dynamic", "--extra-bytes", "40kB")) == []
+    error = branches.error()
+    assert kept(branches.quantize("dynamic", "--extra-bytes", "60kB")) == ["dense"]
+    assert branches.error() < error / 4
+
+
+def test_extra_bytes_that_cannot_mend_an_output_are_refused(tmp_path):
+    model = Model(tmp_path, lambda x: x @ weights(8, 64) + crushed(x) @ weights(8, 64), (16, 8))
+    message = refused(*model.command("int8", "--extra-bytes", 1))
+    assert "the error is still" in message and "--max-error inf" in message
+    model.quantize("int8", "--extra-bytes", 1, "--max-error", "inf")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"), [(("--max-error", 0.1), "one budget"), (("--io=int8",), "integers only")]
+)
+def test_extra_bytes_exclude(detector, flags, words):
+    assert words in refused(*detector.command("int8", "--extra-bytes", "1MB", *flags), status=2)
 
 
 def test_a_budget_of_zero_leaves_a_float_model(detector):

@@ -111,7 +111,7 @@ def normalized(x):
 @pytest.mark.parametrize("function", [residual, joined, flattened, normalized])
 def test_weak_channels_survive(tmp_path, function):
     model = Model(tmp_path, function, (1, 12, 12, 3))
-    assert "in float" not in model.quantize("int8")
+    model.quantize("int8", "--all-integer")
     assert model.error() < 0.04
 
 

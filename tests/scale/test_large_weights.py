@@ -115,3 +115,22 @@ def test_a_write_that_fails_leaves_no_file(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1 and "File too large" in done.stderr
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_calibration_holds_few_weights_at_a_time(tmp_path):
+    variables = [
+        tf.Variable(RANDOM.standard_normal((1024, 1024), "float32") / 32) for _ in range(48)
+    ]
+
+    def call(x):
+        for w in variables:
+            x = x + tf.tanh(x @ w) / 8
+        return x
+
+    x = RANDOM.standard_normal((8, 4, 1024), "float32")
+    np.save(tmp_path / "samples.npy", x)
+    source, file = save(tmp_path, call, x[0], variables), tmp_path / "m.tflite"
+    flags = "--quantize", "int8", "--all-integer", "--calibration", tmp_path / "samples.npy"
+    assert peak_bytes_to_convert(source, file, *flags) < 100 << 20
+    want = call(x[0]).numpy()
+    assert np.linalg.norm(run(file, x[0]) - want) < 0.15 * np.linalg.norm(want)

@@ -45,6 +45,48 @@ def test_convolutions_span_several_blocks(tmp_path, groups, outputs):
     jax_models.check(tmp_path, convolve, floats(2, 19, 17, 6), on=["run"])
 
 
+@pytest.mark.parametrize("groups", [1, 43])
+def test_large_images_are_convolved_in_bands(tmp_path, groups):
+    def convolve(x):
+        results = []
+        for size, stride, dilation, pads in [
+            (3, 1, 1, (1, 1)),
+            (3, 2, 2, (30, 0)),
+            (5, 3, 1, (0, 33)),
+        ]:
+            kernel = weight(size, size, 43 // groups, 43)
+            window = (stride, stride), (pads, (1, 2)), None, (dilation, dilation)
+            results.append(
+                jax.lax.conv_general_dilated(x, kernel, *window, ("NHWC", "HWIO", "NHWC"), groups)
+            )
+        return results
+
+    jax_models.check(tmp_path, convolve, floats(2, 71, 53, 43), on=["run"])
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 7, 790])
+def test_deep_products_are_summed_in_parts(tmp_path, rows):
+    def both_ways(a, b, c):
+        return a @ b, a @ c.T, jnp.broadcast_to(a[:, :1], a.shape) @ b[::-1]
+
+    arrays = floats(rows, 800), floats(800, 17), floats(530, 800)
+    jax_models.check(tmp_path, both_ways, *arrays, on=["run"])
+
+
+def test_reductions_over_any_axes_keep_nan_and_infinity(tmp_path):
+    sets = [axes for count in (1, 2, 3) for axes in itertools.combinations(range(3), count)]
+
+    def reductions(x):
+        return [getattr(x, name)(axes) for name in ("sum", "mean", "max", "min") for axes in sets]
+
+    x = floats(5, 37, 19)
+    x[0, 1, 2], x[1, 2, 3], x[2, 3, 4] = np.nan, -np.float32("nan"), -np.inf
+    ours = jax_models.save(jax_models.jit(reductions), [x], tmp_path)
+    got = targets.load(ours, "run", tmp_path)({"xs[0]": x})
+    for index, want in enumerate(reductions(x)):
+        assert_close(got[f"y{index}"], np.asarray(want))
+
+
 def test_transposes_of_every_order_keep_each_element(tmp_path):
     def transposes(*xs):
         return [x.transpose(order) + 1 for x in xs for order in itertools.permutations(range(3))]

@@ -148,6 +148,11 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       {"--max-error", "FLOAT",
        "The relative error that an output may have; ops stay in float to meet it",
        Take<double>([&](double error) { quantization.maxError = error; })},
+      {"--extra-bytes", "BYTES",
+       "What wider weights for the layers that lose most may add, as in 2MB",
+       Text([&](const std::string &bytes) {
+         quantization.extraBytes = parseBytes("--extra-bytes", bytes);
+       })},
       {"--stream", "NAME:AXIS", "Feed this input's axis a few rows at a time",
        Text([=](StringRef word) {
          auto [name, number] = word.rsplit(':');

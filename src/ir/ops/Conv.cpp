@@ -36,7 +36,7 @@ Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias,
   // A large image is padded in bands, which stay in the cache.
   constexpr int64_t kLargeImage = 1 << 20, kPlaces = 768, kLeastRows = 4;
   if (!window.isPadded() || x.byteSize() < kLargeImage || x.isDeferred() ||
- llvm::is_contained(join(shape, filter.shape()), 0))
+      llvm::is_contained(join(shape, filter.shape()), 0))
     return slide(filter, low, high, shape);
   int64_t places = elementCount(shape.drop_back()) / shape[1];
   int64_t rows = std::max(kPlaces / places, kLeastRows * filter.dim(1) / 2);

@@ -115,7 +115,9 @@ Specs DequantizeOp::infer(Shapes op) {
 
 Tensor DequantizeOp::evaluate(Args op, const Spec &result) {
   if (op.getInput().dtype() == DType::I8 && op.getInput().shape() == IntsRef(result.sizes()) &&
-      op.getZeroPoint().size() == 1 && (op.getScale().rank() == 0 || op.getScale().size() == 1 || (op.getScale().dim(-1) == 1 && op.getInput().dim(-1) > 1))) {
+      op.getZeroPoint().size() == 1 &&
+      (op.getScale().rank() == 0 || op.getScale().size() == 1 ||
+       (op.getScale().dim(-1) == 1 && op.getInput().dim(-1) > 1))) {
     Tensor real = Tensor::empty(DType::F32, result.sizes());
     auto spread = [&](const Tensor &x) { return x.dense().broadcast(real.shape()); };
     float zero = op.getZeroPoint().toVector<float>()[0];

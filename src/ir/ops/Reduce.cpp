@@ -69,7 +69,8 @@ Tensor ReduceOp::evaluate(Args op, const Spec &spec) {
     return sumFloats(op.getInput(), op.getAxes(), combiner == Mean ? length : 1)
         .reshape(spec.sizes());
   if (spec.dtype == DType::F32 && (combiner == Max || combiner == Min) && op.getInput().size() > 0)
-    return extremeFloats(withAxesLast(op.getInput(), op.getAxes(), DType::F32), length, combiner == Max)
+    return extremeFloats(withAxesLast(op.getInput(), op.getAxes(), DType::F32), length,
+                         combiner == Max)
         .reshape(spec.sizes());
   return visitComputeType(isFloat(spec.dtype) ? DType::F64 : spec.dtype, [&]<typename T>() {
     Tensor rows = withAxesLast(op.getInput(), op.getAxes(), dtypeOf<T>);

@@ -16,7 +16,7 @@ Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool rea
 /// beside ops that are in float anyway. Returns those of the rest that are to be dynamic. A
 /// model that needs no floats between its layers has none, unless the caller insists.
 OpSet spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
-                   const Integers &integers, bool insistsOnDynamic = false);
+                    const Integers &integers, bool insistsOnDynamic = false);
 
 /// Quantizes the `chosen` ops of `program` in its clone, which `copies` leads to.
 void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,

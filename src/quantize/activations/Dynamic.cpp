@@ -7,7 +7,9 @@
 
 namespace lathe::quant {
 
-static bool isTrueLayer(mlir::Operation *op) { return op->hasTrait<HasWeights>() && !isScaling(op); }
+static bool isTrueLayer(mlir::Operation *op) {
+  return op->hasTrait<HasWeights>() && !isScaling(op);
+}
 
 /// The ops that read, at any distance, a result of one that `isSource`.
 static OpSet findOpsAfter(mlir::Operation *root, function_ref<bool(mlir::Operation *)> isSource) {

@@ -1,5 +1,6 @@
-// A dynamic layer reads and writes floats, and rounds its input on a grid that it finds at run time,
-// for each row of a matrix. Between float ops that costs no more than fixed grids do, and loses less.
+// A dynamic layer reads and writes floats, and rounds its input on a grid that it finds at run
+// time, for each row of a matrix. Between float ops that costs no more than fixed grids do, and
+// loses less.
 #pragma once
 
 #include "quantize/activations/Roles.h"

@@ -88,7 +88,7 @@ Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool rea
 }
 
 OpSet spareFloatOps(Layers &ops, mlir::ModuleOp program, const Calibration &calibration,
-                   const Integers &integers, bool insistsOnDynamic) {
+                    const Integers &integers, bool insistsOnDynamic) {
   OpSet integer(ops.begin(), ops.end());
   for (mlir::Operation *op :
        findRuinous(ops, Ranges(program, ops, calibration, integers), integers))

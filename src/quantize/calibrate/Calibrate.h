@@ -34,12 +34,16 @@ struct Calibration {
   BiasShifts biasShifts;
   /// In int8, the layers that find their input's grid at run time, and the tables before them.
   llvm::DenseSet<mlir::Operation *> dynamic;
+  /// In weights4, the layers that have 8 bits.
+  llvm::DenseSet<mlir::Operation *> eightBits;
 
   // A search quantizes the program many times, and these are its slowest parts.
   mutable llvm::DenseMap<mlir::Operation *, Rounding> roundings;
   mutable llvm::DenseMap<mlir::Value, SmallVector<std::pair<Demands, Grid>, 1>> grids;
   /// By their readers.
-  mutable std::map<std::vector<mlir::Operation *>, std::shared_ptr<const FittedMatrix>> fitted;
+  mutable std::map<std::pair<std::vector<mlir::Operation *>, Mode>,
+                   std::shared_ptr<const FittedMatrix>>
+      fitted;
 };
 
 enum class Detail : uint8_t {

@@ -8,7 +8,7 @@ namespace lathe::quant {
 namespace {
 
 /// A core does the first in a fraction of a second, and the second in about ten seconds.
-constexpr double kCheapWork = 8e9, kReportWork = 4e11;
+constexpr double kCheapWork = 8e9, kThoroughWork = 4e11;
 constexpr double kWorkPerElement = 40, kWorkToRunAnOp = 1e5, kWorkToQuantizeAnOp = 5e6;
 constexpr double kTripsOfALoop = 32;
 
@@ -43,10 +43,10 @@ int64_t Effort::samplesToTell() const { return std::clamp<int64_t>(cheapRuns() /
 
 int64_t Effort::samplesToRank() const { return std::clamp<int64_t>(cheapRuns() / 32, 2, 16); }
 
-int64_t Effort::trials(int64_t runs, bool isForReport) const {
+int64_t Effort::trials(int64_t runs, bool isThorough) const {
   double work = workToBuild + workToRun * static_cast<double>(runs);
-  return static_cast<int64_t>(isForReport ? std::clamp(kReportWork / work, 96.0, 1024.0)
- : std::clamp(2 * kCheapWork / work, 24.0, 1024.0));
+  return static_cast<int64_t>(isThorough ? std::clamp(kThoroughWork / work, 96.0, 1024.0)
+                                         : std::clamp(2 * kCheapWork / work, 24.0, 1024.0));
 }
 
 } // namespace lathe::quant

@@ -20,7 +20,7 @@ public:
   int64_t samplesToRank() const;
   bool isCheap(int64_t runs) const { return runs <= cheapRuns(); }
   /// How often a search may quantize the model and run it on so many samples.
-  int64_t trials(int64_t runs, bool isForReport = false) const;
+  int64_t trials(int64_t runs, bool isThorough = false) const;
 
 private:
   int64_t cheapRuns() const;

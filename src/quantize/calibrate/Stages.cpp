@@ -13,8 +13,8 @@ struct Cut {
 };
 
 bool isWeight(mlir::Operation *op) {
-  return isa<ConstantOp>(op) || (isa<DequantizeOp, CastOp>(op) &&
-                                 op->getOperand(0).getDefiningOp<ConstantOp>());
+  return isa<ConstantOp>(op) ||
+         (isa<DequantizeOp, CastOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>());
 }
 
 std::vector<Cut> findCuts(mlir::Block &body, int64_t samples, double stretch) {

@@ -204,8 +204,7 @@ void Statistics::merge(const Statistics &later) {
 std::vector<Statistics::Mass> Statistics::masses() const {
   std::vector<Mass> all;
   // The outer bins hold all that is beyond them, so they say nothing of where those values lie.
-  if (float peak = std::max(-low, high);
-      peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
+  if (float peak = std::max(-low, high); peak > middleOf(kBinsPerSign - 1) || peak < middleOf(1))
     return all;
   std::vector<Bin> filled = allBins();
   for (Bin bin : filled)

@@ -53,9 +53,9 @@ void balance(Val x, const Readers &readers, Calibration &calibration) {
     Emitter own(layer);
     Val weights = layer.getWeights();
     if (balance.subtractsMean) {
-      Tensor bias = matrixProduct(offset.reshape({1, offset.size()}),
-                                  weights.constant().transpose({1, 0}),
-                                  Tensor::of<float>(biasOf(layer)));
+      Tensor bias =
+          matrixProduct(offset.reshape({1, offset.size()}), weights.constant().transpose({1, 0}),
+                        Tensor::of<float>(biasOf(layer)));
       weights.constant().evict();
       layer.getBiasMutable().assign(constant(bias.reshape(bias.size())));
     }
@@ -75,10 +75,9 @@ bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration)
   llvm::MapVector<std::pair<mlir::Value, mlir::Block *>, Readers> readers;
   for (mlir::Operation *op : layers)
     if (auto layer = dyn_cast<DenseOp>(op); layer && calibration.dynamic.contains(op))
- if (Val weights = layer.getWeights(); weights.constant() &&
-                                         weights.hasOneUse() &&
-                                         !tables.contains(elementCount(weights.shape())))
-      readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
+      if (Val weights = layer.getWeights(); weights.constant() && weights.hasOneUse() &&
+                                            !tables.contains(elementCount(weights.shape())))
+        readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
   for (const auto &[place, own] : readers)
     balance(place.first, own, calibration);
   return !readers.empty();

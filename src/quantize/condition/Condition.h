@@ -18,8 +18,8 @@ std::optional<float> maskLevelOf(mlir::Operation *softmax);
 /// Keeps such rows even in a program that has been quantized.
 void levelMaskedScores(mlir::Operation *root);
 
-/// Evens out the channels that the dynamic ones among `layers` read, as Balance.h has it, and records the
-/// means of what they read then. Returns whether there are such.
+/// Evens out the channels that the dynamic ones among `layers` read, as Balance.h has it, and
+/// records the means of what they read then. Returns whether there are such.
 bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration);
 
 /// Scales up the weak output channels of layers, and scales down the weights that read them. If it

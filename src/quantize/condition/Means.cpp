@@ -34,10 +34,11 @@ Tensor commonError(ArrayRef<Means> errors) {
   return Tensor::of<double>(common).cast(DType::F32);
 }
 
-/// For each of the layers, its means in float on each sample. Gives the bytes of the largest result.
+/// For each of the layers, its means in float on each sample. Gives the bytes of the largest
+/// result.
 int64_t findMeans(Function function, const Calibration &calibration,
-                               const std::map<int64_t, Tensors> &samples,
-                               llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
+                  const std::map<int64_t, Tensors> &samples,
+                  llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
   Interpreter fresh(function->getParentOfType<mlir::ModuleOp>());
   int64_t largest = 1;
   for (const auto &[index, inputs] : samples) {

@@ -43,6 +43,33 @@ std::vector<Harm> measureHarm(int64_t layers, int64_t trials,
   return harms;
 }
 
+static Ints greatestFirst(int64_t count, function_ref<double(int64_t)> valueOf) {
+  Ints ranked = range(count);
+  llvm::stable_sort(ranked, [&](int64_t a, int64_t b) { return valueOf(a) > valueOf(b); });
+  return ranked;
+}
+
+Ints worstFirst(ArrayRef<Harm> harms) {
+  return greatestFirst(std::ssize(harms), [&](int64_t layer) { return harms[layer].error; });
+}
+
+Ints bestBuys(ArrayRef<Harm> harms, IntsRef prices, int64_t budget) {
+  auto worthOf = [&](int64_t layer) {
+    auto [error, groupSize] = harms[layer];
+    return error * error / static_cast<double>(groupSize * prices[layer]);
+  };
+  Ints bought;
+  // An op without weights is free in bytes, but not in time.
+  for (int64_t layer : greatestFirst(std::ssize(harms), [&](int64_t layer) {
+         return prices[layer] > 0 ? worthOf(layer) : 0;
+       }))
+    if (prices[layer] > 0 && prices[layer] <= budget) {
+      bought.push_back(layer);
+      budget -= prices[layer];
+    }
+  return bought;
+}
+
 Ints extend(Ints kept, IntsRef ranked, Suffices suffices) {
   Ints rest = without(ranked, kept);
   Progress progress("keeping layers in float", 2 * std::bit_width(rest.size()));

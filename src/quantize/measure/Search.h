@@ -29,4 +29,11 @@ Ints extend(Ints kept, IntsRef ranked, Suffices suffices);
 /// `kept`, which suffices and has the worst first, less those that it can spare.
 Ints prune(Ints kept, int64_t trials, Suffices suffices);
 
+/// The layers by their errors.
+Ints worstFirst(ArrayRef<Harm> harms);
+
+/// The layers that take away most squared error for their `prices`, which add up to at most
+/// `budget`.
+Ints bestBuys(ArrayRef<Harm> harms, IntsRef prices, int64_t budget);
+
 } // namespace lathe::quant

@@ -66,7 +66,7 @@ uint64_t digestOf(const Tensor &matrix) {
 }
 
 void shrinkAlone(mlir::Operation *op, ArrayRef<double> means, Mode mode, bool hasOneScale = false,
- Rounding *known = nullptr) {
+                 Rounding *known = nullptr) {
   Emitter before(op);
   if (isa<ConstantOp>(op))
     halveConstant(op);
@@ -111,6 +111,9 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
         assumed.contains(op) ? assumed.at(op) : calibration.of(op->getOperand(0)).moments;
     return moments.isKnown() ? &moments : nullptr;
   };
+  auto modeOf = [&](mlir::Operation *op) {
+    return calibration.eightBits.contains(op) ? Mode::Dynamic : mode;
+  };
   bool fitsAny = llvm::any_of(chosen, inputOf);
   llvm::MapVector<uint64_t, std::vector<mlir::Operation *>> matrices;
   for (mlir::Operation *op : chosen) {
@@ -120,7 +123,7 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
     else if (isa<ConstantOp>(op))
       shrinkAlone(copy, {}, mode);
     else
-      shrinkAlone(copy, calibration.of(op->getOperand(0)).means(), mode,
+      shrinkAlone(copy, calibration.of(op->getOperand(0)).means(), modeOf(op),
                   calibration.hasOneScale(op), &calibration.roundings[op]);
   }
   if (!fitsAny)
@@ -131,11 +134,14 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
     SmallVector<MatrixReader> readers;
     for (mlir::Operation *op : ops)
       readers.push_back({copies.lookup(op), inputOf(op)});
-    std::shared_ptr<const FittedMatrix> &matrix = calibration.fitted[ops];
+    // A matrix is stored once, as wide as any of its readers has it.
+    Mode own =
+        llvm::all_of(ops, [&](auto *op) { return modeOf(op) == mode; }) ? mode : Mode::Dynamic;
+    std::shared_ptr<const FittedMatrix> &matrix = calibration.fitted[{ops, own}];
     if (!matrix && llvm::any_of(ops, inputOf))
-      matrix = fitMatrix(readers, mode);
+      matrix = fitMatrix(readers, own);
     for (const MatrixReader &reader : readers)
-      matrix ? replaceReader(reader, *matrix) : shrinkAlone(reader.op, {}, mode);
+      matrix ? replaceReader(reader, *matrix) : shrinkAlone(reader.op, {}, own);
     progress.advance();
   }
 }

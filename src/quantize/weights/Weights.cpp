@@ -191,8 +191,7 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
       offset = levelOf(offset, scale * accumulator->inputScale) * (scale * accumulator->inputScale);
 
   Vals operands{op->getOperand(0),
-                fromChannels(rounding.levels,
-                             hasOneScale ? ArrayRef(greatest) : ArrayRef(scales))};
+                fromChannels(rounding.levels, hasOneScale ? ArrayRef(greatest) : ArrayRef(scales))};
   if (op->getNumOperands() > 2 || !means.empty())
     operands.push_back(constant(Tensor::of<float>(bias)));
   op->setOperands(operands.values());

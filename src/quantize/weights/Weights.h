@@ -14,8 +14,8 @@ struct Accumulator {
 
 /// What rounding a layer's weights has found, which spares reading them when it is done again.
 struct Rounding {
-  /// For each channel: the scale that its weights ask for, the one that they got, and the mean error
-  /// that this causes.
+  /// For each channel: the scale that its weights ask for, the one that they got, and the mean
+  /// error that this causes.
   std::vector<float> ownScales, scales, errors;
   /// A recipe, unless its owner has made it resident.
   Tensor levels;
@@ -40,7 +40,7 @@ SmallVector<float, 6> biasOf(mlir::Operation *layer);
 /// makes up for the mean error. Returns the greatest scale.
 float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
                     std::optional<Accumulator> accumulator, bool hasOneScale = false,
- Rounding *known = nullptr);
+                    Rounding *known = nullptr);
 
 /// Makes a gather from a constant table read int8 rows, each with a scale of its own.
 void quantizeTable(mlir::Operation *op);

@@ -5,8 +5,8 @@
 
 namespace lathe {
 
-/// The sums of a float32 tensor over `axes`, which stay with a size of 1. They are taken in float64,
-/// and then divided by `divisor`.
+/// The sums of a float32 tensor over `axes`, which stay with a size of 1. They are taken in
+/// float64, and then divided by `divisor`.
 Tensor sumFloats(const Tensor &x, IntsRef axes, int64_t divisor = 1);
 
 /// The least and greatest of some values, which must not be empty. With a NaN, both are NaN.

@@ -27,8 +27,7 @@ using Lanes [[gnu::vector_size(32), gnu::aligned(4)]] = float;
 constexpr int64_t kLanes = 8, kRows = TunedKernels::kTileRows;
 constexpr int64_t kColumns = TunedKernels::kTileColumns, kVectors = kColumns / kLanes;
 
-template <int64_t Count>
-void multiplyTile(Rows out, Rows before, Patches a, const float *panel) {
+template <int64_t Count> void multiplyTile(Rows out, Rows before, Patches a, const float *panel) {
 #pragma clang fp contract(fast)
   Lanes sums[Count][kVectors] = {};
   for (const TunedKernels::Run *run = a.runs; run != a.runs + a.runCount; ++run) {
@@ -161,19 +160,20 @@ void softmax(float *out, const float *in, int64_t count) {
 
 } // namespace
 
-const TunedKernels LATHE_KERNELS = {
-    multiplyPanels,
-    [](float *out, const float *a, Rows b) {
-      Vector::Map(out, b.length).noalias() += Vector::Map(a, b.count) * matrix(b);
-    },
-    [](float *out, const float *a, Rows b) {
-      Vector::Map(out, b.count).noalias() += Vector::Map(a, b.length) * matrix(b).transpose();
-    },
-    multiplyChannels,
-    sigmoid,
-    swish,
-    gelu,
-    geluTanh,
-    softmax};
+const TunedKernels LATHE_KERNELS = {multiplyPanels,
+                                    [](float *out, const float *a, Rows b) {
+                                      Vector::Map(out, b.length).noalias() +=
+                                          Vector::Map(a, b.count) * matrix(b);
+                                    },
+                                    [](float *out, const float *a, Rows b) {
+                                      Vector::Map(out, b.count).noalias() +=
+                                          Vector::Map(a, b.length) * matrix(b).transpose();
+                                    },
+                                    multiplyChannels,
+                                    sigmoid,
+                                    swish,
+                                    gelu,
+                                    geluTanh,
+                                    softmax};
 
 } // namespace lathe

@@ -161,9 +161,11 @@ Unsupported findFloatOperators(StringRef path) {
           (llvm::none_of(*op->inputs(), isReal) && llvm::none_of(*op->outputs(), isReal)))
         continue;
       int32_t named = op->outputs()->size() == 0 ? op->inputs()->Get(0) : op->outputs()->Get(0);
-      bool isDynamic = builtinOf(code).integer.result == Result::Weighted &&
-                       !isReal(op->inputs()->Get(1));
-      found.add({format("{0}{1}", isDynamic ? "dynamic " : "", schema::EnumNameBuiltinOperator(code)), graph->tensors()->Get(named)->name()->str()});
+      bool isDynamic =
+          builtinOf(code).integer.result == Result::Weighted && !isReal(op->inputs()->Get(1));
+      found.add(
+          {format("{0}{1}", isDynamic ? "dynamic " : "", schema::EnumNameBuiltinOperator(code)),
+           graph->tensors()->Get(named)->name()->str()});
     }
   return found;
 }
