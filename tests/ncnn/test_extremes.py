@@ -1,9 +1,10 @@
 """Values and sizes at the edge of what ncnn's layers and files hold."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import lathe_text, targets
-from harness.command import within_bounds
+from harness import jax_models, lathe_text, ncnn, targets
+from harness.command import refused, within_bounds
 from harness.compare import assert_close
 from harness.programs import Program, sample
 
@@ -72,3 +73,31 @@ def test_a_custom_op_cannot_pass_for_a_recurrent_layer(tmp_path):
     }}"""
     done = within_bounds("convert", lathe_text.save(tmp_path, text), "-o", tmp_path / "m.param")
     assert "1 operation has no ncnn form\n  LSTM" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("function", "large"),
+    [
+        (lambda x: x + 1 > 0, 2**31 - 1),
+        (lambda x: 1 - x, -(2**31)),
+        (lambda x: jnp.abs(x), -(2**31)),
+        (lambda x: x * x, 2**16),
+        (lambda x: jnp.asarray([1.0, 2, 3]).at[x * 2**16].get(mode="clip"), 2**16),
+        (lambda x: x.sum(), 2**30),
+    ],
+)
+def test_an_overflow_gives_nan(tmp_path, function, large):
+    jitted = jax_models.jit(lambda x: (function(x).astype("float32"), x.astype("float32")))
+    x = np.int32([0, 3, 1000])
+    file, report = targets.convert(jax_models.save(jitted, [x], tmp_path), "ncnn", tmp_path)
+    for _, run, _ in ncnn.ways(file, report):
+        assert_close(run({"xs[0]": x})["y0"], jitted(x)["y0"])
+        got = run({"xs[0]": np.int32([0, large, large])})
+        assert np.isnan(got["y0"]).all()
+        assert got["y1"].tolist() == [0, np.float32(large), np.float32(large)]
+
+
+def test_a_bool_that_an_overflow_would_change_is_refused(tmp_path):
+    model = jax_models.save(jax_models.jit(lambda x: x + 1 > 0), [np.int32([1])], tmp_path)
+    assert "may overflow" in refused("convert", model, "-o", tmp_path / "m.param")
+    targets.convert(model, "ncnn", tmp_path, "--allow-narrowing")

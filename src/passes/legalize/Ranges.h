@@ -30,6 +30,8 @@ public:
   /// The same, if products too are taken to be finite. Guards for NaN and infinities ask this, so
   /// that a network's activations stay one layer each.
   Range pastLayers(Val x);
+  /// Bounds an input, before anything is asked that depends on it.
+  void limit(Val input, const Range &range) { known[input] = range; }
 
 private:
   /// From those of the operands, which are known.

@@ -1,7 +1,12 @@
 // ncnn holds integers in floats, which do not wrap, and which round past 2^24.
 #include "formats/ncnn/write/Prepare.h"
 #include "formats/ncnn/write/Routes.h"
+#include "formats/ncnn/write/Rulers.h"
+#include "formulas/Spoiling.h"
 #include "ir/analysis/Match.h"
+#include "ir/analysis/Work.h"
+#include "support/Names.h"
+#include "llvm/ADT/BitVector.h"
 
 #include <bit>
 
@@ -112,7 +117,81 @@ Verdict judgeWrapping(mlir::Operation *op) {
   return Verdict::replace(cast(floorMod(x - lowest, 1 << bitWidth(dtype)) + lowest, dtype));
 }
 
+/// Whether `y` is the x + n of select(x < 0, x + n, x), which counts an index from the end.
+bool countsFromEnd(Val y) {
+  BinaryOp sum = definedBy(y, Binary::Add);
+  auto choice = onlyUser<SelectOp>(y);
+  BinaryOp test = sum && choice ? definedBy(choice->getOperand(0), Binary::Less) : nullptr;
+  return test && y == choice->getOperand(1) && test.getLhs() == sum.getLhs() &&
+         Val(test.getRhs()).splat() == 0 && Val(sum.getRhs()).splat() >= 0;
+}
+
+bool mayOverflow(Val y, Ranges &ranges) {
+  using enum Binary;
+  mlir::Operation *op = y.getDefiningOp();
+  if ((y.dtype() != DType::I32 && y.dtype() != DType::I64) || llvm::is_contained(y.shape(), 0))
+    return false;
+  std::optional<Combiner> combiner = combinerOf(op);
+  if (auto sums = dyn_cast<ScatterOp>(op); sums && combiner == Combiner::Sum) {
+    Val updates = sums.getUpdates();
+    double count =
+        updates.isStatic() ? static_cast<double>(elementCount(updates.shape())) : kLargestExact;
+    return ranges.of(sums.getInput()).peak() + count * ranges.of(updates).peak() >=
+           -lowestOf(y.dtype());
+  }
+  bool grows = computes(op, {Add, Sub, Mul, Div, FloorDiv, Pow, ShiftLeft}) ||
+               computes(op, {Unary::Neg, Unary::Abs, Unary::Square}) || isa<CastOp>(op) ||
+               combiner == Combiner::Sum || combiner == Combiner::Prod || multiplicationsOf(op) > 0;
+  return grows && !isSize(y) && !countsFromEnd(y) && ranges.of(y).mayWrap;
+}
+
 } // namespace
+
+void guardOverflows(Function function) {
+  Ranges ranges;
+  for (Val x : function.getArguments())
+    if (x.dtype() == DType::I64)
+      ranges.limit(x, {INT32_MIN, INT32_MAX});
+  // For each tensor, the results before it that may overflow.
+  llvm::DenseMap<mlir::Value, llvm::BitVector> risks;
+  Vals risky;
+  for (mlir::Operation &op : function.front())
+    for (Val y : op.getResults()) {
+      llvm::BitVector own;
+      for (Val x : isa<ShapeOp>(op) ? Vals() : Vals(op.getOperands()))
+        own |= risks.lookup(x);
+      if (mayOverflow(y, ranges) && !isAllowed(&op)) {
+        risky.push_back(y);
+        own.resize(risky.size());
+        own.set(risky.size() - 1);
+      }
+      risks[y] = own;
+    }
+  mlir::Operation &end = function.front().back();
+  Emitter before(&end);
+  auto overflows = llvm::map_to_vector(risky, [](Val y) {
+    // The float may have been rounded down on its way.
+    double limit = -lowestOf(y.dtype()) * (1 - 0x1p-16);
+    return reduce(Combiner::Max, greater(abs(floats(y)), limit), range(y.rank()));
+  });
+  for (auto [port, output] : llvm::zip(outputsOf(function), end.getOpOperands())) {
+    Val any;
+    for (unsigned place : risks[output.get()].set_bits())
+      any = any ? any | overflows[place] : overflows[place];
+    if (!any)
+      continue;
+    LATHE_REQUIRE(
+        port.spec.dtype != DType::Bool,
+        "the output {0} depends on integers that may overflow, which ncnn's floats do not, "
+        "and a bool could not show that\n"
+        "note: cast it to a float, or if yours stay within 2^24, pass --allow-narrowing",
+        quoted(port.name));
+    assume(
+        function,
+        "no int32 or int64 overflows; if one does, the outputs are NaN, or an integer's extreme");
+    output.set(spoiled(output.get(), any, port.name));
+  }
+}
 
 std::optional<Verdict> judgeDigits(BinaryOp op, Ranges &ranges) {
   using enum Binary;

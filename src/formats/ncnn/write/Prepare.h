@@ -15,6 +15,9 @@ constexpr StringRef kAllowsNarrowing = "lathe.allows_narrowing";
 /// The program's only function, with 1 for the inputs' unknown first sizes if they are a batch.
 Function withOneSample(mlir::ModuleOp program);
 
+/// Floats do not wrap, so this spoils the outputs of a call in which an int32 or int64 overflows.
+void guardOverflows(Function function);
+
 /// Runs the optimizer on what preparing has uncovered.
 void optimizeAgain(mlir::ModuleOp program);
 

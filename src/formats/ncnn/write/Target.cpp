@@ -166,6 +166,7 @@ public:
     measureOutputs(function);
     if (options.allowNarrowing)
       program->setAttr(kAllowsNarrowing, mlir::UnitAttr::get(program.getContext()));
+    guardOverflows(function);
     Unsupported unsupported = judgeAll(program);
     if (Ranges ranges; unsupported.empty())
       judgeIntegerOutputs(function, ranges, unsupported);
