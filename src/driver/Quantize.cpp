@@ -5,6 +5,8 @@
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "support/Names.h"
+#include "tensor/Arrays.h"
+#include "verify/Inputs.h"
 #include "verify/Verify.h"
 #include "llvm/Support/Path.h"
 
@@ -35,6 +37,43 @@ void reportErrors(ArrayRef<std::pair<std::string, double>> errors, Report &repor
     }
 }
 
+/// One level that differs spreads through a deep network, as it does between a runtime's kernels.
+constexpr double kMostNoise = 0.25;
+
+/// Seeded inputs, pushed to the ends of their grids.
+std::vector<Array> saturatingInputs(Function function) {
+  constexpr double kGain = 256;
+  constexpr int64_t kExtent = 32;
+  std::vector<Port> ports = inputsOf(function);
+  std::vector<Array> arrays;
+  for (auto [port, x] : llvm::zip(ports, seededInputs(ports, 1, kExtent))) {
+    DType dtype = x.dtype();
+    auto values = x.toVector<double>();
+    auto end = [&](bool isLow) {
+      return (isLow ? Tensor::lowest(dtype) : Tensor::highest(dtype)).toVector<double>()[0];
+    };
+    if (isFloat(dtype))
+      llvm::for_each(values, [](double &value) { value *= kGain; });
+    else if (isInteger(dtype) && bitWidth(dtype) <= 16)
+      llvm::for_each(values, [&](double &value) { value = end(std::fmod(value, 2) == 0); });
+    arrays.push_back(toArray(port.name, Tensor::of<double>(values, x.shape()).cast(dtype)));
+  }
+  return arrays;
+}
+
+/// Whether the outputs are seen to stay near the source's on a target's grids.
+bool bearsMove(mlir::ModuleOp source, mlir::ModuleOp moved) {
+  auto staysNear = [&](Inputs inputs) {
+    return llvm::all_of(measureNoise(source, moved, {.inputs = std::move(inputs)}),
+                        [](const auto &output) { return output.second <= kMostNoise; });
+  };
+  try {
+    return staysNear({}) && staysNear(saturatingInputs(*moved.getOps<Function>().begin()));
+  } catch (const Refusal &) {
+    return false;
+  }
+}
+
 } // namespace
 
 Quantization::Quantization(const ConvertOptions &options, const Target &target)
@@ -54,17 +93,24 @@ bool Quantization::apply(Program &program) {
     return true;
   if (options.stream || options.quantization.mode || !contains<DequantizeOp>(*program))
     return false;
-  if (options.verify)
-    optimized = program->clone();
-  bool hasMoved = target.regrid(*program);
-  if (hasMoved && options.verify)
+  Program moved = program->clone();
+  if (!target.regrid(*moved))
+    return false;
+  if (!bearsMove(*program, *moved)) {
+    assume(*program,
+           format("the quantized layers stay in floats, as {0}'s int8 could ruin an output",
+                  target.name()));
+    return false;
+  }
+  std::swap(program, moved);
+  if (options.verify) {
+    optimized = std::move(moved);
     verifyGrids(*program, *options.verify);
-  return hasMoved;
+  }
+  return true;
 }
 
 void Quantization::verifyGrids(mlir::ModuleOp moved, const VerifyOptions &checks) {
-  // One level that differs spreads through a deep network, as it does between a runtime's kernels.
-  constexpr double kMostNoise = 0.25;
   outcome.errors = measureNoise(*optimized, moved, checks);
   for (const auto &[name, error] : outcome.errors)
     LATHE_REQUIRE(error <= std::max(kMostNoise, checks.tolerance),

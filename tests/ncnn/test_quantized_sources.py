@@ -138,14 +138,26 @@ def test_a_layer_whose_bias_cancels_the_last_level_stays_in_floats(tmp_path):
     assert_follows_the_source(tmp_path, model, np.ones((1, 8, 8, 256), "float32"), is_int8=False)
 
 
+def magnified(x):
+    """What a layer loses of the last level, a thousand times."""
+    x = fake(x, 0, 1)
+    same = fake(np.eye(64, dtype="float32")[None, None], -1, 1, narrow_range=True)
+    return (tf.nn.conv2d(x, same, 1, "SAME") - x) * 1000 + 1
+
+
+def test_a_model_that_magnifies_a_step_stays_in_floats(tmp_path):
+    x = np.ones((1, 8, 8, 64), "float32")
+    source, flags = save_graph(trace(magnified, {"a": x}), tmp_path)
+    got = targets.load(source, "ncnn", tmp_path, *flags)({"a": x})["y0"]
+    assert relative_error(got, magnified(x).numpy()) < 0.01
+
+
 def test_verify_measures_the_move_to_ncnns_grids(tmp_path):
     def model(x):
-        x = fake(x, 0, 1)
-        same = fake(np.eye(64, dtype="float32")[None, None], -1, 1, narrow_range=True)
-        return (tf.nn.conv2d(x, same, 1, "SAME") - x) * 1000 + 1
+        return magnified(x / 1000)
 
-    x = np.ones((1, 8, 8, 64), "float32")
-    _, report = convert(tmp_path, lambda x: model(x / 2), x)
+    x = np.full((1, 8, 8, 64), 1000, "float32")
+    _, report = convert(tmp_path, model, x)
     assert report["outputs"][0]["error"] < 0.01
     np.savez(tmp_path / "x.npz", a=x)
     source, flags = save_graph(trace(model, {"a": x}), tmp_path)
