@@ -44,6 +44,13 @@ struct Runs {
 
 Val leadingColumns(Val indices) { return sliceAxis(indices, 1, 0, indices.size(1) - 1); }
 
+/// With a last column that counts the equal rows before each.
+Val numbered(Val indices) {
+  Val order = orderOf(indices), turns = iota(indices.size(0));
+  Val earlier = turns - Runs(gather(indices, order)).combined(Combiner::Min, turns);
+  return concat({indices, expandAxes(cast(gather(earlier, sort(order, 0)[1]), I64), {1})}, 1);
+}
+
 /// A vector of `rank` zeros, with `value` for `axis`.
 Val onlyAlong(int64_t axis, int64_t rank, Val value) {
   return select(equal(iota(rank), axis), value, 0);
@@ -128,7 +135,7 @@ Val Sparse::meeting(Val other) const {
 }
 
 Val Sparse::valuesAt(Val wanted) const {
-  Val all = concat({wanted, indices}, 0), order = orderOf(all);
+  Val all = concat({numbered(wanted), numbered(indices)}, 0), order = orderOf(all);
   Val sums = Runs(gather(all, order))
                  .combined(Combiner::Sum, gather(padAxis(values, 0, wanted.size(0), 0), order));
   return gather(sums, sliceAxis(sort(order, 0)[1], 0, 0, wanted.size(0)));
@@ -164,6 +171,12 @@ SparseUnion::SparseUnion(const Sparse &a, const Sparse &b) {
   inSecond = greaterEqual(tails, count);
   first = select(inFirst, gather(values, heads), 0);
   second = select(inSecond, gather(values, tails), 0);
+}
+
+SparseUnion SparseUnion::withRepeats(const Sparse &a, const Sparse &b) {
+  SparseUnion both({numbered(a.indices), a.values}, {numbered(b.indices), b.values});
+  both.indices = leadingColumns(both.indices);
+  return both;
 }
 
 Sparse membersOf(const Sparse &sets) {

@@ -30,7 +30,7 @@ struct Sparse {
   Val softmax() const;
   /// The element of a dense tensor that each entry meets, if it is broadcast to the shape.
   Val meeting(Val other) const;
-  /// For each row of `wanted`, the value with those indices, or zero.
+  /// For each row of `wanted`, the value with those indices, or zero. Repeats are matched in turn.
   Val valuesAt(Val wanted) const;
 
   Val indices, values, shape;
@@ -40,7 +40,10 @@ Sparse concatSparse(ArrayRef<Sparse> parts, int64_t axis);
 
 /// The entries that either of two tensors has, in order.
 struct SparseUnion {
+  /// Equal indices become one entry.
   SparseUnion(const Sparse &a, const Sparse &b);
+  /// Here an index that repeats within a tensor stays, and meets the other's repeats in turn.
+  static SparseUnion withRepeats(const Sparse &a, const Sparse &b);
 
   /// For each tensor its values, with zeros for those that it lacks, and whether it has each.
   Val indices, first, second, inFirst, inSecond;

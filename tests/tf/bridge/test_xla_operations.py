@@ -267,3 +267,17 @@ def test_bad_dimension_numbers_are_refused(tmp_path, text):
     product._set_attr("dimension_numbers", tf.compat.v1.AttrValue(s=text))
     model, flags = tf_models.save_graph(graph, tmp_path)
     assert "dimension" in tf_models.refused("convert", model, *flags, "-o", tmp_path / "m.tflite")
+
+
+def test_nan_without_a_mantissa_is_infinity(tmp_path):
+    x = np.float32([np.nan, -np.nan, -np.inf, 1.5, 0.7])
+    on = ["run", "tflite", "onnx", "stablehlo"]
+    check(tmp_path, lambda x: [xla.reduce_precision(x, bits, 0) for bits in (8, 5)], x, on=on)
+
+
+def test_a_reduction_by_maximum_keeps_nan(tmp_path):
+    """As XLA defines it, and as TensorFlow does with --xla_cpu_enable_fast_min_max=false."""
+    most, x = on_scalars(tf.maximum), np.float32([[np.nan, 1], [1, np.nan], [1, 2]])
+    check(
+        tmp_path, lambda x: xla.reduce(x, -np.inf, [1], most), x, reference=lambda x: np.max(x, 1)
+    )

@@ -57,3 +57,11 @@ def test_running_totals(tmp_path):
 
 def test_axes_known_only_at_run_time_are_refused(tmp_path):
     assert "compile time" in refusal(tmp_path, tf.reduce_sum, floats(2, 3), ints(high=2))
+
+
+def test_the_complex_mean_of_nothing_is_zero(tmp_path):
+    def model(a):
+        mean = tf.reduce_mean(tf.complex(a, -a), 1)
+        return tf.math.real(mean), tf.math.imag(mean)
+
+    check_sizes(tmp_path, model, [floats(2, 0)], [floats(2, 3)], on=["run", "tflite", "onnx"])

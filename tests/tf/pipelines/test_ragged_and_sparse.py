@@ -260,3 +260,53 @@ def test_hashed_crosses(tmp_path):
         model,
         *([np.int64(a), np.int64(b), ints(3, 2, dtype="int64")] for a, b in samples),
     )
+
+
+def test_indices_that_repeat_meet_in_turn(tmp_path):
+    def model(i, v, j, w):
+        a, b = sparse(i, v, (4, 3)), sparse(j, w, (4, 3))
+        total, part = tf.sparse.add(a, b), tf.sparse.slice(a, [0, 0], [2, 2])
+        return (
+            total,
+            tf.sparse.maximum(a, b),
+            raw.SparseAddGrad(
+                backprop_val_grad=total.values, a_indices=i, b_indices=j, sum_indices=total.indices
+            ),
+            raw.SparseSliceGrad(
+                backprop_val_grad=part.values,
+                input_indices=i,
+                input_start=[0, 0],
+                output_indices=part.indices,
+            ),
+        )
+
+    first = np.int64([[0, 1], [0, 1], [0, 1], [1, 1], [3, 0], [3, 0]])
+    second = np.int64([[0, 1], [0, 1], [1, 1], [1, 1], [2, 2]])
+    check(tmp_path, model, [first, floats(6), second, floats(5, seed=1)])
+
+
+def test_crosses_of_rows_that_are_out_of_order(tmp_path):
+    def model(indices, ids, dense):
+        x = sparse(indices, ids, (4, 2))
+        return tf.sparse.cross_hashed([x, dense], 1000), tf.ragged.cross_hashed([x, dense], 1000)
+
+    indices = np.int64([[0, 1], [0, 0], [2, 0], [1, 0], [3, 0], [2, 1]])
+    check(tmp_path, model, [indices, np.arange(6), ints(4, 2, dtype="int64")])
+
+
+def test_a_sum_of_entries_that_are_out_of_order_has_their_values(tmp_path):
+    def model(*arrays):
+        return tf.sparse.reduce_sum(tf.sparse.add(sparse(*arrays[:2]), sparse(*arrays[2:])), [])
+
+    check(tmp_path, model, [*entries(25, ordered=False), *entries(20, seed=1, ordered=False)])
+
+
+def test_a_maximum_keeps_nan_wherever_it_stands(tmp_path):
+    """TensorFlow keeps it only if it is last, and not among the lanes of a vector."""
+    x = np.float32([[np.nan, 1, 2], [1, np.nan, 2], [1, 2, np.nan], [1, 3, 2]])
+
+    def model(x):
+        places = np.argwhere(np.ones((4, 3)))
+        return tf.sparse.reduce_max(sparse(places, tf.reshape(x, [-1]), (4, 3)), 1)
+
+    tf_models.check(tmp_path, model, x, reference=lambda x: np.max(x, 1), on=DYNAMIC)

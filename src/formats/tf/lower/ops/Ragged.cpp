@@ -106,8 +106,21 @@ Vals sparseCounted(const Node &n) {
                          Size(pickAt(n[2], 0, 0)));
 }
 
-IdRows rowsOfSparse(Val indices, Val ids, Val shape) {
-  return {splitsOfLengths(segmentSizes(pickAt(indices, 1, 0), Size(pickAt(shape, 0, 0)))), ids};
+IdRows idsIn(Val rows, Val ids, Val shape) {
+  return {splitsOfLengths(segmentSizes(rows, Size(pickAt(shape, 0, 0)))), ids};
+}
+
+/// For each entry of a sparse feature, the highest row so far. That is its own if they are in
+/// order.
+Val rowsReached(Val indices) {
+  return scan(Combiner::Max, cast(pickAt(indices, 1, 0), DType::I32), 0);
+}
+
+/// The rows of the entries, and -1 from the first that is out of order, where SparseCross stops.
+Val rowsWhileOrdered(Val indices) {
+  Val rows = cast(pickAt(indices, 1, 0), DType::I32);
+  Val strays = scan(Combiner::Sum, cast(less(rows, rowsReached(indices)), DType::I32), 0);
+  return select(equal(strays, 0), rows, -1);
 }
 
 IdRows crossed(const Node &n, ArrayRef<IdRows> features) {
@@ -123,7 +136,7 @@ Vals sparseCross(const Node &n) {
   int64_t count = llvm::count_if(n.operands(), [](Val x) { return x.rank() == 1; }) / 2;
   SmallVector<IdRows> features;
   for (int64_t i : range(count))
-    features.push_back(rowsOfSparse(n.ranked(i, 2), n[count + i], n[2 * count + i]));
+    features.push_back(idsIn(rowsWhileOrdered(n.ranked(i, 2)), n[count + i], n[2 * count + i]));
   for (int64_t i : range(3 * count, n.numOperands()))
     features.push_back(IdRows::ofMatrix(n.ranked(i, 2)));
   IdRows rows = crossed(n, features);
@@ -144,7 +157,8 @@ Vals raggedCross(const Node &n) {
       features.push_back({splitsAt(n, ragged + r), n.ranked(r, 1)});
       ++r;
     } else if (kind == 'S') {
-      features.push_back(rowsOfSparse(n.ranked(s, 2), n.ranked(s + sparse, 1), n[s + 2 * sparse]));
+      features.push_back(
+          idsIn(rowsReached(n.ranked(s, 2)), n.ranked(s + sparse, 1), n[s + 2 * sparse]));
       ++s;
     } else {
       features.push_back(IdRows::ofMatrix(n.ranked(d++, 2)));

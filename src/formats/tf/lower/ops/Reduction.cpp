@@ -11,6 +11,12 @@ Val along(const Node &n, Combiner combiner, Val x) {
 
 template <Combiner combiner> Val reduced(const Node &n) { return along(n, combiner, n[0]); }
 
+/// The complex mean of nothing is 0.
+Val mean(const Node &n) {
+  Val y = along(n, Combiner::Mean, n[0]);
+  return isComplex(y.dtype()) ? select(equal(n[0].sizes().product().val(), 0), 0, y) : y;
+}
+
 Val euclideanNorm(const Node &n) {
   Val sum = along(n, Combiner::Sum, n[0] * conjugate(n[0]));
   if (!isInteger(sum.dtype()))
@@ -87,7 +93,7 @@ Rows reductionRows() {
       {"Prod", reduced<Combiner::Prod>},
       {"Max Any", reduced<Combiner::Max>},
       {"Min All", reduced<Combiner::Min>},
-      {"Mean", reduced<Combiner::Mean>},
+      {"Mean", mean},
       {"EuclideanNorm", euclideanNorm},
       {"L2Loss",
        [](const Node &n) { return reduce(Combiner::Sum, square(n[0]), range(n[0].rank())) / 2; }},

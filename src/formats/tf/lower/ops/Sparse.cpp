@@ -46,7 +46,7 @@ template <Combiner combiner> Vals reduced(const Node &n) {
 
 /// Only a sum of two entries is dropped for being small, or NaN.
 Vals added(const Node &n) {
-  SparseUnion both(sparseAt(n, 0), sparseAt(n, 3));
+  auto both = SparseUnion::withRepeats(sparseAt(n, 0), sparseAt(n, 3));
   Sparse sum{both.indices, both.first + both.second, n[2]};
   // XLA takes it for granted that an absolute value is at least 0.
   Val stays =
@@ -55,7 +55,7 @@ Vals added(const Node &n) {
 }
 
 template <Binary function> Vals paired(const Node &n) {
-  SparseUnion both(sparseAt(n, 0), sparseAt(n, 3));
+  auto both = SparseUnion::withRepeats(sparseAt(n, 0), sparseAt(n, 3));
   return {both.indices, binary(function, both.first, both.second)};
 }
 

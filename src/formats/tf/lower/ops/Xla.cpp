@@ -218,6 +218,13 @@ Val composedFunctions(const Node &n) {
   return x;
 }
 
+/// Without a mantissa there is no NaN, and TensorFlow gives infinity for it.
+Val narrowed(const Node &n) {
+  int64_t mantissa = n.integer("mantissa_bits");
+  Val y = reducePrecision(n[0], n.integer("exponent_bits"), mantissa);
+  return mantissa == 0 ? select(isNan(n[0]), kInfinity, y) : y;
+}
+
 } // namespace
 
 Rows xlaRows() {
@@ -230,10 +237,7 @@ Rows xlaRows() {
       {"XlaSort XlaKeyValueSort", sorted},
       {"ApproxTopK", approximateTopK},
       {"XlaRngBitGenerator", bits},
-      {"XlaReducePrecision",
-       [](const Node &n) {
-         return reducePrecision(n[0], n.integer("exponent_bits"), n.integer("mantissa_bits"));
-       }},
+      {"XlaReducePrecision", narrowed},
       {"XlaDequantize", unpackedLevels},
       {"XlaSetDynamicDimensionSize", withSize},
       {"XlaRemoveDynamicDimensionSize", withoutSize},
