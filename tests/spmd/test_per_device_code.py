@@ -171,3 +171,36 @@ def test_the_program_of_one_replica_gets_a_row_for_each(tmp_path):
     rows = np.arange(12, dtype="int32").reshape(4, 3) ** 2
     want = {"result0": rows ^ rows[[2, 3, 0, 1]], "result1": 2 * rows[[2, 2, 2, 2]]}
     check(saved(tmp_path / "model.mlir", text), tmp_path, {"arg0": rows}, want, "x=2,y=2")
+
+
+def test_an_extreme_of_nan_is_that_of_jax_on_a_mesh_and_nan_without(tmp_path):
+    """StableHLO's maximum keeps NaN, and XLA's collectives do not."""
+    model, _ = export(tmp_path, "extremes")
+    x = np.where(np.eye(8, 16), np.float32("nan"), X)
+    inputs, blocks = {"x": x, "w": W}, x.reshape(2, 4, 4, 4)
+    file, _ = targets.convert(model, "stablehlo", tmp_path, "--mesh", "x=2,y=4")
+    want = np.asarray(jax.jit(CASES["extremes"])(x, W))
+    assert_outputs(mesh.load(file, tmp_path / "report.json")(inputs), {"y": want})
+    want = blocks.max(0, keepdims=True) - blocks.min(2, keepdims=True)
+    assert_outputs(targets.load(model, "run", tmp_path)(inputs), {"y": want.reshape(8, 16)})
+
+
+SUM = "sum { p = s32[] parameter(0) q = s32[] parameter(1) ROOT r = s32[] add(p, q) }"
+
+
+@pytest.mark.parametrize(
+    ("root", "want"),
+    [
+        ("s32[] all-reduce(a), replica_groups={}, to_apply=sum", [15] * 4),
+        ("s32[] collective-permute(a), source_target_pairs={{0,1}}", [0, 1, 0, 0]),
+        ("u32[] replica-id()", [0, 1, 2, 3]),
+    ],
+)
+def test_the_number_of_replicas_is_not_guessed(tmp_path, root, want):
+    body = f"{SUM}\nENTRY main {{ a = s32[] parameter(0) ROOT y = {root} }}"
+    model = saved(tmp_path / "model.hlo", f"HloModule m\n{body}")
+    assert "does not say how many" in refused("convert", model, "-o", tmp_path / "m.tflite")
+    saved(model, f"HloModule m, replica_count=4\n{body}")
+    (port,) = targets.convert(model, "tflite", tmp_path)[1]["inputs"]
+    (got,) = targets.load(model, "run", tmp_path)({port["name"]: np.int32([1, 2, 4, 8])}).values()
+    assert got.tolist() == want

@@ -4,9 +4,12 @@
 
 namespace lathe::hlo {
 
+class Shardings;
+
 /// The devices that a module is written for.
 struct Devices {
-  static Devices of(mlir::ModuleOp module);
+  /// Refuses one whose results depend on a count that it does not tell.
+  static Devices of(mlir::ModuleOp module, const Shardings &shardings);
 
   int64_t count() const { return replicas * partitions; }
 
@@ -15,5 +18,8 @@ struct Devices {
   /// get a first axis, with a row for each device.
   bool isPerDevice = false;
 };
+
+/// Whether a collective has a channel, which takes it across partitions.
+bool hasChannel(mlir::Operation *op);
 
 } // namespace lathe::hlo

@@ -59,7 +59,7 @@ std::string whyUnknown(StringRef name) {
 } // namespace
 
 Lowerer::Lowerer(mlir::ModuleOp module, bool allowCustomOps)
-    : module(module), shardings(module), devices(Devices::of(module)),
+    : module(module), shardings(module), devices(Devices::of(module, shardings)),
       allowCustomOps(allowCustomOps) {
   for (Function function : module.getOps<Function>())
     functions[function.getSymName()] = function;

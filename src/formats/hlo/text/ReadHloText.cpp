@@ -34,6 +34,9 @@ public:
     return std::move(module);
   }
 
+  /// Of the devices, which a proto has no place for.
+  std::map<StringRef, int64_t> counts;
+
 private:
   using Ids = llvm::StringMap<int64_t>;
 
@@ -41,10 +44,12 @@ private:
     if (!in.isAt(","))
       in.value();
     while (in.take(",")) {
-      bool areAnnotations = in.word() == "frontend_attributes";
+      StringRef key = in.word();
       in.expect("=");
-      if (areAnnotations)
+      if (key == "frontend_attributes")
         parseAnnotations();
+      else if (key == "replica_count" || key == "num_partitions")
+        counts[key == "replica_count" ? "mhlo.num_replicas" : "mhlo.num_partitions"] = in.integer();
       else
         in.value();
     }
@@ -179,8 +184,13 @@ bool isHloText(StringRef bytes) {
 }
 
 Module decodeHloText(const Encoded &encoded, mlir::MLIRContext *context) {
-  proto::Module source = HloParser(encoded.bytes).parse();
-  return readModule(source, encoded, context);
+  HloParser parser(encoded.bytes);
+  proto::Module source = parser.parse();
+  Module module = readModule(source, encoded, context);
+  for (auto [name, count] : parser.counts)
+    (*module)->setAttr(name, mlir::Builder(context).getI32IntegerAttr(
+                                 static_cast<int32_t>(std::clamp<int64_t>(count, 0, INT32_MAX))));
+  return module;
 }
 
 } // namespace lathe::hlo

@@ -18,9 +18,8 @@ const Devices &devicesOf(const Node &node) {
 /// Whether the numbers in the op's groups or pairs are those of the devices. If not, they count
 /// along the other of replicas and partitions, of which there is one.
 bool numbersDevices(const Node &node, bool namesPartitions) {
-  bool hasChannel = node.fields("channel_handle").integer("handle", 0) > 0;
   return node.has("use_global_device_ids") ||
-         (hasChannel && namesPartitions) == (devicesOf(node).partitions > 1);
+         (hasChannel(node.op) && namesPartitions) == (devicesOf(node).partitions > 1);
 }
 
 std::vector<Ints> groupsOf(const Node &node, bool namesPartitions) {
@@ -28,7 +27,7 @@ std::vector<Ints> groupsOf(const Node &node, bool namesPartitions) {
   std::vector<Ints> groups = ArrayRef(node.table("replica_groups")).vec();
   if (!numbersDevices(node, namesPartitions)) {
     // With a channel, a group of replicas takes in all their partitions.
-    bool joinsAll = !namesPartitions && node.fields("channel_handle").integer("handle", 0) > 0;
+    bool joinsAll = !namesPartitions && hasChannel(node.op);
     return Mesh{.sizes = {count}}.groups(joinsAll ? Ints{0} : Ints());
   }
   for (Ints &group : groups)
@@ -141,8 +140,7 @@ Val changeBlocks(const Node &node, Val x, const std::optional<ModelLayout> &stat
   auto &[mesh, layout] = *placed;
   if (mesh.devices() == 1)
     return x;
-  Devices &devices = node.lowerer.devices;
-  devices.partitions = devices.count() == 1 ? mesh.devices() : devices.partitions;
+  const Devices &devices = node.lowerer.devices;
   LATHE_REQUIRE(devices.count() == mesh.devices(), "its mesh has {0} devices, and the module {1}",
                 mesh.devices(), devices.count());
   if (!node.lowerer.isManual)
@@ -162,12 +160,6 @@ Vals manualComputation(const Node &node) {
     return xs;
   };
   Vals blocks = changed(node.inputs, "in_shardings", false);
-  // Without inputs, only the results tell how many devices the body is for.
-  for (const auto &layout :
-       node.lowerer.shardings.blocksOf(node.get("out_shardings"), node.get("manual_axes")))
-    if (auto placed = layout ? layout->resolve() : std::nullopt;
-        placed && node.lowerer.devices.count() == 1)
-      node.lowerer.devices.partitions = placed->first.devices();
   {
     llvm::SaveAndRestore inside(node.lowerer.isManual, true);
     blocks = node.lowerer.emitBlock(node.region(0), blocks);
