@@ -174,3 +174,17 @@ def test_a_small_sigmoid_keeps_its_digits_unless_it_is_a_gate(tmp_path):
     assert from_jax(tmp_path, lambda x: jnp.log(jax.nn.sigmoid(x)), x)["Sigmoid"] == 0
     assert from_jax(tmp_path, lambda x: jnp.log(jax.nn.sigmoid(x) + 1e-12), x)["Sigmoid"] == 0
     assert from_jax(tmp_path, lambda x, y: jax.nn.sigmoid(x) * y, floats(7), x)["Sigmoid"] == 1
+
+
+def test_pools_keep_nan_wherever_it_stands(tmp_path):
+    def pools(x):
+        window = (1, 2, 2, 1), (1, 2, 2, 1), "SAME"
+        return [
+            jax.lax.reduce_window(x, -np.inf, jax.lax.max, *window),
+            jax.lax.reduce_window(x, np.inf, jax.lax.min, *window),
+            jax.lax.reduce_window(x, 0.0, jax.lax.add, *window),
+        ]
+
+    x = floats(1, 3, 3, 9)
+    x[0][np.eye(9, dtype=bool).reshape(3, 3, 9)] = np.nan
+    assert "MaxPool" in from_jax(tmp_path, pools, x)

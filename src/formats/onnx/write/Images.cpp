@@ -131,6 +131,12 @@ void writePool(Writer &w, PoolOp op) {
   Ints order = channelsFirst(x), axes, spare;
   Id y = w.node(op.getCombiner() == Combiner::Max ? "MaxPool" : "AveragePool", w.get(x, order),
                 settingsOf(window, op.getExtent()));
+  // MaxPool keeps or loses NaN by its place in the window.
+  if (op.getCombiner() == Combiner::Max && Ranges().pastLayers(x).mayBeNan) {
+    Id marks = w.node("MaxPool", w.cast(w.node("IsNaN", w.get(x, order)), F32),
+                      settingsOf(window, op.getExtent()));
+    y = w.node("Where", {w.node("Greater", {marks, w.scalar(F32, 0)}), w.scalar(F32, NAN), y});
+  }
   for (auto [axis, extent] : llvm::enumerate(op.getExtent()))
     if (int64_t least = window.reach(axis, extent) - window.low[axis] - window.high[axis];
         !x.dim(axis + 1).isStatic() && !window.same && window.strides[axis] > 1 && least > 1) {
