@@ -125,9 +125,19 @@ for test, size in [
     assert (tensorlathe.run(file, np.ones((2, 9), "float32"))["result0"] == 2).all()
     assert np.isnan(tensorlathe.run(file, np.ones((2, size), "float32"))["result0"]).all(), size
 
-# Tracing also guards against each inner size being 1, where the ops hold all the same.
+# Tracing guards against each inner size being 1, in the words of a module that asks.
+for test, size in [
+    (lambda rows, columns: (columns + 1) // 2 == 1, 2),
+    (lambda rows, columns: columns - 1000 == 1, 1001),
+]:
+    asking = Branching(test).eval()
+    asking.register_forward_pre_hook(lambda _, x: x[0] + x[0][:, ::2].sum() * 0)
+    tensorlathe.convert(asking, file, args=(a,), shapes={"x": (None, None)})
+    assert (tensorlathe.run(file, np.ones((1, 9), "float32"))["result0"] == 2).all()
+    assert np.isnan(tensorlathe.run(file, np.ones((2, size), "float32"))["result0"]).all(), size
+
 halving = nn.Sequential(*(nn.Conv2d(2, 2, 3, 2, 1) for _ in range(3)), nn.Flatten()).eval()
-large, small = torch.randn(2, 2, 32, 32), torch.randn(1, 2, 7, 4)
+large, small = torch.randn(2, 2, 32, 32), torch.randn(1, 2, 9, 10)
 tensorlathe.convert(halving, file, args=(large,), shapes={"input": (None, 2, None, None)})
 got = tensorlathe.run(file, small.numpy())["result0"]
 np.testing.assert_allclose(got, halving(small).detach(), atol=1e-5)

@@ -10,17 +10,41 @@ namespace lathe::torch {
 namespace {
 
 /// Tracing takes each unknown size of each tensor to be at least 2, and writes guards to say so.
-/// Its ops hold for 0 and 1 all the same. This tells those guards from the module's own.
+/// They look like the module's own tests for 0 and 1, so they must hold too. Most follow from a
+/// few.
 class SmallSizes {
 public:
   explicit SmallSizes(const Export &program) : program(program) {}
 
-  bool explains(StringRef guard) {
-    if (!failsOnlyForSmallSizes(guard))
-      return false;
-    if (!isUsual)
-      findUsual();
-    return reduce(Combiner::Min, emit(guard) | ~isUsual, {0}).splat() == 1;
+  /// Without those that follow from the others where no input has a size below 2. An exported
+  /// program takes the same path for smaller inputs.
+  SmallVector<StringRef> needed(SmallVector<StringRef> guards) {
+    struct Bound {
+      StringRef text;
+      Val fails, isNear;
+    };
+    SmallVector<Bound> bounds;
+    Val failures = forEachProbe(scalarOf(DType::I32, 0));
+    for (StringRef guard : guards)
+      try {
+        if (!failsOnlyForSmallSizes(guard))
+          continue;
+        // The probes may skip the one size at which a bound with != fails, but not all below it.
+        auto [size, excluded] = guard.split(" != ");
+        Val fails = ~emit(guard);
+        bool isPoint = isLowBound(guard) && !excluded.empty();
+        bounds.push_back({guard, cast(fails, DType::I32),
+                          isPoint ? lessEqual(emit(size), emit(excluded)) : fails});
+        failures = failures + bounds.back().fails;
+      } catch (const Refusal &) { // NOLINT(bugprone-empty-catch): the guard then stays.
+      }
+    std::ranges::stable_sort(bounds, std::greater(), [](auto &one) { return one.text.size(); });
+    for (const Bound &bound : bounds)
+      if (reduce(Combiner::Max, bound.isNear & equal(failures, bound.fails), {0}).splat() == 0) {
+        failures = failures - bound.fails;
+        guards.erase(llvm::find(guards, bound.text));
+      }
+    return guards;
   }
 
   /// A lower bound of at most 2 on what grows with the sizes.
@@ -49,12 +73,12 @@ private:
 
   static Val forEachProbe(Val x) { return broadcast(x, {kProbes}); }
 
-  /// Sizes from 2 on, as many in each octave, in an order of the symbol's own.
+  /// Sizes from 2 on, as many in each octave, in an order of the symbol's own after the least.
   static Val probesFor(StringRef symbol) {
     Ints sizes = range(kProbes);
     for (int64_t &size : sizes)
       size = std::lround(std::exp2(1 + kOctaves * static_cast<double>(size) / kProbes));
-    llvm::shuffle(sizes.begin(), sizes.end(), std::minstd_rand(llvm::xxh3_64bits(symbol)));
+    llvm::shuffle(sizes.begin() + 1, sizes.end(), std::minstd_rand(llvm::xxh3_64bits(symbol)));
     return intsConstant(sizes, DType::I64);
   }
 
@@ -67,31 +91,12 @@ private:
     return emitFormula(text, {DType::I64, axisOf, probesFor});
   }
 
-  void findUsual() {
-    std::set<std::string> formulas;
-    for (const auto &entry : program.main.tensors)
-      formulas.insert(entry.second.formulas.begin(), entry.second.formulas.end());
-    isUsual = forEachProbe(scalarOf(DType::Bool, true));
-    for (StringRef formula : formulas)
-      try {
-        // A size that the data decide is a symbol "u0".
-        if (formula.contains("Symbol('s") && !formula.contains("Symbol('u"))
-          isUsual = isUsual & greaterEqual(emit(formula), 2);
-      } catch (const Refusal &) { // NOLINT(bugprone-empty-catch): it then excuses no guard.
-      }
-    if (reduce(Combiner::Max, isUsual, {0}).splat() != 1)
-      isUsual = forEachProbe(scalarOf(DType::Bool, true));
-  }
-
   const Export &program;
-  /// For each probe, whether no tensor has a size below 2.
-  Val isUsual;
 };
 
 class Checker {
 public:
-  Checker(const Export &program, Function function)
-      : program(program), function(function), smallSizes(program) {
+  Checker(const Export &program, Function function) : program(program), function(function) {
     for (auto [port, x] : llvm::zip(inputsOf(function), function.getArguments()))
       inputs[port.name] = x;
   }
@@ -129,7 +134,7 @@ public:
     try {
       holds = emitFormula(text, {DType::I32, axisOf});
       LATHE_REQUIRE(holds.dtype() == DType::Bool, "it is no condition");
-      if (holds.splat() == 1 || smallSizes.explains(text))
+      if (holds.splat() == 1)
         return;
     } catch (const Refusal &) {
       // Inputs are dense, so their strides say no more than their sizes.
@@ -157,7 +162,6 @@ private:
 
   const Export &program;
   Function function;
-  SmallSizes smallSizes;
   llvm::StringMap<Val> inputs;
 };
 
@@ -167,9 +171,11 @@ Val checkSizes(const Export &program, Function function) {
   Checker checker(program, function);
   for (const Port &port : inputsOf(function))
     checker.checkRanges(port.name);
+  SmallVector<StringRef> guards;
   for (StringRef guard : program.guards)
-    for (StringRef part : llvm::split(guard, guard.contains(" or ") ? "\n" : " and "))
-      checker.checkGuard(part);
+    llvm::append_range(guards, llvm::split(guard, guard.contains(" or ") ? "\n" : " and "));
+  for (StringRef guard : SmallSizes(program).needed(guards))
+    checker.checkGuard(guard);
   return checker.isBroken;
 }
 
