@@ -174,6 +174,15 @@ def test_quantized_models_run_and_stay_small(tmp_path, mode):
     assert_outputs(gpu.load(file)(p.inputs), want, 0.08 if mode == "int8" else 2e-3)
 
 
+def test_a_source_with_quantized_weights_has_its_inputs_rounded_nowhere(tmp_path):
+    model = network().save(tmp_path)
+    lathe("convert", model, "--quantize", "weights8", "-o", source := tmp_path / "source.tflite")
+    file, _ = targets.convert(source, "tflite", tmp_path, "--device", "gpu")
+    inputs = network().inputs
+    for runtime in gpu, litert:
+        assert_outputs(runtime.load(file)(inputs), litert.load(source)(inputs))
+
+
 def test_levels_that_are_read_as_integers_lose_their_scale(tmp_path):
     model, levels = lite_files.Model(), ints(2, 3, dtype="int8")
     graph = model.main

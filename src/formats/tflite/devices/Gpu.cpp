@@ -116,7 +116,9 @@ public:
 
   void rewrite(Graph &graph) const override {
     for (Subgraph &subgraph : graph.subgraphs) {
-      fuseHybrid(subgraph);
+      // Only a hybrid layer keeps its weights small here, but a CPU rounds its input.
+      if (options.quantization.mode)
+        fuseHybrid(subgraph);
       gpu::chooseForms(subgraph);
       gpu::clearSpareLanes(subgraph);
     }
