@@ -69,6 +69,8 @@ public:
         Program part = readOne(model, selection, context);
         rounding.someRound |= (*part)->hasAttr(kDynamicRange);
         rounding.someAreExact |= !roundsInputs(*part);
+        if (!roundsInputsOfBlocks(*part))
+          part->walk([](DequantizeOp op) { InputRounding::markExact(op.getResult()); });
         moveInto(*program, *part, model);
       } catch (const UsageError &) {
         throw;

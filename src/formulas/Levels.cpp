@@ -1,6 +1,7 @@
 #include "formulas/Levels.h"
 
 #include "formulas/ChannelsFirst.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace lathe {
 
@@ -35,6 +36,27 @@ Val realOfBlocks(Val levels, Val scales, Val zeroPoints, int64_t size, bool hasF
   return sliceAxis(reshape(y, levels.sizes().with(-1, blocks * size)), -1, 0, length);
 }
 
+bool mayHoldExactHalves(Val x, Val scale) {
+  auto moved = behind<ReshapeOp, TransposeOp, SliceOp>(x).getDefiningOp<DequantizeOp>();
+  if (moved && scale.splat() && Val(moved.getScale()).splat() == scale.splat())
+    return false;
+  auto isShort = [](const Tensor &steps) {
+    return steps && steps.cast(DType::BF16).toVector<double>() == steps.toVector<double>();
+  };
+  llvm::SetVector<mlir::Operation *> makers;
+  makers.insert(x.getDefiningOp());
+  for (size_t next = 0; next < makers.size(); ++next)
+    if (auto load = dyn_cast_if_present<DequantizeOp>(makers[next])) {
+      if (!isShort(Val(load.getScale()).constant()))
+        return false;
+    } else if (mlir::Operation *op = makers[next]) {
+      for (Val operand : op->getOperands())
+        if (isFloat(operand.dtype()))
+          makers.insert(operand.getDefiningOp());
+    }
+  return true;
+}
+
 DequantizeOp quantizedWeightsOf(mlir::Operation *op) {
   auto weights =
       isa<DenseOp, MatMulOp, ConvOp, ConvTransposeOp>(op)
@@ -44,6 +66,9 @@ DequantizeOp quantizedWeightsOf(mlir::Operation *op) {
 }
 
 constexpr StringRef kExact = "lathe.exact";
+/// The values of kDynamicRange under which only layers with blocks round, and under which none
+/// does.
+constexpr StringRef kOnlyBlocks = "blocks", kOnlyTables = "tables";
 
 void InputRounding::markExact(Val weights) {
   if (auto op = behind<CastOp, ReshapeOp, TransposeOp>(weights).getDefiningOp<DequantizeOp>())
@@ -51,23 +76,31 @@ void InputRounding::markExact(Val weights) {
 }
 
 void InputRounding::record(mlir::ModuleOp program) const {
-  bool isMixed = someAreExact;
+  bool isMixed = someAreExact, hasExactBlocks = false;
   program.walk([&](mlir::Operation *op) {
     // No writer rounds the input of a convolution in groups.
     auto image = dyn_cast<ConvOp>(op);
     if (DequantizeOp weights = quantizedWeightsOf(op);
-        weights && (!image || image.getGroups() == 1))
-      isMixed |= weights->hasAttr(kExact);
+        weights && weights->hasAttr(kExact) && (!image || image.getGroups() == 1)) {
+      isMixed = true;
+      hasExactBlocks |= Val(weights.getInput()).rank() == 3 && Val(op->getOperand(1)).rank() == 2;
+    }
   });
   program.walk([](DequantizeOp op) { op->removeAttr(kExact); });
   mlir::Builder builder(program);
   if (someRound)
-    program->setAttr(kDynamicRange, isMixed ? builder.getStringAttr("blocks")
-                                            : mlir::Attribute(builder.getUnitAttr()));
+    program->setAttr(kDynamicRange,
+                     isMixed ? builder.getStringAttr(hasExactBlocks ? kOnlyTables : kOnlyBlocks)
+                             : mlir::Attribute(builder.getUnitAttr()));
 }
 
 bool roundsInputs(mlir::ModuleOp program) {
   return program->hasAttrOfType<mlir::UnitAttr>(kDynamicRange);
+}
+
+bool roundsInputsOfBlocks(mlir::ModuleOp program) {
+  auto kind = program->getAttrOfType<mlir::StringAttr>(kDynamicRange);
+  return kind ? kind == kOnlyBlocks : roundsInputs(program);
 }
 
 } // namespace lathe

@@ -24,6 +24,11 @@ template <typename... Ops> Val behind(Val x) {
   return x;
 }
 
+/// Whether it is up to the rule for halves, and not to the last bit of a float, which level a tie
+/// in `x` takes on a grid of `scale`. It is for a network's input, and for what is computed from
+/// levels whose scales are short, as powers of two are. Integer kernels have no such rule.
+bool mayHoldExactHalves(Val x, Val scale);
+
 /// The op that gives a layer its weights from constant levels, if `op` is such a layer.
 DequantizeOp quantizedWeightsOf(mlir::Operation *op);
 
@@ -35,18 +40,19 @@ struct InputRounding {
 
   /// Says that any layer which takes `weights` takes its input as it is.
   static void markExact(Val weights);
-  /// Sets kDynamicRange if it is due. Writers cannot tell one layer with 8-bit weights from
-  /// another, so none of them rounds if any must not.
+  /// Sets kDynamicRange if it is due. Writers cannot tell one layer from another of its kind, so
+  /// none of them rounds if any must not.
   void record(mlir::ModuleOp program) const;
 
-  /// Whether a layer rounds its input as it runs, or has weights in 4-bit blocks.
+  /// Whether a layer rounds its input as it runs, or there are weights in 4-bit blocks.
   bool someRound = false;
   /// Whether a layer with 8-bit weights takes its input as it is, though they are not marked.
   bool someAreExact = false;
 };
 
-/// Whether layers with 8-bit weights may round their inputs. Those with blocks may wherever the
-/// program has kDynamicRange.
+/// Whether layers with 8-bit weights may round their inputs.
 bool roundsInputs(mlir::ModuleOp program);
+/// Whether those with blocks may. Tables keep their blocks wherever the program has kDynamicRange.
+bool roundsInputsOfBlocks(mlir::ModuleOp program);
 
 } // namespace lathe

@@ -48,7 +48,6 @@ F32, I8, I4 = TensorType.FLOAT32, TensorType.INT8, TensorType.INT4
         ("dynamic", [(F32, I8)] * 2, 0.02),
         ("dynamic8", [(F32, I8)] * 2, 0.02),
         ("dynamic4", [(F32, I4), (F32, I8)], 0.02),
-        ("weights4", [(F32, I4), (F32, F32)], 0.02),
         ("weights8", [(F32, F32)] * 2, 1e-5),
         ("mixed", [(F32, F32)] * 2, 0.02),
     ],
@@ -59,4 +58,14 @@ def test_layers_keep_their_integers(exported, tmp_path, name, types, error):
         assert error_on(target, model, tmp_path) < error
     file, _ = targets.convert(model, "tflite", tmp_path, "--verify")
     assert stored_types(file) == types
+    assert file.stat().st_size < 5000
+
+
+def test_blocks_round_no_input_unless_that_is_asked_for(exported, tmp_path):
+    model = exported / "weights4.pt2"
+    for target in "run", "onnx", "tflite":
+        assert error_on(target, model, tmp_path) < 1e-5
+    assert error_on("tflite", model, tmp_path, "--quantize", "weights4") < 0.02
+    file, _ = targets.paths("tflite", tmp_path)
+    assert stored_types(file)[0] == (F32, I4)
     assert file.stat().st_size < 5000

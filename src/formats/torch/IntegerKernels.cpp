@@ -82,7 +82,7 @@ void chooseIntegerKernels(Function function) {
     Val x = unrounded(op->getOperand(0));
     bool hasBlocks = Val(weights.getScale()).rank() == 3 && Val(op->getOperand(1)).rank() == 2;
     rounding.someRound |= x || hasBlocks;
-    if (!x && !hasBlocks)
+    if (!x)
       InputRounding::markExact(weights.getResult());
     if (x)
       op->setOperand(0, x);

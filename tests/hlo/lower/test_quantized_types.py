@@ -106,6 +106,31 @@ def test_halves_go_to_the_even_level_outside_of_integer_networks(tmp_path):
         np.testing.assert_array_equal(got, coarse.levels(fine.round(x)))
 
 
+@pytest.mark.parametrize("step", [0.5, 0.1])
+def test_halves_of_the_input_of_an_integer_network_go_to_the_even_level(tmp_path, step):
+    grid, real = Grid(step, 2), tensor(1, 8)
+    body = f"""%w = {Grid(1.0).constant(np.eye(8, dtype=int))}
+        %q = stablehlo.uniform_quantize %x : ({real}) -> {grid.type(1, 8)}
+        %y = stablehlo.dot_general %q, %w, contracting_dims = [1] x [0]
+            : ({grid.type(1, 8)}, {Grid(1.0).type(8, 8)}) -> {grid.type(1, 8)}"""
+    x = np.float32([np.arange(-4, 4) + 0.5]) * np.float32(step)
+    for got in outputs(module(tmp_path, real, grid.type(1, 8), body), x):
+        np.testing.assert_array_equal(got, grid.levels(x))
+
+
+def test_halves_go_to_the_even_level_in_a_network_of_powers_of_two(tmp_path):
+    given, wanted, weights = Grid(0.5, 1), Grid(0.25, -3), RANDOM.integers(-3, 4, (8, 16))
+    out = wanted.type(5, 16)
+    body = f"""%w = {Grid(0.25).constant(weights)}
+        %p = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0]
+            : ({given.type(5, 8)}, {Grid(0.25).type(8, 16)}) -> {out}
+        %y = stablehlo.multiply %p, %p : {out}"""
+    x = RANDOM.integers(-3, 4, (5, 8), "int8")
+    want = wanted.levels(wanted.round(given.real(x) @ weights / 4) ** 2)
+    for got in outputs(module(tmp_path, given.type(5, 8), out, body), x):
+        np.testing.assert_array_equal(got, want)
+
+
 CONVOLUTION = """stablehlo.convolution(%x, %w)
     dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], window = {pad = [[1, 1], [1, 1]]}
     {batch_group_count = 1 : i64, feature_group_count = 1 : i64}"""

@@ -102,23 +102,35 @@ def test_dynamic_quantization_gives_hybrid_kernels(tmp_path, per_channel):
     assert [(x.type, w.type) for x, w in layers] == [(TensorType.FLOAT32, TensorType.INT8)] * 2
 
 
-@pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator])
-@pytest.mark.parametrize("is_symmetric", [False, True])
-def test_weights_of_four_bits_stay_so(tmp_path, is_symmetric, form):
+def in_four_bits(folder, form, **options):
     kinds = ("MatMul",) if form == QuantFormat.QDQ else ("MatMul", "Gather")
     quantizer = MatMulNBitsQuantizer(
-        onnx.load(saved(text_model, IDS, tmp_path)),
+        onnx.load(saved(text_model, IDS, folder)),
         block_size=32,
-        is_symmetric=is_symmetric,
         quant_format=form,
         op_types_to_quantize=kinds,
+        **options,
     )
     quantizer.process()
-    layers = layers_in(onnx_models.save(quantizer.model.model, tmp_path), IDS, tmp_path, 0.03)
+    return onnx_models.save(quantizer.model.model, folder)
+
+
+@pytest.mark.parametrize("is_symmetric", [False, True])
+def test_weights_of_four_bits_stay_so_if_inputs_may_be_rounded(tmp_path, is_symmetric):
+    file = in_four_bits(
+        tmp_path, QuantFormat.QOperator, is_symmetric=is_symmetric, accuracy_level=4
+    )
+    layers = layers_in(file, IDS, tmp_path, 0.03)
     assert [w.shape.tolist() for _, w in layers if w.type == TensorType.INT4] == [
         [128, 64],
         [64, 128],
     ]
+
+
+@pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator])
+@pytest.mark.parametrize("is_symmetric", [False, True])
+def test_weights_of_four_bits_alone_round_no_input(tmp_path, is_symmetric, form):
+    layers_in(in_four_bits(tmp_path, form, is_symmetric=is_symmetric), IDS, tmp_path, 1e-3)
 
 
 def test_a_layer_keeps_its_exact_input_beside_one_that_rounds(tmp_path):
@@ -140,11 +152,22 @@ def test_halves_round_to_even(tmp_path):
     onnx_models.check(tmp_path, lambda g, x: g.QuantizeLinear(x, 2.0, np.int8(1)), x)
 
 
+def test_halves_round_to_even_in_a_network_of_powers_of_two(tmp_path):
+    def model(g, x):
+        def rounded(x, scale):
+            return g.DequantizeLinear(g.QuantizeLinear(x, scale, np.int8(1)), scale, np.int8(1))
+
+        weights = g.DequantizeLinear(ints(8, 16, low=-3, high=4, dtype="int8"), 0.25)
+        return rounded(g.MatMul(rounded(x, 0.5), weights), 0.25)
+
+    onnx_models.check(tmp_path, model, np.float32(ints(5, 8, low=-9, high=9)) / 4)
+
+
 def test_layers_with_equal_levels_keep_their_own_scales(tmp_path):
     levels = ints(2, 1, 16, high=256, dtype="uint8")
 
     def model(g, x):
-        sizes = {"K": 32, "N": 2, "bits": 4, "block_size": 32}
+        sizes = {"K": 32, "N": 2, "bits": 4, "block_size": 32, "accuracy_level": 4}
         return g.Concat(
             *[g.ms_MatMulNBits(x, levels, [scale] * 2, **sizes) for scale in (0.125, 0.5)], axis=1
         )

@@ -129,7 +129,7 @@ def test_the_blocks_of_a_source_do_not_round_its_outliers(tmp_path):
 
     x = normal(3, 64)
     x[:, ::32] = 300
-    onnx_models.check(tmp_path, layer, x, on=["onnx"])
+    onnx_models.check(tmp_path, layer, x, on=["onnx", "tflite"])
 
 
 def test_modes_without_kernels_are_refused(tmp_path):

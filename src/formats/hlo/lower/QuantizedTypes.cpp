@@ -171,6 +171,8 @@ private:
       return gridOf(type) && needsNoRounding(op, gridOf(type));
     });
     bool isReduction = reducesOnOneGrid(op);
+    QuantizedType given = onlyConverts ? gridOf(op->getOperand(0).getType()) : nullptr;
+    bool endsNoLayer = !hasIntegerLayers || (given && given.getStorageTypeIntegralWidth() < 32);
     builder.setInsertionPoint(op);
     for (mlir::OpOperand &operand : op->getOpOperands())
       if (mlir::Value x = operand.get(); mlir::Value known = unrounded.lookup(x))
@@ -187,7 +189,7 @@ private:
       if (!gridOf(type))
         continue;
       mlir::Operation *rounding = create(kQuantize, y, type, gridOf(type));
-      if (onlyConverts && !hasIntegerLayers)
+      if (onlyConverts && endsNoLayer)
         rounding->setAttr(kToEven, builder.getUnitAttr());
       y.replaceAllUsesExcept(rounding->getResult(0), rounding);
       y.setType(realType(type));
@@ -230,11 +232,12 @@ struct Levels {
   Val scale, zeroPoint;
 };
 
-/// StableHLO rounds a half to the even level. Integer kernels do not, and keep their own way.
+/// StableHLO rounds a half to the even level. Integer kernels have their own way, which they keep
+/// where a float's last bit decides anyway.
 Val quantized(const Node &node) {
   Val x = cast(node[0], DType::F32);
   Levels grid(node, x, node.resultType());
-  if (x.constant() || node.get(kToEven)) {
+  if (x.constant() || node.get(kToEven) || mayHoldExactHalves(x, grid.scale)) {
     Val zero = cast(grid.zeroPoint, DType::F32);
     x = (round(x / grid.scale + zero) - zero) * grid.scale;
   }

@@ -2,6 +2,7 @@
 
 #include "formats/tflite/file/Storage.h"
 #include "formats/tflite/legalize/Routes.h"
+#include "formulas/Levels.h"
 #include "ir/rewrite/Fold.h"
 #include "ir/rewrite/Rewrite.h"
 
@@ -62,7 +63,8 @@ std::optional<Blocks> blocksOf(Val weights) {
 
 Replacement selectKernel(mlir::Operation *op) {
   if (auto layer = dyn_cast<DenseOp>(op)) {
-    std::optional<Blocks> blocks = blocksOf(layer.getWeights());
+    bool mayRound = roundsInputsOfBlocks(op->getParentOfType<mlir::ModuleOp>());
+    auto blocks = mayRound ? blocksOf(layer.getWeights()) : std::nullopt;
     if (!blocks)
       return {};
     auto [levels, scales, offsets] = *blocks;

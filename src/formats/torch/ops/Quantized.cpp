@@ -93,7 +93,10 @@ Val quantized(const Node &n) {
   auto bounds = boundsOf(n, n.dtype);
   if (constantValue(blocks.x, 16) || !areLevels(zero, n.dtype))
     return reshape(exactLevels(n, blocks.x, scale, zero, bounds), n[0].sizes());
-  Val y = quantize(blocks.x, scale, cast(zero, n.dtype), bounds.first, bounds.second);
+  Val x = blocks.x;
+  if (scale.constant() && mayHoldExactHalves(x, scale))
+    x = (exactLevels(n, x, scale, zero, bounds) - cast(zero, DType::F32)) * scale;
+  Val y = quantize(x, scale, cast(zero, n.dtype), bounds.first, bounds.second);
   mlir::Operation *chooser = n[scaleIndex(n)].getDefiningOp();
   auto covered = chooser ? chooser->getAttrOfType<mlir::StringAttr>(kCovers) : nullptr;
   if (covered && covered == n.atoms(0)[0].text && byteWidth(n.dtype) == 1 &&

@@ -57,6 +57,8 @@ Item levelsOf(const Node &n, Val x, Val scale, const Item &zeroPoint) {
   // ONNX rounds halves to even. Between the layers of a network, kernels round them as they like.
   if (!n.frame.reader.isIntegerNetwork)
     return {cast(clamp(round(x / scale) + cast(zero, DType::F32), least, most), dtype), narrow};
+  if (!x.constant() && mayHoldExactHalves(x, scale))
+    x = round(x / scale) * scale;
   bool isSigned = !narrow && !x.constant() && becomesSigned(n, scale, zero);
   Val real = isSigned ? onSignedGrid(x, scale, zero) : Val();
   Item levels(quantize(isSigned ? real : x, scale, zero, least, most), narrow);

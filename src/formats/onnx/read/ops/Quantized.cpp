@@ -42,8 +42,7 @@ Val dequantizeLinear(const Node &n) {
           ? moveAxis(realOfBlocks(last(y), last(n[1]), last(n.optional(2)), block, hasFourBits(n)),
                      -1, axis)
           : realOf(n, 0, axis);
-  if (block == 0)
-    InputRounding::markExact(y);
+  InputRounding::markExact(y);
   return cast(y, n.dtype("output_dtype", n[1].dtype()));
 }
 
@@ -155,7 +154,11 @@ Val productInBlocks(const Node &n) {
   if (n.has(3) && !isFloat(zero.dtype()))
     zero = unpacked(zero, bits, scales.size(1));
   Val levels = unpacked(reshape(n[1], {rows, -1}), bits, n.integer("K"));
-  Val y = dense(cast(n[0], DType::F32), realOfBlocks(levels, scales, zero, size, bits <= 4));
+  Val weights = realOfBlocks(levels, scales, zero, size, bits <= 4);
+  constexpr int64_t kInt8Accuracy = 4;
+  if (n.integer("accuracy_level", 0) != kInt8Accuracy)
+    InputRounding::markExact(weights);
+  Val y = dense(cast(n[0], DType::F32), weights);
   return plus(cast(y, n[0].dtype()), n.optional(5));
 }
 
