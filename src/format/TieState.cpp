@@ -9,18 +9,13 @@ namespace lathe {
 
 namespace {
 
-StringRef keyOf(StringRef name) {
-  name.consume_back(":0");
-  return name;
-}
-
-/// A function's ports, by their keys.
+/// A function's ports, by their bare names.
 struct Signature {
   explicit Signature(Function function) : function(function), tied(function.getNumArguments()) {
     for (auto [place, port] : llvm::enumerate(inputsOf(function)))
-      inputs.insert({keyOf(port.name).str(), place});
+      inputs.insert({bareTensorName(port.name).str(), place});
     for (auto [place, port] : llvm::enumerate(outputsOf(function)))
-      outputs.try_emplace(keyOf(port.name), place);
+      outputs.try_emplace(bareTensorName(port.name), place);
   }
 
   Function function;
@@ -43,7 +38,7 @@ Variable replaceInput(MutableArrayRef<Signature> signatures, const std::string &
   while (!symbols.insert(variable.symbol).second)
     variable.symbol += "_";
   for (Signature &signature : signatures) {
-    auto *input = signature.inputs.find(keyOf(name).str());
+    auto *input = signature.inputs.find(bareTensorName(name).str());
     if (input == signature.inputs.end())
       continue;
     Function function = signature.function;
@@ -72,7 +67,7 @@ Variable replaceInput(MutableArrayRef<Signature> signatures, const std::string &
 
 /// Returns whether the signature has the edge's output.
 bool assignAtEnd(Signature &signature, const Variable &variable, const StateEdge &edge) {
-  auto output = signature.outputs.find(keyOf(edge.output));
+  auto output = signature.outputs.find(bareTensorName(edge.output));
   if (output == signature.outputs.end())
     return false;
   std::string where = quoted(signature.function.getName());
@@ -96,7 +91,7 @@ void dropStateOutputs(Function function, const Selection &selection, const llvm:
     auto isChosen = [&](StringRef name) {
       return isSameTensorName(name, own) || isLeafOf(name, own);
     };
-    return llvm::none_of(selection.outputs, isChosen) && fed.contains(keyOf(own));
+    return llvm::none_of(selection.outputs, isChosen) && fed.contains(bareTensorName(own));
   });
   kept = kept.empty() ? range(ports.size()) : kept;
   std::vector<std::string> names;
@@ -114,7 +109,7 @@ std::vector<StateEdge> edgesOfLeaves(ArrayRef<Signature> signatures, const State
   std::vector<StateEdge> edges;
   llvm::StringSet<> seen;
   for (const Signature &signature : signatures) {
-    if (signature.inputs.contains(keyOf(edge.input).str()))
+    if (signature.inputs.contains(bareTensorName(edge.input).str()))
       return {edge};
     for (const std::string &name : llvm::make_first_range(signature.inputs))
       if (isLeafOf(edge.input, name) && seen.insert(name).second)
@@ -135,14 +130,14 @@ void tieState(mlir::ModuleOp program, const Selection &selection) {
   llvm::StringMap<Variable> variables;
   for (const StateEdge &trees : selection.state)
     for (const StateEdge &edge : edgesOfLeaves(signatures, trees)) {
-      Variable &variable = variables[keyOf(edge.input)];
+      Variable &variable = variables[bareTensorName(edge.input)];
       if (!variable.isDeclared)
         variable = replaceInput(signatures, edge.input, symbols);
       bool isFound = false;
       for (Signature &signature : signatures)
         isFound |= assignAtEnd(signature, variable, edge);
       LATHE_REQUIRE(isFound, "no signature has the output {0} of --state", quoted(edge.output));
-      fed.insert(keyOf(edge.output));
+      fed.insert(bareTensorName(edge.output));
     }
   for (Signature &signature : signatures) {
     (void)signature.function.eraseArguments(signature.tied);

@@ -200,6 +200,10 @@ FilledRows::FilledRows(Val rows, const Size &count)
       order(sort(cast(concat({rows, added}, 0), I32), 0)[1]),
       places(cast(sliceAxis(sort(order, 0)[1], 0, 0, rows.size(0)), I64)) {}
 
+Val FilledRows::merged(Val given, Val fill) const {
+  return gather(concat({given, broadcast(fill, given.sizes().with(0, added.size(0)))}, 0), order);
+}
+
 Vals filledRowsGradients(Val dy, Val places) {
   Val isAdded = equal(segmentSizes(places, dy.size(0)), 0);
   return {gather(dy, places), reduce(Combiner::Sum, select(isAdded, dy, 0), {0})};

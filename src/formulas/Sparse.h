@@ -58,6 +58,9 @@ Sparse setsOf(Val members, DType dtype, Val shape);
 struct FilledRows {
   FilledRows(Val rows, const Size &count);
 
+  /// The `given` entries with `fill` for the added ones, to which it is broadcast, in order.
+  Val merged(Val given, Val fill) const;
+
   /// `added` are the int64 numbers of the empty rows. `order` counts those after the given entries,
   /// and `places` says where each given entry went.
   Val isEmpty, added, order, places;

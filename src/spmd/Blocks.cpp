@@ -38,11 +38,4 @@ int64_t bytesOf(Val x, const Mesh &mesh, const Layout &layout) {
   return elementCount(mesh.localShape(x.shape(), layout)) * byteWidth(x.dtype());
 }
 
-Ints axesOf(const Layout &layout) {
-  Ints all;
-  for (const Ints &axes : layout)
-    all.append(axes);
-  return all;
-}
-
 } // namespace lathe::spmd

@@ -19,7 +19,4 @@ int64_t bytesOf(mlir::Value value);
 /// Of one device's block.
 int64_t bytesOf(Val x, const Mesh &mesh, const Layout &layout);
 
-/// All mesh axes in `layout`, in its order.
-Ints axesOf(const Layout &layout);
-
 } // namespace lathe::spmd

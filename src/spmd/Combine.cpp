@@ -32,7 +32,7 @@ Kind kindOfCollective(mlir::Operation *op) {
 void merge(ArrayRef<mlir::Operation *> members) {
   mlir::Operation *first = members.front();
   Mesh mesh = meshOf(first);
-  IntsRef axes = first->getAttrOfType<mlir::DenseI64ArrayAttr>("axes").asArrayRef();
+  IntsRef axes = meshAxesOf(first);
   int64_t count = mesh.count(axes);
   Vals parts;
   for (mlir::Operation *op : members) {

@@ -23,7 +23,7 @@ static double costOfCombining(int64_t bytes, int64_t devices, bool scatters) {
 }
 
 static double costOfCollective(mlir::Operation *op) {
-  int64_t devices = meshOf(op).count(op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes"));
+  int64_t devices = meshOf(op).count(meshAxesOf(op));
   if (isa<AllReduceOp, ReduceScatterOp>(op))
     return costOfCombining(bytesOf(op->getOperand(0)), devices, isa<ReduceScatterOp>(op));
   return kLatency + static_cast<double>(bytesOf(op->getResult(0))) *

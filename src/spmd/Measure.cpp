@@ -36,7 +36,7 @@ int64_t peakBytes(mlir::Block &block) {
 /// The axes of `mesh` along which a collective works. The model's own may see another mesh.
 static Ints axesCrossedBy(mlir::Operation *op, const Mesh &mesh) {
   Mesh own = meshOf(op);
-  Ints axes(op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes").asArrayRef());
+  Ints axes(meshAxesOf(op));
   if (own.sizes == mesh.sizes)
     return axes;
   Ints group = own.groups(axes).front(), crossed = range(mesh.sizes.size());

@@ -80,7 +80,7 @@ private:
   };
 
   Tensor exchange(mlir::Operation *op, int64_t device, const Tensor &x) {
-    IntsRef axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes").asArrayRef();
+    IntsRef axes = meshAxesOf(op);
     Mesh mesh = meshOf(op);
     int64_t size = mesh.count(axes), place = mesh.position(device, axes);
     std::pair group(op, mesh.position(device, otherAxes(axes, mesh.sizes.size())));

@@ -8,6 +8,13 @@
 
 namespace lathe {
 
+Ints axesOf(const Layout &layout) {
+  Ints all;
+  for (const Ints &axes : layout)
+    all.append(axes);
+  return all;
+}
+
 static bool isAxisName(StringRef name) {
   return !name.empty() && name != "_" && !llvm::isDigit(name.front()) &&
          llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });

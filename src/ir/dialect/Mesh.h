@@ -11,6 +11,9 @@ namespace lathe {
 /// has blocks of ceil(n / k), and what pads the last ones may hold anything.
 using Layout = SmallVector<Ints, 4>;
 
+/// All mesh axes in `layout`, in its order.
+Ints axesOf(const Layout &layout);
+
 /// Devices are numbered in row-major order.
 struct Mesh {
   /// From "x=2,y=4". Refuses anything else.

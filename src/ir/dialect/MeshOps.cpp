@@ -222,8 +222,10 @@ bool isCollective(mlir::Operation *op) {
 
 Mesh meshOf(mlir::Operation *op) { return {.sizes = Ints(intsOf(op, "mesh"))}; }
 
+IntsRef meshAxesOf(mlir::Operation *collective) { return intsOf(collective, "axes"); }
+
 std::vector<Ints> groupsOf(mlir::Operation *collective) {
-  return meshOf(collective).groups(intsOf(collective, "axes"));
+  return meshOf(collective).groups(meshAxesOf(collective));
 }
 
 } // namespace lathe

@@ -32,6 +32,8 @@ Val permute(Val x, IntsRef sources, const Mesh &mesh, IntsRef axes);
 bool isCollective(mlir::Operation *op);
 /// Of a collective, `to_blocks` or `from_blocks`. Its axes have no names.
 Mesh meshOf(mlir::Operation *op);
+/// The axes of that mesh that a collective works along.
+IntsRef meshAxesOf(mlir::Operation *collective);
 /// The groups of devices that a collective works within.
 std::vector<Ints> groupsOf(mlir::Operation *collective);
 

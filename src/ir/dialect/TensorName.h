@@ -5,10 +5,12 @@
 namespace lathe {
 
 /// TensorFlow calls a node's first result both "name" and "name:0".
+inline StringRef bareTensorName(StringRef name) {
+  name.consume_back(":0");
+  return name;
+}
 inline bool isSameTensorName(StringRef a, StringRef b) {
-  a.consume_back(":0");
-  b.consume_back(":0");
-  return a == b;
+  return bareTensorName(a) == bareTensorName(b);
 }
 
 /// Whether `name` is a leaf of the tree `root`, as params['w'] and state.mu are.

@@ -150,9 +150,7 @@ std::optional<ModelLayout> parseTiling(StringRef text) {
   auto placed = llvm::is_contained(layout.dimensions, "") ? std::nullopt : layout.resolve();
   // The runs were read off the edges of the grid alone.
   int64_t replicas = deviceCount(ArrayRef(tiles).take_back(copies));
-  Ints axes;
-  for (const Ints &own : placed ? placed->second : Layout())
-    axes.append(own);
+  Ints axes = placed ? axesOf(placed->second) : Ints();
   for (int64_t tile = 0; placed && tile < (devices.isListed() ? devices.count : 0); ++tile)
     if (devices[tile] >= devices.count ||
         placed->first.position(devices[tile], axes) != tile / replicas)

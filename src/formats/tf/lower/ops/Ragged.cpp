@@ -62,9 +62,8 @@ Val padded(const Node &n) {
 
 Vals emptyRowsFilled(const Node &n) {
   FilledRows rows(n.ranked(0, 1), Size(n[2]));
-  return {gather(concat({n[0], rows.added}, 0), rows.order),
-          gather(concat({n[1], broadcast(n[3], {rows.added.size(0)})}, 0), rows.order),
-          rows.isEmpty, rows.places};
+  return {rows.merged(n[0], rows.added), rows.merged(n.ranked(1, 1), n[3]), rows.isEmpty,
+          rows.places};
 }
 
 Val rowsOfValues(const Node &n) { return RaggedPlaces(splitsAt(n, 0), n[1].size(0)).rows; }

@@ -34,9 +34,7 @@ Vals emptyRowsFilled(const Node &n) {
   Sparse x = sparseAt(n, 0);
   FilledRows rows(x.column(0), Size(pickAt(x.shape, 0, 0)));
   Val added = padAxis(expandAxes(rows.added, {1}), 1, 0, x.indices.size(1) - 1);
-  return {gather(concat({x.indices, added}, 0), rows.order),
-          gather(concat({x.values, broadcast(n[3], {added.size(0)})}, 0), rows.order), rows.isEmpty,
-          rows.places};
+  return {rows.merged(x.indices, added), rows.merged(x.values, n[3]), rows.isEmpty, rows.places};
 }
 
 template <Combiner combiner> Vals reduced(const Node &n) {
