@@ -38,7 +38,8 @@ public:
         failures = failures + bounds.back().fails;
       } catch (const Refusal &) { // NOLINT(bugprone-empty-catch): the guard then stays.
       }
-    std::ranges::stable_sort(bounds, std::greater(), [](auto &one) { return one.text.size(); });
+    std::ranges::sort(bounds, std::greater(),
+                      [](auto &one) { return std::pair(one.text.size(), one.text); });
     for (const Bound &bound : bounds)
       if (reduce(Combiner::Max, bound.isNear & equal(failures, bound.fails), {0}).splat() == 0) {
         failures = failures - bound.fails;
