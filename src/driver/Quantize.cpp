@@ -10,6 +10,8 @@
 #include "verify/Verify.h"
 #include "llvm/Support/Path.h"
 
+#include <random>
+
 namespace lathe {
 namespace {
 
@@ -40,8 +42,8 @@ void reportErrors(ArrayRef<std::pair<std::string, double>> errors, Report &repor
 /// One level that differs spreads through a deep network, as it does between a runtime's kernels.
 constexpr double kMostNoise = 0.25;
 
-/// Seeded inputs, pushed to the ends of their grids.
-std::vector<Array> saturatingInputs(Function function) {
+/// Seeded inputs in the order `draw`. Those that saturate are pushed to the ends of their grids.
+std::vector<Array> trialInputs(Function function, bool saturates, unsigned draw) {
   constexpr double kGain = 256;
   constexpr int64_t kExtent = 32;
   std::vector<Port> ports = inputsOf(function);
@@ -49,13 +51,16 @@ std::vector<Array> saturatingInputs(Function function) {
   for (auto [port, x] : llvm::zip(ports, seededInputs(ports, 1, kExtent))) {
     DType dtype = x.dtype();
     auto values = x.toVector<double>();
-    auto end = [&](bool isLow) {
-      return (isLow ? Tensor::lowest(dtype) : Tensor::highest(dtype)).toVector<double>()[0];
-    };
-    if (isFloat(dtype))
-      llvm::for_each(values, [](double &value) { value *= kGain; });
-    else if (isInteger(dtype) && bitWidth(dtype) <= 16)
-      llvm::for_each(values, [&](double &value) { value = end(std::fmod(value, 2) == 0); });
+    llvm::shuffle(values.begin(), values.end(), std::minstd_rand(draw));
+    if (saturates && isFloat(dtype)) {
+      for (double &value : values)
+        value *= kGain;
+    } else if (saturates && isInteger(dtype) && bitWidth(dtype) <= 16) {
+      double low = Tensor::lowest(dtype).toVector<double>()[0],
+             high = Tensor::highest(dtype).toVector<double>()[0];
+      for (double &value : values)
+        value = 2 * value < low + high ? low : high;
+    }
     arrays.push_back(toArray(port.name, Tensor::of<double>(values, x.shape()).cast(dtype)));
   }
   return arrays;
@@ -63,12 +68,17 @@ std::vector<Array> saturatingInputs(Function function) {
 
 /// Whether the outputs are seen to stay near the source's on a target's grids.
 bool bearsMove(mlir::ModuleOp source, mlir::ModuleOp moved) {
-  auto staysNear = [&](Inputs inputs) {
+  auto staysNear = [&](bool saturates, unsigned draw) {
+    Inputs inputs = trialInputs(*moved.getOps<Function>().begin(), saturates, draw);
     return llvm::all_of(measureNoise(source, moved, {.inputs = std::move(inputs)}),
                         [](const auto &output) { return output.second <= kMostNoise; });
   };
+  // Noise may leave a classifier between two classes, so two more draws can outvote the first.
+  auto holds = [&](bool saturates) {
+    return staysNear(saturates, 1) || (staysNear(saturates, 2) && staysNear(saturates, 3));
+  };
   try {
-    return staysNear({}) && staysNear(saturatingInputs(*moved.getOps<Function>().begin()));
+    return holds(false) && holds(true);
   } catch (const Refusal &) {
     return false;
   }
