@@ -60,6 +60,8 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
     fuseQuantized(subgraph, profile);
     if (roundsInputs(program))
       fuseHybrid(subgraph);
+    if (&profile == &kLiteRt && program->hasAttr(kDynamicRange) && !roundsInputsOfBlocks(program))
+      packWidenedBlocks(subgraph);
     avoidOldFaults(subgraph);
     packBlocks(subgraph);
     revealKeptOperators(subgraph);

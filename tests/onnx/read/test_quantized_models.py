@@ -133,6 +133,17 @@ def test_weights_of_four_bits_alone_round_no_input(tmp_path, is_symmetric, form)
     layers_in(in_four_bits(tmp_path, form, is_symmetric=is_symmetric), IDS, tmp_path, 1e-3)
 
 
+def test_large_weights_of_four_bits_stay_small_beside_exact_inputs(tmp_path):
+    levels, scales = ints(256, 8, 16, high=256, dtype="uint8"), floats(256 * 8) / 9
+
+    def model(g, x):
+        return g.ms_MatMulNBits(x, levels, scales, K=256, N=256, bits=4, block_size=32)
+
+    onnx_models.check(tmp_path, model, floats(3, 256), on=["tflite"])
+    file, _ = targets.convert(tmp_path / "model.onnx", "tflite", tmp_path, "--verify")
+    assert file.stat().st_size < 1.1 * (levels.nbytes + scales.nbytes)
+
+
 def test_a_layer_keeps_its_exact_input_beside_one_that_rounds(tmp_path):
     levels, x = ints(16, 8, high=100, dtype="int8"), floats(4, 16)
 

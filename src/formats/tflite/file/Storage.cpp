@@ -151,7 +151,7 @@ public:
     for (Operator &op : graph.operators) {
       for (auto [position, id] : llvm::enumerate(op.inputs)) {
         if (id == kAbsent || !graph[id].data || graph[id].data.size() == 0 ||
-            graph[id].blockScales != kAbsent || op.outputs.empty())
+            graph[id].blockScales != kAbsent || graph[id].packedAs || op.outputs.empty())
           continue;
         SmallVector<const origin::StorageT *> sources = bySize.lookup(graph[id].data.size());
         llvm::erase_if(sources, [&](auto *source) { return !suits(*source, graph, op, position); });

@@ -25,6 +25,16 @@ Tensor computed(Val x) {
   return values;
 }
 
+/// A level from -8 to 7 leaves the high half of this sum empty.
+bool hasFourBits(const Tensor &levels) {
+  uint8_t sums = 0;
+  levels.streamBytes([&](StringRef bytes) {
+    for (char level : bytes)
+      sums |= level + 8;
+  });
+  return sums <= 0xF;
+}
+
 std::optional<Blocks> blocksOf(Val weights) {
   auto flat = weights.getDefiningOp<ReshapeOp>();
   auto op = flat ? flat.getInput().getDefiningOp<DequantizeOp>() : DequantizeOp();
@@ -36,18 +46,12 @@ std::optional<Blocks> blocksOf(Val weights) {
       shape.size() != 3 || elementCount(shape) == 0 || shape[0] != weights.shape()[0] ||
       shape[2] % kBlockUnit != 0 || scales.shape() != IntsRef{shape[0], shape[1], 1})
     return std::nullopt;
-  // A level from -8 to 7 leaves the high half of this sum empty.
-  uint8_t sums = 0;
-  levels.constant().streamBytes([&](StringRef bytes) {
-    for (char level : bytes)
-      sums |= level + 8;
-  });
   auto anywhere = [](Val holds) {
     return llvm::is_contained(computed(holds).toVector<uint8_t>(), 1);
   };
   Val halves = cast(abs(scales), DType::F16), zero = cast(op.getZeroPoint(), DType::F32);
   Val most = reduce(Combiner::Max, abs(scales), {1, 2}, true);
-  if (sums > 0xF ||
+  if (!hasFourBits(levels.constant()) ||
       anywhere(~lessEqual(abs(cast(halves, DType::F32) - abs(scales)), most * 0x1p-10)))
     return std::nullopt;
   // s l = |s| ~l + |s| for a negative s.
@@ -96,6 +100,23 @@ Replacement selectKernel(mlir::Operation *op) {
 } // namespace
 
 void selectBlockKernels(mlir::ModuleOp program) { rewrite(program, selectKernel); }
+
+void packWidenedBlocks(Subgraph &graph) {
+  for (Operator &op : graph.operators) {
+    if (op.code != Code::CAST || graph[op.outputs[0]].dtype != DType::F32)
+      continue;
+    Slot levels = graph[op.inputs[0]];
+    if (!levels.data || levels.dtype != DType::I8 || levels.shape.size() != 3 ||
+        !hasFourBits(levels.data))
+      continue;
+    levels.data = packed(levels.data, 4);
+    levels.packedAs = schema::TensorType::INT4;
+    levels.quantization = {{1}, {0}};
+    op = {Code::DEQUANTIZE, {graph.add(std::move(levels))}, op.outputs};
+    op.version = 6;
+  }
+  graph.prune();
+}
 
 void packBlocks(Subgraph &graph) {
   for (Operator &op : graph.operators) {

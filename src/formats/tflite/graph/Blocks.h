@@ -11,7 +11,10 @@ namespace lathe::tflite::writer {
 /// operand, and the scales an extra last one.
 void selectBlockKernels(mlir::ModuleOp program);
 
-/// Packs the levels of those builtins, and moves the scales into their quantization. Nothing may
+/// Packs the levels of the other blocks, which operators widen to floats at each call.
+void packWidenedBlocks(Subgraph &graph);
+
+/// Packs the levels of the builtins, and moves the scales into their quantization. Nothing may
 /// prune the subgraph afterwards, since no operator names the scales.
 void packBlocks(Subgraph &graph);
 
