@@ -1,7 +1,5 @@
 #include "passes/Passes.h"
 
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
 #include "passes/ProgramPass.h"
 #include "passes/layout/AssignLayouts.h"
 #include "passes/loops/Loops.h"
@@ -42,15 +40,6 @@ constexpr RulePass kSimplify = {"simplify", "Applies the rules of all passes tog
                                 assignLayouts};
 
 } // namespace
-
-void mergeEqualOps(mlir::Operation *root) {
-  forgetSymbols(root);
-  mlir::IRRewriter rewriter(root->getContext());
-  mlir::DominanceInfo dominance(root);
-  mlir::eliminateCommonSubExpressions(rewriter, dominance, root);
-  eraseDeadOps(root);
-  inferShapes(root);
-}
 
 static void addRulePasses(mlir::OpPassManager &passes, bool formsProducts, bool unrolls = true) {
   passes.addPass(kFold.create());

@@ -2,7 +2,7 @@
 
 #include "ir/dialect/Dialect.h"
 #include "ir/rewrite/RewriteSettled.h"
-#include "passes/Passes.h"
+#include "passes/MergeEqualOps.h"
 #include "support/Refusal.h"
 
 namespace lathe {
@@ -61,10 +61,12 @@ bool rewriteUntilSettled(mlir::Operation *root, const RulePass &pass, bool isSet
   if (!isSettled)
     mergeEqualOps(root);
   for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
-    bool changed = (isSettled && sweep == 0 ? rewriteSettled : rewrite)(root, pass.rule);
-    if (!changed && !(pass.overAll && pass.overAll(root)))
+    if ((isSettled && sweep == 0 ? rewriteSettled : rewriteTyped)(root, pass.rule))
+      mergeEqualOpsAfterSweep(root);
+    else if (pass.overAll && pass.overAll(root))
+      mergeEqualOps(root);
+    else
       return true;
-    mergeEqualOps(root);
   }
   return false;
 }
@@ -78,6 +80,13 @@ std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef descript
                                          run(root);
                                          return false;
                                        });
+}
+
+std::unique_ptr<mlir::Pass> createReportingPass(StringRef flag, StringRef description,
+                                                bool (*run)(mlir::Operation *)) {
+  return std::make_unique<ProgramPass>(
+      flag, description,
+      [=](mlir::Operation *root, bool isSettled) { return !run(root) && isSettled; });
 }
 
 std::unique_ptr<mlir::Pass> RulePass::create() const {

@@ -10,6 +10,11 @@ namespace lathe {
 std::unique_ptr<mlir::Pass> createProgramPass(StringRef flag, StringRef description,
                                               std::function<void(mlir::Operation *)> run);
 
+/// The same where `run` says whether it may have changed anything. If not, the next pass has less
+/// to do.
+std::unique_ptr<mlir::Pass> createReportingPass(StringRef flag, StringRef description,
+                                                bool (*run)(mlir::Operation *));
+
 /// A pass that applies one rule, and merges equal ops, until nothing changes. It must outlive the
 /// passes made from it.
 struct RulePass {

@@ -52,14 +52,21 @@ bool CarriedTypes::widen(mlir::Block &body) {
 }
 
 /// Gives `value` the type `inferred`, but keeps what the old type knew better.
-static void improveType(mlir::Value value, Spec inferred) {
+static void improveType(mlir::Value value, const Spec &inferred) {
+  if (auto type = llvm::cast<mlir::RankedTensorType>(value.getType());
+      !type.getEncoding() && inferred.values.empty() &&
+      toDType(type.getElementType()) == inferred.dtype &&
+      llvm::equal(type.getShape(), inferred.shape,
+                  [](int64_t size, const Dim &dim) { return dim == size; }))
+    return;
   Spec old = Spec::of(value.getType());
   LATHE_REQUIRE(old.fits(inferred), "a value of type {0} turns out to be {1}", typeText(old),
                 typeText(inferred));
-  for (auto [dim, known] : llvm::zip(inferred.shape, old.shape))
+  Spec better = inferred;
+  for (auto [dim, known] : llvm::zip(better.shape, old.shape))
     if (!dim.isStatic() && (known.isStatic() || dim.isUnknown()))
       dim = known;
-  value.setType(inferred.toType(value.getContext()));
+  value.setType(better.toType(value.getContext()));
 }
 
 static Spec yieldedSpec(mlir::Region &region, unsigned index) {
@@ -77,8 +84,9 @@ void refreshTypes(mlir::Operation *op) {
                                    yieldedSpec(choice.getWhenFalse(), index), "both branches"));
     }
   } else {
-    for (mlir::Value result : op->getResults())
-      improveType(result, Spec::of(result.getType()));
+    for (Val result : op->getResults())
+      if (!isa<ConstantOp>(op) || !result.isStatic())
+        improveType(result, Spec::of(result.getType()));
   }
 }
 

@@ -15,18 +15,37 @@ namespace {
 constexpr int64_t kMaxGenerations = 1000;
 
 bool isDead(mlir::Operation *op) {
-  return !isa<VariableOp, Function>(op) && mlir::isOpTriviallyDead(op);
+  return op->use_empty() && !isa<VariableOp, Function>(op) && mlir::isOpTriviallyDead(op);
+}
+
+/// Whether all that a shape rule can learn of `value` is its static shape.
+bool isPlain(Val value) {
+  auto type = llvm::cast<mlir::RankedTensorType>(value.getType());
+  return !type.getEncoding() && type.hasStaticShape();
+}
+
+/// A large program is not in the processor's cache. An op lies between its results and operands.
+void prefetch(mlir::Operation *op) {
+  for (int offset : {-16, 48, 112})
+    __builtin_prefetch(op ? reinterpret_cast<char *>(op) + offset : nullptr);
 }
 
 class Sweep {
 public:
-  Sweep(Rule rule, bool isSettled) : rule(rule), isSettled(isSettled) {}
+  Sweep(Rule rule, bool isTyped, bool isSettled)
+      : rule(rule), isTyped(isTyped), isSettled(isSettled) {}
   Sweep(const Sweep &) = delete;
   ~Sweep() {
     for (mlir::Operation *op : removed)
       op->destroy();
   }
 
+  bool run(mlir::Operation *root) {
+    visitRegions(root);
+    return changed;
+  }
+
+private:
   void visitRegions(mlir::Operation *parent) {
     for (mlir::Region &region : parent->getRegions())
       for (mlir::Block &block : region)
@@ -35,22 +54,22 @@ public:
       updateType(function);
   }
 
-  bool changed = false;
-
-private:
   void visitBlock(mlir::Block &block) {
     SmallVector<std::pair<mlir::Operation *, int64_t>> pending;
-    for (mlir::Operation &op : llvm::reverse(block))
-      pending.emplace_back(&op, 0);
-    int64_t mostGenerations = kMaxGenerations + std::ssize(pending);
-    while (!pending.empty()) {
-      auto [op, generation] = pending.pop_back_val();
-      if (!op->getBlock())
-        continue;
-      if (generation > mostGenerations)
-        throw std::logic_error("the rewriting of " + kindOf(op) + " does not end");
-      for (mlir::Operation *emitted : visit(op))
-        pending.emplace_back(emitted, generation + 1);
+    std::optional<int64_t> length;
+    for (mlir::Operation &original : llvm::make_early_inc_range(block)) {
+      prefetch(original.getNextNode());
+      for (pending.emplace_back(&original, 0); !pending.empty();) {
+        auto [op, generation] = pending.pop_back_val();
+        if (!op->getBlock())
+          continue;
+        if (generation > kMaxGenerations && !length)
+          length = std::ssize(block.getOperations());
+        if (length && generation > kMaxGenerations + *length)
+          throw std::logic_error("the rewriting of " + kindOf(op) + " does not end");
+        for (mlir::Operation *emitted : visit(op))
+          pending.emplace_back(emitted, generation + 1);
+      }
     }
   }
 
@@ -60,8 +79,10 @@ private:
       remove(op);
       return {};
     }
-    visitRegions(op);
-    if (!isa<LatheDialect>(op->getDialect()) || op->hasTrait<mlir::OpTrait::IsTerminator>())
+    if (op->getNumRegions() > 0)
+      visitRegions(op);
+    if (!isa<LatheDialect>(op->getDialect()) ||
+        (op->getNumResults() == 0 && op->hasTrait<mlir::OpTrait::IsTerminator>()))
       return {};
 
     mlir::Operation *previous = op->getPrevNode();
@@ -77,6 +98,7 @@ private:
     if (replacement->size() != op->getNumResults())
       throw std::logic_error("a rewrite of " + kindOf(op) + " has the wrong number of results");
     for (auto [old, value] : llvm::zip(op->getResults(), *replacement)) {
+      isTyped = isTyped && isPlain(old) && isPlain(value) && !value.spec().isTrackable();
       keepStaticSizes(old, value);
       old.replaceAllUsesWith(value);
     }
@@ -90,7 +112,9 @@ private:
     try {
       if (isSettled && !changed)
         return rule(op);
-      refreshTypes(op);
+      isTyped = isTyped && llvm::all_of(op->getResults(), isPlain);
+      if (!isTyped)
+        refreshTypes(op);
       if (auto computation = dyn_cast<Computation>(op)) {
         if (Replacement folded = fold(computation))
           return folded;
@@ -104,6 +128,8 @@ private:
   }
 
   static void keepStaticSizes(Val old, Val value) {
+    if (old.getType() == value.getType())
+      return;
     Spec before = Spec::of(old.getType()), after = Spec::of(value.getType());
     if (before.dtype != after.dtype || before.rank() != after.rank())
       throw std::logic_error(format("a rewrite of {0} turns {1} into {2}",
@@ -140,23 +166,19 @@ private:
   }
 
   Rule rule;
-  bool isSettled;
+  /// Whether no type can improve yet, as no op so far has had symbols or given new integers.
+  bool isTyped;
+  bool isSettled, changed = false;
   std::vector<mlir::Operation *> removed;
 };
 
 } // namespace
 
-bool rewrite(mlir::Operation *root, Rule rule) {
-  Sweep sweep(rule, false);
-  sweep.visitRegions(root);
-  return sweep.changed;
-}
+bool rewrite(mlir::Operation *root, Rule rule) { return Sweep(rule, false, false).run(root); }
 
-bool rewriteSettled(mlir::Operation *root, Rule rule) {
-  Sweep sweep(rule, true);
-  sweep.visitRegions(root);
-  return sweep.changed;
-}
+bool rewriteTyped(mlir::Operation *root, Rule rule) { return Sweep(rule, true, false).run(root); }
+
+bool rewriteSettled(mlir::Operation *root, Rule rule) { return Sweep(rule, true, true).run(root); }
 
 void eraseDeadOps(mlir::Operation *root) {
   for (mlir::Region &region : root->getRegions())

@@ -8,4 +8,7 @@ namespace lathe {
 /// so up to the first replacement only `rule` looks at the ops.
 bool rewriteSettled(mlir::Operation *root, Rule rule);
 
+/// `rewrite` for a program whose shapes have just been inferred.
+bool rewriteTyped(mlir::Operation *root, Rule rule);
+
 } // namespace lathe

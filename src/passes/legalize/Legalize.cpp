@@ -2,7 +2,7 @@
 
 #include "ir/dialect/Ops.h"
 #include "ir/rewrite/Rewrite.h"
-#include "passes/Passes.h"
+#include "passes/MergeEqualOps.h"
 #include "passes/legalize/LimitRank.h"
 
 namespace lathe {
@@ -128,7 +128,7 @@ Unsupported legalize(mlir::ModuleOp program, Judge judge) {
   eraseDeadOps(program);
   rewrite(program, [&](mlir::Operation *op) { return legalizer.visit(op); });
   if (legalizer.unsupported.empty())
-    mergeEqualOps(program);
+    mergeEqualOpsAfterSweep(program);
   return std::move(legalizer.unsupported);
 }
 

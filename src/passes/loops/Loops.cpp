@@ -1,5 +1,6 @@
 #include "passes/loops/Loops.h"
 
+#include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "passes/ProgramPass.h"
 #include "passes/loops/Sequences.h"
@@ -7,18 +8,21 @@
 namespace lathe {
 
 template <bool Unrolls> static bool simplifyLoops(mlir::Operation *root) {
-  auto stopAtControlFlow = [](mlir::Operation *op) {
-    return isa<WhileOp, IfOp>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-  };
-  bool changed = false;
+  if (!contains<WhileOp, IfOp>(root))
+    return false;
   for (auto step : {dropLoopValues, foldControlFlow, hoistLoopInvariants, preallocateGrowingValues,
                     unrollSmallLoops, dropLoopValues})
-    if ((Unrolls || step != unrollSmallLoops) && root->walk(stopAtControlFlow).wasInterrupted() &&
-        step(root)) {
+    if ((Unrolls || step != unrollSmallLoops) && contains<WhileOp, IfOp>(root) && step(root))
       inferShapes(root);
-      changed = true;
-    }
-  return changed;
+  return true;
+}
+
+/// Where there are loops, `Step` tidies them even if it reports no change.
+template <bool (*Step)(mlir::Operation *)> static bool onLoops(mlir::Operation *root) {
+  bool hasLoops = contains<WhileOp>(root);
+  if (hasLoops)
+    Step(root);
+  return hasLoops;
 }
 
 namespace {
@@ -40,17 +44,17 @@ constexpr Row kPasses[] = {
 
 /// In the order in which they run.
 constexpr Row kSequencePasses[] = {
-    {"batch-loop-steps", "Moves work on a loop's sequences out of it", batchLoopSteps},
+    {"batch-loop-steps", "Moves work on a loop's sequences out of it", onLoops<batchLoopSteps>},
     {"batch-unrolled-steps", "Joins the input products of unrolled steps", batchUnrolledSteps},
-    {"unroll-stacked-layers", "Unrolls loops over stacked weights", unrollStackedLayers},
-    {"unroll-loop-steps", "Puts several steps into a loop's body", unrollLoopSteps},
-    {"tile-loop-stacks", "Fills a loop's large outputs block by block", tileLoopStacks},
+    {"unroll-stacked-layers", "Unrolls loops over stacked weights", onLoops<unrollStackedLayers>},
+    {"unroll-loop-steps", "Puts several steps into a loop's body", onLoops<unrollLoopSteps>},
+    {"tile-loop-stacks", "Fills a loop's large outputs block by block", onLoops<tileLoopStacks>},
     {"scatter-by-slices", "Scatters a few rows by updating slices", scatterBySlices},
     {"split-stacked-caches", "Updates each layer of a cache alone", splitStackedCaches},
     {"group-query-heads", "Multiplies by key and value heads unrepeated", groupQueryHeads}};
 
 std::unique_ptr<mlir::Pass> createPass(const Row &row) {
-  return createProgramPass(row.argument, row.description, row.run);
+  return createReportingPass(row.argument, row.description, row.run);
 }
 
 } // namespace
@@ -63,7 +67,7 @@ std::unique_ptr<mlir::Pass> createBatchLoopStepsPass() { return createPass(kSequ
 
 void addSequencePasses(mlir::OpPassManager &passes, bool keepsFileSmall) {
   for (const Row &row : kSequencePasses)
-    if (!keepsFileSmall || row.run != unrollLoopSteps)
+    if (!keepsFileSmall || row.run != onLoops<unrollLoopSteps>)
       passes.addPass(createPass(row));
 }
 
@@ -74,8 +78,10 @@ void addCachePasses(mlir::OpPassManager &passes) {
 }
 
 void registerLoopPasses() {
+  // Alone, a step of `simplifyLoops` does not report what it tidies on the way.
   for (const Row &row : llvm::concat<const Row>(kPasses, kSequencePasses))
-    mlir::registerPass([&row] { return createPass(row); });
+    mlir::registerPass(
+        [&row] { return createProgramPass(row.argument, row.description, row.run); });
 }
 
 } // namespace lathe
