@@ -4,7 +4,7 @@
 #include "support/Limits.h"
 #include "support/Refusal.h"
 #include "tensor/Shape.h"
-#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/MathExtras.h"
 
 using mlir::AffineExpr;
 
@@ -128,6 +128,11 @@ AffineExpr floorQuotient(AffineExpr a, int64_t divisor) {
                   : quotient;
 }
 
+template <auto Overflows> int64_t checked(int64_t a, int64_t b) {
+  int64_t result = 0;
+  return Overflows(a, b, result) ? kUnknown : result;
+}
+
 bool mayDivideBy(const Dim &divisor) { return !divisor.isStatic() || divisor.value() > 0; }
 
 /// MLIR's simplifier does not check all of its arithmetic on the numbers in an expression.
@@ -140,6 +145,10 @@ Dim::Dim(AffineExpr expression) {
     return;
   if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expression)) {
     fixed = constant.getValue();
+    return;
+  }
+  if (isa<mlir::AffineSymbolExpr>(expression)) {
+    symbolic = expression;
     return;
   }
   int nodes = 0;
@@ -161,7 +170,7 @@ Dim Dim::combine(const Dim &a, const Dim &b, Fixed fixed, Symbolic symbolic) {
   if (a.isUnknown() || b.isUnknown())
     return {};
   if (a.isStatic() && b.isStatic())
-    return std::optional<int64_t>(fixed(a.fixed, b.fixed)).value_or(kUnknown);
+    return fixed(a.fixed, b.fixed);
   if ((a.isStatic() && isHuge(a.fixed)) || (b.isStatic() && isHuge(b.fixed)))
     return {};
   mlir::MLIRContext *context = (a.symbolic ? a : b).symbolic.getContext();
@@ -169,19 +178,19 @@ Dim Dim::combine(const Dim &a, const Dim &b, Fixed fixed, Symbolic symbolic) {
 }
 
 Dim operator+(const Dim &a, const Dim &b) {
-  return Dim::combine(a, b, llvm::checkedAdd<int64_t>,
+  return Dim::combine(a, b, checked<llvm::AddOverflow<int64_t>>,
                       [](AffineExpr x, AffineExpr y) { return Sum::of(x, y, 1); });
 }
 
 Dim operator-(const Dim &a, const Dim &b) {
-  return Dim::combine(a, b, llvm::checkedSub<int64_t>,
+  return Dim::combine(a, b, checked<llvm::SubOverflow<int64_t>>,
                       [](AffineExpr x, AffineExpr y) { return Sum::of(x, y, -1); });
 }
 
 Dim operator*(const Dim &a, const Dim &b) {
   if (a == 0 || b == 0)
     return 0;
-  return Dim::combine(a, b, llvm::checkedMul<int64_t>, [](AffineExpr x, AffineExpr y) {
+  return Dim::combine(a, b, checked<llvm::MulOverflow<int64_t>>, [](AffineExpr x, AffineExpr y) {
     Product product;
     product.multiply(x);
     product.multiply(y);

@@ -6,13 +6,17 @@
 namespace lathe {
 
 static Dims toDims(const Tensor &tensor) {
-  Ints values = tensor.toVector<int64_t>();
-  return Dims(values.begin(), values.end());
+  Tensor dense = tensor.dense();
+  auto from = [](auto values) { return Dims(values.begin(), values.end()); };
+  return dense.dtype() == DType::I32 ? from(dense.values<int32_t>())
+                                     : from(dense.toVector<int64_t>());
 }
 
 Spec Spec::of(mlir::Type type) {
   auto tensor = llvm::cast<mlir::RankedTensorType>(type);
-  Spec spec = of(*toDType(tensor.getElementType()), tensor.getShape());
+  Spec spec(*toDType(tensor.getElementType()), {});
+  IntsRef sizes = tensor.getShape();
+  spec.shape.append(sizes.begin(), sizes.end());
   if (auto symbols = llvm::dyn_cast_if_present<SymbolsAttr>(tensor.getEncoding())) {
     for (auto [dim, expression] : llvm::zip(spec.shape, symbols.getSizes()))
       dim = Dim(expression);
@@ -25,10 +29,18 @@ Spec Spec::of(mlir::Type type) {
 Spec Spec::of(mlir::Value value) {
   LATHE_REQUIRE(value, "a value is missing");
   Spec spec = of(value.getType());
+  auto fixed = spec.isTrackable() ? value.getDefiningOp<ConstantOp>() : nullptr;
+  if (!fixed)
+    return spec;
   // The verifier may come to a parsed constant only after its users.
-  if (spec.isTrackable())
-    if (Tensor tensor = Val(value).constant(); tensor && tensor.shape() == Val(value).shape())
-      spec.values = toDims(tensor);
+  if (auto dense = dyn_cast<mlir::DenseElementsAttr>(fixed.getValue());
+      dense && dense.getType() == value.getType() && spec.dtype == DType::I32) {
+    auto elements = dense.getValues<int32_t>();
+    spec.values.assign(elements.begin(), elements.end());
+  } else if (Tensor tensor = toTensor(fixed.getValue());
+             tensor && tensor.shape() == Val(value).shape()) {
+    spec.values = toDims(tensor);
+  }
   return spec;
 }
 
@@ -42,8 +54,8 @@ Spec Spec::of(const Tensor &tensor) {
 bool Spec::isTrackable() const {
   if (dtype != DType::I32 && dtype != DType::I64)
     return false;
-  Dim count = product(shape);
-  return isStatic() && count.isStatic() && count.value() <= kTrackedElements;
+  Dim count = isStatic() ? product(shape) : Dim();
+  return count.isStatic() && count.value() <= kTrackedElements;
 }
 
 Dims Spec::elements() const { return values.empty() ? Dims(product(shape).value()) : values; }

@@ -16,8 +16,12 @@ static thread_local Emitter *innermost = nullptr;
 static constexpr int kMaxSimplifications = 32;
 static thread_local int simplifications = 0;
 
+// An op finds its context through its location, which unlike its name is seldom in the cache.
 Emitter::Emitter(mlir::Operation *op)
-    : builder(op), location(op->getLoc()), outer(std::exchange(innermost, this)) {}
+    : builder(op->getName().getContext()), location(op->getLoc()),
+      outer(std::exchange(innermost, this)) {
+  builder.setInsertionPoint(op);
+}
 
 Emitter::Emitter(mlir::Block *block, mlir::Location location)
     : builder(location.getContext()), location(location), outer(std::exchange(innermost, this)) {

@@ -41,9 +41,11 @@ std::optional<Ints> Val::ints() const {
   constexpr int64_t kMaxListed = 1 << 20;
   if (!isInteger(dtype()) || !isStatic() || elementCount(shape()) > kMaxListed)
     return std::nullopt;
+  Spec known = spec();
+  if (!known.values.empty() && allStatic(known.values))
+    return valuesOf(known.values);
   if (Tensor tensor = constant())
     return tensor.toVector<int64_t>();
-  Spec known = spec();
   if (known.isTrackable() && allStatic(known.elements()))
     return valuesOf(known.values);
   return std::nullopt;
@@ -63,23 +65,40 @@ static bool startsUnevenly(mlir::Attribute value) {
   return first[0] != first[1];
 }
 
+static double integerOf(mlir::DenseElementsAttr splat, DType type) {
+  auto bits = splat.getSplatValue<llvm::APInt>();
+  return isUnsigned(type) ? static_cast<double>(bits.getZExtValue())
+                          : static_cast<double>(bits.getSExtValue());
+}
+
+static std::optional<double> commonElement(const Tensor &tensor) {
+  auto common = [](const auto &all) {
+    return llvm::all_equal(all) ? std::optional<double>(all[0]) : std::nullopt;
+  };
+  return tensor.dtype() == DType::F32 ? common(tensor.dense().values<float>())
+                                      : common(tensor.toVector<double>());
+}
+
 std::optional<double> Val::splat() const {
   // Larger tensors are weights, which are not read for a guess.
   constexpr int64_t kMaxCompared = 4096;
-  if (isComplex(dtype()))
-    return std::nullopt;
   auto spread = getDefiningOp<BroadcastOp>();
   Val source = spread ? Val(spread.getInput()) : *this;
   auto op = source.getDefiningOp<ConstantOp>();
   int64_t count = op ? elementCount(source.shape()) : 0;
-  if (count == 0 || count > kMaxCompared ||
-      (dtype() == DType::F32 && startsUnevenly(op.getValue())))
+  if (count == 0 || count > kMaxCompared)
     return std::nullopt;
-  auto values = source.constant().toVector<double>();
+  DType type = dtype();
+  if (isComplex(type) || (type == DType::F32 && startsUnevenly(op.getValue())))
+    return std::nullopt;
+  // MLIR stores equal integers as one.
+  auto stored = dyn_cast<mlir::DenseElementsAttr>(op.getValue());
+  if (stored && isInteger(type) && !stored.isSplat())
+    return std::nullopt;
+  std::optional<double> value =
+      stored && isInteger(type) ? integerOf(stored, type) : commonElement(source.constant());
   // Beyond 2^53, a double does not tell one integer from the next.
-  if (!llvm::all_equal(values) || (isInteger(dtype()) && std::abs(values[0]) >= 0x1p53))
-    return std::nullopt;
-  return values[0];
+  return value && isInteger(type) && std::abs(*value) >= 0x1p53 ? std::nullopt : value;
 }
 
 Size::Size(Val value) {
@@ -181,13 +200,13 @@ Size Sizes::product() const {
 
 Val Sizes::vector() const {
   Vals parts;
-  Ints run;
-  auto endRun = [&] { parts.push_back(intsConstant(std::exchange(run, {}))); };
+  SmallVector<int32_t> run;
+  auto endRun = [&] { parts.push_back(constant(Tensor::of<int32_t>(std::exchange(run, {})))); };
   for (const Size &size : *this) {
     if (size.isStatic()) {
       LATHE_REQUIRE(llvm::isInt<32>(size.value()), "the size {0} does not fit in 32 bits",
                     size.value());
-      run.push_back(size.value());
+      run.push_back(static_cast<int32_t>(size.value()));
       continue;
     }
     if (!run.empty())

@@ -21,12 +21,15 @@ static Dims trackMovedElements(Computation op, ArrayRef<Spec> operands, const Sp
     if (!isData && !allStatic(own))
       return {};
     Ints numbers = isData ? range(elements.size(), elements.size() + own.size()) : valuesOf(own);
-    tensors.push_back(Tensor::of<int64_t>(numbers, operand.sizes()).cast(operand.dtype));
+    tensors.push_back(
+        operand.dtype == DType::I32
+            ? Tensor::of<int32_t>(llvm::to_vector_of<int32_t>(numbers), operand.sizes())
+            : Tensor::of<int64_t>(numbers, operand.sizes()));
     if (isData)
       elements.append(own);
   }
   try {
-    return Dims(pick(elements, op.getKernel()(tensors, result).front().toVector<int64_t>()));
+    return Dims(pick(elements, valuesOf(Spec::of(op.getKernel()(tensors, result).front()).values)));
   } catch (const Refusal &) {
     return {}; // An index is out of range, which is an error only if the op ever runs.
   }

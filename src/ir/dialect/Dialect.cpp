@@ -48,13 +48,14 @@ mlir::Type toElementType(DType dtype, mlir::MLIRContext *context) {
 }
 
 std::optional<DType> toDType(mlir::Type type) {
-  if (type.isF32())
+  if (isa<mlir::Float32Type>(type))
     return DType::F32;
   if (auto integer = dyn_cast<mlir::IntegerType>(type)) {
-    if (integer.getWidth() == 1)
+    unsigned bits = integer.getWidth();
+    if (bits == 1)
       return DType::Bool;
-    if (llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth()))
-      return integerType(integer.getWidth(), !integer.isUnsigned());
+    if (bits >= 8 && bits <= 64 && std::has_single_bit(bits))
+      return integerType(bits, !integer.isUnsigned());
   }
   if (type.isF64() || type.isF16() || type.isBF16())
     return type.isF64() ? DType::F64 : type.isF16() ? DType::F16 : DType::BF16;
@@ -103,7 +104,10 @@ static Tensor fromDense(mlir::DenseElementsAttr dense, DType dtype) {
     return flags.broadcast(shape);
   }
   ArrayRef<char> raw = dense.getRawData();
-  return Tensor::fromBytes(dtype, stored, {raw.data(), raw.size()}).broadcast(shape);
+  Tensor tensor = Tensor::fromBytes(dtype, stored, {raw.data(), raw.size()});
+  if (stored.size() == shape.size())
+    return tensor;
+  return tensor.broadcast(shape);
 }
 
 Tensor toTensor(mlir::Attribute attribute) {
@@ -111,14 +115,13 @@ Tensor toTensor(mlir::Attribute attribute) {
     const std::deque<Tensor> &weights = llvm::cast<LatheDialect>(handle.getDialect()).weights;
     return handle.getIndex() < weights.size() ? weights[handle.getIndex()] : Tensor();
   }
-  auto elements = llvm::dyn_cast_if_present<mlir::ElementsAttr>(attribute);
-  std::optional<DType> dtype = elements ? toDType(elements.getElementType()) : std::nullopt;
-  if (!dtype)
-    return {};
-  if (auto dense = dyn_cast<mlir::DenseElementsAttr>(attribute))
-    return fromDense(dense, *dtype);
-  auto resource = dyn_cast<mlir::DenseResourceElementsAttr>(attribute);
-  if (!resource || !resource.getRawHandle().getBlob())
+  if (auto dense = llvm::dyn_cast_if_present<mlir::DenseElementsAttr>(attribute)) {
+    std::optional<DType> dtype = toDType(dense.getElementType());
+    return dtype ? fromDense(dense, *dtype) : Tensor();
+  }
+  auto resource = llvm::dyn_cast_if_present<mlir::DenseResourceElementsAttr>(attribute);
+  std::optional<DType> dtype = resource ? toDType(resource.getElementType()) : std::nullopt;
+  if (!dtype || !resource.getRawHandle().getBlob())
     return {};
   ArrayRef<char> raw = resource.getData();
   return Tensor::fromBytes(*dtype, resource.getType().getShape(), {raw.data(), raw.size()});

@@ -59,7 +59,7 @@ public:
   explicit Checker(StringRef text) : text(text), rest(text) {}
 
   void run() {
-    for (StringRef previous; !(rest = rest.ltrim()).empty();) {
+    for (StringRef previous; !(rest = rest.drop_while(llvm::isSpace)).empty();) {
       StringRef token = takeToken(rest);
       if (token.starts_with("//")) {
         // MLIR finds the end of a dialect's brackets with no regard for comments.
@@ -257,7 +257,7 @@ StringRef takeToken(StringRef &text) {
 }
 
 StringRef takeSignificant(StringRef &text) {
-  while (!(text = text.ltrim()).empty())
+  while (!(text = text.drop_while(llvm::isSpace)).empty())
     if (StringRef token = takeToken(text); !token.starts_with("//"))
       return token;
   return {};

@@ -136,11 +136,17 @@ mlir::Location nameLocation(mlir::MLIRContext *context, StringRef name) {
 }
 
 std::string sourceName(mlir::Location location) {
-  if (auto name = location->findInstanceOf<mlir::NameLoc>())
+  // A search is slow to set up, and most locations are what it would find.
+  auto place = dyn_cast<mlir::FileLineColLoc>(location);
+  auto name = dyn_cast<mlir::NameLoc>(location);
+  if (!name && !place && !(name = location->findInstanceOf<mlir::NameLoc>()))
+    place = location->findInstanceOf<mlir::FileLineColLoc>();
+  if (name)
     return name.getName().str();
-  if (auto place = location->findInstanceOf<mlir::FileLineColLoc>())
-    return format("{0}:{1}", llvm::sys::path::filename(place.getFilename()), place.getLine());
-  return "";
+  return place
+             ? (llvm::sys::path::filename(place.getFilename()) + ":" + llvm::Twine(place.getLine()))
+                   .str()
+             : "";
 }
 
 } // namespace lathe

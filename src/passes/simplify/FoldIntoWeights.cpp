@@ -10,7 +10,7 @@ namespace {
 /// One row of `c` if all are equal, as they are where a small broadcast was folded.
 Val withoutRepeatedRows(Val c) {
   Tensor all = c ? c.constant() : Tensor();
-  if (!all || all.rank() < 2 || all.size() == 0)
+  if (!all || all.rank() < 2 || all.size() == 0 || all.size() == all.dim(-1))
     return c;
   SmallVector<double> values = all.toVector<double>();
   int64_t length = all.dim(-1);
@@ -19,8 +19,9 @@ Val withoutRepeatedRows(Val c) {
   return constant(all.reshape({all.size()}).slice(0, 0, length));
 }
 
-/// `affine` with its constants flattened, if they vary only along the last axes of its input, and
-/// those hold `channels` in all, as when a reshape has divided the channels among heads.
+/// `affine` with an element for each channel in its constants, if they vary only along the last
+/// axes of its input, and those hold `channels` in all, as when a reshape has divided the channels
+/// among heads.
 std::optional<Affine> overChannels(Affine affine, int64_t channels) {
   affine.scale = withoutRepeatedRows(affine.scale);
   affine.shift = withoutRepeatedRows(affine.shift);
@@ -36,7 +37,7 @@ std::optional<Affine> overChannels(Affine affine, int64_t channels) {
     if (elementCount(last) != channels || !llvm::all_of(affine.constants(), fits))
       continue;
     for (Val *c : {&affine.scale, &affine.shift})
-      if (*c)
+      if (*c && elementCount(c->shape()) != channels)
         *c = reshape(broadcast(reshape(*c, c->shape().take_back(count)), last), {channels});
     return affine;
   }

@@ -2,11 +2,17 @@
 
 namespace lathe {
 
+template <typename Test> static bool anyElement(const Tensor &tensor, Test test) {
+  if (tensor.dtype() == DType::F32)
+    return llvm::any_of(tensor.dense().values<float>(), test);
+  return llvm::any_of(tensor.toVector<double>(), test);
+}
+
 bool isSmallAndFinite(Val value) {
   constexpr int64_t kMostElements = 1 << 16;
   Tensor tensor = value.constant();
   return tensor && tensor.size() <= kMostElements &&
-         llvm::all_of(tensor.toVector<double>(), [](double x) { return std::isfinite(x); });
+         !anyElement(tensor, [](double x) { return !std::isfinite(x); });
 }
 
 mlir::Operation *privateSource(Val value, mlir::Operation *user) {
@@ -17,8 +23,7 @@ mlir::Operation *privateSource(Val value, mlir::Operation *user) {
 bool isFar(Val shift) {
   constexpr double kFar = 16;
   Tensor values = shift.constant();
-  return !values ||
-         llvm::any_of(values.toVector<double>(), [](double x) { return std::abs(x) > kFar; });
+  return !values || anyElement(values, [](double x) { return std::abs(x) > kFar; });
 }
 
 std::optional<Affine> Affine::of(mlir::Operation *op) {
@@ -27,7 +32,7 @@ std::optional<Affine> Affine::of(mlir::Operation *op) {
                                      binary.getFunction()))
     return std::nullopt;
   Val x = binary.getLhs(), c = binary.getRhs();
-  bool isSwapped = static_cast<bool>(x.constant());
+  bool isSwapped = x.getDefiningOp<ConstantOp>() != nullptr;
   if (isSwapped)
     std::swap(x, c);
   if (!isFloat(x.dtype()) || !isSmallAndFinite(c) || x.dims() != Val(binary.getResult()).dims())
@@ -82,7 +87,9 @@ bool Affine::isPerChannel() const {
 }
 
 Val perChannel(Val c, const Size &channels) {
-  return broadcast(reshape(c, {elementCount(c.shape())}), {channels});
+  int64_t count = elementCount(c.shape());
+  Val flat = reshape(c, {count});
+  return channels == count ? flat : broadcast(flat, {channels});
 }
 
 bool Layer::isFixed(mlir::Operation *op) {
