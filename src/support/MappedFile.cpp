@@ -68,11 +68,23 @@ FileRef MappedFile::open(StringRef path) {
 void MappedFile::evict(StringRef part) const {
   if (buffer->getBufferKind() != llvm::MemoryBuffer::MemoryBuffer_MMap)
     return;
-  uint64_t page = llvm::sys::Process::getPageSizeEstimate();
-  uintptr_t begin = llvm::alignTo(reinterpret_cast<uintptr_t>(part.begin()), page);
-  uintptr_t end = llvm::alignDown(reinterpret_cast<uintptr_t>(part.end()), page);
-  if (begin < end)
-    madvise(reinterpret_cast<void *>(begin), end - begin, MADV_DONTNEED);
+  // Touching one byte may map all of its block, so whole blocks go.
+  constexpr size_t kBlockBytes = 2 << 20, kSmallBytes = 64 << 10;
+  StringRef all = bytes();
+  if (part.empty() || part.begin() < all.begin() || part.end() > all.end())
+    return;
+  std::pair<size_t, size_t> blocks = {llvm::alignDown(part.begin() - all.begin(), kBlockBytes),
+                                      llvm::alignTo(part.end() - all.begin(), kBlockBytes)};
+  // Small parts are read with their neighbours, so their block stays until another takes its turn.
+  static thread_local std::pair<const MappedFile *, std::pair<size_t, size_t>> lingering;
+  if (part.size() <= kSmallBytes) {
+    auto [file, former] = std::exchange(lingering, {this, blocks});
+    if (file != this || former == blocks)
+      return;
+    blocks = former;
+  }
+  StringRef dropped = all.slice(blocks.first, blocks.second);
+  madvise(const_cast<char *>(dropped.data()), dropped.size(), MADV_DONTNEED);
 }
 
 } // namespace lathe

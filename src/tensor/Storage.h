@@ -18,8 +18,8 @@ struct Tensor::Storage {
   /// The same as `part`, read a few steps along `axis` at a time, whose pages are then dropped.
   static Tensor gathered(const Tensor &whole, IntsRef starts, IntsRef shape, int64_t axis,
                          int64_t stepBytes);
-  /// Drops the mapped pages behind `tensor` and its sources.
-  static void evictAll(const Tensor &tensor);
+  /// Drops the mapped pages behind a part of a `divisible` tensor.
+  static void evictPart(const Tensor &whole, IntsRef starts, IntsRef shape);
 
   char *data = nullptr;
   int64_t bytes = 0;

@@ -10,8 +10,8 @@ namespace {
 constexpr int64_t kPieceBytes = 256 << 10;
 /// A piece of a transposed tensor has this many rows, so that it reads whole cache lines.
 constexpr int64_t kLeastRows = 16;
-/// Mapped pages are dropped whenever this much has been read.
-constexpr int64_t kEvictBytes = 32 << 20;
+/// Mapped pages are dropped whenever this much has been read: in order, or across the rows.
+constexpr int64_t kEvictBytes = 1 << 20, kEvictBytesAcross = 32 << 20;
 /// Each piece of a transposed tensor touches all of its source's pages. If those are more than
 /// this, they cannot stay mapped, and pieces of the second size repay mapping them again.
 constexpr int64_t kMostMappedBytes = 128 << 20, kGatheredBytes = 16 << 20;
@@ -108,20 +108,21 @@ std::pair<int64_t, int64_t> Tensor::Storage::longestMappedStep(const Tensor &who
 Tensor Tensor::Storage::gathered(const Tensor &whole, IntsRef starts, IntsRef shape, int64_t axis,
                                  int64_t stepBytes) {
   Tensor result = empty(whole.type, shape);
-  int64_t length = llvm::divideCeil(kEvictBytes, stepBytes);
+  int64_t length = llvm::divideCeil(kEvictBytesAcross, stepBytes);
   length = length > kLeastRows ? llvm::alignDown(length, kLeastRows) : length;
   for (Ints at(starts), sizes(shape); at[axis] < shape[axis]; at[axis] += length) {
     sizes[axis] = std::min(length, shape[axis] - at[axis]);
     result.slice(axis, at[axis], sizes[axis]).assign(part(whole, at, sizes));
-    evictAll(whole);
+    evictPart(whole, at, sizes);
   }
   return result;
 }
 
-void Tensor::Storage::evictAll(const Tensor &tensor) {
-  tensor.evict();
-  for (const Tensor &source : tensor.storage->sources)
-    evictAll(source);
+void Tensor::Storage::evictPart(const Tensor &whole, IntsRef starts, IntsRef shape) {
+  if (whole.storage->file)
+    whole.slice(starts, shape).evict();
+  for (const Tensor &source : whole.storage->sources)
+    evictPart(source, starts, shape);
 }
 
 void Tensor::streamBytes(function_ref<void(StringRef)> use) const {
@@ -143,21 +144,23 @@ void Tensor::streamBytes(function_ref<void(StringRef)> use) const {
   int64_t length = llvm::alignTo(llvm::divideCeil(pieceBytes, stepBytes), kLeastRows);
   Ints starts(whole.rank()), shape(whole.shape());
   std::fill_n(shape.begin(), axis, 1);
-  int64_t unevicted = 0;
+  int64_t evictBytes = across > axis ? kEvictBytesAcross : kEvictBytes;
   forEachIndex(whole.shape().take_front(axis), [&](IntsRef outer) {
     llvm::copy(outer, starts.begin());
+    Ints unevictedStarts(starts), unevicted(shape);
+    unevictedStarts[axis] = unevicted[axis] = 0;
     for (starts[axis] = 0; starts[axis] < whole.dim(axis); starts[axis] += length) {
       shape[axis] = std::min(length, whole.dim(axis) - starts[axis]);
       Tensor piece = gathers ? Storage::gathered(whole, starts, shape, across, mappedStep)
                              : Storage::part(whole, starts, shape);
       use((piece.isContiguous() ? piece.computed() : piece.dense()).bytes());
-      if ((unevicted += piece.byteSize()) >= kEvictBytes) {
-        Storage::evictAll(whole);
-        unevicted = 0;
+      unevicted[axis] += shape[axis];
+      if (unevicted[axis] * stepBytes >= evictBytes || starts[axis] + length >= whole.dim(axis)) {
+        Storage::evictPart(whole, unevictedStarts, unevicted);
+        unevictedStarts[axis] += std::exchange(unevicted[axis], 0);
       }
     }
   });
-  Storage::evictAll(whole);
 }
 
 } // namespace lathe

@@ -15,6 +15,8 @@ static constexpr int64_t kMaxRecipes = 48;
 /// Each further source of a recipe counts for at most this many of the largest stored tensor behind
 /// it. Sources may share what they derive from, and joining them must not double the count.
 static constexpr int64_t kMaxSourcesPerOperand = 64;
+/// `MappedFile::evict` lets the pages of so small a part stay until it is given another.
+static constexpr int64_t kSmallBytes = 64 << 10;
 
 Tensor::Tensor(DType dtype, IntsRef shape, std::shared_ptr<Storage> storage)
     : storage(std::move(storage)), sizes(shape), type(dtype) {
@@ -261,7 +263,12 @@ Tensor Tensor::dense() const {
   return copy;
 }
 
-char *Tensor::data() const { return storage->data + offset * byteWidth(type); }
+char *Tensor::data() const {
+  // No reader drops the pages of a bias or a scale, yet those lie all over a file.
+  if (storage->bytes <= kSmallBytes && storage->file)
+    storage->file->evict({storage->data, static_cast<size_t>(storage->bytes)});
+  return storage->data + offset * byteWidth(type);
+}
 
 char *Tensor::denseData(DType expected) const {
   if (type != expected || storage->recipe || !isContiguous())
@@ -287,8 +294,13 @@ bool Tensor::isSameView(const Tensor &other) const {
 }
 
 void Tensor::evict() const {
-  if (storage->file)
-    storage->file->evict({storage->data, static_cast<size_t>(storage->bytes)});
+  if (!storage->file || size() == 0)
+    return;
+  int64_t first = offset, last = offset, width = byteWidth(type);
+  for (auto [size, step] : llvm::zip(sizes, steps))
+    (step < 0 ? first : last) += step * (size - 1);
+  storage->file->evict(
+      {storage->data + first * width, static_cast<size_t>((last + 1 - first) * width)});
 }
 
 std::string typeText(const Tensor &tensor) {
