@@ -213,7 +213,7 @@ bool isLatheText(StringRef bytes) {
   constexpr size_t kSearched = 1 << 20;
   StringRef start = bytes.take_front(kSearched);
   auto isThere = [&](StringRef mark) { return start.contains(mark); };
-  return !start.contains('\0') &&
+  return !start.contains('\0') && isThere("lathe.") &&
          llvm::any_of(ArrayRef<StringRef>{"lathe.version =", "lathe.name =", " = lathe.",
                                           " = \"lathe.", "lathe.variable @"},
                       isThere);

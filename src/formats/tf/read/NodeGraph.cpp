@@ -174,6 +174,7 @@ int NodeGraph::add(StringRef name, const proto::Node &source) {
 }
 
 void NodeGraph::addAll(const google::protobuf::RepeatedPtrField<proto::Node> &nodes) {
+  graph.reserve(graph.size() + nodes.size());
   for (const proto::Node &node : nodes)
     add(node.name(), node);
   for (int node : llvm::seq(arguments, arguments + nodes.size()))

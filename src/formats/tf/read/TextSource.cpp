@@ -173,6 +173,8 @@ public:
   std::string kind() const override { return "TensorFlow MLIR"; }
 
   Names signatures() const override {
+    if (keys)
+      return *keys;
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     return keysOf(entriesOf(*parse(SlimText(file), &context)));
   }
@@ -185,9 +187,10 @@ public:
     normalize(*module, slim);
     adoptAnnotations(*module);
     std::map<std::string, Function> entries = entriesOf(*module);
+    keys = keysOf(entries);
     for (Function function : module->getOps<Function>())
       function.setPrivate();
-    for (const std::string &key : chooseSignatures(selection, keysOf(entries))) {
+    for (const std::string &key : chooseSignatures(selection, *keys)) {
       makeSignature(entries[key], key);
       entries[key]->moveBefore(module->getBody(), module->getBody()->end());
     }
@@ -212,6 +215,8 @@ private:
   }
 
   FileRef file;
+  /// Known once it has been read.
+  std::optional<Names> keys;
 };
 
 } // namespace
