@@ -26,28 +26,38 @@ struct Layout {
 };
 
 /// Unique names, with those of a subgraph's inputs and outputs left as they are if they can be.
-std::vector<std::string> uniqueNames(const Subgraph &graph, llvm::StringMap<int> &taken) {
-  std::vector<std::string> names(graph.slots.size());
-  Ids order = llvm::to_vector<4>(llvm::concat<const Id>(graph.inputs, graph.outputs));
-  llvm::append_range(order, llvm::seq<Id>(static_cast<Id>(names.size())));
-  for (Id id : order) {
-    if (!names[id].empty())
-      continue;
-    std::string stem = graph[id].name.empty() ? "tensor" : graph[id].name;
-    names[id] = stem;
-    while (!taken.try_emplace(names[id]).second)
-      names[id] = stem + "_" + std::to_string(++taken[stem]);
+class Names {
+public:
+  explicit Names(const Subgraph &graph) : ofSlots(graph.slots.size()), taken(graph.slots.size()) {
+    Ids order = llvm::to_vector<4>(llvm::concat<const Id>(graph.inputs, graph.outputs));
+    llvm::append_range(order, llvm::seq<Id>(static_cast<Id>(ofSlots.size())));
+    for (Id id : order)
+      if (ofSlots[id].empty())
+        ofSlots[id] = take(graph[id].name.empty() ? "tensor" : StringRef(graph[id].name));
   }
-  return names;
-}
+
+  std::vector<StringRef> ofSlots;
+
+private:
+  StringRef take(StringRef stem) {
+    auto [entry, isNew] = taken.try_emplace(stem);
+    for (int &repeats = entry->second; !isNew;)
+      std::tie(entry, isNew) = taken.try_emplace((stem + "_" + llvm::Twine(++repeats)).str());
+    return entry->first();
+  }
+
+  llvm::StringMap<int, llvm::BumpPtrAllocator> taken;
+};
 
 class Tables {
 public:
-  Tables(const Graph &graph, const Layout &layout) : layout(layout) {
+  Tables(const Graph &graph, const std::deque<Names> &names, const Layout &layout)
+      : layout(layout) {
     std::vector<Offset<schema::SubGraph>> subgraphs;
     for (auto [index, subgraph] : llvm::enumerate(graph.subgraphs))
       subgraphs.push_back(
-          write(subgraph, index < graph.signatures.size() ? graph.signatures[index] : Signature()));
+          write(subgraph, names[index],
+                index < graph.signatures.size() ? graph.signatures[index] : Signature()));
     std::vector<Offset<schema::SignatureDef>> signatures;
     for (auto [index, signature] : llvm::enumerate(graph.signatures)) {
       const Subgraph &subgraph = graph.subgraphs[index];
@@ -88,16 +98,14 @@ private:
     }
   }
 
-  Offset<flatbuffers::Vector<int32_t>> write(ArrayRef<int32_t> values) {
-    return writeOnce(values.vec());
-  }
+  Offset<flatbuffers::Vector<int32_t>> write(ArrayRef<int32_t> values) { return writeOnce(values); }
 
   /// Many tensors have the same shape, or the same zero points for their channels.
-  template <typename T> Offset<flatbuffers::Vector<T>> writeOnce(const std::vector<T> &values) {
-    std::string bytes(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
-    auto [entry, isNew] = vectors.try_emplace({std::move(bytes), sizeof(T)});
+  template <typename T> Offset<flatbuffers::Vector<T>> writeOnce(ArrayRef<T> values) {
+    StringRef bytes(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
+    auto [entry, isNew] = vectors[std::countr_zero(sizeof(T))].try_emplace(bytes);
     if (isNew)
-      entry->second = builder.CreateVector(values).o;
+      entry->second = builder.CreateVector(values.data(), values.size()).o;
     return entry->second;
   }
 
@@ -119,14 +127,14 @@ private:
     using enum schema::SparseIndexVector;
     int32_t highest = all.empty() ? 0 : *llvm::max_element(all);
     if (highest <= UINT8_MAX)
-      return {
-          Uint8Vector,
-          schema::CreateUint8Vector(builder, writeOnce<uint8_t>({all.begin(), all.end()})).Union()};
+      return {Uint8Vector, schema::CreateUint8Vector(
+                               builder, writeOnce<uint8_t>(llvm::to_vector_of<uint8_t>(all)))
+                               .Union()};
     if (highest <= UINT16_MAX)
-      return {Uint16Vector,
-              schema::CreateUint16Vector(builder, writeOnce<uint16_t>({all.begin(), all.end()}))
-                  .Union()};
-    return {Int32Vector, schema::CreateInt32Vector(builder, writeOnce(all)).Union()};
+      return {Uint16Vector, schema::CreateUint16Vector(
+                                builder, writeOnce<uint16_t>(llvm::to_vector_of<uint16_t>(all)))
+                                .Union()};
+    return {Int32Vector, schema::CreateInt32Vector(builder, write(all)).Union()};
   }
 
   Offset<schema::SparsityParameters> write(const SparseTree &tree, IntsRef shape) {
@@ -147,15 +155,14 @@ private:
     return schema::CreateSparsityParameters(builder, order, blocked, builder.CreateVector(levels));
   }
 
-  Offset<schema::Tensor> write(const Slot &slot, const std::string &uniqueName,
-                               const Subgraph &graph) {
+  Offset<schema::Tensor> write(const Slot &slot, StringRef uniqueName, const Subgraph &graph) {
     LATHE_REQUIRE(builder.GetSize() + uniqueName.size() < kLargestFlatbuffer / 2,
                   "the names and shapes of the tensors take over 1 GiB, which TFLite cannot hold");
     const Quantization &parameters = slot.quantization;
     Offset<schema::QuantizationParameters> quantization;
     if (parameters) {
-      auto scales = writeOnce(parameters.scales);
-      auto zeroPoints = writeOnce(parameters.zeroPoints);
+      auto scales = writeOnce<float>(parameters.scales);
+      auto zeroPoints = writeOnce<int64_t>(parameters.zeroPoints);
       quantization = schema::CreateQuantizationParameters(
           builder, 0, 0, scales, zeroPoints, schema::QuantizationDetails::NONE, 0, parameters.axis);
     }
@@ -171,9 +178,10 @@ private:
     auto shape = writeShape(slot.shape, 1);
     auto signature = llvm::is_contained(slot.shape, kUnknown) ? writeShape(slot.shape, -1) : 0;
     auto sparsity = slot.sparsity ? write(*slot.sparsity, slot.shape) : 0;
-    return schema::CreateTensor(builder, shape, type, layout.buffers.lookup(&slot.data),
-                                builder.CreateString(uniqueName), quantization, slot.isVariable,
-                                sparsity, signature, true);
+    return schema::CreateTensor(builder, shape, type,
+                                slot.data ? layout.buffers.lookup(&slot.data) : 0,
+                                builder.CreateString(uniqueName.data(), uniqueName.size()),
+                                quantization, slot.isVariable, sparsity, signature, true);
   }
 
   uint32_t codeIndexOf(const Operator &op, int32_t version) {
@@ -198,10 +206,10 @@ private:
                                   op.options.secondType, isSecond ? options : 0);
   }
 
-  Offset<schema::SubGraph> write(const Subgraph &graph, const Signature &signature) {
-    llvm::StringMap<int> taken;
+  Offset<schema::SubGraph> write(const Subgraph &graph, const Names &names,
+                                 const Signature &signature) {
     std::vector<Offset<schema::Tensor>> tensors;
-    for (auto [slot, name] : llvm::zip(graph.slots, uniqueNames(graph, taken)))
+    for (auto [slot, name] : llvm::zip(graph.slots, names.ofSlots))
       tensors.push_back(write(slot, name, graph));
     std::vector<Offset<schema::Operator>> operators;
     for (const Operator &op : graph.operators)
@@ -220,24 +228,25 @@ private:
 
   const Layout &layout;
   FlatBufferBuilder builder;
-  /// By their bytes and the size of an element.
-  std::map<std::pair<std::string, size_t>, flatbuffers::uoffset_t> vectors;
+  /// By the logarithm of an element's size, and their bytes.
+  std::array<llvm::StringMap<flatbuffers::uoffset_t, llvm::BumpPtrAllocator>, 4> vectors;
   std::vector<Offset<schema::OperatorCode>> codes;
   std::map<std::tuple<Code, int32_t, std::string>, uint32_t> codeIndices;
 };
 
 /// No less than the size of the tables: theirs if no two constants are equal.
-uint64_t roomForTables(const Graph &graph, ArrayRef<const Tensor *> held, uint64_t constantBytes) {
+uint64_t roomForTables(const Graph &graph, const std::deque<Names> &names,
+                       ArrayRef<const Tensor *> held, uint64_t constantBytes) {
   Layout apart;
   for (const Tensor *data : held) {
     apart.extents.push_back({kLargestFlatbuffer, 1});
     apart.buffers[data] = apart.extents.size();
   }
-  uint64_t room = Tables(graph, apart).bytes().size() + kAlignment;
+  uint64_t room = Tables(graph, names, apart).bytes().size() + kAlignment;
   if (room + constantBytes <= kLargestFlatbuffer)
     return room;
   apart.isByPlace = true;
-  return Tables(graph, apart).bytes().size() + kAlignment;
+  return Tables(graph, names, apart).bytes().size() + kAlignment;
 }
 
 } // namespace
@@ -256,7 +265,8 @@ void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
   for (const Subgraph &subgraph : graph.subgraphs)
     for (const Slot &slot : subgraph.slots)
       hold(slot.data);
-  uint64_t room = roomForTables(graph, held, roomFor(constants));
+  std::deque<Names> names(graph.subgraphs.begin(), graph.subgraphs.end());
+  uint64_t room = roomForTables(graph, names, held, roomFor(constants));
   llvm::raw_fd_ostream &out = files.create(path);
   StoredConstants stored = writeConstants(constants, room, files, path);
   Layout layout;
@@ -264,7 +274,7 @@ void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
   layout.isByPlace = stored.fileSize > kLargestFlatbuffer;
   for (auto [data, extent] : llvm::zip(held, stored.extentOf))
     layout.buffers[data] = extent + 1;
-  out << Tables(graph, layout).bytes();
+  out << Tables(graph, names, layout).bytes();
   out.seek(stored.fileSize);
   out << movedZip(graph.archive, stored.fileSize);
 }

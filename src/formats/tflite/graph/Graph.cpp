@@ -59,30 +59,31 @@ void Subgraph::prune() {
   std::vector<bool> needed(slots.size());
   for (Id id : outputs)
     needed[id] = true;
-  std::vector<Operator> live;
-  for (Operator &op : llvm::reverse(operators)) {
+  auto isDead = [&](const Operator &op) {
     if (!op.hasEffect && llvm::none_of(op.outputs, [&](Id id) { return bool(needed[id]); }))
-      continue;
+      return true;
     for (Id id : op.inputs)
       if (id != kAbsent)
         needed[id] = true;
-    live.push_back(std::move(op));
-  }
-  std::ranges::reverse(live);
-  operators = std::move(live);
+    return false;
+  };
+  auto firstLive = operators.end();
+  for (Operator &op : llvm::reverse(operators))
+    if (!isDead(op) && &*--firstLive != &op)
+      *firstLive = std::move(op);
+  operators.erase(operators.begin(), firstLive);
   dropUnusedSlots();
 }
 
 void Subgraph::dropUnusedSlots() {
-  std::deque<Slot> kept;
-  std::vector<Id> newIds(slots.size(), kAbsent);
+  std::vector<Id> oldIds, newIds(slots.size(), kAbsent);
   auto renumber = [&](Ids &ids) {
     for (Id &id : ids) {
       if (id == kAbsent)
         continue;
       if (newIds[id] == kAbsent) {
-        newIds[id] = static_cast<Id>(kept.size());
-        kept.push_back(std::move(slots[id]));
+        newIds[id] = static_cast<Id>(oldIds.size());
+        oldIds.push_back(id);
       }
       id = newIds[id];
     }
@@ -94,11 +95,17 @@ void Subgraph::dropUnusedSlots() {
     renumber(op.intermediates);
   }
   renumber(outputs);
-  for (size_t id = 0; id < kept.size(); ++id) {
-    Ids scales = {kept[id].blockScales};
+  for (size_t id = 0; id < oldIds.size(); ++id) {
+    Id &own = slots[oldIds[id]].blockScales;
+    Ids scales = {own};
     renumber(scales);
-    kept[id].blockScales = scales[0];
+    own = scales[0];
   }
+  if (oldIds.size() == slots.size() && llvm::is_sorted(oldIds))
+    return;
+  std::deque<Slot> kept;
+  for (Id id : oldIds)
+    kept.push_back(std::move(slots[id]));
   slots = std::move(kept);
 }
 

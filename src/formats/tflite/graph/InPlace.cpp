@@ -28,6 +28,7 @@ void guardSharedBytes(Subgraph &graph) {
   // them whose bytes are also read under another name.
   llvm::DenseSet<Id> borrowers, exposed;
   std::vector<Operator> guarded;
+  guarded.reserve(graph.operators.size());
   for (Operator &op : graph.operators) {
     for (Id id : lendingOperands(op)) {
       Id result = op.outputs[0];

@@ -59,7 +59,9 @@ public:
   }
 
   void run() {
-    for (Operator &op : std::exchange(graph.operators, {})) {
+    std::vector<Operator> unfused = std::exchange(graph.operators, {});
+    graph.operators.reserve(unfused.size());
+    for (Operator &op : unfused) {
       for (Id &id : op.inputs)
         id = aliases.lookup_or(id, id);
       if (op.code == QUANTIZE)

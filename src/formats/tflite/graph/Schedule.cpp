@@ -223,8 +223,12 @@ private:
 
 void orderOperators(Graph &graph) {
   for (Subgraph &subgraph : graph.subgraphs) {
+    auto order = Scheduler(subgraph, false).best();
+    if (llvm::is_sorted(order))
+      continue;
     std::vector<Operator> ordered;
-    for (int op : Scheduler(subgraph, false).best())
+    ordered.reserve(order.size());
+    for (int op : order)
       ordered.push_back(std::move(subgraph.operators[op]));
     subgraph.operators = std::move(ordered);
   }

@@ -197,6 +197,7 @@ void Translator::translateOp(mlir::Operation *op) {
 }
 
 void Translator::translateOps(mlir::Block &block) {
+  subgraph.operators.reserve(block.getOperations().size());
   for (mlir::Operation &op : block.without_terminator())
     if (!isWeight(&op))
       translateOp(&op);

@@ -18,7 +18,9 @@ public:
   explicit Mender(Subgraph &graph) : graph(graph) {}
 
   void run() {
-    for (Operator &op : std::exchange(graph.operators, {})) {
+    std::vector<Operator> unmended = std::exchange(graph.operators, {});
+    graph.operators.reserve(unmended.size());
+    for (Operator &op : unmended) {
       if (op.code == DEQUANTIZE && graph[op.inputs[0]].dtype == F16 && graph[op.inputs[0]].data)
         halves[op.outputs[0]] = op.inputs[0];
       if (op.code == BATCH_MATMUL)
