@@ -5,6 +5,7 @@
 #include <csignal>
 #include <malloc.h>
 #include <mutex>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /// MLIR uses what `malloc` gives unchecked, LLVM aborts, and neither can be unwound. So the program
@@ -19,9 +20,21 @@
   _exit(1);
 }
 
+/// The heap grows by the first, and blocks of the second are mapped apart from it.
+constexpr int kHeapStep = 16 << 20, kLeastMapped = 32 << 20;
+
+/// A program's ops are reached by pointers all over the heap. Huge pages spare most of the misses
+/// in the processor's table of pages, and most faults.
+static void preferHugePages(void *start, size_t bytes) {
+  size_t skew = reinterpret_cast<uintptr_t>(start) % getpagesize();
+  madvise(static_cast<char *>(start) - skew, bytes + skew, MADV_HUGEPAGE);
+}
+
 static void *checked(void *memory, size_t bytes) {
   if (!memory && bytes > 0)
     endForWantOfMemory();
+  if (bytes >= kLeastMapped)
+    preferHugePages(memory, bytes);
   return memory;
 }
 
@@ -34,6 +47,13 @@ void *__wrap_calloc(size_t count, size_t bytes) {
   return checked(__real_calloc(count, bytes), std::min(count, bytes));
 }
 void *__wrap_realloc(void *old, size_t bytes) { return checked(__real_realloc(old, bytes), bytes); }
+void *__real___sbrk(intptr_t);
+void *__wrap___sbrk(intptr_t bytes) {
+  void *start = __real___sbrk(bytes);
+  if (bytes >= kHeapStep && reinterpret_cast<intptr_t>(start) != -1)
+    preferHugePages(start, bytes);
+  return start;
+}
 }
 // NOLINTEND(*-reserved-identifier, readability-identifier-naming)
 
@@ -56,7 +76,8 @@ int main(int argc, char **argv) {
   std::set_new_handler(endForWantOfMemory);
   std::set_terminate(onTermination);
   // Tensors come and go by the megabyte. Keeping their memory spares a fault for each page.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, kLeastMapped);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  mallopt(M_TOP_PAD, kHeapStep);
   return lathe::runCommandLine({argv, argv + argc}, {});
 }
