@@ -68,13 +68,15 @@ FileRef MappedFile::open(StringRef path) {
 void MappedFile::evict(StringRef part) const {
   if (buffer->getBufferKind() != llvm::MemoryBuffer::MemoryBuffer_MMap)
     return;
-  // Touching one byte may map all of its block, so whole blocks go.
-  constexpr size_t kBlockBytes = 2 << 20, kSmallBytes = 64 << 10;
+  // Touching one byte maps the pages around it, and may map their whole blocks.
+  constexpr size_t kAroundBytes = 64 << 10, kBlockBytes = 2 << 20, kSmallBytes = 64 << 10;
   StringRef all = bytes();
   if (part.empty() || part.begin() < all.begin() || part.end() > all.end())
     return;
-  std::pair<size_t, size_t> blocks = {llvm::alignDown(part.begin() - all.begin(), kBlockBytes),
-                                      llvm::alignTo(part.end() - all.begin(), kBlockBytes)};
+  size_t begin = part.begin() - all.begin(), end = begin + part.size();
+  std::pair<size_t, size_t> blocks = {
+      llvm::alignDown(begin - std::min(begin, kAroundBytes), kBlockBytes),
+      llvm::alignTo(end + kAroundBytes, kBlockBytes)};
   // Small parts are read with their neighbours, so their block stays until another takes its turn.
   static thread_local std::pair<const MappedFile *, std::pair<size_t, size_t>> lingering;
   if (part.size() <= kSmallBytes) {
