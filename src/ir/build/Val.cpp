@@ -1,6 +1,7 @@
 #include "ir/build/Val.h"
 
 #include "ir/dialect/Ops.h"
+#include "mlir/IR/DialectInterface.h"
 
 namespace lathe {
 
@@ -51,54 +52,49 @@ std::optional<Ints> Val::ints() const {
   return std::nullopt;
 }
 
-/// Whether the first two elements of a float32 constant differ, which is cheap to see.
-static bool startsUnevenly(mlir::Attribute value) {
-  StringRef bytes;
-  if (auto dense = dyn_cast<mlir::DenseElementsAttr>(value))
-    bytes = {dense.getRawData().data(), dense.getRawData().size()};
-  else if (Tensor tensor = isa<WeightsAttr>(value) ? toTensor(value) : Tensor();
-           tensor && !tensor.isDeferred() && tensor.isContiguous())
-    bytes = tensor.bytes();
-  std::array<float, 2> first{};
-  if (bytes.size() >= sizeof first)
-    std::memcpy(first.data(), bytes.data(), sizeof first);
-  return first[0] != first[1];
-}
+namespace {
 
-static double integerOf(mlir::DenseElementsAttr splat, DType type) {
-  auto bits = splat.getSplatValue<llvm::APInt>();
-  return isUnsigned(type) ? static_cast<double>(bits.getZExtValue())
-                          : static_cast<double>(bits.getSExtValue());
-}
+/// Each sweep asks about each constant, whose elements may lie in pages that were dropped.
+struct Splats : mlir::DialectInterface::Base<Splats> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Splats)
+  explicit Splats(mlir::Dialect *dialect) : Base(dialect) {}
 
-static std::optional<double> commonElement(const Tensor &tensor) {
-  auto common = [](const auto &all) {
-    return llvm::all_equal(all) ? std::optional<double>(all[0]) : std::nullopt;
-  };
-  return tensor.dtype() == DType::F32 ? common(tensor.dense().values<float>())
-                                      : common(tensor.toVector<double>());
-}
+  static std::optional<double> of(ConstantOp op) {
+    mlir::Dialect *dialect = op->getDialect();
+    auto *splats = dialect->getRegisteredInterface<Splats>();
+    auto &known = (splats ? *splats : dialect->addInterface<Splats>()).known;
+    if (auto found = known.find(op.getValue()); found != known.end())
+      return found->second;
+    std::optional<double> common = commonElement(toTensor(op.getValue()));
+    return known[op.getValue()] = common;
+  }
+
+  static std::optional<double> commonElement(const Tensor &tensor) {
+    auto common = [](const auto &all) {
+      return llvm::all_equal(all) ? std::optional<double>(all[0]) : std::nullopt;
+    };
+    if (tensor.dtype() == DType::F32)
+      return common(tensor.dense().values<float>());
+    std::optional<double> value =
+        isComplex(tensor.dtype()) ? std::nullopt : common(tensor.toVector<double>());
+    // Beyond 2^53, a double does not tell one integer from the next.
+    return value && isInteger(tensor.dtype()) && std::abs(*value) >= 0x1p53 ? std::nullopt : value;
+  }
+
+  llvm::DenseMap<mlir::Attribute, std::optional<double>> known;
+};
+
+} // namespace
 
 std::optional<double> Val::splat() const {
   // Larger tensors are weights, which are not read for a guess.
   constexpr int64_t kMaxCompared = 4096;
+  LATHE_REQUIRE(*this, "a value is missing");
   auto spread = getDefiningOp<BroadcastOp>();
   Val source = spread ? Val(spread.getInput()) : *this;
   auto op = source.getDefiningOp<ConstantOp>();
   int64_t count = op ? elementCount(source.shape()) : 0;
-  if (count == 0 || count > kMaxCompared)
-    return std::nullopt;
-  DType type = dtype();
-  if (isComplex(type) || (type == DType::F32 && startsUnevenly(op.getValue())))
-    return std::nullopt;
-  // MLIR stores equal integers as one.
-  auto stored = dyn_cast<mlir::DenseElementsAttr>(op.getValue());
-  if (stored && isInteger(type) && !stored.isSplat())
-    return std::nullopt;
-  std::optional<double> value =
-      stored && isInteger(type) ? integerOf(stored, type) : commonElement(source.constant());
-  // Beyond 2^53, a double does not tell one integer from the next.
-  return value && isInteger(type) && std::abs(*value) >= 0x1p53 ? std::nullopt : value;
+  return count == 0 || count > kMaxCompared ? std::nullopt : Splats::of(op);
 }
 
 Size::Size(Val value) {
