@@ -79,5 +79,7 @@ int main(int argc, char **argv) {
   mallopt(M_MMAP_THRESHOLD, kLeastMapped);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
   mallopt(M_TOP_PAD, kHeapStep);
+  // What one thread has let go then serves the next.
+  mallopt(M_ARENA_MAX, 1);
   return lathe::runCommandLine({argv, argv + argc}, {});
 }

@@ -51,13 +51,15 @@ class SlicePusher {
 public:
   explicit SlicePusher(mlir::Block &block) : block(block) {}
 
-  void run() {
+  /// Whether anything may have changed.
+  bool run() {
     for (mlir::Operation &op : llvm::reverse(block))
       plan(&op);
     SmallVector<mlir::Operation *> ops(llvm::make_pointer_range(block));
     for (mlir::Operation *op : ops)
       if (auto found = plans.find(op); found != plans.end())
         apply(op, *found->second);
+    return !plans.empty();
   }
 
 private:
@@ -142,8 +144,10 @@ private:
 
 } // namespace
 
-void pushSlices(mlir::Operation *root) {
-  root->walk([](mlir::Block *block) { SlicePusher(*block).run(); });
+bool pushSlices(mlir::Operation *root) {
+  bool mayHaveChanged = false;
+  root->walk([&](mlir::Block *block) { mayHaveChanged |= SlicePusher(*block).run(); });
+  return mayHaveChanged;
 }
 
 } // namespace lathe

@@ -17,10 +17,11 @@ constexpr RulePass kQueries = {"project-queries", "Projects few queries, not man
                                projectQueries};
 
 static std::unique_ptr<mlir::Pass> createPushSlicesPass() {
-  return createProgramPass("push-slices", "Computes only what is read", [](mlir::Operation *root) {
-    mergeEqualOps(root);
-    pushSlices(root);
-    mergeEqualOps(root);
+  return createReportingPass("push-slices", "Computes only what is read", [](mlir::Operation *root) {
+    bool mayHaveChanged = pushSlices(root);
+    if (mayHaveChanged)
+      mergeEqualOps(root);
+    return mayHaveChanged;
   });
 }
 

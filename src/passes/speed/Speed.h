@@ -32,7 +32,8 @@ Replacement reorderLayers(mlir::Operation *op);
 /// Where few queries attend to many keys, projects the queries in place of the keys and values.
 Replacement projectQueries(mlir::Operation *op);
 
-/// Computes only those parts of tensors that slices, gathers and strides read.
-void pushSlices(mlir::Operation *root);
+/// Computes only those parts of tensors that slices, gathers and strides read. Returns whether it
+/// may have changed anything.
+bool pushSlices(mlir::Operation *root);
 
 } // namespace lathe
