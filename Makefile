@@ -131,12 +131,19 @@ bench: build $(PYTHON_READY) $(BENCH_TORCH)/ready
 
 $(BENCH_ENV)/ready: requirements.txt bench/requirements.txt
 	python3 -m venv $(BENCH_ENV)
-	$(BENCH_ENV)/bin/pip install --no-deps --disable-pip-version-check $(addprefix -r ,$^)
+	$(BENCH_ENV)/bin/pip install --no-deps --no-compile --disable-pip-version-check $(addprefix -r ,$^)
 	touch $@
 
-# It downloads two trained models from Hugging Face.
+$(BENCH_ENV)/transformers4/ready: bench/quantization/transformers4.txt $(BENCH_ENV)/ready
+	rm -rf $(@D)
+	$(BENCH_ENV)/bin/pip install --no-deps --no-compile --disable-pip-version-check --target $(@D) -r $<
+	touch $@
+
+# It downloads six trained models from Hugging Face. eSpeak NG speaks the sentences that Whisper hears.
 .PHONY: bench-quantization
-bench-quantization: build $(BENCH_ENV)/ready
+bench-quantization: build $(BENCH_ENV)/transformers4/ready $(TORCH_READY)
+	command -v espeak-ng || { sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	  $$sudo apt-get update && $$sudo apt-get install -y --no-install-recommends espeak-ng; }
 	TF_CPP_MIN_LOG_LEVEL=3 $(BENCH_ENV)/bin/python -m bench.quantization
 
 # clang-tidy reads the headers that the build generates, and its cache the build's lists of them.

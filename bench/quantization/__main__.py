@@ -3,23 +3,45 @@
 import argparse
 import json
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-from ai_edge_litert.interpreter import Interpreter
-
+from .detr import DETR
 from .gpt2 import GPT2
+from .minilm import MINILM
 from .resnet import RESNET
-from .subject import INPUT, Array, Subject
-from .tools import Sources, Writer, edge_quantizer, lathe, tensorflow
+from .runtimes import open_model
+from .subject import Arrays, Subject, load, one_by_one
+from .tools import Sources, Writer, edge_quantizer, lathe, onnx_runtime, tensorflow
+from .vit import VIT
+from .whisper import WHISPER
 
 EDGE, HADAMARD = "ai-edge-quantizer", "DECOMPOSED_HADAMARD_ROTATION"
+ONNX = "ONNX Runtime"
 Row = tuple[str, str, Writer]
 
 
 def ours(mode: str) -> list[Row]:
     return [(mode, "lathe", lathe(mode)), (mode, "lathe, samples", lathe(mode, calibrated=True))]
+
+
+def transformer_rows(subject: Subject) -> list[Row]:
+    rows = [
+        ("float", "lathe", lathe()),
+        ("dynamic", "lathe, samples", lathe("dynamic", calibrated=True)),
+        ("dynamic", "TensorFlow", tensorflow("dynamic")),
+        ("dynamic", EDGE, edge_quantizer("dynamic")),
+        ("dynamic", f"{EDGE}, Hadamard", edge_quantizer("dynamic", HADAMARD)),
+        ("dynamic", ONNX, onnx_runtime("dynamic")),
+        ("dynamic", f"{ONNX}, signed", onnx_runtime("dynamic", weights="QInt8")),
+        ("int8", "lathe, samples", lathe("int8", calibrated=True)),
+        ("int8", "TensorFlow, samples", tensorflow("int8")),
+        ("int8", f"{EDGE}, samples", edge_quantizer("int8")),
+        ("int8", f"{ONNX}, samples", onnx_runtime("int8")),
+        ("int8", f"{ONNX}, layers, samples", onnx_runtime("int8", only_layers=True)),
+    ]
+    return [row for row in rows if subject.tensorflow or not row[1].startswith("TensorFlow")]
 
 
 ROWS: dict[Subject, list[Row]] = {
@@ -32,10 +54,13 @@ ROWS: dict[Subject, list[Row]] = {
         ("dynamic", "TensorFlow", tensorflow("dynamic")),
         ("dynamic", EDGE, edge_quantizer("dynamic")),
         ("dynamic", f"{EDGE}, OCTAV", edge_quantizer("dynamic", "OCTAV")),
+        ("dynamic", ONNX, onnx_runtime("dynamic")),
         ("int8", "lathe, samples", lathe("int8", calibrated=True)),
         ("int8", "TensorFlow, samples", tensorflow("int8")),
         ("int8", f"{EDGE}, samples", edge_quantizer("int8")),
+        ("int8", f"{ONNX}, samples", onnx_runtime("int8")),
     ],
+    **{subject: transformer_rows(subject) for subject in (MINILM, VIT, DETR, WHISPER)},
     GPT2: [
         ("float", "lathe", lathe()),
         *ours("weights8"),
@@ -56,35 +81,36 @@ ROWS: dict[Subject, list[Row]] = {
 }
 
 
-def outputs(file: Path, tests: Array) -> Iterator[Array]:
-    run = Interpreter(model_path=str(file), num_threads=1).get_signature_runner()
-    # ai-edge-quantizer's int8 files have int8 ports. The scale of a float port is zero.
-    scale, zero = run.get_input_details()[INPUT]["quantization"]
-    if scale:
-        tests = (np.round(tests / scale) + zero).clip(-128, 127).astype("int8")
-    scale, zero = run.get_output_details()["logits"]["quantization"]
-    for x in tests:
-        logits = run(**{INPUT: x})["logits"]
-        yield (logits.astype("float32") - zero) * scale if scale else logits
+def measure(file: Path, sources: Sources) -> dict[str, str]:
+    tests, reference = (load(sources.folder / name) for name in ("tests.npz", "reference.npz"))
+    run, seconds = open_model(file), []
+
+    def outputs() -> Iterator[Arrays]:
+        for inputs in one_by_one(tests):
+            start = time.thread_time()
+            results = run(inputs)
+            seconds.append(time.thread_time() - start)
+            yield results
+
+    scores = sources.subject.score(outputs(), tests, reference)
+    # Other programs on the machine can only add to a time.
+    return {
+        "MiB": f"{file.stat().st_size / 2**20:.1f}",
+        "ms": f"{1000 * min(seconds):.1f}",
+        **scores,
+    }
 
 
-def print_table(subject: Subject, rows: list[Row], program: Path, folder: Path) -> None:
-    sources = Sources(program, folder / "model", folder / "float.tflite", folder / "samples.npz")
-    tests, reference = subject.tests(), folder / "reference.npz"
-    if not reference.exists():
-        subject.save(sources.saved_model)
-        tensorflow()(sources, sources.float_file)
-        np.savez(sources.samples_file, x=subject.samples())
-        kept = subject.reference(outputs(sources.float_file, tests), tests)
-        np.savez(reference, allow_pickle=False, **kept)
-    print(f"\n{subject.name}\n")
+def print_table(sources: Sources, rows: list[Row]) -> None:
+    sources.model()
+    print(f"\n{sources.subject.name}\n")
     for index, (mode, tool, write) in enumerate(rows):
-        stem = folder / re.sub(r"\W+", "-", f"{mode} {tool}")
-        file, figures = stem.with_suffix(".tflite"), stem.with_suffix(".json")
+        stem = sources.folder / re.sub(r"\W+", "-", f"{mode} {tool}")
+        file = stem.with_suffix(".onnx" if tool.startswith(ONNX) else ".tflite")
+        figures = stem.with_suffix(".json")
         if tool.startswith("lathe") or not figures.exists():
             write(sources, file)
-            scores = subject.score(outputs(file, tests), tests, dict(np.load(reference)))
-            figures.write_text(json.dumps({"MiB": f"{file.stat().st_size / 2**20:.1f}", **scores}))
+            figures.write_text(json.dumps(measure(file, sources)))
         cells = {"Mode": f"`{mode}`", "Tool": tool, **json.loads(figures.read_text())}
         if index == 0:
             print(f"| {' | '.join(cells)} |\n{'|---' * len(cells)}|")
@@ -100,7 +126,7 @@ def main() -> None:
     for subject, rows in ROWS.items():
         rows = [row for row in rows if re.search(args.rows, f"{subject.name} {row[0]} {row[1]}")]
         if rows:
-            print_table(subject, rows, args.lathe, args.folder / subject.name)
+            print_table(Sources(subject, args.lathe, args.folder / subject.name), rows)
 
 
 main()

@@ -10,34 +10,49 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Arrays = dict[str, Array]
-INPUT = "x"
+# A model's outputs for each test.
+Outputs = Iterable[Arrays]
+# A model with weights, and a function from it and the named inputs to the named outputs.
+Network = tuple[Any, Callable[..., dict[str, Any]]]
 
 
 @dataclass(frozen=True)
 class Subject:
     name: str
-    # Writes the float SavedModel.
-    save: Callable[[Path], None]
-    # Both have an axis of samples before the input's own.
-    samples: Callable[[], Array]
-    tests: Callable[[], Array]
+    # Each array has an axis of samples before the input's own.
+    samples: Callable[[], Arrays]
+    tests: Callable[[], Arrays]
     # What to keep of the float model's outputs for the tests. It raises if they make no sense.
-    reference: Callable[[Iterable[Array], Array], Arrays]
+    reference: Callable[[Outputs, Arrays], Arrays]
     # The table's cells, from a model's outputs, the tests and the reference.
-    score: Callable[[Iterable[Array], Array, Arrays], dict[str, str]]
+    score: Callable[[Outputs, Arrays, Arrays], dict[str, str]]
+    # Where a model has both, lathe reads PyTorch's.
+    tensorflow: Callable[[], Network] | None = None
+    pytorch: Callable[[], Network] | None = None
 
 
-def save_function(
-    function: Callable[[Any, Any], Any], weights: Arrays, example: Array, folder: Path
-) -> None:
-    """Saves `function(weights, x)`, with the weights as variables."""
+def variables(weights: Arrays) -> Any:
     import tensorflow as tf
 
-    root = tf.Module()
-    root.weights = {name: tf.Variable(value) for name, value in weights.items()}
-    spec = tf.TensorSpec(example.shape, example.dtype, INPUT)
-    serve = tf.function(lambda x: {"logits": function(root.weights, x)}, [spec], autograph=False)
-    tf.saved_model.save(root, str(folder), serve)
+    return {name: tf.Variable(value) for name, value in weights.items()}
+
+
+def one_by_one(stacked: Arrays) -> list[Arrays]:
+    return [dict(zip(stacked, row, strict=True)) for row in zip(*stacked.values(), strict=True)]
+
+
+def store(file: Path, arrays: dict[str, Any]) -> None:
+    np.savez(file, **arrays)
+
+
+def load(file: Path) -> Arrays:
+    return dict(np.load(file))
+
+
+def joined(outputs: Outputs) -> Arrays:
+    """The outputs of all tests, along their batch axis."""
+    rows = list(outputs)
+    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
 
 def mean_and_error(values: Array, digits: int) -> str:
