@@ -57,6 +57,32 @@ Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias,
   return result;
 }
 
+/// A transposed convolution that multiplies no zeros: each tap adds to places of its own.
+Tensor scatterTaps(const Tensor &x, const Tensor &filter, const Tensor &bias, const Window &window,
+                   int64_t groups, IntsRef shape) {
+  Ints ones(window.rank(), 1), places(x.shape()), whole(shape);
+  places.back() = shape.back();
+  for (int64_t axis : range(window.rank()))
+    whole[axis + 1] =
+        (x.dim(axis + 1) - 1) * window.strides[axis] + window.reach(axis, filter.dim(axis + 1));
+  Tensor image = x.dense(), taps = filter.resident(), sums = Tensor::zeros(x.dtype(), whole);
+  forEachIndex(spatial(filter.shape()), [&](IntsRef tap) {
+    Ints start = join(Ints{0}, tap, Ints{0});
+    Tensor weights = taps.slice(start, join(Ints{filter.dim(0)}, ones, Ints{filter.dim(-1)}));
+    for (int64_t axis : range(window.rank()))
+      start[axis + 1] *= window.dilations[axis];
+    Tensor own = sums.slice(start, places, join(Ints{1}, window.strides, Ints{1}));
+    own.assign(evaluateBinary(Binary::Add, own, convolve(image, weights, {}, ones, ones, groups, places)));
+  });
+  Ints low(x.rank()), high(x.rank());
+  for (int64_t axis : range(1, x.rank() - 1)) {
+    low[axis] = -window.low[axis - 1];
+    high[axis] = shape[axis] - whole[axis] - low[axis];
+  }
+  sums = padTensor(sums, low, high, Tensor::zeros(x.dtype(), {}));
+  return bias ? evaluateBinary(Binary::Add, sums, bias) : sums;
+}
+
 template <typename Op> Factors filterFactors(Op op, Factors::Kind space) {
   bool isGrouped = op.getGroups() > 1;
   Factors factors =
@@ -204,6 +230,8 @@ Tensor ConvTransposeOp::evaluate(Args op, const Spec &result) {
     return evaluateBinary(Binary::Add, Tensor::zeros(x.dtype(), result.sizes()),
                           op.getBias() ? op.getBias() : Tensor::zeros(x.dtype(), {}));
   Ints strides = join(Ints{1}, op.getStrides(), Ints{1}), shape(x.shape());
+  if (x.dtype() == DType::F32 && elementCount(strides) > 1 && filter.size() > 0)
+    return scatterTaps(x, filter, op.getBias(), Window::of(op), op.getGroups(), result.sizes());
   for (auto [size, stride] : llvm::zip(shape, strides))
     size = (size - 1) * stride + 1;
   Tensor apart = Tensor::zeros(x.dtype(), shape);

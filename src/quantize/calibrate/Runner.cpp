@@ -63,8 +63,7 @@ private:
     for (Member &member : isFirst ? some : MutableArrayRef<Member>())
       member.inputs =
           &member == &members.front() ? std::move(first) : runner.inputsOf(member.index);
-    std::vector<std::exception_ptr> failures(some.size());
-    auto call = [&](size_t place) {
+    onAllCores(some.size(), [&](size_t place) {
       auto &[index, interpreter, inputs] = some[place];
       try {
         if (runner.observe)
@@ -77,18 +76,10 @@ private:
         inputs.clear();
         for (mlir::Operation &op : stage)
           interpreter.step(op);
-      } catch (...) {
-        failures[place] = std::current_exception();
-      }
-    };
-    some.size() == 1 ? call(0) : llvm::parallelFor(0, some.size(), call);
-    for (auto [member, failure] : llvm::zip(some, failures))
-      try {
-        if (failure)
-          std::rethrow_exception(failure);
       } catch (const Refusal &refusal) {
-        refuse("on {0}: {1}", runner.samples.nameOf(member.index), refusal.what());
+        refuse("on {0}: {1}", runner.samples.nameOf(index), refusal.what());
       }
+    });
     if (runner.pause)
       runner.pause();
   }
@@ -105,6 +96,23 @@ private:
 } // namespace
 
 size_t coreCount() { return llvm::parallel::strategy.compute_thread_count(); }
+
+void onAllCores(size_t count, function_ref<void(size_t)> run) {
+  // Its kernels then use them all.
+  if (count == 1)
+    return run(0);
+  std::vector<std::exception_ptr> failures(count);
+  llvm::parallelFor(0, count, [&](size_t place) {
+    try {
+      run(place);
+    } catch (...) {
+      failures[place] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr &failure : failures)
+    if (failure)
+      std::rethrow_exception(failure);
+}
 
 void Runner::run(mlir::ModuleOp program, IntsRef indices) const {
   // So many share the cost of computing the weights.

@@ -126,31 +126,32 @@ void Statistics::count(ArrayRef<float> values) {
 }
 
 void Statistics::countRoughly(ArrayRef<float> values) {
-  constexpr size_t kLarge = 1 << 14, kGroup = 128, kShare = 8, kPart = kGroup / kShare;
+  constexpr size_t kLarge = 1 << 14, kShare = 16, kPart = 8, kGroup = kShare * kPart;
   if (values.size() < kLarge)
     return count(values);
-  Counter counter;
-  SmallVector<float, kChunk> picked;
   // No pattern of channels keeps step with these picks.
   std::minstd_rand choose(values.size());
-  for (; values.size() >= kGroup; values = values.drop_front(kGroup)) {
-    int outer = 0;
-    vectorized([&outer, group = values.data(), below = low / 2, above = high / 2] {
+  std::vector<float> picked(values.size() / kGroup * kPart), outer;
+  for (size_t at = 0; at < picked.size(); at += kPart)
+    std::copy_n(&values[at * kShare + choose() % kShare * kPart], kPart, &picked[at]);
+  // Some hundreds of all the values lie beyond the ends of so few.
+  for (size_t at = 0; at < picked.size(); at += kShare + 1)
+    outer.push_back(picked[at]);
+  auto [below, above] = endsOf(std::exchange(outer, {}));
+  auto isOuter = [below, above](float x) { return int{x < below} | int{x > above}; };
+  llvm::erase_if(picked, isOuter);
+  vectorized([&, isOuter] {
+    for (; values.size() >= kGroup; values = values.drop_front(kGroup)) {
       int found = 0;
       for (size_t i = 0; i < kGroup; ++i)
-        found += (group[i] < below) + (group[i] > above);
-      outer = found;
-    });
-    if (outer > 0)
-      counter.add(values.take_front(kGroup));
-    else
-      llvm::append_range(picked, values.slice(choose() % kShare * kPart, kPart));
-    if (picked.size() == kChunk) {
-      counter.add(picked, kShare);
-      picked.clear();
+        found |= isOuter(values.data()[i]);
+      if (found)
+        llvm::copy_if(values.take_front(kGroup), std::back_inserter(outer), isOuter);
     }
-  }
+  });
+  Counter counter;
   counter.add(picked, kShare);
+  counter.add(outer);
   counter.add(values);
   addBins(counter.bins());
 }

@@ -21,8 +21,8 @@ public:
   /// Each tensor goes to one of these. For the second it is whole runs of `channels` elements.
   void addRange(ArrayRef<float> values);
   void addChannels(ArrayRef<float> values, int64_t channels);
-  /// It may then go to one of these, for the `masses`. The second counts all that lie in the outer
-  /// half of the range, and of a large tensor only some of the others.
+  /// It may then go to one of these, for the `masses`. Of a large tensor, the second counts the
+  /// outermost values, and a sample of the others.
   void count(ArrayRef<float> values);
   void countRoughly(ArrayRef<float> values);
 

@@ -1,9 +1,12 @@
 #include "ir/build/Build.h"
 #include "ir/dialect/Ops.h"
+#include "quantize/activations/Roles.h"
 #include "quantize/condition/Balance.h"
 #include "quantize/condition/Condition.h"
 #include "tensor/kernels/MatrixProduct.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/xxhash.h"
 
 namespace lathe::quant {
 namespace {
@@ -67,17 +70,24 @@ void balance(Val x, const Readers &readers, Calibration &calibration) {
 } // namespace
 
 bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration) {
-  // A matrix that a table shares is stored once only if it stays as it is.
-  llvm::DenseSet<int64_t> tables;
-  for (mlir::Operation *op : layers)
-    if (isa<GatherOp>(op))
-      tables.insert(elementCount(Val(op->getOperand(0)).shape()));
+  // A matrix that steps or a table share is stored once only if it stays as it is.
+  auto firstRowOf = [](mlir::Operation *op) {
+    Tensor row = weightsOf(weightsOperand(op).get()).slice(0, 0, 1).dense();
+    return llvm::xxh3_64bits(row.bytes());
+  };
+  std::vector<mlir::Operation *> dynamic;
+  llvm::copy_if(layers, std::back_inserter(dynamic), [&](mlir::Operation *op) {
+    return isa<DenseOp, GatherOp>(op) && calibration.dynamic.contains(op);
+  });
+  SmallVector<uint64_t> rows = llvm::map_to_vector(dynamic, firstRowOf);
+  std::unordered_map<uint64_t, int64_t> counts;
+  for (uint64_t row : rows)
+    ++counts[row];
   llvm::MapVector<std::pair<mlir::Value, mlir::Block *>, Readers> readers;
-  for (mlir::Operation *op : layers)
-    if (auto layer = dyn_cast<DenseOp>(op); layer && calibration.dynamic.contains(op))
-      if (Val weights = layer.getWeights(); weights.constant() && weights.hasOneUse() &&
-                                            !tables.contains(elementCount(weights.shape())))
-        readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
+  for (auto [op, row] : llvm::zip(dynamic, rows))
+    if (auto layer = dyn_cast<DenseOp>(op);
+        layer && counts[row] == 1 && layer.getWeights().hasOneUse() && Val(layer.getWeights()).constant())
+      readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
   for (const auto &[place, own] : readers)
     balance(place.first, own, calibration);
   return !readers.empty();

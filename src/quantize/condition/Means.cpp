@@ -1,12 +1,11 @@
 // Clipping, coarse constants and the rounding of flat regions all shift means, and a shift does not
 // average out as noise does. Each layer is mended before the next is measured, so the samples go
-// through the program side by side. Where they are too large for that, they go in groups, each of
-// which adds to what the earlier ones have shown.
+// through the program side by side.
 #include "ir/dialect/Ops.h"
 #include "ir/ops/Kernels.h"
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/activations/Activations.h"
-#include "run/Interpreter.h"
+#include "quantize/calibrate/Runner.h"
 
 namespace lathe::quant {
 namespace {
@@ -34,14 +33,30 @@ Tensor commonError(ArrayRef<Means> errors) {
   return Tensor::of<double>(common).cast(DType::F32);
 }
 
-/// For each of the layers, its means in float on each sample. Gives the bytes of the largest
-/// result.
-int64_t findMeans(Function function, const Calibration &calibration,
+/// `shift` as the bias of a quantized `layer` will hold it. On a flat region, the least difference
+/// may tip a whole channel to the next level, which would spoil what is measured behind it.
+Tensor inWholeSteps(const Tensor &shift, mlir::Operation *layer) {
+  std::optional<Grid> input = Grid::of(layer->getOperand(0).getDefiningOp());
+  Tensor scales = trainedScales(layer->getOperand(1));
+  if (!shift || !input || !scales)
+    return shift;
+  SmallVector<float, 6> steps = scales.toVector<float>();
+  for (auto [channel, amount] : llvm::enumerate(shift.values<float>()))
+    if (float step = steps[channel % steps.size()] * input->scale; std::isnormal(step))
+      amount = std::nearbyint(amount / step) * step;
+  return shift;
+}
+
+/// For each of the layers, its means in float on each sample. Gives the samples that fit.
+std::vector<Tensors> findMeans(Function function, const Calibration &calibration,
                   const std::map<int64_t, Tensors> &samples,
                   llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
+  std::vector<Tensors> fitting;
   Interpreter fresh(function->getParentOfType<mlir::ModuleOp>());
-  int64_t largest = 1;
+  int64_t largest = 0;
   for (const auto &[index, inputs] : samples) {
+    if (fitting.size() >= 2 && (std::ssize(fitting) + 1) * largest > kMostBytes)
+      break;
     LayerMeans own;
     fresh.observer = std::bind_front(&LayerMeans::observe, &own);
     if (auto known = calibration.means.find(index); known != calibration.means.end())
@@ -51,8 +66,9 @@ int64_t findMeans(Function function, const Calibration &calibration,
     for (auto &[layer, means] : layers)
       means.push_back(own.means.at(layer));
     largest = std::max(largest, own.largest);
+    fitting.push_back(inputs);
   }
-  return largest;
+  return fitting;
 }
 
 } // namespace
@@ -67,7 +83,7 @@ BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration
       expected.try_emplace(op);
   if (expected.empty() || offered.size() < 2)
     return BiasShifts();
-  int64_t largest = findMeans(function, calibration, offered, expected);
+  std::vector<Tensors> samples = findMeans(function, calibration, offered, expected);
 
   auto program = function->getParentOfType<mlir::ModuleOp>();
   mlir::IRMapping copies;
@@ -80,34 +96,33 @@ BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration
   inferShapes(*quantized);
   auto copy = llvm::cast<Function>(copies.lookup(function.getOperation()));
 
+  std::vector<Interpreter> runs(samples.size(), Interpreter(*quantized));
+  for (auto [run, inputs] : llvm::zip(runs, samples))
+    run.begin(copy, inputs);
   BiasShifts shifts;
-  std::vector<Tensors> samples(llvm::make_second_range(offered).begin(),
-                               llvm::make_second_range(offered).end());
-  size_t width = std::max<int64_t>(kMostBytes / largest, 2);
-  for (size_t first = 0; first < samples.size(); first += width) {
-    std::vector<Interpreter> runs(std::min(width, samples.size() - first), Interpreter(*quantized));
-    for (auto [i, run] : llvm::enumerate(runs))
-      run.begin(copy, samples[first + i]);
-    for (mlir::Operation &op : copy.front().without_terminator()) {
-      Interpreter::Ops alone(op.getIterator(), std::next(op.getIterator()));
-      runs.front().holdWeights(alone);
-      for (Interpreter &run : runs)
-        run.step(op);
-      runs.front().dropWeights(alone);
-      mlir::Operation *layer = layers.lookup(&op);
-      if (!layer)
-        continue;
-      // The means in float become the errors.
-      MutableArrayRef<Means> errors = expected[layer];
-      for (auto [run, own] : llvm::zip(runs, errors.drop_front(first)))
-        for (auto [error, mean] : llvm::zip(own, channelMeans(run.valueOf(op.getResult(0)))))
-          error -= mean;
-      if (Tensor shift = shifts[layer] = commonError(errors.take_front(first + runs.size())))
-        for (Interpreter &run : runs) {
-          Tensor &result = run.valueOf(op.getResult(0));
-          result = evaluateBinary(Binary::Add, result, shift);
-        }
-    }
+  // Each run of ops ends in a layer, and begins by mending the result of the last one.
+  mlir::Block::iterator start = copy.front().begin();
+  Tensor shift;
+  for (mlir::Operation &op : copy.front()) {
+    mlir::Operation *layer = layers.lookup(&op);
+    if (!layer)
+      continue;
+    Interpreter::Ops ops(start, std::next(op.getIterator()));
+    std::vector<Means> errors = std::move(expected[layer]);
+    runs.front().holdWeights(ops);
+    onAllCores(runs.size(), [&](size_t i) {
+      if (shift) {
+        Tensor &last = runs[i].valueOf(std::prev(start)->getResult(0));
+        last = evaluateBinary(Binary::Add, last, shift);
+      }
+      for (mlir::Operation &next : ops)
+        runs[i].step(next);
+      std::ranges::transform(errors[i], channelMeans(runs[i].valueOf(op.getResult(0))),
+                             errors[i].begin(), std::minus());
+    });
+    runs.front().dropWeights(ops);
+    shift = shifts[layer] = inWholeSteps(commonError(errors), &op);
+    start = ops.end();
   }
   return shifts;
 }
