@@ -152,3 +152,28 @@ def test_int16_sums_do_not_overflow(tmp_path, inputs):
     model = Model(tmp_path, lambda x: x @ np.ones((inputs, 4), "float32"), (2, inputs), near_one)
     model.quantize("int16")
     assert model.error() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("channels", "kernel", "strides", "padding", "folded"),
+    [
+        (1, (10, 4), (2, 2), "SAME", (5, 2, 4)),
+        (3, (7, 7), (2, 2), [(3, 3), (2, 5)], (7, 4, 6)),
+        (1, (3, 30), (1, 16), "VALID", (3, 2, 16)),
+        (1, (5, 7), (3, 3), "VALID", (5, 3, 3)),
+        (3, (3, 3), (2, 2), "SAME", (3, 3, 3)),
+    ],
+)
+def test_strides_become_channels_of_a_narrow_layer(
+    tmp_path, channels, kernel, strides, padding, folded
+):
+    def first(x):
+        layout = "NHWC", "HWIO", "NHWC"
+        filters = weights(*kernel, channels, 32)
+        return jax.lax.conv_general_dilated(x, filters, strides, padding, dimension_numbers=layout)
+
+    model = Model(tmp_path, first, (2, 47, 101, channels))
+    model.quantize("int8", "--all-integer", "--verify")
+    tensors = litert.interpreter(model.file).get_tensor_details()
+    assert (32, *folded) in [tuple(tensor["shape"]) for tensor in tensors]
+    assert model.error() < 0.03 and model.error(xnnpack=False) < 0.03

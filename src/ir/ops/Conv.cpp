@@ -72,7 +72,8 @@ Tensor scatterTaps(const Tensor &x, const Tensor &filter, const Tensor &bias, co
     for (int64_t axis : range(window.rank()))
       start[axis + 1] *= window.dilations[axis];
     Tensor own = sums.slice(start, places, join(Ints{1}, window.strides, Ints{1}));
-    own.assign(evaluateBinary(Binary::Add, own, convolve(image, weights, {}, ones, ones, groups, places)));
+    own.assign(
+        evaluateBinary(Binary::Add, own, convolve(image, weights, {}, ones, ones, groups, places)));
   });
   Ints low(x.rank()), high(x.rank());
   for (int64_t axis : range(1, x.rank() - 1)) {

@@ -17,25 +17,27 @@ constexpr RulePass kQueries = {"project-queries", "Projects few queries, not man
                                projectQueries};
 
 static std::unique_ptr<mlir::Pass> createPushSlicesPass() {
-  return createReportingPass("push-slices", "Computes only what is read", [](mlir::Operation *root) {
-    bool mayHaveChanged = pushSlices(root);
-    if (mayHaveChanged)
-      mergeEqualOps(root);
-    return mayHaveChanged;
-  });
+  return createReportingPass("push-slices", "Computes only what is read",
+                             [](mlir::Operation *root) {
+                               bool mayHaveChanged = pushSlices(root);
+                               if (mayHaveChanged)
+                                 mergeEqualOps(root);
+                               return mayHaveChanged;
+                             });
 }
 
 /// Weights are divided while they are views, and norms fold before a slice or a mean comes between
 /// them and their layers.
-void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat) {
+void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat, bool reordersAnyway) {
   passes.addPass(kSplit.create());
   passes.addPass(kOrient.create());
   if (staysFloat) {
     passes.addPass(kBranches.create());
     passes.addPass(kNorms.create());
     passes.addPass(kFactors.create());
-    passes.addPass(kReorder.create());
   }
+  if (staysFloat || reordersAnyway)
+    passes.addPass(kReorder.create());
   passes.addPass(createPushSlicesPass());
   if (staysFloat)
     passes.addPass(kQueries.create());

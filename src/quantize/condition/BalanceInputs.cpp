@@ -85,8 +85,9 @@ bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration)
     ++counts[row];
   llvm::MapVector<std::pair<mlir::Value, mlir::Block *>, Readers> readers;
   for (auto [op, row] : llvm::zip(dynamic, rows))
-    if (auto layer = dyn_cast<DenseOp>(op);
-        layer && counts[row] == 1 && layer.getWeights().hasOneUse() && Val(layer.getWeights()).constant())
+    if (auto layer = dyn_cast<DenseOp>(op); layer && counts[row] == 1 &&
+                                            layer.getWeights().hasOneUse() &&
+                                            Val(layer.getWeights()).constant())
       readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
   for (const auto &[place, own] : readers)
     balance(place.first, own, calibration);

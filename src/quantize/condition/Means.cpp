@@ -49,8 +49,8 @@ Tensor inWholeSteps(const Tensor &shift, mlir::Operation *layer) {
 
 /// For each of the layers, its means in float on each sample. Gives the samples that fit.
 std::vector<Tensors> findMeans(Function function, const Calibration &calibration,
-                  const std::map<int64_t, Tensors> &samples,
-                  llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
+                               const std::map<int64_t, Tensors> &samples,
+                               llvm::DenseMap<mlir::Operation *, std::vector<Means>> &layers) {
   std::vector<Tensors> fitting;
   Interpreter fresh(function->getParentOfType<mlir::ModuleOp>());
   int64_t largest = 0;

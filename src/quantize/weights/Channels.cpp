@@ -14,10 +14,12 @@ void forEachBand(const Tensor &weights, int64_t size,
   int64_t wave = std::max(kWaveElements / elements, kLeastBands) * size, done = 0;
   auto visitNext = [&](const Tensor &part) {
     int64_t count = std::min(part.dim(0), channels - done);
-    parallelRanges(llvm::divideCeilSigned(count, size), elements, [&](int64_t begin, int64_t end) {
-      for (int64_t first = begin * size; first < end * size; first += size)
-        visit(done + first, part.slice(0, first, std::min(size, count - first)));
-    });
+    // Rounding a weight takes several times as long as a sum.
+    parallelRanges(llvm::divideCeilSigned(count, size), 4 * elements,
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t first = begin * size; first < end * size; first += size)
+                       visit(done + first, part.slice(0, first, std::min(size, count - first)));
+                   });
     done += count;
     weights.evict();
   };

@@ -11,6 +11,9 @@ Replacement splitDepthwise(mlir::Operation *op);
 /// Makes a strided transposed convolution into one convolution for each place in a block.
 Replacement splitTransposed(mlir::Operation *op);
 
+/// Makes the pixels within a stride into channels, for an int8 convolution of few channels.
+Replacement foldStrides(mlir::Operation *op);
+
 /// Makes a strided slice, which XNNPACK does not take, of reshapes and plain slices.
 Replacement unstrideSlices(mlir::Operation *op);
 
