@@ -75,7 +75,7 @@ def window(rank, dilation=1):
         ("cnn", "float16", "TensorFlow Lite 2.14", 0.002),
         ("cnn", "int8", "TensorFlow Lite 2.14", 0.05),
         ("cnn", "dynamic", "TensorFlow Lite 2.17", 0.05),
-        ("transformer", "int8", "TensorFlow Lite 2.14", 0.1),
+        ("transformer", "int8", "TensorFlow Lite 2.17", 0.05),
         ("transformer", "weights4", "LiteRT 2.1.2", 0.2),
     ],
 )

@@ -68,7 +68,8 @@ void hoist(Subgraph &graph, ArrayRef<Code> codes, ArrayRef<Code> moves) {
     if (readers[between] != 1 || writers[between] < 0)
       continue;
     Operator &move = graph.operators[writers[between]];
-    if (!llvm::is_contained(moves, move.code))
+    if (!llvm::is_contained(moves, move.code) ||
+        (op.code == QUANTIZE && !builtinOf(move.code).integer.types.has(graph[result].dtype)))
       continue;
     Id source = move.inputs[0];
     graph[between].dtype = graph[result].dtype;

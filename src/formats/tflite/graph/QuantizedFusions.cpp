@@ -230,7 +230,7 @@ private:
 } // namespace
 
 void fuseQuantized(Subgraph &graph, const Profile &profile) {
-  hoist(graph, {QUANTIZE}, {RESHAPE, TRANSPOSE, SLICE});
+  hoist(graph, {QUANTIZE}, {RESHAPE, TRANSPOSE, SLICE, PAD, SPACE_TO_DEPTH});
   Fuser(graph, profile).run();
 }
 
