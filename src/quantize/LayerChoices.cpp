@@ -3,6 +3,7 @@
 #include "ir/dialect/Ops.h"
 #include "quantize/activations/Roles.h"
 #include "quantize/weights/FourBits.h"
+#include "quantize/weights/Shrink.h"
 #include "support/Names.h"
 
 namespace lathe::quant {
@@ -71,8 +72,14 @@ int64_t LayerChoices::bytesOf(int64_t choice, bool isSpared) const {
              : storedBytes(choices[choice], options.mode.value(), isSpared);
 }
 
-int64_t LayerChoices::priceOf(int64_t choice) const {
-  return bytesOf(choice, true) - bytesOf(choice, false);
+Ints LayerChoices::prices() const {
+  // Weights that others read too stay in the file.
+  llvm::DenseSet<mlir::Operation *> sharers = findSharers(choices);
+  Ints added;
+  for (int64_t choice : range(size()))
+    added.push_back(bytesOf(choice, true) -
+                    (sharers.contains(choices[choice]) ? 0 : bytesOf(choice, false)));
+  return added;
 }
 
 std::vector<LayerCost> LayerChoices::describe(ArrayRef<Harm> harms, IntsRef spared) const {

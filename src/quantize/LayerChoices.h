@@ -21,8 +21,8 @@ public:
 
   Program allBut(IntsRef spared, bool staysReal = true) const;
   Program only(IntsRef some) const;
-  /// What sparing a layer adds to the file.
-  int64_t priceOf(int64_t choice) const;
+  /// What sparing each layer adds to the file.
+  Ints prices() const;
   std::vector<LayerCost> describe(ArrayRef<Harm> harms, IntsRef spared) const;
 
   bool sparesToEightBits = false;

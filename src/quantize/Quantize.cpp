@@ -64,6 +64,8 @@ public:
       findRanges(samples, few, toMatch);
     else
       calibration = calibrate(program, samples, few, Detail::Inputs, expected);
+    if (hasIntegerActivations(mode) && options.maxError != kInfinity)
+      refuseIdleInputs(program, calibration);
     findChoices();
     if (balanceInputs(choices.layers(), calibration))
       eraseDeadOps(program);
@@ -96,8 +98,6 @@ private:
       calibration = calibrate(program, samples, range(samples.size()),
                               hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products,
                               unconditioned ? none : expected, toMatch);
-    if (hasIntegerActivations(mode) && options.maxError != kInfinity)
-      refuseIdleInputs(program, calibration);
   }
 
   void findBiasShifts(Samples &samples, IntsRef some) {
@@ -188,6 +188,7 @@ private:
         worstOf(errors) <= options.maxError.value_or(kMuch))
       return;
     choices.find(true, /*insistsOnDynamic=*/true);
+    BiasShifts shifts = std::exchange(calibration.biasShifts, BiasShifts());
     if (!calibration.dynamic.empty()) {
       Program other = choices.allBut({});
       if (std::vector<double> own = errorsOf(*other, trial); 2 * worstOf(own) < worstOf(errors)) {
@@ -197,6 +198,7 @@ private:
       }
     }
     choices.find(true);
+    calibration.biasShifts = std::move(shifts);
   }
 
   Outcome measure(Samples &samples, const Effort &effort) {
@@ -254,22 +256,26 @@ private:
           measureHarm(choices.size(), effort.trials(few.size(), isThorough),
                       [&](IntsRef some) { return worstOf(errorsOf(*choices.only(some), few)); });
       if (options.extraBytes) {
-        spared = bestBuys(
-            harms,
-            Ints(llvm::map_range(everything, std::bind_front(&LayerChoices::priceOf, &choices))),
-            *options.extraBytes);
+        spared = bestBuys(harms, choices.prices(), *options.extraBytes);
       } else if (isOver) {
         const Trial &rough = steady || effort.isCheap(16 * full.size()) ? judge : few;
         spared = spareWithin(budget, worstFirst(harms), rough, judge, worstOf(judged),
                              effort.trials(rough.size()) / 2);
       }
-      if (spared.empty()) {
-        calibration.biasShifts = std::move(shifts);
-      } else {
-        outcome.program = choices.allBut(spared);
-        errors = errorsOf(*outcome.program, full);
-        judged = steady && worstOf(errors) > kRuined ? errorsOf(*outcome.program, judge) : errors;
+      if (!spared.empty()) {
+        Program wider = choices.allBut(spared);
+        std::vector<double> own = errorsOf(*wider, full);
+        // Bytes that gain less than the lost mean matching are better kept.
+        if (!isOver && worstOf(own) >= worstOf(errors)) {
+          spared.clear();
+        } else {
+          outcome.program = std::move(wider);
+          errors = own;
+          judged = steady && worstOf(own) > kRuined ? errorsOf(*outcome.program, judge) : own;
+        }
       }
+      if (spared.empty())
+        calibration.biasShifts = std::move(shifts);
       if (options.extraBytes)
         LATHE_REQUIRE(worstOf(judged) <= budget,
                       "with {0} extra bytes the error is still {1}\n"

@@ -96,14 +96,17 @@ static Tensor laidOutFor(mlir::Value value, const Tensor &weights) {
 }
 
 void Interpreter::holdWeights(Ops ops) {
-  for (mlir::Operation &op : ops)
-    if (auto found = plan->weights.find(&op); found != plan->weights.end()) {
+  for (mlir::Operation &outer : ops)
+    outer.walk([&](mlir::Operation *op) {
+      auto found = plan->weights.find(op);
+      if (found == plan->weights.end())
+        return;
       Tensors operands;
-      for (mlir::Value x : op.getOperands())
+      for (mlir::Value x : op->getOperands())
         operands.push_back(runOp(x.getDefiningOp(), {}).front());
       found->second->wasWanted = true;
-      runOp(&op, std::move(operands));
-    }
+      runOp(op, std::move(operands));
+    });
 }
 
 void Interpreter::dropWeights(Ops ops) {

@@ -213,3 +213,12 @@ def test_verify_also_checks_what_came_before_quantizing(tmp_path):
     assert "matches y0" in lathe(*words, "--io", "uint8")
     message = refused(*words, "--passes", "test-break-subtraction")
     assert "the pass 'test-break-subtraction'" in message
+
+
+def test_extra_bytes_count_a_shared_matrix_whole(tmp_path):
+    matrix = weights(128, 128)
+    model = Model(tmp_path, lambda x: jnp.tanh(x @ matrix) @ matrix, (8, 128))
+    model.quantize("dynamic")
+    size = model.file.stat().st_size
+    model.quantize("dynamic", "--extra-bytes", 50000)
+    assert model.file.stat().st_size - size <= 50000

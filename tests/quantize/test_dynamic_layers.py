@@ -5,9 +5,11 @@ import re
 import jax
 import jax.numpy as jnp
 import numpy as np
+import onnxruntime
 import pytest
 from harness import litert
-from harness.quantized import Model, cnn, conv, normal, transformer, weights
+from harness.command import refused
+from harness.quantized import INPUT, Model, cnn, conv, normal, relative_error, transformer, weights
 
 OUTLIERS = np.where(np.arange(64) % 21 == 0, 60, 1).astype("float32")
 
@@ -86,3 +88,42 @@ def test_no_layer_is_dynamic_for_a_device_of_integers(tmp_path, flags):
         return jax.nn.hard_swish(x @ weights(64, 64)) @ weights(64, 64, seed=1)
 
     assert "in float" not in Model(tmp_path, mixing, (8, 64)).quantize("int8", *flags)
+
+
+def perceptron(x, width=64):
+    return jax.nn.gelu(x @ weights(width, width)) @ weights(width, width, seed=1)
+
+
+@pytest.mark.parametrize("odd", [-np.inf, np.nan])
+def test_a_table_that_is_not_finite_stays_in_float(tmp_path, odd):
+    table = normal(50, 64)
+    table[49, 3] = odd
+
+    def ids(*shape, seed=0):
+        """Only the test reads the last row."""
+        return np.arange(42, 50, dtype="int32") if seed else np.int32(abs(normal(*shape)) * 9)
+
+    def looked_up(x):
+        return perceptron(jnp.fmax(jnp.asarray(table)[x], 0))
+
+    model = Model(tmp_path, looked_up, (8,), ids)
+    assert "dynamic" in model.quantize("int8") and model.error() < 0.03
+
+
+def test_layers_too_small_to_be_dynamic_are_fixed(tmp_path):
+    model = Model(tmp_path, lambda x: perceptron(x, 32), (8, 32))
+    assert "FULLY_CONNECTED" not in model.quantize("int8") and model.error() < 0.03
+
+
+def test_samples_of_zeros_are_refused(tmp_path):
+    model = Model(tmp_path, perceptron, (8, 64), lambda *shape, seed=0: np.zeros(shape, "float32"))
+    assert "zero in all samples" in refused(*model.command("int8"))
+
+
+def test_a_norm_makes_layers_dynamic_on_onnx_runtime(tmp_path):
+    model = Model(tmp_path, with_outliers, (1, 8, 64))
+    model.file = tmp_path / "m.onnx"
+    model.quantize("int8")
+    assert b"DynamicQuantizeLinear" in model.file.read_bytes()
+    [got] = onnxruntime.InferenceSession(model.file).run(None, {INPUT: model.x})
+    assert relative_error(got, model.want) < 0.03

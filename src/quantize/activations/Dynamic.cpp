@@ -53,12 +53,14 @@ OpSet takeDynamicLayers(ArrayRef<mlir::Operation *> ops, OpSet &integer, const K
   for (auto [op, chain] : chains)
     if (chain >= longChain)
       deep.insert(groups.getLeaderValue(op));
-  for (mlir::Operation *op : llvm::make_first_range(chains))
-    if (!deep.contains(groups.getLeaderValue(op))) {
+  auto shallow = llvm::make_filter_range(llvm::make_first_range(chains), [&](mlir::Operation *op) {
+    return !deep.contains(groups.getLeaderValue(op));
+  });
+  dynamic.insert_range(llvm::make_filter_range(shallow, mayShrink));
+  // Else a model of tiny layers would not be quantized at all.
+  if (!dynamic.empty())
+    for (mlir::Operation *op : shallow)
       integer.erase(op);
-      if (mayShrink(op))
-        dynamic.insert(op);
-    }
   return dynamic;
 }
 

@@ -14,7 +14,8 @@ using OpSet = llvm::DenseSet<mlir::Operation *>;
 bool liesBetweenLayers(mlir::Operation *root, const OpSet &some);
 
 /// Takes out of `integer` each connected group of ops that has no run of convolutions, and
-/// returns its layers and tables. `ops` are in program order.
+/// returns its layers and tables. `ops` are in program order. If none is large enough to
+/// shrink, it takes nothing.
 OpSet takeDynamicLayers(ArrayRef<mlir::Operation *> ops, OpSet &integer, const KernelRules &rules);
 
 /// The ops that have a layer before them, at any distance.

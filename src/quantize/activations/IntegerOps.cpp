@@ -80,6 +80,9 @@ Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool rea
   Layers ops;
   program.walk([&](mlir::Operation *op) {
     Role role = exact.contains(op) ? Role::None : integers.roleOf(op);
+    if (isa<GatherOp>(op) && role != Role::None && weightsOf(op->getOperand(0)) &&
+        !areWeights(op->getOperand(0)))
+      return;
     if (role == Role::Weighted ? llvm::all_of(op->getOperands().drop_front(), areWeights)
                                : role != Role::None)
       ops.push_back(op);

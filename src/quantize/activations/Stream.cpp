@@ -9,8 +9,10 @@ namespace {
 
 using Ops = SmallVector<mlir::Operation *>;
 
-/// The ops of the norm that ends in `root`, if that is the rsqrt of one.
+/// The ops of the norm that ends in `root`, if that is the rsqrt of one, or all of one.
 Ops findNorm(mlir::Operation *root) {
+  if (isa<NormOp>(root))
+    return {root};
   if (!computes(root, Unary::Rsqrt))
     return {};
   Ops found = {root};

@@ -71,7 +71,8 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
     return;
   int64_t channels = tensor.rank() == 0 ? 1 : tensor.dim(-1);
   for (Val x : withLoopArguments(value)) {
-    if (x.getDefiningOp<ConstantOp>() || (detail >= Detail::Inputs && !feedsLayer(x)))
+    bool isInput = detail == Detail::Inputs && !x.getDefiningOp();
+    if (x.getDefiningOp<ConstantOp>() || (detail >= Detail::Inputs && !isInput && !feedsLayer(x)))
       continue;
     Tensor dense = tensor.dense();
     if (detail == Detail::Saturated && feedsSaturation(x)) {

@@ -50,9 +50,9 @@ enum class Detail : uint8_t {
   Values,
   /// Each value only as far out as the activation that reads it can tell.
   Saturated,
-  /// Only what layers with weights read.
+  /// Only the inputs of the model and of its layers with weights.
   Inputs,
-  /// The same, and for dense ones the products of its channels too.
+  /// Only those of layers, and for dense ones the products of its channels too.
   Products,
 };
 

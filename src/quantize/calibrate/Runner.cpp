@@ -36,8 +36,7 @@ public:
       stages = findStages(function, std::ssize(members), stretch);
     size_t width = runner.isSerial ? 1 : coreCount();
     for (Interpreter::Ops &stage : stages) {
-      if (members.size() > 1)
-        shared.holdWeights(stage);
+      shared.holdWeights(stage);
       for (MutableArrayRef<Member> left = members; !left.empty();) {
         // The kernels of a sample that runs alone use all cores, which beats half of them idle.
         size_t count = 2 * left.size() <= width ? 1 : std::min(width, left.size());

@@ -1,12 +1,10 @@
 #include "ir/build/Build.h"
 #include "ir/dialect/Ops.h"
-#include "quantize/activations/Roles.h"
 #include "quantize/condition/Balance.h"
 #include "quantize/condition/Condition.h"
+#include "quantize/weights/Shrink.h"
 #include "tensor/kernels/MatrixProduct.h"
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/Support/xxhash.h"
 
 namespace lathe::quant {
 namespace {
@@ -70,24 +68,15 @@ void balance(Val x, const Readers &readers, Calibration &calibration) {
 } // namespace
 
 bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration) {
-  // A matrix that steps or a table share is stored once only if it stays as it is.
-  auto firstRowOf = [](mlir::Operation *op) {
-    Tensor row = weightsOf(weightsOperand(op).get()).slice(0, 0, 1).dense();
-    return llvm::xxh3_64bits(row.bytes());
-  };
   std::vector<mlir::Operation *> dynamic;
-  llvm::copy_if(layers, std::back_inserter(dynamic), [&](mlir::Operation *op) {
-    return isa<DenseOp, GatherOp>(op) && calibration.dynamic.contains(op);
-  });
-  SmallVector<uint64_t> rows = llvm::map_to_vector(dynamic, firstRowOf);
-  std::unordered_map<uint64_t, int64_t> counts;
-  for (uint64_t row : rows)
-    ++counts[row];
+  llvm::copy_if(layers, std::back_inserter(dynamic),
+                [&](mlir::Operation *op) { return calibration.dynamic.contains(op); });
+  // A matrix that steps or a table share is stored once only if it stays as it is.
+  llvm::DenseSet<mlir::Operation *> sharers = findSharers(dynamic);
   llvm::MapVector<std::pair<mlir::Value, mlir::Block *>, Readers> readers;
-  for (auto [op, row] : llvm::zip(dynamic, rows))
-    if (auto layer = dyn_cast<DenseOp>(op); layer && counts[row] == 1 &&
-                                            layer.getWeights().hasOneUse() &&
-                                            Val(layer.getWeights()).constant())
+  for (mlir::Operation *op : dynamic)
+    if (auto layer = dyn_cast<DenseOp>(op);
+        layer && !sharers.contains(op) && Val(layer.getWeights()).constant())
       readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
   for (const auto &[place, own] : readers)
     balance(place.first, own, calibration);

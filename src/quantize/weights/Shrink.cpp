@@ -96,6 +96,17 @@ bool hasShrinkableWeights(mlir::Operation *op, Mode mode) {
   return mayShrink(op) && fitsSmallerType(weightsOperand(op).get(), mode);
 }
 
+llvm::DenseSet<mlir::Operation *> findSharers(ArrayRef<mlir::Operation *> ops) {
+  llvm::DenseSet<mlir::Operation *> sharers;
+  std::map<uint64_t, mlir::Operation *> byFirstRow;
+  for (mlir::Operation *op : llvm::make_filter_range(ops, mayShrink)) {
+    uint64_t row = digestOf(weightsOf(weightsOperand(op).get()).slice(0, 0, 1));
+    if (auto [first, isNew] = byFirstRow.emplace(row, op); !isNew)
+      sharers.insert_range(std::array{first->second, op});
+  }
+  return sharers;
+}
+
 void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &copies,
                    const Calibration &calibration, Mode mode) {
   llvm::DenseMap<mlir::Operation *, Moments> assumed;

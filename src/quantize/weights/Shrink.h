@@ -16,6 +16,9 @@ bool hasShrinkableWeights(mlir::Operation *op, Mode mode);
 /// The same for a layer or a lookup, without a look at the values of its weights.
 bool mayShrink(mlir::Operation *op);
 
+/// The layers and lookups among `ops` whose weights another of them seems to have too.
+llvm::DenseSet<mlir::Operation *> findSharers(ArrayRef<mlir::Operation *> ops);
+
 /// Changes the `copies` of the `chosen` ops of the float program.
 void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &copies,
                    const Calibration &calibration, Mode mode);
