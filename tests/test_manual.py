@@ -15,7 +15,7 @@ from harness.values import floats, weight
 
 pytestmark = pytest.mark.release
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 IMAGE = floats(1, 224, 224, 3)
 FIRST_STATE = {"w": weight(32, 16)}
 # These install, build or measure, in the checkout.
@@ -114,10 +114,14 @@ def test_make_has_the_targets_that_are_named():
 
 def test_readme_lists_each_page_once():
     table = PAGES[0].read_text().split("## Manual")[1].split("\n## ")[0]
-    assert sorted(re.findall(r"\(docs/(.*?)\)", table)) == [page.name for page in PAGES[1:]]
+    assert sorted(re.findall(r"\(docs/(.*?)\)", table)) == sorted(
+        str(page.relative_to(ROOT / "docs")) for page in PAGES[1:]
+    )
 
 
 def test_each_flag_is_on_the_page_of_the_command_line():
     flags = re.findall(r"^ +(?:-\w, *)?(--[\w-]+)", lathe("convert", "--help"), re.MULTILINE)
     assert {"--input", "--quantize"} <= set(flags)
-    assert set(flags) <= set(re.findall(r"--[\w-]+", (ROOT / "docs/command-line.md").read_text()))
+    assert set(flags) <= set(
+        re.findall(r"--[\w-]+", (ROOT / "docs/reference/command-line.md").read_text())
+    )

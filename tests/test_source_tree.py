@@ -1,4 +1,4 @@
-"""Rules of docs/architecture.md that neither the compiler nor the linker enforces."""
+"""Rules of docs/internals/architecture.md that neither the compiler nor the linker enforces."""
 
 import re
 from collections import defaultdict

@@ -135,7 +135,7 @@ def main() -> None:
     print(f"\n{sections['summary']}\n\n{sections['speeds']}")
     if args.publish:
         setting = page.setting(tools.versions, [])
-        page.fill(ROOT / "docs/pytorch-sweep.md", sections | {"setting": setting})
+        page.fill(ROOT / "docs/measurements/pytorch-sweep.md", sections | {"setting": setting})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs the benchmark that docs/benchmarks.md describes."""
+"""Runs the benchmark that docs/measurements/benchmarks.md describes."""
 
 import argparse
 import shutil
@@ -65,9 +65,11 @@ def main() -> None:
         # The setting and the chart speak for the whole benchmark.
         is_whole = args.parts == list(PARTS)
         names = [*args.parts, "setting"] if is_whole else args.parts
-        page.fill(ROOT / "docs/benchmarks.md", {name: sections[name] for name in names})
+        page.fill(
+            ROOT / "docs/measurements/benchmarks.md", {name: sections[name] for name in names}
+        )
         if is_whole:
-            shutil.copy(args.folder / "benchmarks.svg", ROOT / "docs")
+            shutil.copy(args.folder / "benchmarks.svg", ROOT / "docs/measurements")
     print(f"wrote results.md and benchmarks.svg in {args.folder}")
 
 

@@ -19,7 +19,7 @@ Settings = dict[str, list[Any]]
 
 
 class ModelOptions(TypedDict, total=False):
-    """Which part of a model is read. docs/command-line.md describes each flag."""
+    """Which part of a model is read. docs/reference/command-line.md describes each flag."""
 
     shapes: Mapping[str, Shape | None]
     outputs: str | Sequence[str]

@@ -105,7 +105,9 @@ def test_inspect_says_what_a_target_refuses(tmp_path):
 
 
 def test_page_of_ops_is_current():
-    assert (ROOT / "docs/ops.md").read_text() == lathe("ops"), "run: lathe ops > docs/ops.md"
+    assert (ROOT / "docs/reference/ops.md").read_text() == lathe("ops"), (
+        "run: lathe ops > docs/reference/ops.md"
+    )
 
 
 def test_help_has_examples():

@@ -1,4 +1,4 @@
-"""Past a limit of docs/limits.md, a model is refused, or left unfolded, in little time and room."""
+"""Past a limit of docs/reference/limits.md, a model is refused or left unfolded, at little cost."""
 
 import numpy as np
 import pytest

@@ -137,5 +137,5 @@ def test_each_of_tensorflows_flags_is_in_the_help_and_the_manual(is_tf2):
     parser: argparse.ArgumentParser = tflite_convert._get_parser(is_tf2)
     flags = {name for action in parser._actions[1:] for name in action.option_strings}
     assert flags <= set(lathe("tflite_convert", "--help").split())
-    manual = (ROOT / "docs/tflite-convert.md").read_text()
+    manual = (ROOT / "docs/reference/tflite-convert.md").read_text()
     assert [flag for flag in flags if f"`{flag}`" not in manual] == []

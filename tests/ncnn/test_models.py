@@ -192,6 +192,8 @@ def test_python_snippet_of_the_manual_feeds_a_model(tmp_path, monkeypatch):
     model, flags = save_graph(trace(classifier, {"a": IMAGE}), tmp_path)
     monkeypatch.chdir(tmp_path)
     lathe("convert", model, *flags, "-o", "model.param", "--report", "model.json")
-    snippet = re.search(r"```python\n(.*?)```", (ROOT / "docs/ncnn.md").read_text(), re.DOTALL)
+    snippet = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/ncnn.md").read_text(), re.DOTALL
+    )
     (tmp_path / "snippet.py").write_text(snippet[1])
     assert_close(runpy.run_path("snippet.py", {"image": IMAGE})["scores"], classifier(IMAGE), 2e-2)

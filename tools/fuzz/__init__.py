@@ -1,1 +1,1 @@
-"""Fuzzes the readers; see docs/fuzzing.md."""
+"""Fuzzes the readers; see docs/internals/fuzzing.md."""

@@ -200,7 +200,9 @@ def test_a_round_of_train_save_restore_and_infer(tmp_path, monkeypatch, is_v2):
 
     monkeypatch.chdir(tmp_path)
     file.rename("model.tflite")
-    snippet = re.search(r"```py\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
+    snippet = re.search(
+        r"```py\n(.*?)```", (ROOT / "docs/reference/training.md").read_text(), re.DOTALL
+    )
     exec(snippet[1], {"batches": [(x, np.ones((5, 3), "float32"))]})
     assert sorted(np.load("weights.npz")) == sorted(model.names)
 
