@@ -28,12 +28,17 @@ foreach(name archive nettle lzma zstd bz2 z)
   list(APPEND ARCHIVE_LIBRARIES ${${name}_ARCHIVE})
 endforeach()
 # Debian's archives of these cannot go into a shared library. Named first, these serve in their place.
-foreach(name protobuf flatbuffers bz2)
+foreach(name protobuf flatbuffers bz2 png jpeg)
   find_library(${name}_SHARED lib${name}.so REQUIRED)
   list(APPEND SHARED_STAND_INS ${${name}_SHARED})
 endforeach()
 find_program(FLATC flatc REQUIRED)
 find_program(MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
+
+find_library(PNG_LIBRARY NAMES libpng.a png REQUIRED)
+find_library(JPEG_LIBRARY NAMES libjpeg.a jpeg REQUIRED)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
 
 find_program(CCACHE ccache)
 if(CCACHE)

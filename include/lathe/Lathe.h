@@ -13,7 +13,8 @@ Report convert(const ConvertOptions &options);
 /// Describes the chosen signatures, or else all.
 Inspection inspect(const ModelOptions &options);
 
-/// Calls the model once in the interpreter, as it was read.
+/// Calls the model in the interpreter, as it was read. The outputs of several samples lie one after
+/// another along their first axis.
 Results run(const RunOptions &options);
 
 /// What the command prints.

@@ -45,8 +45,8 @@ struct ModelOptions {
   std::function<bool()> shouldStop;
 };
 
-/// The path of a .npz or .npy file, or the arrays themselves.
-using Inputs = std::variant<std::string, std::vector<Array>>;
+/// The path of a file or a folder, several of them, or the arrays themselves.
+using Inputs = std::variant<SampleFiles, std::vector<Array>>;
 
 /// One call of a signature in a real runtime, which keeps any state. The arrays have the ports'
 /// names.
@@ -70,7 +70,7 @@ struct FoundRuntime {
 };
 
 struct VerifyOptions {
-  /// An empty path for seeded inputs.
+  /// No path for seeded inputs. Of several samples, the first is used.
   Inputs inputs;
   /// The error allowed, relative to each value plus the median value. For integers, whole steps.
   double tolerance = 2e-3;
@@ -108,8 +108,8 @@ struct ConvertOptions : ModelOptions {
   DeviceKind device = DeviceKind::Cpu;
   /// For TFLite's metadata: a text file with a line for each class.
   std::string labels;
-  /// For the same: what is taken from an image's pixels, and then what they are divided by. Each
-  /// half is one number, or one for each channel.
+  /// For the same, and for images among the samples: what is taken from the pixels, and then what
+  /// they are divided by. Each half is one number, or one for each channel.
   std::vector<double> normalize;
   /// The version of ONNX's operators. Absent for the default.
   std::optional<int64_t> opset;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lathe/Array.h"
+#include "lathe/SampleFiles.h"
 
 #include <functional>
 #include <optional>
@@ -35,8 +36,7 @@ struct Options {
   std::optional<Mode> mode;
   /// Whether Int8 takes the place of Dynamic for a model that has ranges from training.
   bool followsTraining = false;
-  /// A .npz file, or a folder of .npy or .npz files.
-  std::string calibration;
+  SampleFiles calibration;
   /// In place of `calibration`. It is called on the converting thread until it gives nothing, and
   /// each sample is copied before the next call. It may throw a Refusal.
   std::function<std::optional<Sample>()> nextSample;

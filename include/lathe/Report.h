@@ -170,6 +170,8 @@ struct Results {
   /// The file that holds the outputs, which then have no bytes here. Empty if none was asked for.
   std::string path;
   std::vector<Array> outputs;
+  /// The files that the inputs came from, in order, each with its number of samples.
+  std::vector<std::pair<std::string, int64_t>> files;
 };
 
 } // namespace lathe

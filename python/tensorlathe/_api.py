@@ -3,8 +3,9 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
@@ -27,7 +28,9 @@ from tensorlathe._options import (
     ModelOptions,
     PathLike,
     Progress,
+    RunOptions,
     Settings,
+    paths_in,
     settings_of,
 )
 from tensorlathe._sources import Source
@@ -55,18 +58,18 @@ def warn_if_unused(args: Any, source: Source) -> None:
 
 
 def take_inputs(source: Source, inputs: Any, settings: Settings) -> Packed | None:
-    """A path goes into `settings`."""
-    if not isinstance(inputs, str | os.PathLike):
-        return packed_inputs(source, inputs)
-    settings["--inputs"] = [inputs]
-    return None
+    """Paths go into `settings`."""
+    if paths := paths_in(inputs):
+        settings["--inputs"] = paths
+        return None
+    return packed_inputs(source, inputs)
 
 
 def convert_source(
     source: Source,
     output: PathLike,
     settings: Settings,
-    calibration: PathLike | Iterable[Any] | None = None,
+    calibration: Any = None,
     verify_inputs: Any = None,
     runtime: Runtime | None = None,
     progress: Progress | None = None,
@@ -77,8 +80,12 @@ def convert_source(
     samples = None
     if callable(calibration) and not isinstance(calibration, Iterable):
         raise UsageError("calibration takes an iterable\nnote: call the function that gives it")
-    if isinstance(calibration, str | os.PathLike):
-        settings["--calibration"] = [calibration]
+    if isinstance(calibration, Iterator):
+        # Path.glob gives such an iterator.
+        first = list(islice(calibration, 1))
+        calibration = [*first, *calibration] if paths_in(first) else chain(first, calibration)
+    if paths := paths_in(calibration):
+        settings["--calibration"] = paths
     elif calibration is not None:
         samples = packed_samples(
             source, [calibration] if isinstance(calibration, Mapping) else calibration
@@ -141,7 +148,7 @@ def convert(
     arguments, as arrays or specs, where it does not declare them. A mapping of models gives a
     signature for each key, and `args` is then a mapping too. For an output .litertlm, `model` is
     the name or the folder of a language model, and `calibration` a text file.
-    `calibration` is a path, or an iterable of what `run` takes as inputs.
+    `calibration` is paths, as `run` takes them, or an iterable of what `run` takes as arrays.
     `runtime(path, signature)` loads the written file into a real runtime, to verify it there.
     """
     if _language.is_language_model(model, output, "stream" in options):
@@ -158,19 +165,20 @@ def convert(
         )
 
 
-def run(model: Any, inputs: Any = (), **options: Unpack[ModelOptions]) -> dict[str, NDArray[Any]]:
-    """Calls `model` once in the interpreter, and returns its outputs by name.
+def run(model: Any, inputs: Any = (), **options: Unpack[RunOptions]) -> dict[str, NDArray[Any]]:
+    """Calls `model` in the interpreter, and returns its outputs by name.
 
     `inputs` is a mapping by the inputs' names, a tuple of the model's arguments, or its one
     argument. They serve as the examples for a function that declares none. It may also be the path
-    of a .npz file.
+    of a file or a folder of arrays, images, sounds or tables; a list of paths; or a mapping of the
+    inputs' names to paths. The outputs of several samples lie along the first axis.
     """
     from tensorlathe import _native
 
-    settings = settings_of(options, ModelOptions)
+    settings = settings_of(options, RunOptions)
     if is_several(model):
         raise UsageError("run takes one model")
-    arguments = None if isinstance(inputs, str | os.PathLike) else as_arguments(model, inputs)
+    arguments = None if paths_in(inputs) else as_arguments(model, inputs)
     with prepared(model, arguments) as source:
         given = take_inputs(source, arguments or inputs, settings)
         return unpack(_native.run(source, settings, given))

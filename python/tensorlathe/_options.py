@@ -34,11 +34,17 @@ class ModelOptions(TypedDict, total=False):
     weights: PathLike
 
 
-class ConvertOptions(ModelOptions, total=False):
+class RunOptions(ModelOptions, total=False):
+    """How images and sounds are read."""
+
+    normalize: tuple[ArrayLike, ArrayLike] | str
+    sample_rate: int
+
+
+class ConvertOptions(RunOptions, total=False):
     to: Literal["tflite", "ncnn", "onnx", "stablehlo", "hlo", "mlir"]
     device: Literal["cpu", "gpu", "micro", "ethos-u"]
     labels: PathLike
-    normalize: tuple[ArrayLike, ArrayLike] | str
     opset: int
     max_file_size: int | str
     quantize: Literal["float16", "dynamic", "weights8", "weights4", "int8", "int16"]
@@ -95,6 +101,21 @@ def values_of(option: str, value: Any) -> list[Any]:
         return list(value.items())
     texts = [f"{name}={text}" for name, text in value.items()]
     return [",".join(texts)] if option == "mesh" else texts
+
+
+def paths_in(samples: Any) -> list[str] | None:
+    """The words for --inputs or --calibration, if `samples` names files and holds no arrays."""
+    if isinstance(samples, str | os.PathLike):
+        return [os.fsdecode(samples)]
+    if isinstance(samples, Mapping):
+        groups = [(f"{name}=", paths_in(value)) for name, value in samples.items()]
+    elif isinstance(samples, list | tuple):
+        groups = [("", paths_in(x) if isinstance(x, str | os.PathLike) else None) for x in samples]
+    else:
+        return None
+    if not groups or not all(paths for _, paths in groups):
+        return None
+    return [prefix + path for prefix, paths in groups for path in paths or ()]
 
 
 def settings_of(options: Mapping[str, Any], known: type) -> Settings:

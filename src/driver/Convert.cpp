@@ -1,6 +1,7 @@
 #include "driver/Call.h"
 #include "driver/Formats.h"
 #include "driver/Mesh.h"
+#include "driver/Normalize.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
 #include "driver/Quantize.h"
@@ -14,6 +15,7 @@
 #include "passes/boundary/ChannelsLast.h"
 #include "passes/boundary/ExternalizeState.h"
 #include "passes/boundary/PaddedOutputs.h"
+#include "samples/Images.h"
 #include "support/Names.h"
 #include "tensor/files/NumpyFile.h"
 #include "verify/Inputs.h"
@@ -213,7 +215,9 @@ std::optional<Forecast> rehearse(Program &program, const TargetKind &kind, Devic
   return std::nullopt;
 }
 
-Report convert(const ConvertOptions &options) {
+Report convert(const ConvertOptions &given) {
+  ConvertOptions options = given;
+  samples::checkNormalization(options.normalize);
   Report report;
   ModelOptions common = options;
   if (isMicrocontroller(options.device))
@@ -229,6 +233,8 @@ Report convert(const ConvertOptions &options) {
     probeOutputs(options);
     std::vector<std::string> leftOut;
     Program program = readChosen(options, *target, &context, leftOut);
+    shareNormalization(options, *target, *program);
+    quantization.normalizeImages(options.quantization.calibration.normalize);
     OutputFiles files;
     report = convertProgram(program, options, *target, quantization, files);
     report.otherSignatures = std::move(leftOut);

@@ -1,5 +1,6 @@
 #include "driver/Formats.h"
 
+#include "driver/Normalize.h"
 #include "driver/Tools.h"
 #include "support/Names.h"
 
@@ -42,8 +43,10 @@ std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
             : options.to == kind.name) {
       if (options.device != DeviceKind::Cpu && !kind.hasDevices)
         throw UsageError("--device is for TFLite outputs only");
-      if ((!options.labels.empty() || !options.normalize.empty()) && !kind.hasDevices)
-        throw UsageError("--labels and --normalize are for TFLite outputs only");
+      if (!options.labels.empty() && !kind.hasDevices)
+        throw UsageError("--labels is for TFLite outputs only");
+      if (!options.normalize.empty() && !kind.hasDevices && !hasImageSamples(options))
+        throw UsageError("--normalize is for TFLite outputs only, or for images among the samples");
       std::unique_ptr<Target> target = kind.create(options);
       target->checkOptions();
       return target;

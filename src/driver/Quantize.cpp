@@ -92,7 +92,7 @@ Quantization::Quantization(const ConvertOptions &options, const Target &target)
   quant::Options checked = wanted;
   // The GPU has its own use for samples.
   if (options.device == DeviceKind::Gpu && !wanted.mode) {
-    checked.calibration.clear();
+    checked.calibration = {};
     checked.nextSample = nullptr;
   }
   quant::check(checked);

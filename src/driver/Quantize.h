@@ -12,6 +12,9 @@ public:
   /// Throws a UsageError for options that do not fit each other.
   Quantization(const ConvertOptions &options, const Target &target);
 
+  /// Says how the images among the samples are scaled, which may depend on the model.
+  void normalizeImages(ArrayRef<double> normalize) { wanted.calibration.normalize = normalize; }
+
   /// Replaces an optimized program. Returns whether it did.
   bool apply(Program &program);
   /// For --verify, after `apply`: the written file is compared with the quantized program, so this

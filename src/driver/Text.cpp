@@ -179,6 +179,13 @@ std::string toText(const Results &results) {
   std::string text = results.path.empty() ? "" : format("wrote {0}\n", printable(results.path));
   for (const Array &output : results.outputs)
     text += tensorsText("output", TensorInfo{output.name, output.dtype, output.shape});
+  if (int64_t first = 0; results.files.size() > 1)
+    for (const auto &[path, count] : results.files) {
+      text += count == 1 ? format("  sample {0}", first)
+                         : format("  samples {0} to {1}", first, first + count - 1);
+      text += format("  {0}\n", printable(path));
+      first += count;
+    }
   return text;
 }
 

@@ -26,6 +26,10 @@ public:
   /// Whether converting `source` only writes it anew, so that all its signatures should stay.
   virtual bool rewrites(const Source &source) const { return false; }
 
+  /// Whether the file can say how the image that `program` takes is normalized.
+  virtual bool describesImage(mlir::ModuleOp program) const { return false; }
+  /// Whether such a file then normalizes the image itself, from `adaptPorts` on.
+  virtual bool takesPixels() const { return false; }
   /// Changes what goes in and out of a program that was just read. --verify starts from the result.
   virtual void adaptPorts(mlir::ModuleOp program) const {}
 

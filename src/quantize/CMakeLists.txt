@@ -1,1 +1,1 @@
-lathe_library(quantize lathe-passes)
+lathe_library(quantize lathe-passes lathe-samples)

@@ -2,7 +2,6 @@
 
 #include "support/Names.h"
 #include "tensor/Arrays.h"
-#include "tensor/files/NumpyFile.h"
 
 namespace lathe {
 
@@ -24,32 +23,38 @@ static Tensor inTypeOf(const Port &port, const Tensor &array) {
 /// What numpy.savez calls an array that is given no name.
 static std::string unnamed(size_t position) { return lathe::format("arr_{0}", position); }
 
-static std::vector<NamedTensor> readArrays(const Inputs &given) {
-  if (auto *arrays = std::get_if<std::vector<Array>>(&given)) {
-    std::vector<NamedTensor> tensors;
-    for (auto [index, array] : llvm::enumerate(*arrays))
-      tensors.push_back({array.name.empty() ? unnamed(index) : array.name, toTensor(array)});
-    return tensors;
-  }
-  StringRef path = std::get<std::string>(given);
-  if (path.empty())
-    return {};
-  if (isNpy(path))
-    return {{unnamed(0), readNpy(path)}};
-  return readNpz(path);
+bool isGiven(const Inputs &inputs) {
+  auto *files = std::get_if<SampleFiles>(&inputs);
+  return !files || !files->empty();
 }
 
-bool isGiven(const Inputs &inputs) {
-  auto *path = std::get_if<std::string>(&inputs);
-  return !path || !path->empty();
+std::vector<samples::Source> findCalls(const Inputs &given, const samples::Signature &signature) {
+  auto *arrays = std::get_if<std::vector<Array>>(&given);
+  if (!arrays && isGiven(given))
+    return samples::findSources(std::get<SampleFiles>(given), signature);
+  std::vector<NamedTensor> tensors;
+  for (const Array &array : arrays ? ArrayRef(*arrays) : ArrayRef<Array>())
+    tensors.push_back({array.name, toTensor(array)});
+  return {{.read = [tensors](function_ref<bool(StringRef)>) { return tensors; }}};
 }
 
 Tensors readInputs(const Inputs &given, ArrayRef<Port> ports) {
+  samples::Signature signature = {kDefaultSignature.str()};
+  for (const Port &port : ports)
+    signature.inputs.push_back({port});
+  return readInputs(findCalls(given, signature).front(), ports);
+}
+
+Tensors readInputs(const Inputs &given, Function function) {
+  return readInputs(findCalls(given, samples::signatureOf(function)).front(), inputsOf(function));
+}
+
+Tensors readInputs(const samples::Source &call, ArrayRef<Port> ports) {
   llvm::StringMap<Tensor> arrays;
   std::vector<std::string> names;
-  for (const NamedTensor &array : readArrays(given)) {
-    arrays[array.name] = array.tensor;
-    names.push_back(array.name);
+  for (const NamedTensor &array : call.read(nullptr)) {
+    names.push_back(array.name.empty() ? unnamed(names.size()) : array.name);
+    arrays[names.back()] = array.tensor;
   }
   Tensors inputs;
   for (auto [index, port] : llvm::enumerate(ports)) {
@@ -64,7 +69,7 @@ Tensors readInputs(const Inputs &given, ArrayRef<Port> ports) {
     tensor = tensor ? tensor : arrays.lookup(unnamed(index));
     LATHE_REQUIRE(tensor, "there is no array for the input {0}, which is {1}\nnote: {2}",
                   quoted(port.name), typeText(port.spec),
-                  names.empty() ? "give the inputs by name in a .npz file, with --inputs"
+                  names.empty() ? "give the inputs with --inputs"
                                 : "the arrays are " + quotedList(names));
     inputs.push_back(inTypeOf(port, tensor));
   }

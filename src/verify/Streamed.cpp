@@ -53,7 +53,7 @@ std::vector<Comparison> verifyStream(mlir::ModuleOp whole, mlir::ModuleOp stream
                                      const stream::Outcome &outcome, const VerifyOptions &options) {
   Function source = *whole.getOps<Function>().begin();
   std::vector<Port> ports = outputsOf(source);
-  Tensors inputs = isGiven(options.inputs) ? readInputs(options.inputs, inputsOf(source))
+  Tensors inputs = isGiven(options.inputs) ? readInputs(options.inputs, source)
                                            : seededInputs(inputsOf(source), 1, 1);
   Tensors wanted = Interpreter(whole).call(source, inputs);
   SmallVector<Function> functions(streamed.getOps<Function>());

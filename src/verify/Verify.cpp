@@ -109,7 +109,8 @@ public:
         ports(outputsOf(functionIn(original))), isRandom(findRandomOutputs(functionIn(original))) {
     std::vector<Port> wanted = inputsOf(functionIn(original));
     if (isGiven(options.inputs) || !examples.empty()) {
-      inputs = isGiven(options.inputs) ? readInputs(options.inputs, wanted) : examples[position];
+      inputs = isGiven(options.inputs) ? readInputs(options.inputs, functionIn(original))
+                                       : examples[position];
       expect(original);
       return;
     }

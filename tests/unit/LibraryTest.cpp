@@ -57,6 +57,18 @@ TEST_F(LibraryTest, RunTakesAndGivesArrays) {
   EXPECT_THROW(run({{options}, std::vector{cut}}), Refusal);
 }
 
+TEST_F(LibraryTest, RunTakesOnePathOrSeveral) {
+  std::ofstream(pathOf("a.csv")) << "2,-3\n";
+  std::ofstream(pathOf("b.csv")) << "4;0,5\n";
+  RunOptions running = {{options}};
+  running.inputs = pathOf("a.csv");
+  EXPECT_EQ(run(running).outputs.at(0).bytes, floats({4, 9}).bytes);
+  running.inputs = std::vector{pathOf("a.csv"), pathOf("b.csv")};
+  Results results = run(running);
+  EXPECT_EQ(results.outputs.at(0).bytes, floats({4, 9, 16, 0.25}).bytes);
+  EXPECT_EQ(results.files.at(1).first, pathOf("b.csv"));
+}
+
 TEST_F(LibraryTest, ReportHasThePortsAndProgressComesToItsEnd) {
   quantizeOn(3);
   options.verify.emplace();

@@ -1,5 +1,6 @@
 #include "Subjects.h"
 
+#include "SampleFiles.h"
 #include "SealTable.h"
 #include "driver/Open.h"
 #include "lathe/Lathe.h"
@@ -152,6 +153,10 @@ ArrayRef<Subject> subjects() {
       {"ncnn", 2, {0, 0, 0, 1}, readNcnn},
       {"lathe-text", 2, {0}, readLatheText},
       {"npz", 1, {0}, readArrays},
+      {"png", 1, {0}, fitImage, sealPng},
+      {"jpeg", 1, {0}, fitImage},
+      {"wav", 1, {0}, fitSound},
+      {"csv", 1, {0}, fitTable},
       {"archive", 1, {0}, readFile},
       {"layouts", 3, {0, 1, 2}, partition},
       {"convert", 2, {0}, convertModel},

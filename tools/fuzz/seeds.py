@@ -19,6 +19,14 @@ SAVED_MODEL = [
     "variables/variables.index",
     "variables/variables.data-00000-of-00001",
 ]
+SAMPLES = {
+    ".npz": "npz",
+    ".npy": "npz",
+    ".png": "png",
+    ".jpg": "jpeg",
+    ".wav": "wav",
+    ".csv": "csv",
+}
 BY_SUFFIX = {
     ".tflite": "tflite",
     ".pt2": "pt2",
@@ -28,8 +36,7 @@ BY_SUFFIX = {
     ".hlo": "hlo-text",
     ".pb": "graphdef",
     ".pbtxt": "graphdef",
-    ".npz": "npz",
-    ".npy": "npz",
+    **SAMPLES,
 }
 BY_DIALECT = {b"lathe.": "lathe-text", b"tf.": "tf-text", b"stablehlo.": "stablehlo-text"}
 OUTPUTS = {"stablehlo": ".mlirbc", "hlo": ".hlo.pb", "ncnn": ".param", "mlir": ".mlir"}
@@ -102,7 +109,9 @@ def _archives(files: dict[str, bytes]) -> Iterator[Seed]:
 def _derived(seeds: list[Seed], lathe: Path) -> Iterator[Seed]:
     """Inputs for the targets that take more than a model, or for which the tests write few."""
     small = [(target, parts) for target, parts in seeds if sum(map(len, parts)) < LARGEST // 2]
-    models = [parts[0] for target, parts in small if target != "npz" and len(parts) == 1]
+    models = [
+        parts[0] for target, parts in small if target not in SAMPLES.values() and len(parts) == 1
+    ]
     chooser = random.Random(0)
     for model in chooser.sample(models, min(len(models), 400)):
         yield from _converted(model, lathe)

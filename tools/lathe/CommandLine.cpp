@@ -27,6 +27,7 @@ constexpr const char *kExamples = R"(Examples:
   lathe convert frozen.pb --input image=1x224x224x3 --output scores -o model.tflite
   lathe convert exported.mlir -o model.tflite --report report.json
   lathe run model.tflite --inputs in.npz -o out.npz
+  lathe run model.onnx --inputs photos/ --normalize 0,255 -o out.npz
   lathe inspect saved_model/
 
 The exit status is 0 on success, 1 for a model that is refused, and 2 for a wrong command line.)";
@@ -110,6 +111,14 @@ CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &
   return command;
 }
 
+/// So that a shell's pattern, as in photos/*.jpg, can follow the flags of samples.
+void takeSeveralPaths(CLI::App &app) {
+  for (CLI::App *command : app.get_subcommands(nullptr))
+    for (const char *flag : {"--calibration", "--inputs"})
+      if (CLI::Option *option = command->get_option_no_throw(flag))
+        option->allow_extra_args();
+}
+
 void addCompletion(CLI::App &app, llvm::raw_ostream &out) {
   app.add_subcommand("completion", "Print the lines that make a shell complete this command")
       ->add_option_function<std::string>(
@@ -181,6 +190,9 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   }
   if (argc > 1)
     requireCommand(app, first);
+  // A model that comes later would be taken for one of the paths.
+  if (argc > 2 && argv[2][0] != '-')
+    takeSeveralPaths(app);
 
   try {
     app.parse(argc, argv);

@@ -68,6 +68,18 @@ std::vector<int64_t> parseCounts(const char *flag, StringRef list) {
   return counts;
 }
 
+Option sampleRate(Take<int64_t> take) {
+  return {"--sample-rate", "HZ", "The rate of sound that the model takes; WAV files are resampled",
+          Text([=](StringRef word) {
+            int64_t rate = 0;
+            if (!llvm::to_integer(word, rate, 10))
+              throw UsageError(format("--sample-rate takes a whole number, not {0}", quoted(word)));
+            take(rate);
+          })};
+}
+
+constexpr const char *kSamples = "[NAME=]PATH";
+
 constexpr std::pair<StringRef, quant::Io> kPorts[] = {{"float", quant::Io::Float},
                                                       {"int8", quant::Io::Int8},
                                                       {"uint8", quant::Io::Uint8},
@@ -119,7 +131,7 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       text("--to", braced(targetNames()), "The format; by default, the suffix's", options.to),
       choice("--device", "Where the whole TFLite file must run", options.device, kDevices),
       text("--labels", "FILE", "Pack the names of the classes for MediaPipe", options.labels),
-      {"--normalize", "MEAN,STD", "Tell MediaPipe how an image's pixels are normalized",
+      {"--normalize", "MEAN,STD", "How an image's pixels are scaled, for samples and for MediaPipe",
        Text([&](const std::string &list) {
          options.normalize = parseNumbers("--normalize", list);
        })},
@@ -135,8 +147,8 @@ std::vector<Option> optionTable(ConvertOptions &options) {
            "Describe the result in a JSON file, or chart quantization in a .html page",
            options.report),
       choice("--quantize", "Store and compute in smaller types", quantization.mode, quant::kModes),
-      text("--calibration", "PATH", "Sample inputs: a .npz file or a folder",
-           quantization.calibration),
+      list("--calibration", kSamples, "Sample inputs: arrays, images, sounds, tables, or folders",
+           quantization.calibration.paths),
       choice("--io", "Make inputs and outputs integers too", quantization.io, kPorts),
       choice("--input-io", "The type of the inputs alone", quantization.inputIo, kPorts),
       choice("--output-io", "The type of the outputs alone", quantization.outputIo, kPorts),
@@ -186,8 +198,15 @@ std::vector<Option> optionTable(ConvertOptions &options) {
       choice("--random", "How TFLite's random ops are written", options.customRandom, kRandomOps),
       {"--verify", "", "Run the result against the original",
        Take<>([&] { options.verify.emplace(); })},
-      {"--inputs", "FILE", "A .npz file to verify with",
-       Text([=](const std::string &path) { verifying("--inputs").inputs = path; })},
+      {"--inputs", kSamples, "The inputs to verify with", Text([=](const std::string &path) {
+         std::get<SampleFiles>(verifying("--inputs").inputs).paths.push_back(path);
+       }),
+       true},
+      sampleRate([&](int64_t rate) {
+        quantization.calibration.sampleRate = rate;
+        if (options.verify)
+          std::get<SampleFiles>(options.verify->inputs).sampleRate = rate;
+      }),
       {"--tolerance", "FLOAT", "The error that --verify allows",
        Take<double>([=](double error) { verifying("--tolerance").tolerance = error; })},
   };
@@ -195,9 +214,16 @@ std::vector<Option> optionTable(ConvertOptions &options) {
 }
 
 std::vector<Option> optionTable(RunOptions &options) {
-  return afterModelOptions(
-      options,
-      text("--inputs", "FILE", "A .npz file with an array for each input", options.inputs));
+  return afterModelOptions(options, optionTable(std::get<SampleFiles>(options.inputs)));
+}
+
+std::vector<Option> optionTable(SampleFiles &files) {
+  return {
+      list("--inputs", kSamples, "Arrays, images, sounds, tables, or folders of them", files.paths),
+      {"--normalize", "MEAN,STD", "Scale an image's pixels to (pixel - MEAN) / STD",
+       Text([&](StringRef list) { files.normalize = parseNumbers("--normalize", list); })},
+      sampleRate([&](int64_t rate) { files.sampleRate = rate; }),
+  };
 }
 
 std::vector<int64_t> parseShape(StringRef text) {

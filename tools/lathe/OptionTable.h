@@ -20,6 +20,8 @@ struct Option {
 std::vector<Option> optionTable(ModelOptions &options);
 std::vector<Option> optionTable(ConvertOptions &options);
 std::vector<Option> optionTable(RunOptions &options);
+/// --inputs, and how its files are read.
+std::vector<Option> optionTable(SampleFiles &files);
 
 /// "1x224x224x3" or "1,224,224,3", with ?, -1 or None for an unknown size, and nothing for a
 /// scalar.

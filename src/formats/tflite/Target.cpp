@@ -95,6 +95,8 @@ public:
       throw UsageError("a .cc file is for TFLite Micro\nnote: pass --device micro");
   }
   bool rewrites(const Source &source) const override { return source.kind() == kKind; }
+  bool describesImage(mlir::ModuleOp program) const override { return takesOneImage(program); }
+  bool takesPixels() const override { return writer::takesPixels(options); }
   void adaptPorts(mlir::ModuleOp program) const override {
     if (options.device != DeviceKind::Cpu)
       requireStaticInputs(program);

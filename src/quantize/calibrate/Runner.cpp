@@ -2,7 +2,6 @@
 
 #include "quantize/calibrate/Stages.h"
 #include "support/Refusal.h"
-#include "llvm/Support/Parallel.h"
 
 namespace lathe::quant {
 namespace {
@@ -93,25 +92,6 @@ private:
 };
 
 } // namespace
-
-size_t coreCount() { return llvm::parallel::strategy.compute_thread_count(); }
-
-void onAllCores(size_t count, function_ref<void(size_t)> run) {
-  // Its kernels then use them all.
-  if (count == 1)
-    return run(0);
-  std::vector<std::exception_ptr> failures(count);
-  llvm::parallelFor(0, count, [&](size_t place) {
-    try {
-      run(place);
-    } catch (...) {
-      failures[place] = std::current_exception();
-    }
-  });
-  for (const std::exception_ptr &failure : failures)
-    if (failure)
-      std::rethrow_exception(failure);
-}
 
 void Runner::run(mlir::ModuleOp program, IntsRef indices) const {
   // So many share the cost of computing the weights.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "quantize/samples/Samples.h"
+#include "run/Cores.h"
 #include "run/Interpreter.h"
 
 namespace lathe::quant {
@@ -29,10 +30,5 @@ struct Runner {
   /// If set, is called before the places go to other samples, or to later ops.
   function_ref<void()> pause = nullptr;
 };
-
-size_t coreCount();
-
-/// Calls `run` for 0 to `count`, on a core each. It throws what the first call that failed threw.
-void onAllCores(size_t count, function_ref<void(size_t)> run);
 
 } // namespace lathe::quant

@@ -98,7 +98,7 @@ Samples::Samples(mlir::ModuleOp program, const Options &options) {
     keys.push_back(function.getName().str());
     signatures.push_back({function, inputsOf(function)});
   }
-  sources = findSampleSources(options, keys);
+  sources = findSampleSources(options, program);
   // A signature without inputs, such as one that resets the state, runs once at the start.
   for (size_t position : range(std::ssize(keys)))
     if (signatures[position].ports.empty())

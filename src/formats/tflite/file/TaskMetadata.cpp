@@ -25,12 +25,6 @@ ArrayRef<double> deviationsOf(const ConvertOptions &options) {
   return ArrayRef(options.normalize).take_back(options.normalize.size() / 2);
 }
 
-bool takesPixels(const ConvertOptions &options) {
-  return !options.normalize.empty() &&
-         (options.quantization.inputType() != quant::Io::Float ||
-          !llvm::all_equal(meansOf(options)) || !llvm::all_equal(deviationsOf(options)));
-}
-
 int64_t countLines(StringRef text) {
   return text.count('\n') + (!text.empty() && !text.ends_with("\n"));
 }
@@ -75,14 +69,22 @@ Ints listed(IntsRef order, size_t count) { return order.empty() ? range(count) :
 } // namespace
 
 void checkTaskOptions(const ConvertOptions &options) {
-  auto isFinite = [](double value) { return std::isfinite(static_cast<float>(value)); };
-  auto isPositive = [](double value) { return static_cast<float>(value) > 0; };
-  if (options.normalize.size() % 2 != 0 || !llvm::all_of(options.normalize, isFinite) ||
-      !llvm::all_of(deviationsOf(options), isPositive))
-    throw UsageError("--normalize takes the means, and then as many deviations above 0\n"
-                     "note: as in 127.5,127.5 or 123.7,116.3,103.5,58.4,57.1,57.4");
   if (!options.labels.empty())
     MappedFile::open(options.labels);
+}
+
+bool takesOneImage(mlir::ModuleOp program) {
+  return llvm::all_of(program.getOps<Function>(), [](Function function) {
+    std::vector<Port> inputs = inputsOf(function);
+    return inputs.size() == 1 && isImage(inputs[0].spec.sizes()) &&
+           inputs[0].spec.dtype == DType::F32;
+  });
+}
+
+bool takesPixels(const ConvertOptions &options) {
+  return !options.normalize.empty() &&
+         (options.quantization.inputType() != quant::Io::Float ||
+          !llvm::all_equal(meansOf(options)) || !llvm::all_equal(deviationsOf(options)));
 }
 
 void normalizeInside(mlir::ModuleOp program, const ConvertOptions &options) {

@@ -7,9 +7,13 @@
 
 namespace lathe::tflite::writer {
 
-/// Throws a UsageError for numbers that are no normalization, and refuses labels that cannot be
-/// read.
+/// Refuses labels that cannot be read.
 void checkTaskOptions(const ConvertOptions &options);
+
+/// Whether each signature takes only an image of float32, with its channels last.
+bool takesOneImage(mlir::ModuleOp program);
+/// Whether `normalizeInside` changes the program.
+bool takesPixels(const ConvertOptions &options);
 
 /// MediaPipe applies only one mean and one deviation, and only to floats. Any other normalization
 /// becomes the first step of `program`, which then takes the pixels as they are.

@@ -1,0 +1,13 @@
+// Tasks that may throw, on all cores.
+#pragma once
+
+#include "support/LLVM.h"
+
+namespace lathe {
+
+size_t coreCount();
+
+/// Calls `run` for 0 to `count`, on a core each. It throws what the first call that failed threw.
+void onAllCores(size_t count, function_ref<void(size_t)> run);
+
+} // namespace lathe

@@ -1,0 +1,64 @@
+#include "samples/Input.h"
+
+#include "ir/dialect/Ops.h"
+#include "support/Names.h"
+
+namespace lathe::samples {
+
+/// A quantized input may be moved about before an op says what its integers stand for.
+static std::optional<std::pair<double, double>> gridOf(Val input) {
+  for (Val x = input; isInteger(x.dtype()) && !x.use_empty();) {
+    mlir::Operation *user = *x.user_begin();
+    if (user->getNumOperands() == 0 || user->getOperand(0) != x)
+      break;
+    if (auto real = dyn_cast<DequantizeOp>(user)) {
+      std::optional<double> scale = Val(real.getScale()).splat(),
+                            zeroPoint = Val(real.getZeroPoint()).splat();
+      if (scale && zeroPoint && *scale > 0)
+        return std::pair(*scale, *zeroPoint);
+    }
+    if (!isa<ReshapeOp, TransposeOp, PadOp, SliceOp>(user))
+      break;
+    x = user->getResult(0);
+  }
+  return std::nullopt;
+}
+
+std::string Input::text() const {
+  return format("the input {0} is {1}", quoted(name), typeText(spec));
+}
+
+Tensor Input::holding(const Tensor &values) const {
+  DType dtype = spec.dtype;
+  if (isFloat(dtype) || isComplex(dtype))
+    return values.cast(dtype);
+  auto wanted = values.toVector<double>();
+  if (grid) {
+    double low = Tensor::lowest(dtype).toVector<double>()[0],
+           high = Tensor::highest(dtype).toVector<double>()[0];
+    for (double &x : wanted)
+      x = std::clamp(std::round(x / grid->first) + grid->second, low, high);
+  }
+  Tensor held = Tensor::of<double>(wanted, values.shape()).cast(dtype);
+  // Past 2^53, a double may have lost the last digits of what was written.
+  for (auto [x, kept] : llvm::zip(wanted, held.toVector<double>()))
+    LATHE_REQUIRE(x == kept && std::abs(x) < 0x1p53, "it has the value {0}, and {1}",
+                  llvm::format("%.17g", x), text());
+  return held;
+}
+
+Signature signatureOf(Function function) {
+  Signature signature = {function.getName().str()};
+  for (auto [port, argument] : llvm::zip(inputsOf(function), function.getArguments()))
+    signature.inputs.push_back({port, gridOf(argument)});
+  return signature;
+}
+
+bool isNameOf(StringRef name, const Port &port) {
+  StringRef own = port.name;
+  own.consume_back(":0");
+  name.consume_back(":0");
+  return name == own;
+}
+
+} // namespace lathe::samples

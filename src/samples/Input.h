@@ -1,0 +1,28 @@
+// A model's inputs, as files are fitted to them.
+#pragma once
+
+#include "ir/dialect/Program.h"
+
+namespace lathe::samples {
+
+struct Input : Port {
+  /// For a quantized input: its scale and its zero point.
+  std::optional<std::pair<double, double>> grid;
+
+  /// As in "the input 'x' is 1x4 float32".
+  std::string text() const;
+  /// Real `values` as this input holds them. Refuses those that integers cannot hold.
+  Tensor holding(const Tensor &values) const;
+};
+
+struct Signature {
+  std::string key;
+  std::vector<Input> inputs;
+};
+
+Signature signatureOf(Function function);
+
+/// Whether `name` is that of `port`, with or without ":0".
+bool isNameOf(StringRef name, const Port &port);
+
+} // namespace lathe::samples

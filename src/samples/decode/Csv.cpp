@@ -1,0 +1,175 @@
+#include "samples/decode/Csv.h"
+
+#include "samples/decode/CsvNumbers.h"
+#include "samples/decode/CsvRows.h"
+#include "support/Job.h"
+#include "support/Names.h"
+#include "support/Refusal.h"
+#include "llvm/Support/ConvertUTF.h"
+
+namespace lathe::samples {
+namespace {
+
+bool isNumber(StringRef cell) { return parseCell(cell, '.') || parseCell(cell, ','); }
+
+std::string shown(StringRef cell) {
+  constexpr size_t kLongest = 40;
+  return quoted(cell.take_front(kLongest)) + (cell.size() > kLongest ? "..." : "");
+}
+
+/// The one that gives the first lines the most numbers. In a tie a comma loses, since it may be a
+/// decimal mark.
+char findSeparator(StringRef text) {
+  constexpr size_t kSeenBytes = 256 << 10;
+  constexpr StringRef kSeparators = "\t;|, ";
+  auto counts = llvm::map_to_vector(kSeparators, [&](char separator) {
+    int64_t count = 0;
+    forEachCsvRow(text.take_front(kSeenBytes), separator, [&](int64_t, ArrayRef<StringRef> cells) {
+      count += llvm::count_if(cells, isNumber);
+    });
+    return count;
+  });
+  return kSeparators[llvm::max_element(counts) - counts.begin()];
+}
+
+/// Whether the cells are 0, 1, 2 and so on, which pandas writes for columns that have no names.
+bool countsFromZero(ArrayRef<StringRef> cells) {
+  return llvm::all_of(llvm::enumerate(cells),
+                      [](auto cell) { return cell.value() == std::to_string(cell.index()); });
+}
+
+class TableReader {
+public:
+  explicit TableReader(StringRef text) : text(text), separator(findSeparator(text)) {}
+
+  std::vector<Column> read() {
+    findDecimalMark();
+    forEachRow([&](int64_t line, ArrayRef<StringRef> cells) {
+      if (rows == 0 && isHeader(cells))
+        header.assign(cells.begin(), cells.end());
+      else
+        addRow(line, cells);
+    });
+    LATHE_REQUIRE(rows > 0, "it has no row of numbers");
+    LATHE_REQUIRE(
+        !mayHaveNumberedHeader || rows == 1,
+        "line {0} counts from 0, so it may be a header or a sample\n"
+        "note: give the columns names in a first line, which takes its place if it is one",
+        lines.front());
+
+    for (auto [column, name] : llvm::zip(columns, header))
+      column.name = name;
+    for (Column &column : columns)
+      noteMissing(column, rows);
+    llvm::erase_if(columns, [&](const Column &column) { return !isUsed[column.number - 1]; });
+    // pandas and R number the rows in a first column that has no name.
+    auto isNamed = [](const Column &column) { return !column.name.empty(); };
+    if (columns.size() > 1 && llvm::is_contained({"", "Unnamed: 0"}, columns[0].name) &&
+        llvm::all_of(llvm::drop_begin(columns), isNamed))
+      columns.erase(columns.begin());
+    return std::move(columns);
+  }
+
+private:
+  void forEachRow(RowVisitor visit) const {
+    forEachCsvRow(text, separator, [&](int64_t line, ArrayRef<StringRef> cells) {
+      Job::checkInterrupt();
+      // NumPy's comments start so. A spreadsheet's errors, such as #N/A, have no space.
+      if (!cells[0].starts_with("# ") && (cells[0] != "#" || separator != ' '))
+        visit(line, cells);
+    });
+  }
+
+  /// 1,234 is two numbers, and another cell that has only one reading tells which.
+  void findDecimalMark() {
+    std::string doubt;
+    forEachRow([&](int64_t line, ArrayRef<StringRef> cells) {
+      for (StringRef cell : cells) {
+        if (mark || (!cell.contains('.') && !cell.contains(',')))
+          continue;
+        bool hasPoint = parseCell(cell, '.').has_value();
+        bool hasComma = parseCell(cell, ',').has_value();
+        // Between commas or spaces, no program writes 1.234 for a thousand and more.
+        if (hasPoint && (!hasComma || (!cell.contains(',') && StringRef(", ").contains(separator))))
+          mark = '.';
+        else if (hasComma && !hasPoint)
+          mark = ',';
+        else if (hasComma && doubt.empty())
+          doubt = format("line {0} has {1}", line, shown(cell));
+      }
+    });
+    LATHE_REQUIRE(mark || doubt.empty(),
+                  "{0}, and no cell shows whether that marks decimals or thousands\n"
+                  "note: save the numbers without a mark for thousands, or with four decimals",
+                  doubt);
+    mark = mark.value_or('.');
+  }
+
+  bool isHeader(ArrayRef<StringRef> cells) const {
+    return llvm::none_of(cells, isNumber) ||
+           (header.empty() && cells[0].empty() && countsFromZero(cells.drop_front()));
+  }
+
+  /// A row may end before a column. That shows when the column is next used, to keep time linear.
+  void noteMissing(Column &column, int64_t row) const {
+    if (column.fault.empty() && std::ssize(column.values) < row)
+      column.fault =
+          format("line {0} has nothing in column {1}", lines[column.values.size()], column.number);
+  }
+
+  void addRow(int64_t line, ArrayRef<StringRef> cells) {
+    constexpr size_t kFewestToCount = 3;
+    if (rows == 0)
+      mayHaveNumberedHeader =
+          header.empty() && cells.size() >= kFewestToCount && countsFromZero(cells);
+    StringRef label = cells[0].rtrim(':');
+    LATHE_REQUIRE(!label.equals_insensitive("total") && !label.equals_insensitive("sum"),
+                  "line {0} starts with {1}, so it is no sample\nnote: take it out", line,
+                  shown(label));
+    lines.push_back(line);
+    while (columns.size() < cells.size())
+      columns.push_back({.number = std::ssize(columns) + 1});
+    isUsed.resize(columns.size());
+    for (auto [column, cell] : llvm::zip(columns, cells)) {
+      if (cell.empty())
+        continue;
+      isUsed[column.number - 1] = true;
+      noteMissing(column, rows);
+      if (std::optional<double> value = parseCell(cell, *mark))
+        column.values.push_back(*value);
+      else if (column.fault.empty())
+        column.fault = format("line {0} has {1} in column {2}, which is not a number{3}", line,
+                              shown(cell), column.number,
+                              isNumber(cell) ? " with the decimal mark of the other cells" : "");
+    }
+    ++rows;
+  }
+
+  StringRef text;
+  char separator;
+  std::optional<char> mark;
+  std::vector<StringRef> header;
+  bool mayHaveNumberedHeader = false;
+  std::vector<Column> columns;
+  std::vector<bool> isUsed;
+  int64_t rows = 0;
+  /// Where each row starts.
+  std::vector<int64_t> lines;
+};
+
+} // namespace
+
+std::vector<Column> decodeCsv(StringRef bytes) {
+  std::string narrowed;
+  if (ArrayRef wide(bytes.data(), bytes.size()); llvm::hasUTF16ByteOrderMark(wide)) {
+    LATHE_REQUIRE(wide.size() % 2 == 0 && llvm::convertUTF16ToUTF8String(wide, narrowed),
+                  "its UTF-16 text is damaged");
+    bytes = narrowed;
+  }
+  bytes.consume_front("\uFEFF");
+  LATHE_REQUIRE(!bytes.contains('\0'), "it is not text in UTF-8, or in UTF-16 with a byte order "
+                                       "mark\nnote: save it as CSV");
+  return TableReader(bytes).read();
+}
+
+} // namespace lathe::samples
