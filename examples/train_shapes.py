@@ -1,6 +1,8 @@
-"""Trains a small network to tell shapes apart, and saves it with a few samples.
+"""Trains a small network to tell shapes apart, and saves it with pictures to try it on.
 
 Usage: train_shapes.py FOLDER
+It writes saved_model/, 64 PNG files in pictures/, 1000 labelled images in test.npz, and four with
+the network's scores in samples.npz.
 """
 
 import sys
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import tensorflow as tf
 from numpy.typing import NDArray
 
 SIZE = 16
@@ -26,7 +29,7 @@ def draw(label: int, random: np.random.Generator) -> NDArray[np.float32]:
         x + y == radius,
     ]
     pixels = outlines[label] + random.normal(0, 0.1, (SIZE, SIZE))
-    return np.asarray(pixels, np.float32)[..., None]
+    return np.asarray(np.clip(pixels, 0, 1), np.float32)[..., None]
 
 
 def main(folder: Path) -> None:
@@ -54,6 +57,12 @@ def main(folder: Path) -> None:
     model.export(str(folder / "saved_model"), verbose=False)
     samples = images[-len(LABELS) :]
     np.savez(folder / "samples.npz", images=samples, scores=model(samples), labels=LABELS)
+
+    (folder / "pictures").mkdir(exist_ok=True)
+    for place, pixels in enumerate(np.round(images[:64] * 255).astype("uint8")):
+        (folder / f"pictures/{place}.png").write_bytes(tf.io.encode_png(pixels).numpy())
+    unseen = np.stack([draw(int(label), random) for label in labels[:1000]])
+    np.savez(folder / "test.npz", image=unseen, label=labels[:1000])
 
 
 if __name__ == "__main__":
