@@ -157,3 +157,13 @@ lint: module unit-tests
 format: $(PYTHON_READY)
 	@clang-format-22 -i $(call files,'*.cpp' '*.h')
 	$(BIN)/ruff format
+
+build/docs-venv/ready: docs/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q --no-deps --disable-pip-version-check -r $<
+	touch $@
+
+# The manual as a site, in build/site.
+.PHONY: docs
+docs: build/docs-venv/ready
+	build/docs-venv/bin/mkdocs build

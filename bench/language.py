@@ -1,6 +1,6 @@
 """A language model for LiteRT-LM, beside `litert-torch export_hf`.
 
-docs/reference/language-models.md says how to run it.
+docs/measurements/language-models.md says how to run it.
 """
 
 import argparse

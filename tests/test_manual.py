@@ -1,7 +1,8 @@
-"""The commands and snippets of the README and docs/, run on models of the names that they use."""
+"""The manual is current, and its examples run on models of the names that they use."""
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -15,7 +16,8 @@ from harness.values import floats, weight
 
 pytestmark = pytest.mark.release
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
 IMAGE = floats(1, 224, 224, 3)
 FIRST_STATE = {"w": weight(32, 16)}
 # These install, build or measure, in the checkout.
@@ -75,7 +77,19 @@ def models(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def name_of(page):
+    return str(page.relative_to(ROOT)).removeprefix("docs/")
+
+
+# test_guides.py follows the guides.
+WITH_EXAMPLES = [
+    page
+    for page in PAGES
+    if page.parent.name != "guide" and commands(page) + blocks(page, "python")
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
 def test_commands_and_snippets_run(tmp_path, monkeypatch, models, page):
     monkeypatch.chdir(shutil.copytree(models, tmp_path / "work"))
     (links := tmp_path / ".local/bin").mkdir(parents=True)
@@ -92,7 +106,7 @@ def test_commands_and_snippets_run(tmp_path, monkeypatch, models, page):
         exec(re.sub(r"^mesh\.connect.*", "", snippet, flags=re.MULTILINE), names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -112,10 +126,25 @@ def test_make_has_the_targets_that_are_named():
     )
 
 
-def test_readme_lists_each_page_once():
-    table = PAGES[0].read_text().split("## Manual")[1].split("\n## ")[0]
-    assert sorted(re.findall(r"\(docs/(.*?)\)", table)) == sorted(
-        str(page.relative_to(ROOT / "docs")) for page in PAGES[1:]
+def test_index_and_navigation_have_each_page():
+    others = sorted({name_of(page) for page in MANUAL} - {"index.md"})
+    linked = re.findall(r"\]\(([^)#]+)", (ROOT / "docs/index.md").read_text())
+    assert sorted(set(linked)) == others
+    assert sorted(re.findall(r"- (\S+\.md)", (ROOT / "mkdocs.yml").read_text())) == others
+
+
+def test_readmes_ratios_are_the_benchmarks():
+    ratios = r"[\d.]+×"
+    quoted = set(re.findall(ratios, (ROOT / "README.md").read_text()))
+    page = (ROOT / "docs/measurements/benchmarks.md").read_text()
+    tables = re.findall(r"<!-- (?:conversion|latency) -->(.*?)<!-- end -->", page, re.DOTALL)
+    assert quoted and quoted <= set(re.findall(ratios, "".join(tables)))
+
+
+def test_table_of_targets_is_current():
+    generator = runpy.run_path(str(ROOT / "scripts/target_table.py"))
+    assert (ROOT / "docs/reference/targets.md").read_text() == generator["page"](BINARY), (
+        "run: .venv/bin/python scripts/target_table.py > docs/reference/targets.md"
     )
 
 
