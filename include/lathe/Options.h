@@ -115,8 +115,8 @@ struct ConvertOptions : ModelOptions {
   std::optional<int64_t> opset;
   /// An ONNX model that would be larger has its weights in a file beside it, as has any over 2 GB.
   std::optional<int64_t> maxFileBytes;
-  /// Where the JSON report goes. Empty for nowhere.
-  std::string report;
+  /// Where the report goes as JSON, and as an HTML page. Empty for nowhere.
+  std::string report, page;
   bool optimize = true;
   /// A pass pipeline as text, to run after the optimizer.
   std::string passes;

@@ -56,7 +56,7 @@ struct Options {
   /// The scale and zero point of each input, in place of those from its range. They are in the
   /// inputs' integer type, or else the outputs'. With them, a float model takes integers too.
   std::vector<std::pair<float, int64_t>> inputGrids;
-  /// Whether to measure what each layer costs. `convert` sets it if the report is a page.
+  /// Whether to measure what each layer costs. `convert` sets it for a page, if there are samples.
   bool measuresLayers = false;
 };
 

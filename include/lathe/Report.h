@@ -85,7 +85,7 @@ struct Report {
   /// As in "m.tflite", "TFLite" and "54 operators".
   std::string path, format, contents;
   uint64_t bytes = 0;
-  /// The other files: the initial state, a mesh's weights, and the report as JSON or as a page.
+  /// The other files: the initial state, a mesh's weights, and the report as JSON and as a page.
   /// Each is empty if there is none.
   std::string statePath, meshWeightsPath, jsonPath, pagePath;
 
@@ -142,6 +142,8 @@ struct Survey : SignatureInfo {
     std::string device;
   };
 
+  /// How many ops of each kind the file has for it, by the format's own names.
+  std::map<std::string, int64_t> fileOps;
   /// Why it cannot be read, with any ops in the way. If not empty, only the next two are known.
   std::string refusal;
   std::vector<UnsupportedOp> unsupported;

@@ -7,6 +7,7 @@
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
 #include "driver/Streaming.h"
+#include "driver/page/Page.h"
 #include "format/Devices.h"
 #include "format/Outputs.h"
 #include "format/PortOrder.h"
@@ -36,7 +37,7 @@ void checkVerification(const ConvertOptions &options, const Target &target) {
 
 void checkPaths(const ConvertOptions &options) {
   // The job would find this too, but only after all the work.
-  for (const std::string &path : {options.output, options.report})
+  for (const std::string &path : {options.output, options.report, options.page})
     if (llvm::sys::fs::equivalent(path, options.model))
       throw UsageError(lathe::format("writing {0} would replace the model", quoted(path)));
 }
@@ -45,9 +46,10 @@ void checkPaths(const ConvertOptions &options) {
 void probeOutputs(const ConvertOptions &options) {
   OutputFiles dropped;
   dropped.create(options.output);
-  // The report may go into the folder of a mesh's weights, which is made later.
-  if (!options.report.empty() && options.weights.empty())
-    dropped.create(options.report);
+  // A report may go into the folder of a mesh's weights, which is made later.
+  for (const std::string &path : {options.report, options.page})
+    if (!path.empty() && options.weights.empty())
+      dropped.create(path);
 }
 
 /// Empty where the default choice is all there is.
@@ -72,7 +74,7 @@ bool isRoundTrip(const ConvertOptions &options, const Source &source, const Targ
 
 /// `leftOut` gets the source's other signatures, unless the user has chosen.
 Program readChosen(ConvertOptions options, const Target &target, mlir::MLIRContext *context,
-                   std::vector<std::string> &leftOut) {
+                   std::vector<std::string> &leftOut, page::Page *page) {
   std::unique_ptr<Source> source = openModel(options);
   Selection &selection = options.selection;
   if (selection.signatures.empty() &&
@@ -83,6 +85,8 @@ Program readChosen(ConvertOptions options, const Target &target, mlir::MLIRConte
   if (options.tensorFlowOrder)
     llvm::sort(selection.signatures);
   Program program = readProgram(*source, options, context);
+  if (page)
+    page->takeSource(*source, *program);
   if (options.channelsLast)
     llvm::for_each(program->getOps<Function>(), moveChannelsLast);
   if (options.tensorFlowOrder)
@@ -116,12 +120,14 @@ StagedModel stagedModel(const ConvertOptions &options, const Report &report, Out
 
 /// Takes a program that was just read into `files`.
 Report convertProgram(Program &program, const ConvertOptions &options, Target &target,
-                      Quantization &quantization, OutputFiles &files) {
+                      Quantization &quantization, OutputFiles &files, page::Page *page = nullptr) {
   std::optional<Streaming> streaming;
   if (options.stream)
     streaming.emplace(options, target);
   else
     target.adaptPorts(*program);
+  if (page)
+    page->takeReference(*program);
   Program original = options.verify ? program->clone() : nullptr;
   std::optional<Partitioned> partitioned = partitionIfAsked(*program, options, options.optimize);
   if (streaming)
@@ -165,10 +171,12 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   if (streaming)
     streaming->describe(report);
   llvm::append_range(report.assumptions, assumptionsOf(*program));
-  if (!options.report.empty() && report.pagePath.empty()) {
-    report.jsonPath = options.report;
+  report.jsonPath = options.report;
+  report.pagePath = options.page;
+  if (!options.report.empty())
     files.create(options.report) << toJson(report);
-  }
+  if (page)
+    page->write(report, state, quantization, files);
   if (!options.verify)
     return report;
 
@@ -232,11 +240,12 @@ Report convert(const ConvertOptions &given) {
     Quantization quantization(options, *target);
     probeOutputs(options);
     std::vector<std::string> leftOut;
-    Program program = readChosen(options, *target, &context, leftOut);
+    auto page = options.page.empty() ? nullptr : std::make_unique<page::Page>(options, *target);
+    Program program = readChosen(options, *target, &context, leftOut, page.get());
     shareNormalization(options, *target, *program);
     quantization.normalizeImages(options.quantization.calibration.normalize);
     OutputFiles files;
-    report = convertProgram(program, options, *target, quantization, files);
+    report = convertProgram(program, options, *target, quantization, files, page.get());
     report.otherSignatures = std::move(leftOut);
     files.commit();
   });

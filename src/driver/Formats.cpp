@@ -33,29 +33,33 @@ std::vector<std::string> targetNames() {
   return names;
 }
 
-std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
+TargetKind targetKindOf(const ConvertOptions &options) {
   auto endsOutput = [&](StringRef suffix) {
     return !suffix.empty() && StringRef(options.output).ends_with_insensitive(suffix);
   };
   for (const TargetKind &kind : targetKinds())
     if (options.to.empty()
             ? llvm::any_of(kind.suffixes, endsOutput) || endsOutput(kind.sourceSuffix)
-            : options.to == kind.name) {
-      if (options.device != DeviceKind::Cpu && !kind.hasDevices)
-        throw UsageError("--device is for TFLite outputs only");
-      if (!options.labels.empty() && !kind.hasDevices)
-        throw UsageError("--labels is for TFLite outputs only");
-      if (!options.normalize.empty() && !kind.hasDevices && !hasImageSamples(options))
-        throw UsageError("--normalize is for TFLite outputs only, or for images among the samples");
-      std::unique_ptr<Target> target = kind.create(options);
-      target->checkOptions();
-      return target;
-    }
+            : options.to == kind.name)
+      return kind;
   throw UsageError(format("{0}\nnote: --to takes {1}",
                           options.to.empty()
                               ? format("the suffix of {0} names no format", quoted(options.output))
                               : format("there is no target {0}", quoted(options.to)),
                           quotedList(targetNames())));
+}
+
+std::unique_ptr<Target> createTarget(const ConvertOptions &options) {
+  TargetKind kind = targetKindOf(options);
+  if (options.device != DeviceKind::Cpu && !kind.hasDevices)
+    throw UsageError("--device is for TFLite outputs only");
+  if (!options.labels.empty() && !kind.hasDevices)
+    throw UsageError("--labels is for TFLite outputs only");
+  if (!options.normalize.empty() && !kind.hasDevices && !hasImageSamples(options))
+    throw UsageError("--normalize is for TFLite outputs only, or for images among the samples");
+  std::unique_ptr<Target> target = kind.create(options);
+  target->checkOptions();
+  return target;
 }
 
 } // namespace lathe

@@ -45,6 +45,7 @@ Survey survey(Source &source, ModelOptions options, const std::string &key,
               std::vector<std::exception_ptr> &refusals) {
   Survey found = {{key}};
   options.selection.signatures = {key};
+  found.fileOps = outlineIfAny(source, options.selection).countKinds();
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   Program program, unoptimized;
   std::optional<CutOffer> offer;
@@ -83,13 +84,10 @@ Survey survey(Source &source, ModelOptions options, const std::string &key,
     for (auto [name, device] :
          ArrayRef(kDevices).take_front(kind.hasDevices ? std::size(kDevices) : 1)) {
       bool isDefault = device == DeviceKind::Cpu;
-      Survey::Outlook &outlook =
-          (isDefault ? found.targets : found.devices).emplace_back(kind.name.str());
+      Survey::Outlook &outlook = (isDefault ? found.targets : found.devices)
+                                     .emplace_back(outlookOf(*unoptimized, kind, device));
+      outlook.target = kind.name;
       outlook.device = isDefault ? "" : name;
-      attempt(outlook, [&] {
-        Program written = unoptimized->clone();
-        outlook.forecast = rehearse(written, kind, device);
-      });
     }
   return found;
 }
@@ -104,6 +102,15 @@ void surveyMesh(Source &source, const ModelOptions &options, Inspection &inspect
 }
 
 } // namespace
+
+Survey::Outlook outlookOf(mlir::ModuleOp program, const TargetKind &kind, DeviceKind device) {
+  Survey::Outlook outlook;
+  attempt(outlook, [&] {
+    Program written = program.clone();
+    outlook.forecast = rehearse(written, kind, device);
+  });
+  return outlook;
+}
 
 Inspection inspect(const ModelOptions &options) {
   Inspection inspection{options.origin.empty() ? options.model : options.origin};

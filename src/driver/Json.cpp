@@ -1,5 +1,5 @@
 // Reports as JSON. Programs read it, so a field keeps its name and its meaning within a version.
-#include "llvm/Support/JSON.h"
+#include "driver/JsonValues.h"
 #include "lathe/Lathe.h"
 #include "support/Refusal.h"
 
@@ -9,24 +9,12 @@
 namespace lathe {
 namespace {
 
-namespace json = llvm::json;
-
 constexpr int64_t kVersion = 1;
-
-/// A name from a model, with any bytes that are not UTF-8 replaced.
-std::string text(StringRef name) { return json::isUTF8(name) ? name.str() : json::fixUTF8(name); }
 
 json::Value size(int64_t size) { return size == kUnknownSize ? json::Value(nullptr) : size; }
 
-json::Array arrayOf(const auto &items, auto convert) {
-  json::Array array;
-  for (const auto &item : items)
-    array.push_back(convert(item));
-  return array;
-}
-
 json::Value tensorJson(const TensorInfo &tensor) {
-  json::Object entry{{"name", text(tensor.name)},
+  json::Object entry{{"name", asUtf8(tensor.name)},
                      {"dtype", tensor.blob ? tensor.blob->dtype : tensor.dtype},
                      {"shape", arrayOf(tensor.shape, size)}};
   if (tensor.levels) {
@@ -63,7 +51,7 @@ json::Value signatureJson(SignatureInfo signature) {
   for (TensorInfo &port : llvm::concat<TensorInfo>(signature.inputs, signature.outputs))
     port.levels.reset();
   json::Object entry = portsJson(signature);
-  entry["key"] = text(signature.key);
+  entry["key"] = asUtf8(signature.key);
   return entry;
 }
 
@@ -77,24 +65,33 @@ void addMesh(const MeshInfo &mesh, json::Object &fields) {
 
 json::Value forecastJson(const Forecast &forecast) {
   auto entry = [](const OpName &op) {
-    return json::Object{{"kind", op.kind}, {"name", text(op.name)}};
+    return json::Object{{"kind", op.kind}, {"name", asUtf8(op.name)}};
   };
   return json::Object{{"activation_bytes", forecast.activationBytes},
                       {"partitions", forecast.partitions},
                       {"outside", arrayOf(forecast.outside, entry)}};
 }
 
+json::Value countsJson(const std::map<std::string, int64_t> &counts) {
+  json::Object fields;
+  for (const auto &[kind, count] : counts)
+    fields[asUtf8(kind)] = count;
+  return fields;
+}
+
 json::Value surveyJson(const Survey &survey) {
   if (!survey.refusal.empty()) {
-    json::Object refused{{"key", text(survey.key)}, {"refusal", text(survey.refusal)}};
+    json::Object refused{{"key", asUtf8(survey.key)},
+                         {"refusal", asUtf8(survey.refusal)},
+                         {"file_ops", countsJson(survey.fileOps)}};
     for (const Survey &rest : survey.behindCut) {
-      refused["cut"] = text(survey.cut);
+      refused["cut"] = asUtf8(survey.cut);
       refused["behind_cut"] = surveyJson(rest);
     }
     return refused;
   }
-  json::Object ops, refusals;
-  json::Object fields{{"key", text(survey.key)},
+  json::Object refusals;
+  json::Object fields{{"key", asUtf8(survey.key)},
                       {"inputs", arrayOf(survey.inputs, tensorJson)},
                       {"outputs", arrayOf(survey.outputs, tensorJson)},
                       {"state", arrayOf(survey.state, tensorJson)},
@@ -102,23 +99,53 @@ json::Value surveyJson(const Survey &survey) {
                       {"weight_bytes", survey.weightBytes},
                       {"flops", survey.flops},
                       {"litert", nullptr}};
-  for (const auto &[kind, count] : survey.ops)
-    ops[text(kind)] = count;
   for (const Survey::Outlook &outlook : survey.targets) {
     refusals[outlook.target] =
-        outlook.refusal.empty() ? json::Value(nullptr) : text(outlook.refusal);
+        outlook.refusal.empty() ? json::Value(nullptr) : asUtf8(outlook.refusal);
     if (outlook.forecast)
       fields[StringRef(outlook.forecast->runtime).lower()] = forecastJson(*outlook.forecast);
   }
   json::Object devices;
   for (const Survey::Outlook &outlook : survey.devices)
     devices[outlook.device] = json::Object{
-        {"refusal", outlook.refusal.empty() ? json::Value(nullptr) : text(outlook.refusal)},
+        {"refusal", outlook.refusal.empty() ? json::Value(nullptr) : asUtf8(outlook.refusal)},
         {"arena_bytes", outlook.forecast ? outlook.forecast->arenaBytes : std::nullopt}};
   fields["devices"] = std::move(devices);
-  fields["ops"] = std::move(ops);
+  fields["file_ops"] = countsJson(survey.fileOps);
+  fields["ops"] = countsJson(survey.ops);
   fields["refusals"] = std::move(refusals);
   return fields;
+}
+
+json::Object pairJson(const PortPair &pair) {
+  json::Object fields{
+      {"a", tensorJson(pair.a)}, {"b", tensorJson(pair.b)}, {"paired_by", pair.basis}};
+  if (!pair.perm.empty())
+    fields["perm"] = pair.perm;
+  return fields;
+}
+
+json::Value finite(std::optional<double> x) {
+  return x && std::isfinite(*x) ? json::Value(*x) : nullptr;
+}
+
+json::Value outputPairJson(const OutputPair &pair) {
+  json::Object fields = pairJson(pair);
+  fields["error"] = finite(pair.error);
+  fields["worst"] = finite(pair.worst);
+  fields["agrees"] = pair.error ? json::Value(pair.agrees) : nullptr;
+  return fields;
+}
+
+json::Value partingJson(const Parting &parting) {
+  auto sideJson = [](const std::optional<OpName> &op, StringRef last) {
+    return json::Object{{"kind", op ? json::Value(asUtf8(op->kind)) : nullptr},
+                        {"name", op ? json::Value(asUtf8(op->name)) : nullptr},
+                        {"after", last.empty() ? json::Value(nullptr) : asUtf8(last)}};
+  };
+  return json::Object{{"a", sideJson(parting.a, parting.lastInA)},
+                      {"b", sideJson(parting.b, parting.lastInB)},
+                      {"error", finite(parting.error)}};
 }
 
 std::string fileOf(json::Object fields) {
@@ -138,7 +165,7 @@ std::string toJson(const Report &report) {
     namespace fs = std::filesystem;
     fs::path file = fs::absolute(report.jsonPath.empty() ? report.path : report.jsonPath);
     fields["weights_file"] =
-        text(fs::relative(fs::absolute(report.meshWeightsPath), file.parent_path()).string());
+        asUtf8(fs::relative(fs::absolute(report.meshWeightsPath), file.parent_path()).string());
   }
   if (report.activationBytes)
     fields["activation_bytes"] = size(*report.activationBytes);
@@ -150,11 +177,23 @@ std::string toJson(const Report &report) {
     fields["oldest_runtime"] = report.oldestRuntime;
   if (report.keptInFloat)
     fields["kept_in_float"] =
-        arrayOf(*report.keptInFloat, [](const OpName &layer) { return text(layer.name); });
+        arrayOf(*report.keptInFloat, [](const OpName &layer) { return asUtf8(layer.name); });
   if (!report.warnings.empty())
-    fields["warnings"] = arrayOf(report.warnings, text);
-  fields["assumptions"] = arrayOf(report.assumptions, text);
+    fields["warnings"] = arrayOf(report.warnings, asUtf8);
+  fields["assumptions"] = arrayOf(report.assumptions, asUtf8);
   return fileOf(std::move(fields));
+}
+
+std::string toJson(const Difference &difference) {
+  return fileOf(
+      json::Object{{"agrees", difference.agrees},
+                   {"tolerance", finite(difference.tolerance)},
+                   {"max_error", finite(difference.maxError)},
+                   {"inputs", arrayOf(difference.inputs, pairJson)},
+                   {"outputs", arrayOf(difference.outputs, outputPairJson)},
+                   {"only_in_a", arrayOf(difference.onlyInA, tensorJson)},
+                   {"only_in_b", arrayOf(difference.onlyInB, tensorJson)},
+                   {"parting", difference.parting ? partingJson(*difference.parting) : nullptr}});
 }
 
 std::string toJson(const Inspection &inspection) {
@@ -166,7 +205,7 @@ std::string toJson(const Inspection &inspection) {
   addMesh(mesh, fields);
   fields["collectives"] = arrayOf(mesh.collectives, [](const MeshInfo::Collective &one) {
     return json::Object{
-        {"kind", one.kind}, {"name", text(one.name)}, {"axes", one.axes}, {"bytes", one.bytes}};
+        {"kind", one.kind}, {"name", asUtf8(one.name)}, {"axes", one.axes}, {"bytes", one.bytes}};
   });
   fields["tensors"] = arrayOf(mesh.tensors, tensorJson);
   fields["flops"] = mesh.flops;

@@ -146,10 +146,21 @@ Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRConte
   return program;
 }
 
-Program readBack(const Target &target, OutputFiles &files, mlir::ModuleOp original) {
+Outline outlineIfAny(Source &source, const Selection &selection) {
+  try {
+    return source.outline(selection);
+  } catch (const Refusal &) {
+    return {};
+  }
+}
+
+std::unique_ptr<Source> openWritten(const Target &target, OutputFiles &files) {
   std::unique_ptr<Source> source = target.reopen(files);
-  if (!source)
-    source = offerToReaders(target.loadablePath(files));
+  return source ? std::move(source) : offerToReaders(target.loadablePath(files));
+}
+
+Program readBack(const Target &target, OutputFiles &files, mlir::ModuleOp original) {
+  std::unique_ptr<Source> source = openWritten(target, files);
   LATHE_REQUIRE(source,
                 "--verify reads the output back, and lathe has no reader for {0}\n"
                 "note: leave --verify out, or verify with a real runtime from Python or C++",

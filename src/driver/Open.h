@@ -14,6 +14,11 @@ std::unique_ptr<Source> openModel(const ModelOptions &options);
 /// fixed.
 Program readProgram(Source &source, const ModelOptions &options, mlir::MLIRContext *context);
 
+/// Empty if the file is damaged, which may be in a part that reading does not need.
+Outline outlineIfAny(Source &source, const Selection &selection);
+
+/// What `target` has staged. Null if no reader takes it.
+std::unique_ptr<Source> openWritten(const Target &target, OutputFiles &files);
 /// The signatures of `original` in what `target` has staged.
 Program readBack(const Target &target, OutputFiles &files, mlir::ModuleOp original);
 

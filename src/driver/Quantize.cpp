@@ -1,14 +1,12 @@
 #include "driver/Quantize.h"
 
 #include "driver/Optimize.h"
-#include "format/Outputs.h"
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "support/Names.h"
 #include "tensor/Arrays.h"
 #include "verify/Inputs.h"
 #include "verify/Verify.h"
-#include "llvm/Support/Path.h"
 
 #include <random>
 
@@ -88,7 +86,7 @@ bool bearsMove(mlir::ModuleOp source, mlir::ModuleOp moved) {
 
 Quantization::Quantization(const ConvertOptions &options, const Target &target)
     : options(options), target(target), wanted(options.quantization) {
-  wanted.measuresLayers = StringRef(options.report).ends_with_insensitive(".html");
+  wanted.measuresLayers = !options.page.empty() && wanted.hasSamples();
   quant::Options checked = wanted;
   // The GPU has its own use for samples.
   if (options.device == DeviceKind::Gpu && !wanted.mode) {
@@ -150,6 +148,8 @@ bool Quantization::quantize(Program &program) {
       return false;
     }
     outcome = std::move(*found);
+    if (!options.page.empty())
+      conditioned = std::move(program);
     program = std::move(outcome.program);
   }
   if (receivesIntegers)
@@ -195,12 +195,6 @@ void Quantization::describe(OutputFiles &files, Report &report) {
   if (wanted.maxError || wanted.extraBytes || !kept.empty())
     report.keptInFloat = std::move(kept);
   llvm::append_range(report.warnings, outcome.warnings);
-  if (!wanted.measuresLayers)
-    return;
-  uint64_t bytes = stagedBytes(files, target.weightsPath());
-  files.create(options.report) << quant::reportPage(
-      outcome, wanted, llvm::sys::path::filename(options.output), bytes);
-  report.pagePath = options.report;
 }
 
 } // namespace lathe

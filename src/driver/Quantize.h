@@ -20,11 +20,14 @@ public:
   /// For --verify, after `apply`: the written file is compared with the quantized program, so this
   /// compares the program that was quantized with `original`.
   void verifyOptimizer(mlir::ModuleOp original) const;
-  /// Checks the written model, adds to the report, and writes the page if one is asked for.
+  /// Checks the written model, and adds to the report.
   void describe(OutputFiles &files, Report &report);
+  const quant::Outcome &found() const { return outcome; }
 
   /// A sample for each signature of the quantized program, if there were any.
   std::vector<Tensors> examples;
+  /// For a page: the float program as it was quantized, whose channels may have been rescaled.
+  Program conditioned;
 
 private:
   bool quantize(Program &program);

@@ -85,6 +85,12 @@ public:
     return program;
   }
 
+  Outline outline(const Selection &selection) override {
+    std::string key = chooseSignatures(selection, signatures()).front();
+    return openModel(std::ranges::find(models, key, &NamedModel::key)->path)
+        ->outline({.tags = selection.tags});
+  }
+
 private:
   Program readOne(const NamedModel &model, Selection selection, mlir::MLIRContext *context) const {
     auto isForOther = [&](std::string &name) {

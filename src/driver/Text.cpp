@@ -96,23 +96,29 @@ std::string forecastText(const Forecast &forecast) {
   return text;
 }
 
+/// The commonest first.
+std::string countsText(const std::map<std::string, int64_t> &counts) {
+  std::vector<std::pair<std::string, int64_t>> ops(counts.begin(), counts.end());
+  llvm::sort(ops, [](const auto &a, const auto &b) {
+    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+  });
+  auto countText = [](const auto &op) { return format("{0} {1}", op.second, printable(op.first)); };
+  return llvm::join(llvm::map_to_vector(ops, countText), ", ");
+}
+
 std::string surveyText(const Survey &survey) {
   std::string text = format("signature {0}\n", printable(survey.key));
+  std::string file =
+      survey.fileOps.empty() ? "" : format("  file    {0}\n", countsText(survey.fileOps));
   if (!survey.refusal.empty()) {
-    text += format("  cannot be read: {0}\n", indented(survey.refusal));
+    text += format("{0}  cannot be read: {1}\n", file, indented(survey.refusal));
     for (const Survey &rest : survey.behindCut)
       text += "without the strings, " + surveyText(rest);
     return text;
   }
-  std::vector<std::pair<std::string, int64_t>> ops(survey.ops.begin(), survey.ops.end());
-  llvm::sort(ops, [](const auto &a, const auto &b) {
-    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
-  });
-  auto counts = llvm::map_to_vector(
-      ops, [](const auto &op) { return format("{0} {1}", op.second, printable(op.first)); });
-  text += format("{0}  ops     {1}\n  weights {2}B\n  work    {3}FLOP\n", portsText(survey),
-                 llvm::join(counts, ", "), roundedCount(survey.weightBytes),
-                 roundedCount(survey.flops));
+  text +=
+      format("{0}{1}  ops     {2}\n  weights {3}B\n  work    {4}FLOP\n", portsText(survey), file,
+             countsText(survey.ops), roundedCount(survey.weightBytes), roundedCount(survey.flops));
   for (const Survey::Outlook &outlook : survey.targets)
     text += format("  to {0}: {1}\n", outlook.target,
                    outlook.refusal.empty() ? "converts" : indented(outlook.refusal));
@@ -128,7 +134,68 @@ std::string surveyText(const Survey &survey) {
   return text;
 }
 
+/// As in "x 1x3x8x8 float32 = image 1x8x8x3 int8 (by shape, axes 0,2,3,1)".
+std::string pairText(const PortPair &pair) {
+  auto portText = [](const TensorInfo &port) {
+    return format("{0} {1} {2}", printable(port.name), shapeText(port.shape), port.dtype);
+  };
+  std::vector<std::string> remarks;
+  if (pair.basis != "name" && pair.basis != "choice")
+    remarks.push_back("paired by " + pair.basis);
+  if (llvm::any_of(std::array{&pair.a, &pair.b},
+                   [](auto *port) { return port->levels && isFloat(*dtypeNamed(port->dtype)); }))
+    remarks.emplace_back("the floats are levels");
+  if (!pair.perm.empty())
+    remarks.push_back(
+        format("axes {0:$[,]}", llvm::make_range(pair.perm.begin(), pair.perm.end())));
+  std::string text = portText(pair.a);
+  if (text != portText(pair.b))
+    text += " = " + portText(pair.b);
+  return remarks.empty() ? text : format("{0} ({1})", text, llvm::join(remarks, ", "));
+}
+
+std::string partingText(const Parting &parting) {
+  std::string text = "they part";
+  if (parting.error)
+    text += std::isfinite(*parting.error) ? format(", by an error of about {0:e1}", *parting.error)
+                                          : ", by an infinite error";
+  text += ", at\n";
+  for (auto [letter, op, last] :
+       {std::tuple("A", parting.a, parting.lastInA), std::tuple("B", parting.b, parting.lastInB)})
+    text += format("  {0}  {1}{2}\n", letter,
+                   op ? format("{0} {1}", printable(op->kind), quoted(op->name)) : "nothing",
+                   last.empty() ? "" : ", after " + quoted(last));
+  return text;
+}
+
 } // namespace
+
+std::string toText(const Difference &difference) {
+  std::string text = format("A {0}\nB {1}\n", printable(difference.a), printable(difference.b));
+  for (const PortPair &pair : difference.inputs)
+    text += format("  input   {0}\n", pairText(pair));
+  for (const OutputPair &pair : difference.outputs) {
+    text += format("  {0} {1}  ",
+                   !pair.error   ? "skipped"
+                   : pair.agrees ? "matches"
+                                 : "differs",
+                   pairText(pair));
+    text += !pair.error ? "it depends on random numbers\n"
+            : std::isfinite(*pair.worst)
+                ? format("error {0:e1}, worst {1:e1}\n", *pair.error, *pair.worst)
+                : "other shapes, or NaN or infinity in other places\n";
+  }
+  text += tensorsText("only A", difference.onlyInA) + tensorsText("only B", difference.onlyInB);
+  if (difference.parting)
+    text += partingText(*difference.parting);
+  std::vector<std::string> bounds;
+  if (difference.tolerance)
+    bounds.push_back(format("--tolerance {0}", llvm::format("%g", *difference.tolerance)));
+  if (difference.maxError)
+    bounds.push_back(format("--max-error {0}", llvm::format("%g", *difference.maxError)));
+  return text + format("the models {0}, with {1}\n", difference.agrees ? "agree" : "differ",
+                       llvm::join(bounds, " and "));
+}
 
 std::string toText(const Report &report) {
   std::string text = format("wrote {0}: {1}, {2}, {3}B\n", printable(report.path), report.format,
@@ -151,7 +218,7 @@ std::string toText(const Report &report) {
   text += firstLines(4, report.warnings, "warnings",
                      [](const std::string &warning) { return "warning: " + warning; });
   if (!report.pagePath.empty())
-    text += format("  charts in {0}\n", printable(report.pagePath));
+    text += format("  report in {0}\n", printable(report.pagePath));
   for (const std::string &assumption : report.assumptions)
     text += format("  assumes: {0}\n", printable(assumption));
   for (const Comparison &comparison : report.comparisons)

@@ -52,6 +52,7 @@ public:
   Program read(const Selection &selection, mlir::MLIRContext *context) override {
     return inner->read(selection, context);
   }
+  Outline outline(const Selection &selection) override { return inner->outline(selection); }
 
   TemporaryFolder folder;
   std::unique_ptr<Source> inner;

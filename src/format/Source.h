@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/Outline.h"
 #include "format/Selection.h"
 #include "ir/dialect/Program.h"
 #include "ir/rewrite/Unsupported.h"
@@ -18,6 +19,8 @@ public:
   virtual std::vector<std::string> signatures() const { return {kDefaultSignature.str()}; }
   /// The chosen part as a program, with no optimization but what emitting does.
   virtual Program read(const Selection &selection, mlir::MLIRContext *context) = 0;
+  /// The ops that the file has for the one chosen signature, whatever the selection cuts off.
+  virtual Outline outline(const Selection &selection) = 0;
 };
 
 } // namespace lathe

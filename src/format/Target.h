@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/Placement.h"
 #include "format/Source.h"
 #include "lathe/Options.h"
 #include "lathe/Report.h"
@@ -69,6 +70,8 @@ public:
   }
   /// The operators that stayed in float under a mode with integer activations.
   virtual Unsupported findFloatOperators(OutputFiles &files) const { return {}; }
+  /// It is asked only if the options name a page.
+  virtual Placement placement() const { return {}; }
   /// Null if the output is one file, which a reader will know.
   virtual std::unique_ptr<Source> reopen(OutputFiles &files) const { return nullptr; }
 

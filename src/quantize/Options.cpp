@@ -15,8 +15,8 @@ void check(const Options &options) {
   bool hasIntegers = options.mode && hasIntegerActivations(*options.mode);
   bool receivesIntegers = !hasIntegers && !options.inputGrids.empty();
   const std::pair<bool, const char *> faults[] = {
-      {!options.mode && (hasSamples || options.maxError || options.measuresLayers),
-       "--calibration, --max-error and an HTML report need --quantize"},
+      {!options.mode && (hasSamples || options.maxError),
+       "--calibration and --max-error need --quantize"},
       {options.nextSample && !options.calibration.empty(),
        "samples come from a path or from a function, and not from both"},
       {!(receivesIntegers || fits(options.inputType(), options)) ||
@@ -24,8 +24,7 @@ void check(const Options &options) {
        "--io needs --quantize int8 for int8 or uint8, and --quantize int16 for int16"},
       {options.isAllInteger && !hasIntegers,
        "a model without floats needs --quantize int8 or int16"},
-      {!hasSamples && (options.maxError || options.measuresLayers),
-       "--max-error and an HTML report need samples, from --calibration"},
+      {!hasSamples && options.maxError, "--max-error needs samples, from --calibration"},
       {options.perTensor != PerTensor::None &&
            (!options.mode || options.mode == Mode::Float16 || options.mode == Mode::Weights4),
        "--per-tensor needs --quantize dynamic, weights8, int8 or int16"},

@@ -324,6 +324,12 @@ Outcome quantizeProgram(mlir::ModuleOp program, const Options &options, const Sc
   return Quantizer(program, options.mode.value(), options, scheme).run();
 }
 
+std::string errorText(double error) {
+  if (!std::isfinite(error))
+    return "infinite";
+  return format(error >= 10 || error == 0 ? "{0:P0}" : error >= 1e-3 ? "{0:P2}" : "{0:P4}", error);
+}
+
 void receiveIntegers(mlir::ModuleOp program, const Options &options) {
   for (auto [input, grid] : givenGrids(program, options))
     receiveStored(input, grid);

@@ -45,8 +45,4 @@ void receiveIntegers(mlir::ModuleOp program, const Options &options);
 /// A relative error as a percentage, with more digits if it is small.
 std::string errorText(double error);
 
-/// A self-contained HTML page with charts of error and bytes by layer. `bytes` is the model's size.
-std::string reportPage(const Outcome &outcome, const Options &options, StringRef title,
-                       uint64_t bytes);
-
 } // namespace lathe::quant

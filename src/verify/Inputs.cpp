@@ -90,8 +90,8 @@ static Tensor seeded(DType dtype, IntsRef shape, std::mt19937_64 &generator) {
   return (isNarrow ? values.cast(DType::I64) : values).cast(dtype);
 }
 
-Tensors seededInputs(ArrayRef<Port> ports, int64_t batch, int64_t extent) {
-  std::mt19937_64 generator; // NOLINT(bugprone-random-generator-seed): runs must agree.
+Tensors seededInputs(ArrayRef<Port> ports, int64_t batch, int64_t extent, uint64_t seed) {
+  std::mt19937_64 generator(std::mt19937_64::default_seed + seed);
   llvm::DenseMap<mlir::AffineExpr, int64_t> symbols;
   Tensors inputs;
   for (const Port &port : ports) {
@@ -105,6 +105,19 @@ Tensors seededInputs(ArrayRef<Port> ports, int64_t batch, int64_t extent) {
     inputs.push_back(seeded(port.spec.dtype, shape, generator));
   }
   return inputs;
+}
+
+std::optional<std::string> tryOpenSizes(function_ref<void(int64_t, int64_t)> attempt) {
+  std::string reason;
+  for (auto [batch, extent] : {std::pair(2, 32), {1, 1}}) {
+    try {
+      attempt(batch, extent);
+      return std::nullopt;
+    } catch (const Refusal &refusal) {
+      reason = refusal.what();
+    }
+  }
+  return reason;
 }
 
 } // namespace lathe

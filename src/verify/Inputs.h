@@ -20,6 +20,9 @@ Tensors readInputs(const Inputs &given, Function function);
 Tensors readInputs(const Inputs &given, ArrayRef<Port> ports);
 
 /// The same values on each run. An unknown first size is `batch`, and any other is `extent`.
-Tensors seededInputs(ArrayRef<Port> ports, int64_t batch, int64_t extent);
+Tensors seededInputs(ArrayRef<Port> ports, int64_t batch, int64_t extent, uint64_t seed = 0);
+
+/// Calls `attempt` with such sizes until it does not refuse. Returns its last refusal otherwise.
+std::optional<std::string> tryOpenSizes(function_ref<void(int64_t batch, int64_t extent)> attempt);
 
 } // namespace lathe

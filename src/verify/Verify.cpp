@@ -11,9 +11,6 @@
 
 namespace lathe {
 
-namespace {
-
-/// For each output, whether a random op may reach it.
 SmallVector<bool> findRandomOutputs(Function function) {
   llvm::DenseSet<mlir::Value> reached;
   llvm::StringSet<> variables;
@@ -37,6 +34,8 @@ SmallVector<bool> findRandomOutputs(Function function) {
   return llvm::map_to_vector(function.front().getTerminator()->getOperands(),
                              [&](mlir::Value value) { return reached.contains(value); });
 }
+
+namespace {
 
 /// A program at some point of the conversion.
 struct Stage {
@@ -120,20 +119,14 @@ public:
         for (auto [size, known] : llvm::zip(port.spec.shape, fixed.spec.shape))
           if (!size.isStatic() && known.isStatic())
             size = known;
-    constexpr std::pair<int64_t, int64_t> kOpenSizes[] = {{2, 32}, {1, 1}};
-    std::string reason;
-    for (auto [batch, extent] : kOpenSizes) {
-      try {
-        inputs = seededInputs(wanted, batch, extent);
-        expect(original);
-        return;
-      } catch (const Refusal &refusal) {
-        reason = refusal.what();
-      }
-    }
-    refuse("--verify cannot run the model on seeded inputs: {0}\n"
-           "note: give real ones with --inputs",
-           reason);
+    std::optional<std::string> reason = tryOpenSizes([&](int64_t batch, int64_t extent) {
+      inputs = seededInputs(wanted, batch, extent);
+      expect(original);
+    });
+    LATHE_REQUIRE(!reason,
+                  "--verify cannot run the model on seeded inputs: {0}\n"
+                  "note: give real ones with --inputs",
+                  *reason);
   }
 
   Findings compare(const Stage &stage) const {

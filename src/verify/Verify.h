@@ -38,6 +38,9 @@ std::vector<Comparison> verify(mlir::ModuleOp original, const Written &written,
 std::vector<std::pair<std::string, double>>
 measureNoise(mlir::ModuleOp original, mlir::ModuleOp program, const VerifyOptions &options);
 
+/// For each output, whether a random op may reach it.
+SmallVector<bool> findRandomOutputs(Function function);
+
 /// As in "  matches y  error 1.0e-07", with its end of line.
 std::string comparisonLine(const Comparison &comparison, bool isClose = true);
 

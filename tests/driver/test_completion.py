@@ -8,7 +8,7 @@ from harness.command import BINARY, lathe
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("lathe co", ["convert", "completion"]),
+        ("lathe co", ["convert", "compare", "completion"]),
         ("lathe convert m --qu", ["--quantize"]),
         ("lathe convert m --quantize int", ["int8", "int16"]),
         ("lathe convert m --to n", ["ncnn"]),

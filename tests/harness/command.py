@@ -15,7 +15,7 @@ def attempt(*words, prefix=()):
     is_faulty = any("test-break-subtraction" in str(word) for word in words)
     command = [*prefix, BINARY.with_name("lathe-faulty") if is_faulty else BINARY, *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=300)
-    assert done.returncode in (0, 1, 2), f"status {done.returncode}: {done.stderr}"
+    assert done.returncode in (0, 1, 2, 3), f"status {done.returncode}: {done.stderr}"
     assert "internal error" not in done.stderr, done.stderr
     return done
 

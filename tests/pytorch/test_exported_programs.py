@@ -5,12 +5,13 @@ import os
 import re
 import subprocess
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from harness import suite, targets
-from harness.command import ROOT, TORCH_PYTHON, refused
+from harness.command import ROOT, TORCH_PYTHON, lathe, refused
 
 HERE = Path(__file__).parent
 SOURCE = (HERE / "cases.py").read_text()
@@ -69,6 +70,16 @@ def test_cuts_at_an_inner_tensor(exported, tmp_path):
     inputs = dict(np.load(folder / "0.in.npz"))
     got = targets.load(folder / "default.pt2", "run", tmp_path, "--output", "mul")(inputs)
     np.testing.assert_array_equal(got["mul"], inputs["x_0"] * 2)
+
+
+def test_inspect_has_the_calls_that_were_exported(exported):
+    file = exported("writes_through_views") / "default.pt2"
+    with zipfile.ZipFile(file) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("models/model.json"))
+        nodes = json.loads(archive.read(name))["graph_module"]["graph"]["nodes"]
+    (signature,) = json.loads(lathe("inspect", file, "--json"))["signatures"]
+    calls = (node["target"].removeprefix("torch.ops.").removeprefix("aten.") for node in nodes)
+    assert signature["file_ops"] == Counter(calls)
 
 
 def test_a_mesh_gives_the_same_values(exported, tmp_path):

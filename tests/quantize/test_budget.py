@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from harness import litert
+from harness.browser import page_data
 from harness.command import lathe, refused
 from harness.quantized import Model, normal, relative_error, weights
 
@@ -192,7 +193,7 @@ def test_one_bad_place_is_found_among_more_layers_than_there_are_trials(tmp_path
     model = Model(tmp_path, chain, (2, 16), count=2)
     summary = model.quantize("int16", "--max-error", 0.005, "--report", tmp_path / "r.html")
     assert 1 <= len(kept(summary)) <= 3 and told(summary) <= 0.005
-    assert "&le;" in (tmp_path / "r.html").read_text()
+    assert max(x["group"] for x in page_data(tmp_path / "r.html")["quantization"]["layers"]) > 1
 
 
 @pytest.mark.parametrize("mode", ["int8", "dynamic"])

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from harness import jax_models, litert
+from harness.browser import page_data
 from harness.command import BINARY, lathe, refused
 from harness.quantized import INPUT, MODELS, Model, normal, relative_error, weights
 
@@ -98,7 +99,7 @@ def test_an_open_first_axis_holds_samples_only_if_its_rows_are_independent(tmp_p
     np.save(tmp_path / "s.npy", x)
     flags = "--quantize", "int8", "--calibration", tmp_path / "s.npy"
     lathe("convert", source, "-o", tmp_path / "m.tflite", *flags, "--report", tmp_path / "r.html")
-    assert f" of {count} sample" in (tmp_path / "r.html").read_text()
+    assert page_data(tmp_path / "r.html")["quantization"]["samples"] == count
 
 
 def test_state_carries_over_from_file_to_file_in_the_order_of_their_numbers(tmp_path):

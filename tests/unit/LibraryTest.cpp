@@ -69,6 +69,16 @@ TEST_F(LibraryTest, RunTakesOnePathOrSeveral) {
   EXPECT_EQ(results.files.at(1).first, pathOf("b.csv"));
 }
 
+TEST_F(LibraryTest, CompareGivesTheErrorOfAQuantizedModel) {
+  quantizeOn(1);
+  convert(options);
+  // The input saturates at 2.55.
+  Difference found = compare({{options}, options.output, "", std::vector{floats({0, 5.1F})}});
+  EXPECT_FALSE(found.agrees);
+  EXPECT_NEAR(found.outputs.at(0).error.value(), 0.75, 0.01);
+  EXPECT_TRUE(compare({{options}, options.output, "", std::vector{floats({1, 2})}}).agrees);
+}
+
 TEST_F(LibraryTest, ReportHasThePortsAndProgressComesToItsEnd) {
   quantizeOn(3);
   options.verify.emplace();

@@ -42,6 +42,8 @@ mlir::MLIRContext *sharedContext() {
 bool readModel(const std::string &path) {
   std::unique_ptr<Source> source = openModel(path);
   std::vector<std::string> keys = source->signatures();
+  for (const std::string &key : ArrayRef(keys).take_front())
+    outlineIfAny(*source, {.signatures = {key}});
   ModelOptions options;
   if (keys.size() > 1)
     options.selection.signatures = keys;

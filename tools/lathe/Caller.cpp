@@ -35,6 +35,12 @@ void Caller::prepare(ModelOptions &options) const {
     options.onProgress = drawProgress;
 }
 
+void Caller::prepare(CompareOptions &options) const {
+  prepare(static_cast<ModelOptions &>(options));
+  if (exportModel)
+    options.otherOrigin = std::exchange(options.other, exportModel(options.other));
+}
+
 void Caller::convert(ConvertOptions options) const {
   prepare(options);
   if (options.verify)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lathe/Options.h"
+#include "lathe/Compare.h"
 
 namespace lathe {
 
@@ -8,6 +8,7 @@ namespace lathe {
 struct Caller {
   /// Exports the model of `options` if it needs that, and gives them their callbacks.
   void prepare(ModelOptions &options) const;
+  void prepare(CompareOptions &options) const;
   /// Converts, and prints the report.
   void convert(ConvertOptions options) const;
 

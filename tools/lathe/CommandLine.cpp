@@ -25,12 +25,14 @@ namespace {
 constexpr const char *kExamples = R"(Examples:
   lathe convert saved_model/ -o model.tflite --verify
   lathe convert frozen.pb --input image=1x224x224x3 --output scores -o model.tflite
-  lathe convert exported.mlir -o model.tflite --report report.json
+  lathe convert exported.mlir -o model.tflite --report report.html
   lathe run model.tflite --inputs in.npz -o out.npz
   lathe run model.onnx --inputs photos/ --normalize 0,255 -o out.npz
   lathe inspect saved_model/
+  lathe compare model.onnx model.tflite
 
-The exit status is 0 on success, 1 for a model that is refused, and 2 for a wrong command line.)";
+The exit status is 0 on success, 1 for a model that is refused, 2 for a wrong command line, and 3
+for compared models that differ.)";
 
 /// "NAME" or "NAME=SHAPE".
 InputChoice parseInput(StringRef text) {
@@ -89,6 +91,11 @@ void takeModels(ArrayRef<std::string> words, ModelOptions &options) {
   }
 }
 
+void addOptions(CLI::App &command, ArrayRef<Option> table) {
+  for (const Option &row : table)
+    std::visit([&](const auto &take) { addOption(command, row, take); }, row.take);
+}
+
 /// `output` is the help of -o, if the command has one.
 CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &help, auto &options,
                      const char *output = nullptr) {
@@ -106,8 +113,18 @@ CLI::App &addCommand(CLI::App &app, const std::string &name, const std::string &
       ->required();
   if constexpr (requires { options.output; })
     command.add_option("-o", options.output, output)->required();
-  for (const Option &row : optionTable(options))
-    std::visit([&](const auto &take) { addOption(command, row, take); }, row.take);
+  addOptions(command, optionTable(options));
+  return command;
+}
+
+CLI::App &addCompare(CLI::App &app, CompareOptions &options) {
+  CLI::App &command = *app.add_subcommand(
+      "compare", "Run two models on the same inputs, and say where they differ");
+  command.add_option("A", options.model, "The model that is taken to be right")->required();
+  command.add_option("B", options.other, "The other one, of any format")->required();
+  addOptions(command, optionTable(options));
+  command.footer(
+      "A name that starts with A/ or B/, as in --input B/x=1x8, is for that model alone.");
   return command;
 }
 
@@ -159,7 +176,9 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   ConvertOptions conversion;
   RunOptions running;
   ModelOptions inspected;
+  CompareOptions comparing;
   bool asJson = false;
+  int status = 0;
   llvm::raw_ostream &out = llvm::outs();
   addCommand(app, "convert", "Write a model in another format", conversion,
              "The output: .tflite, .param, .onnx, .mlir, .mlirbc or .hlo.pb")
@@ -175,6 +194,14 @@ int runCommand(int argc, char **argv, const Caller &caller) {
         caller.prepare(inspected);
         Inspection inspection = inspect(inspected);
         out << (asJson ? toJson(inspection) : toText(inspection));
+      })
+      ->add_flag("--json", asJson, "Print JSON");
+  addCompare(app, comparing)
+      .callback([&] {
+        caller.prepare(comparing);
+        Difference difference = compare(comparing);
+        out << (asJson ? toJson(difference) : toText(difference));
+        status = difference.agrees ? 0 : 3;
       })
       ->add_flag("--json", asJson, "Print JSON");
   app.add_subcommand("ops", "List the ops that are read")
@@ -206,7 +233,7 @@ int runCommand(int argc, char **argv, const Caller &caller) {
   }
   if (app.get_subcommands().empty())
     throw UsageError("no command is given\nnote: lathe --help lists them");
-  return 0;
+  return status;
 }
 
 /// A reader that has left, as `head` does, needs no message.

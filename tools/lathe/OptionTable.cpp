@@ -143,9 +143,13 @@ std::vector<Option> optionTable(ConvertOptions &options) {
        Text([&](const std::string &bytes) {
          options.maxFileBytes = parseBytes("--max-file-size", bytes);
        })},
-      text("--report", "FILE",
-           "Describe the result in a JSON file, or chart quantization in a .html page",
-           options.report),
+      {"--report", "FILE", "Describe the result as JSON, or in a page if FILE ends in .html",
+       Text([&](StringRef path) {
+         bool isPage = path.ends_with_insensitive(".html") || path.ends_with_insensitive(".htm");
+         if (!std::exchange(isPage ? options.page : options.report, path.str()).empty())
+           throw UsageError("--report takes at most one JSON file and one .html page");
+       }),
+       true},
       choice("--quantize", "Store and compute in smaller types", quantization.mode, quant::kModes),
       list("--calibration", kSamples, "Sample inputs: arrays, images, sounds, tables, or folders",
            quantization.calibration.paths),
@@ -215,6 +219,33 @@ std::vector<Option> optionTable(ConvertOptions &options) {
 
 std::vector<Option> optionTable(RunOptions &options) {
   return afterModelOptions(options, optionTable(std::get<SampleFiles>(options.inputs)));
+}
+
+std::vector<Option> optionTable(CompareOptions &options) {
+  std::vector<Option> table = optionTable(static_cast<ModelOptions &>(options));
+  // The interpreter runs neither custom ops nor, here, a mesh.
+  table.erase(std::ranges::find(table, "--allow-custom-ops", &Option::flag), table.end());
+  llvm::append_range(table, optionTable(std::get<SampleFiles>(options.inputs)));
+  const Option own[] = {
+      {"--seed", "N", "Draw other random inputs", Text([&](StringRef word) {
+         if (!llvm::to_integer(word, options.seed, 10))
+           throw UsageError(format("--seed takes a whole number, not {0}", quoted(word)));
+       })},
+      {"--pair", "NAME=NAME", "Match an input or output of A with one of B",
+       Text([&](StringRef word) {
+         auto [first, second] = word.split('=');
+         if (first.empty() || second.empty())
+           throw UsageError(format("--pair takes NAME=NAME, and not {0}", quoted(word)));
+         options.pairs.emplace_back(first, second);
+       }),
+       true},
+      {"--tolerance", "FLOAT", "The error that any one element may have, as in --verify",
+       Take<double>([&](double bound) { options.tolerance = bound; })},
+      {"--max-error", "FLOAT", "The relative error that a whole output may have",
+       Take<double>([&](double bound) { options.maxError = bound; })},
+  };
+  llvm::append_range(table, own);
+  return table;
 }
 
 std::vector<Option> optionTable(SampleFiles &files) {

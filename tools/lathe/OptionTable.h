@@ -1,7 +1,7 @@
 // The options by name, for the command line and for Python. Each has one row.
 #pragma once
 
-#include "lathe/Options.h"
+#include "lathe/Compare.h"
 #include "support/LLVM.h"
 
 namespace lathe {
@@ -20,6 +20,7 @@ struct Option {
 std::vector<Option> optionTable(ModelOptions &options);
 std::vector<Option> optionTable(ConvertOptions &options);
 std::vector<Option> optionTable(RunOptions &options);
+std::vector<Option> optionTable(CompareOptions &options);
 /// --inputs, and how its files are read.
 std::vector<Option> optionTable(SampleFiles &files);
 

@@ -2,6 +2,7 @@
 // it, and pass for a damaged file too, so that the error is about the damage.
 #pragma once
 
+#include "format/Outline.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "support/MappedFile.h"
 
@@ -17,6 +18,7 @@ struct Encoded {
 
 bool isText(StringRef bytes);
 Module decodeText(const Encoded &encoded, mlir::MLIRContext *context);
+Outline outlineText(const Encoded &encoded);
 
 bool isBytecode(StringRef bytes);
 Module decodeBytecode(const Encoded &encoded, mlir::MLIRContext *context);
@@ -28,16 +30,20 @@ Module decodeExport(const Encoded &encoded, mlir::MLIRContext *context);
 /// An HloModuleProto or an HloProto.
 bool isProto(StringRef bytes);
 Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context);
+Outline outlineProto(const Encoded &encoded);
 
 /// What XLA prints for a module.
 bool isHloText(StringRef bytes);
 Module decodeHloText(const Encoded &encoded, mlir::MLIRContext *context);
+Outline outlineHloText(const Encoded &encoded);
 
 struct Decoder {
   /// For people, as in "HLO proto".
   StringRef kind;
   bool (*recognizes)(StringRef bytes);
   Module (*decode)(const Encoded &encoded, mlir::MLIRContext *context);
+  /// Null if the ops have the file's own names once they are decoded.
+  Outline (*outline)(const Encoded &encoded) = nullptr;
 };
 
 /// Null for bytes in none of these encodings.

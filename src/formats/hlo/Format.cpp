@@ -1,5 +1,6 @@
 #include "formats/hlo/Format.h"
 
+#include "format/read/Outlines.h"
 #include "formats/hlo/Decode.h"
 #include "formats/hlo/form/Dialects.h"
 #include "formats/hlo/jax/CallingConvention.h"
@@ -24,6 +25,14 @@ public:
     return lowerToLathe(*module, selection);
   }
 
+  Outline outline(const Selection &) override {
+    if (decoder.outline)
+      return decoder.outline({file->bytes(), file});
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    Module module = decoder.decode({file->bytes(), file}, &context);
+    return outlineOf(llvm::to_vector(module->getOps<Function>()));
+  }
+
 private:
   FileRef file;
   const Decoder &decoder;
@@ -34,10 +43,10 @@ private:
 const Decoder *findDecoder(StringRef bytes) {
   static constexpr Decoder kDecoders[] = {
       {"StableHLO artifact", isBytecode, decodeBytecode},
-      {"StableHLO text", isText, decodeText},
+      {"StableHLO text", isText, decodeText, outlineText},
       {"jax.export file", isExport, decodeExport},
-      {"HLO text", isHloText, decodeHloText},
-      {"HLO proto", isProto, decodeProto},
+      {"HLO text", isHloText, decodeHloText, outlineHloText},
+      {"HLO proto", isProto, decodeProto, outlineProto},
   };
   for (const Decoder &decoder : kDecoders)
     if (decoder.recognizes(bytes))

@@ -2,6 +2,7 @@
 #include "format/Format.h"
 #include "format/Outputs.h"
 #include "format/read/CutFunction.h"
+#include "format/read/Outlines.h"
 #include "ir/dialect/Diagnostics.h"
 #include "ir/dialect/MeshOps.h"
 #include "ir/dialect/MlirText.h"
@@ -78,6 +79,13 @@ public:
     for (Function function : chosen)
       copyFunction(function, *program);
     return program;
+  }
+
+  Outline outline(const Selection &selection) override {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    Program parsed = parse(&context);
+    return outlineOf(
+        parsed->lookupSymbol<Function>(chooseSignatures(selection, keysOf(*parsed)).front()));
   }
 
 private:

@@ -2,6 +2,7 @@
 #include "format/Format.h"
 #include "formats/tflite/Speed.h"
 #include "formats/tflite/devices/Device.h"
+#include "formats/tflite/devices/micro/Chart.h"
 #include "formats/tflite/devices/micro/Source.h"
 #include "formats/tflite/file/File.h"
 #include "formats/tflite/file/TaskMetadata.h"
@@ -201,7 +202,15 @@ public:
       report.notes.push_back(format("needs {0} or later", oldest.name));
     }
     llvm::append_range(report.notes, changes);
+    if (options.page.empty())
+      return;
+    nameAsWritten(graph);
+    if (options.device == DeviceKind::Cpu)
+      placed = placeOnXnnpack(graph);
+    placed.memory = arena ? std::vector{micro::chartArena(graph)} : chartActivations(graph);
   }
+
+  Placement placement() const override { return placed; }
 
   std::optional<Forecast> forecast(mlir::ModuleOp program) const override {
     if (options.device != DeviceKind::Cpu)
@@ -227,6 +236,7 @@ private:
   mutable OutputFiles dropped;
   std::unique_ptr<Device> device = createDevice(options);
   std::optional<int64_t> arena;
+  Placement placed;
 };
 
 constexpr TargetKind kTarget = {

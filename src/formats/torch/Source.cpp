@@ -5,6 +5,7 @@
 #include "formats/torch/Graph.h"
 #include "formats/torch/Guards.h"
 #include "formats/torch/IntegerKernels.h"
+#include "formats/torch/OutlineCalls.h"
 #include "formats/torch/Package.h"
 #include "formats/torch/ops/Rows.h"
 #include "formulas/Spoiling.h"
@@ -151,6 +152,8 @@ public:
     shareSizes(function);
     return program;
   }
+
+  Outline outline(const Selection &) override { return outlineOf(package.program); }
 
 private:
   Package package;

@@ -70,6 +70,9 @@ mlir::Operation *tupleOp(mlir::Value value) {
   return isTuple && llvm::equal(op->getOperandTypes(), tuple.getTypes()) ? op : nullptr;
 }
 
+/// Newer releases put the computation's number in the upper half of some ids.
+uint32_t localId(int64_t id) { return static_cast<uint32_t>(id); }
+
 class ProtoReader {
 public:
   ProtoReader(mlir::ModuleOp module, const Encoded &encoded)
@@ -353,9 +356,6 @@ private:
     return made;
   }
 
-  /// Newer releases put the computation's number in the upper half of some ids.
-  static uint32_t localId(int64_t id) { return static_cast<uint32_t>(id); }
-
   mlir::Value valueOf(int64_t id) const {
     auto found = values.find(localId(id));
     LATHE_REQUIRE(found != values.end(), "instruction {0} is used before it is defined", id);
@@ -384,7 +384,7 @@ StringRef moduleIn(StringRef bytes) {
 
 bool isProto(StringRef bytes) { return bytes.starts_with("\n") && isModule(moduleIn(bytes)); }
 
-Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
+static proto::Snapshot parse(const Encoded &encoded) {
   proto::Snapshot snapshot;
   google::protobuf::Message &root = isModule(encoded.bytes)
                                         ? *snapshot.mutable_module()
@@ -397,7 +397,42 @@ Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
                 "the HLO proto is damaged or cut short\nnote: copy or export it again");
   if (encoded.file)
     encoded.file->evict(encoded.bytes);
-  return readModule(*snapshot.mutable_module(), encoded, context);
+  return snapshot;
+}
+
+Module decodeProto(const Encoded &encoded, mlir::MLIRContext *context) {
+  return readModule(*parse(encoded).mutable_module(), encoded, context);
+}
+
+Outline outlineProto(const Encoded &encoded) { return outlineModule(parse(encoded).module()); }
+
+Outline outlineModule(const proto::Module &source) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Module dialects = createModule(&context);
+  Outline outline;
+  for (const proto::Computation &computation : llvm::reverse(source.computations())) {
+    Outline::Graph &graph = outline.graphs.emplace_back(computation.name());
+    for (const proto::Instruction &one : computation.instructions()) {
+      const std::string &scope = one.metadata().op_name();
+      Outline::Node node = {.kind = one.opcode(),
+                            .name = scope.empty() ? one.name() : scope,
+                            .writes = {localId(one.id())}};
+      for (int64_t id : one.operand_ids())
+        node.reads.push_back(localId(id));
+      mlir::Type type = readShape(one.shape(), &context);
+      Spec spec = isDataType(type) ? Spec::of(type) : Spec();
+      node.type = spec ? typeText(spec) : "";
+      if (node.kind == "parameter")
+        node.role = Outline::Role::Input;
+      if (node.kind == "constant") {
+        node.role = Outline::Role::Constant;
+        node.bytes =
+            spec && spec.isStatic() ? elementCount(spec.sizes()) * byteWidth(spec.dtype) : 0;
+      }
+      graph.nodes.push_back(std::move(node));
+    }
+  }
+  return outline;
 }
 
 Module readModule(proto::Module &source, const Encoded &encoded, mlir::MLIRContext *context) {

@@ -7,5 +7,7 @@ namespace lathe::hlo {
 
 /// `source` was parsed from `encoded`, and gives up its constants' elements.
 Module readModule(proto::Module &source, const Encoded &encoded, mlir::MLIRContext *context);
+/// With XLA's opcodes, and a graph for each computation.
+Outline outlineModule(const proto::Module &source);
 
 } // namespace lathe::hlo

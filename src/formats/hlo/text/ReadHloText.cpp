@@ -183,6 +183,10 @@ bool isHloText(StringRef bytes) {
   return first == "HloModule" || first == "ENTRY";
 }
 
+Outline outlineHloText(const Encoded &encoded) {
+  return outlineModule(HloParser(encoded.bytes).parse());
+}
+
 Module decodeHloText(const Encoded &encoded, mlir::MLIRContext *context) {
   HloParser parser(encoded.bytes);
   proto::Module source = parser.parse();

@@ -1,3 +1,4 @@
+#include "format/read/Outlines.h"
 #include "formats/hlo/Decode.h"
 #include "formats/hlo/form/Diagnostics.h"
 #include "formats/hlo/form/Dialects.h"
@@ -84,9 +85,9 @@ bool isText(StringRef bytes) {
          !bytes.contains("tf_executor.") && !bytes.contains("lathe.");
 }
 
-Module decodeText(const Encoded &encoded, mlir::MLIRContext *context) {
+static Module parse(const PreparedText &prepared, const Encoded &encoded,
+                    mlir::MLIRContext *context) {
   loadDialects(context);
-  PreparedText prepared(encoded);
   if (encoded.file)
     encoded.file->evict(encoded.bytes);
   requireSafeText(prepared.text);
@@ -97,6 +98,20 @@ Module decodeText(const Encoded &encoded, mlir::MLIRContext *context) {
         encoded.file ? encoded.file->path() : "module");
     return mlir::success(module.get() != nullptr);
   });
+  return module;
+}
+
+Outline outlineText(const Encoded &encoded) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  Module module = parse(PreparedText(encoded), encoded, &context);
+  SmallVector<Function> functions;
+  module->walk([&](Function function) { functions.push_back(function); });
+  return outlineOf(functions);
+}
+
+Module decodeText(const Encoded &encoded, mlir::MLIRContext *context) {
+  PreparedText prepared(encoded);
+  Module module = parse(prepared, encoded, context);
   normalize(*module);
   SmallVector<std::pair<mlir::Operation *, mlir::OpaqueAttr>> references;
   module->walk([&](mlir::Operation *op) {

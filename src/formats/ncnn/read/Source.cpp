@@ -1,5 +1,6 @@
 // A port that lathe wrote is the tensor of the source model. Any other is the blob as it is.
 #include "format/Outputs.h"
+#include "format/read/Outlines.h"
 #include "format/read/Scope.h"
 #include "formats/ncnn/Format.h"
 #include "formats/ncnn/read/Node.h"
@@ -163,6 +164,21 @@ public:
     Program program = createProgram(context);
     emitPart(graph, part, weights, part.addFunctionTo(*program), walk);
     return program;
+  }
+
+  Outline outline(const Selection &) override {
+    return outlineOf(NetGraph(net), [&](const FlatGraph &, Outline::Graph &found) {
+      Ints all = range(std::ssize(net.layers));
+      for (auto [node, own] : llvm::zip(found.nodes, takeWeights(net, weights, all, formulas()))) {
+        for (const Tensor &array : own.arrays)
+          node.bytes += array.byteSize();
+        node.role = node.kind == "Input" ? Outline::Role::Input : node.role;
+      }
+      // Its inputs are layers already.
+      llvm::erase_if(found.nodes, [](const Outline::Node &node) {
+        return node.role == Outline::Role::Input && node.kind.empty();
+      });
+    });
   }
 
 private:

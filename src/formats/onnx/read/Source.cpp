@@ -1,5 +1,6 @@
 // A model's main graph as a program.
 #include "format/read/Bookmark.h"
+#include "format/read/Outlines.h"
 #include "formats/onnx/read/Frame.h"
 #include "formats/onnx/read/Narrow.h"
 #include "formats/onnx/read/Read.h"
@@ -43,6 +44,30 @@ bool knowsMoreNow(BinaryOp op) {
          Val(op.getRhs()).splat() > 0 && llvm::any_of(x.spec().values, isNonNegative);
 }
 
+int64_t bytesOf(const proto::Tensor &tensor) {
+  const Narrow *narrow = Narrow::of(tensor.data_type());
+  std::optional<DType> dtype = dtypeFor(tensor.data_type());
+  int64_t bits = narrow ? narrow->bits : dtype ? 8 * byteWidth(*dtype) : 0;
+  return llvm::divideCeil(bits * elementCount(Ints(tensor.dims().begin(), tensor.dims().end())), 8);
+}
+
+void markConstants(const FlatGraph &graph, Outline::Graph &found) {
+  for (auto [origin, node] : llvm::zip(static_cast<const Graph &>(graph).origins, found.nodes)) {
+    if (const auto *message = std::get_if<const proto::Node *>(&origin)) {
+      if (node.kind != "Constant")
+        continue;
+      for (const proto::Attribute &value : (*message)->attribute())
+        node.bytes += value.has_t() ? bytesOf(value.t()) : 0;
+    } else {
+      const auto *sparse = std::get_if<const proto::SparseTensor *>(&origin);
+      node.bytes = sparse ? bytesOf((*sparse)->values()) + bytesOf((*sparse)->indices())
+                          : bytesOf(*std::get<const proto::Tensor *>(origin));
+      node.kind.clear();
+    }
+    node.role = Outline::Role::Constant;
+  }
+}
+
 class OnnxSource : public Source {
 public:
   explicit OnnxSource(FileRef bytes, StringRef weights = {})
@@ -56,6 +81,8 @@ public:
       inferType(input, selection, context);
     return readPart(part, selection, context);
   }
+
+  Outline outline(const Selection &) override { return outlineOf(*graphs.main, markConstants); }
 
 private:
   Program readPart(const GraphPart &part, const Selection &selection, mlir::MLIRContext *context) {

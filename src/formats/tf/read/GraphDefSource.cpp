@@ -1,6 +1,7 @@
 // A GraphDef, binary or text.
 #include "formats/tf/read/GraphEnds.h"
 #include "formats/tf/read/Message.h"
+#include "formats/tf/read/OutlineNodes.h"
 #include "formats/tf/read/Sources.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
@@ -41,6 +42,11 @@ public:
     Importer importer(graph, top, library, nullptr, context);
     importer.addSignature(graphInterface(top, selection), selection);
     return importer.finish(selection);
+  }
+
+  Outline outline(const Selection &) override {
+    Library library(graph, file);
+    return outlineOf(NodeGraph(graph, library), library);
   }
 
 private:

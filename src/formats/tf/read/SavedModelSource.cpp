@@ -2,6 +2,7 @@
 // of; in the second, that graph holds the variables and passes them to a function.
 #include "formats/tf/read/GraphEnds.h"
 #include "formats/tf/read/Message.h"
+#include "formats/tf/read/OutlineNodes.h"
 #include "formats/tf/read/SavedModel.pb.h"
 #include "formats/tf/read/Sources.h"
 #include "support/Names.h"
@@ -147,6 +148,20 @@ public:
       for (const std::string &key : chooseSignatures(selection, keys))
         importer.addSignature(interfaceOf(graph, key, top), selection);
     return variables.whileChecking([&] { return importer.finish(selection); });
+  }
+
+  /// The nodes that only save and restore belong to no signature.
+  Outline outline(const Selection &selection) override {
+    const proto::MetaGraph &graph = chooseGraph(selection.tags);
+    Library library(graph.graph_def(), file);
+    NodeGraph top(graph.graph_def(), library);
+    std::vector<std::string> keys = signatureKeys(graph);
+    std::vector<int> ends;
+    if (!keys.empty())
+      for (const auto &port : signatureOf(graph, chooseSignatures(selection, keys)[0]).outputs())
+        if (Edge edge = top.find(port.value().name()))
+          ends.push_back(edge.node);
+    return outlineOf(top, library, ends);
   }
 
 private:

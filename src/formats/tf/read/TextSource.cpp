@@ -1,5 +1,6 @@
 // The tf dialect as text.
 #include "format/read/CutFunction.h"
+#include "format/read/Outlines.h"
 #include "formats/tf/Format.h"
 #include "formats/tf/dialect/Executor.h"
 #include "formats/tf/dialect/GlobalShapes.h"
@@ -195,6 +196,14 @@ public:
       entries[key]->moveBefore(module->getBody(), module->getBody()->end());
     }
     return cutAndLower(*module, selection);
+  }
+
+  Outline outline(const Selection &selection) override {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    Module module = parse(SlimText(file), &context);
+    std::map<std::string, Function> entries = entriesOf(*module);
+    return outlineOf(entries[chooseSignatures(selection, keysOf(entries)).front()],
+                     [](mlir::Operation *op) { return isa<GraphOp, IslandOp>(op); });
   }
 
 private:

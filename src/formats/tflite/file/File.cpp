@@ -279,4 +279,12 @@ void writeFile(const Graph &graph, OutputFiles &files, StringRef path) {
   out << movedZip(graph.archive, stored.fileSize);
 }
 
+void nameAsWritten(Graph &graph) {
+  for (Subgraph &subgraph : graph.subgraphs) {
+    Names names(subgraph);
+    for (auto [slot, name] : llvm::zip(subgraph.slots, names.ofSlots))
+      slot.name = name;
+  }
+}
+
 } // namespace lathe::tflite::writer

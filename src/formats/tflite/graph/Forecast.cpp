@@ -5,19 +5,25 @@
 
 namespace lathe::tflite::writer {
 
-Forecast forecastExecution(const Graph &model) {
-  Forecast forecast{"LiteRT", "XNNPACK", activationBytes(model)};
+Placement placeOnXnnpack(const Graph &model) {
+  Placement placement{.delegate = "XNNPACK"};
   for (const Subgraph &graph : model.subgraphs) {
     std::vector<int> writers = graph.findWriters();
-    forecast.partitions += countPartitions(graph);
-    for (const Operator &op : graph.operators) {
-      if (isDelegated(graph, op, writers))
-        continue;
-      StringRef kind = schema::EnumNameBuiltinOperator(op.code);
-      StringRef name = op.outputs.empty() ? graph.name : graph[op.outputs[0]].name;
-      forecast.outside.push_back({kind.str(), name.str()});
-    }
+    placement.partitions += countPartitions(graph);
+    for (const Operator &op : graph.operators)
+      if (StringRef why = whyNotDelegated(graph, op, writers); !why.empty()) {
+        MemoryChart::Step step = stepOf(graph, op);
+        placement.outside.push_back({.kind = step.kind, .name = step.name, .reason = why.str()});
+      }
   }
+  return placement;
+}
+
+Forecast forecastExecution(const Graph &model) {
+  Placement placement = placeOnXnnpack(model);
+  Forecast forecast{"LiteRT", placement.delegate, activationBytes(model), placement.partitions};
+  for (const UnsupportedOp &op : placement.outside)
+    forecast.outside.push_back({op.kind, op.name});
   return forecast;
 }
 

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "format/Placement.h"
 #include "formats/tflite/graph/Graph.h"
 #include "lathe/Report.h"
 
 namespace lathe::tflite::writer {
 
-/// The peak of its activations, XNNPACK's partitions, and the operators outside them.
+/// XNNPACK's partitions, and the operators outside them.
+Placement placeOnXnnpack(const Graph &model);
+
+/// The same, with the peak of its activations.
 Forecast forecastExecution(const Graph &model);
 
 } // namespace lathe::tflite::writer

@@ -42,11 +42,13 @@ public:
     return order;
   }
 
-  int64_t peakOf(const Order &order) const {
+  int64_t peakOf(const Order &order, function_ref<void(int, int64_t)> seeAlive = nullptr) const {
     std::vector<int> left = countReads();
     int64_t alive = given, peak = alive;
     for (int op : order) {
       peak = std::max(peak, alive += madeBy(op));
+      if (seeAlive)
+        seeAlive(op, alive);
       for (Id buffer : reads[op])
         alive -= --left[buffer] == 0 && !isKept[buffer] ? bytes[buffer] : 0;
     }
@@ -244,6 +246,28 @@ std::optional<int64_t> activationBytes(const Graph &graph) {
     total += scheduler.peakOf(scheduler.asWritten());
   }
   return total;
+}
+
+std::vector<MemoryChart> chartActivations(const Graph &graph) {
+  if (!activationBytes(graph))
+    return {};
+  std::vector<MemoryChart> charts;
+  for (const Subgraph &subgraph : llvm::make_range(
+           graph.subgraphs.begin(), graph.subgraphs.begin() + graph.signatures.size())) {
+    MemoryChart &chart = charts.emplace_back(
+        "The bytes of the tensors that are alive at each operator, as LiteRT's own kernels share "
+        "them. A delegate plans its own memory, and the bodies of loops come on top.");
+    Scheduler scheduler(subgraph, false);
+    scheduler.peakOf(scheduler.asWritten(), [&](int op, int64_t alive) {
+      chart.steps.push_back(stepOf(subgraph, subgraph.operators[op], alive));
+    });
+  }
+  return charts;
+}
+
+MemoryChart::Step stepOf(const Subgraph &graph, const Operator &op, int64_t bytes) {
+  return {schema::EnumNameBuiltinOperator(op.code),
+          op.outputs.empty() ? graph.name : graph[op.outputs[0]].name, bytes};
 }
 
 } // namespace lathe::tflite::writer

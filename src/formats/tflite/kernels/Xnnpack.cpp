@@ -5,10 +5,14 @@ namespace {
 
 using enum schema::BuiltinOperator;
 
-bool isRealData(const Slot &slot, bool allowsBytes) {
-  return std::ssize(slot.shape) <= kXnnpackRank &&
-         (slot.dtype == DType::F32 || (allowsBytes && kBytes.has(slot.dtype) && slot.quantization &&
-                                       slot.quantization.axis == 0));
+StringRef whyNotData(const Slot &slot, bool allowsBytes) {
+  if (std::ssize(slot.shape) > kXnnpackRank)
+    return "a tensor has too many axes";
+  if (slot.dtype == DType::F32 ||
+      (allowsBytes && kBytes.has(slot.dtype) && slot.quantization && slot.quantization.axis == 0))
+    return "";
+  return allowsBytes ? "it takes this operator only on float32 and on quantized 8-bit tensors"
+                     : "it takes this operator only on float32";
 }
 
 /// The delegate unpacks such weights once, as it loads the model.
@@ -18,44 +22,41 @@ bool unpacksWeights(const Subgraph &graph, const Operator &op) {
 }
 
 /// What the delegate asks of particular operators.
-bool meetsLimits(const Subgraph &graph, const Operator &op) {
-  switch (op.code) {
-  case CONCATENATION:
-    return std::ssize(op.inputs) <= kXnnpackConcatInputs;
-  case RESHAPE:
-    return graph[op.outputs[0]].shape != Ints{kUnknown};
-  default:
-    return true;
-  }
+StringRef whyPastLimits(const Subgraph &graph, const Operator &op) {
+  if (op.code == CONCATENATION && std::ssize(op.inputs) > kXnnpackConcatInputs)
+    return "it joins too many tensors";
+  if (op.code == RESHAPE && graph[op.outputs[0]].shape == Ints{kUnknown})
+    return "its result is a vector of unknown size";
+  return "";
 }
 
 } // namespace
 
-bool isDelegated(const Subgraph &graph, const Operator &op, ArrayRef<int> writers) {
-  if (unpacksWeights(graph, op))
-    return true;
-  if (op.code == VAR_HANDLE)
-    return true;
+StringRef whyNotDelegated(const Subgraph &graph, const Operator &op, ArrayRef<int> writers) {
+  if (unpacksWeights(graph, op) || op.code == VAR_HANDLE)
+    return "";
   if (op.code == READ_VARIABLE || op.code == ASSIGN_VARIABLE)
-    return isRealData(graph[op.code == READ_VARIABLE ? op.outputs[0] : op.inputs[1]], true);
+    return whyNotData(graph[op.code == READ_VARIABLE ? op.outputs[0] : op.inputs[1]], true);
   const Builtin &row = builtinOf(op.code);
   if (row.xnnpack == Xnnpack::Never)
-    return false;
+    return "it has no such operator";
   bool needsStored = row.xnnpack == Xnnpack::Stored, allowsBytes = row.xnnpack != Xnnpack::Floats;
   for (auto [position, id] : llvm::enumerate(op.inputs)) {
     if (id == kAbsent)
       continue;
     if (!needsStored || position == row.data.first()) {
-      if (!isRealData(graph[id], allowsBytes))
-        return false;
+      if (StringRef why = whyNotData(graph[id], allowsBytes); !why.empty())
+        return why;
     } else if (!graph[id].data &&
                !(writers[id] >= 0 && unpacksWeights(graph, graph.operators[writers[id]])) &&
                !(op.code == FULLY_CONNECTED && graph[id].dtype == DType::F32)) {
-      return false;
+      return "an operand that must be a constant is computed";
     }
   }
-  return llvm::all_of(op.outputs, [&](Id id) { return isRealData(graph[id], allowsBytes); }) &&
-         meetsLimits(graph, op);
+  for (Id id : op.outputs)
+    if (StringRef why = whyNotData(graph[id], allowsBytes); !why.empty())
+      return why;
+  return whyPastLimits(graph, op);
 }
 
 /// LiteRT takes turns between the delegate and its own kernels, and each runs all that is ready.
@@ -64,7 +65,7 @@ int64_t countPartitions(const Subgraph &graph) {
   llvm::DenseSet<int> delegated;
   bool delegateStarts = false;
   for (const Operator &op : graph.operators) {
-    bool isTaken = isDelegated(graph, op, writers);
+    bool isTaken = whyNotDelegated(graph, op, writers).empty();
     delegateStarts = turns.empty() ? isTaken : delegateStarts;
     int turn = 0;
     for (Id id : op.inputs)

@@ -8,8 +8,9 @@ namespace lathe::tflite::writer {
 /// The most operands of a CONCATENATION that XNNPACK takes.
 constexpr int64_t kXnnpackConcatInputs = 5;
 
-/// Whether LiteRT's default delegate takes `op`. `writers` is what `graph.findWriters` gives.
-bool isDelegated(const Subgraph &graph, const Operator &op, ArrayRef<int> writers);
+/// Why LiteRT's default delegate leaves `op`, or nothing if it takes it. `writers` is what
+/// `graph.findWriters` gives.
+StringRef whyNotDelegated(const Subgraph &graph, const Operator &op, ArrayRef<int> writers);
 
 /// How many runs of delegated operators LiteRT makes of `graph`.
 int64_t countPartitions(const Subgraph &graph);

@@ -1,3 +1,4 @@
+#include "format/read/Outlines.h"
 #include "formats/tflite/Format.h"
 #include "formats/tflite/read/Reader.h"
 #include "formats/tflite/read/Record.h"
@@ -65,6 +66,22 @@ public:
       recordOrigin(*program, file, parts);
       return program;
     }
+  }
+
+  Outline outline(const Selection &selection) override {
+    Subgraphs subgraphs(file);
+    llvm::DenseSet<const char *> counted;
+    auto addConstants = [&](const FlatGraph &graph, Outline::Graph &found) {
+      const schema::SubGraph &table = static_cast<const Subgraph &>(graph).table;
+      for (int64_t index : range(lengthOf(table.tensors())))
+        if (StringRef bytes = file.bufferAt(TensorRef(table, index)->buffer()); !bytes.empty())
+          found.nodes.push_back(
+              {.role = Outline::Role::Constant,
+               .writes = {index},
+               .bytes = counted.insert(bytes.data()).second ? std::ssize(bytes) : 0});
+    };
+    return outlineOf(*subgraphs.choose({.signatures = selection.signatures}).front().graph,
+                     addConstants);
   }
 
 private:

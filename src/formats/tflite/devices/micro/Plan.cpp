@@ -227,7 +227,7 @@ void Plan::record(Graph &graph) const {
   std::vector<int32_t> words = {1, 0, asField<int32_t>(offsets.size())};
   for (int64_t offset : offsets)
     words.push_back(asField<int32_t>(offset));
-  graph.metadata.emplace_back("OfflineMemoryAllocation", Tensor::of<int32_t>(words));
+  graph.metadata.emplace_back(kPlanMetadata, Tensor::of<int32_t>(words));
 }
 
 } // namespace lathe::tflite::writer::micro

@@ -5,6 +5,9 @@
 
 namespace lathe::tflite::writer::micro {
 
+/// The metadata that holds a plan: three words, and then the offsets.
+constexpr StringRef kPlanMetadata = "OfflineMemoryAllocation";
+
 struct Plan {
   /// Writes it into `graph`, as the metadata that the interpreter reads.
   void record(Graph &graph) const;
