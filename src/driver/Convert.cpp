@@ -109,10 +109,14 @@ void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOpti
   lossy.refuseIfAny("exact form without float64");
 }
 
+std::string deviceName(DeviceKind device) {
+  return llvm::find_if(kDevices, [&](const auto &row) { return row.second == device; })
+      ->first.str();
+}
+
 StagedModel stagedModel(const ConvertOptions &options, const Report &report, OutputFiles &files) {
-  auto isChosen = [&](const auto &row) { return row.second == options.device; };
-  StagedModel model = {report.format, llvm::find_if(kDevices, isChosen)->first.str(),
-                       toJson(report), files.allStaged()};
+  StagedModel model = {report.format, deviceName(options.device), toJson(report),
+                       files.allStaged()};
   std::ranges::partition(model.files,
                          [&](const auto &file) { return file.first == options.output; });
   return model;
@@ -149,7 +153,9 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   std::vector<NamedTensor> state;
   if (!target.keepsState())
     state = externalizeState(*program);
-  target.legalize(*program).refuseIfAny(target.name() + " form");
+  std::string onDevice =
+      options.device == DeviceKind::Cpu ? "" : " for " + deviceName(options.device);
+  target.legalize(*program).refuseIfAny(target.name() + " form" + onDevice);
   if (partitioned)
     state = partitioned->state;
 

@@ -14,7 +14,7 @@ constexpr int kMaxReturns = 5;
 
 /// An op that was replaced.
 struct Ancestor {
-  const Ancestor *parent;
+  const Ancestor *parent, *root;
   std::string kind;
   DType dtype;
   /// Only for an op of the source program.
@@ -62,6 +62,9 @@ public:
   explicit Legalizer(Judge judge) : judge(judge) {}
 
   Replacement visit(mlir::Operation *op) {
+    // Each turn of a circle may branch, so following all its branches would take exponential time.
+    if (!circling.empty() && circling.contains(rootOf(op)))
+      return {};
     mlir::Operation *previous = op->getPrevNode();
     try {
       Verdict verdict = judge(op);
@@ -81,17 +84,25 @@ public:
   Unsupported unsupported;
 
 private:
-  bool goesInCircles(mlir::Operation *op) const {
+  const Ancestor *rootOf(mlir::Operation *op) const {
+    const Ancestor *parent = parents.lookup(op);
+    return parent && parent->root ? parent->root : parent;
+  }
+
+  bool goesInCircles(mlir::Operation *op) {
     std::string kind = kindOf(op);
     int returns = 0;
     for (const Ancestor *at = parents.lookup(op); at; at = at->parent)
       returns += at->kind == kind && at->dtype == firstTypeOf(op);
+    if (returns >= kMaxReturns)
+      circling.insert(rootOf(op));
     return returns >= kMaxReturns;
   }
 
   /// The ops between `previous` and `op` take the place of `op`.
   void recordDescendants(mlir::Operation *op, mlir::Operation *previous) {
-    Ancestor &ancestor = ancestors.emplace_back(parents.lookup(op), kindOf(op), firstTypeOf(op));
+    Ancestor &ancestor =
+        ancestors.emplace_back(parents.lookup(op), rootOf(op), kindOf(op), firstTypeOf(op));
     if (!ancestor.parent)
       ancestor.origin = {ancestor.kind, sourceName(op->getLoc()), signatureText(op)};
     for (mlir::Operation *at = op->getPrevNode(); at != previous; at = at->getPrevNode())
@@ -100,13 +111,11 @@ private:
 
   /// Lists the op of the source program that `op` is a part of.
   void giveUp(mlir::Operation *op, const std::string &reason) {
-    const Ancestor *root = parents.lookup(op);
+    const Ancestor *root = rootOf(op);
     if (!root) {
       unsupported.add(op, reason);
       return;
     }
-    while (root->parent)
-      root = root->parent;
     Unsupported::Entry entry = root->origin;
     entry.reason = root->kind == kindOf(op)
                        ? reason
@@ -117,6 +126,7 @@ private:
 
   Judge judge;
   std::deque<Ancestor> ancestors;
+  llvm::DenseSet<const Ancestor *> circling;
   /// `rewrite` frees none of these ops before it ends.
   llvm::DenseMap<mlir::Operation *, const Ancestor *> parents;
 };

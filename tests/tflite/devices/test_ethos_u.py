@@ -4,6 +4,7 @@ import keras
 import pytest
 import tensorflow as tf
 from harness import micro
+from harness.command import within_bounds
 from harness.device_models import Model
 from harness.quantized import normal, relative_error, weights
 
@@ -62,3 +63,11 @@ def test_state_becomes_ports(tmp_path):
 def test_what_would_stay_on_the_cpu_is_refused(tmp_path, function, mode, words):
     model = Model(tmp_path, function, normal(1, 5, 5, 2), quantize=mode, device="ethos-u")
     assert words in model.refusal()
+
+
+def test_routes_that_undo_each_other_are_refused_at_once(tmp_path):
+    model = Model(
+        tmp_path, lambda x: tf.linalg.svd(x)[0], normal(4, 4), quantize="int8", device="ethos-u"
+    )
+    done = within_bounds(*model.words, "-o", model.file, seconds=3)
+    assert done.returncode == 1 and "no TFLite form for ethos-u" in done.stderr

@@ -1,5 +1,5 @@
 // On a phone, ncnn's layers pass each other float16 blobs unless they are marked. That suits the
-// convolutions and products of a network, and little else. docs/ncnn.md has the rules.
+// convolutions and products of a network, and little else. docs/reference/ncnn.md has the rules.
 #pragma once
 
 #include "formats/ncnn/Net.h"

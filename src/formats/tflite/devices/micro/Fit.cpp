@@ -85,7 +85,7 @@ int64_t fitArena(Graph &graph, std::optional<int64_t> limit, bool optimizes) {
   Planned best = bestPlan(graph, limit, optimizes);
   LATHE_REQUIRE(!limit || best.bytes <= *limit,
                 "the model does not fit an arena of {0} bytes; the least that was found is {1}\n"
-                "note: smaller inputs and --quantize int8 --io int8 take less",
+                "note: smaller inputs take less, and so does int8 in place of floats",
                 *limit, best.bytes);
   graph = std::move(best.graph);
   best.plan.record(graph);
