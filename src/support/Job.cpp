@@ -7,7 +7,10 @@
 #include "llvm/Support/Signals.h"
 
 #include <mutex>
+
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 namespace lathe {
 
@@ -18,6 +21,7 @@ static int running = 0;
 Job::Job(OnProgress onProgress, std::function<bool()> shouldStop)
     : onProgress(std::move(onProgress)), shouldStop(std::move(shouldStop)),
       outer(std::exchange(innermost, this)) {
+#ifndef _WIN32
   [[maybe_unused]] static int registered =
       pthread_atfork([] { counting.lock(); }, [] { counting.unlock(); },
                      [] {
@@ -25,6 +29,7 @@ Job::Job(OnProgress onProgress, std::function<bool()> shouldStop)
                        // LLVM's pool does not survive a fork, and work given to it would never end.
                        llvm::parallel::strategy = llvm::hardware_concurrency(1);
                      });
+#endif
   std::scoped_lock lock(counting);
   ++running;
 }

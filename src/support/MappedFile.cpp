@@ -8,13 +8,16 @@
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Process.h"
 
+#ifndef _WIN32
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 namespace lathe {
 namespace {
 
+#ifndef _WIN32
 /// A file that ends with a page, mapped before a page of zeros. LLVM would read all of such a file
 /// into memory, to put a zero byte after it.
 class WholePages : public llvm::MemoryBuffer {
@@ -45,19 +48,25 @@ public:
 private:
   std::string path;
 };
+#endif
+
+llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> map(StringRef path, uint64_t size) {
+#ifndef _WIN32
+  if (size > 0 && size % llvm::sys::Process::getPageSizeEstimate() == 0)
+    return WholePages::map(path, size);
+#endif
+  return llvm::MemoryBuffer::getFile(path);
+}
 
 } // namespace
 
 FileRef MappedFile::open(StringRef path) {
   llvm::sys::fs::file_status status;
-  bool isWholePages = !llvm::sys::fs::status(path, status) && is_regular_file(status) &&
-                      status.getSize() > 0 &&
-                      status.getSize() % llvm::sys::Process::getPageSizeEstimate() == 0;
+  bool isFile = !llvm::sys::fs::status(path, status) && is_regular_file(status);
   // A model's folder may hold a pipe that never opens, or a link to a device that never ends.
   LATHE_REQUIRE(!is_other(status), "cannot read {0}: it is a pipe or a device, and not a file",
                 quoted(path));
-  auto buffer =
-      isWholePages ? WholePages::map(path, status.getSize()) : llvm::MemoryBuffer::getFile(path);
+  auto buffer = map(path, isFile ? status.getSize() : 0);
   LATHE_REQUIRE(buffer, "cannot read {0}: {1}", quoted(path), buffer.getError().message());
   Job::addInput(status.getUniqueID());
   auto file = std::make_shared<MappedFile>();
@@ -85,8 +94,10 @@ void MappedFile::evict(StringRef part) const {
       return;
     blocks = former;
   }
+#ifndef _WIN32
   StringRef dropped = all.slice(blocks.first, blocks.second);
   madvise(const_cast<char *>(dropped.data()), dropped.size(), MADV_DONTNEED);
+#endif
 }
 
 } // namespace lathe

@@ -3,14 +3,13 @@
 #include "support/Job.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
-#include "support/TemporaryFile.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 #include <array>
 #include <atomic>
 #include <csignal>
 #include <mutex>
-#include <unistd.h>
 
 namespace fs = llvm::sys::fs;
 
@@ -30,12 +29,15 @@ bool isSamePlace(StringRef a, StringRef b) {
 /// Such as /dev/stdout when it is sent to a file. Renaming would replace the system's link.
 bool isLinkToStandardStream(StringRef path, const fs::file_status &target) {
   return fs::is_symlink_file(path) &&
-         llvm::any_of(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, [&](int descriptor) {
-           fs::file_status stream;
-           return !fs::status(descriptor, stream) && fs::equivalent(stream, target);
+         llvm::any_of(std::array{stdin, stdout, stderr}, [&](FILE *stream) {
+           fs::file_status status;
+           return !fs::status(fileno(stream), status) && fs::equivalent(status, target);
          });
 }
 
+#ifdef _WIN32
+struct HeldSignals {};
+#else
 /// While one lives, a request to end waits. A mask would not do, as other threads take signals too.
 class HeldSignals {
 public:
@@ -61,24 +63,15 @@ private:
   std::scoped_lock<std::mutex> lock{mutex};
   std::array<struct sigaction, kSignals.size()> formers = {};
 };
+#endif
 
 } // namespace
 
-OutputFiles::File::File(StringRef path, fs::TempFile file)
-    : path(path), temporary(std::move(file)), stream(temporary.FD, /*shouldClose=*/false) {}
-
 void OutputFiles::File::flush() {
+  llvm::raw_fd_ostream &stream = temporary->stream;
   stream.flush();
   LATHE_REQUIRE(!stream.has_error(), "cannot write {0}: {1}", quoted(path),
                 stream.error().message());
-}
-
-OutputFiles::~OutputFiles() {
-  for (File &file : files) {
-    file.stream.flush();
-    file.stream.clear_error();
-    llvm::consumeError(file.temporary.discard());
-  }
 }
 
 llvm::raw_fd_ostream &OutputFiles::create(StringRef path) {
@@ -96,21 +89,20 @@ llvm::raw_fd_ostream &OutputFiles::create(StringRef path) {
     if (isSamePlace(file.path, path))
       throw UsageError(
           format("two outputs are both named {0}, and must be different files", quoted(path)));
-  auto temporary = createTemporaryFile(folderOf(path), ".lathe-", fs::all_read | fs::all_write);
-  LATHE_REQUIRE(temporary, "cannot write {0}: {1}", quoted(path),
-                llvm::toString(temporary.takeError()));
+  auto temporary = TemporaryFile::create(folderOf(path), ".lathe-", fs::all_read | fs::all_write);
+  LATHE_REQUIRE(temporary, "cannot write {0}: {1}", quoted(path), temporary.getError().message());
   // A private model stays private. Some file systems have no permissions to set.
   if (!error)
-    std::ignore = fs::setPermissions(temporary->FD, (older.permissions() & fs::all_all) |
-                                                        fs::owner_read | fs::owner_write);
-  return files.emplace_back(path, std::move(*temporary)).stream;
+    std::ignore = fs::setPermissions((*temporary)->path, (older.permissions() & fs::all_all) |
+                                                             fs::owner_read | fs::owner_write);
+  return files.emplace_back(path.str(), std::move(*temporary)).temporary->stream;
 }
 
 std::string OutputFiles::staged(StringRef path) {
   auto file = llvm::find_if(files, [&](const File &file) { return file.path == path; });
   LATHE_REQUIRE(file != files.end(), "{0} has not been written", quoted(path));
   file->flush();
-  return file->temporary.TmpName;
+  return file->temporary->path;
 }
 
 std::vector<std::pair<std::string, std::string>> OutputFiles::allStaged() {
@@ -127,12 +119,12 @@ void OutputFiles::commit() {
     file.flush();
   }
   // New layers beside old weights would be a wrong model.
-  HeldSignals held;
+  [[maybe_unused]] HeldSignals held;
   while (!files.empty()) {
     std::string path = files.front().path;
-    llvm::Error error = files.front().temporary.keep(path);
+    std::error_code error = files.front().temporary->keepAs(path);
     files.pop_front();
-    LATHE_REQUIRE(!error, "cannot write {0}: {1}", quoted(path), llvm::toString(std::move(error)));
+    LATHE_REQUIRE(!error, "cannot write {0}: {1}", quoted(path), error.message());
   }
 }
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "support/LLVM.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/raw_ostream.h"
+#include "support/TemporaryFile.h"
 
 #include <list>
 
@@ -17,7 +15,6 @@ public:
 
   explicit OutputFiles(bool isRehearsal = false) : isRehearsal(isRehearsal) {}
   OutputFiles(const OutputFiles &) = delete;
-  ~OutputFiles();
 
   llvm::raw_fd_ostream &create(StringRef path);
 
@@ -30,12 +27,10 @@ public:
 
 private:
   struct File {
-    File(StringRef path, llvm::sys::fs::TempFile temporary);
     void flush();
 
     std::string path;
-    llvm::sys::fs::TempFile temporary;
-    llvm::raw_fd_ostream stream;
+    std::unique_ptr<TemporaryFile> temporary;
   };
   bool isRehearsal;
   std::list<File> files;

@@ -2,7 +2,7 @@
 
 #include "support/Names.h"
 #include "support/Refusal.h"
-#include "support/TemporaryFile.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 namespace lathe {
@@ -19,25 +19,19 @@ std::string folder() {
          quoted(folder()), reason);
 }
 
-llvm::sys::fs::TempFile create() {
-  auto file = createTemporaryFile(folder(), "lathe-",
-                                  llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
-  if (!file)
-    refuseToWrite(llvm::toString(file.takeError()));
-  return std::move(*file);
-}
-
 } // namespace
 
-ScratchFile::ScratchFile()
-    : file(create()), stream(file.FD, /*shouldClose=*/false, /*unbuffered=*/true) {}
-
-ScratchFile::~ScratchFile() {
-  stream.clear_error();
-  llvm::consumeError(file.discard());
+ScratchFile::ScratchFile() {
+  auto made = TemporaryFile::create(folder(), "lathe-",
+                                    llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
+  if (!made)
+    refuseToWrite(made.getError().message());
+  file = std::move(*made);
+  file->stream.SetUnbuffered();
 }
 
 uint64_t ScratchFile::append(StringRef bytes) {
+  llvm::raw_fd_ostream &stream = file->stream;
   uint64_t start = stream.tell();
   stream << bytes;
   if (stream.has_error())
@@ -45,6 +39,6 @@ uint64_t ScratchFile::append(StringRef bytes) {
   return start;
 }
 
-FileRef ScratchFile::map() const { return MappedFile::open(file.TmpName); }
+FileRef ScratchFile::map() const { return MappedFile::open(file->path); }
 
 } // namespace lathe

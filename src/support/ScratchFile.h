@@ -1,8 +1,7 @@
 #pragma once
 
 #include "support/MappedFile.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/raw_ostream.h"
+#include "support/TemporaryFile.h"
 
 namespace lathe {
 
@@ -10,8 +9,6 @@ namespace lathe {
 class ScratchFile {
 public:
   ScratchFile();
-  ScratchFile(const ScratchFile &) = delete;
-  ~ScratchFile();
 
   /// Returns where `bytes` start.
   uint64_t append(StringRef bytes);
@@ -19,8 +16,7 @@ public:
   FileRef map() const;
 
 private:
-  llvm::sys::fs::TempFile file;
-  llvm::raw_fd_ostream stream;
+  std::unique_ptr<TemporaryFile> file;
 };
 
 } // namespace lathe

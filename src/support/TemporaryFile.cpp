@@ -1,22 +1,19 @@
 #include "support/TemporaryFile.h"
 
-#include "support/Refusal.h"
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/Path.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
-#include <fcntl.h>
 #include <mutex>
-#include <unistd.h>
 
 namespace lathe {
 
-using llvm::sys::fs::TempFile;
+namespace fs = llvm::sys::fs;
 
 /// LLVM takes over ignored signals too. It would remove the files, and the command would go on
 /// without them, as under `nohup` or past a limit on file sizes.
 static void installCleanup() {
+#ifndef _WIN32
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   SmallVector<int> ignored;
@@ -27,6 +24,7 @@ static void installCleanup() {
   llvm::sys::SetInterruptFunction(nullptr);
   for (int signal : ignored)
     std::signal(signal, SIG_IGN);
+#endif
 }
 
 void removeOnSignal(StringRef path) {
@@ -34,23 +32,39 @@ void removeOnSignal(StringRef path) {
   llvm::sys::RemoveFileOnSignal(path);
 }
 
-llvm::Expected<TempFile> createTemporaryFile(StringRef folder, StringRef prefix,
-                                             unsigned permissions) {
-  installCleanup();
-  if (!folder.contains('%'))
-    return TempFile::create(folder + "/" + prefix + "%%%%%%%%%%%%", permissions);
-  // LLVM puts a random digit for each '%' of the whole path, so the folder goes by a descriptor.
-  int descriptor = open(folder.str().c_str(), O_PATH | O_CLOEXEC);
-  if (descriptor < 0)
-    return llvm::errorCodeToError(llvm::errnoAsErrorCode());
-  llvm::scope_exit closes([&] { close(descriptor); });
-  auto file = createTemporaryFile(format("/proc/self/fd/{0}", descriptor), prefix, permissions);
-  if (file) {
-    llvm::sys::DontRemoveFileOnSignal(file->TmpName);
-    file->TmpName = (folder + "/" + llvm::sys::path::filename(file->TmpName)).str();
-    llvm::sys::RemoveFileOnSignal(file->TmpName);
+llvm::ErrorOr<std::unique_ptr<TemporaryFile>>
+TemporaryFile::create(StringRef folder, StringRef prefix, unsigned permissions) {
+  while (true) {
+    SmallVector<char> name;
+    fs::createUniquePath(prefix + "%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
+    std::string path = (folder + "/" + name).str();
+    int descriptor = -1;
+    std::error_code error =
+        fs::openFileForReadWrite(path, descriptor, fs::CD_CreateNew, fs::OF_None, permissions);
+    if (error == std::errc::file_exists)
+      continue;
+    if (error)
+      return error;
+    removeOnSignal(path);
+    return std::make_unique<TemporaryFile>(path, descriptor);
   }
-  return file;
+}
+
+TemporaryFile::~TemporaryFile() {
+  if (isOpen)
+    stream.close();
+  stream.clear_error();
+  std::ignore = fs::remove(path);
+  llvm::sys::DontRemoveFileOnSignal(path);
+}
+
+std::error_code TemporaryFile::keepAs(StringRef name) {
+  isOpen = false;
+  stream.close();
+  if (stream.has_error())
+    return stream.error();
+  // A file that is mounted on its own, as in a container, can be written but not replaced.
+  return fs::rename(path, name) ? fs::copy_file(path, name) : std::error_code();
 }
 
 } // namespace lathe

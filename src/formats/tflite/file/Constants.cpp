@@ -13,7 +13,6 @@
 #include <condition_variable>
 #include <fcntl.h>
 #include <future>
-#include <unistd.h>
 
 namespace lathe::tflite::writer {
 namespace {
@@ -31,33 +30,39 @@ constexpr unsigned kMostThreads = 8;
 class PlacedFile {
 public:
   PlacedFile(const std::string &staged, StringRef path)
-      : path(path), descriptor(open(staged.c_str(), O_WRONLY | O_CLOEXEC)) {
-    require(descriptor >= 0);
-  }
-  PlacedFile(const PlacedFile &) = delete;
-  ~PlacedFile() { close(descriptor); }
+      : path(path), descriptor(opened(staged)),
+        stream(descriptor, /*shouldClose=*/true, /*unbuffered=*/true) {}
+  ~PlacedFile() { stream.clear_error(); }
 
   /// Spares the file system its bookkeeping for each page. It is only advice.
-  void reserve(uint64_t size) const { fallocate(descriptor, 0, 0, size); }
-  void resize(uint64_t size) const { require(ftruncate(descriptor, size) == 0); }
+  void reserve(uint64_t size) const {
+#ifdef FALLOC_FL_KEEP_SIZE
+    fallocate(descriptor, 0, 0, size);
+#endif
+  }
+  void resize(uint64_t size) const { require(llvm::sys::fs::resize_file(descriptor, size)); }
 
   void write(uint64_t offset, StringRef bytes) const {
-    while (!bytes.empty()) {
-      ssize_t written = pwrite(descriptor, bytes.data(), bytes.size(), offset);
-      require(written > 0);
-      offset += written;
-      bytes = bytes.drop_front(written);
-    }
+    std::scoped_lock lock(mutex);
+    stream.seek(offset);
+    stream << bytes;
+    require(stream.error());
   }
 
 private:
-  void require(bool holds) const {
-    if (std::error_code error = llvm::errnoAsErrorCode(); !holds)
-      refuse("cannot write {0}: {1}", quoted(path), error.message());
+  int opened(const std::string &staged) const {
+    int made = -1;
+    require(llvm::sys::fs::openFileForWrite(staged, made, llvm::sys::fs::CD_OpenExisting));
+    return made;
+  }
+  void require(std::error_code error) const {
+    LATHE_REQUIRE(!error, "cannot write {0}: {1}", quoted(path), error.message());
   }
 
   StringRef path;
   int descriptor;
+  mutable std::mutex mutex;
+  mutable llvm::raw_fd_ostream stream;
 };
 
 using Digest = llvm::BLAKE3Result<>;
