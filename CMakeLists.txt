@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/Compiler.cmake)
-project(Tensorlathe VERSION 0.1.0 LANGUAGES C CXX)
+project(Tensorlathe VERSION 0.2.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -32,7 +32,7 @@ add_subdirectory(tools/fuzz)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 include(cmake/Install.cmake)
 
-option(LATHE_PYTHON "Build the Python package's module, with Python_EXECUTABLE's nanobind" OFF)
+option(LATHE_PYTHON "Build the Python package's module" OFF)
 if(LATHE_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,3 +1,9 @@
+# Where the compiler and the libraries come from: debian, or conda, which needs no root.
+FROM ?= $(if $(shell grep -s VERSION_CODENAME=bookworm /etc/os-release),debian,conda)
+ifeq ($(FROM),conda)
+export PATH := $(abspath .conda/bin):$(PATH)
+endif
+
 BIN := .venv/bin
 PYTHON_READY := .venv/requirements.txt
 TORCH_READY := .venv/torch/ready
@@ -12,21 +18,37 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 # Files that git tracks, or would.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build setup module wheel unit-tests test sanitized-build sanitize sanitize-sample fuzz demo bench sweep lint format
+.PHONY: build setup module wheel release unit-tests test sanitized-build sanitize sanitize-sample fuzz demo bench sweep lint format
+.PHONY: from-debian from-conda micromamba
 
 build: build/build.ninja
 	cmake --build build
 
-build/build.ninja:
+build/build.ninja: | from-$(FROM)
 	cmake --preset default
 
-# Debian's packages, and then Python's in .venv. lathe itself needs no Python.
-setup:
-	scripts/install-packages
-	$(MAKE) $(PYTHON_READY) $(VULKAN_READY) $(TORCH_READY)
+from-debian:
+	@scripts/install-packages build
 
-$(PYTHON_READY): requirements.txt tests/old_runtimes.txt
-	test -x $(BIN)/pip || python3 -m venv .venv
+from-conda: .conda/bin/mlir-tblgen
+.conda/bin/mlir-tblgen: | micromamba
+	scripts/install-from-conda $(abspath .conda)
+
+# As packages-test, for the jobs that scripts/install-packages knows.
+packages-%:
+	@scripts/install-packages build $*
+
+micromamba:
+	@command -v micromamba >/dev/null || { echo "error: this needs micromamba, the one-file" \
+	  "installer of conda-forge's packages: see https://mamba.readthedocs.io" >&2; exit 1; }
+
+$(BIN)/pip: | from-$(FROM)
+	python3 -m venv .venv
+
+# All that the tests need. lathe itself needs no Python.
+setup: micromamba packages-test $(PYTHON_READY) $(VULKAN_READY) $(TORCH_READY)
+
+$(PYTHON_READY): requirements.txt tests/old_runtimes.txt | $(BIN)/pip
 	$(BIN)/pip install --no-deps --disable-pip-version-check -r requirements.txt
 	rm -rf .venv/old
 	grep -v '^#' tests/old_runtimes.txt | while read -r runtime others; do \
@@ -38,7 +60,7 @@ $(PYTHON_READY): requirements.txt tests/old_runtimes.txt
 # PyPI's build of PyTorch needs CUDA's libraries, so the tests take conda-forge's for the CPU. Its
 # Python is Debian's version, so that it can load the package's compiled part. Of scikit-image,
 # only the photographs are used.
-$(TORCH_READY): | $(PYTHON_READY)
+$(TORCH_READY): | micromamba $(PYTHON_READY)
 	rm -rf $(@D)
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python=3.11 pytorch-cpu=2.13 'torchvision=*=cpu*'
 	$(@D)/bin/pip install --disable-pip-version-check timm==1.0.32 transformers==5.27.1 \
@@ -47,7 +69,7 @@ $(TORCH_READY): | $(PYTHON_READY)
 	touch $@
 
 # Debian's Mesa is too old for LiteRT's GPU accelerator, so the tests take conda-forge's software driver.
-$(VULKAN_READY): | $(PYTHON_READY)
+$(VULKAN_READY): | micromamba $(PYTHON_READY)
 	rm -rf $(@D)
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge mesa-lavapipe
 	touch $@
@@ -56,9 +78,10 @@ $(VULKAN_READY): | $(PYTHON_READY)
 module: build/build.ninja $(PYTHON_READY)
 	cmake -B build -DLATHE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python) --log-level=WARNING
 	cmake --build build
+	rm -f python/tensorlathe/_native*.so
 	cmake --install build --component python --prefix python
 
-# A wheel in dist/ that needs nothing but NumPy. It reuses what the other targets compiled, and
+# A wheel in dist/ for systems as new as this one, which needs nothing but NumPy. It reuses what the other targets compiled, and
 # then takes its own settings out of their cache.
 wheel: module
 	rm -rf build/wheel
@@ -66,15 +89,27 @@ wheel: module
 	cmake -B build -U CMAKE_INSTALL_PREFIX -U 'SKBUILD*' --log-level=WARNING
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair -w dist build/wheel/*.whl
 
-unit-tests: build/build.ninja
+# The static program and the wheel for each processor, in dist/, tested on glibc 2.28.
+PROCESSORS ?= x86_64 aarch64
+release: micromamba packages-release setup $(PROCESSORS:%=build/release/%/ready)
+	for processor in $(PROCESSORS); do release/build $$processor build/release/$$processor || exit; done
+	$(BIN)/pytest -q tests/release -k "$(subst $() , or ,$(PROCESSORS))"
+
+build/release/%/ready: release/sysroot
+	release/sysroot $* $(@D)
+	touch $@
+
+# The folder is configured again, in case GoogleTest has only now been installed.
+unit-tests: packages-test build/build.ninja
+	cmake -B build --log-level=WARNING
 	cmake --build build --target lathe-unit-tests
 
-test: wheel unit-tests $(TORCH_READY) $(VULKAN_READY)
+test: setup wheel unit-tests
 	build/bin/lathe-unit-tests --gtest_brief=1
 	$(BIN)/lit -sv tests
 	$(PYTEST)
 
-$(SANITIZED)/build.ninja:
+$(SANITIZED)/build.ninja: | packages-sanitize
 	cmake --preset sanitize
 
 sanitized-build: $(SANITIZED)/build.ninja
@@ -82,11 +117,11 @@ sanitized-build: $(SANITIZED)/build.ninja
 
 # The tests of the command, on a build with sanitizers. They include each finding of the fuzzer.
 sanitize: export LATHE = $(abspath $(SANITIZED)/bin/lathe)
-sanitize: sanitized-build $(PYTHON_READY) $(VULKAN_READY)
+sanitize: packages-test sanitized-build $(PYTHON_READY) $(VULKAN_READY)
 	$(BIN)/lit -sv tests
 	$(PYTEST) -m "not release" --ignore tests/python
 
-$(QUICK)/build.ninja:
+$(QUICK)/build.ninja: | packages-sanitize packages-test
 	cmake --preset sanitize-quick
 
 # The unit tests and a sample of the others, with sanitizers, on a build that is quick to compile.
@@ -102,14 +137,15 @@ fuzz: sanitized-build build/fuzz/models/ready
 	$(BIN)/python -m tools.fuzz $(FUZZ)
 
 # The seeds are the models that the tests write.
-build/fuzz/models/ready: | build $(TORCH_READY) $(VULKAN_READY)
+build/fuzz/models/ready: | build setup
 	mkdir -p build/fuzz
 	$(PYTEST) --basetemp $(@D) -m "not release" --ignore tests/python
 	$(PYTEST) --basetemp $(@D)/pytorch tests/pytorch
 	touch $@
 
 demo: export TF_CPP_MIN_LOG_LEVEL = 3
-demo: build $(PYTHON_READY)
+demo: build $(BIN)/pip
+	$(BIN)/pip install -q --disable-pip-version-check -c requirements.txt tensorflow-cpu ai-edge-litert
 	$(BIN)/python examples/train_shapes.py $(DEMO)
 	build/bin/lathe convert $(DEMO)/saved_model -o $(DEMO)/shapes.tflite
 	$(BIN)/python examples/classify_shapes.py $(DEMO)
@@ -121,12 +157,12 @@ $(BENCH_TORCH)/ready: | $(TORCH_READY)
 	touch $@
 
 # SWEEP takes its flags, as in `make sweep SWEEP=--again`.
-sweep: build $(PYTHON_READY) $(BENCH_TORCH)/ready
+sweep: setup build $(BENCH_TORCH)/ready
 	$(BIN)/python -m bench.pytorch.sweep $(SWEEP)
 
 # BENCH takes its flags, as in `make bench BENCH="--parts ops weights"`.
 bench: export TF_CPP_MIN_LOG_LEVEL = 3
-bench: build $(PYTHON_READY) $(BENCH_TORCH)/ready
+bench: setup build $(BENCH_TORCH)/ready
 	$(BIN)/python -m bench.speed $(BENCH)
 
 $(BENCH_ENV)/ready: requirements.txt bench/requirements.txt
@@ -147,14 +183,14 @@ bench-quantization: build $(BENCH_ENV)/transformers4/ready $(TORCH_READY)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BENCH_ENV)/bin/python -m bench.quantization
 
 # clang-tidy reads the headers that the build generates, and its cache the build's lists of them.
-lint: module unit-tests
+lint: packages-lint module unit-tests
 	@echo clang-format; clang-format-22 --dry-run --Werror $(call files,'*.cpp' '*.h')
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy $(call files,'*.py' '*.pyi' ':!tests')
 	@$(BIN)/python scripts/tidy.py $(call files,'*.cpp')
 
-format: $(PYTHON_READY)
+format: packages-lint $(PYTHON_READY)
 	@clang-format-22 -i $(call files,'*.cpp' '*.h')
 	$(BIN)/ruff format
 

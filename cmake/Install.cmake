@@ -5,8 +5,7 @@ include(GNUInstallDirs)
 # The library holds its own MLIR, and shows only the functions of include/lathe/Lathe.h.
 add_library(tensorlathe SHARED $<TARGET_OBJECTS:lathe-driver>)
 target_link_libraries(tensorlathe PRIVATE ${SHARED_STAND_INS} lathe-driver)
-target_link_options(tensorlathe PRIVATE -fuse-ld=lld -Wl,--gc-sections
-                    -Wl,--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+lathe_export_only(tensorlathe ${CMAKE_CURRENT_LIST_DIR}/exports.map "__Z*5lathe*")
 target_compile_features(tensorlathe INTERFACE cxx_std_20)
 # The options and the report are plain structs, so each minor release may change their layout.
 set_target_properties(tensorlathe PROPERTIES EXPORT_NAME lathe VERSION ${PROJECT_VERSION}

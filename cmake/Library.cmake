@@ -8,7 +8,7 @@ add_compile_options(-Wall -Wextra -ferror-limit=8 -Wno-unused-parameter -Wno-sig
                     -ffunction-sections -fdata-sections -fvisibility=hidden -ffp-contract=off
                     "SHELL:-Xclang -fno-pch-timestamp")
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-include_directories(SYSTEM ${LATHE_GENERATED} ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+include_directories(SYSTEM ${LATHE_GENERATED} ${MLIR_INCLUDE_DIR})
 
 # lathe_library(NAME [DEPENDENCY...]) makes lathe-NAME from every .cpp file below this folder.
 # From ir/ on, which declares it, folders share a precompiled header.
@@ -21,6 +21,16 @@ function(lathe_library name)
   endif()
 endfunction()
 
+# lathe_export_only(TARGET FILE.map PATTERN) hides a shared library's other symbols, and drops what
+# they alone need. The pattern is for macOS. Windows hides them by itself.
+function(lathe_export_only target map pattern)
+  if(APPLE)
+    target_link_options(${target} PRIVATE -Wl,-dead_strip -Wl,-exported_symbol,${pattern})
+  elseif(UNIX)
+    target_link_options(${target} PRIVATE -Wl,--gc-sections -Wl,--version-script=${map})
+  endif()
+endfunction()
+
 # lathe_tablegen(NAME FILE.td OUTPUT FLAG... [TARGET OWNER]) writes OUTPUT, to be included as
 # "NAME/OUTPUT". It is built with OWNER, by default lathe-NAME.
 function(lathe_tablegen name source output)
@@ -30,7 +40,7 @@ function(lathe_tablegen name source output)
   add_custom_command(
     OUTPUT ${file}
     COMMAND ${MLIR_TBLGEN} ${arg_UNPARSED_ARGUMENTS} -I ${PROJECT_SOURCE_DIR}/src
-            -I ${LLVM_INCLUDE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+            -I ${MLIR_INCLUDE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
             --write-if-changed -o ${file} -d ${file}.d
     DEPENDS ${source}
     DEPFILE ${file}.d)

@@ -1,95 +1,81 @@
 // The module tensorlathe._native: the library, and the command, within Python's process.
+#include "Object.h"
+
 #include "CommandLine.h"
 #include "OptionTable.h"
 #include "lathe/Lathe.h"
 #include "support/Refusal.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
-#include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
+#include <span>
 
-namespace nb = nanobind;
-
-namespace lathe {
+namespace lathe::python {
 namespace {
 
 /// A path, or else what `str` gives, in the file system's encoding.
-std::string encoded(nb::handle value) {
-  bool isPath = nb::isinstance<nb::bytes>(value) || nb::hasattr(value, "__fspath__");
+std::string encoded(const Object &value) {
+  bool isPath = PyBytes_Check(value.get()) || PyObject_HasAttrString(value.get(), "__fspath__");
   PyObject *bytes = nullptr;
-  if (!PyUnicode_FSConverter((isPath ? nb::borrow(value) : nb::str(value)).ptr(), &bytes))
-    throw nb::python_error();
-  return nb::steal<nb::bytes>(bytes).c_str();
+  PyUnicode_FSConverter((isPath ? value : Object::taken(PyObject_Str(value.get()))).get(), &bytes);
+  return std::string(Object::taken(bytes).bytes());
 }
 
-/// A model's names need not be UTF-8.
-nb::object decoded(const std::string &text) {
-  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
-}
-
-nb::object decodedPath(const std::string &path) {
-  return nb::module_::import_("os").attr("fsdecode")(nb::bytes(path.data(), path.size()));
-}
-
-nb::tuple decodedAll(ArrayRef<std::string> texts) {
-  nb::list all;
-  for (const std::string &text : texts)
-    all.append(decoded(text));
-  return nb::tuple(all);
+Object decodedPath(const std::string &path) {
+  return Object::taken(PyUnicode_DecodeFSDefaultAndSize(path.data(), std::ssize(path)));
 }
 
 // In Python, an array is its name, NumPy's name for its type, its shape and its row-major bytes.
-std::vector<Array> toArrays(nb::handle packed) {
-  using Packed = std::tuple<std::string, std::string, std::vector<int64_t>, nb::bytes>;
+std::vector<Array> toArrays(const Object &packed) {
+  auto textOf = [](const Object &text) { return std::string(text.attr("encode")().bytes()); };
   std::vector<Array> arrays;
-  for (const auto &[name, dtype, shape, bytes] : nb::cast<std::vector<Packed>>(packed)) {
-    auto *start = static_cast<const std::byte *>(bytes.data());
-    arrays.push_back({name, dtype, shape, {start, start + bytes.size()}});
+  for (const Object &one : packed.items()) {
+    auto shape = llvm::map_to_vector(one[2].items(), std::mem_fn(&Object::toInteger));
+    Object content = one[3];
+    auto bytes = std::as_bytes(std::span(content.bytes()));
+    arrays.push_back({textOf(one[0]),
+                      textOf(one[1]),
+                      {shape.begin(), shape.end()},
+                      {bytes.begin(), bytes.end()}});
   }
   return arrays;
 }
 
-nb::list fromArrays(ArrayRef<Array> arrays) {
-  nb::list packed;
-  for (const auto &[name, dtype, shape, bytes] : arrays)
-    packed.append(
-        nb::make_tuple(decoded(name), dtype, shape, nb::bytearray(bytes.data(), bytes.size())));
+Object fromArrays(ArrayRef<Array> arrays) {
+  std::vector<Object> packed;
+  for (const auto &[name, dtype, shape, bytes] : arrays) {
+    auto *start = reinterpret_cast<const char *>(bytes.data());
+    Object content = Object::taken(PyByteArray_FromStringAndSize(start, std::ssize(bytes)));
+    packed.push_back(Object::tuple(name, dtype, shape, content));
+  }
   return packed;
 }
 
-void give(const Take<> &take, nb::handle value) {
-  if (nb::bool_(value))
+void give(const Take<> &take, const Object &value) {
+  if (value.isTrue())
     take();
 }
 
-void give(const Take<double> &take, nb::handle value) {
-  take(static_cast<double>(nb::float_(value)));
-}
-void give(const Take<std::string> &take, nb::handle value) { take(encoded(value)); }
-void requirePair(nb::handle pair, const char *example) {
-  if (nb::isinstance<nb::str>(pair))
+void give(const Take<double> &take, const Object &value) { take(value.toFloat()); }
+void give(const Take<std::string> &take, const Object &value) { take(encoded(value)); }
+void requirePair(const Object &pair, const char *example) {
+  if (pair.isText())
     throw UsageError(std::string("a mapping is needed, as in ") + example);
 }
 
-void give(const Take<StateEdge> &take, nb::handle pair) {
+void give(const Take<StateEdge> &take, const Object &pair) {
   requirePair(pair, "state={'h': 'next_h'}");
   take({encoded(pair[0]), encoded(pair[1])});
 }
 
-void give(const Take<InputChoice> &take, nb::handle pair) {
+void give(const Take<InputChoice> &take, const Object &pair) {
   requirePair(pair, "shapes={'x': (1, None)}");
   InputChoice choice{encoded(pair[0])};
-  if (nb::object shape = pair[1]; nb::isinstance<nb::str>(shape)) {
+  if (Object shape = pair[1]; shape.isText()) {
     choice.shape = parseShape(encoded(shape));
-  } else if (!shape.is_none()) {
+  } else if (!shape.isNone()) {
     choice.shape.emplace();
-    for (nb::handle size : shape) {
-      int64_t known = size.is_none() ? -1 : nb::cast<int64_t>(size);
+    for (const Object &size : shape.items()) {
+      int64_t known = size.isNone() ? -1 : size.toInteger();
       choice.shape->push_back(known == -1 ? kUnknownSize : known);
     }
   }
@@ -97,18 +83,19 @@ void give(const Take<InputChoice> &take, nb::handle pair) {
 }
 
 /// `settings` has a list of values for each flag.
-void giveAll(ArrayRef<Option> table, const nb::dict &settings) {
+void giveAll(ArrayRef<Option> table, const Object &settings) {
   for (const Option &row : table) {
-    nb::object values = settings.attr("get")(row.flag, nb::list());
-    if (nb::len(values) > 1 && !row.repeats)
+    std::vector<Object> values = settings.attr("get")(row.flag, Object::tuple()).items();
+    if (values.size() > 1 && !row.repeats)
       throw UsageError(format("{0} takes one value", row.flag));
-    for (nb::handle value : values) {
+    for (const Object &value : values) {
       try {
         std::visit([&](const auto &take) { give(take, value); }, row.take);
       } catch (const Refusal &) {
         throw;
       } catch (const std::exception &) {
-        throw UsageError(format("{0} cannot take {1}", row.flag, encoded(nb::repr(value))));
+        throw UsageError(format("{0} cannot take {1}", row.flag,
+                                encoded(Object::taken(PyObject_Repr(value.get())))));
       }
     }
   }
@@ -119,26 +106,26 @@ class Bridge {
 public:
   /// Calls Python. An exception there stops the compiler, and is kept.
   auto inPython(auto step) {
-    nb::gil_scoped_acquire gil;
+    WithGil gil;
     try {
       return step();
-    } catch (const nb::python_error &) {
+    } catch (const Raised &) {
       raised = std::current_exception();
       throw Interrupted();
     }
   }
 
   bool shouldStop() {
-    nb::gil_scoped_acquire gil;
+    WithGil gil;
     if (!raised && PyErr_CheckSignals() != 0)
-      raised = std::make_exception_ptr(nb::python_error());
+      raised = std::make_exception_ptr(Raised());
     return raised != nullptr;
   }
 
   /// Calls the compiler without the GIL, and raises what Python has raised meanwhile.
   auto outsidePython(auto step) {
     try {
-      auto result = (nb::gil_scoped_release(), step());
+      auto result = (WithoutGil(), step());
       if (!raised)
         return result;
     } catch (const std::exception &) {
@@ -148,60 +135,62 @@ public:
     std::rethrow_exception(raised);
   }
 
-  template <typename Options> Options options(nb::handle source, const nb::dict &settings) {
+  template <typename Options> Options options(const Object &source, const Object &settings) {
     Options options;
     giveAll(optionTable(options), settings);
-    auto originOf = [](nb::handle one) {
-      nb::object original = one.attr("original");
-      return original.is_none() ? std::string() : encoded(original);
+    auto originOf = [](const Object &one) {
+      Object original = one.attr("original");
+      return original.isNone() ? std::string() : encoded(original);
     };
     options.model = encoded(source.attr("path"));
     options.origin = originOf(source);
-    for (auto [key, part] : nb::cast<nb::dict>(source.attr("parts")))
-      options.models.push_back({encoded(key), encoded(part.attr("path")), originOf(part),
-                                !nb::cast<nb::frozenset>(part.attr("tensors")).empty()});
+    for (const Object &entry : source.attr("parts").attr("items")().items()) {
+      Object part = entry[1];
+      options.models.push_back({encoded(entry[0]), encoded(part.attr("path")), originOf(part),
+                                part.attr("tensors").isTrue()});
+    }
     options.shouldStop = [this] { return shouldStop(); };
     return options;
   }
 
-  void follow(nb::handle progress, std::string_view task, int64_t done, int64_t total) {
-    nb::gil_scoped_acquire gil;
+  void follow(const Object &progress, std::string_view task, int64_t done, int64_t total) {
+    WithGil gil;
     try {
       if (!raised)
         progress(task, done, total);
-    } catch (const nb::python_error &) {
+    } catch (const Raised &) {
       raised = std::current_exception();
     }
   }
 
-  std::optional<quant::Sample> nextSample(nb::handle samples) {
+  std::optional<quant::Sample> nextSample(const Object &samples) {
     return inPython([&] {
-      nb::object next = nb::builtins()["next"](samples, nb::none());
-      return next.is_none() ? std::nullopt
-                            : std::optional(quant::Sample{encoded(next[0]), toArrays(next[1])});
+      Object next = Object::imported("builtins").attr("next")(samples, Object());
+      return next.isNone() ? std::nullopt
+                           : std::optional(quant::Sample{encoded(next[0]), toArrays(next[1])});
     });
   }
 
-  RuntimeCall load(nb::handle runtime, const std::string &path, const std::string &signature) {
-    return keep([&] { return runtime(decodedPath(path), decoded(signature)); });
+  RuntimeCall load(const Object &runtime, const std::string &path, const std::string &signature) {
+    return keep([&] { return runtime(decodedPath(path), signature); });
   }
 
-  std::optional<FoundRuntime> findRuntime(nb::handle runtimes, const StagedModel &model) {
+  std::optional<FoundRuntime> findRuntime(const Object &runtimes, const StagedModel &model) {
     return inPython([&]() -> std::optional<FoundRuntime> {
-      nb::list files;
+      std::vector<Object> files;
       for (const auto &[path, staged] : model.files)
-        files.append(nb::make_tuple(decodedPath(path), decodedPath(staged)));
-      found = runtimes(model.format, model.device, decoded(model.report), files);
-      if (found.is_none())
+        files.push_back(Object::tuple(decodedPath(path), decodedPath(staged)));
+      found = runtimes(model.format, model.device, model.report, files);
+      if (found.isNone())
         return std::nullopt;
       return FoundRuntime{encoded(found[0]), [this](const std::string &signature) {
-                            return keep([&] { return found[1](decoded(signature)); });
+                            return keep([&] { return found[1](signature); });
                           }};
     });
   }
 
 private:
-  RuntimeCall keep(function_ref<nb::object()> loadSignature) {
+  RuntimeCall keep(function_ref<Object()> loadSignature) {
     inPython([&] { loaded = loadSignature(); });
     return [this](const std::vector<Array> &inputs) {
       return inPython([&] { return toArrays(loaded(fromArrays(inputs))); });
@@ -210,46 +199,45 @@ private:
 
   std::exception_ptr raised;
   /// The runtime and the signature that are being verified.
-  nb::object found, loaded;
+  Object found, loaded;
 };
 
-nb::tuple convertModel(nb::handle source, nb::handle output, const nb::dict &settings,
-                       nb::handle samples, nb::handle inputs, nb::handle runtime,
-                       nb::handle runtimes, nb::handle progress) {
+Object convertModel(const Object &source, const Object &output, const Object &settings,
+                    const Object &samples, const Object &inputs, const Object &runtime,
+                    const Object &runtimes, const Object &progress) {
   Bridge bridge;
   auto options = bridge.options<ConvertOptions>(source, settings);
   options.output = encoded(output);
-  if (!samples.is_none())
+  if (!samples.isNone())
     options.quantization.nextSample = std::bind_front(&Bridge::nextSample, &bridge, samples);
-  if (!inputs.is_none())
+  if (!inputs.isNone())
     options.verify.value().inputs = toArrays(inputs);
-  if (!runtime.is_none())
+  if (!runtime.isNone())
     options.verify.value().runtime = std::bind_front(&Bridge::load, &bridge, runtime);
   if (options.verify)
     options.verify->findRuntime = std::bind_front(&Bridge::findRuntime, &bridge, runtimes);
-  if (!progress.is_none())
+  if (!progress.isNone())
     options.onProgress = std::bind_front(&Bridge::follow, &bridge, progress);
   Report report = bridge.outsidePython([&] { return convert(options); });
-  return nb::make_tuple(decoded(toText(report)), decoded(toJson(report)), decodedAll(report.notes),
-                        decodedAll(report.warnings));
+  return Object::tuple(toText(report), toJson(report), report.notes, report.warnings);
 }
 
-nb::list runModel(nb::handle source, const nb::dict &settings, nb::handle inputs) {
+Object runModel(const Object &source, const Object &settings, const Object &inputs) {
   Bridge bridge;
   auto options = bridge.options<RunOptions>(source, settings);
-  if (!inputs.is_none())
+  if (!inputs.isNone())
     options.inputs = toArrays(inputs);
   return fromArrays(bridge.outsidePython([&] { return run(options); }).outputs);
 }
 
-nb::object inspectModel(nb::handle source, const nb::dict &settings) {
+Object inspectModel(const Object &source, const Object &settings) {
   Bridge bridge;
   auto options = bridge.options<ModelOptions>(source, settings);
-  return decoded(toJson(bridge.outsidePython([&] { return inspect(options); })));
+  return toJson(bridge.outsidePython([&] { return inspect(options); }));
 }
 
-int runCommand(const std::vector<nb::handle> &words, nb::handle exportModel, nb::handle runtimes) {
-  auto owned = llvm::map_to_vector(words, encoded);
+int runCommand(const Object &words, const Object &exportModel, const Object &runtimes) {
+  auto owned = llvm::map_to_vector(words.items(), encoded);
   auto argv = llvm::map_to_vector(owned, [](std::string &word) { return word.data(); });
   Bridge bridge;
   auto exported = [&](const std::string &path) {
@@ -272,47 +260,49 @@ std::vector<std::string> flagsOfConvert() {
 [[noreturn]] void raiseAsRefusal(const std::exception &error) {
   auto *unsupported = dynamic_cast<const UnsupportedOps *>(&error);
   bool isUsage = dynamic_cast<const UsageError *>(&error);
-  nb::module_ errors = nb::module_::import_("tensorlathe._errors");
-  nb::object kind = errors.attr(unsupported ? "UnsupportedOps"
-                                : isUsage   ? "UsageError"
-                                            : "Refusal");
-  nb::object refusal = kind(decoded(currentErrorText()));
+  Object errors = Object::imported("tensorlathe._errors");
+  Object kind = errors.attr(unsupported ? "UnsupportedOps" : isUsage ? "UsageError" : "Refusal");
+  Object refusal = kind(currentErrorText());
   if (unsupported) {
-    nb::list ops;
+    std::vector<Object> ops;
     for (const UnsupportedOp &op : unsupported->ops)
-      ops.append(
-          errors.attr("UnsupportedOp")(*decodedAll({op.kind, op.name, op.types, op.reason})));
-    refusal.attr("ops") = nb::tuple(ops);
-    refusal.attr("notes") = decodedAll(unsupported->notes);
+      ops.push_back(errors.attr("UnsupportedOp")(op.kind, op.name, op.types, op.reason));
+    refusal.setAttr("ops", ops);
+    refusal.setAttr("notes", unsupported->notes);
   }
-  PyErr_SetObject(kind.ptr(), refusal.ptr());
-  throw nb::python_error();
+  PyErr_SetObject(kind.get(), refusal.get());
+  throw Raised();
 }
 
-/// A translator that is registered with nanobind would also get the exceptions of other modules.
-template <typename Result, typename... Args> auto refusing(Result (*function)(Args...)) {
-  return [function](Args... args) {
+template <typename Result, typename... Parameters>
+Object calledWith(Result (*function)(Parameters...), const std::vector<Object> &arguments) {
+  return [&]<size_t... place>(std::index_sequence<place...>) {
+    return function(arguments.at(place)...);
+  }(std::index_sequence_for<Parameters...>());
+}
+
+template <auto function> PyObject *entryOf(PyObject *, PyObject *arguments) {
+  try {
     try {
-      return function(args...);
-    } catch (const nb::python_error &) {
+      return Py_NewRef(calledWith(function, Object::borrowed(arguments).items()).get());
+    } catch (const Raised &) {
       throw;
     } catch (const std::exception &error) {
       raiseAsRefusal(error);
     }
-  };
+  } catch (const Raised &error) {
+    error.raiseAgain();
+    return nullptr;
+  }
 }
+
+PyMethodDef functions[] = {
+    {"convert", entryOf<convertModel>, METH_VARARGS}, {"run", entryOf<runModel>, METH_VARARGS},
+    {"inspect", entryOf<inspectModel>, METH_VARARGS}, {"main", entryOf<runCommand>, METH_VARARGS},
+    {"flags", entryOf<flagsOfConvert>, METH_VARARGS}, {}};
+PyModuleDef module = {PyModuleDef_HEAD_INIT, "_native", nullptr, 0, functions};
 
 } // namespace
-} // namespace lathe
+} // namespace lathe::python
 
-NB_MODULE(_native, module) {
-  using namespace lathe;
-  using namespace nb::literals;
-  module.def("convert", refusing(convertModel), "source"_a, "output"_a, "settings"_a,
-             "samples"_a.none(), "inputs"_a.none(), "runtime"_a.none(), "runtimes"_a,
-             "progress"_a.none());
-  module.def("run", refusing(runModel), "source"_a, "settings"_a, "inputs"_a.none());
-  module.def("inspect", refusing(inspectModel));
-  module.def("main", refusing(runCommand));
-  module.def("flags", flagsOfConvert);
-}
+PyMODINIT_FUNC PyInit__native() { return PyModuleDef_Init(&lathe::python::module); }

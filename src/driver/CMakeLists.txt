@@ -1,4 +1,4 @@
-lathe_library(driver lathe-verify lathe-formats MLIROptLib LLVMRemarks)
+lathe_library(driver lathe-verify lathe-formats)
 
 # embed(OUTPUT FILE...) joins files of page/ into a string literal, to be included as "driver/OUTPUT".
 function(embed output)

@@ -1,1 +1,1 @@
-lathe_library(format lathe-quantize lathe-spmd ${FARMHASH_LIBRARY})
+lathe_library(format lathe-quantize lathe-spmd)

@@ -1,15 +1,14 @@
 #include "format/PortOrder.h"
 
 #include "ir/dialect/TensorName.h"
-
-#include <farmhash.h>
+#include "support/Fingerprint.h"
 
 namespace lathe {
 
 static Ints orderOf(ArrayRef<Port> ports, ArrayRef<std::string> named) {
   auto keys = llvm::map_to_vector(ports, [&](const Port &port) {
     auto isPort = [&](StringRef name) { return isSameTensorName(name, port.name); };
-    return std::pair(llvm::find_if(named, isPort) - named.begin(), util::Fingerprint64(port.name));
+    return std::pair(llvm::find_if(named, isPort) - named.begin(), fingerprintOf(port.name));
   });
   Ints order = range(ports.size());
   llvm::sort(order,

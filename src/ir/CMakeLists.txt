@@ -2,7 +2,7 @@ file(CONFIGURE OUTPUT ${LATHE_GENERATED}/Precompiled.cpp CONTENT "")
 add_library(lathe-precompiled OBJECT ${LATHE_GENERATED}/Precompiled.cpp)
 target_precompile_headers(lathe-precompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 
-lathe_library(ir lathe-tensor MLIRIR MLIRFuncDialect MLIRSideEffectInterfaces MLIRTransformUtils)
+lathe_library(ir lathe-tensor)
 
 # The generated op classes are compiled in parts, each of which takes a few seconds.
 set(parts 8)

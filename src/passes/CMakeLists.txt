@@ -1,1 +1,1 @@
-lathe_library(passes lathe-run MLIRPass MLIRTransforms)
+lathe_library(passes lathe-run)

@@ -1,2 +1,2 @@
-lathe_library(support MLIRSupport LLVMSupport Threads::Threads)
+lathe_library(support lathe-mlir Threads::Threads)
 target_link_libraries(lathe-support PRIVATE protobuf::libprotobuf ${ARCHIVE_LIBRARIES})

@@ -82,10 +82,10 @@ def test_example_links_the_installed_library(tmp_path, prefix):
     assert done.returncode == 1 and "in the way: sin" in done.stderr
 
 
-@pytest.mark.parametrize("lack", ["DISABLE_FIND_PACKAGE_MLIR=ON", "IGNORE_PATH=/usr/bin;/bin"])
+@pytest.mark.parametrize("lack", ["/usr/lib/llvm-22/include", "/usr/bin;/bin"])
 def test_source_build_without_mlir_or_clang_says_what_to_install(tmp_path, lack):
     make = f"-DCMAKE_MAKE_PROGRAM={shutil.which('make')}"
-    command = ["cmake", "-S", ROOT, "-B", tmp_path, make, f"-DCMAKE_{lack}"]
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, make, f"-DCMAKE_IGNORE_PATH={lack}"]
     done = subprocess.run(command, capture_output=True, text=True, env={"PATH": "/usr/bin"})
     assert done.returncode != 0
     assert "MLIR 22" in done.stderr

@@ -125,3 +125,11 @@ def test_jax_function_keeps_its_own_order():
     shapes, got = by_index(converter.convert())
     assert shapes == [(1, 2), (1, 1)]
     assert_close(got, np.stack([floats(1, 2) * i - floats(1, 1) for i in range(12)]))
+
+
+def test_names_of_any_length_are_in_the_order_of_their_fingerprints():
+    names = [("output_of_a_layer_" * 12)[:length] for length in [*range(1, 70), 127, 128, 129, 200]]
+    module = tf.Module()
+    module.call = tf.function(lambda x: {name: x * tf.ones(len(name)) for name in names})
+    function = module.call.get_concrete_function(tf.TensorSpec([1]))
+    check("from_concrete_functions", [function], module)

@@ -1,5 +1,6 @@
 """The wheel of `make wheel`, in an environment that has only NumPy besides."""
 
+import platform
 import subprocess
 import sys
 import sysconfig
@@ -17,7 +18,9 @@ def test_wheel_is_small_and_needs_no_other_library(tmp_path):
     def run(*words):
         return subprocess.check_output(words, cwd=tmp_path, env={}, text=True)
 
-    wheel = max((ROOT / "dist").glob("*.whl"), key=lambda path: path.stat().st_mtime)
+    wheel = max(
+        (ROOT / "dist").glob(f"*{platform.machine()}.whl"), key=lambda path: path.stat().st_mtime
+    )
     assert wheel.stat().st_size < 15e6
     venv.create(home := tmp_path / "env")
     run(sys.executable, "-m", "pip", "--python", home, "install", "--no-deps", "--no-index", wheel)
@@ -36,4 +39,4 @@ def test_wheel_is_small_and_needs_no_other_library(tmp_path):
     }
     assert outside <= {"libc", "libm", "libstdc++", "libgcc_s", "libz"}
     assert (packages / "tensorlathe/py.typed").exists()
-    assert list(packages.glob("tensorlathe/notices/nanobind*"))
+    assert list(packages.glob("tensorlathe/notices/llvm*"))

@@ -1,61 +1,20 @@
-// The static program.
+// The program.
 #include "CommandLine.h"
+#include "OutOfMemory.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
-#include <malloc.h>
+#include <cstdio>
 #include <mutex>
-#include <sys/mman.h>
-#include <unistd.h>
 
-/// MLIR uses what `malloc` gives unchecked, LLVM aborts, and neither can be unwound. So the program
-/// ends where memory does, with its temporary files removed.
-[[noreturn]] static void endForWantOfMemory() {
+void lathe::endForWantOfMemory() {
   static std::mutex firstThread;
   firstThread.lock();
   llvm::sys::RunInterruptHandlers();
-  std::ignore = write(STDERR_FILENO, "error: ", 7);
-  std::ignore = write(STDERR_FILENO, lathe::kNoMemory.data(), lathe::kNoMemory.size());
-  std::ignore = write(STDERR_FILENO, "\n", 1);
-  _exit(1);
+  for (StringRef text : std::array<StringRef, 3>{"error: ", kNoMemory, "\n"})
+    std::fwrite(text.data(), 1, text.size(), stderr);
+  std::_Exit(1);
 }
-
-/// The heap grows by the first, and blocks of the second are mapped apart from it.
-constexpr int kHeapStep = 16 << 20, kLeastMapped = 32 << 20;
-
-/// A program's ops are reached by pointers all over the heap. Huge pages spare most of the misses
-/// in the processor's table of pages, and most faults.
-static void preferHugePages(void *start, size_t bytes) {
-  size_t skew = reinterpret_cast<uintptr_t>(start) % getpagesize();
-  madvise(static_cast<char *>(start) - skew, bytes + skew, MADV_HUGEPAGE);
-}
-
-static void *checked(void *memory, size_t bytes) {
-  if (!memory && bytes > 0)
-    endForWantOfMemory();
-  if (bytes >= kLeastMapped)
-    preferHugePages(memory, bytes);
-  return memory;
-}
-
-// The linker's --wrap gives these their names.
-// NOLINTBEGIN(*-reserved-identifier, readability-identifier-naming)
-extern "C" {
-void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(void *, size_t);
-void *__wrap_malloc(size_t bytes) { return checked(__real_malloc(bytes), bytes); }
-void *__wrap_calloc(size_t count, size_t bytes) {
-  return checked(__real_calloc(count, bytes), std::min(count, bytes));
-}
-void *__wrap_realloc(void *old, size_t bytes) { return checked(__real_realloc(old, bytes), bytes); }
-void *__real___sbrk(intptr_t);
-void *__wrap___sbrk(intptr_t bytes) {
-  void *start = __real___sbrk(bytes);
-  if (bytes >= kHeapStep && reinterpret_cast<intptr_t>(start) != -1)
-    preferHugePages(start, bytes);
-  return start;
-}
-}
-// NOLINTEND(*-reserved-identifier, readability-identifier-naming)
 
 /// LLVM starts its threads where no error can be caught, and each needs room for its stack.
 static void onTermination() {
@@ -64,22 +23,18 @@ static void onTermination() {
       std::rethrow_exception(pending);
   } catch (const std::system_error &fault) {
     if (fault.code() == std::errc::resource_unavailable_try_again)
-      endForWantOfMemory();
+      lathe::endForWantOfMemory();
   }
   std::abort();
 }
 
 int main(int argc, char **argv) {
+#ifndef _WIN32
   // A closed pipe or a limit on file sizes is then an error like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::set_new_handler(endForWantOfMemory);
+#endif
+  std::set_new_handler(lathe::endForWantOfMemory);
   std::set_terminate(onTermination);
-  // Tensors come and go by the megabyte. Keeping their memory spares a fault for each page.
-  mallopt(M_MMAP_THRESHOLD, kLeastMapped);
-  mallopt(M_TRIM_THRESHOLD, 128 << 20);
-  mallopt(M_TOP_PAD, kHeapStep);
-  // What one thread has let go then serves the next.
-  mallopt(M_ARENA_MAX, 1);
   return lathe::runCommandLine({argv, argv + argc}, {});
 }

@@ -1,3 +1,3 @@
-lathe_library(hlo lathe-format MLIRParser MLIRQuantDialect)
+lathe_library(hlo lathe-format)
 lathe_protobuf(hlo proto/Hlo.proto)
 lathe_flatbuffers(hlo jax/Exported.fbs)

@@ -1,1 +1,1 @@
-lathe_library(lathe lathe-format MLIRParser)
+lathe_library(lathe lathe-format)

@@ -1,1 +1,1 @@
-lathe_library(ncnn lathe-format MLIRAnalysis)
+lathe_library(ncnn lathe-format)

@@ -1,6 +1,4 @@
-find_library(SNAPPY_LIBRARY libsnappy.a REQUIRED)
-find_library(CRYPTOPP_LIBRARY libcrypto++.a REQUIRED)
-lathe_library(tf lathe-hlo MLIRParser ${SNAPPY_LIBRARY} ${CRYPTOPP_LIBRARY})
+lathe_library(tf lathe-hlo ${SNAPPY_LIBRARY} ${CRYPTOPP_LIBRARY})
 
 function(generate source stem kind)
   lathe_tablegen(tf dialect/${source} ${stem}.h.inc -gen-${kind}-decls ${ARGN})

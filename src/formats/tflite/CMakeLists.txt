@@ -1,4 +1,3 @@
-find_library(FLATBUFFERS_LIBRARY libflatbuffers.a REQUIRED)
 lathe_library(tflite lathe-format ${FLATBUFFERS_LIBRARY})
 lathe_flatbuffers(tflite schema/Schema.fbs)
 lathe_flatbuffers(tflite schema/Metadata.fbs)

@@ -4,7 +4,7 @@
 #include "llvm/Support/Endian.h"
 
 #include <bit>
-#include <crypto++/crc.h>
+#include <cryptopp/crc.h>
 
 #ifdef __x86_64__
 #include <nmmintrin.h>
