@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from tensorlathe._errors import Refusal
 
@@ -32,6 +33,31 @@ def cause_of(error: Exception) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
+def _load_in_safe_mode(path: Path) -> Any:
+    import keras
+
+    return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+
+def _load_hdf5(path: Path) -> Any:
+    import h5py
+
+    from tensorlathe import _keras2
+
+    with h5py.File(path, "r") as file:
+        if _keras2.text_of(file.attrs.get("keras_version")).startswith("2."):
+            return _keras2.load(file)
+    return _load_in_safe_mode(path)
+
+
+def _load_zip(path: Path) -> Any:
+    """Keras 3 fails on the archives of Keras 2, with a message that does not say so."""
+    with ZipFile(path) as archive, archive.open("metadata.json") as metadata:
+        if re.search(rb'"keras_version": "2\.', metadata.read(4096)):
+            raise Refusal("it is from Keras 2\nnote: load it there, and save it as a .h5 file")
+    return _load_in_safe_mode(path)
+
+
 def load_keras(path: Path, folder: Path) -> Any:
     try:
         import keras
@@ -50,7 +76,7 @@ def load_keras(path: Path, folder: Path) -> Any:
     link = folder / ("given.h5" if _starts_with(path, HDF5) else "given.keras")
     link.symlink_to(path.resolve())
     try:
-        return keras.saving.load_model(link, compile=False, safe_mode=True)
+        return _load_hdf5(link) if link.suffix == ".h5" else _load_zip(link)
     except Exception as error:
         cause = cause_of(error).replace(str(link), str(path))
-        raise Refusal(f"Keras cannot load {str(path)!r} in safe mode: {cause}") from None
+        raise Refusal(f"cannot load the Keras file {str(path)!r}: {cause}") from None

@@ -81,7 +81,7 @@ def test_code_in_a_keras_file_is_not_run(tmp_path, library, name):
     )
     library.Sequential([library.Input((3,)), layer]).save(tmp_path / name)
     marker.unlink(missing_ok=True)
-    with pytest.raises(tensorlathe.Refusal, match="safe mode"):
+    with pytest.raises(tensorlathe.Refusal, match=r"Python (lambda|code)"):
         tensorlathe.convert(tmp_path / name, tmp_path / "m.tflite")
     assert not marker.exists()
 
