@@ -13,6 +13,7 @@ import pytest
 import tensorflow as tf
 from harness.command import BINARY, ROOT, TORCH_PYTHON, lathe
 from harness.values import floats, weight
+from PIL import Image
 
 pytestmark = pytest.mark.release
 
@@ -71,6 +72,8 @@ def models(tmp_path_factory):
     ]:
         (folder / name).write_bytes(jax.export.export(jax.jit(function))(*arguments).serialize())
     (folder / "samples").mkdir()
+    (folder / "photos").mkdir()
+    Image.radial_gradient("L").save(folder / "photos/1.jpg")
     np.savez(folder / "in.npz", image=IMAGE)
     for name in "samples.npz", "samples/first.npz":
         np.savez(folder / name, image=[IMAGE, -IMAGE])

@@ -178,6 +178,8 @@ def run(model: Any, inputs: Any = (), **options: Unpack[RunOptions]) -> dict[str
     settings = settings_of(options, RunOptions)
     if is_several(model):
         raise UsageError("run takes one model")
+    if "--normalize" in settings and not paths_in(inputs):
+        raise UsageError("normalize scales PNG and JPEG files, and arrays are taken as they are")
     arguments = None if paths_in(inputs) else as_arguments(model, inputs)
     with prepared(model, arguments) as source:
         given = take_inputs(source, arguments or inputs, settings)

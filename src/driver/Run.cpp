@@ -79,6 +79,9 @@ std::vector<NamedTensor> compute(const RunOptions &options, mlir::MLIRContext &c
 Results run(const RunOptions &options) {
   if (options.selection.signatures.size() > 1)
     throw UsageError("run takes one --signature");
+  if (auto *files = std::get_if<SampleFiles>(&options.inputs);
+      files && !files->normalize.empty() && !samples::hasImages(*files))
+    throw UsageError("--normalize scales PNG and JPEG images, and --inputs gives none");
   Results results{options.output};
   asJob(options, [&] {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);

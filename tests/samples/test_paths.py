@@ -99,6 +99,14 @@ def test_files_of_other_kinds_are_named(tmp_path):
     assert "no file of samples" in refused(*running(tmp_path, "1xf32", tmp_path / "phone/1.HEIC"))
 
 
+def test_normalize_is_not_ignored_for_arrays(tmp_path):
+    np.save(tmp_path / "x.npy", x := floats(1))
+    words = running(tmp_path, "1xf32", tmp_path / "x.npy", "--normalize", "0,255")
+    assert "--inputs gives none" in refused(*words, status=2)
+    with pytest.raises(tensorlathe.UsageError, match="arrays are taken as they are"):
+        tensorlathe.run(words[1], x, normalize=(0, 255))
+
+
 def test_an_input_is_never_replaced(tmp_path):
     path = grey(tmp_path / "a.png", 1)
     words = ["run", identity(tmp_path, x="1x2x2xui8"), "--inputs", path, "-o", path]

@@ -23,7 +23,7 @@ SAVED = {
     "a line that names the separator": "sep=;\n" + GERMAN,
     "quotes": '"a ""x"", y","b\nb","c"\n"1234.5","-2","0.25"\n"4", "0.001" ,"1"\n',
     "quoted decimal commas": '"1234,5",-2,"0,25"\n4,"0,001",1\n',
-    "thousands": 'a,b,c\n"1,234.50",-2,25%\n4,1.00E-03,TRUE\n',
+    "thousands": 'a,b,c\n"1,234.50",(2),25%\n4,1.00E-03,TRUE\n',
     "German thousands": GERMAN.replace("1234", "1.234"),
     "French thousands": GERMAN.replace("1234", "1\u202f234").replace("-", "\u2212"),
     "a title, and gaps": "Run 3,,\n,,\n,a,b,,c,\n,1234.5,-2,,0.25,\n\n,4,.001,,+1,\n,,\n",

@@ -65,7 +65,8 @@ public:
     // pandas and R number the rows in a first column that has no name.
     auto isNamed = [](const Column &column) { return !column.name.empty(); };
     if (columns.size() > 1 && llvm::is_contained({"", "Unnamed: 0"}, columns[0].name) &&
-        llvm::all_of(llvm::drop_begin(columns), isNamed))
+        llvm::all_of(llvm::drop_begin(columns), isNamed) &&
+        llvm::all_of(columns[0].values, [](double x) { return x == std::floor(x); }))
       columns.erase(columns.begin());
     return std::move(columns);
   }

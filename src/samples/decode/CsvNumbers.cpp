@@ -38,7 +38,8 @@ std::optional<double> parseCell(StringRef cell, char mark) {
   }
 
   llvm::SmallString<32> plain;
-  if (consumeAny(cell, {"-", kMinus}))
+  if (cell.starts_with("(") ? cell.consume_back(")") && cell.consume_front("(")
+                            : consumeAny(cell, {"-", kMinus}))
     plain += '-';
   else
     cell.consume_front("+");
