@@ -75,7 +75,8 @@ Difference compareOnce(const Subject &a, const Subject &b, const CompareOptions 
   Pairing pairing(a, b, options.pairs);
   // A second call shows whether state is kept.
   int calls = a.hasState() || b.hasState() ? 2 : 1;
-  std::vector<Feed> inputs, results;
+  std::vector<std::function<Feed()>> inputs;
+  std::vector<Feed> results;
   auto runBoth = [&](const Feed &feed) {
     for (int count = 1; count <= calls; ++count)
       results.push_back({runNamed(a, "A", feed.a, count), runNamed(b, "B", feed.b, count)});
@@ -83,14 +84,14 @@ Difference compareOnce(const Subject &a, const Subject &b, const CompareOptions 
   if (isGiven(options.inputs)) {
     inputs = pairing.read(options.inputs);
     for (auto [done, feed] : llvm::enumerate(inputs)) {
-      runBoth(feed);
+      runBoth(feed());
       Job::reportProgress("comparing", static_cast<int64_t>(done) + 1, std::ssize(inputs));
     }
   } else {
     std::optional<std::string> reason = tryOpenSizes([&](int64_t batch, int64_t extent) {
-      inputs = {pairing.seeded(batch, extent, options.seed)};
+      inputs = {std::bind_front(&Pairing::seeded, &pairing, batch, extent, options.seed)};
       results.clear();
-      runBoth(inputs[0]);
+      runBoth(inputs[0]());
     });
     LATHE_REQUIRE(!reason,
                   "cannot run the models on seeded inputs: {0}\nnote: give real ones with --inputs",
@@ -115,7 +116,8 @@ Difference compareOnce(const Subject &a, const Subject &b, const CompareOptions 
     Difference own = pairing.compare(result, paired);
     judge(own, tolerance, maxError);
     if (!llvm::all_of(own.outputs, std::mem_fn(&OutputPair::agrees))) {
-      found.parting = locate(a, b, inputs[index / calls], static_cast<int>(index) % calls + 1, own);
+      found.parting =
+          locate(a, b, inputs[index / calls](), static_cast<int>(index) % calls + 1, own);
       break;
     }
   }

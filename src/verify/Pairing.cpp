@@ -210,13 +210,15 @@ Feed Pairing::feed(ArrayRef<Tensor> values, bool areForA) const {
   return fed;
 }
 
-std::vector<Feed> Pairing::read(const Inputs &given, size_t most) const {
+std::vector<std::function<Feed()>> Pairing::read(const Inputs &given) const {
   auto readFor = [&](const Subject &subject) {
     std::vector<Port> ports(subject.inputs.begin(), subject.inputs.end());
-    std::vector<Feed> feeds;
+    std::vector<std::function<Feed()>> feeds;
     for (const samples::Source &call : findCalls(given, samples::signatureOf(subject.function)))
-      if (feeds.size() < most)
-        feeds.push_back(feed(readInputs(call, ports), &subject == &a));
+      feeds.emplace_back(
+          [this, call, ports, isA = &subject == &a] { return feed(readInputs(call, ports), isA); });
+    // The first shows whether they are this model's.
+    feeds.front()();
     return feeds;
   };
   try {

@@ -22,8 +22,8 @@ public:
 
   /// From values for the inputs of one model. Those of a quantized input may be reals.
   Feed feed(ArrayRef<Tensor> values, bool areForA) const;
-  /// For each call that `given` holds inputs of either model for, up to `most`.
-  std::vector<Feed> read(const Inputs &given, size_t most = SIZE_MAX) const;
+  /// What reads each call that `given` holds inputs of either model for. All may not fit in memory.
+  std::vector<std::function<Feed()>> read(const Inputs &given) const;
   /// As `seededInputs`, with sizes and values that both models can take.
   Feed seeded(int64_t batch, int64_t extent, uint64_t seed) const;
 

@@ -55,18 +55,19 @@ public:
   }
 
   /// The first stray that is computed from none, and the few that follow from it one by one. One
-  /// that also leads to a match, as a mask may, is likely just another way to say the same.
-  Ints firstChain() const {
+  /// that also leads to a match, as a mask may, is likely just another way to say the same. Those
+  /// of the least `distanceOf` come before all that.
+  Ints firstChain(function_ref<double(const Recording::Entry &)> distanceOf) const {
     constexpr size_t kLongest = 8;
-    std::optional<int64_t> first;
+    std::vector<std::tuple<double, bool, int64_t>> firsts;
     for (int64_t i = 0; i < std::ssize(entries); ++i)
-      if (isStray[i] && (!first || rejoins[i] < rejoins[*first]) &&
+      if (isStray[i] &&
           llvm::none_of(entries[i].operands, [&](int64_t operand) { return isStray[operand]; }))
-        first = i;
-    if (!first)
+        firsts.emplace_back(distanceOf(entries[i]), rejoins[i], i);
+    if (firsts.empty())
       return {};
-    Ints chain = {*first};
-    for (int64_t i = *first; i < std::ssize(entries) && chain.size() < kLongest; ++i)
+    Ints chain = {std::get<2>(*llvm::min_element(firsts))};
+    for (int64_t i = chain[0]; i < std::ssize(entries) && chain.size() < kLongest; ++i)
       if (isStray[i] && llvm::is_contained(entries[i].operands, chain.back()))
         chain.push_back(i);
     return chain;
@@ -93,8 +94,7 @@ public:
   /// The first of the equal tensors that end in one, such as its views.
   int64_t originOf(int64_t position) const {
     for (const Recording::Entry *entry; (entry = &entries[position])->operands.size() == 1;) {
-      const Sketch &operand = entries[entry->operands[0]].sketch;
-      if (operand.size() != entry->sketch.size() || operand.errorOf(entry->sketch, 0) > 0)
+      if (entries[entry->operands[0]].sketch.errorOf(entry->sketch, 0) > 0)
         break;
       position = entry->operands[0];
     }
@@ -176,7 +176,19 @@ std::optional<Parting> findParting(const Recording &a, ArrayRef<mlir::Value> end
                                    double bound) {
   Strays inA(a, endsOfA, findNearest(a, b, true, bound));
   Strays inB(b, endsOfB, findNearest(b, a, false, bound));
-  Ints chainA = inA.firstChain(), chainB = inB.firstChain();
+  Ints chainA = inA.firstChain([](const Recording::Entry &) { return 0; });
+  // Of several branches that differ, B's must be the one that starts where A's does.
+  Ints chainB = inB.firstChain([&](const Recording::Entry &entry) {
+    if (chainA.empty())
+      return kInfinity;
+    const Recording::Entry &first = a.entries[chainA[0]];
+    for (int64_t i : first.operands)
+      for (int64_t j : entry.operands)
+        if (a.entries[i].sketch.errorOf(b.entries[j].sketch, bound) <= bound)
+          return std::min(first.sketch.errorOf(entry.sketch, kInfinity),
+                          std::numeric_limits<double>::max());
+    return kInfinity;
+  });
   if (chainA.empty() && chainB.empty())
     return std::nullopt;
   auto errorAt = [&](size_t i, size_t j) -> std::optional<double> {

@@ -94,7 +94,8 @@ Sketch::Sketch(const Tensor &tensor, bool mayRescale) : count(tensor.size()) {
 
 double Sketch::errorOf(const Sketch &other, double limit) const {
   double room = std::isinf(limit) ? limit : limit * norm;
-  if (oddities != other.oddities || (byChannel.empty() && std::abs(norm - other.norm) > room))
+  if (count != other.count || oddities != other.oddities ||
+      (byChannel.empty() && std::abs(norm - other.norm) > room))
     return kInfinity;
   double least = kInfinity, most = room * room;
   for (const std::vector<float> &x : views)

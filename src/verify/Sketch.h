@@ -13,8 +13,8 @@ public:
   Sketch(const Tensor &tensor, bool mayRescale);
 
   int64_t size() const { return count; }
-  /// The relative error of `other`, which has as many elements, in whichever order of axes is
-  /// nearest. It may be given as infinite if it is past `limit`.
+  /// The relative error of `other`, in whichever order of axes is nearest. It is infinite for
+  /// another size, and may be so if it is past `limit`.
   double errorOf(const Sketch &other, double limit) const;
 
 private:

@@ -95,6 +95,16 @@ def test_they_part_at_the_layer_with_one_wrong_weight(tmp_path, model, layer):
     assert parting["b"]["kind"] == "CONV_2D" and 0 < parting["error"] < 0.2
 
 
+def test_of_two_branches_that_differ_both_models_name_the_same(tmp_path):
+    def backwards(g, x):
+        second = g.Exp(g.Cos(x))
+        return g.Add(g.Exp(g.Sin(x)), second)
+
+    a = save(tmp_path / "a.onnx", lambda g, x: g.Add(g.Neg(g.Sin(x)), g.Neg(g.Cos(x))), X)
+    parting = compare(a, save(tmp_path / "b.onnx", backwards, X))["parting"]
+    assert (parting["a"]["name"], parting["b"]["name"]) == ("Neg0", "Exp1")
+
+
 def test_errors_are_those_that_onnx_runtime_shows(tmp_path):
     a = save(tmp_path / "a.onnx", lambda g, x: g.Tanh(x), X)
     b = save(tmp_path / "b.onnx", lambda g, x: g.Softsign(x), X)
@@ -106,6 +116,17 @@ def test_errors_are_those_that_onnx_runtime_shows(tmp_path):
     assert compare(*words, "--max-error", error * 1.01)["agrees"]
     assert not compare(*words, "--max-error", error * 0.99)["agrees"]
     assert "A  Tanh 'Tanh0', after 'a'" in attempt("compare", *words).stdout
+
+
+def test_the_worst_of_several_samples_counts(tmp_path):
+    a = save(tmp_path / "a.onnx", lambda g, x: g.Exp(g.Abs(x)), floats(1, 2))
+    b = save(tmp_path / "b.onnx", lambda g, x: g.Exp(g.Relu(x)), floats(1, 2))
+    (table := tmp_path / "rows.csv").write_text("1,2\n3,4\n")
+    assert compare(a, b, "--inputs", table)["agrees"]
+    table.write_text("1,2\n-2,-2\n3,4\n")
+    found = compare(a, b, "--inputs", table)
+    assert found["outputs"][0]["error"] == pytest.approx(1 - np.exp(-2))
+    assert found["parting"]["b"]["kind"] == "Relu"
 
 
 def test_int8_ports_are_compared_as_reals(tmp_path, model):

@@ -96,7 +96,7 @@ Measurement measure(Subject &written, ArrayRef<Subject> sources, const Inputs &i
     after.emplace(written, feed.b);
   };
   if (isGiven(inputs))
-    record(pairing.read(inputs, 1).front());
+    record(pairing.read(inputs).front()());
   else if (!example.empty())
     record(pairing.feed(example, false));
   else if (auto reason =
