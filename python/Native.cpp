@@ -101,6 +101,12 @@ void giveAll(ArrayRef<Option> table, const Object &settings) {
   }
 }
 
+/// The file that a Source was exported from, if any.
+std::string originOf(const Object &source) {
+  Object original = source.attr("original");
+  return original.isNone() ? std::string() : encoded(original);
+}
+
 /// Python's side of one call. It is made and destroyed under the GIL.
 class Bridge {
 public:
@@ -138,10 +144,6 @@ public:
   template <typename Options> Options options(const Object &source, const Object &settings) {
     Options options;
     giveAll(optionTable(options), settings);
-    auto originOf = [](const Object &one) {
-      Object original = one.attr("original");
-      return original.isNone() ? std::string() : encoded(original);
-    };
     options.model = encoded(source.attr("path"));
     options.origin = originOf(source);
     for (const Object &entry : source.attr("parts").attr("items")().items()) {
@@ -236,6 +238,18 @@ Object inspectModel(const Object &source, const Object &settings) {
   return toJson(bridge.outsidePython([&] { return inspect(options); }));
 }
 
+Object compareModels(const Object &first, const Object &second, const Object &settings,
+                     const Object &inputs) {
+  Bridge bridge;
+  auto options = bridge.options<CompareOptions>(first, settings);
+  options.other = encoded(second.attr("path"));
+  options.otherOrigin = originOf(second);
+  if (!inputs.isNone())
+    options.inputs = toArrays(inputs);
+  Difference difference = bridge.outsidePython([&] { return compare(options); });
+  return Object::tuple(toText(difference), toJson(difference));
+}
+
 int runCommand(const Object &words, const Object &exportModel, const Object &runtimes) {
   auto owned = llvm::map_to_vector(words.items(), encoded);
   auto argv = llvm::map_to_vector(owned, [](std::string &word) { return word.data(); });
@@ -296,10 +310,13 @@ template <auto function> PyObject *entryOf(PyObject *, PyObject *arguments) {
   }
 }
 
-PyMethodDef functions[] = {
-    {"convert", entryOf<convertModel>, METH_VARARGS}, {"run", entryOf<runModel>, METH_VARARGS},
-    {"inspect", entryOf<inspectModel>, METH_VARARGS}, {"main", entryOf<runCommand>, METH_VARARGS},
-    {"flags", entryOf<flagsOfConvert>, METH_VARARGS}, {}};
+PyMethodDef functions[] = {{"convert", entryOf<convertModel>, METH_VARARGS},
+                           {"run", entryOf<runModel>, METH_VARARGS},
+                           {"inspect", entryOf<inspectModel>, METH_VARARGS},
+                           {"compare", entryOf<compareModels>, METH_VARARGS},
+                           {"main", entryOf<runCommand>, METH_VARARGS},
+                           {"flags", entryOf<flagsOfConvert>, METH_VARARGS},
+                           {}};
 PyModuleDef module = {PyModuleDef_HEAD_INIT, "_native", nullptr, 0, functions};
 
 } // namespace

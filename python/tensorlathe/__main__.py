@@ -20,8 +20,9 @@ def convert_language_model(words: list[str]) -> int:
     parser = argparse.ArgumentParser("lathe convert", allow_abbrev=False)
     parser.add_argument("model", help="The name or the folder of a model of transformers")
     parser.add_argument("-o", dest="output", required=True)
-    for flag in "--quantize", "--calibration", "--prompt-steps", "--report":
+    for flag in "--quantize", "--calibration", "--prompt-steps":
         parser.add_argument(flag)
+    parser.add_argument("--report", action="append")
     parser.add_argument("--room", type=int)
     parser.add_argument("--verify", action="store_true")
     given = {name: value for name, value in vars(parser.parse_args(words)).items() if value}

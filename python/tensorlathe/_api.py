@@ -1,9 +1,9 @@
-"""convert, run and inspect."""
+"""convert, run, inspect and compare."""
 
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -24,6 +24,7 @@ from tensorlathe._arrays import (
 from tensorlathe._errors import Refusal, UsageError
 from tensorlathe._export import as_arguments, is_several, prepared
 from tensorlathe._options import (
+    CompareOptions,
     ConvertOptions,
     ModelOptions,
     PathLike,
@@ -32,6 +33,7 @@ from tensorlathe._options import (
     Settings,
     paths_in,
     settings_of,
+    values_of,
 )
 from tensorlathe._sources import Source
 from tensorlathe._verifying import Runtimes
@@ -47,6 +49,21 @@ class Conversion:
     # What the target says of the file.
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+@dataclass(frozen=True)
+class Difference:
+    # What the command would print.
+    summary: str
+    # What it would print with --json.
+    report: dict[str, Any]
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.report["agrees"])
 
     def __str__(self) -> str:
         return self.summary
@@ -137,7 +154,7 @@ def convert(
     calibration: PathLike | Iterable[Any] | None = None,
     verify_inputs: Any = None,
     runtime: Runtime | None = None,
-    report: PathLike | None = None,
+    report: PathLike | Sequence[PathLike] | None = None,
     progress: Progress | None = None,
     **options: Unpack[ConvertOptions],
 ) -> Conversion:
@@ -149,6 +166,7 @@ def convert(
     signature for each key, and `args` is then a mapping too. For an output .litertlm, `model` is
     the name or the folder of a language model, and `calibration` a text file.
     `calibration` is paths, as `run` takes them, or an iterable of what `run` takes as arrays.
+    `report` is the path of the JSON report or of a .html page, or a list of both.
     `runtime(path, signature)` loads the written file into a real runtime, to verify it there.
     """
     if _language.is_language_model(model, output, "stream" in options):
@@ -157,7 +175,7 @@ def convert(
             model, Path(output), calibration, options, progress=progress, **given
         )
     settings = settings_of(options, ConvertOptions)
-    settings["--report"] = [report] if report else []
+    settings["--report"] = values_of("report", report) if report else []
     with prepared(model, args, options.get("shapes")) as source:
         warn_if_unused(args, source)
         return convert_source(
@@ -195,3 +213,25 @@ def inspect(model: Any, *, args: Any = None, **options: Unpack[ModelOptions]) ->
         warn_if_unused(args, source)
         description: dict[str, Any] = json.loads(_native.inspect(source, settings))
         return description
+
+
+def compare(
+    a: Any, b: Any, inputs: Any = None, *, args: Any = None, **options: Unpack[CompareOptions]
+) -> Difference:
+    """Runs two models on the same inputs, and says how far apart their outputs are.
+
+    Each model is what `convert` takes. `inputs` is what `run` takes, for either model; without it
+    they are seeded. `args` are examples for a function that declares no shapes, and by default the
+    inputs. A name in an option is for one model alone if it starts with "A/" or "B/".
+    """
+    from tensorlathe import _native
+
+    settings = settings_of(options, CompareOptions)
+    if is_several(a) or is_several(b):
+        raise UsageError("compare takes two single models")
+    arguments = None if paths_in(inputs) else as_arguments(a, inputs)
+    examples = arguments if args is None else args
+    with prepared(a, examples) as first, prepared(b, examples) as second:
+        given = None if inputs is None else take_inputs(first, arguments or inputs, settings)
+        summary, report = _native.compare(first, second, settings, given)
+    return Difference(summary, json.loads(report))

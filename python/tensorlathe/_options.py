@@ -72,8 +72,31 @@ class ConvertOptions(RunOptions, total=False):
     tolerance: float
 
 
+class CompareOptions(TypedDict, total=False):
+    """docs/reference/compare.md describes each flag."""
+
+    shapes: Mapping[str, Shape | None]
+    outputs: str | Sequence[str]
+    signature: str | Sequence[str]
+    tags: str | Collection[str]
+    constants: Mapping[str, ArrayLike]
+    state: Mapping[str, str]
+    normalize: tuple[ArrayLike, ArrayLike] | str
+    sample_rate: int
+    seed: int
+    pairs: Mapping[str, str]
+    tolerance: float
+    max_error: float
+
+
 # The flags that may be repeated have singular names.
-FLAGS = {"shapes": "input", "outputs": "output", "tags": "tag", "constants": "constant"}
+FLAGS = {
+    "shapes": "input",
+    "outputs": "output",
+    "tags": "tag",
+    "constants": "constant",
+    "pairs": "pair",
+}
 
 
 def flag_of(option: str) -> str:
@@ -97,7 +120,7 @@ def values_of(option: str, value: Any) -> list[Any]:
         value = {
             name: ",".join(map(str, np.ravel(x).tolist())).lower() for name, x in value.items()
         }
-    if option not in ("mesh", "shard", "constants"):
+    if option not in ("mesh", "shard", "constants", "pairs"):
         return list(value.items())
     texts = [f"{name}={text}" for name, text in value.items()]
     return [",".join(texts)] if option == "mesh" else texts

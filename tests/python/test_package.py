@@ -36,6 +36,19 @@ def python(*words, **environment):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
 
+def test_compare_takes_objects_and_files_and_both_reports_are_written(tmp_path):
+    file, reports = tmp_path / "m.tflite", [tmp_path / "r.html", tmp_path / "r.json"]
+    tensorlathe.convert(jax.jit(jnp.sin), file, args=X, report=reports)
+    assert [report.read_text()[0] for report in reports] == ["<", "{"]
+    assert tensorlathe.compare(file, jax.jit(jnp.sin), args=X, seed=3).agrees
+    found = tensorlathe.compare(jax.jit(jnp.tanh), file, X, max_error=0.01)
+    error = np.linalg.norm(np.sin(X) - np.tanh(X)) / np.linalg.norm(np.tanh(X))
+    assert not found.agrees and str(found).endswith("differ, with --max-error 0.01\n")
+    assert found.report["outputs"][0]["error"] == pytest.approx(error, rel=1e-4)
+    with pytest.raises(tensorlathe.Refusal, match="no input or output of A 'p'"):
+        tensorlathe.compare(file, file, pairs={"p": "q"})
+
+
 def two_towers(library):
     z, a = library.Input((3,), name="z"), library.Input((3,), name="a")
     hidden = library.layers.Dropout(0.5)(library.layers.Dense(3, "tanh")(z))
