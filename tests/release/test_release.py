@@ -122,7 +122,8 @@ def test_quantizes(command, models, tmp_path):
 
 def test_refuses_with_a_message(command, tmp_path):
     (tmp_path / "m.onnx").write_bytes(b"\x08\xff")
-    assert "m.onnx" in run(command, tmp_path, "convert", "m.onnx", "-o", "m.tflite", status=1)
+    message = run(command, tmp_path, "convert", "m.onnx", "-o", "m.tflite", status=1)
+    assert message.startswith("error: ") and "m.onnx" in message
 
 
 @pytest.mark.parametrize("processor", PYTHONS)
