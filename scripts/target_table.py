@@ -133,12 +133,12 @@ FAMILIES = {
     "Elementwise": each(
         tf.math,
         "abs negative sign square sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh "
-        "cosh erf floor ceil is_nan",
+        "cosh erf erfinv lgamma digamma floor ceil round is_nan",
         IMAGE,
     )
     | each(
         tf.math,
-        "add subtract multiply divide floordiv pow atan2 minimum maximum "
+        "add subtract multiply divide floordiv floormod pow atan2 minimum maximum "
         "squared_difference equal less",
         IMAGE,
         OTHER,
@@ -192,6 +192,8 @@ FAMILIES = {
         "magnitude of a real FFT": Probe(lambda x: tf.abs(tf.signal.rfft(x)), (ROWS,)),
         "Cholesky": Probe(tf.linalg.cholesky, (MATRIX + 4 * np.eye(4, dtype="float32"),)),
         "inverse": Probe(tf.linalg.inv, (MATRIX + 4 * np.eye(4, dtype="float32"),)),
+        "QR": Probe(lambda x: tf.linalg.qr(x).r, (MATRIX,)),
+        "SVD": Probe(lambda x: tf.linalg.svd(x, compute_uv=False), (MATRIX,)),
     },
     "Control flow and state": {
         "branch": Probe(lambda x: tf.cond(x[0, 0, 0, 0] > 0.5, lambda: x * 2, lambda: x + 1)),

@@ -16,13 +16,9 @@ GUIDES = sorted({page.stem for page in (ROOT / "docs/guide").glob("*.md")} - {"i
 CONTINUES = {"microcontroller": "first-conversion", "quantizing": "pytorch-to-phone"}
 # What the pages ask a reader to bring, from scikit-image's photographs.
 PHOTOS = {
-    "cat.png": "chelsea.png",
-    "photos/1.png": "astronaut.png",
-    "photos/2.jpg": "rocket.jpg",
-    "photos/3.png": "coffee.png",
-    "photos/4.png": "motorcycle_left.png",
-    "held_out/1.png": "chelsea.png",
-    "held_out/2.png": "ihc.png",
+    "photos": "astronaut.png brick.png camera.png coffee.png coins.png grass.png gravel.png "
+    "hubble_deep_field.jpg motorcycle_left.png retina.jpg rocket.jpg text.png",
+    "held_out": "chelsea.png ihc.png",
 }
 NUMBER = r"\d+(?:\.\d+)?(?:e[-+]\d+)?"
 
@@ -61,9 +57,11 @@ def follow(tmp_path_factory):
     folder, followed = tmp_path_factory.mktemp("guides"), set()
     (folder / "examples").symlink_to(ROOT / "examples")
     photos = next(TORCH_PYTHON.parents[1].glob("lib/*/site-packages/skimage/data"))
-    for name, source in PHOTOS.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copy(photos / source, folder / name)
+    shutil.copy(photos / "chelsea.png", folder / "cat.png")
+    for subfolder, names in PHOTOS.items():
+        (folder / subfolder).mkdir()
+        for name in names.split():
+            shutil.copy(photos / name, folder / subfolder)
     # MediaPipe imports these only to draw.
     (folder / "matplotlib").mkdir()
     for name in "cv2.py", "matplotlib/pyplot.py":
