@@ -217,6 +217,10 @@ std::optional<Parting> findParting(const Recording &a, ArrayRef<mlir::Value> end
   else if (auto other = chainB.empty() ? std::nullopt : inB.before(chainB[0]))
     std::tie(parting.lastInB, parting.lastInA) =
         std::pair(other->first, inA.nameOf(inA.originOf(other->second)).name);
+  // The other model may have that tensor only as a step inside the op that differs.
+  for (auto [op, last] : {std::pair(&parting.a, &parting.lastInA), {&parting.b, &parting.lastInB}})
+    if (*op && (*op)->name == *last)
+      last->clear();
   return parting;
 }
 

@@ -76,10 +76,9 @@ def test_inspect_has_the_calls_that_were_exported(exported):
     file = exported("writes_through_views") / "default.pt2"
     with zipfile.ZipFile(file) as archive:
         (name,) = (name for name in archive.namelist() if name.endswith("models/model.json"))
-        nodes = json.loads(archive.read(name))["graph_module"]["graph"]["nodes"]
+        calls = re.findall(r'"target": "torch\.ops\.(?:aten\.)?(.*?)"', archive.read(name).decode())
     (signature,) = json.loads(lathe("inspect", file, "--json"))["signatures"]
-    calls = (node["target"].removeprefix("torch.ops.").removeprefix("aten.") for node in nodes)
-    assert signature["file_ops"] == Counter(calls)
+    assert calls and signature["file_ops"] == Counter(calls)
 
 
 def test_a_mesh_gives_the_same_values(exported, tmp_path):
