@@ -74,6 +74,11 @@ def warn_if_unused(args: Any, source: Source) -> None:
         warnings.warn("args is unused, as the model has shapes; shapes= fixes them", stacklevel=3)
 
 
+def check_normalize(settings: Settings, inputs: Any) -> None:
+    if "--normalize" in settings and not paths_in(inputs):
+        raise UsageError("normalize scales PNG and JPEG files, and arrays are taken as they are")
+
+
 def take_inputs(source: Source, inputs: Any, settings: Settings) -> Packed | None:
     """Paths go into `settings`."""
     if paths := paths_in(inputs):
@@ -196,8 +201,7 @@ def run(model: Any, inputs: Any = (), **options: Unpack[RunOptions]) -> dict[str
     settings = settings_of(options, RunOptions)
     if is_several(model):
         raise UsageError("run takes one model")
-    if "--normalize" in settings and not paths_in(inputs):
-        raise UsageError("normalize scales PNG and JPEG files, and arrays are taken as they are")
+    check_normalize(settings, inputs)
     arguments = None if paths_in(inputs) else as_arguments(model, inputs)
     with prepared(model, arguments) as source:
         given = take_inputs(source, arguments or inputs, settings)
@@ -229,6 +233,7 @@ def compare(
     settings = settings_of(options, CompareOptions)
     if is_several(a) or is_several(b):
         raise UsageError("compare takes two single models")
+    check_normalize(settings, inputs)
     arguments = None if paths_in(inputs) else as_arguments(a, inputs)
     examples = arguments if args is None else args
     with prepared(a, examples) as first, prepared(b, examples) as second:

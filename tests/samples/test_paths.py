@@ -105,6 +105,8 @@ def test_normalize_is_not_ignored_for_arrays(tmp_path):
     assert "--inputs gives none" in refused(*words, status=2)
     with pytest.raises(tensorlathe.UsageError, match="arrays are taken as they are"):
         tensorlathe.run(words[1], x, normalize=(0, 255))
+    with pytest.raises(tensorlathe.UsageError, match="arrays are taken as they are"):
+        tensorlathe.compare(words[1], words[1], x, normalize=(0, 255))
 
 
 def test_an_input_is_never_replaced(tmp_path):
