@@ -107,7 +107,8 @@ std::string originOf(const Object &source) {
   return original.isNone() ? std::string() : encoded(original);
 }
 
-/// Python's side of one call. It is made and destroyed under the GIL.
+/// Python's side of one call. It is made and destroyed under the GIL. The compiler copies its
+/// callbacks without the GIL, so they may refer to an Object, but not hold one.
 class Bridge {
 public:
   /// Calls Python. An exception there stops the compiler, and is kept.
@@ -211,15 +212,17 @@ Object convertModel(const Object &source, const Object &output, const Object &se
   auto options = bridge.options<ConvertOptions>(source, settings);
   options.output = encoded(output);
   if (!samples.isNone())
-    options.quantization.nextSample = std::bind_front(&Bridge::nextSample, &bridge, samples);
+    options.quantization.nextSample =
+        std::bind_front(&Bridge::nextSample, &bridge, std::cref(samples));
   if (!inputs.isNone())
     options.verify.value().inputs = toArrays(inputs);
   if (!runtime.isNone())
-    options.verify.value().runtime = std::bind_front(&Bridge::load, &bridge, runtime);
+    options.verify.value().runtime = std::bind_front(&Bridge::load, &bridge, std::cref(runtime));
   if (options.verify)
-    options.verify->findRuntime = std::bind_front(&Bridge::findRuntime, &bridge, runtimes);
+    options.verify->findRuntime =
+        std::bind_front(&Bridge::findRuntime, &bridge, std::cref(runtimes));
   if (!progress.isNone())
-    options.onProgress = std::bind_front(&Bridge::follow, &bridge, progress);
+    options.onProgress = std::bind_front(&Bridge::follow, &bridge, std::cref(progress));
   Report report = bridge.outsidePython([&] { return convert(options); });
   return Object::tuple(toText(report), toJson(report), report.notes, report.warnings);
 }
@@ -258,7 +261,7 @@ int runCommand(const Object &words, const Object &exportModel, const Object &run
     return bridge.inPython([&] { return encoded(exportModel(decodedPath(path))); });
   };
   Caller caller{exported, [&] { return bridge.shouldStop(); },
-                std::bind_front(&Bridge::findRuntime, &bridge, runtimes)};
+                std::bind_front(&Bridge::findRuntime, &bridge, std::cref(runtimes))};
   return bridge.outsidePython([&] { return runCommandLine(argv, caller); });
 }
 

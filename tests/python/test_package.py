@@ -235,6 +235,26 @@ def test_threads_convert_at_once_and_leave_the_signals_to_python(tmp_path):
     assert caught == [1]
 
 
+def test_a_call_counts_references_only_under_the_gil(tmp_path):
+    def progress(*_):
+        pass
+
+    def copy_meanwhile():
+        while not done.is_set():
+            references.copy()
+
+    model, references, done = lathe_text.save(tmp_path), [progress] * 10_000, threading.Event()
+    count = sys.getrefcount(progress)
+    (thread := threading.Thread(target=copy_meanwhile)).start()
+    try:
+        for _ in range(50):
+            tensorlathe.convert(model, tmp_path / "m.tflite", progress=progress)
+    finally:
+        done.set()
+        thread.join()
+    assert sys.getrefcount(progress) == count
+
+
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_an_endless_model(tmp_path):
     def endless(x):
         return jax.lax.while_loop(lambda y: y == y, jnp.sin, x)
