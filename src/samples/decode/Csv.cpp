@@ -10,7 +10,11 @@
 namespace lathe::samples {
 namespace {
 
+constexpr StringRef kSums[] = {"total", "sum", "subtotal", "grand total"};
+
 bool isNumber(StringRef cell) { return parseCell(cell, '.') || parseCell(cell, ','); }
+
+bool isWhole(double x) { return x == std::floor(x); }
 
 std::string shown(StringRef cell) {
   constexpr size_t kLongest = 40;
@@ -38,6 +42,13 @@ bool countsFromZero(ArrayRef<StringRef> cells) {
                       [](auto cell) { return cell.value() == std::to_string(cell.index()); });
 }
 
+/// Whether a program writes this where it has no number.
+bool isMissing(StringRef cell) {
+  cell.consume_front("-");
+  return llvm::is_contained({"nan", "NaN", "inf", "Inf", "NA", "N/A", "#N/A", "NULL"}, cell) ||
+         (cell.starts_with("#") && (cell.ends_with("!") || cell.ends_with("?")));
+}
+
 class TableReader {
 public:
   explicit TableReader(StringRef text) : text(text), separator(findSeparator(text)) {}
@@ -52,10 +63,13 @@ public:
     });
     LATHE_REQUIRE(rows > 0, "it has no row of numbers");
     LATHE_REQUIRE(
-        !mayHaveNumberedHeader || rows == 1,
-        "line {0} counts from 0, so it may be a header or a sample\n"
+        !mayHaveNumberedHeader(),
+        "line {0} counts upwards, so it may be a header or a sample\n"
         "note: give the columns names in a first line, which takes its place if it is one",
         lines.front());
+    LATHE_REQUIRE(!mayBeOneColumn(),
+                  "it has one name, so its commas may part two columns or mark decimals\n"
+                  "note: name both columns, or save the numbers with decimal points");
 
     for (auto [column, name] : llvm::zip(columns, header))
       column.name = name;
@@ -66,7 +80,7 @@ public:
     auto isNamed = [](const Column &column) { return !column.name.empty(); };
     if (columns.size() > 1 && llvm::is_contained({"", "Unnamed: 0"}, columns[0].name) &&
         llvm::all_of(llvm::drop_begin(columns), isNamed) &&
-        llvm::all_of(columns[0].values, [](double x) { return x == std::floor(x); }))
+        llvm::all_of(columns[0].values, isWhole))
       columns.erase(columns.begin());
     return std::move(columns);
   }
@@ -107,8 +121,33 @@ private:
   }
 
   bool isHeader(ArrayRef<StringRef> cells) const {
-    return llvm::none_of(cells, isNumber) ||
+    bool hasName = llvm::any_of(cells, [](StringRef x) { return !x.empty() && !isMissing(x); });
+    return (hasName && llvm::none_of(cells, isNumber)) ||
            (header.empty() && cells[0].empty() && countsFromZero(cells.drop_front()));
+  }
+
+  /// Whether the numbers of the first row count from 0, or count as years do above fractions.
+  bool mayHaveNumberedHeader() const {
+    int64_t count = 0;
+    double start = 0;
+    bool hasFractions = false;
+    for (const Column &column : columns) {
+      if (column.isText())
+        continue;
+      start = count == 0 ? std::floor(column.values[0]) : start;
+      if (column.values[0] != start + static_cast<double>(count++))
+        return false;
+      hasFractions |= !llvm::all_of(column.values, isWhole);
+    }
+    return header.empty() && rows > 1 &&
+           ((count >= 3 && start == 0) || (count >= 2 && hasFractions));
+  }
+
+  /// A spreadsheet has no separator to write for one column, so it puts no quotes around 1,5.
+  bool mayBeOneColumn() const {
+    auto isDigits = [](const Column &x) { return !x.isText() && llvm::all_of(x.values, isWhole); };
+    return separator == ',' && header.size() == 1 && header[0] != "sep=" && columns.size() == 2 &&
+           llvm::all_of(columns, isDigits);
   }
 
   /// A row may end before a column. That shows when the column is next used, to keep time linear.
@@ -119,12 +158,9 @@ private:
   }
 
   void addRow(int64_t line, ArrayRef<StringRef> cells) {
-    constexpr size_t kFewestToCount = 3;
-    if (rows == 0)
-      mayHaveNumberedHeader =
-          header.empty() && cells.size() >= kFewestToCount && countsFromZero(cells);
     StringRef label = cells[0].rtrim(':');
-    LATHE_REQUIRE(!label.equals_insensitive("total") && !label.equals_insensitive("sum"),
+    auto isLabel = [&](StringRef word) { return label.equals_insensitive(word); };
+    LATHE_REQUIRE(llvm::none_of(kSums, isLabel),
                   "line {0} starts with {1}, so it is no sample\nnote: take it out", line,
                   shown(label));
     lines.push_back(line);
@@ -150,7 +186,6 @@ private:
   char separator;
   std::optional<char> mark;
   std::vector<StringRef> header;
-  bool mayHaveNumberedHeader = false;
   std::vector<Column> columns;
   std::vector<bool> isUsed;
   int64_t rows = 0;
