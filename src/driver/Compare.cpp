@@ -2,6 +2,7 @@
 
 #include "driver/Call.h"
 #include "driver/Open.h"
+#include "samples/Sources.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -69,6 +70,9 @@ Difference compare(const CompareOptions &options) {
        {std::pair("--tolerance", options.tolerance), {"--max-error", options.maxError}})
     if (bound && !(*bound >= 0))
       throw UsageError(format("{0} takes a number that is not below 0", flag));
+  if (auto *files = std::get_if<SampleFiles>(&options.inputs);
+      files && !files->normalize.empty() && !samples::hasImages(*files))
+    throw UsageError("--normalize scales PNG and JPEG images, and --inputs gives none");
   Difference found;
   asJob(options, [&] {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);

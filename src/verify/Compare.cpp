@@ -3,6 +3,7 @@
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
 #include "support/Job.h"
+#include "support/Names.h"
 #include "verify/Errors.h"
 #include "verify/Inputs.h"
 #include "verify/Pairing.h"
@@ -37,6 +38,11 @@ void judge(Difference &found, std::optional<double> tolerance, std::optional<dou
                    (!maxError || *pair.error <= *maxError));
     found.agrees &= pair.agrees;
   }
+}
+
+bool isAllNan(const Tensor &x) {
+  return isFloat(x.dtype()) && x.size() > 0 &&
+         llvm::all_of(x.toVector<double>(), [](double value) { return std::isnan(value); });
 }
 
 Tensors runNamed(const Subject &subject, StringRef name, ArrayRef<Tensor> inputs, int calls) {
@@ -108,6 +114,11 @@ Difference compareOnce(const Subject &a, const Subject &b, const CompareOptions 
   LATHE_REQUIRE(!found.agrees || llvm::any_of(found.outputs, [](auto &one) { return one.error; }),
                 "all outputs depend on random numbers, so the models cannot be compared\n"
                 "note: --output NAME ends them at an inner tensor");
+  for (auto [index, end] : llvm::enumerate(a.outputs))
+    LATHE_REQUIRE(!found.agrees || isGiven(options.inputs) || !isAllNan(results[0].a[index]),
+                  "the output {0} is all NaN on seeded inputs, so the models cannot be compared\n"
+                  "note: give real ones with --inputs",
+                  quoted(end.name));
 
   std::vector<std::pair<std::string, std::string>> paired;
   for (const OutputPair &pair : found.outputs)

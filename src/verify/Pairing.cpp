@@ -217,8 +217,13 @@ std::vector<std::function<Feed()>> Pairing::read(const Inputs &given) const {
     for (const samples::Source &call : findCalls(given, samples::signatureOf(subject.function)))
       feeds.emplace_back(
           [this, call, ports, isA = &subject == &a] { return feed(readInputs(call, ports), isA); });
-    // The first shows whether they are this model's.
-    feeds.front()();
+    // The first shows whether they are this model's, and in a batch that the other takes too.
+    Feed first = feeds.front()();
+    for (auto [end, x] :
+         llvm::zip(&subject == &a ? b.inputs : a.inputs, &subject == &a ? first.b : first.a))
+      LATHE_REQUIRE(end.spec.fits(Spec::of(x.dtype(), x.shape())),
+                    "the other model's input {0} must be {1}, not {2}", quoted(end.name),
+                    typeText(end.spec), typeText(x));
     return feeds;
   };
   try {

@@ -129,6 +129,21 @@ def test_the_worst_of_several_samples_counts(tmp_path):
     assert found["parting"]["b"]["kind"] == "Relu"
 
 
+def test_an_open_batch_takes_a_table_as_the_other_model_does(tmp_path):
+    a = save(tmp_path / "a.onnx", lambda g, x: g.Sin(x), floats(1, 2), shapes={"a": ["n", 2]})
+    b = save(tmp_path / "b.onnx", lambda g, x: g.Sin(x), floats(1, 2))
+    (table := tmp_path / "rows.csv").write_text("1,2\n3,4\n")
+    assert compare(a, b, "--inputs", table)["agrees"]
+    words = "compare", a, b, "--inputs", table, "--normalize", "0,255"
+    assert "--inputs gives none" in refused(*words, status=2)
+
+
+def test_outputs_that_are_all_nan_show_no_agreement(tmp_path):
+    a = save(tmp_path / "a.onnx", lambda g, x: g.ReduceSum(g.Sqrt(x)), X)
+    b = save(tmp_path / "b.onnx", lambda g, x: g.ReduceSum(g.Log(x)), X)
+    assert "all NaN on seeded inputs" in refused("compare", a, b)
+
+
 def test_int8_ports_are_compared_as_reals(tmp_path, model):
     np.save(tmp_path / "x.npy", IMAGE)
     flags = "--quantize", "int8", "--io", "int8", "--calibration", tmp_path / "x.npy"
