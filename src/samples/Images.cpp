@@ -30,7 +30,9 @@ Layout layoutOf(const Input &input) {
     return {image[0], image[1], image[2], 2};
   if (areFirst && !areLast)
     return {image[1], image[2], image[0], 0};
-  LATHE_REQUIRE(sizes.size() == 3,
+  // Three axes are a batch of grey images only if the last is too long to be channels.
+  constexpr int64_t kMostChannels = 4;
+  LATHE_REQUIRE(sizes.size() == 3 && image[2] != kUnknown && image[2] > kMostChannels,
                 "it is an image, and {0}, in which no one axis is clearly 1 or 3 channels{1}",
                 input.text(),
                 input.spec.isStatic() ? "" : "\nnote: --input NAME=SHAPE fixes the unknown sizes");

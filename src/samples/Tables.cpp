@@ -4,6 +4,7 @@
 #include "support/Counts.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
+#include "llvm/Support/Format.h"
 
 namespace lathe::samples {
 namespace {
@@ -73,7 +74,12 @@ Tensor readTable(StringRef bytes, const Input &input, bool isShared) {
   for (auto [index, column] : llvm::enumerate(columns))
     table.slice(1, index, 1)
         .assign(Tensor::of<double>(std::exchange(column.values, {}), {rows, 1}));
-  return input.holding(table).reshape(join(Ints{rows / rowsEach}, *sample));
+  Tensor held = input.holding(table);
+  if (isFloat(held.dtype()))
+    for (auto [x, kept] : llvm::zip(table.values<double>(), held.toVector<double>()))
+      LATHE_REQUIRE(std::isfinite(kept), "it has the value {0}, and {1}", llvm::format("%g", x),
+                    input.text());
+  return held.reshape(join(Ints{rows / rowsEach}, *sample));
 }
 
 } // namespace lathe::samples

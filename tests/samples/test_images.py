@@ -116,6 +116,8 @@ def test_what_does_not_fit_is_refused(tmp_path):
         ("1x5x8x3xui8", ["--normalize", "0,255"], "it has the value 0."),
         ("1x784xf32", RAW, "it is an image, and the input 'x' is 1x784 float32"),
         ("1x3x8x1xf32", RAW, "no one axis is clearly"),
+        ("?x?x?xf32", RAW, "no one axis is clearly"),
+        ("8x8x4xf32", RAW, "no one axis is clearly"),
         ("?x?x?x?xf32", RAW, "--input NAME=SHAPE"),
     ]:
         said = refused(*running(tmp_path, type, path, *flags))

@@ -82,6 +82,8 @@ public:
         llvm::all_of(llvm::drop_begin(columns), isNamed) &&
         llvm::all_of(columns[0].values, isWhole))
       columns.erase(columns.begin());
+    if (columns.size() == 1)
+      noteGap(columns[0]);
     return std::move(columns);
   }
 
@@ -155,6 +157,15 @@ private:
     if (column.fault.empty() && std::ssize(column.values) < row)
       column.fault =
           format("line {0} has nothing in column {1}", lines[column.values.size()], column.number);
+  }
+
+  /// In a single column, an empty line may be a value that is missing. Some files have one after
+  /// each.
+  void noteGap(Column &column) const {
+    for (size_t row = 2; row < lines.size() && column.fault.empty(); ++row)
+      if (int64_t step = lines[row] - lines[row - 1], first = lines[1] - lines[0]; step != first)
+        column.fault = format("line {0} has nothing in column {1}",
+                              lines[step > first ? row - 1 : 0] + 1, column.number);
   }
 
   void addRow(int64_t line, ArrayRef<StringRef> cells) {
