@@ -37,7 +37,7 @@ def command(request, tmp_path_factory):
         return [*emulator, ROOT / f"dist/lathe-linux-{processor}"]
     home = tmp_path_factory.mktemp("python") / "env"
     create = ["micromamba", "create", "-q", "-y", "-p", home, "-c", "conda-forge", "--no-pyc"]
-    create += ["--platform", CONDA_PLATFORMS[processor], f"python={version}"]
+    create += ["--platform", CONDA_PLATFORMS[processor], f"python={version}", "libstdcxx"]
     subprocess.run(create, check=True, env={**os.environ, "CONDA_OVERRIDE_GLIBC": "2.28"})
     install = [sys.executable, "-m", "pip", "install", "-q", "--only-binary", ":all:"]
     install += ["--platform", f"manylinux_2_28_{processor}", "--python-version", version]
