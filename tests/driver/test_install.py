@@ -52,7 +52,9 @@ def test_package_needs_no_llvm_and_shows_only_its_functions(prefix):
     assert not re.search("LLVM|MLIR", subprocess.check_output(["ldd", library], text=True))
     listing = subprocess.check_output(["nm", "-DC", "--defined-only", library], text=True)
     names = {re.match(r"\w+ \w ([\w:]+)", line)[1] for line in listing.splitlines()}
-    assert names == {f"lathe::{name}" for name in ("convert", "inspect", "run", "toText", "toJson")}
+    assert names == {
+        f"lathe::{name}" for name in ("compare", "convert", "inspect", "run", "toText", "toJson")
+    }
 
 
 def test_library_verifies_ncnn_weights_that_lie_elsewhere(tmp_path, prefix):
