@@ -45,7 +45,9 @@ std::vector<Harm> measureHarm(int64_t layers, int64_t trials,
 
 static Ints greatestFirst(int64_t count, function_ref<double(int64_t)> valueOf) {
   Ints ranked = range(count);
-  llvm::stable_sort(ranked, [&](int64_t a, int64_t b) { return valueOf(a) > valueOf(b); });
+  llvm::sort(ranked, [&](int64_t a, int64_t b) {
+    return std::pair(-valueOf(a), a) < std::pair(-valueOf(b), b);
+  });
   return ranked;
 }
 
