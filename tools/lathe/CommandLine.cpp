@@ -13,9 +13,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <sstream>
 
 namespace lathe {

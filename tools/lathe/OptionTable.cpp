@@ -7,8 +7,7 @@
 #include "support/Refusal.h"
 #include "llvm/ADT/StringExtras.h"
 
-#include <CLI/Error.hpp>
-#include <CLI/Validators.hpp>
+#include <CLI/CLI.hpp>
 
 namespace lathe {
 namespace {
