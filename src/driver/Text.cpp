@@ -33,11 +33,11 @@ std::string portsText(const SignatureInfo &signature) {
 }
 
 std::string meshText(const MeshInfo &mesh) {
-  std::string text = format(
-      "  each of {0} devices: {1}FLOP, {2}B at the peak, {3}B in {4} collective{5}\n",
-      llvm::product_of(llvm::make_second_range(mesh.axes), int64_t{1}), roundedCount(mesh.flops),
-      roundedCount(mesh.peakBytes), roundedCount(mesh.transferredBytes), mesh.collectives.size(),
-      mesh.collectives.size() == 1 ? "" : "s");
+  std::string text =
+      format("  each of {0} devices: {1}FLOP, {2}B at the peak, {3}B in {4}\n",
+             llvm::product_of(llvm::make_second_range(mesh.axes), int64_t{1}),
+             roundedCount(mesh.flops), roundedCount(mesh.peakBytes),
+             roundedCount(mesh.transferredBytes), counted(mesh.collectives.size(), "collective"));
   if (mesh.gap)
     text += *mesh.gap == 0 ? "  the search has proved this plan the cheapest\n"
                            : format("  another plan may cost up to {0:P3} less\n", *mesh.gap);
