@@ -18,7 +18,7 @@ Progress = Callable[[str, int, int], object]
 Settings = dict[str, list[Any]]
 
 
-class ModelOptions(TypedDict, total=False):
+class PartOptions(TypedDict, total=False):
     """Which part of a model is read. docs/reference/command-line.md describes each flag."""
 
     shapes: Mapping[str, Shape | None]
@@ -27,6 +27,9 @@ class ModelOptions(TypedDict, total=False):
     tags: str | Collection[str]
     constants: Mapping[str, ArrayLike]
     state: Mapping[str, str]
+
+
+class ModelOptions(PartOptions, total=False):
     allow_custom_ops: bool
     mesh: Mapping[str, int] | str
     shard: Mapping[str, str] | Literal["auto"]
@@ -34,11 +37,15 @@ class ModelOptions(TypedDict, total=False):
     weights: PathLike
 
 
-class RunOptions(ModelOptions, total=False):
+class SampleOptions(TypedDict, total=False):
     """How images and sounds are read."""
 
     normalize: tuple[ArrayLike, ArrayLike] | str
     sample_rate: int
+
+
+class RunOptions(ModelOptions, SampleOptions):
+    pass
 
 
 class ConvertOptions(RunOptions, total=False):
@@ -72,17 +79,9 @@ class ConvertOptions(RunOptions, total=False):
     tolerance: float
 
 
-class CompareOptions(TypedDict, total=False):
+class CompareOptions(PartOptions, SampleOptions, total=False):
     """docs/reference/compare.md describes each flag."""
 
-    shapes: Mapping[str, Shape | None]
-    outputs: str | Sequence[str]
-    signature: str | Sequence[str]
-    tags: str | Collection[str]
-    constants: Mapping[str, ArrayLike]
-    state: Mapping[str, str]
-    normalize: tuple[ArrayLike, ArrayLike] | str
-    sample_rate: int
     seed: int
     pairs: Mapping[str, str]
     tolerance: float
