@@ -9,13 +9,12 @@
 #include "support/Job.h"
 #include "support/Names.h"
 #include "support/Refusal.h"
-#include "support/ScratchFile.h"
 #include "tensor/files/NumpyFile.h"
 
 namespace lathe::samples {
 namespace {
 
-Tensor naming(StringRef path, function_ref<Tensor()> read) {
+auto naming(StringRef path, auto read) {
   try {
     return read();
   } catch (const Refusal &refusal) {
@@ -39,54 +38,68 @@ Tensor asSamples(const Tensor &array, const Input &input) {
   refuse("it is {0}, and {1}", typeText(array), input.text());
 }
 
-} // namespace
-
-Feed::Feed(Input given, std::vector<File> all, const SampleFiles &options, bool isShared)
-    : input(std::move(given)), files(std::move(all)), normalize(options.normalize),
-      sampleRate(options.sampleRate) {
-  ScratchFile scratch;
-  for (size_t wave = 8 * coreCount(); parts.size() < files.size();) {
-    Job::checkInterrupt();
-    Job::reportProgress("decoding files", parts.size(), files.size());
-    ArrayRef<File> some = ArrayRef(files).drop_front(parts.size()).take_front(wave);
-    // The job hears of the files that are opened on its own thread.
-    auto opened = llvm::map_to_vector(some, [](const File &f) { return MappedFile::open(f.path); });
-    Tensors decoded(some.size());
-    onAllCores(some.size(), [&](size_t at) {
-      decoded[at] = decode(*std::exchange(opened[at], nullptr), some[at].kind, isShared);
-    });
-    if (parts.empty())
-      hasBatch = finish(decoded[0].slice(0, 0, 1), some[0]).rank() == input.spec.rank();
-    for (const Tensor &samples : decoded)
-      samples.withBytes([&](StringRef bytes) {
-        // Samples that are not aligned would be copied to be read.
-        scratch.append(std::string(-scratch.append("") % alignof(std::max_align_t), '\0'));
-        parts.push_back({(parts.empty() ? 0 : size()) + samples.dim(0), samples.dtype(),
-                         Ints(samples.shape()), scratch.append(bytes), bytes.size()});
-      });
-  }
-  Job::reportProgress("decoding files", parts.size(), files.size());
-  store = scratch.map();
-}
-
-Tensor Feed::decode(const MappedFile &file, Kind kind, bool isShared) const {
+/// The samples of each input.
+Tensors decode(const MappedFile &file, Kind kind, ArrayRef<Input> inputs,
+               std::optional<int64_t> sampleRate) {
   StringRef bytes = file.bytes();
   Tensor array = kind == Kind::Arrays ? readNpy(file.path()) : Tensor();
-  return naming(file.path(), [&] {
+  return naming(file.path(), [&]() -> Tensors {
     LATHE_REQUIRE(!bytes.empty(), "it is empty");
     switch (kind) {
     case Kind::Arrays:
-      return asSamples(array, input);
+      return {asSamples(array, inputs[0])};
     case Kind::Image:
       LATHE_REQUIRE(isPng(bytes) || isJpeg(bytes), "it is no PNG or JPEG file, whatever its name");
-      return readImage(bytes, input);
+      return {readImage(bytes, inputs[0])};
     case Kind::Sound:
       LATHE_REQUIRE(isWav(bytes), "it is no WAV file of the usual kind, which starts with RIFF");
-      return readSound(bytes, input, sampleRate);
+      return {readSound(bytes, inputs[0], sampleRate)};
     case Kind::Table:
-      return readTable(bytes, input, isShared);
+      return readTable(bytes, inputs);
     }
     llvm_unreachable("all kinds are handled");
+  });
+}
+
+} // namespace
+
+std::vector<Feed> Feed::read(ArrayRef<Input> inputs, ArrayRef<File> files,
+                             const SampleFiles &options) {
+  std::vector<Feed> feeds;
+  feeds.reserve(inputs.size());
+  for (const Input &input : inputs)
+    feeds.push_back({input, files, options.normalize});
+  ScratchFile scratch;
+  for (size_t done = 0, wave = 8 * coreCount(); done < files.size(); done += wave) {
+    Job::checkInterrupt();
+    Job::reportProgress("decoding files", done, files.size());
+    ArrayRef<File> some = files.drop_front(done).take_front(wave);
+    // The job hears of the files that are opened on its own thread.
+    auto opened = llvm::map_to_vector(some, [](const File &f) { return MappedFile::open(f.path); });
+    std::vector<Tensors> decoded(some.size());
+    onAllCores(some.size(), [&](size_t at) {
+      decoded[at] =
+          decode(*std::exchange(opened[at], nullptr), some[at].kind, inputs, options.sampleRate);
+    });
+    for (const Tensors &ofFile : decoded)
+      for (auto [feed, samples] : llvm::zip_equal(feeds, ofFile))
+        feed.append(samples, scratch);
+  }
+  Job::reportProgress("decoding files", files.size(), files.size());
+  FileRef store = scratch.map();
+  for (Feed &feed : feeds)
+    feed.store = store;
+  return feeds;
+}
+
+void Feed::append(const Tensor &samples, ScratchFile &scratch) {
+  if (parts.empty())
+    hasBatch = finish(samples.slice(0, 0, 1), files[0]).rank() == input.spec.rank();
+  samples.withBytes([&](StringRef bytes) {
+    // Samples that are not aligned would be copied to be read.
+    scratch.append(std::string(-scratch.append("") % alignof(std::max_align_t), '\0'));
+    parts.push_back({(parts.empty() ? 0 : size()) + samples.dim(0), samples.dtype(),
+                     Ints(samples.shape()), scratch.append(bytes), bytes.size()});
   });
 }
 

@@ -3,6 +3,7 @@
 #include "lathe/SampleFiles.h"
 #include "samples/Folders.h"
 #include "samples/Input.h"
+#include "support/ScratchFile.h"
 
 namespace lathe::samples {
 
@@ -10,8 +11,9 @@ namespace lathe::samples {
 /// They are read many times and may not fit in memory, so they are decoded once, into a file.
 class Feed {
 public:
-  /// With `isShared`, the files are for other inputs too.
-  Feed(Input input, std::vector<File> files, const SampleFiles &options, bool isShared);
+  /// A feed for each input. Only tables can be for several.
+  static std::vector<Feed> read(ArrayRef<Input> inputs, ArrayRef<File> files,
+                                const SampleFiles &options);
 
   int64_t size() const { return parts.back().end; }
   /// How many samples the input takes at once, which may be unknown.
@@ -36,13 +38,16 @@ private:
     uint64_t start, length;
   };
 
+  Feed(Input input, ArrayRef<File> files, ArrayRef<double> normalize)
+      : input(std::move(input)), files(files), normalize(normalize) {}
+
+  /// Takes the samples of the next file.
+  void append(const Tensor &samples, ScratchFile &scratch);
   size_t partOf(int64_t index) const;
-  Tensor decode(const MappedFile &file, Kind kind, bool isShared) const;
   Tensor finish(const Tensor &stored, const File &file) const;
 
   std::vector<File> files;
   std::vector<double> normalize;
-  std::optional<int64_t> sampleRate;
   std::vector<Part> parts;
   FileRef store;
   bool hasBatch = false;

@@ -54,11 +54,9 @@ Signature signatureOf(Function function) {
   return signature;
 }
 
-bool isNameOf(StringRef name, const Port &port) {
-  StringRef own = port.name;
-  own.consume_back(":0");
+StringRef bareName(StringRef name) {
   name.consume_back(":0");
-  return name == own;
+  return name;
 }
 
 } // namespace lathe::samples

@@ -22,7 +22,7 @@ struct Signature {
 
 Signature signatureOf(Function function);
 
-/// Whether `name` is that of `port`, with or without ":0".
-bool isNameOf(StringRef name, const Port &port);
+/// Without the ":0" that a name may or may not be given with.
+StringRef bareName(StringRef name);
 
 } // namespace lathe::samples

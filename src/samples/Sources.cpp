@@ -85,14 +85,10 @@ int64_t batchAt(ArrayRef<Feed> feeds, int64_t first) {
   return batch;
 }
 
-void addCalls(const Signature &signature, Lists lists, const SampleFiles &options, bool isShared,
-              std::vector<Source> &sources) {
-  auto feeds = std::make_shared<std::vector<Feed>>();
-  feeds->reserve(lists.size());
-  Ints counts;
-  for (auto [input, list] : llvm::zip(signature.inputs, lists))
-    counts.push_back(feeds->emplace_back(input, std::move(list), options, isShared).size());
-  requireEqualCounts(signature, counts, "sample");
+/// `all` has a feed for each input.
+void addCalls(const Signature &signature, std::vector<Feed> all, std::vector<Source> &sources) {
+  auto feeds = std::make_shared<std::vector<Feed>>(std::move(all));
+  requireEqualCounts(signature, llvm::map_to_vector(*feeds, std::mem_fn(&Feed::size)), "sample");
   const Feed &lead = feeds->front();
   for (int64_t first = 0, count = 0; first < lead.size(); first += count) {
     count = batchAt(*feeds, first);
@@ -132,7 +128,15 @@ void addUnnamed(ArrayRef<File> files, ArrayRef<Signature> signatures, const Samp
                   "the model has the inputs {0}, so it is not clear which takes {1}\n"
                   "note: write NAME=PATH for each",
                   namesOf(takers[0]), quoted(file.path));
-  addCalls(takers[0], Lists(inputs, files.vec()), options, inputs > 1, sources);
+  addCalls(takers[0], Feed::read(takers[0].inputs, files, options), sources);
+}
+
+std::vector<Feed> feedsOf(const Signature &signature, const Lists &lists,
+                          const SampleFiles &options) {
+  std::vector<Feed> feeds;
+  for (auto [input, list] : llvm::zip(signature.inputs, lists))
+    feeds.push_back(std::move(Feed::read(input, list, options).front()));
+  return feeds;
 }
 
 /// They serve each signature that finds all its inputs among them.
@@ -151,7 +155,7 @@ std::vector<Source> namedSources(const SampleFiles &given, ArrayRef<Signature> s
       StringRef bare = name;
       bare.consume_front(signature.key + "/");
       for (auto [index, input] : llvm::enumerate(signature.inputs))
-        if (isNameOf(name, input) || isNameOf(bare, input)) {
+        if (llvm::is_contained({bareName(name), bareName(bare)}, bareName(input.name))) {
           files = findFiles(path.str(), {});
           lists.resize(signature.inputs.size());
           llvm::append_range(lists[index], files);
@@ -171,7 +175,7 @@ std::vector<Source> namedSources(const SampleFiles &given, ArrayRef<Signature> s
     if (empty != lists.end())
       lacking = signature.inputs[empty - lists.begin()].name;
     else if (llvm::any_of(lists, [](auto &list) { return !llvm::all_of(list, holdsArrays); }))
-      addCalls(signature, std::move(lists), given, /*isShared=*/false, sources);
+      addCalls(signature, feedsOf(signature, lists, given), sources);
     else if (!lists.empty())
       addNamedArrays(signature, lists, sources);
   }

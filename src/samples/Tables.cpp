@@ -33,23 +33,12 @@ std::optional<Ints> fitRows(Ints sample, int64_t rows, int64_t width, bool mayBe
   return llvm::is_contained(sample, kUnknown) ? std::nullopt : std::optional(sample);
 }
 
-} // namespace
-
-Tensor readTable(StringRef bytes, const Input &input, bool isShared) {
-  std::vector<Column> columns = decodeCsv(bytes);
-  std::string names = namesOf(columns);
-  size_t all = columns.size();
-  if (isShared) {
-    llvm::erase_if(columns, [&](const Column &column) { return !isNameOf(column.name, input); });
-    LATHE_REQUIRE(columns.size() == 1,
-                  "the model has several inputs, and it has no one column for {0}\n"
-                  "note: its columns are {1}\nnote: to give each input a file, write NAME=PATH",
-                  quoted(input.name), names);
-  }
+Tensor fitColumns(std::vector<Column> columns, const Input &input) {
+  bool isAlone = columns.size() == 1;
   // Names and dates are passed over, but a column that has any number must have only numbers.
   std::string text;
   for (const Column &column : columns) {
-    LATHE_REQUIRE(column.fault.empty() || (column.isText() && !isShared), "{0}", column.fault);
+    LATHE_REQUIRE(column.fault.empty() || (column.isText() && !isAlone), "{0}", column.fault);
     text = text.empty() ? column.fault : text;
   }
   llvm::erase_if(columns, std::mem_fn(&Column::isText));
@@ -61,7 +50,7 @@ Tensor readTable(StringRef bytes, const Input &input, bool isShared) {
   std::optional<Ints> sample =
       llvm::is_contained(sizes, 0)
           ? std::nullopt
-          : fitRows(Ints(IntsRef(sizes).drop_front(hasBatch)), rows, width, all == 1 || isShared);
+          : fitRows(Ints(IntsRef(sizes).drop_front(hasBatch)), rows, width, isAlone);
   LATHE_REQUIRE(sample, "it has {0} of numbers, and {1}\nnote: those are {2}\nnote: {3}",
                 counted(width, "column"), input.text(), namesOf(columns),
                 text.empty() ? "a row must hold the input's values and no others, such as a label"
@@ -80,6 +69,27 @@ Tensor readTable(StringRef bytes, const Input &input, bool isShared) {
       LATHE_REQUIRE(std::isfinite(kept), "it has the value {0}, and {1}", llvm::format("%g", x),
                     input.text());
   return held.reshape(join(Ints{rows / rowsEach}, *sample));
+}
+
+} // namespace
+
+Tensors readTable(StringRef bytes, ArrayRef<Input> inputs) {
+  std::vector<Column> columns = decodeCsv(bytes);
+  if (inputs.size() == 1)
+    return {fitColumns(std::move(columns), inputs[0])};
+  llvm::StringMap<SmallVector<const Column *, 1>> byName;
+  for (const Column &column : columns)
+    byName[bareName(column.name)].push_back(&column);
+  Tensors tables;
+  for (const Input &input : inputs) {
+    ArrayRef<const Column *> own = byName[bareName(input.name)];
+    LATHE_REQUIRE(own.size() == 1,
+                  "the model has several inputs, and it has no one column for {0}\n"
+                  "note: its columns are {1}\nnote: to give each input a file, write NAME=PATH",
+                  quoted(input.name), namesOf(columns));
+    tables.push_back(fitColumns({*own[0]}, input));
+  }
+  return tables;
 }
 
 } // namespace lathe::samples

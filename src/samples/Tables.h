@@ -5,8 +5,8 @@
 
 namespace lathe::samples {
 
-/// The samples in a CSV file, along a first axis. Each has the type of `input`, and its shape
-/// without any batch. With `isShared`, the input takes only the column that has its name.
-Tensor readTable(StringRef bytes, const Input &input, bool isShared);
+/// For each input, its samples in a CSV file, along a first axis. Each has the input's type, and
+/// its shape without any batch. Of several inputs, each takes only the column that has its name.
+Tensors readTable(StringRef bytes, ArrayRef<Input> inputs);
 
 } // namespace lathe::samples

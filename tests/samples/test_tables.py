@@ -31,6 +31,12 @@ SAVED = {
     "pandas": ",a,b,c\n0,1234.5,-2,0.25\n1,4,0.001,1\n",
     "pandas without names": ",0,1,2\n0,1234.5,-2,0.25\n1,4,0.001,1\n",
     "aligned, with a comment": "# 2 rows\n1234.5  -2    0.25\n   4   0.001 1\n",
+    "NumPy's header and footer": "# 0,1,2\n" + CLEAN[6:] + "# 2 rows, 3 columns, 1\n",
+    "a comment of more numbers": "# 1 2 3 4 5 6 7 8 9\n" + CLEAN,
+    "names that all start with #": "id,a,b,c\n# 1,1234.5,-2,0.25\n# 2,4,0.001,1\n",
+    "a quoted name that starts with #": '"x",1234.5,-2,0.25\n"# 2",4,0.001,1\n',
+    "spaces and decimal commas": GERMAN.replace(";", " "),
+    "R's table": '"Doe, J" 1234.5 -2 0.25\n"Roe, R" 4 0.001 1\n',
 }
 
 
@@ -42,6 +48,20 @@ def written(folder, text):
 @pytest.mark.parametrize("way", SAVED)
 def test_a_table_is_the_same_however_it_was_saved(tmp_path, way):
     assert_array_equal(fed(tmp_path, "1x3xf64", written(tmp_path, SAVED[way])), VALUES)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " | "])
+@pytest.mark.parametrize("date", ["4 Jan 2027", "Jan 4 2027", "Mon 4 Jan 2027 10:30", "2027 01 04"])
+def test_the_spaces_in_a_date_part_no_cells(tmp_path, separator, date):
+    for row in [date, "7"], ["7", date]:
+        header = ["day" if cell == date else "x" for cell in row]
+        text = "".join(separator.join(cells) + "\n" for cells in (header, row, row))
+        assert_array_equal(fed(tmp_path, "1x1xf32", written(tmp_path, text)), [[7], [7]])
+
+
+@pytest.mark.parametrize("text", ["1,5 2,5", "x 1,5 2,5", "1.5,4 Jan 2027,2.5"])
+def test_spaces_and_commas_are_told_apart_without_a_header(tmp_path, text):
+    assert_array_equal(fed(tmp_path, "1x2xf32", written(tmp_path, text)), [[1.5, 2.5]])
 
 
 @pytest.mark.parametrize(
@@ -73,9 +93,21 @@ def test_several_inputs_take_the_columns_of_their_names(tmp_path):
     assert_array_equal(got["a_"], [[0.5], [2]])
 
 
+def test_a_table_is_parsed_once_for_all_inputs(tmp_path):
+    names, values = [f"c{i}" for i in range(1000)], np.arange(200_000).reshape(-1, 1000)
+    np.savetxt(path := tmp_path / "t.csv", values, "%d", ",", header=",".join(names), comments="")
+    within_bounds(*running(tmp_path, dict.fromkeys(names, "?xi32"), path), seconds=5)
+    assert_array_equal(np.load(tmp_path / "out.npz")["c777_"], values[:, 777])
+
+
 @pytest.mark.parametrize(
     ("text", "type", "message"),
     [
+        ("id,a,b\nx,1,2\n# 2,3,4\n", "1x2xf32", "line 3 starts with '# 2', so it may be a comment"),
+        ("# 1,1,\nx,3,4\n", "1x2xf32", "line 1 starts with '# 1', so it may be a comment"),
+        ("# 1,1,2\n# 2,3,4\n", "1x2xf32", "line 1 starts with '# 1', so it may be a comment"),
+        ("5,2\n# 3,4\n", "1x2xf32", "line 2 starts with '# 3', so it may be a comment"),
+        ("x 1 2\n# 3 4\n", "1x2xf32", "line 2 starts with '#', so it may be a comment"),
         ("1,2,3\n4,,6\n", "1x3xf32", "line 2 has nothing in column 2"),
         ("1,2,3\n\n4,5\n", "1x3xf32", "line 3 has nothing in column 3"),
         ('"a\nb",c\n1,2\n#N/A,5\n', "1x2xf32", "line 4 has '#N/A' in column 1"),

@@ -34,7 +34,9 @@ void fitSound(const Parts &parts, const std::string &) {
 void fitTable(const Parts &parts, const std::string &) {
   samples::Input input =
       inputFor(parts[0], {{1, 3}, {kUnknown, kUnknown}, {1, kUnknown, 3}, {1, 2, 3}, {kUnknown}});
-  samples::readTable(parts[0], input, /*isShared=*/parts[0].size() % 7 == 0).dense();
+  std::vector inputs(parts[0].size() % 7 == 0 ? 2 : 1, input);
+  for (const Tensor &table : samples::readTable(parts[0], inputs))
+    table.dense();
 }
 
 void sealPng(Parts &parts) {

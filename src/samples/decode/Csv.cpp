@@ -21,17 +21,46 @@ std::string shown(StringRef cell) {
   return quoted(cell.take_front(kLongest)) + (cell.size() > kLongest ? "..." : "");
 }
 
-/// The one that gives the first lines the most numbers. In a tie a comma loses, since it may be a
-/// decimal mark.
+/// NumPy's comments start so. A spreadsheet's errors, such as #N/A, have no space, and no comment
+/// is in quotes.
+bool startsAsComment(StringRef text, StringRef cell, char separator) {
+  return (cell.starts_with("# ") || (cell == "#" && separator == ' ')) &&
+         !StringRef(text.data(), cell.data() - text.data()).ends_with("\"");
+}
+
+/// Spaces also stand within dates and names. So they do not part a row that has another separator,
+/// unless that is a comma and clearly marks decimals, as in "1,5 2,5" and not in "Jan 4 2027,1".
+class SpaceJudge {
+public:
+  bool parts(ArrayRef<StringRef> cells) {
+    int64_t marked = 0;
+    for (StringRef cell : cells)
+      if (cell.find_first_of("\t;|,") != StringRef::npos) {
+        ++marked;
+        hasOther |= !isNumber(cell) || cell.starts_with(",") || cell.ends_with(",");
+      }
+    return marked == 0 || (!hasOther && llvm::all_of(cells.drop_front(marked > 1), isNumber));
+  }
+
+private:
+  /// Whether any row so far has had one that is no decimal mark.
+  bool hasOther = false;
+};
+
+/// The one that gives the first lines the most numbers. Doubtful rows count only if no other
+/// has any. In a tie a comma loses, since it may be a decimal mark.
 char findSeparator(StringRef text) {
   constexpr size_t kSeenBytes = 256 << 10;
-  constexpr StringRef kSeparators = "\t;|, ";
+  constexpr StringRef kSeparators = "\t;| ,";
   auto counts = llvm::map_to_vector(kSeparators, [&](char separator) {
-    int64_t count = 0;
+    int64_t sure = 0, doubtful = 0;
+    SpaceJudge spaces;
     forEachCsvRow(text.take_front(kSeenBytes), separator, [&](int64_t, ArrayRef<StringRef> cells) {
-      count += llvm::count_if(cells, isNumber);
+      bool isSure =
+          !startsAsComment(text, cells[0], separator) && (separator != ' ' || spaces.parts(cells));
+      (isSure ? sure : doubtful) += llvm::count_if(cells, isNumber);
     });
-    return count;
+    return std::pair(sure, sure == 0 ? doubtful : 0);
   });
   return kSeparators[llvm::max_element(counts) - counts.begin()];
 }
@@ -54,13 +83,13 @@ public:
   explicit TableReader(StringRef text) : text(text), separator(findSeparator(text)) {}
 
   std::vector<Column> read() {
-    findDecimalMark();
-    forEachRow([&](int64_t line, ArrayRef<StringRef> cells) {
-      if (rows == 0 && isHeader(cells))
-        header.assign(cells.begin(), cells.end());
-      else
-        addRow(line, cells);
-    });
+    readRows();
+    // Under a header, rows that all start so have names such as "# 1".
+    if (rows == 0 && header.size() > 1) {
+      mayHaveComments = false;
+      readRows();
+    }
+    checkComments();
     LATHE_REQUIRE(rows > 0, "it has no row of numbers");
     LATHE_REQUIRE(
         !mayHaveNumberedHeader(),
@@ -88,18 +117,58 @@ public:
   }
 
 private:
-  void forEachRow(RowVisitor visit) const {
+  /// Visits either the comments or the other rows.
+  void forEachRow(RowVisitor visit, bool ofComments = false) const {
     forEachCsvRow(text, separator, [&](int64_t line, ArrayRef<StringRef> cells) {
       Job::checkInterrupt();
-      // NumPy's comments start so. A spreadsheet's errors, such as #N/A, have no space.
-      if (!cells[0].starts_with("# ") && (cells[0] != "#" || separator != ' '))
+      if (ofComments == (mayHaveComments && startsAsComment(text, cells[0], separator)))
         visit(line, cells);
     });
+  }
+
+  void readRows() {
+    findDecimalMark();
+    forEachRow([&](int64_t line, ArrayRef<StringRef> cells) {
+      if (rows == 0 && isHeader(cells))
+        header.assign(cells.begin(), cells.end());
+      else
+        addRow(line, cells);
+    });
+  }
+
+  /// Whether a comment has numbers where the rows have theirs, and no words there.
+  bool mayBeRow(int64_t line, ArrayRef<StringRef> cells) const {
+    if (rows == 0)
+      return llvm::any_of(cells, isNumber);
+    // NumPy puts a # before its header, which may be numbers.
+    if (!columns[0].isText() && (line < lines.front() || separator == ' '))
+      return false;
+    bool hasNumber = false;
+    for (auto [column, cell] : llvm::drop_begin(llvm::zip(columns, cells))) {
+      if (column.isText() || cell.empty() || isMissing(cell))
+        continue;
+      if (!isNumber(cell))
+        return false;
+      hasNumber = true;
+    }
+    return hasNumber;
+  }
+
+  void checkComments() const {
+    auto check = [&](int64_t line, ArrayRef<StringRef> cells) {
+      LATHE_REQUIRE(!mayBeRow(line, cells),
+                    "line {0} starts with {1}, so it may be a comment or a sample\n"
+                    "note: take out the line, or its #",
+                    line, shown(cells[0]));
+    };
+    if (text.contains('#'))
+      forEachRow(check, /*ofComments=*/true);
   }
 
   /// 1,234 is two numbers, and another cell that has only one reading tells which.
   void findDecimalMark() {
     std::string doubt;
+    mark.reset();
     forEachRow([&](int64_t line, ArrayRef<StringRef> cells) {
       for (StringRef cell : cells) {
         if (mark || (!cell.contains('.') && !cell.contains(',')))
@@ -195,6 +264,7 @@ private:
 
   StringRef text;
   char separator;
+  bool mayHaveComments = true;
   std::optional<char> mark;
   std::vector<StringRef> header;
   std::vector<Column> columns;
