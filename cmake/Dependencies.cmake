@@ -1,11 +1,10 @@
 include(${CMAKE_CURRENT_LIST_DIR}/Mlir.cmake)
 
 # conda-forge has most of the other libraries only as shared ones.
-cmake_path(GET MLIR_INCLUDE_DIR PARENT_PATH prefix)
-if(EXISTS ${prefix}/conda-meta OR EXISTS ${prefix}/../conda-meta)
+if(EXISTS ${MLIR_PREFIX}/conda-meta OR EXISTS ${MLIR_PREFIX}/../conda-meta)
   set(LATHE_STATIC OFF)
-  list(PREPEND CMAKE_PREFIX_PATH ${prefix})
-  set(CMAKE_INSTALL_RPATH ${prefix}/lib)
+  list(PREPEND CMAKE_PREFIX_PATH ${MLIR_PREFIX})
+  set(CMAKE_INSTALL_RPATH ${MLIR_PREFIX}/lib)
 else()
   set(LATHE_STATIC ON)
   # Debian's archives of these cannot go into a shared library. Named first, these serve in their

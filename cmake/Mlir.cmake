@@ -1,5 +1,6 @@
 # The target lathe-mlir: the archives of MLIR and LLVM that are used. Their own CMake packages ask
 # for the shared libLLVM and for all of LLVM's programs, which a cross build does not have.
+# MLIR_PREFIX is the folder that they are installed in.
 file(REAL_PATH ${CMAKE_CXX_COMPILER} compiler)
 cmake_path(GET compiler PARENT_PATH tools)
 find_path(MLIR_INCLUDE_DIR mlir/IR/Operation.h HINTS ${tools}/../include /usr/lib/llvm-22/include)
@@ -23,8 +24,8 @@ set(archives
     ViewLikeInterface)
 list(TRANSFORM archives PREPEND MLIR)
 list(APPEND archives LLVMRemarks LLVMBitstreamReader LLVMSupport LLVMDemangle)
-cmake_path(GET MLIR_INCLUDE_DIR PARENT_PATH prefix)
-list(TRANSFORM archives PREPEND ${prefix}/lib/${CMAKE_STATIC_LIBRARY_PREFIX})
+cmake_path(GET MLIR_INCLUDE_DIR PARENT_PATH MLIR_PREFIX)
+list(TRANSFORM archives PREPEND ${MLIR_PREFIX}/lib/${CMAKE_STATIC_LIBRARY_PREFIX})
 list(TRANSFORM archives APPEND ${CMAKE_STATIC_LIBRARY_SUFFIX})
 
 # lld takes archives in any order.
