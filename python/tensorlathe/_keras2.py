@@ -136,10 +136,14 @@ class Step:
         if kind in MODELS:
             if keywords.get("training"):
                 raise Refusal(f"it calls the model {self.graph['name']!r} with training=True")
+            if keywords.get("mask") is not None:
+                raise Refusal(f"it calls the model {self.graph['name']!r} with a mask")
             return self.run(alone(x))
         with naming(self.entry):
             if kind in FUNCTION_CALLS:
                 return self.layer(x, **keywords)
+            if keywords.get("training") and kind.startswith("Random"):
+                raise Refusal("it is called with training=True, and so is always random")
             return call_layer(self.layer, self.entry["config"], alone(x), keywords)
 
     def run(self, x: Any) -> Any:
@@ -297,6 +301,11 @@ def load(file: Any) -> Any:
             raise Refusal("it has both masks and time_major, which Keras 3 has dropped")
         if version < (2, 10) and '"MultiHeadAttention"' in text:
             raise Refusal("it has masks, which MultiHeadAttention did not heed before Keras 2.10")
+    if text_of(file.attrs.get("backend")) == "theano" and re.search(r"Conv\w*[123]D", text):
+        raise Refusal(
+            "it is from Theano, whose convolutions flip their kernels\n"
+            "note: load it in Keras 2.2 with TensorFlow, which converts them, and save it again"
+        )
     entry = json.loads(text, object_hook=from_json)
     if entry["class_name"] not in MODELS:
         raise Refusal(f"its model is of the class {entry['class_name']!r}, whose code it lacks")

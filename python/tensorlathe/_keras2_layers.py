@@ -35,10 +35,14 @@ IDLE = re.compile(
 )
 # Arguments that Keras 3 has dropped, with the value that it always has.
 FIXED = {"groups": 1, "causal": False, "sparse": False, "renorm": False}
-RENAMED_ACTIVATIONS = {"softmax_v2": "softmax", "log_softmax_v2": "log_softmax"}
-# TensorFlow's functions that only compute. Others read and write files, or call Python.
+# Those of Keras 2 and of tf.nn. Any other name is a user's function, though Keras 3 may have it.
+ACTIVATIONS = re.compile(
+    "(log_)?softmax(_v2)?|[gs]?elu|relu6?|leaky_relu|exponential|linear|mish|(log_)?sigmoid"
+    "|silu|softplus|softsign|swish|tanh"
+)
+# TensorFlow's functions that only compute. Others call Python or use files, as a sampler may.
 FUNCTIONS = re.compile(
-    r"(compat\.v1\.)?((math|nn|linalg|signal|image|__operators__)\.[a-z]\w*"
+    r"(?!.*_sampler)(compat\.v1\.)?((math|nn|linalg|signal|image|__operators__)\.[a-z]\w*"
     r"|argsort|broadcast_to|cast|clip_by_value|concat|convert_to_tensor|einsum|expand_dims|fill"
     r"|gather|gather_nd|identity|norm|one_hot|ones|ones_like|pad|range|repeat|reshape|reverse|roll"
     r"|shape|size|slice|sort|split|squeeze|stack|stop_gradient|strided_slice|tensordot|tile"
@@ -50,6 +54,16 @@ FUNCTIONS = re.compile(
 def hard_sigmoid(x: Any) -> Any:
     """Keras 3 has another slope under this name."""
     return ops.clip(0.2 * x + 0.5, 0, 1)
+
+
+def activation(name: str) -> Any:
+    if own := keras.saving.get_registered_object(name):
+        return own
+    if name == "hard_sigmoid":
+        return hard_sigmoid
+    if not ACTIVATIONS.fullmatch(name):
+        raise Refusal(f"its activation {name!r} is a custom one, whose code it lacks\n{WAY_OUT}")
+    return name.removesuffix("_v2")
 
 
 def name_of(config: Config) -> str:
@@ -159,7 +173,7 @@ def translate(key: str, value: Any) -> Any:
     if key == "axis" and isinstance(value, list) and len(value) == 1:
         return value[0]
     if key.endswith("activation") and isinstance(value, str):
-        return hard_sigmoid if value == "hard_sigmoid" else RENAMED_ACTIVATIONS.get(value, value)
+        return activation(value)
     return value
 
 

@@ -163,3 +163,37 @@ def test_a_refusal_gives_the_true_cause(tmp_path):
     assert "only weights" in message("weights.h5")
     tf_keras.Sequential([Input((4, 3)), layers.GRU(2)]).save(tmp_path / "m.keras")
     assert "from Keras 2" in message("m.keras")
+
+
+def test_a_users_activation_is_not_taken_for_its_namesake_in_keras_3(tmp_path):
+    def hard_swish(x):
+        return x * tf_keras.activations.hard_sigmoid(x)
+
+    path = saved(Sequential([Input((3,)), layers.Dense(4, hard_swish)]), tmp_path / "m.h5")
+    with pytest.raises(tensorlathe.Refusal, match="'hard_swish' is a custom one"):
+        tensorlathe.inspect(path)
+
+
+def test_the_activations_of_keras_2_and_tensorflow(tmp_path):
+    names = "elu exponential gelu linear mish relu selu sigmoid softmax softplus softsign tanh"
+    functions = tf.nn.relu6, tf.nn.leaky_relu, tf.nn.softmax, tf.nn.log_softmax, tf.nn.silu
+    x = Input((3,))
+    outputs = [layers.Activation(one)(x) for one in (*names.split(), *functions)]
+    check(Model(x, layers.Concatenate()(outputs)), tmp_path, floats(2, 3))
+
+
+def test_what_would_lose_its_meaning_is_refused(tmp_path):
+    def check_refused(words):
+        with pytest.raises(tensorlathe.Refusal, match=words):
+            tensorlathe.inspect(path)
+
+    x, path = Input((4, 4, 1)), tmp_path / "m.h5"
+    Model(x, layers.RandomFlip()(x, training=True)).save(path)
+    check_refused("always random")
+    Model(x, layers.Conv2D(1, 2)(x)).save(path)
+    with h5py.File(path, "a") as file:
+        file.attrs["backend"] = "theano"
+    check_refused("flip their kernels")
+    x, mask = Input((4, 3)), Input((4,), dtype="bool")
+    Model([x, mask], Sequential([layers.GRU(2)])(x, mask=mask)).save(path)
+    check_refused("with a mask")
