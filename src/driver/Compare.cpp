@@ -1,8 +1,8 @@
 #include "verify/Compare.h"
 
 #include "driver/Call.h"
+#include "driver/Normalize.h"
 #include "driver/Open.h"
-#include "samples/Sources.h"
 #include "support/Names.h"
 
 namespace lathe {
@@ -70,9 +70,7 @@ Difference compare(const CompareOptions &options) {
        {std::pair("--tolerance", options.tolerance), {"--max-error", options.maxError}})
     if (bound && !(*bound >= 0))
       throw UsageError(format("{0} takes a number that is not below 0", flag));
-  if (auto *files = std::get_if<SampleFiles>(&options.inputs);
-      files && !files->normalize.empty() && !samples::hasImages(*files))
-    throw UsageError("--normalize scales PNG and JPEG images, and --inputs gives none");
+  requireImagesToNormalize(options.inputs);
   Difference found;
   asJob(options, [&] {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);

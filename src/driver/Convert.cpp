@@ -1,9 +1,11 @@
 #include "driver/Call.h"
+#include "driver/Choices.h"
 #include "driver/Formats.h"
 #include "driver/Mesh.h"
 #include "driver/Normalize.h"
 #include "driver/Open.h"
 #include "driver/Optimize.h"
+#include "driver/OtherOutputs.h"
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
 #include "driver/Streaming.h"
@@ -106,16 +108,12 @@ void optimizeFor(const Target &target, mlir::ModuleOp program, const ConvertOpti
     return;
   Unsupported lossy = findLossyFloat64(program, target.float64());
   lossy.notes.emplace_back("to compute in float32 all the same, pass --allow-narrowing");
+  offerOtherOutputs(lossy, program, options);
   lossy.refuseIfAny("exact form without float64");
 }
 
-std::string deviceName(DeviceKind device) {
-  return llvm::find_if(kDevices, [&](const auto &row) { return row.second == device; })
-      ->first.str();
-}
-
 StagedModel stagedModel(const ConvertOptions &options, const Report &report, OutputFiles &files) {
-  StagedModel model = {report.format, deviceName(options.device), toJson(report),
+  StagedModel model = {report.format, wordFor(kDevices, options.device).str(), toJson(report),
                        files.allStaged()};
   std::ranges::partition(model.files,
                          [&](const auto &file) { return file.first == options.output; });
@@ -154,8 +152,10 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
   if (!target.keepsState())
     state = externalizeState(*program);
   std::string onDevice =
-      options.device == DeviceKind::Cpu ? "" : " for " + deviceName(options.device);
-  target.legalize(*program).refuseIfAny(target.name() + " form" + onDevice);
+      options.device == DeviceKind::Cpu ? "" : " for " + wordFor(kDevices, options.device).str();
+  Unsupported unsupported = target.legalize(*program);
+  offerOtherOutputs(unsupported, *program, options, state.size());
+  unsupported.refuseIfAny(target.name() + " form" + onDevice);
   if (partitioned)
     state = partitioned->state;
 
@@ -173,6 +173,7 @@ Report convertProgram(Program &program, const ConvertOptions &options, Target &t
     report.mesh = partitioned->describe();
   if (partitioned && !partitioned->plan.weights.empty())
     report.meshWeightsPath = partitioned->writeWeights(options.weights, files);
+  describeImages(options, target, report);
   quantization.describe(files, report);
   if (streaming)
     streaming->describe(report);

@@ -3,9 +3,11 @@
 #include "driver/Optimize.h"
 #include "ir/analysis/Contains.h"
 #include "ir/dialect/Ops.h"
+#include "support/Counts.h"
 #include "support/Names.h"
 #include "tensor/Arrays.h"
 #include "verify/Inputs.h"
+#include "verify/Pairing.h"
 #include "verify/Verify.h"
 
 #include <random>
@@ -19,11 +21,7 @@ Tensor asLevels(Val input, const Tensor &real) {
     return real;
   std::optional<quant::Grid> grid =
       input.use_empty() ? std::nullopt : quant::Grid::of(*input.user_begin());
-  Tensor levels = Tensor::zeros(DType::F64, real.shape());
-  if (grid)
-    for (auto [level, x] : llvm::zip(levels.values<double>(), real.toVector<double>()))
-      level = std::round(x / grid->scale) + static_cast<double>(grid->zeroPoint);
-  return levels.cast(input.dtype());
+  return grid ? levelsOf(real, *grid, input.dtype()) : Tensor::zeros(input.dtype(), real.shape());
 }
 
 /// `errors` has "NAME", or "KEY/NAME" if there are several signatures, and lacks random outputs.
@@ -178,6 +176,9 @@ void Quantization::describe(OutputFiles &files, Report &report) {
   reportErrors(outcome.errors, report);
   if (!wanted.mode)
     return;
+  if (!outcome.errors.empty())
+    report.notes.push_back(format("the error is measured on {0}, and new inputs may give far more",
+                                  counted(outcome.trialSamples, "calibration sample")));
   if (quant::hasIntegerActivations(*wanted.mode)) {
     Unsupported floats = target.findFloatOperators(files);
     floats.notes.push_back(

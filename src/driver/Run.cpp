@@ -1,5 +1,6 @@
 #include "driver/Call.h"
 #include "driver/Mesh.h"
+#include "driver/Normalize.h"
 #include "driver/Open.h"
 #include "ir/rewrite/Rewrite.h"
 #include "run/Interpreter.h"
@@ -79,9 +80,7 @@ std::vector<NamedTensor> compute(const RunOptions &options, mlir::MLIRContext &c
 Results run(const RunOptions &options) {
   if (options.selection.signatures.size() > 1)
     throw UsageError("run takes one --signature");
-  if (auto *files = std::get_if<SampleFiles>(&options.inputs);
-      files && !files->normalize.empty() && !samples::hasImages(*files))
-    throw UsageError("--normalize scales PNG and JPEG images, and --inputs gives none");
+  requireImagesToNormalize(options.inputs);
   Results results{options.output};
   asJob(options, [&] {
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);

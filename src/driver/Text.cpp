@@ -3,6 +3,7 @@
 #include "quantize/Quantize.h"
 #include "support/Counts.h"
 #include "support/Names.h"
+#include "verify/Errors.h"
 #include "verify/Verify.h"
 
 namespace lathe {
@@ -155,16 +156,26 @@ std::string pairText(const PortPair &pair) {
   return remarks.empty() ? text : format("{0} ({1})", text, llvm::join(remarks, ", "));
 }
 
+std::string errorsText(const OutputPair &pair) {
+  if (!pair.error)
+    return "it depends on random numbers";
+  if (!std::isfinite(*pair.worst))
+    return kIncomparable;
+  if (!std::isfinite(*pair.error))
+    return "A's is all zeros, and B's is not";
+  return format("error {0:e1}, worst {1:e1}", *pair.error, *pair.worst);
+}
+
 std::string partingText(const Parting &parting) {
   std::string text = "they part";
-  if (parting.error)
-    text += std::isfinite(*parting.error) ? format(", by an error of about {0:e1}", *parting.error)
-                                          : ", by an infinite error";
+  if (parting.error && std::isfinite(*parting.error))
+    text += format(", by an error of about {0:e1}", *parting.error);
   text += ", at\n";
   for (auto [letter, op, last] :
        {std::tuple("A", parting.a, parting.lastInA), std::tuple("B", parting.b, parting.lastInB)})
     text += format("  {0}  {1}{2}\n", letter,
-                   op ? format("{0} {1}", printable(op->kind), quoted(op->name)) : "nothing",
+                   op ? format("{0} {1}", printable(op->kind), quoted(op->name))
+                      : "no tensor that the other lacks",
                    last.empty() ? "" : ", after " + quoted(last));
   return text;
 }
@@ -175,17 +186,12 @@ std::string toText(const Difference &difference) {
   std::string text = format("A {0}\nB {1}\n", printable(difference.a), printable(difference.b));
   for (const PortPair &pair : difference.inputs)
     text += format("  input   {0}\n", pairText(pair));
-  for (const OutputPair &pair : difference.outputs) {
-    text += format("  {0} {1}  ",
+  for (const OutputPair &pair : difference.outputs)
+    text += format("  {0} {1}  {2}\n",
                    !pair.error   ? "skipped"
                    : pair.agrees ? "matches"
                                  : "differs",
-                   pairText(pair));
-    text += !pair.error ? "it depends on random numbers\n"
-            : std::isfinite(*pair.worst)
-                ? format("error {0:e1}, worst {1:e1}\n", *pair.error, *pair.worst)
-                : "other shapes, or NaN or infinity in other places\n";
-  }
+                   pairText(pair), errorsText(pair));
   text += tensorsText("only A", difference.onlyInA) + tensorsText("only B", difference.onlyInB);
   if (difference.parting)
     text += partingText(*difference.parting);

@@ -24,6 +24,20 @@ std::optional<int64_t> countOf(IntsRef shape) {
   return llvm::is_contained(shape, kUnknown) ? std::nullopt : std::optional(elementCount(shape));
 }
 
+/// Whether merging neighbours among the axes of one shape gives the other, as for 1x28x28 and 784.
+bool areRegrouped(IntsRef x, IntsRef y) {
+  if (countOf(x).value_or(0) == 0 || countOf(x) != countOf(y))
+    return false;
+  auto stridesOf = [](IntsRef shape) {
+    std::set<int64_t> strides = {1};
+    for (int64_t size : llvm::reverse(shape))
+      strides.insert(*strides.rbegin() * (size == kUnknown ? 1 : size));
+    return strides;
+  };
+  std::set<int64_t> ofX = stridesOf(x), ofY = stridesOf(y);
+  return std::ranges::includes(ofX, ofY) || std::ranges::includes(ofY, ofX);
+}
+
 } // namespace
 
 std::optional<AxisOrder> AxisOrder::between(IntsRef from, IntsRef to, int channelMove) {
@@ -40,7 +54,7 @@ std::optional<AxisOrder> AxisOrder::between(IntsRef from, IntsRef to, int channe
   auto scoreOf = [&](IntsRef perm) { return agreement(pick(from, perm), to); };
   if (Ints best = *std::ranges::max_element(perms, {}, scoreOf); scoreOf(best) >= 0)
     return AxisOrder{best, Ints(to), true};
-  if (countOf(from) && countOf(from) == countOf(to))
+  if (areRegrouped(from, to))
     return AxisOrder{range(rank), Ints(to), false};
   return std::nullopt;
 }

@@ -38,11 +38,15 @@ double noiseOf(const Tensor &got, const Tensor &want) {
   Complex origin = isInteger(want.dtype()) && !llvm::all_equal(wanted)
                        ? llvm::sum_of(wanted) / static_cast<double>(wanted.size())
                        : 0;
+  // Squares of float64 may be past its range.
+  double unit = std::numeric_limits<double>::min();
+  for (Complex b : wanted)
+    unit = std::isfinite(std::abs(b)) ? std::max(unit, std::abs(b)) : unit;
   double error = 0, size = 0;
   for (auto [a, b] : llvm::zip(got.toVector<Complex>(), wanted))
     if (std::isfinite(std::abs(b))) {
-      error += std::norm(a - b);
-      size += std::norm(b - origin);
+      error += std::norm((a - b) / unit);
+      size += std::norm((b - origin) / unit);
     }
   return error == 0 ? 0 : std::isnan(error) ? kInfinity : std::sqrt(error / size);
 }

@@ -43,12 +43,8 @@ Tensor retyped(Tensor x, const std::optional<quant::Grid> &grid, const End &to) 
   DType dtype = to.spec.dtype;
   if (grid && (to.grid || isFloat(dtype)))
     x = realsOf(x, *grid);
-  if (to.grid && isFloat(x.dtype())) {
-    Tensor levels = Tensor::zeros(DType::F64, x.shape());
-    for (auto [level, real] : llvm::zip(levels.values<double>(), x.toVector<double>()))
-      level = std::round(real / to.grid->scale) + static_cast<double>(to.grid->zeroPoint);
-    return levels.cast(dtype);
-  }
+  if (to.grid && isFloat(x.dtype()))
+    return levelsOf(x, *to.grid, dtype);
   Tensor y = x.cast(dtype).resident();
   LATHE_REQUIRE(isFloat(dtype) || isComplex(dtype) || y.toVector<double>() == x.toVector<double>(),
                 "the input {0} is {1}, which cannot hold the other model's values", quoted(to.name),
@@ -87,10 +83,12 @@ public:
   }
   /// The same where neither port has another choice.
   void pairUnique(StringRef basis, Rule allows) {
-    pairAll(basis, [&](size_t i, size_t j) {
-      return allows(i, j) && llvm::count_if(leftInB, std::bind_front(allows, i)) == 1 &&
-             llvm::count_if(leftInA, [&](size_t other) { return allows(other, j); }) == 1;
-    });
+    for (size_t i : std::vector(leftInA)) {
+      auto js = llvm::filter_to_vector(leftInB, std::bind_front(allows, i));
+      if (js.size() == 1 &&
+          llvm::count_if(leftInA, [&](size_t other) { return allows(other, js[0]); }) == 1)
+        pair(i, js[0], basis);
+    }
   }
   void pairByName(Rule fits) {
     pairAll("name", [&](size_t i, size_t j) {
@@ -142,7 +140,7 @@ OutputPair measure(const End &a, Tensor want, const End &b, Tensor got) {
     pair.error = pair.worst = kInfinity;
     return pair;
   }
-  if (a.isRandom || b.isRandom)
+  if (a.isRandom && b.isRandom)
     return pair;
   bool areReals = (a.grid || isFloat(want.dtype())) && (b.grid || isFloat(got.dtype()));
   want = order->apply(areReals && a.grid ? realsOf(want, *a.grid) : want);
@@ -162,6 +160,13 @@ Tensor realsOf(const Tensor &levels, const quant::Grid &grid) {
   for (auto [real, level] : llvm::zip(reals.values<float>(), levels.toVector<int64_t>()))
     real = static_cast<float>(grid.real(level));
   return reals;
+}
+
+Tensor levelsOf(const Tensor &reals, const quant::Grid &grid, DType dtype) {
+  Tensor levels = Tensor::zeros(DType::F64, reals.shape());
+  for (auto [level, real] : llvm::zip(levels.values<double>(), reals.toVector<double>()))
+    level = std::round(real / grid.scale) + static_cast<double>(grid.zeroPoint);
+  return levels.cast(dtype);
 }
 
 Pairing::Pairing(const Subject &a, const Subject &b, Chosen chosen) : a(a), b(b) {

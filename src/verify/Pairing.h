@@ -43,5 +43,7 @@ private:
 
 /// The reals that levels stand for.
 Tensor realsOf(const Tensor &levels, const quant::Grid &grid);
+/// The nearest levels, as `dtype`.
+Tensor levelsOf(const Tensor &reals, const quant::Grid &grid, DType dtype);
 
 } // namespace lathe

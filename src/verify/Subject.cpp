@@ -79,7 +79,10 @@ Tensors Subject::run(ArrayRef<Tensor> given, int calls,
   while (calls-- > 0) {
     interpreter.begin(entry, join(given, ArrayRef(results).take_back(state.size())));
     for (mlir::Operation &op : entry.front().without_terminator())
-      step &&calls == 0 ? step(interpreter, op) : interpreter.step(op);
+      if (step && calls == 0)
+        step(interpreter, op);
+      else
+        interpreter.step(op);
     results = interpreter.end(entry);
   }
   results.truncate(outputs.size());

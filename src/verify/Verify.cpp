@@ -1,5 +1,6 @@
 #include "verify/Verify.h"
 
+#include "ir/analysis/Reach.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/rewrite/Rewrite.h"
 #include "run/Interpreter.h"
@@ -12,27 +13,7 @@
 namespace lathe {
 
 SmallVector<bool> findRandomOutputs(Function function) {
-  llvm::DenseSet<mlir::Value> reached;
-  llvm::StringSet<> variables;
-  size_t known = 0;
-  do {
-    known = variables.size();
-    for (mlir::Operation &op : function.front()) {
-      bool isReached = false;
-      op.walk([&](mlir::Operation *inner) {
-        auto read = dyn_cast<ReadOp>(inner);
-        isReached |= isa<RandomOp>(inner) || (read && variables.contains(read.getVariable())) ||
-                     llvm::any_of(inner->getOperands(),
-                                  [&](mlir::Value value) { return reached.contains(value); });
-      });
-      if (!isReached)
-        continue;
-      reached.insert_range(op.getResults());
-      op.walk([&](AssignOp assign) { variables.insert(assign.getVariable()); });
-    }
-  } while (variables.size() > known);
-  return llvm::map_to_vector(function.front().getTerminator()->getOperands(),
-                             [&](mlir::Value value) { return reached.contains(value); });
+  return findReachedOutputs(function, llvm::IsaPred<RandomOp>);
 }
 
 namespace {
@@ -255,8 +236,10 @@ std::string comparisonLine(const Comparison &comparison, bool isClose) {
   std::string name = printable(comparison.output);
   if (!comparison.error)
     return format("  skipped {0}  it depends on random numbers\n", name);
-  return format("  {0} {1}  error {2:e1}{3}\n", isClose ? "matches" : "differs", name,
-                *comparison.error, comparison.runtime.empty() ? "" : " on " + comparison.runtime);
+  return format("  {0} {1}  {2}{3}\n", isClose ? "matches" : "differs", name,
+                std::isfinite(*comparison.error) ? format("error {0:e1}", *comparison.error)
+                                                 : kIncomparable,
+                comparison.runtime.empty() ? "" : " on " + comparison.runtime);
 }
 
 std::vector<std::pair<std::string, double>>

@@ -230,6 +230,46 @@ def test_an_output_without_a_partner_is_a_difference(tmp_path):
     assert compare(a, b, "--output", "A/y0")["agrees"]
 
 
+@pytest.mark.parametrize(
+    ("shape", "agrees"), [((24,), True), ((2, 2, 6), True), ((6, 4), False), ((2, 3, 4), False)]
+)
+def test_axes_may_be_merged_but_not_cut_anew(tmp_path, shape, agrees):
+    a = save(tmp_path / "a.onnx", lambda g, x: g.Sin(x), X)
+    b = save(tmp_path / "b.onnx", lambda g, x: g.Reshape(g.Sin(x), np.int64(shape)), X)
+    assert compare(a, b)["agrees"] == compare(b, a)["agrees"] == agrees
+    c = save(
+        tmp_path / "c.onnx", lambda g, x: g.Reshape(g.Sin(x), np.int64([4, 6])), floats(*shape)
+    )
+    assert attempt("compare", a, c).returncode == (0 if agrees else 1)
+
+
+def test_an_op_more_and_an_output_of_zeros_are_told_in_words(tmp_path):
+    a = save(tmp_path / "a.onnx", lambda g, x: g.Relu(g.Neg(g.Abs(x))), X)
+    b = save(tmp_path / "b.onnx", lambda g, x: g.Cos(g.Relu(g.Neg(g.Abs(x)))), X)
+    text = attempt("compare", a, b).stdout
+    assert "A's is all zeros, and B's is not" in text
+    assert "A  no tensor that the other lacks, after 'Relu0'" in text
+
+
+def test_an_output_that_is_random_in_one_model_differs(tmp_path):
+    a = save(tmp_path / "a.onnx", lambda g, x: [g.Sin(x), g.Cos(x)], X)
+    b = save(
+        tmp_path / "b.onnx", lambda g, x: [g.Sin(x), g.Add(g.Cos(x), g.RandomNormalLike(x))], X
+    )
+    assert [output["agrees"] for output in compare(a, b)["outputs"]] == [True, False]
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_the_error_of_float64_holds_at_any_size(tmp_path, size):
+    a, b = (
+        save(
+            tmp_path / f"{k}.onnx", lambda g, x, k=k: g.Mul(x, np.float64(k * size)), np.float64(X)
+        )
+        for k in (2, 3)
+    )
+    assert compare(a, b, "--max-error", 0.1)["outputs"][0]["error"] == pytest.approx(0.5)
+
+
 def test_a_nan_is_traced_to_its_op(tmp_path):
     a = save(tmp_path / "a.onnx", lambda g, x: g.Exp(g.Sqrt(g.Abs(g.Sin(x)))), X)
     b = save(tmp_path / "b.onnx", lambda g, x: g.Exp(g.Sqrt(g.Sin(x))), X)
@@ -259,7 +299,7 @@ def test_models_that_cannot_be_compared_are_refused(tmp_path, model):
     assert "no partner" in refused("compare", model, other)
     assert "in B, " in refused("compare", model, tmp_path / "absent.onnx")
     noise = save(tmp_path / "noise.onnx", lambda g, x: g.RandomNormalLike(x), X)
-    assert "random" in refused("compare", noise, other)
+    assert "random" in refused("compare", noise, noise)
     np.save(tmp_path / "x.npy", floats(5))
     assert "fit neither" in refused("compare", other, other, "--inputs", tmp_path / "x.npy")
     assert "not below 0" in refused("compare", other, other, "--max-error=-1", status=2)

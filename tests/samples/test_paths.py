@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorlathe
+from ai_edge_litert.interpreter import Interpreter
 from harness.command import lathe, refused
 from harness.samples import fed, identity, running
 from harness.values import floats
@@ -125,13 +126,43 @@ def test_images_calibrate_as_their_arrays_do(tmp_path, photos, suffix):
     assert quantized(model, suffix, "--calibration", folder, "--normalize", IMAGENET) == want
 
 
-@pytest.mark.parametrize(("normalize", "own"), [(IMAGENET, (0, 1)), ("100,50", (100, 50))])
-def test_images_are_normalized_once_for_a_file_with_metadata(tmp_path, photos, normalize, own):
+@pytest.mark.parametrize(
+    ("normalize", "io", "has_labels", "says"),
+    [
+        ("100,50", None, True, "as the source does: (pixel - 100) / 50\n"),
+        (IMAGENET, None, False, "(pixel - [123.7,116.3,103.5]) / [58.4,57.1,57.4]\n"),
+        ("0,255", "int8", False, "(pixel - 0) / 255, then quantized\n"),
+        (IMAGENET, None, True, "takes pixels from 0 to 255"),
+        ("100,50", "uint8", False, "takes pixels from 0 to 255"),
+    ],
+)
+def test_a_file_takes_pixels_only_with_labels_or_uint8(
+    tmp_path, photos, normalize, io, has_labels, says
+):
     folder, pixels = photos
-    np.save(tmp_path / "s.npy", (np.float32(pixels) - own[0]) / own[1])
-    model, flags = squaring(tmp_path, "1x4x5x3"), ["--normalize", normalize, "--calibration"]
-    want = quantized(model, ".tflite", *flags, tmp_path / "s.npy")
-    assert quantized(model, ".tflite", *flags, folder, "--inputs", folder) == want
+    (tmp_path / "labels").write_text("r\ng\nb\n")
+    flags = ["--quantize", "int8", "--calibration", folder, "--normalize", normalize]
+    flags += ["--io", io] if io else []
+    flags += ["--labels", tmp_path / "labels"] if has_labels else []
+    output = tmp_path / "m.tflite"
+    summary = lathe("convert", squaring(tmp_path, "1x4x5x3"), "-o", output, *flags, "--verify")
+    assert says in summary
+    assert summary.count("takes an image") + summary.count("takes pixels") == 1
+    assert "the error is measured on 6 calibration samples" in summary
+
+    mean, deviation = np.float32(normalize.split(",")).reshape(2, -1)
+    real = (pixels[:1] - mean) / deviation
+    x = np.float32(pixels[:1] if "takes pixels" in says else real)
+    runtime = Interpreter(str(output))
+    runtime.allocate_tensors()
+    (start,), (end,) = runtime.get_input_details(), runtime.get_output_details()
+    if io:
+        x = np.round(x / start["quantization"][0] + start["quantization"][1]).astype(io)
+    runtime.set_tensor(start["index"], x)
+    runtime.invoke()
+    scale, zero_point = end["quantization"] if io else (1, 0)
+    got = (np.float32(runtime.get_tensor(end["index"])) - zero_point) * scale
+    assert_allclose(got, real**2, atol=0.03 * np.max(real**2))
 
 
 def test_sounds_and_tables_calibrate_as_their_arrays_do(tmp_path):

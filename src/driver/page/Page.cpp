@@ -1,5 +1,6 @@
 #include "driver/page/Page.h"
 
+#include "driver/Choices.h"
 #include "driver/Open.h"
 #include "driver/Rehearse.h"
 #include "driver/page/Document.h"
@@ -272,10 +273,6 @@ void Page::write(const Report &report, ArrayRef<NamedTensor> state,
   json::Array signatures;
   for (size_t position = 0; position < report.signatures.size(); ++position)
     signatures.push_back(signatureJson(report, position, state, quantization, files));
-  auto nameOf = [](const auto &choices, auto choice) {
-    auto row = llvm::find_if(choices, [&](const auto &one) { return one.second == choice; });
-    return row == std::end(choices) ? StringRef() : row->first;
-  };
   auto opJson = [](const OpName &op) { return obstacleJson({op.kind, op.name}); };
   uint64_t bytes = 0;
   for (const auto &[path, staged] : files.allStaged())
@@ -289,8 +286,8 @@ void Page::write(const Report &report, ArrayRef<NamedTensor> state,
       {"contents", report.contents},
       {"bytes", bytes},
       {"arena", report.arenaBytes},
-      {"device", targetKindOf(options).hasDevices ? nameOf(kDevices, options.device) : ""},
-      {"mode", nameOf(quant::kModes, options.quantization.mode)},
+      {"device", targetKindOf(options).hasDevices ? wordFor(kDevices, options.device) : ""},
+      {"mode", wordFor(quant::kModes, options.quantization.mode)},
       {"notes", arrayOf(report.notes, text)},
       {"warnings", arrayOf(report.warnings, text)},
       {"assumptions", arrayOf(report.assumptions, text)},

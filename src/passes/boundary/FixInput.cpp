@@ -81,17 +81,18 @@ void requireStaticInputs(mlir::ModuleOp program) {
   for (Function function : program.getOps<Function>()) {
     if (llvm::all_of(function.getArguments(), [](Val x) { return x.isStatic(); }))
       continue;
-    fixBatch(function);
     for (const Port &input : inputsOf(function)) {
       std::vector<std::string> sizes;
       for (int64_t size : input.spec.sizes())
         sizes.push_back(size == kUnknown ? "N" : std::to_string(size));
-      LATHE_REQUIRE(!llvm::is_contained(sizes, "N"),
+      // Beside other unknown sizes, the first may as well be an image's height as a batch.
+      LATHE_REQUIRE(sizes.empty() || !llvm::is_contained(llvm::drop_begin(sizes), "N"),
                     "a device needs static shapes, and the input {0} is {1}\n"
                     "note: pass --input {2}={3}, with a size for each N",
                     quoted(input.name), typeText(input.spec), printable(input.name),
                     llvm::join(sizes, "x"));
     }
+    fixBatch(function);
   }
 }
 

@@ -138,7 +138,7 @@ def test_an_unknown_batch_becomes_one_and_other_sizes_must_be_given(tmp_path):
     assert model.report["inputs"][0]["shape"] == [1, 3]
     assert_close(model.on_micro()["y0"], model.wanted()["y0"], 1e-5)
     assert (
-        "--input a=1xN" in Model(tmp_path, tf.exp, normal(1, 3), shapes={"a": [None] * 2}).refusal()
+        "--input a=NxN" in Model(tmp_path, tf.exp, normal(1, 3), shapes={"a": [None] * 2}).refusal()
     )
 
 

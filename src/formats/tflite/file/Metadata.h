@@ -8,6 +8,8 @@ namespace lathe::tflite::writer {
 
 /// The entry that describes a model's ports by their positions.
 constexpr StringRef kPortMetadata = "TFLITE_METADATA";
+/// The entry that holds TFLite Micro's plan: three words, and then the offsets.
+constexpr StringRef kPlanMetadata = "OfflineMemoryAllocation";
 
 /// How a subgraph's inputs, or its outputs, relate to those of the source.
 struct PortChanges {

@@ -110,7 +110,9 @@ std::vector<std::string> restoreOrigin(Graph &graph, mlir::ModuleOp program, Dev
 
   std::vector<std::string> lines;
   for (const std::string &omission : model->omissions)
-    lines.push_back("left out: " + printable(omission));
+    // TFLite Micro gets a new plan in the place of the old.
+    if (device != DeviceKind::Micro || !StringRef(omission).contains(quoted(kPlanMetadata)))
+      lines.push_back("left out: " + printable(omission));
   for (const auto &entry : model->metadata) {
     std::string bytes = entry->bytes;
     if (entry->name == kPortMetadata && !(first == 0 && inputs.isNone() && outputs.isNone())) {

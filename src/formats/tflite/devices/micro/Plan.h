@@ -2,11 +2,9 @@
 #pragma once
 
 #include "formats/tflite/devices/micro/Lifetimes.h"
+#include "formats/tflite/file/Metadata.h"
 
 namespace lathe::tflite::writer::micro {
-
-/// The metadata that holds a plan: three words, and then the offsets.
-constexpr StringRef kPlanMetadata = "OfflineMemoryAllocation";
 
 struct Plan {
   /// Writes it into `graph`, as the metadata that the interpreter reads.
