@@ -3,10 +3,12 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import tensorflow as tf
 from harness import jax_models, lathe_text, ncnn, targets
 from harness.command import refused, within_bounds
 from harness.compare import assert_close
 from harness.programs import Program, sample
+from harness.tf_models import name_inputs, save_graph, trace
 
 
 @pytest.mark.parametrize("exponent", [0.01, 0.1, 0.3])
@@ -101,3 +103,12 @@ def test_a_bool_that_an_overflow_would_change_is_refused(tmp_path):
     model = jax_models.save(jax_models.jit(lambda x: x + 1 > 0), [np.int32([1])], tmp_path)
     assert "may overflow" in refused("convert", model, "-o", tmp_path / "m.param")
     targets.convert(model, "ncnn", tmp_path, "--allow-narrowing")
+
+
+def test_thousands_of_small_ops_are_laid_out_in_seconds(tmp_path):
+    """Each of the unrolled rotations offers the layout solver moves that reach all the others."""
+    inputs = name_inputs([sample("float32", 2, 2)])
+    graph = trace(lambda a: tf.linalg.svd(a, compute_uv=False), inputs)
+    model, flags = save_graph(graph, tmp_path)
+    done = within_bounds("convert", model, *flags, "-o", tmp_path / "m.param", seconds=6)
+    assert done.returncode == 0, done.stderr

@@ -18,6 +18,9 @@ constexpr double kDetour = 1.5;
 /// Levels have a scale only where they are quantized and dequantized, so no transpose comes
 /// between.
 constexpr double kLevels = 64;
+/// An order passes some ops one way only, so any number of moves may run into the same part of a
+/// program. In one round, only so many go on through it, which keeps the work linear.
+constexpr int kMostVisits = 8;
 
 double bytesOf(Val x) {
   double bytes = static_cast<double>(byteWidth(x.dtype()));
@@ -132,7 +135,8 @@ private:
     reached.insert({seed, order});
     for (size_t i = 0; i < reached.size(); ++i) {
       auto [root, wanted] = reached.begin()[i];
-      tried.insert({root, wanted});
+      if (++tried[{root, wanted}] > kMostVisits)
+        continue;
       for (const Access &access : roots[root].accesses) {
         if (!access.op || move.contains(access.op))
           continue;
@@ -220,7 +224,8 @@ private:
   /// For each tensor, its root, and the root's axis for each of its own.
   llvm::DenseMap<mlir::Value, std::pair<size_t, Ints>> views;
   Arrangements chosen;
-  std::set<std::pair<size_t, Ints>> tried;
+  /// How many moves of this round have brought an order to a root.
+  std::map<std::pair<size_t, Ints>, int> tried;
 };
 
 } // namespace
