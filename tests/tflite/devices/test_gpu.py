@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.options import HardwareAccelerator
 from harness import gpu, lite_files, litert, targets
-from harness.command import lathe, refused
+from harness.command import attempt, lathe, refused
 from harness.compare import assert_close, assert_outputs
 from harness.programs import Program
 from harness.values import floats, ints
@@ -163,7 +163,7 @@ def network():
     return p
 
 
-@pytest.mark.parametrize("mode", ["float16", "dynamic", "weights8", "weights4", "int8"])
+@pytest.mark.parametrize("mode", ["float16", "dynamic", "weights4", "int8"])
 def test_quantized_models_run_and_stay_small(tmp_path, mode):
     p = network()
     size = convert(p, tmp_path)[0].stat().st_size
@@ -174,10 +174,17 @@ def test_quantized_models_run_and_stay_small(tmp_path, mode):
     assert_outputs(gpu.load(file)(p.inputs), want, 0.08 if mode == "int8" else 2e-3)
 
 
-def test_a_source_with_quantized_weights_has_its_inputs_rounded_nowhere(tmp_path):
+def test_int8_weights_beside_float_inputs_are_refused(tmp_path):
+    flags = ["--device", "gpu", "--quantize", "weights8", "-o", tmp_path / "m.tflite"]
+    done = attempt("convert", network().save(tmp_path), *flags)
+    assert done.returncode == 2 and "--quantize dynamic" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--quantize", "float16")])
+def test_a_source_with_quantized_weights_has_its_inputs_rounded_nowhere(tmp_path, flags):
     model = network().save(tmp_path)
     lathe("convert", model, "--quantize", "weights8", "-o", source := tmp_path / "source.tflite")
-    file, _ = targets.convert(source, "tflite", tmp_path, "--device", "gpu")
+    file, _ = targets.convert(source, "tflite", tmp_path, "--device", "gpu", *flags)
     inputs = network().inputs
     for runtime in gpu, litert:
         assert_outputs(runtime.load(file)(inputs), litert.load(source)(inputs))

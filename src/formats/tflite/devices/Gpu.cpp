@@ -1,7 +1,6 @@
 // LiteRT's GPU accelerator. It takes more than is listed here, and computes some of that wrongly.
 #include "formats/tflite/devices/Device.h"
 #include "formats/tflite/devices/gpu/Routes.h"
-#include "formats/tflite/graph/Fusions.h"
 #include "ir/dialect/CompositeOps.h"
 #include "passes/Passes.h"
 #include "passes/legalize/types/NarrowIntegers.h"
@@ -68,6 +67,15 @@ public:
     return kProfile;
   }
 
+  /// Only a hybrid layer keeps its weights small here, but a CPU rounds its input.
+  void checkOptions() const override {
+    if (options.quantization.mode == quant::Mode::Weights8)
+      throw UsageError(
+          "--quantize weights8 is not for --device gpu, where int8 weights need layers that round "
+          "their inputs on a CPU\nnote: --quantize dynamic accepts that, and --quantize float16 "
+          "keeps the inputs exact");
+  }
+
   void adaptPorts(mlir::ModuleOp program) const override {
     if (options.allowNarrowing)
       llvm::for_each(program.getOps<Function>(), narrowPorts);
@@ -116,9 +124,6 @@ public:
 
   void rewrite(Graph &graph) const override {
     for (Subgraph &subgraph : graph.subgraphs) {
-      // Only a hybrid layer keeps its weights small here, but a CPU rounds its input.
-      if (options.quantization.mode)
-        fuseHybrid(subgraph);
       gpu::chooseForms(subgraph);
       gpu::clearSpareLanes(subgraph);
     }
