@@ -6,6 +6,7 @@
 #include "formats/tflite/devices/micro/Source.h"
 #include "formats/tflite/file/File.h"
 #include "formats/tflite/file/TaskMetadata.h"
+#include "formats/tflite/graph/Accelerator.h"
 #include "formats/tflite/graph/Blocks.h"
 #include "formats/tflite/graph/Composites.h"
 #include "formats/tflite/graph/Forecast.h"
@@ -66,6 +67,9 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
     avoidOldFaults(subgraph);
     packBlocks(subgraph);
     revealKeptOperators(subgraph);
+    // A TFLite source gets no operators that it did without.
+    if (&profile == &kLiteRt && !isFromTflite(program))
+      avoidMisreadOperands(subgraph);
     guardSharedBytes(subgraph);
   }
   device.rewrite(graph);

@@ -31,7 +31,7 @@ def test_bit_generators_are_those_of_xla(tmp_path, algorithm):
 
 def test_a_constant_key_folds(tmp_path):
     jax_models.check(tmp_path, lambda x: x + random.uniform(random.key(3), (4,)), np.ones(4, "f"))
-    assert litert.operators(tmp_path / "converted.tflite") == ["ADD"]
+    assert litert.operators(tmp_path / "converted.tflite") == ["SUB"]
 
 
 def marked(kind, form, **bounds):

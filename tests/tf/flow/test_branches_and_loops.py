@@ -113,7 +113,7 @@ def test_a_loop_over_constants_leaves_no_operator(tmp_path):
 
     check(tmp_path, model, floats(4))
     graph, flags = save_graph(trace(model, {"a": floats(4)}), tmp_path)
-    assert litert.operators(targets.convert(graph, "tflite", tmp_path, *flags)[0])[0] == "ADD"
+    assert litert.operators(targets.convert(graph, "tflite", tmp_path, *flags)[0])[0] == "SUB"
 
 
 def test_identities_and_calls_hand_on_their_operands(tmp_path):

@@ -35,6 +35,12 @@ def assert_one_partition(folder):
     assert delegation(folder / "converted.tflite") == (1, {})
 
 
+@pytest.mark.parametrize("shape", [(6,), (3, 5)])
+def test_forms_for_the_gpu_accelerator_stay_in_xnnpack(tmp_path, shape):
+    check(tmp_path, lambda a: tf.tanh(a + weight(*shape)) * weight(*shape), floats(*shape), on=ON)
+    assert_one_partition(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("extent", "stride", "dilation", "padding"),
     [

@@ -80,7 +80,7 @@ private:
     llvm::DenseSet<Id> outputs(graph.outputs.begin(), graph.outputs.end());
     for (const Operator &op : graph.operators) {
       // Unpacked weights are no activations, and a loop makes no copy of what it only reads.
-      bool isWeight = op.code == DEQUANTIZE && graph[op.inputs[0]].data;
+      bool isWeight = (op.code == DEQUANTIZE || op.code == RESHAPE) && graph[op.inputs[0]].data;
       for (Id id : op.outputs)
         bytes[id] = isWeight || (op.code == WHILE && readers[id] == 0) ? 0 : bytesOf(id);
       for (Id id : lendingOperands(op)) {

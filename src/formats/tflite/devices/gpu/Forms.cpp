@@ -1,6 +1,7 @@
 // The accelerator sees each tensor as [batch, height, width, channels], and its operators disagree
 // on where the axes of a shorter shape go. So all tensors but the ports get four axes.
 #include "formats/tflite/devices/gpu/Routes.h"
+#include "formats/tflite/graph/Accelerator.h"
 
 namespace lathe::tflite::writer::gpu {
 namespace {
@@ -283,30 +284,6 @@ private:
       op.inputs[0] = computed(read(op.inputs[0]));
     }
     return shape;
-  }
-
-  static bool isBinary(Code code) {
-    return llvm::is_contained({ADD,
-                               SUB,
-                               MUL,
-                               DIV,
-                               FLOOR_DIV,
-                               FLOOR_MOD,
-                               POW,
-                               ATAN2,
-                               MAXIMUM,
-                               MINIMUM,
-                               SQUARED_DIFFERENCE,
-                               RIGHT_SHIFT,
-                               LOGICAL_AND,
-                               LOGICAL_OR,
-                               EQUAL,
-                               NOT_EQUAL,
-                               LESS,
-                               LESS_EQUAL,
-                               GREATER,
-                               GREATER_EQUAL},
-                              code);
   }
 
   void visit(Operator &op) {
