@@ -21,6 +21,7 @@
 #include "formats/tflite/kernels/Runtimes.h"
 #include "formats/tflite/legalize/Empties.h"
 #include "formats/tflite/legalize/Guards.h"
+#include "formats/tflite/legalize/Pools.h"
 #include "formats/tflite/legalize/Rotations.h"
 #include "formulas/Levels.h"
 #include "ir/dialect/CompositeOps.h"
@@ -158,6 +159,8 @@ public:
       return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
     });
     computeInFloat32(program);
+    if (options.device == DeviceKind::Cpu && !isFromTflite(program))
+      keepNanInPools(program);
     addSpareRows(program);
     if (program->hasAttr(kDynamicRange))
       selectBlockKernels(program);

@@ -150,6 +150,9 @@ Range ofResult(Computation op, ArrayRef<Range> operands, const Range &all) {
         return op.getLogarithm() ? kAnything : Range{0, 1, !all.isFinite()};
       })
       .Case([&](NormOp op) { return all.isFinite() && op.getEpsilon() > 0 ? kFinite : kAnything; })
+      .Case([&](LocalNormOp op) {
+        return all.isFinite() && op.getBias() > 0 && op.getAlpha() >= 0 ? kFinite : kAnything;
+      })
       .Case([&](ArgReduceOp op) {
         Dim last = x.dim(op.getAxis()) - 1;
         return Range{0, last.value() >= 0 ? static_cast<double>(last.value()) : kLargestExact};

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import litert
+from harness import litert, targets
 from harness.programs import Program, sample
 from harness.sweeps import window
 
@@ -39,6 +39,28 @@ def test_pooling(tmp_path, dtype, rank, count):
         combiner = rng.choice(["max", "min", "sum", "mean"][: 4 if dtype == "float32" else 3])
         p.output(p.op(f"pool {combiner}", image(p, rng, rank, dtype), extent=extent, **attributes))
     p.sweep(tmp_path)
+
+
+@pytest.mark.parametrize("combiner", ["max", "min", "sum", "mean"])
+@pytest.mark.parametrize("padding", [0, 1])
+def test_a_pool_keeps_nan_at_each_place_of_its_window(tmp_path, combiner, padding):
+    p, x = Program(), sample("float32", 1, 4, 12, 9)
+    for place in range(4):
+        x[0, place // 2, 2 * place + place % 2, ::2] = np.nan
+    x[0, 2, 9:12, 1] = np.inf, -np.inf, np.inf
+    steps = {"strides": [2, 2], "dilations": [1, 1], "low": [0, padding], "high": [0, padding]}
+    p.output(p.op(f"pool {combiner}", p.input(x), extent=[2, 2], **steps))
+    p.sweep(tmp_path)
+
+
+def test_the_pools_of_a_network_have_no_guard(tmp_path):
+    p = Program()
+    plain = {"strides": [1, 1], "dilations": [1, 1], "low": [0, 0], "high": [0, 0]}
+    x = p.op("pool mean", p.input(sample("float32", 1, 8, 8, 4)), extent=[2, 2], **plain)
+    x = p.op("conv", x, p.constant(sample("float32", 4, 3, 3, 4)), groups=1, **plain)
+    p.output(p.op("pool max", x, extent=[2, 2], **plain))
+    assert len(litert.operators(p.sweep(tmp_path))) == 3
+    assert targets.paths("ncnn", tmp_path)[0].read_text().count("\nPooling") == 2
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "int64"])

@@ -3,6 +3,7 @@
 #include "formats/ncnn/write/Rulers.h"
 #include "formats/ncnn/write/Term.h"
 #include "ir/build/Bounds.h"
+#include "passes/legalize/PoolNan.h"
 
 #include <numeric>
 
@@ -240,6 +241,9 @@ void writePool(PoolOp op, Writer &writer) {
                       writer.ranges.pastLayers(op.getInput()).low == -kInfinity;
   Term x{&writer, writer.blob(op.getInput(), layout)};
   Term y = meetsPadding ? x.extremeOfInfinities(plain) : plain(x);
+  // A maximum keeps or loses NaN by its place in the window.
+  if (op.getCombiner() == Combiner::Max && mustKeepNan(op, writer.ranges))
+    y = y.nanUnless(!plain(!x.isNumber()));
   if (isSum)
     y = y * static_cast<double>(elementCount(op.getExtent()));
   writer.place(op.getResult(), y.blob, layout);
