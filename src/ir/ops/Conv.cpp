@@ -29,20 +29,22 @@ Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias,
     window =
         window.withSamePadding(spatial(Spec::of(x.dtype(), x.shape())), spatial(filter.shape()));
   Ints low = join(Ints{0}, window.low, Ints{0}), high = join(Ints{0}, window.high, Ints{0});
-  auto slide = [&](const Tensor &weights, IntsRef before, IntsRef after, IntsRef sizes) {
-    return convolve(padTensor(x, before, after, Tensor::zeros(x.dtype(), {})), weights, bias,
-                    window.strides, window.dilations, groups, sizes);
+  auto slide = [&](const Tensor &out, const Tensor &weights, IntsRef before, IntsRef after) {
+    convolve(out, padTensor(x, before, after, Tensor::zeros(x.dtype(), {})), weights, bias,
+             window.strides, window.dilations, groups);
   };
+  Tensor result = Tensor::empty(x.dtype(), shape);
   // A large image is padded in bands, which stay in the cache.
   constexpr int64_t kLargeImage = 1 << 20, kPlaces = 768, kLeastRows = 4;
   if (!window.isPadded() || x.byteSize() < kLargeImage || x.isDeferred() ||
-      llvm::is_contained(join(shape, filter.shape()), 0))
-    return slide(filter, low, high, shape);
+      llvm::is_contained(join(shape, filter.shape()), 0)) {
+    slide(result, filter, low, high);
+    return result;
+  }
   int64_t places = elementCount(shape.drop_back()) / shape[1];
   int64_t rows = std::max(kPlaces / places, kLeastRows * filter.dim(1) / 2);
   Ints order = movingAxis(filter.rank(), 0, -1);
   Tensor laidOut = filter.transpose(order).dense().transpose(inversePermutation(order));
-  Tensor result = Tensor::empty(x.dtype(), shape);
   auto slideBands = [&](int64_t begin, int64_t end) {
     for (int64_t top = begin * rows; top < end * rows; top += rows) {
       Tensor band = result.slice(1, top, std::min(rows, shape[1] - top));
@@ -50,7 +52,7 @@ Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias,
       before[1] -= top * window.strides[0];
       after[1] = (band.dim(1) - 1) * window.strides[0] + window.reach(0, filter.dim(1)) -
                  before[1] - x.dim(1);
-      band.assign(slide(laidOut, before, after, band.shape()));
+      slide(band, laidOut, before, after);
     }
   };
   parallelRanges(llvm::divideCeil(shape[1], rows), rows * places * shape.back(), slideBands);
@@ -66,14 +68,15 @@ Tensor scatterTaps(const Tensor &x, const Tensor &filter, const Tensor &bias, co
     whole[axis + 1] =
         (x.dim(axis + 1) - 1) * window.strides[axis] + window.reach(axis, filter.dim(axis + 1));
   Tensor image = x.dense(), taps = filter.resident(), sums = Tensor::zeros(x.dtype(), whole);
+  Tensor part = Tensor::empty(x.dtype(), places);
   forEachIndex(spatial(filter.shape()), [&](IntsRef tap) {
     Ints start = join(Ints{0}, tap, Ints{0});
     Tensor weights = taps.slice(start, join(Ints{filter.dim(0)}, ones, Ints{filter.dim(-1)}));
     for (int64_t axis : range(window.rank()))
       start[axis + 1] *= window.dilations[axis];
     Tensor own = sums.slice(start, places, join(Ints{1}, window.strides, Ints{1}));
-    own.assign(
-        evaluateBinary(Binary::Add, own, convolve(image, weights, {}, ones, ones, groups, places)));
+    convolve(part, image, weights, {}, ones, ones, groups);
+    own.assign(evaluateBinary(Binary::Add, own, part));
   });
   Ints low(x.rank()), high(x.rank());
   for (int64_t axis : range(1, x.rank() - 1)) {

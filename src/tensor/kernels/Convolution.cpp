@@ -41,15 +41,15 @@ void multiplyPatches(const Tensor &out, Patches windows, const Tensor &filter, c
 
 } // namespace
 
-Tensor convolve(const Tensor &image, const Tensor &filter, const Tensor &bias, IntsRef strides,
-                IntsRef dilations, int64_t groups, IntsRef shape) {
+void convolve(const Tensor &result, const Tensor &image, const Tensor &filter, const Tensor &bias,
+              IntsRef strides, IntsRef dilations, int64_t groups) {
   DType dtype = productType(image.dtype());
-  Tensor out = Tensor::empty(dtype, shape);
+  IntsRef shape = result.shape();
+  bool isDirect = result.dtype() == dtype && result.isContiguous();
+  Tensor out = isDirect ? result : Tensor::empty(dtype, shape);
   Tensor start = bias ? bias.cast(dtype).dense() : Tensor::zeros(dtype, shape.back());
-  if (out.size() == 0 || filter.size() == 0) {
-    out.assign(start);
-    return out.cast(image.dtype());
-  }
+  if (out.size() == 0 || filter.size() == 0)
+    return result.assign(start.cast(result.dtype()));
 
   Ints steps = rowMajorStrides(image.shape()), placeSteps{steps[0]}, tapSteps;
   for (auto [axis, stride, dilation] : llvm::enumerate(strides, dilations)) {
@@ -67,7 +67,8 @@ Tensor convolve(const Tensor &image, const Tensor &filter, const Tensor &bias, I
     multiplyChannels(out, windows, filter.cast(dtype), start);
   else
     multiplyPatches(out, std::move(windows), filter.cast(dtype), start);
-  return out.cast(image.dtype());
+  if (!isDirect)
+    result.assign(out.cast(result.dtype()));
 }
 
 } // namespace lathe

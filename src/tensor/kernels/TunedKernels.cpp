@@ -27,7 +27,9 @@ using Lanes [[gnu::vector_size(32), gnu::aligned(4)]] = float;
 constexpr int64_t kLanes = 8, kRows = TunedKernels::kTileRows;
 constexpr int64_t kColumns = TunedKernels::kTileColumns, kVectors = kColumns / kLanes;
 
-template <int64_t Count> void multiplyTile(Rows out, Rows before, Patches a, const float *panel) {
+template <int64_t Count>
+[[gnu::always_inline]] inline void multiplyTile(Rows out, Rows before, Patches a,
+                                                const float *panel) {
 #pragma clang fp contract(fast)
   Lanes sums[Count][kVectors] = {};
   for (const TunedKernels::Run *run = a.runs; run != a.runs + a.runCount; ++run) {
@@ -58,18 +60,20 @@ template <int64_t Count> void multiplyTile(Rows out, Rows before, Patches a, con
   }
 }
 
+/// `Count` rows at a time, and then fewer.
+template <int64_t Count>
 void multiplyPanels(Rows out, Rows before, Patches a, const float *b, int64_t depth) {
-  constexpr decltype(&multiplyTile<1>) kTiles[kRows] = {multiplyTile<1>, multiplyTile<2>,
-                                                        multiplyTile<3>, multiplyTile<4>,
-                                                        multiplyTile<5>, multiplyTile<6>};
-  for (int64_t top = 0; top < out.count; top += kRows, a.starts += kRows)
+  for (; out.count >= Count; out.count -= Count, a.starts += Count) {
     for (int64_t left = 0; left < out.length; left += kColumns) {
-      int64_t rows = out.count - top < kRows ? out.count - top : kRows;
       int64_t columns = out.length - left < kColumns ? out.length - left : kColumns;
-      kTiles[rows - 1]({out.data + top * out.stride + left, rows, columns, out.stride},
-                       {before.data + top * before.stride + left, rows, columns, before.stride}, a,
-                       b + left * depth);
+      multiplyTile<Count>({out.data + left, Count, columns, out.stride},
+                          {before.data + left, Count, columns, before.stride}, a, b + left * depth);
     }
+    out.data += Count * out.stride;
+    before.data += Count * before.stride;
+  }
+  if constexpr (Count > 1)
+    multiplyPanels<Count - 1>(out, before, a, b, depth);
 }
 
 /// From channel `at` on, for as long as `Count` vectors of type T are left.
@@ -160,7 +164,7 @@ void softmax(float *out, const float *in, int64_t count) {
 
 } // namespace
 
-const TunedKernels LATHE_KERNELS = {multiplyPanels,
+const TunedKernels LATHE_KERNELS = {multiplyPanels<kRows>,
                                     [](float *out, const float *a, Rows b) {
                                       Vector::Map(out, b.length).noalias() +=
                                           Vector::Map(a, b.count) * matrix(b);
