@@ -210,7 +210,7 @@ private:
     Accumulator accumulator{input.scale, dtype == DType::I8 ? 0x1p30 : 0x1p38};
     return input.scale * quantizeLayer(copy, calibration.of(layer->getOperand(0)).means(),
                                        accumulator, calibration.hasOneScale(layer),
-                                       &calibration.roundings[layer]);
+                                       &calibration.roundingOf(layer));
   }
 
   /// Rounds the result of `op`, unless a clamp follows that the writer will fuse with it.

@@ -40,6 +40,16 @@ bool feedsSaturation(Val x) {
                  : computes(*x.user_begin(), {Unary::Tanh, Unary::Sigmoid});
 }
 
+/// For the result of a layer or a sum that only a clamp reads, that clamp's, which is all that
+/// matters of it.
+mlir::Value clampedFrom(mlir::Value x) {
+  bool isHidden =
+      x.hasOneUse() && isa<ClampOp>(*x.user_begin()) &&
+      llvm::isa_and_present<ConvOp, ConvTransposeOp, DenseOp, BinaryOp>(x.getDefiningOp()) &&
+      x.getParentBlock() == x.user_begin()->getBlock();
+  return isHidden ? x.user_begin()->getResult(0) : mlir::Value();
+}
+
 /// `value` and the arguments of loops that it becomes, which the interpreter does not report.
 llvm::SmallSetVector<mlir::Value, 4> withLoopArguments(mlir::Value value) {
   llvm::SmallSetVector<mlir::Value, 4> all;
@@ -74,6 +84,8 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
     bool isInput = detail == Detail::Inputs && !x.getDefiningOp();
     if (x.getDefiningOp<ConstantOp>() || (detail >= Detail::Inputs && !isInput && !feedsLayer(x)))
       continue;
+    if (detail == Detail::Saturated && clampedFrom(x))
+      continue;
     Tensor dense = tensor.dense();
     if (detail == Detail::Saturated && feedsSaturation(x)) {
       dense = Tensor::of<float>(dense.values<float>());
@@ -83,10 +95,8 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
     ArrayRef<float> values = dense.values<float>();
     if (detail != Detail::Saturated || feedsLayer(x))
       seen.addChannels(values, channels);
-    else
-      seen.addRange(values);
     if (detail == Detail::Saturated)
-      seen.countRoughly(values);
+      seen.addRoughly(values);
     else if (detail == Detail::Values && mayShowMask(x))
       seen.count(values);
     if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
@@ -118,9 +128,22 @@ bool Calibration::hasOneScale(mlir::Operation *layer) const {
   return isa<DenseOp>(layer) ? perTensor != PerTensor::None : perTensor == PerTensor::All;
 }
 
+Rounding &Calibration::roundingOf(mlir::Operation *layer) const {
+  constexpr int64_t kMostKept = 16 << 20;
+  auto [entry, isNew] = roundings.try_emplace(layer);
+  if (isNew && layer->hasTrait<HasWeights>()) {
+    roundedWeights += elementCount(Val(layer->getOperand(1)).shape());
+    entry->second.mayKeepLevels = roundedWeights <= kMostKept;
+  }
+  return entry->second;
+}
+
 const Statistics &Calibration::of(mlir::Value value) const {
   auto found = seen.find(value);
-  return found == seen.end() ? fallback : found->second;
+  if (found != seen.end())
+    return found->second;
+  mlir::Value clamped = clampedFrom(value);
+  return clamped ? of(clamped) : fallback;
 }
 
 Grid Calibration::gridFor(mlir::Value value, DType dtype, const Demands &demands) const {

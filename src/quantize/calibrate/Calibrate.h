@@ -22,6 +22,8 @@ struct Calibration {
   /// The `leastErrorGrid` of a value that has a range.
   Grid gridFor(mlir::Value value, DType dtype, const Demands &demands = {}) const;
   bool hasOneScale(mlir::Operation *layer) const;
+  /// Its entry of `roundings`. The first layers may keep their levels, up to some megabytes.
+  Rounding &roundingOf(mlir::Operation *layer) const;
 
   PerTensor perTensor = PerTensor::None;
   llvm::DenseMap<mlir::Value, Statistics> seen;
@@ -39,6 +41,7 @@ struct Calibration {
 
   // A search quantizes the program many times, and these are its slowest parts.
   mutable llvm::DenseMap<mlir::Operation *, Rounding> roundings;
+  mutable int64_t roundedWeights = 0;
   mutable llvm::DenseMap<mlir::Value, SmallVector<std::pair<Demands, Grid>, 1>> grids;
   /// By their readers.
   mutable std::map<std::pair<std::vector<mlir::Operation *>, Mode>,

@@ -3,6 +3,7 @@
 #include "tensor/kernels/Reductions.h"
 #include "tensor/kernels/Vectorized.h"
 
+#include <cstring>
 #include <random>
 
 namespace lathe::quant {
@@ -22,7 +23,8 @@ float middleOf(int bin) {
   return bin < kBinsPerSign ? size : -size;
 }
 
-void findBins(const float *__restrict values, unsigned count, int *__restrict found) {
+[[gnu::always_inline]] inline void findBins(const float *__restrict values, unsigned count,
+                                            int *__restrict found) {
   for (unsigned i = 0; i < count; ++i) {
     auto bits = std::bit_cast<int32_t>(values[i]);
     int size = bits & INT32_MAX, zero = 2 * kBinsPerSign + static_cast<int>(i % kZeroBins);
@@ -34,8 +36,9 @@ void findBins(const float *__restrict values, unsigned count, int *__restrict fo
 
 /// `Count` runs at a time, so that a channel's figures stay in registers.
 template <int Count>
-void addRuns(ArrayRef<float> &values, int64_t channels, float *__restrict lows,
-             float *__restrict highs, double *__restrict sums, double *__restrict squares) {
+[[gnu::always_inline]] inline void addRuns(ArrayRef<float> &values, int64_t channels,
+                                           float *__restrict lows, float *__restrict highs,
+                                           double *__restrict sums, double *__restrict squares) {
   for (; std::ssize(values) >= Count * channels; values = values.drop_front(Count * channels)) {
     const float *__restrict runs = values.data();
     for (int64_t i = 0; i < channels; ++i) {
@@ -52,6 +55,15 @@ void addRuns(ArrayRef<float> &values, int64_t channels, float *__restrict lows,
       lows[i] = low, highs[i] = high, sums[i] = sum, squares[i] = square;
     }
   }
+}
+
+/// Without a branch for each, so that it vectorizes.
+template <size_t Count, typename Test>
+[[gnu::always_inline]] inline bool anyOf(const float *values, Test test) {
+  int found = 0;
+  for (size_t i = 0; i < Count; ++i)
+    found |= test(values[i]);
+  return found != 0;
 }
 
 } // namespace
@@ -125,34 +137,39 @@ void Statistics::count(ArrayRef<float> values) {
   addBins(counter.bins());
 }
 
-void Statistics::countRoughly(ArrayRef<float> values) {
+void Statistics::addRoughly(ArrayRef<float> values) {
   constexpr size_t kLarge = 1 << 14, kShare = 16, kPart = 8, kGroup = kShare * kPart;
-  if (values.size() < kLarge)
+  if (values.size() < kLarge) {
+    addRange(values);
     return count(values);
+  }
+  ArrayRef<float> rest = values.take_back(values.size() % kGroup);
   // No pattern of channels keeps step with these picks.
   std::minstd_rand choose(values.size());
-  std::vector<float> picked(values.size() / kGroup * kPart), outer;
+  std::vector<float> picked(values.size() / kGroup * kPart), few;
   for (size_t at = 0; at < picked.size(); at += kPart)
-    std::copy_n(&values[at * kShare + choose() % kShare * kPart], kPart, &picked[at]);
+    std::memcpy(&picked[at], &values[at * kShare + choose() % kShare * kPart],
+                kPart * sizeof(float));
   // Some hundreds of all the values lie beyond the ends of so few.
   for (size_t at = 0; at < picked.size(); at += kShare + 1)
-    outer.push_back(picked[at]);
-  auto [below, above] = endsOf(std::exchange(outer, {}));
-  auto isOuter = [below, above](float x) { return int{x < below} | int{x > above}; };
-  llvm::erase_if(picked, isOuter);
-  vectorized([&, isOuter] {
-    for (; values.size() >= kGroup; values = values.drop_front(kGroup)) {
-      int found = 0;
-      for (size_t i = 0; i < kGroup; ++i)
-        found |= isOuter(values.data()[i]);
-      if (found)
-        llvm::copy_if(values.take_front(kGroup), std::back_inserter(outer), isOuter);
-    }
+    few.push_back(picked[at]);
+  auto [below, above] = endsOf(few);
+  auto isOuter = [below, above](float x) { return int{!(x >= below)} | int{!(x <= above)}; };
+  std::vector<float> outer(rest.begin(), rest.end());
+  vectorized([&, isOuter, groups = values.drop_back(rest.size())] {
+    for (float &x : picked)
+      x = isOuter(x) ? 0 : x;
+    for (const float *group = groups.begin(); group != groups.end(); group += kGroup)
+      if (anyOf<kGroup>(group, isOuter))
+        for (const float *part = group; part != group + kGroup; part += kPart)
+          if (anyOf<kPart>(part, isOuter))
+            std::copy_if(part, part + kPart, std::back_inserter(outer), isOuter);
   });
+  addRange({below, above});
+  addRange(outer);
   Counter counter;
   counter.add(picked, kShare);
   counter.add(outer);
-  counter.add(values);
   addBins(counter.bins());
 }
 

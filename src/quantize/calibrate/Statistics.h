@@ -21,10 +21,11 @@ public:
   /// Each tensor goes to one of these. For the second it is whole runs of `channels` elements.
   void addRange(ArrayRef<float> values);
   void addChannels(ArrayRef<float> values, int64_t channels);
-  /// It may then go to one of these, for the `masses`. Of a large tensor, the second counts the
-  /// outermost values, and a sample of the others.
+  /// It may then go to this, for the `masses`.
   void count(ArrayRef<float> values);
-  void countRoughly(ArrayRef<float> values);
+  /// Adds the range and counts. Of a large tensor, it counts the outermost values and a sample of
+  /// the others.
+  void addRoughly(ArrayRef<float> values);
 
   /// Takes in the values of `later`.
   void merge(const Statistics &later);

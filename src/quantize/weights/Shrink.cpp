@@ -135,7 +135,7 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
       shrinkAlone(copy, {}, mode);
     else
       shrinkAlone(copy, calibration.of(op->getOperand(0)).means(), modeOf(op),
-                  calibration.hasOneScale(op), &calibration.roundings[op]);
+                  calibration.hasOneScale(op), &calibration.roundingOf(op));
   }
   if (!fitsAny)
     return;

@@ -93,26 +93,31 @@ void takeTrainedScales(const Tensor &given, const Tensor &weights, MutableArrayR
   });
 }
 
-/// For each channel, sum((rounded weight - weight) * mean input). Empty `scales` are filled in.
-std::vector<float> meanErrors(mlir::Operation *op, const Tensor &weights,
-                              std::vector<float> &scales, ArrayRef<double> means) {
+/// Finds the `errors`: for each channel, sum((rounded weight - weight) * mean input). Empty
+/// `scales` are filled in.
+void roundLayer(mlir::Operation *op, const Tensor &weights, ArrayRef<double> means,
+                Rounding &rounding) {
+  std::vector<float> &scales = rounding.scales, &errors = rounding.errors;
   int64_t inputs = weights.dim(-1), groups = std::ssize(means) / inputs;
   // Each result of a transposed convolution meets only some of the taps.
   auto transposed = dyn_cast<ConvTransposeOp>(op);
   double share = transposed ? 1.0 / static_cast<double>(elementCount(transposed.getStrides())) : 1;
   bool findsScales = scales.empty();
   scales.resize(weights.dim(0));
-  std::vector<float> errors(scales.size());
+  errors.assign(scales.size(), 0);
   Diffusion diffusion(op, weights.shape());
+  bool keeps = !means.empty() && (rounding.mayKeepLevels || diffusion.isSlow());
+  Tensor kept = keeps ? Tensor::empty(DType::I8, weights.shape()) : Tensor();
   forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
     if (findsScales)
       scales[channel] = channelScale(peakOf(row));
     if (means.empty())
       return;
-    SmallVector<int8_t, 4096> levels(row.size());
-    diffusion.round(row, scales[channel], levels.data());
+    SmallVector<int8_t, 4096> passing(keeps ? 0 : row.size());
+    int8_t *level = keeps ? &kept.values<int8_t>()[channel * row.size()] : passing.data();
+    diffusion.round(row, scales[channel], level);
     const double *own = &means[channel / (weights.dim(0) / groups) * inputs];
-    vectorized([&, scale = scales[channel], level = levels.data()] {
+    vectorized([&, scale = scales[channel], level] {
 #pragma clang fp reassociate(on)
       double error = 0;
       for (size_t at = 0; at < row.size(); at += inputs)
@@ -121,7 +126,7 @@ std::vector<float> meanErrors(mlir::Operation *op, const Tensor &weights,
       errors[channel] = static_cast<float>(error * share);
     });
   });
-  return errors;
+  rounding.levels = keeps ? kept : levelsOf(weights, scales, diffusion);
 }
 
 } // namespace
@@ -160,7 +165,7 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
   Tensor weights = weightsOf(op->getOperand(1));
   Rounding unknown, &rounding = known ? *known : unknown;
   if (rounding.ownScales.empty()) {
-    rounding.errors = meanErrors(op, weights, rounding.scales, means);
+    roundLayer(op, weights, means, rounding);
     rounding.ownScales = rounding.scales;
     if (Tensor given = trainedScales(op->getOperand(1)))
       takeTrainedScales(given, weights, rounding.ownScales);
@@ -178,12 +183,9 @@ float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
   float greatest = *llvm::max_element(scales);
   if (hasOneScale)
     llvm::fill(scales, greatest);
-  if (scales != rounding.scales)
-    rounding = {rounding.ownScales, scales, meanErrors(op, weights, scales, means)};
-  if (Diffusion diffusion(op, weights.shape()); !rounding.levels) {
-    rounding.levels = levelsOf(weights, scales, diffusion);
-    if (known && !means.empty() && diffusion.isSlow())
-      rounding.levels = rounding.levels.resident();
+  if (scales != rounding.scales) {
+    rounding.scales = scales;
+    roundLayer(op, weights, means, rounding);
   }
   std::ranges::transform(bias, rounding.errors, bias.begin(), std::minus());
   if (accumulator)

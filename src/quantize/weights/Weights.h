@@ -17,8 +17,9 @@ struct Rounding {
   /// For each channel: the scale that its weights ask for, the one that they got, and the mean
   /// error that this causes.
   std::vector<float> ownScales, scales, errors;
-  /// A recipe, unless its owner has made it resident.
+  /// A recipe, unless they are slow to make, may be kept, or their owner has made them resident.
   Tensor levels;
+  bool mayKeepLevels = false;
 };
 
 /// The int8 scale of a channel whose greatest magnitude is `peak`.
