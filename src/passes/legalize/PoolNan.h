@@ -10,4 +10,11 @@ namespace lathe {
 /// the layers and quantizers before or after them do not.
 bool mustKeepNan(PoolOp op, Ranges &ranges);
 
+/// Whether `op` gives its last operand, but for the NaNs in it.
+bool replacesNan(SelectOp op);
+/// `image` for a max pool that passes over NaN, as TensorFlow's does.
+Val hideNan(Val image);
+/// Undoes that under `root` for the images that are `isClean`, and so spares two ops each.
+void stopHidingNan(mlir::Operation *root, function_ref<bool(Val)> isClean);
+
 } // namespace lathe

@@ -2,6 +2,7 @@
 
 #include "ir/analysis/Work.h"
 #include "ir/dialect/Ops.h"
+#include "passes/legalize/PoolNan.h"
 
 namespace lathe {
 namespace {
@@ -121,7 +122,11 @@ Range ofResult(Computation op, ArrayRef<Range> operands, const Range &all) {
     return all.isFinite() ? kFinite : kAnything;
   return llvm::TypeSwitch<mlir::Operation *, Range>(op)
       .Case([&](UnaryOp op) { return ofUnary(op.getFunction(), all); })
-      .Case([&](SelectOp) { return either(operands[1], operands[2]); })
+      .Case([&](SelectOp op) {
+        Range kept = operands[2];
+        kept.mayBeNan &= !replacesNan(op);
+        return either(operands[1], kept);
+      })
       .Case([&](PadOp) { return either(all, operands[1]); })
       .Case([&](CastOp op) {
         if (!isInteger(op.getTo()) || !isFloat(x.dtype()))

@@ -1,4 +1,5 @@
 #include "ir/rewrite/Rewrite.h"
+#include "passes/legalize/PoolNan.h"
 #include "passes/simplify/Layer.h"
 #include "quantize/activations/Roles.h"
 #include "quantize/condition/Condition.h"
@@ -94,6 +95,8 @@ void preferIntegerKernels(mlir::Operation *root, DType dtype) {
       return isFloat ? rule(op) : Val();
     });
   };
+  // A grid has no level for NaN.
+  stopHidingNan(root, [](Val) { return true; });
   if (isInt8)
     root->walk(splitLayer);
   rewriteFloats([&](mlir::Operation *op) {

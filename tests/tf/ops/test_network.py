@@ -82,6 +82,18 @@ def test_windows(tmp_path):
     check_sizes(tmp_path, model, *IMAGES)
 
 
+def test_a_max_pool_passes_over_nan(tmp_path):
+    image, volume = floats(1, 4, 8, 4), floats(1, 2, 4, 4, 2)
+    for place in range(4):
+        image[0, place // 2, 2 * place + place % 2, ::2] = np.nan
+    volume[0, 1, ::3, ::3] = np.nan
+
+    def model(a, b):
+        return tf.nn.max_pool2d(a, 2, 2, "VALID"), tf.nn.max_pool3d(b, 2, 2, "VALID")
+
+    check(tmp_path, model, image, volume)
+
+
 def test_channels_first(tmp_path):
     def layers(a, layout, order):
         def ordered(values):

@@ -9,6 +9,7 @@
 #include "formats/tf/lower/Walk.h"
 #include "ir/dialect/Ops.h"
 #include "passes/ProgramPass.h"
+#include "passes/legalize/PoolNan.h"
 #include "passes/loops/Liveness.h"
 #include "support/Names.h"
 
@@ -193,6 +194,8 @@ Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef 
     if (startsOver)
       continue;
     keepWhatIsNeeded(*program, signatures, module, cut);
+    Ranges ranges;
+    stopHidingNan(*program, [&](Val image) { return !ranges.pastLayers(image).mayBeNan; });
     return program;
   }
 }

@@ -3,6 +3,7 @@
 #include "formats/tf/lower/ops/Rows.h"
 #include "formulas/Gradients.h"
 #include "formulas/Sliding.h"
+#include "passes/legalize/PoolNan.h"
 
 namespace lathe::tf {
 namespace {
@@ -21,7 +22,8 @@ Val pooled(const Node &n, Combiner combiner, int64_t rank, IntsRef sizes, IntsRe
   Ints added = poolsChannels ? Ints{rank} : Ints();
   x = expandAxes(x, added);
   Window window = layout.window(x, spatial, ArrayRef(strides).slice(1, axes), Ints(axes, 1));
-  return layout.restore(squeeze(pool(combiner, x, spatial, window), added));
+  Val y = pool(combiner, combiner == Combiner::Max ? hideNan(x) : x, spatial, window);
+  return layout.restore(squeeze(y, added));
 }
 
 template <Combiner combiner, int64_t rank> Val pooledByAttributes(const Node &n) {
