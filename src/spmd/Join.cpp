@@ -15,6 +15,8 @@
 namespace lathe::spmd {
 namespace {
 
+constexpr int64_t kMostJoined = 512;
+
 class Joiner {
 public:
   Joiner(Function function, const Varying &varying) : function(function), varying(varying) {
@@ -25,6 +27,10 @@ public:
                     "parts of the model are written for {0} devices, and others for {1}", devices,
                     meshOf(op).devices());
       devices = meshOf(op).devices();
+      LATHE_REQUIRE(devices <= kMostJoined,
+                    "the model is written for {0} devices, and one file can stand for {1}\n"
+                    "note: convert it with --mesh, or export it for fewer devices",
+                    devices, kMostJoined);
       active = range(devices);
     });
     active = range(devices);

@@ -22,7 +22,8 @@ void forEachCsvRow(StringRef text, char separator, RowVisitor visit) {
         breaks += text.take_front(close).count('\n');
       }
       // A quote that stays open takes the rest of the text, which is then no number.
-      size_t end = text.find_if(endsCell, text.starts_with("\"") ? close : 0);
+      size_t end =
+          text.find_if(endsCell, text.starts_with("\"") ? std::min(close, text.size()) : 0);
       StringRef cell = text.take_front(end).trim();
       bool isQuoted = close != StringRef::npos && cell.size() == close + 1;
       cells.push_back(isQuoted ? cell.slice(1, close).trim() : cell);

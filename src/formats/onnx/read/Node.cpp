@@ -2,6 +2,7 @@
 
 #include "formats/onnx/read/Frame.h"
 #include "formulas/StridedSlice.h"
+#include "ir/dialect/Ops.h"
 #include "ir/rewrite/Fold.h"
 
 namespace lathe::onnx {
@@ -191,9 +192,13 @@ Items Node::run(StringRef attribute, ArrayRef<Item> inputs) const {
                 "its attribute {0} should be a graph of its own", quoted(attribute));
   // A loop reads its body up to three times, and so does each loop within that.
   constexpr int64_t kMaxReadings = 1 << 15;
-  LATHE_REQUIRE(++frame.reader.readings[&own] <= kMaxReadings,
-                "loops nest so deeply that its {0} would be read more than {1} times", attribute,
-                kMaxReadings);
+  // Counting it for each loop around it ends such growth early, and leaves room for unrolling.
+  int64_t loops = 0;
+  for (mlir::Operation *op = Emitter::current().builder.getInsertionBlock()->getParentOp(); op;
+       op = op->getParentOp())
+    loops += isa<WhileOp>(op);
+  LATHE_REQUIRE((frame.reader.readings[&own] += std::max<int64_t>(loops, 1)) <= kMaxReadings,
+                "loops nest so deeply that its {0} would be read too often", attribute);
   return frame.reader.run(GraphPart(*frame.reader.graphs.subgraphs.find(&own.g())->second), inputs,
                           &frame.scope, frame.caller);
 }
