@@ -85,6 +85,9 @@ static Tensor laidOutFor(mlir::Value value, const Tensor &weights) {
   if (value.use_empty() || !llvm::all_of(value.getUses(), isFilter))
     return weights.resident();
   Ints order = movingAxis(weights.rank(), 0, -1);
+  // What is in memory already gains nothing from being read in pieces, on one core.
+  if (weights.isUnshared())
+    return weights.transpose(order).dense().transpose(inversePermutation(order));
   Tensor view = weights.transpose(order);
   if (view.isContiguous() && !view.isDeferred() &&
       reinterpret_cast<uintptr_t>(view.data()) % byteWidth(view.dtype()) == 0)
