@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(Main|GlibcHeap).cpp$")
+list(FILTER sources EXCLUDE REGEX "/(Main|GlibcHeap|QuickUnwinding).cpp$")
 add_library(lathe-commands STATIC ${sources})
 set_source_files_properties(CommandLine.cpp PROPERTIES
                             COMPILE_DEFINITIONS LATHE_VERSION="${PROJECT_VERSION}")
@@ -14,11 +14,12 @@ endif()
 include(CheckSymbolExists)
 check_symbol_exists(__GLIBC__ features.h HAS_GLIBC)
 if(HAS_GLIBC)
-  target_sources(lathe-program PRIVATE GlibcHeap.cpp)
+  target_sources(lathe-program PRIVATE GlibcHeap.cpp QuickUnwinding.cpp)
   # With the code that most runs need in one place, a run maps 10 MiB less of the program.
   set(order ${CMAKE_CURRENT_SOURCE_DIR}/HotFunctions.txt)
   target_link_options(lathe-program INTERFACE -Wl,--gc-sections
                       -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=__sbrk
+                      -Wl,--wrap=__register_frame_info,--wrap=__deregister_frame_info
                       -Wl,--symbol-ordering-file=${order},--no-warn-symbol-ordering)
   set_property(TARGET lathe-program PROPERTY INTERFACE_LINK_DEPENDS ${order})
 endif()
