@@ -11,6 +11,14 @@
 namespace lathe {
 namespace {
 
+/// A class or a token that is off by one is as wrong as any other.
+double shareThatDiffers(const Tensor &got, const Tensor &want) {
+  auto differs = [](auto pair) { return std::get<0>(pair) != std::get<1>(pair); };
+  auto count =
+      llvm::count_if(llvm::zip(got.toVector<int64_t>(), want.toVector<int64_t>()), differs);
+  return static_cast<double>(count) / static_cast<double>(std::max<int64_t>(want.size(), 1));
+}
+
 /// What is left of a name once converters have added to it, or replaced its punctuation.
 std::string looseName(StringRef name) {
   name = bareTensorName(name);
@@ -148,8 +156,11 @@ OutputPair measure(const End &a, Tensor want, const End &b, Tensor got) {
   if (isFloat(got.dtype()) && !isComplex(want.dtype()))
     want = want.cast(DType::F64);
   pair.worst = errorOf(got, want);
+  bool areIds = isInteger(want.dtype()) && byteWidth(want.dtype()) >= 4 && isInteger(got.dtype());
   // The noise passes over the places where `want` is not finite.
-  pair.error = std::isinf(*pair.worst) ? kInfinity : noiseOf(got, want);
+  pair.error = std::isinf(*pair.worst) ? kInfinity
+               : areIds                ? shareThatDiffers(got, want)
+                                       : noiseOf(got, want);
   return pair;
 }
 

@@ -270,6 +270,16 @@ def test_the_error_of_float64_holds_at_any_size(tmp_path, size):
     assert compare(a, b, "--max-error", 0.1)["outputs"][0]["error"] == pytest.approx(0.5)
 
 
+def test_classes_are_right_or_wrong_however_near_their_numbers_are(tmp_path):
+    def classes(shifts):
+        return lambda g, x: g.Add(g.ArgMax(x, axis=1, keepdims=0), np.int64(shifts))
+
+    a = save(tmp_path / "a.onnx", classes([100, 300, 500, 700]), X)
+    b = save(tmp_path / "b.onnx", classes([100, 300, 501, 700]), X)
+    found = compare(a, b, "--max-error", 0.1)
+    assert (found["agrees"], found["outputs"][0]["error"]) == (False, 0.25)
+
+
 def test_a_nan_is_traced_to_its_op(tmp_path):
     a = save(tmp_path / "a.onnx", lambda g, x: g.Exp(g.Sqrt(g.Abs(g.Sin(x)))), X)
     b = save(tmp_path / "b.onnx", lambda g, x: g.Exp(g.Sqrt(g.Sin(x))), X)
