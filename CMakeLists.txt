@@ -31,6 +31,8 @@ add_subdirectory(tools/lathe)
 add_subdirectory(tools/fuzz)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 include(cmake/Install.cmake)
+add_executable(lathe-through-library EXCLUDE_FROM_ALL bench/speed/ThroughLibrary.cpp)
+target_link_libraries(lathe-through-library PRIVATE tensorlathe)
 
 option(LATHE_PYTHON "Build the Python package's module" OFF)
 if(LATHE_PYTHON)

@@ -162,8 +162,9 @@ sweep: setup build $(BENCH_TORCH)/ready
 
 # BENCH takes its flags, as in `make bench BENCH="--parts ops weights"`.
 bench: export TF_CPP_MIN_LOG_LEVEL = 3
-bench: setup build $(BENCH_TORCH)/ready
-	$(BIN)/python -m bench.speed $(BENCH)
+bench: setup module $(BENCH_TORCH)/ready
+	cmake --build build --target lathe-through-library
+	PYTHONPATH=python $(BIN)/python -m bench.speed $(BENCH)
 
 $(BENCH_ENV)/ready: requirements.txt bench/requirements.txt
 	python3 -m venv $(BENCH_ENV)

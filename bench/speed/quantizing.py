@@ -14,7 +14,7 @@ from .session import HERE, Model, Session
 SAMPLES = 16
 
 
-def _save_samples(x: Any, path: Path, count: int = SAMPLES) -> Path:
+def save_samples(x: Any, path: Path, count: int = SAMPLES) -> Path:
     """Copies of `x` that are shifted along its second axis, so that none is the input scored."""
     np.save(path, [np.roll(x, 1 + 3 * index % (x.shape[1] - 1), 1) for index in range(count)])
     return path
@@ -39,7 +39,7 @@ def int8(session: Session) -> Table:
     )
     for name in session.names:
         model = session.model(name)
-        samples = _save_samples(model.x, model.path.with_name("samples.npy"))
+        samples = save_samples(model.x, model.path.with_name("samples.npy"))
         theirs, signature = map(samples.with_name, ("TensorFlow-int8.tflite", "signature.json"))
         command = sys.executable, HERE / "peer_convert.py", "tensorflow-cpu", model.path, signature
         try:
@@ -71,7 +71,7 @@ def budget(session: Session) -> Table:
     for depth in (2,) if session.is_quick else (12, 48, 192):
         source = session.folder / "narrow.mlirbc"
         model = Model("narrow", source, *jax_models.narrow_transformer(depth)(source))
-        samples = _save_samples(model.x, session.folder / "samples.npy", 32)
+        samples = save_samples(model.x, session.folder / "samples.npy", 32)
         file, plain = _quantize(session, source, samples)
         size, error = file.stat().st_size, 10 ** (-_decibels(file, model) / 20)
         file, bounded = _quantize(session, source, samples, "--max-error", error * 2 / 3)
@@ -94,7 +94,7 @@ def unrolled(session: Session) -> Table:
         for steps in few, many:
             source = session.folder / "unrolled.mlirbc"
             x, _ = jax_models.unrolled_rnn(steps)(source)
-            samples = _save_samples(x, session.folder / "samples.npy")
+            samples = save_samples(x, session.folder / "samples.npy")
             file, cost = _quantize(session, source, samples, *flags)
             costs.append(cost)
             operators.append(measure.count_operators(file))
