@@ -23,9 +23,11 @@ public:
   /// Has each node pass shares of its belief to those ahead of it. Returns the bound.
   double sweep(bool forwards) {
     double bound = 0;
+    Costs belief, offered;
     for (size_t step = 0; step < links.size(); ++step) {
       size_t node = forwards ? step : links.size() - 1 - step;
-      Costs belief = beliefOf(node), offered(belief.size());
+      findBelief(node, belief);
+      offered.resize(belief.size());
       size_t ahead = llvm::count_if(links[node], [&](auto &to) { return to.isFrom == forwards; });
       double share = 1.0 / static_cast<double>(std::max(ahead, links[node].size() - ahead));
       bound += (1 - static_cast<double>(ahead) * share) * *llvm::min_element(belief);
@@ -43,8 +45,9 @@ public:
   /// Each node takes its best label, given those before it and the messages of those after.
   Picks round() const {
     Picks picks;
+    Costs sum;
     for (auto [own, costs] : llvm::zip(links, choices.nodes)) {
-      Costs sum = costs;
+      sum = costs;
       for (const Link &link : own)
         for (size_t label = 0; label < sum.size(); ++label)
           sum[label] += link.isFrom ? inbox[link.place][label]
@@ -56,9 +59,9 @@ public:
 
   /// What each node and its edges cost above their least, once the messages are moved across.
   Costs slackOf(const Picks &picks) const {
-    Costs slack;
+    Costs slack, belief;
     for (size_t node = 0; node < links.size(); ++node) {
-      Costs belief = beliefOf(node);
+      findBelief(node, belief);
       slack.push_back(belief[picks[node]] - *llvm::min_element(belief));
     }
     for (auto [index, edge] : llvm::enumerate(choices.edges)) {
@@ -88,11 +91,10 @@ private:
     bool isFrom;
   };
 
-  Costs beliefOf(size_t node) const {
-    Costs belief = choices.nodes[node];
+  void findBelief(size_t node, Costs &belief) const {
+    belief = choices.nodes[node];
     for (const Link &link : links[node])
       std::ranges::transform(belief, inbox[link.place], belief.begin(), std::plus());
-    return belief;
   }
 
   /// Returns the least of the message, which it takes out.
