@@ -83,7 +83,8 @@ def test_windows(tmp_path):
 
 
 def test_a_max_pool_passes_over_nan(tmp_path):
-    image, volume = floats(1, 4, 8, 4), floats(1, 2, 4, 4, 2)
+    """On fewer than 8 channels, one of TensorFlow's 3-D kernels keeps a window's last NaN."""
+    image, volume = floats(1, 4, 8, 4), floats(1, 2, 4, 4, 8)
     for place in range(4):
         image[0, place // 2, 2 * place + place % 2, ::2] = np.nan
     volume[0, 1, ::3, ::3] = np.nan

@@ -49,7 +49,8 @@ def test_windows_may_step_and_pad_by_more_than_16_bits(tmp_path, stride, dilatio
 @pytest.mark.parametrize("length", [44100, 2**16 + 1])
 def test_a_long_pooling_is_one_operator(tmp_path, combiner, length):
     p, window = Program(), {"strides": [length], "dilations": [1], "low": [0], "high": [0]}
-    x = p.input(1 + sample("float32", 1, 2 * length, 2))
+    # Integers hold no NaN, whose guard would be another pool.
+    x = p.cast(p.input(1 + sample("int32", 1, 2 * length, 2) % 5), "float32")
     p.output(p.op(f"pool {combiner}", x, extent=[length], **window))
     assert sum("POOL" in name for name in litert.operators(p.check(tmp_path))) == 1
 

@@ -70,7 +70,7 @@ Val withUnknownShape(SelectOp op) {
 
 Verdict judgeSelect(SelectOp op, Ranges &ranges) {
   Val y = op.getResult();
-  if (!ranges.of(y).mayBeNan)
+  if (!ranges.of(op.getWhenTrue()).mayBeNan && !ranges.of(op.getWhenFalse()).mayBeNan)
     return Verdict::legal();
   if (y.isStatic())
     return Verdict::replace(withStaticShape(op));
