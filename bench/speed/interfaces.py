@@ -3,6 +3,7 @@
 import statistics
 import time
 from pathlib import Path
+from typing import Any
 
 from . import measure
 from .page import Table, rounded
@@ -16,13 +17,12 @@ def _in_python(source: Path, output: Path, samples: Path | None) -> float:
     """Of the call alone, as in a program that has imported the package."""
     import tensorlathe
 
+    options: dict[str, Any] = {"quantize": "int8", "calibration": samples} if samples else {}
     seconds = []
     for _ in range(RUNS):
         output.unlink(missing_ok=True)
         start = time.perf_counter()
-        tensorlathe.convert(
-            source, output, quantize="int8" if samples else None, calibration=samples
-        )
+        tensorlathe.convert(source, output, **options)
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds)
 
