@@ -14,8 +14,7 @@ namespace {
 /// A class or a token that is off by one is as wrong as any other.
 double shareThatDiffers(const Tensor &got, const Tensor &want) {
   auto differs = [](auto pair) { return std::get<0>(pair) != std::get<1>(pair); };
-  auto count =
-      llvm::count_if(llvm::zip(got.toVector<int64_t>(), want.toVector<int64_t>()), differs);
+  auto count = llvm::count_if(llvm::zip(got.toVector<double>(), want.toVector<double>()), differs);
   return static_cast<double>(count) / static_cast<double>(std::max<int64_t>(want.size(), 1));
 }
 
@@ -153,10 +152,12 @@ OutputPair measure(const End &a, Tensor want, const End &b, Tensor got) {
   bool areReals = (a.grid || isFloat(want.dtype())) && (b.grid || isFloat(got.dtype()));
   want = order->apply(areReals && a.grid ? realsOf(want, *a.grid) : want);
   got = areReals && b.grid ? realsOf(got, *b.grid) : got;
+  // ncnn gives its integers as floats.
+  auto isWide = [](const Tensor &x) { return isInteger(x.dtype()) && byteWidth(x.dtype()) >= 4; };
+  bool areIds = isWide(want) || isWide(got);
   if (isFloat(got.dtype()) && !isComplex(want.dtype()))
     want = want.cast(DType::F64);
   pair.worst = errorOf(got, want);
-  bool areIds = isInteger(want.dtype()) && byteWidth(want.dtype()) >= 4 && isInteger(got.dtype());
   // The noise passes over the places where `want` is not finite.
   pair.error = std::isinf(*pair.worst) ? kInfinity
                : areIds                ? shareThatDiffers(got, want)

@@ -278,6 +278,8 @@ def test_classes_are_right_or_wrong_however_near_their_numbers_are(tmp_path):
     b = save(tmp_path / "b.onnx", classes([100, 300, 501, 700]), X)
     found = compare(a, b, "--max-error", 0.1)
     assert (found["agrees"], found["outputs"][0]["error"]) == (False, 0.25)
+    lathe("convert", b, "-o", tmp_path / "b.param")
+    assert compare(a, tmp_path / "b.param", "--max-error", 0.1)["outputs"][0]["error"] == 0.25
 
 
 def test_a_nan_is_traced_to_its_op(tmp_path):

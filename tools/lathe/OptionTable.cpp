@@ -240,7 +240,8 @@ std::vector<Option> optionTable(CompareOptions &options) {
        true},
       {"--tolerance", "FLOAT", "The error that any one element may have, as in --verify",
        Take<double>([&](double bound) { options.tolerance = bound; })},
-      {"--max-error", "FLOAT", "The relative error that a whole output may have",
+      {"--max-error", "FLOAT",
+       "The relative error of a whole output, or its share of wrong classes",
        Take<double>([&](double bound) { options.maxError = bound; })},
   };
   llvm::append_range(table, own);

@@ -27,6 +27,7 @@
 #include "ir/dialect/CompositeOps.h"
 #include "passes/Passes.h"
 #include "passes/boundary/FixInput.h"
+#include "passes/legalize/PoolNan.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/loops/Sequences.h"
@@ -104,8 +105,10 @@ public:
   bool describesImage(mlir::ModuleOp program) const override { return takesOneImage(program); }
   bool takesPixels() const override { return writer::takesPixels(options); }
   void adaptPorts(mlir::ModuleOp program) const override {
-    if (options.device != DeviceKind::Cpu)
+    if (options.device != DeviceKind::Cpu) {
       requireStaticInputs(program);
+      stopHidingNan(program);
+    }
     device->adaptPorts(program);
     normalizeInside(program, options);
   }

@@ -12,9 +12,11 @@ bool mustKeepNan(PoolOp op, Ranges &ranges);
 
 /// Whether `op` gives its last operand, but for the NaNs in it.
 bool replacesNan(SelectOp op);
-/// `image` for a max pool that passes over NaN, as TensorFlow's does.
+/// `image` for a float32 max pool that passes over NaN, as TensorFlow's does.
 Val hideNan(Val image);
-/// Undoes that under `root` for the images that are `isClean`, and so spares two ops each.
-void stopHidingNan(mlir::Operation *root, function_ref<bool(Val)> isClean);
+/// Undoes that under `root`, where it costs too much, but for the pools that `needIt`.
+void stopHidingNan(mlir::Operation *root, function_ref<bool(PoolOp, Val image)> needIt = nullptr);
+/// Undoes it for the pools of a network, by the rule of `mustKeepNan`.
+void stopHidingNanInNetworks(mlir::Operation *root);
 
 } // namespace lathe

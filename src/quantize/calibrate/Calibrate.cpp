@@ -40,8 +40,8 @@ bool feedsSaturation(Val x) {
                  : computes(*x.user_begin(), {Unary::Tanh, Unary::Sigmoid});
 }
 
-/// For the result of a layer or a sum that only a clamp reads, that clamp's, which is all that
-/// matters of it.
+/// For the result of a layer or of arithmetic that only a clamp reads, that clamp's, which is all
+/// that matters of it.
 mlir::Value clampedFrom(mlir::Value x) {
   bool isHidden =
       x.hasOneUse() && isa<ClampOp>(*x.user_begin()) &&

@@ -96,7 +96,7 @@ void preferIntegerKernels(mlir::Operation *root, DType dtype) {
     });
   };
   // A grid has no level for NaN.
-  stopHidingNan(root, [](Val) { return true; });
+  stopHidingNan(root);
   if (isInt8)
     root->walk(splitLayer);
   rewriteFloats([&](mlir::Operation *op) {

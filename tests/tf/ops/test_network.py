@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import op_coverage, suite
+from harness import op_coverage, suite, targets
 from harness.tf_models import check, check_sizes, expected, node
 from harness.values import floats, ints, weight
 
@@ -92,7 +92,18 @@ def test_a_max_pool_passes_over_nan(tmp_path):
     def model(a, b):
         return tf.nn.max_pool2d(a, 2, 2, "VALID"), tf.nn.max_pool3d(b, 2, 2, "VALID")
 
-    check(tmp_path, model, image, volume)
+    check(tmp_path, model, image, volume, on=[t for t in targets.every(False) if t != "ncnn"])
+
+
+def test_only_a_models_own_test_for_nan_costs_ncnn_a_gather(tmp_path):
+    def pooled(a):
+        return tf.nn.max_pool2d(a, 2, 2, "VALID")
+
+    image = floats(1, 4, 4, 3)
+    check(tmp_path, pooled, image, on=["ncnn"])
+    assert "GridSample" not in targets.paths("ncnn", tmp_path)[0].read_text()
+    image[0, ::2, ::2] = np.nan
+    check(tmp_path, lambda a: pooled(tf.where(tf.math.is_nan(a), -np.inf, a)), image, on=["ncnn"])
 
 
 def test_channels_first(tmp_path):

@@ -15,6 +15,7 @@
 #include "formats/ncnn/write/SourceLevels.h"
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
+#include "passes/legalize/PoolNan.h"
 #include "passes/legalize/types/ComputeInFloat32.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/loops/BoundedLoops.h"
@@ -123,6 +124,8 @@ public:
   using Target::Target;
 
   std::string name() const override { return "ncnn"; }
+  /// Only a gather takes NaN out of a blob, which is slow and bounds its size.
+  void adaptPorts(mlir::ModuleOp program) const override { stopHidingNan(program); }
   Float64Support float64() const override { return Float64Support::None; }
 
   bool keepsWhole(mlir::Operation *op) const override {

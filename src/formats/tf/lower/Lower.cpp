@@ -194,8 +194,7 @@ Program lowerToLathe(mlir::ModuleOp source, const Selection &selection, FileRef 
     if (startsOver)
       continue;
     keepWhatIsNeeded(*program, signatures, module, cut);
-    Ranges ranges;
-    stopHidingNan(*program, [&](Val image) { return !ranges.pastLayers(image).mayBeNan; });
+    stopHidingNanInNetworks(*program);
     return program;
   }
 }
