@@ -25,7 +25,7 @@ static int64_t storedBytes(mlir::Operation *op, Mode mode, bool staysFloat) {
 
 /// A clamp goes with the layer before it, which it is fused with.
 void LayerChoices::find(bool maySpareOps, bool insistsOnDynamic) {
-  all = scheme.findLayers(program);
+  all = scheme.findLayers(program, calibration);
   if (maySpareOps)
     scheme.spare(all, program, calibration, insistsOnDynamic);
   choices.clear();

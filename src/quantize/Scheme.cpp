@@ -22,7 +22,7 @@ class WeightScheme : public Scheme {
 public:
   explicit WeightScheme(Mode mode) : mode(mode) {}
 
-  Layers findLayers(mlir::ModuleOp program) const override {
+  Layers findLayers(mlir::ModuleOp program, const Calibration &) const override {
     Layers layers;
     program.walk([&](mlir::Operation *op) {
       if (hasShrinkableWeights(op, mode))
@@ -48,7 +48,7 @@ public:
   bool needsRanges(mlir::ModuleOp program) const override {
     if (!integers.mayMix())
       return true;
-    Layers layers = findIntegerOps(program, integers, /*readsWeights=*/false);
+    Layers layers = findIntegerOps(program, integers, nullptr);
     OpSet dynamic = spareFloatOps(layers, program, Calibration(), integers);
     return dynamic.empty() || dynamic.size() < layers.size();
   }
@@ -64,8 +64,8 @@ public:
       equalize(program, calibration, mayClip);
   }
 
-  Layers findLayers(mlir::ModuleOp program) const override {
-    return findIntegerOps(program, integers);
+  Layers findLayers(mlir::ModuleOp program, const Calibration &calibration) const override {
+    return findIntegerOps(program, integers, &calibration);
   }
 
   void spare(Layers &layers, mlir::ModuleOp program, Calibration &calibration,

@@ -30,7 +30,7 @@ public:
   virtual void condition(mlir::ModuleOp program, const Calibration &calibration,
                          bool mayClip) const {}
   /// The ops that can be quantized, in program order.
-  virtual Layers findLayers(mlir::ModuleOp program) const = 0;
+  virtual Layers findLayers(mlir::ModuleOp program, const Calibration &calibration) const = 0;
   /// Takes out those that are better left in float, and notes in `calibration` which are dynamic.
   virtual void spare(Layers &layers, mlir::ModuleOp program, Calibration &calibration,
                      bool insistsOnDynamic) const {}

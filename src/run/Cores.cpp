@@ -1,10 +1,15 @@
 #include "run/Cores.h"
 
 #include "llvm/Support/Parallel.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace lathe {
 
 size_t coreCount() { return llvm::parallel::strategy.compute_thread_count(); }
+
+static thread_local bool hasTask = false;
+
+bool isOneOfMany() { return hasTask; }
 
 void onAllCores(size_t count, function_ref<void(size_t)> run) {
   // Its kernels then use them all.
@@ -12,6 +17,7 @@ void onAllCores(size_t count, function_ref<void(size_t)> run) {
     return run(0);
   std::vector<std::exception_ptr> failures(count);
   llvm::parallelFor(0, count, [&](size_t place) {
+    llvm::SaveAndRestore busy(hasTask, true);
     try {
       run(place);
     } catch (...) {

@@ -3,6 +3,8 @@
 #include "ir/analysis/Work.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/ops/Kernels.h"
+#include "run/Cores.h"
+#include "run/PackedLayer.h"
 #include "support/Job.h"
 #include "support/Names.h"
 #include "tensor/kernels/Vectorized.h"
@@ -17,6 +19,7 @@ struct Interpreter::Plan {
     std::atomic<bool> wasWanted = false;
     std::once_flag isKept;
     Tensor kept;
+    std::optional<Filter> filter;
   };
 
   /// A composite op's decomposition, as the function of a program of its own.
@@ -29,7 +32,11 @@ struct Interpreter::Plan {
 
   /// The values that nothing needs once an op has started.
   llvm::DenseMap<mlir::Operation *, SmallVector<mlir::Value, 2>> releases;
+  /// By the op that gives each, or by the layer that packs it. The op is then `packed`, and
+  /// skipped.
   llvm::DenseMap<mlir::Operation *, std::unique_ptr<Weight>> weights;
+  llvm::DenseSet<mlir::Operation *> packed;
+  bool isRough = false;
   llvm::DenseMap<mlir::Operation *, std::unique_ptr<Expansion>> expansions;
 };
 
@@ -49,13 +56,8 @@ static Program decomposed(Computation op) {
 Interpreter::Plan::Expansion::Expansion(Computation op)
     : program(decomposed(op)), interpreter(*program) {}
 
-/// Folding leaves packed weights packed, so they count with the ops that unpack them.
-static bool isWeight(mlir::Operation *op) {
-  auto isConstant = [](mlir::Value value) { return value.getDefiningOp<ConstantOp>(); };
-  return isa<ConstantOp, DequantizeOp, CastOp>(op) && llvm::all_of(op->getOperands(), isConstant);
-}
-
-Interpreter::Interpreter(mlir::ModuleOp program) : plan(std::make_shared<Plan>()) {
+Interpreter::Interpreter(mlir::ModuleOp program, bool isRough) : plan(std::make_shared<Plan>()) {
+  plan->isRough = isRough;
   for (VariableOp variable : program.getOps<VariableOp>())
     variables[variable.getSymName()] = toTensor(variable.getInitial());
   for (Function function : program.getOps<Function>())
@@ -65,7 +67,10 @@ Interpreter::Interpreter(mlir::ModuleOp program) : plan(std::make_shared<Plan>()
       for (mlir::Operation &op : *block) {
         for (mlir::Value value : op.getResults())
           plan->releases[lastUser(value)].push_back(value);
-        if (isWeight(&op))
+        if (isWeight(&op) && op.hasOneUse() && op.use_begin()->getOperandNumber() == 1 &&
+            isPackable(*op.user_begin()))
+          plan->packed.insert(&op);
+        else if (isWeight(&op) || isPackable(&op))
           plan->weights[&op] = std::make_unique<Plan::Weight>();
         if (op.hasTrait<Composite>())
           plan->expansions[&op] = std::make_unique<Plan::Expansion>(llvm::cast<Computation>(op));
@@ -78,9 +83,7 @@ static Tensor laidOutFor(mlir::Value value, const Tensor &weights) {
   auto isFilter = [](mlir::OpOperand &use) {
     return isa<ConvOp, DenseOp>(use.getOwner()) && use.getOperandNumber() == 1;
   };
-  // A lookup reads a few rows, wherever they lie.
-  if (!weights.isDeferred() && weights.isContiguous() &&
-      llvm::all_of(value.getUsers(), llvm::IsaPred<GatherOp>))
+  if (staysInPlace(value.getDefiningOp()))
     return weights;
   if (value.use_empty() || !llvm::all_of(value.getUses(), isFilter))
     return weights.resident();
@@ -98,18 +101,45 @@ static Tensor laidOutFor(mlir::Value value, const Tensor &weights) {
   return copy.transpose(inversePermutation(order));
 }
 
+/// What an op that `isWeight` gives, without keeping it.
+Tensor Interpreter::weightOf(mlir::Operation *op) {
+  Tensors operands;
+  for (mlir::Value x : op->getOperands())
+    operands.push_back(runOp(x.getDefiningOp(), {}).front());
+  Tensor weight = compute(op, operands).front();
+  for (const Tensor &operand : operands)
+    operand.evict();
+  return weight;
+}
+
+/// Null the first time.
+const Filter *Interpreter::filterOf(mlir::Operation *layer) {
+  Plan::Weight &weight = *plan->weights.at(layer);
+  if (!weight.wasWanted.exchange(true))
+    return nullptr;
+  std::call_once(weight.isKept, [&] {
+    weight.filter =
+        packedFilter(layer, weightOf(layer->getOperand(1).getDefiningOp()), plan->isRough);
+  });
+  return &weight.filter.value();
+}
+
 void Interpreter::holdWeights(Ops ops) {
+  std::vector<mlir::Operation *> layers, others;
   for (mlir::Operation &outer : ops)
     outer.walk([&](mlir::Operation *op) {
-      auto found = plan->weights.find(op);
-      if (found == plan->weights.end())
-        return;
-      Tensors operands;
-      for (mlir::Value x : op->getOperands())
-        operands.push_back(runOp(x.getDefiningOp(), {}).front());
-      found->second->wasWanted = true;
-      runOp(op, std::move(operands));
+      if (auto found = plan->weights.find(op); found != plan->weights.end()) {
+        found->second->wasWanted = true;
+        (isWeight(op) ? others : layers).push_back(op);
+      }
     });
+  for (mlir::Operation *op : others) {
+    Tensors operands;
+    for (mlir::Value x : op->getOperands())
+      operands.push_back(runOp(x.getDefiningOp(), {}).front());
+    runOp(op, std::move(operands));
+  }
+  onAllCores(layers.size(), [&](size_t i) { filterOf(layers[i]); });
 }
 
 void Interpreter::dropWeights(Ops ops) {
@@ -163,6 +193,8 @@ Tensors Interpreter::runBlock(mlir::Block &block, Tensors arguments) {
 }
 
 void Interpreter::step(mlir::Operation &op) {
+  if (plan->packed.contains(&op))
+    return release(op);
   Tensors results = runOp(&op, takeOperands(op));
   for (auto [value, tensor] : llvm::zip(op.getResults(), results)) {
     if (observer)
@@ -192,7 +224,7 @@ void Interpreter::release(mlir::Operation &op) {
 static bool isTrue(const Tensor &flag) { return flag.toVector<uint8_t>().front() != 0; }
 
 Tensors Interpreter::runOp(mlir::Operation *op, Tensors operands) {
-  if (auto found = plan->weights.find(op); found != plan->weights.end()) {
+  if (auto found = plan->weights.find(op); found != plan->weights.end() && isWeight(op)) {
     Plan::Weight &weight = *found->second;
     if (weight.wasWanted.exchange(true)) {
       std::call_once(weight.isKept,
@@ -251,7 +283,12 @@ Tensors Interpreter::compute(mlir::Operation *op, Tensors operands) {
     LATHE_REQUIRE(computation || runOther, "the interpreter has no kernel for it");
     if (!computation)
       return runOther(op, operands);
-    Tensors results = evaluate(computation, operands);
+    const Filter *filter = nullptr;
+    if (isa<ConvOp, DenseOp>(op) && !operands[1] && !(filter = filterOf(op)))
+      operands[1] = weightOf(op->getOperand(1).getDefiningOp());
+    Tensors results = filter ? Tensors{runPacked(op, operands[0], *filter,
+                                                 operands.size() > 2 ? operands[2] : Tensor())}
+                             : evaluate(computation, operands);
     for (auto [value, tensor] : llvm::zip(op->getResults(), results)) {
       tensor = tensor.resident();
       Spec declared = Spec::of(value.getType());

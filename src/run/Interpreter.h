@@ -5,11 +5,14 @@
 
 namespace lathe {
 
+struct Filter;
+
 /// Runs programs with the ops' reference kernels. Variables keep their values between calls.
 /// Copies may run on other threads at once. They share the weights that they have computed.
 class Interpreter {
 public:
-  explicit Interpreter(mlir::ModuleOp program);
+  /// If it `isRough`, layers that run again may take kernels that are faster and less exact.
+  explicit Interpreter(mlir::ModuleOp program, bool isRough = false);
 
   /// `inputs` are in the function's order, and must fit its types.
   Tensors call(Function function, ArrayRef<Tensor> inputs);
@@ -39,6 +42,8 @@ private:
   Tensors takeOperands(mlir::Operation &op);
   void release(mlir::Operation &op);
   Tensors runOp(mlir::Operation *op, Tensors operands);
+  Tensor weightOf(mlir::Operation *op);
+  const Filter *filterOf(mlir::Operation *layer);
   Tensors compute(mlir::Operation *op, Tensors operands);
 
   std::shared_ptr<Plan> plan;

@@ -1,8 +1,9 @@
 // Convolution and its transpose.
+#include "ir/ops/Conv.h"
+
 #include "ir/analysis/Work.h"
 #include "ir/build/Bounds.h"
 #include "ir/ops/Kernels.h"
-#include "tensor/kernels/Convolution.h"
 #include "tensor/kernels/Loops.h"
 
 namespace lathe {
@@ -23,68 +24,39 @@ Spec inferImage(Shapes op, function_ref<Dims(ArrayRef<Dim>, IntsRef)> slide) {
               join(Dims{x.dim(0)}, slide(spatial(x), valuesOf(spatial(filter))), Dims{channels}));
 }
 
-Tensor padAndConvolve(const Tensor &x, const Tensor &filter, const Tensor &bias, Window window,
-                      int64_t groups, IntsRef shape) {
-  if (window.same)
-    window =
-        window.withSamePadding(spatial(Spec::of(x.dtype(), x.shape())), spatial(filter.shape()));
-  Ints low = join(Ints{0}, window.low, Ints{0}), high = join(Ints{0}, window.high, Ints{0});
-  auto slide = [&](const Tensor &out, const Tensor &weights, IntsRef before, IntsRef after) {
-    convolve(out, padTensor(x, before, after, Tensor::zeros(x.dtype(), {})), weights, bias,
-             window.strides, window.dilations, groups);
-  };
-  Tensor result = Tensor::empty(x.dtype(), shape);
-  // A large image is padded in bands, which stay in the cache.
-  constexpr int64_t kLargeImage = 1 << 20, kPlaces = 768, kLeastRows = 4;
-  if (!window.isPadded() || x.byteSize() < kLargeImage || x.isDeferred() ||
-      llvm::is_contained(join(shape, filter.shape()), 0)) {
-    slide(result, filter, low, high);
-    return result;
+/// A transposed convolution that multiplies no zeros between its inputs. The places that are a
+/// stride apart meet the same taps, and are a convolution with those.
+Tensor convolvePhases(const Tensor &x, const Tensor &filter, const Tensor &bias,
+                      const Window &window, int64_t groups, IntsRef shape) {
+  Tensor image = x.dense(), weights = filter.resident(), result = Tensor::empty(x.dtype(), shape);
+  result.assign(bias ? bias : Tensor::zeros(x.dtype(), {}));
+  Window own = Window::plain(window.rank());
+  Ints steps(x.rank(), 1), phases;
+  for (auto [axis, stride, dilation] : llvm::enumerate(window.strides, window.dilations)) {
+    own.dilations[axis] = dilation / std::gcd(stride, dilation);
+    steps[axis + 1] = stride / std::gcd(stride, dilation);
+    phases.push_back(std::min(steps[axis + 1], filter.dim(axis + 1)));
   }
-  int64_t places = elementCount(shape.drop_back()) / shape[1];
-  int64_t rows = std::max(kPlaces / places, kLeastRows * filter.dim(1) / 2);
-  Ints order = movingAxis(filter.rank(), 0, -1);
-  Tensor laidOut = filter.transpose(order).dense().transpose(inversePermutation(order));
-  auto slideBands = [&](int64_t begin, int64_t end) {
-    for (int64_t top = begin * rows; top < end * rows; top += rows) {
-      Tensor band = result.slice(1, top, std::min(rows, shape[1] - top));
-      Ints before = low, after = high;
-      before[1] -= top * window.strides[0];
-      after[1] = (band.dim(1) - 1) * window.strides[0] + window.reach(0, filter.dim(1)) -
-                 before[1] - x.dim(1);
-      slide(band, laidOut, before, after);
+  forEachIndex(phases, [&](IntsRef first) {
+    Ints extent(filter.shape()), start(x.rank()), places(shape);
+    for (auto [axis, tap, stride] : llvm::enumerate(first, window.strides)) {
+      size_t at = axis + 1;
+      int64_t place = tap * window.dilations[axis] - window.low[axis];
+      start[at] = llvm::mod(place, stride);
+      places[at] = llvm::divideCeilSigned(shape[at] - start[at], stride);
+      extent[at] = llvm::divideCeilSigned(extent[at] - tap, steps[at]);
+      int64_t skipped = (place - start[at]) / stride;
+      own.low[axis] = own.reach(axis, extent[at]) - 1 + skipped;
+      own.high[axis] = places[at] - x.dim(at) - skipped;
     }
-  };
-  parallelRanges(llvm::divideCeil(shape[1], rows), rows * places * shape.back(), slideBands);
-  return result;
-}
-
-/// A transposed convolution that multiplies no zeros: each tap adds to places of its own.
-Tensor scatterTaps(const Tensor &x, const Tensor &filter, const Tensor &bias, const Window &window,
-                   int64_t groups, IntsRef shape) {
-  Ints ones(window.rank(), 1), places(x.shape()), whole(shape);
-  places.back() = shape.back();
-  for (int64_t axis : range(window.rank()))
-    whole[axis + 1] =
-        (x.dim(axis + 1) - 1) * window.strides[axis] + window.reach(axis, filter.dim(axis + 1));
-  Tensor image = x.dense(), taps = filter.resident(), sums = Tensor::zeros(x.dtype(), whole);
-  Tensor part = Tensor::empty(x.dtype(), places);
-  forEachIndex(spatial(filter.shape()), [&](IntsRef tap) {
-    Ints start = join(Ints{0}, tap, Ints{0});
-    Tensor weights = taps.slice(start, join(Ints{filter.dim(0)}, ones, Ints{filter.dim(-1)}));
-    for (int64_t axis : range(window.rank()))
-      start[axis + 1] *= window.dilations[axis];
-    Tensor own = sums.slice(start, places, join(Ints{1}, window.strides, Ints{1}));
-    convolve(part, image, weights, {}, ones, ones, groups);
-    own.assign(evaluateBinary(Binary::Add, own, part));
+    if (llvm::is_contained(places, 0))
+      return;
+    Tensor taps = weights.slice(join(Ints{0}, first, Ints{0}), extent, steps);
+    Filter reversed(taps.reverse(range(1, x.rank() - 1)).dense(), groups, Filter::Order::Packed);
+    result.slice(start, places, join(Ints{1}, window.strides, Ints{1}))
+        .assign(padAndConvolve(image, reversed, bias, own, places));
   });
-  Ints low(x.rank()), high(x.rank());
-  for (int64_t axis : range(1, x.rank() - 1)) {
-    low[axis] = -window.low[axis - 1];
-    high[axis] = shape[axis] - whole[axis] - low[axis];
-  }
-  sums = padTensor(sums, low, high, Tensor::zeros(x.dtype(), {}));
-  return bias ? evaluateBinary(Binary::Add, sums, bias) : sums;
+  return result;
 }
 
 template <typename Op> Factors filterFactors(Op op, Factors::Kind space) {
@@ -150,6 +122,55 @@ Val convolveGroupByGroup(Val x, Val filter, const Window &window, int64_t groups
 
 } // namespace
 
+/// A large image is padded in bands, which stay in the cache.
+static bool goesInBands(const Tensor &x, const Window &window) {
+  constexpr int64_t kLargeImage = 1 << 20;
+  return window.isPadded() && x.byteSize() >= kLargeImage && !x.isDeferred();
+}
+
+Tensor padAndConvolve(const Tensor &x, const Filter &filter, const Tensor &bias, Window window,
+                      IntsRef shape) {
+  if (window.same)
+    window = window.withSamePadding(spatial(Spec::of(x.dtype(), x.shape())),
+                                    spatial<int64_t>(filter.shape));
+  Tensor result = Tensor::empty(x.dtype(), shape);
+  if (filter.pads() || !window.isPadded()) {
+    convolve(result, x, filter, bias, window.strides, window.dilations, window.low);
+    return result;
+  }
+  Ints low = join(Ints{0}, window.low, Ints{0}), high = join(Ints{0}, window.high, Ints{0});
+  auto slide = [&](const Tensor &out, IntsRef before, IntsRef after) {
+    convolve(out, padTensor(x, before, after, Tensor::zeros(x.dtype(), {})), filter, bias,
+             window.strides, window.dilations);
+  };
+  if (!goesInBands(x, window) || llvm::is_contained(join(shape, filter.shape), 0)) {
+    slide(result, low, high);
+    return result;
+  }
+  constexpr int64_t kPlaces = 768, kLeastRows = 4;
+  int64_t places = elementCount(shape.drop_back()) / shape[1];
+  int64_t rows = std::max(kPlaces / places, kLeastRows * filter.shape[1] / 2);
+  auto slideBands = [&](int64_t begin, int64_t end) {
+    for (int64_t top = begin * rows; top < end * rows; top += rows) {
+      Tensor band = result.slice(1, top, std::min(rows, shape[1] - top));
+      Ints before = low, after = high;
+      before[1] -= top * window.strides[0];
+      after[1] = (band.dim(1) - 1) * window.strides[0] + window.reach(0, filter.shape[1]) -
+                 before[1] - x.dim(1);
+      slide(band, before, after);
+    }
+  };
+  parallelRanges(llvm::divideCeil(shape[1], rows), rows * places * shape.back(), slideBands);
+  return result;
+}
+
+static Tensor convolveOnce(const Tensor &x, const Tensor &weights, const Tensor &bias,
+                           const Window &window, int64_t groups, IntsRef shape) {
+  Filter filter(weights, groups,
+                goesInBands(x, window) ? Filter::Order::Packed : Filter::Order::Given);
+  return padAndConvolve(x, filter, bias, window, shape);
+}
+
 Val conv(Val x, Val filter, const Window &window, int64_t groups, Val bias) {
   return emit<ConvOp>(x, filter, bias, window.strides, window.dilations, window.low, window.high,
                       window.same, groups);
@@ -161,8 +182,8 @@ Specs ConvOp::infer(Shapes op) {
 }
 
 Tensor ConvOp::evaluate(Args op, const Spec &result) {
-  return padAndConvolve(op.getInput(), op.getFilter(), op.getBias(), Window::of(op), op.getGroups(),
-                        result.sizes());
+  return convolveOnce(op.getInput(), op.getFilter(), op.getBias(), Window::of(op), op.getGroups(),
+                      result.sizes());
 }
 
 Replacement ConvOp::simplify() {
@@ -235,14 +256,14 @@ Tensor ConvTransposeOp::evaluate(Args op, const Spec &result) {
                           op.getBias() ? op.getBias() : Tensor::zeros(x.dtype(), {}));
   Ints strides = join(Ints{1}, op.getStrides(), Ints{1}), shape(x.shape());
   if (x.dtype() == DType::F32 && elementCount(strides) > 1 && filter.size() > 0)
-    return scatterTaps(x, filter, op.getBias(), Window::of(op), op.getGroups(), result.sizes());
+    return convolvePhases(x, filter, op.getBias(), Window::of(op), op.getGroups(), result.sizes());
   for (auto [size, stride] : llvm::zip(shape, strides))
     size = (size - 1) * stride + 1;
   Tensor apart = Tensor::zeros(x.dtype(), shape);
   apart.slice(Ints(x.rank()), x.shape(), strides).assign(x);
-  return padAndConvolve(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
-                        overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),
-                        result.sizes());
+  return convolveOnce(apart, filter.reverse(range(1, x.rank() - 1)), op.getBias(),
+                      overSpreadInput(Window::of(op), spatial(filter.shape())), op.getGroups(),
+                      result.sizes());
 }
 
 double ConvTransposeOp::getMultiplications() {

@@ -261,6 +261,7 @@ void quantizeActivations(mlir::ModuleOp program, const mlir::IRMapping &copies,
     if (isa<WhileOp, IfOp>(op))
       activations.carry(op, isAllInteger);
   });
+  roundAhead(chosen, calibration);
   for (mlir::Operation *op : chosen)
     activations.quantizeOp(op);
   for (Function function : program.getOps<Function>()) {

@@ -8,9 +8,10 @@
 
 namespace lathe::quant {
 
-/// The ops of `program` that have integer kernels, in program order. Unless it `readsWeights`,
-/// it takes them all to be finite.
-Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool readsWeights = true);
+/// The ops of `program` that have integer kernels, in program order. Without a `calibration`,
+/// it takes all weights to be finite.
+Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers,
+                      const Calibration *calibration);
 
 /// Takes out of `ops` those that are better left in float: where 8 bits would ruin a tensor, and
 /// beside ops that are in float anyway. Returns those of the rest that are to be dynamic. A

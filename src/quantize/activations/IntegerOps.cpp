@@ -68,22 +68,26 @@ Layers findRuinous(const Layers &ops, const Ranges &ranges, const Integers &inte
 
 } // namespace
 
-Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers, bool readsWeights) {
+Layers findIntegerOps(mlir::ModuleOp program, const Integers &integers,
+                      const Calibration *calibration) {
   OpSet exact;
   for (mlir::Value x : findExactValues(program))
     exact.insert(x.getDefiningOp());
   addWeightOps(program, exact);
-  auto areWeights = [&](Val x) {
-    Tensor weights = weightsOf(x);
-    return weights.size() > 0 && (!readsWeights || isAllFinite(weights));
+  auto areWeights = [&](mlir::Operation *op, Vals operands) {
+    bool isKnown = !calibration || calibration->finite.contains(op);
+    return llvm::all_of(operands, [&](Val x) {
+      Tensor weights = weightsOf(x);
+      return weights.size() > 0 && (isKnown || isAllFinite(weights));
+    });
   };
   Layers ops;
   program.walk([&](mlir::Operation *op) {
     Role role = exact.contains(op) ? Role::None : integers.roleOf(op);
     if (isa<GatherOp>(op) && role != Role::None && weightsOf(op->getOperand(0)) &&
-        !areWeights(op->getOperand(0)))
+        !areWeights(op, {op->getOperand(0)}))
       return;
-    if (role == Role::Weighted ? llvm::all_of(op->getOperands().drop_front(), areWeights)
+    if (role == Role::Weighted ? areWeights(op, Vals(op->getOperands().drop_front()))
                                : role != Role::None)
       ops.push_back(op);
   });

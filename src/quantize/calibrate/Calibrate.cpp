@@ -5,6 +5,7 @@
 #include "quantize/calibrate/Progress.h"
 #include "quantize/calibrate/Runner.h"
 #include "quantize/condition/Condition.h"
+#include "quantize/weights/Channels.h"
 #include "tensor/kernels/Loops.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -69,16 +70,28 @@ bool feedsLayer(Val x) {
   return llvm::any_of(x.getUsers(), llvm::IsaPred<ConvOp, ConvTransposeOp, DenseOp>);
 }
 
+bool feedsDense(Val x) { return llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>); }
+
 /// The scores of a softmax, or the zeros and ones that a constant mask is multiplied by.
 bool mayShowMask(Val x) {
   return llvm::any_of(x.getUsers(), [](mlir::Operation *reader) {
-    return isa<SoftmaxOp>(reader) || computes(reader, Binary::Mul);
+    auto isGiven = [](Val y) { return !y.getDefiningOp() || y.getDefiningOp<ConstantOp>(); };
+    return isa<SoftmaxOp>(reader) ||
+           (computes(reader, Binary::Mul) && llvm::any_of(reader->getOperands(), isGiven));
   });
+}
+
+/// Each place of such a result is made with all of the weights.
+bool provesWeightsFinite(mlir::Operation *op, const Tensor &result) {
+  return llvm::isa_and_present<ConvOp, DenseOp>(op) && result.size() > 0 &&
+         std::isfinite(peakOf(result.dense().values<float>().take_front(result.dim(-1))));
 }
 
 void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration &calibration) {
   if (tensor.dtype() != DType::F32)
     return;
+  if (provesWeightsFinite(value.getDefiningOp(), tensor))
+    calibration.finite.insert(value.getDefiningOp());
   int64_t channels = tensor.rank() == 0 ? 1 : tensor.dim(-1);
   for (Val x : withLoopArguments(value)) {
     bool isInput = detail == Detail::Inputs && !x.getDefiningOp();
@@ -93,13 +106,15 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
     }
     Statistics &seen = calibration.seen[x];
     ArrayRef<float> values = dense.values<float>();
-    if (detail != Detail::Saturated || feedsLayer(x))
+    if (detail != Detail::Saturated || feedsDense(x))
       seen.addChannels(values, channels);
+    else if (feedsLayer(x))
+      seen.addSomeChannels(values, channels);
     if (detail == Detail::Saturated)
       seen.addRoughly(values);
     else if (detail == Detail::Values && mayShowMask(x))
       seen.count(values);
-    if (detail == Detail::Products && llvm::any_of(x.getUsers(), llvm::IsaPred<DenseOp>))
+    if (detail == Detail::Products && feedsDense(x))
       seen.moments.add(values, channels);
   }
 }
@@ -118,8 +133,10 @@ void merge(Calibration &whole, MutableArrayRef<Calibration> parts) {
         if (auto found = part.seen.find(value); found != part.seen.end())
           whole.seen.find(value)->second.merge(found->second);
   });
-  for (Calibration &part : parts)
+  for (Calibration &part : parts) {
     part.seen.clear();
+    whole.finite.insert_range(std::exchange(part.finite, {}));
+  }
 }
 
 } // namespace
@@ -129,11 +146,15 @@ bool Calibration::hasOneScale(mlir::Operation *layer) const {
 }
 
 Rounding &Calibration::roundingOf(mlir::Operation *layer) const {
-  constexpr int64_t kMostKept = 16 << 20;
+  constexpr int64_t kMostInMemory = 16 << 20, kMostInFiles = 1 << 30, kLeastFile = 256 << 10;
   auto [entry, isNew] = roundings.try_emplace(layer);
   if (isNew && layer->hasTrait<HasWeights>()) {
-    roundedWeights += elementCount(Val(layer->getOperand(1)).shape());
-    entry->second.mayKeepLevels = roundedWeights <= kMostKept;
+    Val weights = layer->getOperand(1);
+    int64_t bytes = elementCount(weights.shape());
+    if (bytes >= kLeastFile && weights.hasOneUse() && (keptInFiles += bytes) <= kMostInFiles)
+      entry->second.keeps = Keeps::File;
+    else if ((keptInMemory += bytes) <= kMostInMemory)
+      entry->second.keeps = Keeps::Memory;
   }
   return entry->second;
 }
@@ -162,8 +183,7 @@ Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices,
   bool isSerial = detail == Detail::Products;
   std::vector<Calibration> parts(coreCount());
   Progress progress("calibrating", std::ssize(indices));
-  Runner{samples,
-         [&](int64_t index) { return samples.at(index); },
+  Runner{samples, [&](int64_t index) { return samples.at(index); },
          [&](int64_t index, const Tensors &outputs) {
            if (expected.contains(index))
              expected[index] = outputs;
@@ -174,8 +194,9 @@ Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices,
            if (auto means = whole.means.find(run.index); means != whole.means.end())
              means->second.observe(value, tensor);
          },
-         isSerial,
-         [&] { merge(whole, parts); }}
+         isSerial, [&] { merge(whole, parts); },
+         // Ranges do not mind an error of millionths, but what the trials go by must be exact.
+         detail == Detail::Saturated && expected.empty()}
       .run(program, indices);
   return whole;
 }

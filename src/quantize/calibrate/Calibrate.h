@@ -22,12 +22,14 @@ struct Calibration {
   /// The `leastErrorGrid` of a value that has a range.
   Grid gridFor(mlir::Value value, DType dtype, const Demands &demands = {}) const;
   bool hasOneScale(mlir::Operation *layer) const;
-  /// Its entry of `roundings`. The first layers may keep their levels, up to some megabytes.
+  /// Its entry of `roundings`. Layers keep their levels, for as long as there is room.
   Rounding &roundingOf(mlir::Operation *layer) const;
 
   PerTensor perTensor = PerTensor::None;
   llvm::DenseMap<mlir::Value, Statistics> seen;
   Statistics fallback;
+  /// Layers that gave finite results, which spares reading their weights to see that they are.
+  llvm::DenseSet<mlir::Operation *> finite;
   /// By sample, for those that `calibrate` was asked for.
   std::map<int64_t, LayerMeans> means;
   /// The grids that the user chose.
@@ -41,7 +43,7 @@ struct Calibration {
 
   // A search quantizes the program many times, and these are its slowest parts.
   mutable llvm::DenseMap<mlir::Operation *, Rounding> roundings;
-  mutable int64_t roundedWeights = 0;
+  mutable int64_t keptInMemory = 0, keptInFiles = 0;
   mutable llvm::DenseMap<mlir::Value, SmallVector<std::pair<Demands, Grid>, 1>> grids;
   /// By their readers.
   mutable std::map<std::pair<std::vector<mlir::Operation *>, Mode>,

@@ -10,7 +10,11 @@ Means channelMeans(const Tensor &tensor) {
   ArrayRef<float> values = dense.values<float>();
   Means sums(tensor.dim(-1));
   vectorized([values, channels = sums.size(), sum = sums.data()] {
-    for (const float *run = values.begin(); run != values.end(); run += channels)
+    const float *run = values.begin();
+    for (; values.end() - run >= 4 * channels; run += 4 * channels)
+      for (size_t i = 0; i < channels; ++i)
+        sum[i] += run[i] + run[channels + i] + (run[2 * channels + i] + run[3 * channels + i]);
+    for (; run != values.end(); run += channels)
       for (size_t i = 0; i < channels; ++i)
         sum[i] += run[i];
   });

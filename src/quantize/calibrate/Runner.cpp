@@ -32,7 +32,7 @@ public:
   Interpreter run(bool isStaged) {
     std::vector<Interpreter::Ops> stages = {function.front().without_terminator()};
     if (isStaged)
-      stages = findStages(function, std::ssize(members), stretch);
+      stages = findStages(function, std::ssize(members), stretch, runner.isRough);
     size_t width = runner.isSerial ? 1 : coreCount();
     for (Interpreter::Ops &stage : stages) {
       shared.holdWeights(stage);
@@ -98,7 +98,7 @@ void Runner::run(mlir::ModuleOp program, IntsRef indices) const {
   constexpr size_t kWave = 16;
   SmallVector<Function> functions(program.getOps<Function>());
   bool isStateless = !hasState(program);
-  for (Interpreter interpreter(program); !indices.empty();) {
+  for (Interpreter interpreter(program, isRough); !indices.empty();) {
     Wave wave(*this, functions[samples.signatureOf(indices.front())], interpreter);
     wave.fill(indices, isStateless ? llvm::alignTo(kWave, coreCount()) : 1);
     interpreter = wave.run(isStateless);

@@ -29,6 +29,8 @@ struct Runner {
   bool isSerial = false;
   /// If set, is called before the places go to other samples, or to later ops.
   function_ref<void()> pause = nullptr;
+  /// As the interpreter has it.
+  bool isRough = false;
 };
 
 } // namespace lathe::quant

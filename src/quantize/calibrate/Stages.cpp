@@ -2,6 +2,8 @@
 
 #include "ir/analysis/Work.h"
 #include "ir/dialect/Ops.h"
+#include "run/PackedLayer.h"
+#include "tensor/kernels/Winograd.h"
 
 namespace lathe::quant {
 namespace {
@@ -12,12 +14,7 @@ struct Cut {
   double carried, weights;
 };
 
-bool isWeight(mlir::Operation *op) {
-  return isa<ConstantOp>(op) ||
-         (isa<DequantizeOp, CastOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>());
-}
-
-std::vector<Cut> findCuts(mlir::Block &body, int64_t samples, double stretch) {
+std::vector<Cut> findCuts(mlir::Block &body, int64_t samples, double stretch, bool isRough) {
   // What is recorded of an op counts with its weights.
   constexpr double kBytesPerOp = 8 << 10;
   llvm::DenseMap<mlir::Operation *, double> freed;
@@ -34,10 +31,13 @@ std::vector<Cut> findCuts(mlir::Block &body, int64_t samples, double stretch) {
     // Inputs are read as they are needed.
     cuts.push_back({op.getIterator(), cuts.empty() ? 0 : carried, weights});
     for (Val y : op.getResults())
-      carry(y, isWeight(&op) ? 1 : samples);
+      carry(y, staysInPlace(&op) ? 0 : isWeight(&op) ? 1 : samples);
     carried -= freed.lookup(&op);
     op.walk([&](mlir::Operation *inner) {
-      weights += kBytesPerOp + (isWeight(inner) ? bytesOf(inner->getResult(0), 1) : 0);
+      weights += kBytesPerOp +
+                 (isWeight(inner) && !staysInPlace(inner) ? bytesOf(inner->getResult(0), 1) : 0);
+      if (isRough && hasRoughKernel(inner))
+        weights += (kWinogradGrowth - 1) * bytesOf(inner->getOperand(1), 1);
     });
   }
   return cuts;
@@ -72,9 +72,10 @@ double stretchOf(Function function, ArrayRef<Tensor> inputs) {
   return stretch;
 }
 
-std::vector<Interpreter::Ops> findStages(Function function, int64_t samples, double stretch) {
+std::vector<Interpreter::Ops> findStages(Function function, int64_t samples, double stretch,
+                                         bool isRough) {
   constexpr double kLeastBytes = 4 << 20, kMostBytes = 0x1p40, kGrowth = 1.15;
-  std::vector<Cut> cuts = findCuts(function.front(), samples, stretch);
+  std::vector<Cut> cuts = findCuts(function.front(), samples, stretch, isRough);
   for (double most = kLeastBytes; most < kMostBytes; most *= kGrowth)
     if (std::vector<Interpreter::Ops> stages = stagesWithin(cuts, most); !stages.empty())
       return stages;

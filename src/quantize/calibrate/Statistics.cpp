@@ -34,27 +34,42 @@ float middleOf(int bin) {
   }
 }
 
-/// `Count` runs at a time, so that a channel's figures stay in registers.
-template <int Count>
+/// `Count` runs at a time, so that a channel's figures stay in registers. The sums are of the
+/// distances from `origins`.
+template <int Count, typename T>
 [[gnu::always_inline]] inline void addRuns(ArrayRef<float> &values, int64_t channels,
-                                           float *__restrict lows, float *__restrict highs,
-                                           double *__restrict sums, double *__restrict squares) {
+                                           const float *__restrict origins, float *__restrict lows,
+                                           float *__restrict highs, T *__restrict sums,
+                                           T *__restrict squares) {
   for (; std::ssize(values) >= Count * channels; values = values.drop_front(Count * channels)) {
     const float *__restrict runs = values.data();
+#pragma clang loop interleave_count(1)
     for (int64_t i = 0; i < channels; ++i) {
       float low = lows[i], high = highs[i];
-      double sum = sums[i], square = squares[i];
+      T sum = sums[i], square = squares[i];
 #pragma unroll
       for (int run = 0; run < Count; ++run) {
         float x = runs[run * channels + i];
         low = x < low ? x : low;
         high = x > high ? x : high;
-        sum += x;
-        square += static_cast<double>(x) * x;
+        T distance = static_cast<T>(x) - origins[i];
+        sum += distance;
+        square += distance * distance;
       }
       lows[i] = low, highs[i] = high, sums[i] = sum, squares[i] = square;
     }
   }
+}
+
+/// One part of each `share` parts that follow each other. No pattern of channels or of rows keeps
+/// step with these picks.
+[[gnu::always_inline]] inline std::vector<float> pickParts(ArrayRef<float> values, size_t part,
+                                                           size_t share) {
+  std::minstd_rand choose(values.size());
+  std::vector<float> picked(values.size() / part / share * part);
+  for (size_t at = 0; at < picked.size(); at += part)
+    std::memcpy(&picked[at], &values[at * share + choose() % share * part], part * sizeof(float));
+  return picked;
 }
 
 /// Without a branch for each, so that it vectorizes.
@@ -112,19 +127,51 @@ void Statistics::addRange(ArrayRef<float> values) {
   high = std::max(high, ends.second);
 }
 
+template <typename T> bool Statistics::addBlock(ArrayRef<float> values) {
+  int64_t channels = std::ssize(sums);
+  SmallVector<T, 1024> own(2 * channels);
+  bool fits = true;
+  vectorized([&, values, channels, origins = values.data(), first = own.data(),
+              second = own.data() + channels, sums = sums.data(), squares = squares.data()] {
+    ArrayRef<float> left = values;
+    addRuns<4>(left, channels, origins, lows.data(), highs.data(), first, second);
+    addRuns<1>(left, channels, origins, lows.data(), highs.data(), first, second);
+    int overflows = 0;
+    for (int64_t i = 0; i < channels; ++i)
+      overflows |= !(second[i] < kFloatInfinity);
+    fits = overflows == 0 || std::is_same_v<T, double>;
+    int64_t count = std::ssize(values) / channels;
+    for (int64_t i = 0, end = fits ? channels : 0; i < end; ++i) {
+      double origin = origins[i], sum = static_cast<double>(count) * origin + first[i];
+      sums[i] += sum;
+      squares[i] += origin * (sum + first[i]) + second[i];
+    }
+  });
+  return fits;
+}
+
 void Statistics::addChannels(ArrayRef<float> values, int64_t channels) {
+  // So few distances from the first of them add up well in float32, unless they are a mask's.
+  constexpr size_t kRuns = 256;
   if (values.empty())
     return;
   resize(channels);
   runs += std::ssize(values) / channels;
-  vectorized([&] {
-    ArrayRef<float> left = values;
-    addRuns<4>(left, channels, lows.data(), highs.data(), sums.data(), squares.data());
-    addRuns<1>(left, channels, lows.data(), highs.data(), sums.data(), squares.data());
-  });
+  for (size_t at = 0, size = kRuns * channels; at < values.size(); at += size)
+    if (ArrayRef<float> block = values.drop_front(at).take_front(size); !addBlock<float>(block))
+      addBlock<double>(block);
   low = std::min(low, *llvm::min_element(lows));
   high = std::max(high, *llvm::max_element(highs));
   isFinite &= std::isfinite(llvm::sum_of(squares));
+}
+
+void Statistics::addSomeChannels(ArrayRef<float> values, int64_t channels) {
+  constexpr size_t kManyRuns = 512, kShare = 8, kPart = 4;
+  size_t part = kPart * channels;
+  if (values.size() < kManyRuns * channels)
+    return addChannels(values, channels);
+  std::vector<float> picked = pickParts(values, part, kShare);
+  addChannels(picked, channels);
 }
 
 void Statistics::count(ArrayRef<float> values) {
@@ -144,12 +191,7 @@ void Statistics::addRoughly(ArrayRef<float> values) {
     return count(values);
   }
   ArrayRef<float> rest = values.take_back(values.size() % kGroup);
-  // No pattern of channels keeps step with these picks.
-  std::minstd_rand choose(values.size());
-  std::vector<float> picked(values.size() / kGroup * kPart), few;
-  for (size_t at = 0; at < picked.size(); at += kPart)
-    std::memcpy(&picked[at], &values[at * kShare + choose() % kShare * kPart],
-                kPart * sizeof(float));
+  std::vector<float> picked = pickParts(values, kPart, kShare), few;
   // Some hundreds of all the values lie beyond the ends of so few.
   for (size_t at = 0; at < picked.size(); at += kShare + 1)
     few.push_back(picked[at]);
@@ -159,11 +201,23 @@ void Statistics::addRoughly(ArrayRef<float> values) {
   vectorized([&, isOuter, groups = values.drop_back(rest.size())] {
     for (float &x : picked)
       x = isOuter(x) ? 0 : x;
-    for (const float *group = groups.begin(); group != groups.end(); group += kGroup)
-      if (anyOf<kGroup>(group, isOuter))
-        for (const float *part = group; part != group + kGroup; part += kPart)
-          if (anyOf<kPart>(part, isOuter))
-            std::copy_if(part, part + kPart, std::back_inserter(outer), isOuter);
+    // The search narrows down by lists, as a branch for each find would be mispredicted.
+    constexpr size_t kGroups = 32;
+    std::array<const float *, kGroups> inGroups;
+    std::array<const float *, kGroups * kShare> inParts;
+    std::array<float, kGroups * kGroup> found;
+    for (const float *group = groups.begin(); group != groups.end();) {
+      size_t groupCount = 0, partCount = 0, count = 0;
+      for (; group != groups.end() && groupCount < kGroups; group += kGroup)
+        inGroups[groupCount] = group, groupCount += anyOf<kGroup>(group, isOuter);
+      for (const float *first : ArrayRef(inGroups).take_front(groupCount))
+        for (const float *part = first; part != first + kGroup; part += kPart)
+          inParts[partCount] = part, partCount += anyOf<kPart>(part, isOuter);
+      for (const float *part : ArrayRef(inParts).take_front(partCount))
+        for (float x : ArrayRef(part, kPart))
+          found[count] = x, count += isOuter(x);
+      outer.insert(outer.end(), found.begin(), found.begin() + count);
+    }
   });
   addRange({below, above});
   addRange(outer);

@@ -18,12 +18,14 @@ public:
     double x, count;
   };
 
-  /// Each tensor goes to one of these. For the second it is whole runs of `channels` elements.
   void addRange(ArrayRef<float> values);
+  /// The range, and the `channels`, of whole runs of so many elements.
   void addChannels(ArrayRef<float> values, int64_t channels);
-  /// It may then go to this, for the `masses`.
+  /// The same for a sample of the runs of a large tensor, which is enough for the `means`.
+  void addSomeChannels(ArrayRef<float> values, int64_t channels);
+  /// The `masses`, of values whose range is added too.
   void count(ArrayRef<float> values);
-  /// Adds the range and counts. Of a large tensor, it counts the outermost values and a sample of
+  /// The range and the `masses`. Of a large tensor, it counts the outermost values and a sample of
   /// the others.
   void addRoughly(ArrayRef<float> values);
 
@@ -55,6 +57,8 @@ private:
   };
 
   void resize(int64_t channels);
+  /// Adds to the channels' figures, unless their squares overflow a T.
+  template <typename T> bool addBlock(ArrayRef<float> values);
   class Counter;
 
   void addBins(ArrayRef<Bin> more);

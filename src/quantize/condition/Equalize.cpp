@@ -4,6 +4,7 @@
 #include "ir/dialect/Ops.h"
 #include "quantize/activations/Roles.h"
 #include "quantize/condition/Condition.h"
+#include "run/Cores.h"
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -204,10 +205,10 @@ std::vector<double> findRoom(const Channels &channels, const Calibration &calibr
 /// from rounding a channel by g, and multiplies that from rounding its weights by g.
 class Reader {
 public:
-  Reader(mlir::Operation *layer, const Classes &ids, const Statistics &seen)
+  Reader() = default;
+  Reader(Tensor weights, const Classes &ids, const Statistics &seen)
       : ids(ids), channels(seen.channels()), energies(ids.size()) {
     constexpr int64_t kRows = 32;
-    Tensor weights = weightsOf(layer->getOperand(1));
     inputs = weights.dim(-1);
     int64_t outputs = weights.dim(0), groups = std::ssize(ids) / inputs;
     int64_t stride = groups > 1 ? 1 : llvm::divideCeil(outputs, kRows);
@@ -216,10 +217,13 @@ public:
     for (int64_t output = 0; output < outputs; output += stride) {
       Row &row =
           rows.emplace_back(output / (outputs / groups) * inputs, std::vector<float>(inputs));
-      for (auto [i, w] : llvm::enumerate(weights.slice(0, output, 1).toVector<float>())) {
-        row.peaks[i % inputs] = std::max(row.peaks[i % inputs], std::abs(w));
-        energies[row.first + i % inputs] += static_cast<double>(w) * w;
-      }
+      Tensor own = weights.slice(0, output, 1).dense();
+      for (ArrayRef<float> left = own.values<float>(); !left.empty();
+           left = left.drop_front(inputs))
+        for (auto [i, w] : llvm::enumerate(left.take_front(inputs))) {
+          row.peaks[i] = std::max(row.peaks[i], std::abs(w));
+          energies[row.first + i] += static_cast<double>(w) * w;
+        }
     }
     weights.evict();
     step = seen.fullGrid(DType::I8).scale;
@@ -235,14 +239,20 @@ public:
     for (auto [id, energy] : llvm::zip(ids, energies))
       ofValues[id] += step * step * energy / signal;
     // A depthwise layer has a scale for each channel, so it takes any gain for free.
-    for (const Row &row : inputs > 1 ? ArrayRef(rows) : ArrayRef<Row>()) {
+    if (inputs == 1)
+      return;
+    std::vector<double> steps, squares(ids.size());
+    for (unsigned id : ids)
+      steps.push_back(1 / gains[id] / INT8_MAX);
+    for (const Row &row : rows) {
       double rowStep = 0;
       for (auto [i, peak] : llvm::enumerate(row.peaks))
-        rowStep = std::max(rowStep, peak / gains[ids[row.first + i]] / INT8_MAX);
-      for (int64_t i = row.first; i < row.first + inputs; ++i)
-        ofWeights[ids[i]] +=
-            rowStep * rowStep * static_cast<double>(taps) * channels[i].variance / signal;
+        rowStep = std::max(rowStep, peak * steps[row.first + i]);
+      for (double &square : MutableArrayRef(squares).slice(row.first, inputs))
+        square += rowStep * rowStep;
     }
+    for (auto [id, square, channel] : llvm::zip(ids, squares, channels))
+      ofWeights[id] += square * static_cast<double>(taps) * channel.variance / signal;
   }
 
 private:
@@ -265,18 +275,23 @@ private:
 std::vector<double> chooseGains(const Channels &channels, const Calibration &calibration) {
   constexpr int kRounds = 3;
   std::vector<double> room = findRoom(channels, calibration), gains(room.size(), 1);
-  std::vector<Reader> readers;
+  std::vector<std::pair<mlir::Value, Tensor>> layers;
   for (mlir::Operation *layer : channels.layers)
     if (auto found = channels.classes.find(layer->getOperand(0));
         found != channels.classes.end() &&
         llvm::any_of(found->second, [&](unsigned id) { return room[id] > 1; }))
-      readers.emplace_back(layer, found->second, calibration.of(found->first));
+      layers.emplace_back(found->first, weightsOf(layer->getOperand(1)));
+  std::vector<Reader> readers(layers.size());
+  onAllCores(layers.size(), [&](size_t i) {
+    auto [x, weights] = layers[i];
+    readers[i] = Reader(weights, channels.classes.find(x)->second, calibration.of(x));
+  });
   for (int round = 0; round < kRounds; ++round) {
     std::vector<double> ofValues(room.size()), ofWeights(room.size());
     for (const Reader &reader : readers)
       reader.addErrors(gains, ofValues, ofWeights);
     for (auto [gain, most, a, b] : llvm::zip(gains, room, ofValues, ofWeights))
-      gain = a > 0 && std::isfinite(a + b) ? std::clamp(std::pow(a / b, 0.25), 1.0, most) : 1;
+      gain = a > 0 && std::isfinite(a + b) ? std::clamp(std::sqrt(std::sqrt(a / b)), 1.0, most) : 1;
   }
   return gains;
 }
@@ -286,17 +301,17 @@ std::vector<double> chooseGains(const Channels &channels, const Calibration &cal
 void equalize(mlir::Operation *root, const Calibration &calibration, bool mayClip) {
   Channels channels(root, mayClip);
   std::vector<double> gains = chooseGains(channels, calibration);
-  auto factorsOf = [&](mlir::Value x, double power) {
+  auto factorsOf = [&](mlir::Value x, bool areInverse) {
     std::vector<float> factors;
     for (unsigned id : channels.classes.lookup(x))
-      factors.push_back(static_cast<float>(std::pow(gains[id], power)));
+      factors.push_back(static_cast<float>(areInverse ? 1 / gains[id] : gains[id]));
     return llvm::all_of(factors, [](float f) { return f == 1; }) ? Tensor()
                                                                  : Tensor::of<float>(factors);
   };
   for (mlir::Operation *layer : channels.layers) {
-    if (Tensor factors = factorsOf(layer->getOperand(0), -1))
+    if (Tensor factors = factorsOf(layer->getOperand(0), true))
       scaleInputs(layer, factors);
-    if (Tensor factors = factorsOf(layer->getResult(0), 1))
+    if (Tensor factors = factorsOf(layer->getResult(0), false))
       scaleOutputs(layer, factors);
   }
 }

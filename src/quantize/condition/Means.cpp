@@ -2,10 +2,10 @@
 // average out as noise does. Each layer is mended before the next is measured, so the samples go
 // through the program side by side.
 #include "ir/dialect/Ops.h"
-#include "ir/ops/Kernels.h"
 #include "ir/rewrite/Rewrite.h"
 #include "quantize/activations/Activations.h"
 #include "quantize/calibrate/Runner.h"
+#include "tensor/kernels/Vectorized.h"
 
 namespace lathe::quant {
 namespace {
@@ -45,6 +45,14 @@ Tensor inWholeSteps(const Tensor &shift, mlir::Operation *layer) {
     if (float step = steps[channel % steps.size()] * input->scale; std::isnormal(step))
       amount = std::nearbyint(amount / step) * step;
   return shift;
+}
+
+/// In place, as a layer's result is the largest tensor there is.
+void addToChannels(const Tensor &result, ArrayRef<float> shift) {
+  vectorized([values = result.values<float>(), shift] {
+    for (float *run = values.begin(); run != values.end(); run += shift.size())
+      std::transform(shift.begin(), shift.end(), run, run, std::plus());
+  });
 }
 
 /// For each of the layers, its means in float on each sample. Gives the samples that fit.
@@ -111,10 +119,8 @@ BiasShifts matchMeans(Function function, const Layers &chosen, const Calibration
     std::vector<Means> errors = std::move(expected[layer]);
     runs.front().holdWeights(ops);
     onAllCores(runs.size(), [&](size_t i) {
-      if (shift) {
-        Tensor &last = runs[i].valueOf(std::prev(start)->getResult(0));
-        last = evaluateBinary(Binary::Add, last, shift);
-      }
+      if (shift)
+        addToChannels(runs[i].valueOf(std::prev(start)->getResult(0)), shift.values<float>());
       for (mlir::Operation &next : ops)
         runs[i].step(next);
       std::ranges::transform(errors[i], channelMeans(runs[i].valueOf(op.getResult(0))),

@@ -1,5 +1,6 @@
 #include "quantize/weights/Channels.h"
 
+#include "run/Cores.h"
 #include "tensor/kernels/Loops.h"
 #include "tensor/kernels/MemoryOrder.h"
 #include "tensor/kernels/Vectorized.h"
@@ -12,6 +13,9 @@ void forEachBand(const Tensor &weights, int64_t size,
   int64_t channels = weights.dim(0);
   int64_t elements = std::max<int64_t>(size * elementCount(weights.shape().drop_front()), 1);
   int64_t wave = std::max(kWaveElements / elements, kLeastBands) * size, done = 0;
+  // Where the other cores have layers of their own, one band at a time stays in the cache.
+  if (weights.isDeferred() && isOneOfMany())
+    wave = size;
   auto visitNext = [&](const Tensor &part) {
     int64_t count = std::min(part.dim(0), channels - done);
     // Rounding a weight takes several times as long as a sum.
@@ -49,13 +53,18 @@ void forEachBand(const Tensor &weights, int64_t size,
   visitNext(buffer);
 }
 
-void forEachChannel(const Tensor &weights, function_ref<void(int64_t, ArrayRef<float>)> visit) {
+void forEachDenseBand(const Tensor &weights, function_ref<void(int64_t, const Tensor &)> visit) {
   // A band is transposed within the cache, and yet reads whole cache lines.
   constexpr int64_t kLeastChannels = 32, kLeastElements = 16 << 10;
   int64_t length = elementCount(weights.shape().drop_front());
   int64_t size = std::max(kLeastChannels, kLeastElements / std::max<int64_t>(length, 1));
-  forEachBand(weights, size, [&](int64_t first, const Tensor &view) {
-    Tensor band = view.dense();
+  forEachBand(weights, size,
+              [&](int64_t first, const Tensor &view) { visit(first, view.dense()); });
+}
+
+void forEachChannel(const Tensor &weights, function_ref<void(int64_t, ArrayRef<float>)> visit) {
+  int64_t length = elementCount(weights.shape().drop_front());
+  forEachDenseBand(weights, [&](int64_t first, const Tensor &band) {
     for (int64_t i = 0; i < band.dim(0); ++i)
       visit(first + i, band.values<float>().slice(i * length, length));
   });

@@ -10,6 +10,9 @@ namespace lathe::quant {
 void forEachBand(const Tensor &weights, int64_t size,
                  function_ref<void(int64_t, const Tensor &)> visit);
 
+/// The same with the row-major elements of each band, of a size that suits the cache.
+void forEachDenseBand(const Tensor &weights, function_ref<void(int64_t, const Tensor &)> visit);
+
 /// The same with each channel and its elements.
 void forEachChannel(const Tensor &weights, function_ref<void(int64_t, ArrayRef<float>)> visit);
 

@@ -126,6 +126,8 @@ void shrinkWeights(ArrayRef<mlir::Operation *> chosen, const mlir::IRMapping &co
     return calibration.eightBits.contains(op) ? Mode::Dynamic : mode;
   };
   bool fitsAny = llvm::any_of(chosen, inputOf);
+  if (mode == Mode::Dynamic && !fitsAny)
+    roundAhead(chosen, calibration);
   llvm::MapVector<uint64_t, std::vector<mlir::Operation *>> matrices;
   for (mlir::Operation *op : chosen) {
     mlir::Operation *copy = copies.lookup(op);

@@ -3,7 +3,10 @@
 #include "ir/build/Build.h"
 #include "ir/dialect/Ops.h"
 #include "quantize/activations/Roles.h"
+#include "quantize/calibrate/Calibrate.h"
 #include "quantize/weights/Channels.h"
+#include "run/Cores.h"
+#include "support/ScratchFile.h"
 #include "tensor/kernels/Vectorized.h"
 
 namespace lathe::quant {
@@ -14,8 +17,7 @@ namespace {
 /// channel. Without taps, all inputs have their mean in common, as after a ReLU.
 class Diffusion {
 public:
-  Diffusion(mlir::Operation *op, IntsRef shape) {
-    int64_t length = elementCount(shape.drop_front());
+  Diffusion(mlir::Operation *op, IntsRef shape) : length(elementCount(shape.drop_front())) {
     bool hasTaps = isa<ConvOp>(op) && length > shape.back();
     // Separate sums over long rows do as well as one, and vectorize.
     lanes = hasTaps ? shape.back() : std::clamp<int64_t>(length / 256 * 8, 1, 32);
@@ -26,31 +28,50 @@ public:
       shares.push_back(r / (1 - r + r * static_cast<float>(n)));
   }
 
-  void round(ArrayRef<float> row, float scale, int8_t *levels) const {
-    SmallVector<float, 1024> sums(lanes);
-    vectorized([row, levels, inverse = 1 / scale, lanes = lanes, share = shares.data(),
-                errors = sums.data()] {
-      for (int64_t at = 0, step = 0; at < row.size(); at += lanes, ++step) {
-        int64_t count = std::min<int64_t>(lanes, std::ssize(row) - at);
-        float own = share[step];
+  /// Rounds whole channels, each with the next of the `scales`.
+  void round(ArrayRef<float> rows, const float *scales, int8_t *levels) const {
+    if (lanes == 1)
+      return roundSideBySide(rows, scales, levels);
+    SmallVector<float, 1024> sums;
+    for (size_t first = 0; first < rows.size(); first += length) {
+      sums.assign(lanes, 0);
+      vectorized([row = &rows[first], levels = levels + first, inverse = 1 / *scales++,
+                  length = length, lanes = lanes, share = shares.data(), errors = sums.data()] {
+        for (int64_t at = 0, step = 0; at < length; at += lanes, ++step) {
+          int64_t count = std::min(lanes, length - at);
+          float own = share[step];
 #pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(1)
-        for (int64_t i = 0; i < count; ++i) {
-          float real = row.data()[at + i] * inverse;
-          float wanted = std::min(std::max(real + own * errors[i], -127.0F), 127.0F);
-          // A zero may stand for an input that must not reach the output at all.
-          float level = real == 0 ? 0 : std::nearbyint(wanted);
-          errors[i] += real - level;
-          levels[at + i] = static_cast<int8_t>(level);
+          for (int64_t i = 0; i < count; ++i)
+            levels[at + i] = levelFor(row[at + i] * inverse, own, errors[i]);
         }
-      }
+      });
+    }
+  }
+
+private:
+  [[gnu::always_inline]] static int8_t levelFor(float real, float share, float &error) {
+    float wanted = std::min(std::max(real + share * error, -127.0F), 127.0F);
+    // A zero may stand for an input that must not reach the output at all.
+    float level = real == 0 ? 0 : std::nearbyint(wanted);
+    error += real - level;
+    return static_cast<int8_t>(level);
+  }
+
+  /// In a channel of one lane each weight waits for the last, so the channels take turns.
+  void roundSideBySide(ArrayRef<float> rows, const float *scales, int8_t *levels) const {
+    int64_t count = std::ssize(rows) / length;
+    SmallVector<float, 256> sums(count), inverses(count);
+    std::transform(scales, scales + count, inverses.begin(), [](float scale) { return 1 / scale; });
+    vectorized([=, weights = rows.data(), length = length, share = shares.data(),
+                errors = sums.data(), inverse = inverses.data()] {
+      for (int64_t at = 0; at < length; ++at)
+        for (int64_t i = 0; i < count; ++i)
+          levels[i * length + at] =
+              levelFor(weights[i * length + at] * inverse[i], share[at], errors[i]);
     });
   }
 
-  /// Short rows take several times as long for each weight.
-  bool isSlow() const { return lanes == 1; }
-
-private:
-  int64_t lanes;
+  int64_t length, lanes;
   std::vector<float> shares;
 };
 
@@ -68,8 +89,9 @@ Tensor levelsOf(const Tensor &weights, const std::vector<float> &scales,
                 const Diffusion &diffusion) {
   return Tensor::deferred(DType::I8, weights.shape(), weights, [=](ArrayRef<Tensor> sources) {
     Tensor stored = Tensor::empty(DType::I8, sources[0].shape());
-    forEachChannel(sources[0], [&](int64_t channel, ArrayRef<float> row) {
-      diffusion.round(row, scales[channel], &stored.values<int8_t>()[channel * row.size()]);
+    forEachDenseBand(sources[0], [&](int64_t first, const Tensor &band) {
+      diffusion.round(band.values<float>(), &scales[first],
+                      stored.slice(0, first, 1).values<int8_t>().data());
     });
     return stored;
   });
@@ -93,6 +115,18 @@ void takeTrainedScales(const Tensor &given, const Tensor &weights, MutableArrayR
   });
 }
 
+/// `levels` in a mapped temporary file, or a null tensor if there is no room for one.
+Tensor onDisk(const Tensor &levels) {
+  try {
+    ScratchFile scratch;
+    scratch.append(levels.bytes());
+    FileRef file = scratch.map();
+    return Tensor::mapped(levels.dtype(), levels.shape(), file, file->bytes());
+  } catch (const Refusal &) {
+    return {};
+  }
+}
+
 /// Finds the `errors`: for each channel, sum((rounded weight - weight) * mean input). Empty
 /// `scales` are filled in.
 void roundLayer(mlir::Operation *op, const Tensor &weights, ArrayRef<double> means,
@@ -106,27 +140,34 @@ void roundLayer(mlir::Operation *op, const Tensor &weights, ArrayRef<double> mea
   scales.resize(weights.dim(0));
   errors.assign(scales.size(), 0);
   Diffusion diffusion(op, weights.shape());
-  bool keeps = !means.empty() && (rounding.mayKeepLevels || diffusion.isSlow());
+  bool keeps = !means.empty() && rounding.keeps != Keeps::Nothing;
   Tensor kept = keeps ? Tensor::empty(DType::I8, weights.shape()) : Tensor();
-  forEachChannel(weights, [&](int64_t channel, ArrayRef<float> row) {
-    if (findsScales)
-      scales[channel] = channelScale(peakOf(row));
+  int64_t length = elementCount(weights.shape().drop_front());
+  forEachDenseBand(weights, [&](int64_t first, const Tensor &band) {
+    ArrayRef<float> rows = band.values<float>();
+    for (int64_t i = 0; findsScales && i < band.dim(0); ++i)
+      scales[first + i] = channelScale(peakOf(rows.slice(i * length, length)));
     if (means.empty())
       return;
-    SmallVector<int8_t, 4096> passing(keeps ? 0 : row.size());
-    int8_t *level = keeps ? &kept.values<int8_t>()[channel * row.size()] : passing.data();
-    diffusion.round(row, scales[channel], level);
-    const double *own = &means[channel / (weights.dim(0) / groups) * inputs];
-    vectorized([&, scale = scales[channel], level] {
+    Tensor levels =
+        keeps ? kept.slice(0, first, band.dim(0)) : Tensor::empty(DType::I8, band.shape());
+    const int8_t *level = levels.values<int8_t>().data();
+    diffusion.round(rows, &scales[first], levels.values<int8_t>().data());
+    for (int64_t channel = first; !rows.empty();
+         ++channel, rows = rows.drop_front(length), level += length)
+      vectorized([=, row = rows.data(), scale = scales[channel], &error = errors[channel],
+                  own = &means[channel / (weights.dim(0) / groups) * inputs]] {
 #pragma clang fp reassociate(on)
-      double error = 0;
-      for (size_t at = 0; at < row.size(); at += inputs)
-        for (int64_t i = 0; i < inputs; ++i)
-          error += (static_cast<float>(level[at + i]) * scale - row.data()[at + i]) * own[i];
-      errors[channel] = static_cast<float>(error * share);
-    });
+        double sum = 0;
+        for (int64_t at = 0; at < length; at += inputs)
+          for (int64_t i = 0; i < inputs; ++i)
+            sum += (static_cast<float>(level[at + i]) * scale - row[at + i]) * own[i];
+        error = static_cast<float>(sum * share);
+      });
   });
-  rounding.levels = keeps ? kept : levelsOf(weights, scales, diffusion);
+  rounding.levels = keeps && rounding.keeps == Keeps::File ? onDisk(kept) : kept;
+  if (!rounding.levels)
+    rounding.levels = levelsOf(weights, scales, diffusion);
 }
 
 } // namespace
@@ -160,12 +201,28 @@ SmallVector<float, 6> biasOf(mlir::Operation *layer) {
                                      : SmallVector<float, 6>(Val(layer->getOperand(1)).shape()[0]);
 }
 
+void roundAhead(ArrayRef<mlir::Operation *> layers, const Calibration &calibration) {
+  // A larger layer keeps all cores busy by itself.
+  constexpr int64_t kLarge = 4 << 20;
+  std::vector<std::pair<mlir::Operation *, Tensor>> due;
+  for (mlir::Operation *op : layers)
+    if (isLayer(op) && calibration.roundingOf(op).scales.empty())
+      if (Tensor weights = Val(op->getOperand(1)).constant(); weights && weights.size() < kLarge)
+        due.emplace_back(op, weights);
+  onAllCores(due.size(), [&](size_t i) {
+    auto [op, weights] = due[i];
+    roundLayer(op, weights, calibration.of(op->getOperand(0)).means(),
+               calibration.roundings.find(op)->second);
+  });
+}
+
 float quantizeLayer(mlir::Operation *op, ArrayRef<double> means,
                     std::optional<Accumulator> accumulator, bool hasOneScale, Rounding *known) {
   Tensor weights = weightsOf(op->getOperand(1));
   Rounding unknown, &rounding = known ? *known : unknown;
   if (rounding.ownScales.empty()) {
-    roundLayer(op, weights, means, rounding);
+    if (rounding.scales.empty())
+      roundLayer(op, weights, means, rounding);
     rounding.ownScales = rounding.scales;
     if (Tensor given = trainedScales(op->getOperand(1)))
       takeTrainedScales(given, weights, rounding.ownScales);

@@ -5,6 +5,8 @@
 
 namespace lathe::quant {
 
+struct Calibration;
+
 /// How an integer kernel adds up its products.
 struct Accumulator {
   float inputScale;
@@ -12,14 +14,17 @@ struct Accumulator {
   double biasLimit;
 };
 
+/// Where the levels of a layer stay once they are found.
+enum class Keeps : uint8_t { Nothing, Memory, File };
+
 /// What rounding a layer's weights has found, which spares reading them when it is done again.
 struct Rounding {
   /// For each channel: the scale that its weights ask for, the one that they got, and the mean
   /// error that this causes.
   std::vector<float> ownScales, scales, errors;
-  /// A recipe, unless they are slow to make, may be kept, or their owner has made them resident.
+  /// A recipe, unless they are kept, or their owner has made them resident.
   Tensor levels;
-  bool mayKeepLevels = false;
+  Keeps keeps = Keeps::Nothing;
 };
 
 /// The int8 scale of a channel whose greatest magnitude is `peak`.
@@ -35,6 +40,10 @@ Tensor trainedScales(Val weights);
 
 /// Zeros if the layer has none.
 SmallVector<float, 6> biasOf(mlir::Operation *layer);
+
+/// Finds the roundings of those `layers` that have weights, side by side, for `quantizeLayer`. It
+/// changes no op.
+void roundAhead(ArrayRef<mlir::Operation *> layers, const Calibration &calibration);
 
 /// Gives a convolution or dense layer symmetric int8 weights with a scale for each output channel,
 /// or one for all. `means`, if it is not empty, has one for each input channel, and then the bias

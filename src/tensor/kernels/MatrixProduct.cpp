@@ -63,25 +63,30 @@ void pack(const Tensor &panels, const Tensor &b) {
   }
 }
 
-/// One block of a product: `rows` of `a` from the element `first` on, times `b`.
+/// One block of a product: `rows` of `a` from the element `first` on, times `b`, which is a matrix
+/// or its panels.
 struct Block {
   char *out;
-  int64_t stride;
+  int64_t stride, columns;
   const char *first, *bias;
   ArrayRef<int64_t> rows;
   Tensor b;
 
   void byPanels(ArrayRef<SmallVector<Run, 1>> groups, int64_t depth) const {
-    Rows result{reinterpret_cast<float *>(out), std::ssize(rows), b.dim(1), stride};
-    Rows before{const_cast<float *>(reinterpret_cast<const float *>(bias)), 1, b.dim(1), 0};
-    Tensor panels = Tensor::empty(DType::F32, depth * llvm::alignTo(b.dim(1), kColumns));
+    Rows result{reinterpret_cast<float *>(out), std::ssize(rows), columns, stride};
+    Rows before{const_cast<float *>(reinterpret_cast<const float *>(bias)), 1, columns, 0};
+    bool isPacked = b.rank() == 3;
+    Tensor panels =
+        isPacked ? b : Tensor::empty(DType::F32, depth * llvm::alignTo(columns, kColumns));
     for (auto [group, runs] : llvm::enumerate(groups)) {
-      int64_t top = static_cast<int64_t>(group) * depth, size = std::min(depth, b.dim(0) - top);
-      pack(panels, b.slice(0, top, size));
+      int64_t top = static_cast<int64_t>(group) * depth;
+      int64_t size = isPacked ? b.dim(1) : std::min(depth, b.dim(0) - top);
+      if (!isPacked)
+        pack(panels, b.slice(0, top, size));
       tunedKernels().multiplyPanels(
           result, std::exchange(before, result),
           {reinterpret_cast<const float *>(first), rows.data(), runs.data(), std::ssize(runs)},
-          panels.values<float>().data(), size);
+          &panels.values<float>()[isPacked ? top * kColumns : 0], size);
     }
   }
 
@@ -140,9 +145,9 @@ std::vector<int64_t> offsetsOf(IntsRef shape, IntsRef steps) {
 }
 
 void multiply(const Tensor &out, const Patches &a, const Tensor &b, const Tensor &bias) {
-  int64_t m = out.dim(1), n = out.dim(2), k = b.dim(1), bytes = byteWidth(out.dtype());
+  int64_t m = out.dim(1), n = out.dim(2), k = b.dim(-2), bytes = byteWidth(out.dtype());
   Tensor right = computedOnce(b);
-  bool isThin = m <= 2 && a.runs.size() == 1;
+  bool isPacked = b.rank() == 4, isThin = !isPacked && m <= 2 && a.runs.size() == 1;
   int64_t height = pieceLength(m, kHeight, TunedKernels::kTileRows);
   int64_t width = pieceLength(n, isThin ? 4 * kWidth : kWidth, kColumns);
   int64_t depth = pieceLength(k, kDepth, 1);
@@ -153,12 +158,16 @@ void multiply(const Tensor &out, const Patches &a, const Tensor &b, const Tensor
     for (int64_t task = begin; task < end; ++task) {
       int64_t matrix = task / across / down, top = task / across % down * height;
       int64_t left = task % across * width, columns = std::min(width, n - left);
+      int64_t panels = llvm::divideCeilSigned(columns, kColumns);
       Block block{out.data() + (matrix * out.strides()[0] + top * out.strides()[1] + left) * bytes,
                   out.strides()[1],
+                  columns,
                   a.source.data() + a.matrices[matrix] * bytes,
                   bias.data() + (matrix * bias.strides()[0] + left) * bytes,
                   ArrayRef(a.rows).drop_front(top).take_front(height),
-                  right.slice({matrix, 0, left}, {1, k, columns}).reshape({k, columns})};
+                  isPacked ? right.slice({matrix, left / kColumns, 0, 0}, {1, panels, k, kColumns})
+                                 .reshape({panels, k, kColumns})
+                           : right.slice({matrix, 0, left}, {1, k, columns}).reshape({k, columns})};
       if (out.dtype() != DType::F32)
         visitComputeType(out.dtype(), [&]<typename T>() { block.byElements<T>(a.runs); });
       else if (isThin)

@@ -26,7 +26,7 @@ std::vector<int64_t> offsetsOf(IntsRef shape, IntsRef steps);
 
 /// Sets each matrix of `out` to the product of one of `a` and one of `b`, plus a row of `bias`.
 /// `out` and `b` have rank 3, the rows of `out` and `bias` are contiguous, and all have one
-/// `productType`.
+/// `productType`. A float32 `b` may also be in panels: (matrix, panel, row, column of a tile).
 void multiply(const Tensor &out, const Patches &a, const Tensor &b, const Tensor &bias);
 
 } // namespace lathe

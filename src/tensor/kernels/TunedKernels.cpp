@@ -15,6 +15,7 @@ namespace {
 
 using Rows = TunedKernels::Rows;
 using Patches = TunedKernels::Patches;
+using Taps = TunedKernels::Taps;
 using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Vector = Eigen::RowVectorXf;
 using In = Eigen::Map<const Eigen::ArrayXf>;
@@ -76,35 +77,50 @@ void multiplyPanels(Rows out, Rows before, Patches a, const float *b, int64_t de
     multiplyPanels<Count - 1>(out, before, a, b, depth);
 }
 
-/// From channel `at` on, for as long as `Count` vectors of type T are left.
-template <typename T, int64_t Count>
-void multiplySome(int64_t &at, float *out, int64_t channels, const float *bias, const float *row,
-                  const Patches &a, const float *filter) {
+/// For `Places` places from `place` on, and from channel `at` on for as long as `Count` vectors of
+/// type T are left.
+template <int64_t Places, typename T, int64_t Count>
+[[gnu::always_inline]] inline void multiplySome(int64_t place, int64_t &at, Rows out,
+                                                const float *bias, Taps a, const float *filter) {
 #pragma clang fp contract(fast)
-  constexpr int64_t kStep = Count * sizeof(T) / sizeof(float);
-  for (; at + kStep <= channels; at += kStep) {
-    T sums[Count];
-    __builtin_memcpy(sums, bias + at, sizeof(sums));
-    for (int64_t tap = 0; tap < a.runCount; ++tap)
+  constexpr int64_t kSize = sizeof(T) / sizeof(float);
+  for (; at + Count * kSize <= out.length; at += Count * kSize) {
+    T sums[Places][Count];
+    for (int64_t i = 0; i < Places; ++i)
+      __builtin_memcpy(sums[i], bias + at, sizeof(sums[i]));
+    for (int64_t tap = 0; tap < a.count; ++tap)
+#pragma unroll
       for (int64_t j = 0; j < Count; ++j) {
         T x, weight;
-        __builtin_memcpy(&x, row + a.runs[tap].offset + at + j * (kStep / Count), sizeof(T));
-        __builtin_memcpy(&weight, filter + tap * channels + at + j * (kStep / Count), sizeof(T));
-        sums[j] += x * weight;
+        __builtin_memcpy(&weight, filter + tap * out.length + at + j * kSize, sizeof(T));
+#pragma unroll
+        for (int64_t i = 0; i < Places; ++i) {
+          __builtin_memcpy(&x, a.starts[tap] + (place + i) * a.step + at + j * kSize, sizeof(T));
+          sums[i][j] += x * weight;
+        }
       }
-    __builtin_memcpy(out + at, sums, sizeof(sums));
+#pragma unroll
+    for (int64_t i = 0; i < Places; ++i)
+      __builtin_memcpy(out.data + (place + i) * out.stride + at, sums[i], sizeof(sums[i]));
   }
 }
 
-void multiplyChannels(Rows out, const float *bias, Patches a, const float *filter) {
-  for (int64_t i = 0; i < out.count; ++i) {
+template <int64_t Places, int64_t Count>
+void multiplyPlaces(int64_t &place, Rows out, const float *bias, Taps a, const float *filter) {
+  for (; place + Places <= out.count; place += Places) {
     int64_t at = 0;
-    float *to = out.data + i * out.stride;
-    const float *row = a.data + a.starts[i];
-    multiplySome<Lanes, 4>(at, to, out.length, bias, row, a, filter);
-    multiplySome<Lanes, 1>(at, to, out.length, bias, row, a, filter);
-    multiplySome<float, 1>(at, to, out.length, bias, row, a, filter);
+    multiplySome<Places, Lanes, Count>(place, at, out, bias, a, filter);
+    multiplySome<Places, Lanes, 1>(place, at, out, bias, a, filter);
+    multiplySome<Places, float, 1>(place, at, out, bias, a, filter);
   }
+}
+
+void multiplyChannels(Rows out, const float *bias, Taps a, const float *filter) {
+  int64_t place = 0;
+  // With one tap there is nothing to share, and memory is read fastest in order.
+  if (a.count > 1)
+    multiplyPlaces<4, 2>(place, out, bias, a, filter);
+  multiplyPlaces<1, 4>(place, out, bias, a, filter);
 }
 
 /// Eigen has other formulas for the elements before and after its whole vectors. Going through

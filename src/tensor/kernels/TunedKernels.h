@@ -27,16 +27,21 @@ struct TunedKernels {
     const Run *runs;
     int64_t runCount;
   };
+  /// Tap t of place i begins at `starts[t] + i * step`.
+  struct Taps {
+    const float *const *starts;
+    int64_t count, step;
+  };
   using Function = void (*)(float *out, const float *x, int64_t count);
 
-  /// out = before + a·b. `b` is a panel for each tile's columns, with its `depth` rows side by
-  /// side. `before` is `out`, or one row with a stride of 0.
+  /// out = before + a·b. `b` is a panel for each tile's columns, with its rows side by side, and
+  /// `depth` rows from one to the next. `before` is `out`, or one row with a stride of 0.
   void (*multiplyPanels)(Rows out, Rows before, Patches a, const float *b, int64_t depth);
   /// These add a·b, or a·bᵀ, to `out`. For one row, panels would cost more than they save.
   void (*addRowProduct)(float *out, const float *a, Rows b);
   void (*addRowProductWithTransposed)(float *out, const float *a, Rows b);
-  /// out[i][c] = bias[c] + the sum of a[i][tap][c] * filter[tap][c], with a run for each tap.
-  void (*multiplyChannels)(Rows out, const float *bias, Patches a, const float *filter);
+  /// out[i][c] = bias[c] + the sum of a[i][tap][c] * filter[tap][c].
+  void (*multiplyChannels)(Rows out, const float *bias, Taps a, const float *filter);
   Function sigmoid, swish, gelu, geluTanh, softmax;
 };
 

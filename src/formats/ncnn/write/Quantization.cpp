@@ -56,13 +56,15 @@ public:
     quant::equalize(program, calibration, /*mayClip=*/false);
   }
 
-  quant::Layers findLayers(mlir::ModuleOp program) const override {
+  quant::Layers findLayers(mlir::ModuleOp program,
+                           const quant::Calibration &calibration) const override {
     quant::Layers layers;
     program.walk([&](mlir::Operation *op) {
       if (!hasInt8Form(op) || !isAtTop(op))
         return;
       if (Tensor weights = Val(weightsOperand(op).get()).constant();
-          weights && weights.size() > 0 && quant::isAllFinite(weights))
+          weights && weights.size() > 0 &&
+          (calibration.finite.contains(op) || quant::isAllFinite(weights)))
         layers.push_back(op);
     });
     return layers;
