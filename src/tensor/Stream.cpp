@@ -6,8 +6,8 @@
 namespace lathe {
 namespace {
 
-/// A piece and what it is made from stay in a core's own cache.
-constexpr int64_t kPieceBytes = 256 << 10;
+/// A piece stays in a core's own cache, unless its rows are long. Those are cut at the second size.
+constexpr int64_t kPieceBytes = 512 << 10, kMostRowBytes = 4 << 20;
 /// A piece of a transposed tensor has this many rows, so that it reads whole cache lines.
 constexpr int64_t kLeastRows = 16;
 /// Mapped pages are dropped whenever this much has been read: in order, or across the rows.
@@ -135,7 +135,7 @@ void Tensor::streamBytes(function_ref<void(StringRef)> use) const {
 
   // A piece is some steps along one axis, and all of the axes behind it.
   int64_t axis = 0, stepBytes = byteSize() / whole.dim(0);
-  while (stepBytes > kPieceBytes * kLeastRows)
+  while (stepBytes > kMostRowBytes)
     stepBytes /= whole.dim(++axis);
   int64_t mappedStep = 0, across = 0;
   std::tie(mappedStep, across) = Storage::longestMappedStep(whole);

@@ -85,10 +85,6 @@ void transposeBand(char *out, int64_t outDown, int64_t outRight, const char *in,
     for (int64_t left = 0; left < width; left += kColumns) {
       int64_t right = std::min(left + kColumns, width), i = 0;
       if (Width == 4 && outRight == Width && right - left == kColumns) {
-        // The processor does not foresee strides beyond a page.
-        for (int64_t j = right + 2 * kColumns; j < std::min(right + 3 * kColumns, width); ++j)
-          for (int64_t line = 0; line < height * Width; line += 64)
-            __builtin_prefetch(in + j * inRight + line);
         for (; i + 8 <= height; i += 8)
           transposeBlock(out + i * outDown + left * Width, outDown, in + i * Width + left * inRight,
                          inRight);
@@ -116,7 +112,7 @@ template <int64_t Width> void copyAs(const Tensor &to, const Tensor &from) {
     return;
   }
 
-  constexpr int64_t kBand = 32;
+  constexpr int64_t kBand = 64;
   Ints outer = otherAxes({across, inner}, nest.shape.size());
   int64_t height = nest.shape[across], width = nest.shape[inner];
   int64_t bands = llvm::divideCeil(height, kBand);

@@ -30,8 +30,10 @@ constexpr unsigned kMostThreads = 8;
 class PlacedFile {
 public:
   PlacedFile(const std::string &staged, StringRef path)
-      : path(path), descriptor(opened(staged)),
+      : staged(staged), path(path), descriptor(opened(staged)),
         stream(descriptor, /*shouldClose=*/true, /*unbuffered=*/true) {}
+  /// Each thread needs a copy, for its own position.
+  PlacedFile(const PlacedFile &other) : PlacedFile(other.staged, other.path) {}
   ~PlacedFile() { stream.clear_error(); }
 
   /// Spares the file system its bookkeeping for each page. It is only advice.
@@ -43,7 +45,6 @@ public:
   void resize(uint64_t size) const { require(llvm::sys::fs::resize_file(descriptor, size)); }
 
   void write(uint64_t offset, StringRef bytes) const {
-    std::scoped_lock lock(mutex);
     stream.seek(offset);
     stream << bytes;
     require(stream.error());
@@ -59,9 +60,9 @@ private:
     LATHE_REQUIRE(!error, "cannot write {0}: {1}", quoted(path), error.message());
   }
 
+  std::string staged;
   StringRef path;
   int descriptor;
-  mutable std::mutex mutex;
   mutable llvm::raw_fd_ostream stream;
 };
 
@@ -167,8 +168,9 @@ public:
         {llvm::hardware_concurrency().compute_thread_count(), kMostThreads, parts.size()});
     std::vector<std::future<void>> helpers;
     while (helpers.size() + 1 < threads)
-      helpers.push_back(std::async([this] { work(); }));
-    work();
+      helpers.push_back(
+          std::async([this, own = std::make_unique<PlacedFile>(file)] { work(*own); }));
+    work(file);
     helpers.clear();
     if (failure)
       std::rethrow_exception(failure);
@@ -197,7 +199,7 @@ private:
       parts.push_back({index, row * rowBytes, rows.slice(0, row, std::min(step, count - row))});
   }
 
-  void work() {
+  void work(const PlacedFile &out) {
     std::unique_lock lock(mutex);
     while (true) {
       changed.wait(lock, [&] {
@@ -210,7 +212,7 @@ private:
       lock.unlock();
       std::exception_ptr thrown;
       try {
-        write(own);
+        write(own, out);
       } catch (...) {
         thrown = std::current_exception();
       }
@@ -221,7 +223,7 @@ private:
     }
   }
 
-  void write(size_t own) {
+  void write(size_t own, const PlacedFile &out) {
     const Part &part = parts[own];
     std::optional<uint64_t> offset;
     bool isPlaced = part.start > 0;
@@ -229,9 +231,9 @@ private:
       return;
     part.elements.streamBytes([&](StringRef piece) {
       if (!std::exchange(isPlaced, true) && (offset = placeInTurn(own, piece)))
-        file.write(*offset - kLengthBytes, lengthOf(constants[part.constant]));
+        out.write(*offset - kLengthBytes, lengthOf(constants[part.constant]));
       if (offset)
-        file.write(std::exchange(*offset, *offset + piece.size()), piece);
+        out.write(std::exchange(*offset, *offset + piece.size()), piece);
     });
   }
 
