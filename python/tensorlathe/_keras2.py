@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import h5py
@@ -20,6 +21,7 @@ from tensorlathe._keras2_layers import (
     call_layer,
     make_layer,
     name_of,
+    refuse_namesakes,
     tensorflow_function,
 )
 
@@ -43,7 +45,8 @@ def naming(entry: Config) -> Iterator[None]:
         raise LayerRefusal(f"the {kind} layer {name!r} cannot be read: {error}") from None
 
 
-def from_json(item: Config) -> Any:
+def from_json(version: tuple[int, ...], item: Config) -> Any:
+    refuse_namesakes(item, version)
     kind = item.get("class_name")
     if kind in ("__tuple__", "TensorShape"):
         return tuple(item["items"])
@@ -295,8 +298,8 @@ def load(file: Any) -> Any:
     if "model_config" not in file.attrs:
         raise Refusal("it has only weights, and no model\nnote: write it with model.save")
     text = text_of(file.attrs["model_config"])
+    version = tuple(map(int, re.findall(r"\d+", text_of(file.attrs["keras_version"]))[:2]))
     if re.search(r'"mask_zero": true|"class_name": "Masking"', text):
-        version = tuple(map(int, re.findall(r"\d+", text_of(file.attrs["keras_version"]))[:2]))
         if '"time_major": true' in text:
             raise Refusal("it has both masks and time_major, which Keras 3 has dropped")
         if version < (2, 10) and '"MultiHeadAttention"' in text:
@@ -306,7 +309,7 @@ def load(file: Any) -> Any:
             "it is from Theano, whose convolutions flip their kernels\n"
             "note: load it in Keras 2.2 with TensorFlow, which converts them, and save it again"
         )
-    entry = json.loads(text, object_hook=from_json)
+    entry = json.loads(text, object_hook=partial(from_json, version))
     if entry["class_name"] not in MODELS:
         raise Refusal(f"its model is of the class {entry['class_name']!r}, whose code it lacks")
     model = Step(entry)

@@ -38,8 +38,31 @@ FIXED = {"groups": 1, "causal": False, "sparse": False, "renorm": False}
 # Those of Keras 2 and of tf.nn. Any other name is a user's function, though Keras 3 may have it.
 ACTIVATIONS = re.compile(
     "(log_)?softmax(_v2)?|[gs]?elu|relu6?|leaky_relu|exponential|linear|mish|(log_)?sigmoid"
-    "|silu|softplus|softsign|swish|tanh"
+    "|softplus|softsign|swish|tanh"
 )
+# A file holds only the name of a function or a class. In one from before these releases, that is
+# the name of a user's own.
+ARRIVALS = {
+    "gelu": (2, 4),
+    "MultiHeadAttention": (2, 4),
+    "UnitNormalization": (2, 9),
+    "GroupNormalization": (2, 11),
+    "Identity": (2, 12),
+    "mish": (2, 13),
+}
+# So is that of a class without an argument that the standard one always writes, and does not need.
+ALWAYS_WRITTEN = {
+    "axis": "(Batch|Layer|Group|Unit)?Normalization|Softmax|Concatenate",
+    "use_scale": "(Additive)?Attention",
+    "max_value": "ReLU",
+    "shared_axes": "PReLU",
+    "alpha": "ELU",
+    "mask_value": "Masking",
+    "size": "UpSampling[123]D",
+    "padding": "(ZeroPadding|(Average|Max)Pooling)[123]D",
+    "cropping": "Cropping[123]D",
+    "seed": "Random(Brightness|Contrast|Flip|Height|Rotation|Translation|Width|Zoom)",
+}
 # TensorFlow's functions that only compute. Others call Python or use files, as a sampler may.
 FUNCTIONS = re.compile(
     r"(?!.*_sampler)(compat\.v1\.)?((math|nn|linalg|signal|image|__operators__)\.[a-z]\w*"
@@ -64,6 +87,23 @@ def activation(name: str) -> Any:
     if not ACTIVATIONS.fullmatch(name):
         raise Refusal(f"its activation {name!r} is a custom one, whose code it lacks\n{WAY_OUT}")
     return name.removesuffix("_v2")
+
+
+def refuse_namesakes(item: Config, version: tuple[int, ...]) -> None:
+    """Of standard layers and activations, where an `item` of the file shows that it has one."""
+    kind, config = str(item.get("class_name")), item.get("config")
+    names = [kind, *(str(value) for key, value in item.items() if key.endswith("activation"))]
+    reasons = {
+        name: "Keras {}.{}, which wrote the file, had none".format(*version)
+        for name in names
+        if name in ARRIVALS and version < ARRIVALS[name]
+    }
+    for key, kinds in ALWAYS_WRITTEN.items():
+        if re.fullmatch(kinds, kind) and key not in (config or ()):
+            reasons[kind] = f"that of Keras would have the argument {key!r}"
+    for name, reason in reasons.items():
+        if not keras.saving.get_registered_object(name):
+            raise Refusal(f"its {name!r} is a custom one, whose code it lacks: {reason}\n{WAY_OUT}")
 
 
 def name_of(config: Config) -> str:

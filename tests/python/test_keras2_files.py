@@ -3,6 +3,7 @@
 import json
 
 import h5py
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -174,8 +175,35 @@ def test_a_users_activation_is_not_taken_for_its_namesake_in_keras_3(tmp_path):
         tensorlathe.inspect(path)
 
 
+@pytest.mark.parametrize(
+    "name, version", [("gelu", "2.2.4-tf"), ("mish", "2.12.0"), ("silu", "2.15")]
+)
+def test_a_name_that_keras_did_not_write_then_is_a_users(tmp_path, name, version):
+    def own(x):
+        return x * 3
+
+    own.__name__ = name
+    model = Sequential([Input((3,)), layers.Dense(4, own)])
+    with h5py.File(path := saved(model, tmp_path / "m.h5"), "r+") as file:
+        file.attrs["keras_version"] = version
+    with pytest.raises(tensorlathe.Refusal, match=f"'{name}' is a custom one"):
+        tensorlathe.inspect(path)
+    with keras.saving.custom_object_scope({name: own}):
+        got = tensorlathe.run(path, x := floats(2, 3))
+    assert_outputs(got, {"output_0": model(x).numpy()})
+
+
+@pytest.mark.parametrize("name", ["Softmax", "LayerNormalization", "ReLU", "RandomFlip"])
+def test_a_users_class_is_told_from_its_namesake_by_its_arguments(tmp_path, name):
+    own = type(name, (layers.Layer,), {"call": lambda self, x: x * 3})
+    path = saved(Sequential([Input((3,)), own()]), tmp_path / "m.h5")
+    with pytest.raises(tensorlathe.Refusal, match=f"'{name}' is a custom one"):
+        tensorlathe.inspect(path)
+
+
 def test_the_activations_of_keras_2_and_tensorflow(tmp_path):
     names = "elu exponential gelu linear mish relu selu sigmoid softmax softplus softsign tanh"
+    names += " silu swish"
     functions = tf.nn.relu6, tf.nn.leaky_relu, tf.nn.softmax, tf.nn.log_softmax, tf.nn.silu
     x = Input((3,))
     outputs = [layers.Activation(one)(x) for one in (*names.split(), *functions)]
