@@ -10,6 +10,7 @@ from harness.command import lathe, refused
 from harness.compare import assert_close
 from harness.device_models import Model
 from harness.lite_files import assert_near, builtin_kernels, const, fed, one_op, result
+from harness.programs import Program
 from harness.quantized import normal, relative_error, weights
 
 WORDS = np.array([[0, 1, -1, 7], [-(2**31), 2**31 - 1, 16777217, -123456789]], "int32")
@@ -51,6 +52,7 @@ CASES = {
         SMALL,
     ),
     "floats_from_bits": (lambda x: tf.bitcast(x, "float32"), normal(9).view("int32")),
+    "other_signs": (lambda x: tf.bitcast(x, "int8"), np.array([0, 1, 200, 255], "uint8")),
     "bytes": (
         lambda x: (tf.cast(x, "float32") / 2, x[1:] + x[:-1], tf.cast(x, "bool")),
         np.array([0, 1, 200, 255], "uint8"),
@@ -131,6 +133,16 @@ def test_refusals_name_what_is_in_the_way(tmp_path, function, words):
     model = Model(tmp_path, function, normal(4))
     assert words in model.refusal()
     assert not model.file.exists()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+def test_other_floats_are_refused_by_their_type(tmp_path, dtype):
+    p = Program()
+    x = p.input(np.zeros((2, 4), dtype))
+    tests = [p.unary(test, x, "bool") for test in ("isNan", "isInf", "isFinite")]
+    p.output([*tests, p.op("transpose", x, perm=[1, 0])])
+    words = refused("convert", p.save(tmp_path), "--device", "micro", "-o", tmp_path / "m.tflite")
+    assert f"TFLite Micro has no {dtype}" in words
 
 
 def test_an_unknown_batch_becomes_one_and_other_sizes_must_be_given(tmp_path):

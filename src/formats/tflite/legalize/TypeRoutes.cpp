@@ -29,9 +29,9 @@ bool dependsOnOrder(mlir::Operation *op) {
          computes(op, {Min, Max, LooseMin, LooseMax, Less, LessEqual, Greater, GreaterEqual});
 }
 
-/// Counts of bits do, and so does the least or greatest value with which a scan or window starts.
+/// Ops on bits do, and so does the least or greatest value with which a scan or window starts.
 bool dependsOnWidth(mlir::Operation *op) {
-  return computes(op, {Unary::PopCount, Unary::LeadingZeros}) ||
+  return isa<BitcastOp>(op) || computes(op, {Unary::PopCount, Unary::LeadingZeros}) ||
          (isa<ScanOp, PoolOp>(op) && takesExtreme(op));
 }
 

@@ -165,10 +165,14 @@ Route routeIntegers(mlir::Operation *op) {
   DType type = dataTypeOf(op);
   if (type == U32 && computes(op, Binary::ShiftRight))
     return Verdict::replace(shiftedUnsigned(op->getOperand(0), op->getOperand(1)));
-  if (auto same = dyn_cast<BitcastOp>(op); same && isInteger(type) && byteWidth(type) == 4)
-    if (DType to = Val(same.getResult()).dtype(); byteWidth(to) == 4)
+  if (auto same = dyn_cast<BitcastOp>(op)) {
+    DType to = same.getTo();
+    if (isInteger(type) && byteWidth(type) == byteWidth(to) && (isInteger(to) || to == F32))
       return Verdict::replace(to == F32 ? floatOf(cast(same.getInput(), I32))
                                         : cast(same.getInput(), to));
+    if (DType real = isFloat(type) ? type : to; isFloat(real) && real != F32)
+      return Verdict::refuse(format("TFLite Micro has no {0}", nameOf(real)));
+  }
   if (type != I32)
     return std::nullopt;
   // A loop takes one row at a time, and must not convert all of them for each.
