@@ -173,9 +173,10 @@ public:
     Val result = op->getResult(0);
     SmallVector<std::optional<Size>> cuts(result.rank());
     for (Val &x : data) {
-      Uncut known = uncut.lookup(x);
-      Sizes sizes = known.whole ? known.sizes : x.sizes(), spare;
-      for (auto [dim, size] : llvm::zip(x.dims(), sizes)) {
+      auto known = uncut.contains(x) ? x.getDefiningOp<SliceOp>() : nullptr;
+      Sizes sizes = known ? Sizes(Val(known.getSizes())) : x.sizes(), spare;
+      for (auto [axis, dim, size] : llvm::enumerate(x.dims(), sizes)) {
+        size = size == -1 ? x.size(axis) : size;
         // Two operands may know one size by two symbols.
         bool mayBeEmpty =
             combines ? !dim.isStatic() : counts.has(dim) && llvm::is_contained(result.dims(), dim);
@@ -184,8 +185,8 @@ public:
           if (mayBeEmpty && kept == dim)
             cut = size;
       }
-      x = known.whole && !combines ? known.whole
-                                   : pad(x, Ints(x.rank(), 0), spare, fillFor(op, x.dtype()));
+      x = known && !combines ? Val(known.getInput())
+                             : pad(x, Ints(x.rank(), 0), spare, fillFor(op, x.dtype()));
     }
     Val whole = reemit(op, operands).front();
     padded.insert(whole.getDefiningOp());
@@ -193,21 +194,16 @@ public:
     for (auto [size, cut] : llvm::zip(sizes, cuts))
       size = cut.value_or(size);
     Val y = slice(whole, Ints(whole.rank(), 0), sizes);
-    if (y != whole)
-      uncut[y] = {whole, sizes};
+    if (auto cut = y.getDefiningOp<SliceOp>(); cut && cut.getInput() == whole)
+      uncut.insert(y);
     return y;
   }
 
 private:
-  /// A result with its spare row, and its sizes without.
-  struct Uncut {
-    Val whole;
-    Sizes sizes;
-  };
-
   const Counts &counts;
-  /// `rewrite` frees no op before it ends.
-  llvm::DenseMap<mlir::Value, Uncut> uncut;
+  /// The slices that take spare rows off. `rewrite` frees no op before it ends, but it erases those
+  /// that are unused, so sizes have to be taken from the slice.
+  llvm::DenseSet<mlir::Value> uncut;
   llvm::DenseSet<mlir::Operation *> padded;
 };
 
