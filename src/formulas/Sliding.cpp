@@ -68,6 +68,11 @@ Vals maxPoolWithPlaces(Val x, Val places, IntsRef extent, const Window &window) 
   constexpr int64_t kNowhere = std::numeric_limits<int32_t>::max();
   Vals met = windowTaps(places, extent, window, kNowhere);
   Val best = pool(Combiner::Max, x, extent, window), first = scalarOf(DType::I32, kNowhere);
+  // LiteRT's pool gives the least finite float for a window of -inf, and no element reaches that.
+  if (isFloat(x.dtype())) {
+    Val hasMore = pool(Combiner::Max, cast(notEqual(x, -kInfinity), x.dtype()), extent, window);
+    best = select(greater(hasMore, 0), best, -kInfinity);
+  }
   for (auto [tap, place] : llvm::zip(windowTaps(x, extent, window), met))
     first = min(first, select(less(tap, best), kNowhere, place));
   return {best, first};

@@ -154,6 +154,25 @@ def test_pooling(tmp_path, has_ties):
     check(tmp_path, model, make(2, 5, 4, 2), make(2, 3, 5, 4, 2))
 
 
+@pytest.mark.parametrize("padding", ["VALID", "SAME"])
+@pytest.mark.parametrize("sizes", [(2, 7, 6, 2), (None, None, None, 2)])
+def test_a_nan_wins_a_pools_place_only_as_the_first_of_its_window(tmp_path, padding, sizes):
+    window = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 2, 1], "padding": padding}
+
+    def model(x, other):
+        ends = {"orig_input": x, "orig_output": raw.MaxPool(input=x, **window)}
+        return (
+            *raw.MaxPoolWithArgmax(input=x, **window),
+            raw.MaxPoolGrad(**ends, grad=raw.MaxPool(input=other, **window), **window),
+            raw.MaxPoolGradGrad(**ends, grad=other, **window),
+        )
+
+    x = floats(2, 7, 6, 2)
+    x[floats(*x.shape, seed=2) > 0.2] = np.nan
+    x[0, :3, :2], x[1, :3, :2, 0], x[1, 1, 0] = np.nan, -np.inf, np.nan
+    check(tmp_path, model, x, floats(*x.shape, seed=1), shapes={"a": sizes, "b": sizes})
+
+
 def test_dilation_and_local_norm(tmp_path):
     def model(x, kernel):
         dilations = [

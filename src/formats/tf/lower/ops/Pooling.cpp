@@ -30,6 +30,14 @@ template <Combiner combiner, int64_t rank> Val pooledByAttributes(const Node &n)
   return pooled(n, combiner, rank, n.integers("ksize"), n.integers("strides"));
 }
 
+/// As for a plain pool, the results of a network's layers are taken to be numbers.
+bool mayHaveNan(Val x) { return isFloat(x.dtype()) && Ranges().pastLayers(x).mayBeNan; }
+
+Val placesIn(Val x, bool countsBatch) {
+  Sizes counted = countsBatch ? x.sizes() : x.sizes().with(0, 1);
+  return reshape(iota(counted.product()), counted);
+}
+
 /// The windows of a pooling op over a channels-last image. V2 has their sizes as its last operands.
 struct Pooling {
   Pooling(const Node &n, int64_t rank) : layout(n, rank) {
@@ -43,10 +51,27 @@ struct Pooling {
   }
 
   Window over(Val x) const { return layout.window(x, extent, strides, Ints(extent.size(), 1)); }
-  /// The greatest element of each window, and where it first is in the flattened image or batch.
+  /// The greatest number of each window, and where it first is in the flattened image or batch.
+  Vals greatestNumbers(Val x, bool countsBatch = true) const {
+    return maxPoolWithPlaces(mayHaveNan(x) ? select(isNan(x), -kInfinity, x) : x,
+                             placesIn(x, countsBatch), extent, over(x));
+  }
+  /// The same, but a window's first element gives way only to a greater one, so a NaN there stays.
   Vals maxima(Val x, bool countsBatch = true) const {
-    Sizes counted = countsBatch ? x.sizes() : x.sizes().with(0, 1);
-    return maxPoolWithPlaces(x, reshape(iota(counted.product()), counted), extent, over(x));
+    Vals found = greatestNumbers(x, countsBatch);
+    if (!mayHaveNan(x))
+      return found;
+    Window window = over(x);
+    Val first = x, place = placesIn(x, countsBatch);
+    for (auto [axis, stride] : llvm::enumerate(strides)) {
+      Size count = found[0].size(axis + 1);
+      Size excess = (count - 1) * stride + extent[axis] - x.size(axis + 1);
+      Size low = window.same ? larger(excess, 0) / 2 : Size(window.low[axis]);
+      Val starts = max(iota(count) * stride - low.val(), 0);
+      first = gather(first, starts, axis + 1);
+      place = gather(place, starts, axis + 1);
+    }
+    return {select(isNan(first), first, found[0]), select(isNan(first), place, found[1])};
   }
 
   Layout layout;
@@ -85,8 +110,12 @@ Val maxPool3dGradient(const Node &n) {
 template <int64_t rank> Val maxPoolSecondGradient(const Node &n) {
   Pooling pooling(n, rank);
   const Layout &layout = pooling.layout;
+  Val x = layout.toChannelsLast(n[0]);
+  Val places = pooling.greatestNumbers(x)[1];
+  Val y = gather(flatten(layout.toChannelsLast(n[2])), places);
+  // In a window without a number above -inf, nothing equals the pool's result.
   return layout.restore(
-      gather(flatten(layout.toChannelsLast(n[2])), pooling.maxima(layout.toChannelsLast(n[0]))[1]));
+      mayHaveNan(x) ? select(greater(gather(flatten(x), places), -kInfinity), y, 0) : y);
 }
 
 template <int64_t rank> Val meanPoolGradient(const Node &n) {
