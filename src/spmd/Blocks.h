@@ -6,6 +6,9 @@
 
 namespace lathe::spmd {
 
+/// The most devices whose blocks are all computed in one place, by the interpreter or in one file.
+constexpr int64_t kMostDevices = 512;
+
 /// `x`, a block along `axis` of `size` elements over `axes`, with `fill` as its padding.
 Val fillPadding(Val x, int64_t axis, int64_t size, const Mesh &mesh, IntsRef axes, Val fill);
 

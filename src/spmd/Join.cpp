@@ -15,23 +15,20 @@
 namespace lathe::spmd {
 namespace {
 
-constexpr int64_t kMostJoined = 512;
-
 class Joiner {
 public:
   Joiner(Function function, const Varying &varying) : function(function), varying(varying) {
     function.walk([&](mlir::Operation *op) {
       if (!isCollective(op) && !isa<ToBlocksOp, FromBlocksOp>(op))
         return;
-      LATHE_REQUIRE(active.empty() || meshOf(op).devices() == devices,
+      LATHE_REQUIRE(!devices || meshOf(op).devices() == devices,
                     "parts of the model are written for {0} devices, and others for {1}", devices,
                     meshOf(op).devices());
       devices = meshOf(op).devices();
-      LATHE_REQUIRE(devices <= kMostJoined,
+      LATHE_REQUIRE(devices <= kMostDevices,
                     "the model is written for {0} devices, and one file can stand for {1}\n"
                     "note: convert it with --mesh, or export it for fewer devices",
-                    devices, kMostJoined);
-      active = range(devices);
+                    devices, kMostDevices);
     });
     active = range(devices);
   }
@@ -229,7 +226,7 @@ private:
 
   Function function;
   const Varying &varying;
-  int64_t devices = 1, emitted = 0;
+  int64_t devices = 0, emitted = 0;
   /// The devices that are being emitted, in order.
   Ints active;
   llvm::DenseMap<mlir::Value, Vals> copies;

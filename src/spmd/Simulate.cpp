@@ -13,8 +13,6 @@
 namespace lathe::spmd {
 namespace {
 
-constexpr int64_t kMaxDevices = 512;
-
 /// What place `own` of a group gets, where `inputs` are those of all its places.
 Tensor receive(mlir::Operation *op, ArrayRef<Tensor> inputs, int64_t own) {
   Val result = op->getResult(0);
@@ -129,8 +127,8 @@ Tensor assemble(const Mesh &mesh, const Placement &output, ArrayRef<Tensor> bloc
 
 Tensors simulate(mlir::ModuleOp program, const Plan &plan, ArrayRef<Tensor> inputs) {
   const Mesh &mesh = plan.mesh;
-  LATHE_REQUIRE(mesh.devices() <= kMaxDevices, "the interpreter simulates at most {0} devices",
-                kMaxDevices);
+  LATHE_REQUIRE(mesh.devices() <= kMostDevices, "the interpreter simulates at most {0} devices",
+                kMostDevices);
   SmallVector<Tensor, 6> wholes = join(inputs, plan.weights);
   std::vector<SmallVector<Tensor>> blocks(mesh.devices());
   for (auto [whole, input] : llvm::zip(wholes, plan.inputs)) {

@@ -29,10 +29,8 @@ bool areRegrouped(IntsRef x, IntsRef y) {
   if (countOf(x).value_or(0) == 0 || countOf(x) != countOf(y))
     return false;
   auto stridesOf = [](IntsRef shape) {
-    std::set<int64_t> strides = {1};
-    for (int64_t size : llvm::reverse(shape))
-      strides.insert(*strides.rbegin() * (size == kUnknown ? 1 : size));
-    return strides;
+    Ints strides = join(rowMajorStrides(shape), Ints{*countOf(shape)});
+    return std::set(strides.begin(), strides.end());
   };
   std::set<int64_t> ofX = stridesOf(x), ofY = stridesOf(y);
   return std::ranges::includes(ofX, ofY) || std::ranges::includes(ofY, ofX);
