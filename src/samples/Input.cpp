@@ -1,27 +1,16 @@
 #include "samples/Input.h"
 
-#include "ir/dialect/Ops.h"
+#include "ir/analysis/Quantizer.h"
 #include "support/Names.h"
 
 namespace lathe::samples {
 
-/// A quantized input may be moved about before an op says what its integers stand for.
-static std::optional<std::pair<double, double>> gridOf(Val input) {
-  for (Val x = input; isInteger(x.dtype()) && !x.use_empty();) {
-    mlir::Operation *user = *x.user_begin();
-    if (user->getNumOperands() == 0 || user->getOperand(0) != x)
-      break;
-    if (auto real = dyn_cast<DequantizeOp>(user)) {
-      std::optional<double> scale = Val(real.getScale()).splat(),
-                            zeroPoint = Val(real.getZeroPoint()).splat();
-      if (scale && zeroPoint && *scale > 0)
-        return std::pair(*scale, *zeroPoint);
-    }
-    if (!isa<ReshapeOp, TransposeOp, PadOp, SliceOp>(user))
-      break;
-    x = user->getResult(0);
-  }
-  return std::nullopt;
+static std::optional<std::pair<double, double>> scaleAndZeroPoint(mlir::Operation *quantizer) {
+  if (!quantizer)
+    return std::nullopt;
+  std::optional<double> scale = Val(quantizer->getOperand(1)).splat(),
+                        zeroPoint = Val(quantizer->getOperand(2)).splat();
+  return scale > 0 && zeroPoint ? std::optional(std::pair(*scale, *zeroPoint)) : std::nullopt;
 }
 
 std::string Input::text() const {
@@ -50,7 +39,7 @@ Tensor Input::holding(const Tensor &values) const {
 Signature signatureOf(Function function) {
   Signature signature = {function.getName().str()};
   for (auto [port, argument] : llvm::zip(inputsOf(function), function.getArguments()))
-    signature.inputs.push_back({port, gridOf(argument)});
+    signature.inputs.push_back({port, scaleAndZeroPoint(quantizerOf(argument))});
   return signature;
 }
 

@@ -154,14 +154,14 @@ OutputPair measure(const End &a, Tensor want, const End &b, Tensor got) {
   got = areReals && b.grid ? realsOf(got, *b.grid) : got;
   // ncnn gives its integers as floats.
   auto isWide = [](const Tensor &x) { return isInteger(x.dtype()) && byteWidth(x.dtype()) >= 4; };
-  bool areIds = isWide(want) || isWide(got);
+  bool areIds = (isWide(want) && !a.holdsAmounts) || (isWide(got) && !b.holdsAmounts);
   if (isFloat(got.dtype()) && !isComplex(want.dtype()))
     want = want.cast(DType::F64);
   pair.worst = errorOf(got, want);
-  // The noise passes over the places where `want` is not finite.
+  // The noise passes over the places where `want` is not finite. Amounts are measured from zero.
   pair.error = std::isinf(*pair.worst) ? kInfinity
                : areIds                ? shareThatDiffers(got, want)
-                                       : noiseOf(got, want);
+                                       : noiseOf(got, isWide(want) ? want.cast(DType::F64) : want);
   return pair;
 }
 

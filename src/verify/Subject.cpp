@@ -1,5 +1,7 @@
 #include "verify/Subject.h"
 
+#include "ir/analysis/Match.h"
+#include "ir/analysis/Quantizer.h"
 #include "ir/dialect/CompositeOps.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/boundary/ChannelsLast.h"
@@ -8,10 +10,30 @@
 namespace lathe {
 namespace {
 
-/// Whether the result of `op` is on the grid of its first operand.
-bool keepsLevels(mlir::Operation *op) {
-  return op && (op->hasTrait<MovesElements>() || isa<PadOp, PoolOp, ClampOp>(op)) &&
-         Val(op->getOperand(0)).dtype() == Val(op->getResult(0)).dtype();
+/// Whether the integers of `y` come from sums or from rounded reals, and from no choice of a place.
+bool holdsAmounts(Val y) {
+  bool found = false;
+  llvm::SetVector<mlir::Value> sources;
+  sources.insert(y);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Val x = sources[next];
+    mlir::Operation *op = x.getDefiningOp();
+    if (x.dtype() == DType::Bool || x.constant() || llvm::isa_and_present<ShapeOp>(op))
+      continue;
+    if (!op)
+      found |= isFloat(x.dtype());
+    else if (op->hasTrait<MovesElements>() && !isa<ConcatOp>(op))
+      sources.insert(op->getOperand(0));
+    else if (isa<CastOp, ConcatOp, SelectOp, PadOp>(op) ||
+             (op->hasTrait<Pointwise>() && !isFloat(x.dtype())))
+      sources.insert_range(op->getOperands());
+    else if (combinerOf(op) == Combiner::Sum || op->hasTrait<SumsProducts>() ||
+             (isFloat(x.dtype()) && op->getNumRegions() == 0))
+      found = true;
+    else
+      return false;
+  }
+  return found;
 }
 
 Program copyOf(Function function) {
@@ -26,25 +48,7 @@ Program copyOf(Function function) {
 
 } // namespace
 
-std::optional<quant::Grid> gridOf(mlir::Value value) {
-  constexpr int kMostMoves = 16;
-  if (!isInteger(Val(value).dtype()))
-    return std::nullopt;
-  mlir::Value x = value;
-  for (int moves = 0; moves < kMostMoves && keepsLevels(x.getDefiningOp()); ++moves)
-    x = x.getDefiningOp()->getOperand(0);
-  if (auto rounding = x.getDefiningOp<QuantizeOp>())
-    return quant::Grid::of(rounding);
-  SmallVector<mlir::Value> pending = {value};
-  for (size_t next = 0; next < pending.size() && next < kMostMoves; ++next)
-    for (mlir::OpOperand &use : pending[next].getUses()) {
-      if (use.getOperandNumber() == 0 && isa<DequantizeOp>(use.getOwner()))
-        return quant::Grid::of(use.getOwner());
-      if (use.getOperandNumber() == 0 && keepsLevels(use.getOwner()))
-        pending.push_back(use.getOwner()->getResult(0));
-    }
-  return std::nullopt;
-}
+std::optional<quant::Grid> gridOf(mlir::Value value) { return quant::Grid::of(quantizerOf(value)); }
 
 Subject::Subject(Function source, ArrayRef<NamedTensor> initial)
     : program(copyOf(source)), function(*program->getOps<Function>().begin()), fresh(*program) {
@@ -59,8 +63,8 @@ Subject::Subject(Function source, ArrayRef<NamedTensor> initial)
     inputs.push_back({port, gridOf(x), !!moved.getArgAttr(x.getArgNumber(), kPortOrder)});
   for (auto [port, y, isRandom] : llvm::zip(
            outputsOf(function), function.front().back().getOperands(), findRandomOutputs(function)))
-    outputs.push_back(
-        {port, gridOf(y), !!moved.getResultAttr(outputs.size(), kPortOrder), isRandom});
+    outputs.push_back({port, gridOf(y), !!moved.getResultAttr(outputs.size(), kPortOrder), isRandom,
+                       holdsAmounts(y)});
   inputs.resize(inputs.size() - state.size());
   outputs.resize(outputs.size() - state.size());
 }

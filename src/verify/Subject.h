@@ -24,6 +24,8 @@ struct End : Port {
   bool hasChannelsFirst = false;
   /// Whether a random op may reach it.
   bool isRandom = false;
+  /// Whether its integers count or measure something, where others name a class or a place.
+  bool holdsAmounts = false;
 };
 
 class Subject {

@@ -282,6 +282,23 @@ def test_classes_are_right_or_wrong_however_near_their_numbers_are(tmp_path):
     assert compare(a, tmp_path / "b.param", "--max-error", 0.1)["outputs"][0]["error"] == 0.25
 
 
+@pytest.mark.parametrize("is_sum", [False, True])
+def test_counts_and_rounded_reals_are_as_wrong_as_they_are_far(tmp_path, is_sum):
+    def amounts(offset):
+        def model(g, x):
+            if not is_sum:
+                return g.Cast(g.Add(g.Abs(x), np.float32(offset)), to=onnx.TensorProto.INT64)
+            flags = g.Cast(g.Greater(x, np.float32(2)), to=onnx.TensorProto.INT64)
+            return g.Add(g.ReduceSum(flags, np.int64([1])), np.int64(offset))
+
+        return model
+
+    a, b = (save(tmp_path / f"{offset}.onnx", amounts(offset), X) for offset in (100, 101))
+    found = compare(a, b, "--max-error", 0.1)
+    assert found["agrees"] and found["outputs"][0]["error"] == pytest.approx(0.01)
+    assert not compare(a, b)["agrees"]
+
+
 def test_a_nan_is_traced_to_its_op(tmp_path):
     a = save(tmp_path / "a.onnx", lambda g, x: g.Exp(g.Sqrt(g.Abs(g.Sin(x)))), X)
     b = save(tmp_path / "b.onnx", lambda g, x: g.Exp(g.Sqrt(g.Sin(x))), X)
