@@ -23,6 +23,7 @@
 #include "formats/tflite/legalize/Guards.h"
 #include "formats/tflite/legalize/Pools.h"
 #include "formats/tflite/legalize/Rotations.h"
+#include "formats/tflite/legalize/Updates.h"
 #include "formulas/Levels.h"
 #include "ir/dialect/CompositeOps.h"
 #include "passes/Passes.h"
@@ -162,7 +163,8 @@ public:
       return isa<FftOp>(op) && hasFftKernel(llvm::cast<FftOp>(op));
     });
     computeInFloat32(program);
-    if (options.device == DeviceKind::Cpu && !isFromTflite(program))
+    bool mayMend = options.device == DeviceKind::Cpu && !isFromTflite(program);
+    if (mayMend)
       keepNanInPools(program);
     addSpareRows(program);
     if (program->hasAttr(kDynamicRange))
@@ -172,9 +174,10 @@ public:
       multiplyRotations(program);
     auto judgeOp = [&](mlir::Operation *op) { return device->judge(op); };
     Unsupported unsupported = lathe::legalize(program, judgeOp);
-    if (unsupported.empty() && guardLoops(program))
-      return lathe::legalize(program, judgeOp);
-    return unsupported;
+    if (!unsupported.empty())
+      return unsupported;
+    bool hasNewOps = mayMend && avoidMisplacedUpdates(program);
+    return guardLoops(program) || hasNewOps ? lathe::legalize(program, judgeOp) : unsupported;
   }
 
   void write(mlir::ModuleOp program, StringRef path, OutputFiles &files, Report &report) override {

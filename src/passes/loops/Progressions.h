@@ -21,6 +21,7 @@ public:
   std::optional<int64_t> incrementOf(unsigned slot) const;
   /// One for each element of a short integer tensor, and none for any other.
   SmallVector<Progression> of(Val value) const;
+  bool isNeverNegative(const Progression &x) const;
 
   /// The number of steps, if the condition only compares counters with bounds. It is positive if
   /// it is static, and may be negative otherwise.
@@ -30,7 +31,6 @@ private:
   void follow(mlir::Block &block);
   SmallVector<Progression> compute(mlir::Operation *op) const;
   Progression combine(Binary function, const Progression &a, const Progression &b) const;
-  bool isNeverNegative(const Progression &x) const;
   Dim countSteps() const;
 
   mutable WhileOp loop;

@@ -78,7 +78,7 @@ def test_a_step_copies_only_a_block_of_a_long_stack(tmp_path, reverse):
     (body,) = [graph for graph in graphs if inputs_of("FULLY_CONNECTED", graph)]
     assert len(inputs_of("FULLY_CONNECTED", body)) == 1
     ((stack, *_),) = inputs_of("DYNAMIC_UPDATE_SLICE", body)
-    assert stack[0] < 40
+    assert np.prod(stack) < 40 * 400
 
 
 @pytest.mark.parametrize("kind", ["LSTM", "GRU"])

@@ -1,5 +1,7 @@
 """A file for the CPU is right on the GPU accelerator too, which takes what it can of it."""
 
+import jax
+import numpy as np
 import pytest
 from ai_edge_litert.options import HardwareAccelerator
 from harness import gpu, litert, old_runtimes, targets
@@ -24,15 +26,18 @@ PAIRS = [
 ]
 
 
-def check(p, folder, *flags):
-    file, _ = targets.convert(model := p.save(folder), "tflite", folder, *flags)
-    want = targets.load(model, "run", folder)(p.inputs)
+def check_file(file, inputs, want, old=old_runtimes.NAMES):
     beside_cpu = gpu.load(file, beside=HardwareAccelerator.CPU)
     # The second call shows that the first left the constants as they were.
     for run in [beside_cpu, litert.load(file), litert.load(file, xnnpack=False)] * 2:
-        assert_outputs(run(p.inputs), want)
-    for name in old_runtimes.NAMES:
-        assert_outputs(old_runtimes.run(name, file, p.inputs), want)
+        assert_outputs(run(inputs), want)
+    for name in old:
+        assert_outputs(old_runtimes.run(name, file, inputs), want)
+
+
+def check(p, folder, *flags, **options):
+    file, _ = targets.convert(model := p.save(folder), "tflite", folder, *flags)
+    check_file(file, p.inputs, targets.load(model, "run", folder)(p.inputs), **options)
     return file
 
 
@@ -87,3 +92,31 @@ def test_the_usual_forms_take_no_further_operator(tmp_path):
     ]:
         p.output(p.binary("add", p.input(floats(*own)), p.constant(floats(*other, seed=1))))
     assert len(litert.operators(check(p, tmp_path))) == 4
+
+
+@pytest.mark.parametrize("start", [1, 9, -1])
+def test_updates_at_any_start(tmp_path, start):
+    p = Program()
+    for shape in (6,), (4, 6), (4, 5, 6), (1, 5, 6), (3, 4, 5, 6):
+        for make in floats, ints:
+            x, part = p.input(make(*shape)), p.input(make(*np.minimum(shape, 2), seed=1))
+            p.output(p.op("update_slice", x, part, p.input(np.full(len(shape), start, "int32"))))
+    check(p, tmp_path, "--verify", old=old_runtimes.NAMES[1:])
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("shape", [(200, 1, 32), (211, 1, 400), (300, 3)])
+def test_the_stack_of_a_scan_is_right_on_the_oldest_runtime_too(tmp_path, shape, reverse):
+    xs, weights = floats(*shape), floats(shape[-1], shape[-1]) / shape[-1]
+
+    @jax.jit
+    def model(xs):
+        def step(h, x):
+            return (jax.numpy.tanh(h @ weights + x),) * 2
+
+        return jax.lax.scan(step, xs[0], xs, reverse=reverse)[1]
+
+    (source := tmp_path / "scan.mlir").write_text(model.lower(xs).as_text())
+    file, _ = targets.convert(source, "tflite", tmp_path)
+    assert "WHILE" in litert.operators(file)
+    check_file(file, {"arg0": xs}, {"result0": np.asarray(model(xs))})

@@ -1,6 +1,7 @@
 // The operands and options of the operator that each computation becomes.
 #include "formats/tflite/graph/Translator.h"
 #include "formats/tflite/legalize/Routes.h"
+#include "formats/tflite/legalize/Updates.h"
 
 namespace lathe::tflite::writer {
 namespace {
@@ -276,6 +277,15 @@ void Translator::translateComputation(mlir::Operation *op) {
           axis = copy(axis);
         finish(op, code, {read(x), axis},
                optionsOf(CreateCumsumOptions, op.getExclusive(), op.getBackwards()));
+      })
+      .Case([&](UpdateSliceOp op) {
+        Ids inputs = readAll(op->getOperands());
+        bool isWide = op->hasAttr(kWideStarts);
+        if (isWide) {
+          Id starts = std::exchange(inputs[2], temporary(DType::I64, x.rank()));
+          add(Code::CAST, {starts}, {inputs[2]});
+        }
+        finish(op, code, inputs).version = isWide ? 2 : 1;
       })
       .Case<SpaceToBatchOp, BatchToSpaceOp>([&](auto op) {
         auto margins = lathe::Tensor::zeros(DType::I32, {x.rank() - 2, 2});
