@@ -94,6 +94,12 @@ def test_the_usual_forms_take_no_further_operator(tmp_path):
     assert len(litert.operators(check(p, tmp_path))) == 4
 
 
+def test_a_dense_layer_on_a_vector(tmp_path):
+    p = Program()
+    p.output(p.op("dense", p.input(floats(8)), p.constant(floats(5, 8))))
+    check(p, tmp_path)
+
+
 @pytest.mark.parametrize("start", [1, 9, -1])
 def test_updates_at_any_start(tmp_path, start):
     p = Program()

@@ -42,13 +42,17 @@ public:
         op.inputs[0] = withRankOf(op.inputs[0], op.outputs[0]);
       if (isBinary(op.code))
         mendBinary(op);
-      graph.operators.push_back(std::move(op));
+      if (op.code == FULLY_CONNECTED && isVector(op.inputs[0]) && isVector(op.outputs[0]))
+        addOnRow(std::move(op));
+      else
+        graph.operators.push_back(std::move(op));
     }
     graph.dropUnusedSlots();
   }
 
 private:
   bool isStored(Id id) const { return graph[id].data || widened.contains(id); }
+  bool isVector(Id id) const { return graph[id].shape.size() == 1 && graph[id].shape[0] > 0; }
 
   Id like(Id model, const Ints &shape) {
     return graph.add({graph[model].name, graph[model].dtype, shape, {}, graph[model].quantization});
@@ -76,6 +80,15 @@ private:
     if (isNew)
       graph.addReshape(id, shape, copy->second = like(id, shape), graph[id].name);
     return copy->second;
+  }
+
+  /// The accelerator would take the elements of a layer's vector for a batch.
+  void addOnRow(Operator op) {
+    op.inputs[0] = reshaped(op.inputs[0], paddedTo(2, graph[op.inputs[0]].shape));
+    Id result = op.outputs[0], row = like(result, paddedTo(2, graph[result].shape));
+    op.outputs[0] = row;
+    graph.operators.push_back(std::move(op));
+    graph.addReshape(row, graph[result].shape, result, graph[result].name);
   }
 
   void mendBinary(Operator &op) {
