@@ -9,6 +9,7 @@
 #include "driver/Quantize.h"
 #include "driver/Rehearse.h"
 #include "driver/Streaming.h"
+#include "driver/Tools.h"
 #include "driver/page/Page.h"
 #include "format/Devices.h"
 #include "format/Outputs.h"
@@ -23,6 +24,7 @@
 #include "tensor/files/NumpyFile.h"
 #include "verify/Inputs.h"
 #include "verify/Verify.h"
+#include "llvm/Support/BuryPointer.h"
 
 namespace lathe {
 
@@ -230,6 +232,10 @@ std::optional<Forecast> rehearse(Program &program, const TargetKind &kind, Devic
   return std::nullopt;
 }
 
+static bool leavesMemory = false;
+
+void leaveMemoryToTheSystem() { leavesMemory = true; }
+
 Report convert(const ConvertOptions &given) {
   ConvertOptions options = given;
   samples::checkNormalization(options.normalize);
@@ -243,18 +249,22 @@ Report convert(const ConvertOptions &given) {
     checkPaths(options);
     if (options.channelsLast && !options.mesh.empty())
       throw UsageError("--channels-last would move the axes that a mesh's layouts name");
-    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    auto context = std::make_unique<mlir::MLIRContext>(mlir::MLIRContext::Threading::DISABLED);
     Quantization quantization(options, *target);
     probeOutputs(options);
     std::vector<std::string> leftOut;
     auto page = options.page.empty() ? nullptr : std::make_unique<page::Page>(options, *target);
-    Program program = readChosen(options, *target, &context, leftOut, page.get());
+    Program program = readChosen(options, *target, context.get(), leftOut, page.get());
     shareNormalization(options, *target, *program);
     quantization.normalizeImages(options.quantization.calibration.normalize);
     OutputFiles files;
     report = convertProgram(program, options, *target, quantization, files, page.get());
     report.otherSignatures = std::move(leftOut);
     files.commit();
+    if (leavesMemory) {
+      llvm::BuryPointer(program.release().getOperation());
+      llvm::BuryPointer(std::move(context));
+    }
   });
   return report;
 }

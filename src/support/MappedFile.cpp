@@ -83,21 +83,28 @@ void MappedFile::evict(StringRef part) const {
   if (part.empty() || part.begin() < all.begin() || part.end() > all.end())
     return;
   size_t begin = part.begin() - all.begin(), end = begin + part.size();
-  std::pair<size_t, size_t> blocks = {
-      llvm::alignDown(begin - std::min(begin, kAroundBytes), kBlockBytes),
-      llvm::alignTo(end + kAroundBytes, kBlockBytes)};
-  // Small parts are read with their neighbours, so their block stays until another takes its turn.
-  static thread_local std::pair<const MappedFile *, std::pair<size_t, size_t>> lingering;
-  if (part.size() <= kSmallBytes) {
-    auto [file, former] = std::exchange(lingering, {this, blocks});
-    if (file != this || former == blocks)
-      return;
-    blocks = former;
-  }
+  size_t first = (begin - std::min(begin, kAroundBytes)) / kBlockBytes;
+  size_t last = llvm::divideCeil(end + kAroundBytes, kBlockBytes);
+  auto drop = [&]([[maybe_unused]] size_t from, [[maybe_unused]] size_t to) {
 #ifndef _WIN32
-  StringRef dropped = all.slice(blocks.first, blocks.second);
-  madvise(const_cast<char *>(dropped.data()), dropped.size(), MADV_DONTNEED);
+    StringRef blocks = all.slice(from * kBlockBytes, to * kBlockBytes);
+    madvise(const_cast<char *>(blocks.data()), blocks.size(), MADV_DONTNEED);
 #endif
+  };
+  if (part.size() > kSmallBytes)
+    return drop(first, last);
+  // Small parts are read several times and with their neighbours, so the last few blocks stay.
+  constexpr size_t kLingering = 8;
+  static thread_local std::pair<const MappedFile *, SmallVector<size_t>> lingering;
+  auto &[file, kept] = lingering;
+  if (std::exchange(file, this) != this)
+    kept.clear();
+  for (size_t block = first; block < last; ++block) {
+    llvm::erase(kept, block);
+    kept.push_back(block);
+  }
+  for (; kept.size() > kLingering; kept.erase(kept.begin()))
+    drop(kept.front(), kept.front() + 1);
 }
 
 } // namespace lathe

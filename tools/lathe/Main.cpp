@@ -1,6 +1,7 @@
 // The program.
 #include "CommandLine.h"
 #include "OutOfMemory.h"
+#include "driver/Tools.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
@@ -36,5 +37,6 @@ int main(int argc, char **argv) {
 #endif
   std::set_new_handler(lathe::endForWantOfMemory);
   std::set_terminate(onTermination);
+  lathe::leaveMemoryToTheSystem();
   return lathe::runCommandLine({argv, argv + argc}, {});
 }

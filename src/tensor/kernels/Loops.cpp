@@ -176,8 +176,12 @@ void forEachRow(ArrayRef<Tensor> tensors, function_ref<void(ArrayRef<Row>, int64
 Tensor mapRows(DType result, IntsRef shape, DType compute, ArrayRef<Tensor> inputs,
                function_ref<void(ArrayRef<Row>, int64_t)> visit) {
   SmallVector<Tensor, 4> tensors{Tensor::empty(result, shape)};
-  for (const Tensor &input : inputs)
-    tensors.push_back(input.withoutRepeats().cast(compute).dense().broadcast(shape));
+  for (const Tensor &input : inputs) {
+    constexpr int64_t kLongRow = 16;
+    Tensor own = input.withoutRepeats().cast(compute);
+    bool hasLongRows = own.rank() > 0 && own.dim(-1) >= kLongRow && own.strides().back() == 1;
+    tensors.push_back((hasLongRows ? own.resident() : own.dense()).broadcast(shape));
+  }
   forEachRow(tensors, visit);
   return tensors.front();
 }

@@ -28,11 +28,13 @@ using Lanes [[gnu::vector_size(32), gnu::aligned(4)]] = float;
 constexpr int64_t kLanes = 8, kRows = TunedKernels::kTileRows;
 constexpr int64_t kColumns = TunedKernels::kTileColumns, kVectors = kColumns / kLanes;
 
-template <int64_t Count>
-[[gnu::always_inline]] inline void multiplyTile(Rows out, Rows before, Patches a,
-                                                const float *panel) {
+/// Inlined, its many addresses would each be kept up from tile to tile, which costs as much as a
+/// shallow tile does.
+template <int64_t Count, int64_t Vectors>
+[[gnu::noinline]] void multiplyTile(float *to, int64_t toStride, const float *from,
+                                    int64_t fromStride, const Patches &a, const float *panel) {
 #pragma clang fp contract(fast)
-  Lanes sums[Count][kVectors] = {};
+  Lanes sums[Count][Vectors] = {};
   for (const TunedKernels::Run *run = a.runs; run != a.runs + a.runCount; ++run) {
     const float *rows[Count];
     for (int64_t i = 0; i < Count; ++i)
@@ -41,24 +43,26 @@ template <int64_t Count>
     for (int64_t k = 0; k < run->size; ++k, panel += kColumns)
 #pragma unroll
       for (int64_t i = 0; i < Count; ++i)
-        for (int64_t j = 0; j < kVectors; ++j)
+        for (int64_t j = 0; j < Vectors; ++j)
           sums[i][j] += rows[i][k] * reinterpret_cast<const Lanes *>(panel)[j];
   }
 #pragma unroll
-  for (int64_t i = 0; i < Count; ++i) {
-    float *to = out.data + i * out.stride;
-    const float *from = before.data + i * before.stride;
-    if (out.length == kColumns) {
-      for (int64_t j = 0; j < kVectors; ++j)
-        reinterpret_cast<Lanes *>(to)[j] = reinterpret_cast<const Lanes *>(from)[j] + sums[i][j];
-      continue;
-    }
-    float row[kColumns];
-    for (int64_t j = 0; j < kVectors; ++j)
-      reinterpret_cast<Lanes *>(row)[j] = sums[i][j];
+  for (int64_t i = 0; i < Count; ++i, to += toStride, from += fromStride)
+    for (int64_t j = 0; j < Vectors; ++j)
+      reinterpret_cast<Lanes *>(to)[j] = reinterpret_cast<const Lanes *>(from)[j] + sums[i][j];
+}
+
+/// For the last columns, if they are no whole number of vectors.
+template <int64_t Count>
+[[gnu::noinline]] void multiplyRest(Rows out, Rows before, const Patches &a, const float *panel) {
+  static constexpr float kZeros[kColumns] = {};
+  float tile[Count][kColumns];
+  auto multiply = out.length > kLanes ? multiplyTile<Count, kVectors> : multiplyTile<Count, 1>;
+  multiply(tile[0], kColumns, kZeros, 0, a, panel);
+  for (int64_t i = 0; i < Count; ++i)
+#pragma clang loop vectorize(disable)
     for (int64_t j = 0; j < out.length; ++j)
-      to[j] = from[j] + row[j];
-  }
+      out.data[i * out.stride + j] = before.data[i * before.stride + j] + tile[i][j];
 }
 
 /// `Count` rows at a time, and then fewer.
@@ -66,9 +70,15 @@ template <int64_t Count>
 void multiplyPanels(Rows out, Rows before, Patches a, const float *b, int64_t depth) {
   for (; out.count >= Count; out.count -= Count, a.starts += Count) {
     for (int64_t left = 0; left < out.length; left += kColumns) {
-      int64_t columns = out.length - left < kColumns ? out.length - left : kColumns;
-      multiplyTile<Count>({out.data + left, Count, columns, out.stride},
-                          {before.data + left, Count, columns, before.stride}, a, b + left * depth);
+      int64_t columns = out.length - left;
+      float *to = out.data + left, *from = before.data + left;
+      if (columns >= kColumns)
+        multiplyTile<Count, kVectors>(to, out.stride, from, before.stride, a, b + left * depth);
+      else if (columns == kLanes)
+        multiplyTile<Count, 1>(to, out.stride, from, before.stride, a, b + left * depth);
+      else
+        multiplyRest<Count>({to, Count, columns, out.stride}, {from, Count, columns, before.stride},
+                            a, b + left * depth);
     }
     out.data += Count * out.stride;
     before.data += Count * before.stride;
