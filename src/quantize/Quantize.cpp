@@ -7,6 +7,7 @@
 #include "quantize/activations/Boundaries.h"
 #include "quantize/calibrate/Effort.h"
 #include "quantize/condition/Condition.h"
+#include "quantize/condition/Rotation.h"
 #include "quantize/measure/Warnings.h"
 #include "quantize/weights/DynamicRange.h"
 #include "support/Names.h"
@@ -67,7 +68,9 @@ public:
     if (hasIntegerActivations(mode) && options.maxError != kInfinity)
       refuseIdleInputs(program, calibration);
     findChoices();
-    if (balanceInputs(choices.layers(), calibration))
+    Layers dynamic = choices.layers();
+    llvm::erase_if(dynamic, [&](mlir::Operation *op) { return !calibration.dynamic.contains(op); });
+    if (balanceInputs(dynamic, calibration, /*onlyToRotate=*/false))
       eraseDeadOps(program);
     if (!toMatch.empty())
       findBiasShifts(samples, toMatch);
@@ -93,11 +96,25 @@ private:
       eraseDeadOps(program);
       calibration = Calibration();
     }
+    if (mode == Mode::Dynamic || mode == Mode::Weights4)
+      rotateInputs(samples, few);
     Expected none;
     if (mode != Mode::Float16)
       calibration = calibrate(program, samples, range(samples.size()),
                               hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products,
                               unconditioned ? none : expected, toMatch);
+  }
+
+  /// Weights are fitted to the products of their inputs, so those must be rotated before.
+  void rotateInputs(Samples &samples, IntsRef few) {
+    Layers layers = scheme.findLayers(program, calibration);
+    if (llvm::none_of(layers, [](mlir::Operation *op) {
+          return isa<DenseOp>(op) && mayRotate(Val(op->getOperand(1)).shape().back());
+        }))
+      return;
+    Calibration first = calibrate(program, samples, few, Detail::Inputs, expected);
+    if (balanceInputs(layers, first, /*onlyToRotate=*/true))
+      eraseDeadOps(program);
   }
 
   void findBiasShifts(Samples &samples, IntsRef some) {

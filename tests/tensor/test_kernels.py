@@ -156,3 +156,29 @@ def test_wide_kernels_share_no_code_with_the_rest_of_the_program():
     shared = [line for line in listing.splitlines() if line.split()[1] in "TW"]
     assert shared
     assert [line for line in shared if "WideEigen" not in line and "terminate" not in line] == []
+
+
+def test_transposed_convolutions_add_each_tap_to_its_place(tmp_path):
+    p, rng, want = Program(), np.random.default_rng(0), []
+    for _ in range(60):
+        size, extent, stride, dilation = rng.integers(1, [[6], [5], [5], [4]], (4, 2))
+        groups, depth = rng.integers(1, 4, 2)
+        low, high = rng.integers(-2, 3, (2, 2))
+        whole = (size - 1) * stride + (extent - 1) * dilation + 1
+        if min(whole - low - high) < 1:
+            continue
+        x, bias = floats(2, *size, groups * depth), floats(groups * 2)
+        taps = floats(groups * 2, *extent, depth)
+        y = np.zeros((2, *whole + 4, groups * 2))
+        for place, tap in itertools.product(np.ndindex(*size), np.ndindex(*extent)):
+            pixel = x[:, *place].reshape(2, groups, depth)
+            part = np.einsum("bgi,goi->bgo", pixel, taps[:, *tap].reshape(groups, 2, depth))
+            y[:, *(place * stride + tap * dilation + 2)] += part.reshape(2, -1)
+        want.append(y[:, *map(slice, low + 2, whole + 2 - high)] + bias)
+        window = {"strides": stride, "dilations": dilation, "low": low, "high": high}
+        window = {name: values.tolist() for name, values in window.items()}
+        operands = p.input(x), p.constant(taps), p.constant(bias)
+        p.output(p.op("conv_transpose", *operands, groups=groups, **window))
+    got = targets.load(p.save(tmp_path), "run", tmp_path)(p.inputs)
+    for index, y in enumerate(want):
+        assert_close(got[f"result{index}"], y.astype("float32"))

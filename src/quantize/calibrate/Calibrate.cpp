@@ -5,6 +5,7 @@
 #include "quantize/calibrate/Progress.h"
 #include "quantize/calibrate/Runner.h"
 #include "quantize/condition/Condition.h"
+#include "quantize/condition/Rotation.h"
 #include "quantize/weights/Channels.h"
 #include "tensor/kernels/Loops.h"
 #include "llvm/ADT/SetVector.h"
@@ -116,6 +117,8 @@ void record(mlir::Value value, const Tensor &tensor, Detail detail, Calibration 
       seen.count(values);
     if (detail == Detail::Products && feedsDense(x))
       seen.moments.add(values, channels);
+    else if (detail != Detail::Values && feedsDense(x) && mayRotate(channels))
+      seen.keepExamples(values, channels);
   }
 }
 

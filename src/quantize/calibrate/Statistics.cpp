@@ -14,7 +14,7 @@ constexpr int kDroppedBits = 18, kBinsPerSign = 96 << 5, kFirstBin = (127 - 48) 
 /// Zeros go to bins of their own, in turn, so that a run of them does not wait on one counter.
 constexpr int kZeroBins = 8, kBins = 2 * kBinsPerSign + kZeroBins;
 constexpr int kChunk = 1024;
-constexpr size_t kFewValues = 1024;
+constexpr size_t kFewValues = 1024, kExamples = 32;
 constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
 
 float middleOf(int bin) {
@@ -174,6 +174,13 @@ void Statistics::addSomeChannels(ArrayRef<float> values, int64_t channels) {
   addChannels(picked, channels);
 }
 
+void Statistics::keepExamples(ArrayRef<float> values, int64_t channels) {
+  constexpr size_t kEach = 8;
+  size_t count = values.size() / channels, taken = std::min(count, kEach);
+  for (size_t i = 0; i < taken && examples.size() < kExamples * channels; ++i)
+    llvm::append_range(examples, values.slice(i * count / taken * channels, channels));
+}
+
 void Statistics::count(ArrayRef<float> values) {
   // Samples and loops give many short tensors, which are cheaper to count together.
   if (uncounted.size() + values.size() <= kFewValues)
@@ -257,6 +264,9 @@ std::vector<Statistics::Bin> Statistics::allBins() const {
 void Statistics::merge(const Statistics &later) {
   if (later.runs > 0)
     resize(std::ssize(later.sums));
+  llvm::append_range(examples, ArrayRef(later.examples)
+                                   .take_front(kExamples * sums.size() -
+                                               std::min(examples.size(), kExamples * sums.size())));
   moments.merge(later.moments);
   addBins(later.bins);
   count(later.uncounted);

@@ -23,6 +23,8 @@ public:
   void addChannels(ArrayRef<float> values, int64_t channels);
   /// The same for a sample of the runs of a large tensor, which is enough for the `means`.
   void addSomeChannels(ArrayRef<float> values, int64_t channels);
+  /// Adds a few of the runs to the `examples`, until there are enough.
+  void keepExamples(ArrayRef<float> values, int64_t channels);
   /// The `masses`, of values whose range is added too.
   void count(ArrayRef<float> values);
   /// The range and the `masses`. Of a large tensor, it counts the outermost values and a sample of
@@ -47,6 +49,8 @@ public:
   float low = std::numeric_limits<float>::infinity(), high = -low;
   /// How many values each channel had, if they were told apart.
   int64_t runs = 0;
+  /// Whole runs, each after the other.
+  std::vector<float> examples;
   /// Empty unless a dense layer reads the tensor, and its weights are to be fitted.
   Moments moments;
 

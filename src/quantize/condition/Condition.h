@@ -18,9 +18,10 @@ std::optional<float> maskLevelOf(mlir::Operation *softmax);
 /// Keeps such rows even in a program that has been quantized.
 void levelMaskedScores(mlir::Operation *root);
 
-/// Evens out the channels that the dynamic ones among `layers` read, as Balance.h has it, and
-/// records the means of what they read then. Returns whether there are such.
-bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration);
+/// Evens out the channels that these dynamic `layers` read, as Balance.h and Rotation.h have it,
+/// and records the means of what they read then. If it is `onlyToRotate`, it leaves the inputs
+/// alone that gain nothing by that. Returns whether there are such layers.
+bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration, bool onlyToRotate);
 
 /// Scales up the weak output channels of layers, and scales down the weights that read them. If it
 /// `mayClip`, it does so across ReLU6, which then cuts such a channel above all that the samples
