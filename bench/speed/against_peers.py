@@ -66,29 +66,36 @@ def latency(session: Session) -> Table:
     return table
 
 
+def _run_seconds(session: Session, name: str, samples: int, cores: list[int]) -> float:
+    model, file = session.model(name), session.ours(name).file
+    inputs, outputs = file.with_name(f"inputs-{samples}"), file.with_name("outputs.npz")
+    inputs.mkdir(exist_ok=True)
+    for index in range(samples):
+        np.save(inputs / f"{index}.npy", model.x)
+    pinned = "taskset", "--cpu-list", ",".join(map(str, cores)), session.lathe
+    cost = measure.median_cost(RUNS, outputs, *pinned, "run", file, "--inputs", inputs, "-o")
+    measure.require_close(next(iter(np.load(outputs).values()))[-1:], model.y, "lathe run")
+    return cost.seconds
+
+
 def interpreter(session: Session) -> Table:
     """Both run the file that lathe wrote. `lathe run` uses all the cores that it is given."""
     table = Table(
-        ["Model", "Threads", "`lathe run`, ms", "LiteRT's first call, ms", "Ratio"]
-        + ["LiteRT's later calls, ms", "Ratio"]
+        ["Model", "Threads", "First call, ms: lathe / LiteRT", "Ratio", "Later calls, ms", "Ratio"]
     )
     cores = sorted(os.sched_getaffinity(0))
     for name in [n for n in ("resnet50", "bert_base") if n in session.names] or session.names:
         model, file = session.model(name), session.ours(name).file
-        inputs, outputs = file.with_name("inputs.npz"), file.with_name("outputs.npz")
-        np.savez(inputs, x=model.x)
         for threads in (1, 2)[: len(cores)]:
-            pinned = "taskset", "--cpu-list", ",".join(map(str, cores[:threads])), session.lathe
-            own = measure.median_cost(RUNS, outputs, *pinned, "run", file, "--inputs", inputs, "-o")
-            measure.require_close(next(iter(np.load(outputs).values())), model.y, "lathe run")
+            one, two, many = (_run_seconds(session, name, n, cores[:threads]) for n in (1, 2, 12))
             firsts = []
             for _ in range(3):
                 start = time.perf_counter()
                 run = measure.litert(file, model.x, threads)
                 run()
                 firsts.append(time.perf_counter() - start)
-            cells = [rounded(own.seconds * 1e3)]
-            for seconds in sorted(firsts)[1], *measure.in_turns([run], 1):
-                cells += [rounded(seconds * 1e3), times(own.seconds / seconds)]
+            [later], cells = measure.in_turns([run], 1), []
+            for ours, theirs in (one, sorted(firsts)[1]), ((many - two) / 10, later):
+                cells += [f"{rounded(ours * 1e3)} / {rounded(theirs * 1e3)}", times(ours / theirs)]
             table.add(name, str(threads), *cells)
     return table

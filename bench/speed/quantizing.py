@@ -1,6 +1,5 @@
 """The parts that measure --quantize int8: beside TensorFlow, with a budget, and of many ops."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def int8(session: Session) -> Table:
         model = session.model(name)
         samples = save_samples(model.x, model.path.with_name("samples.npy"))
         theirs, signature = map(samples.with_name, ("TensorFlow-int8.tflite", "signature.json"))
-        command = sys.executable, HERE / "peer_convert.py", "tensorflow-cpu", model.path, signature
+        command = session.peer_python, HERE / "peer_convert.py", "tensorflow-cpu", model.path, signature
         try:
             other = measure.median_cost(1, theirs, *command, samples)
             peer_decibels = _decibels(theirs, model)

@@ -78,7 +78,7 @@ class Session:
             file, signature = (
                 model.path.with_name(f) for f in (f"{peer}.tflite", "signature.json")
             )
-            command = self._python, HERE / "peer_convert.py", package, model.path, signature
+            command = self.peer_python, HERE / "peer_convert.py", package, model.path, signature
             print(f"converting {name} with {peer}", flush=True)
             try:
                 cost = measure.median_cost(1, file, *command)
@@ -102,7 +102,7 @@ class Session:
         return python
 
     @functools.cached_property
-    def _python(self) -> Path:
+    def peer_python(self) -> Path:
         """That of the official converters, which are read into the cache."""
         python = self.environment("peers", sys.executable, list(PEERS))
         for module in "tensorflow", "litert_converter.converter_api_ext":
