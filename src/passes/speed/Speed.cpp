@@ -28,12 +28,13 @@ static std::unique_ptr<mlir::Pass> createPushSlicesPass() {
 
 /// Weights are divided while they are views, and norms fold before a slice or a mean comes between
 /// them and their layers.
-void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat, bool reordersAnyway) {
+void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat, bool reordersAnyway,
+                    const RulePass *norms) {
   passes.addPass(kSplit.create());
   passes.addPass(kOrient.create());
   if (staysFloat) {
     passes.addPass(kBranches.create());
-    passes.addPass(kNorms.create());
+    passes.addPass((norms ? *norms : kNorms).create());
     passes.addPass(kFactors.create());
   }
   if (staysFloat || reordersAnyway)

@@ -6,10 +6,13 @@
 
 namespace lathe {
 
+struct RulePass;
+
 /// Adds the passes below, which follow the optimizer. Unless the model `staysFloat`, it leaves out
 /// those that would widen the range of a tensor or of weights, of which `reorderLayers` costs
-/// least.
-void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat, bool reordersAnyway = false);
+/// least. A target may have its own pass for `norms`.
+void buildWorkSaver(mlir::OpPassManager &passes, bool staysFloat, bool reordersAnyway = false,
+                    const RulePass *norms = nullptr);
 void registerSpeedPasses();
 
 /// Makes a layer of each part of a dense layer that is read in parts, as a fused Q, K and V is.

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from harness import jax_models, onnx_runtime, tf_models
 from harness.quantized import conv, weights
 from harness.values import floats
@@ -56,6 +57,44 @@ def test_odd_resizes_and_paddings_keep_the_channels_first(tmp_path):
         return conv(x, weights(2, 2, 4, 5), padding=[(0, 3), (1, 0)])
 
     assert from_jax(tmp_path, network, floats(1, 6, 5, 3))["Transpose"] == 2
+
+
+def kernels_of(folder):
+    return onnx_runtime.kernels(folder / "converted.onnx")
+
+
+@pytest.mark.parametrize("shape", [[1, 6, 7, 16], [None, None, None, 16]])
+def test_a_norm_before_its_relu_keeps_the_channels_in_blocks(tmp_path, shape):
+    def network(x):
+        x = tf.concat([tf.nn.conv2d(x, weights(n, n, 16, 16), 1, "SAME") for n in (1, 3)], -1)
+        x = tf.nn.relu(x * floats(32) + floats(32, seed=1))
+        return tf.nn.conv2d(x, weights(1, 1, 32, 16), 1, "SAME")
+
+    tf_models.check(tmp_path, network, floats(1, 6, 7, 16), on=["onnx"], shapes={"a": shape})
+    assert onnx_runtime.operators(tmp_path / "converted.onnx")["BatchNormalization"] == 1
+    kernels = kernels_of(tmp_path)
+    assert not kernels.keys() & {"Max", "Min", "Mul", "Add"} and kernels["ReorderOutput"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "operator"),
+    [(np.s_[::2], "AveragePool"), (np.s_[1::2], "Slice"), (np.s_[:4:2], "Slice")],
+)
+def test_every_nth_pixel_is_taken_by_a_pool(tmp_path, rows, operator):
+    def network(x):
+        x = conv(x, weights(3, 3, 16, 16))
+        pixels = jax.lax.slice(x, (0, rows.start or 0, 0, 0), (1, rows.stop or 7, 8, 16), (1, 2, 3, 1))
+        return conv(jnp.tanh(pixels), weights(3, 3, 16, 16)), x
+
+    ops = from_jax(tmp_path, network, floats(1, 7, 8, 16))
+    assert ops.keys() & {"AveragePool", "Slice"} == {operator}
+
+
+def test_a_residual_sum_is_not_merged_with_its_norm(tmp_path):
+    x = tokens = keras.Input((30, 16))
+    model = keras.Model(tokens, layers.LayerNormalization()(x + layers.Dense(16, "tanh")(x)))
+    assert from_keras(tmp_path, model, floats(2, 30, 16))["Sum"] == 1
+    assert kernels_of(tmp_path)["LayerNormalization"] == 1
 
 
 def test_norms_take_their_scales_and_shifts(tmp_path):

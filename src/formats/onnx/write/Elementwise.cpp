@@ -235,8 +235,38 @@ Verdict judgeBinary(BinaryOp op, Facts &facts) {
              : Verdict::legal();
 }
 
+/// A scale and a shift for each channel, on the way to a convolution.
+bool writeBatchNorm(Writer &w, BinaryOp op) {
+  Val x = op.getLhs(), y = op.getResult();
+  Tensor scale = Val(op.getRhs()).constant();
+  if (!computes(op, Binary::Mul) || !scale || x.dtype() != F32 || x.rank() != 4 ||
+      x.dims() != y.dims() || scale.rank() < 3 || scale.size() != x.shape()[1] ||
+      scale.dim(scale.rank() - 3) != scale.size() || !reaches(y, llvm::IsaPred<ConvOp>))
+    return false;
+  Tensor shift = takeFactor(w, y, Binary::Add, 1);
+  if (!shift)
+    return false;
+  auto all = [&](double value) {
+    return w.constant(Tensor::scalar(F32, value).broadcast(shift.shape()));
+  };
+  Ids inputs = {w[x], w.constant(scale.reshape(shift.shape())), w.constant(shift), all(0), all(1)};
+  w.place(y, w.node("BatchNormalization", inputs, {{"epsilon", 0.0F}}));
+  return true;
+}
+
+/// The runtime would merge such an Add with its norm, into a kernel that is slower than the two.
+bool isSkipBeforeNorm(BinaryOp op) {
+  Val y = op.getResult();
+  return computes(op, Binary::Add) && y.dtype() == F32 && y.rank() == 3 && y.hasOneUse() &&
+         isa<NormOp>(*y.user_begin());
+}
+
 void writeBinary(Writer &w, BinaryOp op) {
   Binary function = op.getFunction();
+  if (writeBatchNorm(w, op))
+    return;
+  if (isSkipBeforeNorm(op))
+    return w.emit(op, "Sum", w.all(op->getOperands()));
   if (std::optional<double> slope =
           function == Binary::Prelu ? Val(op.getRhs()).splat() : std::nullopt)
     return w.emit(op, "LeakyRelu", w[op.getLhs()], {{"alpha", static_cast<float>(*slope)}});

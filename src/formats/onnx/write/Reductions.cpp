@@ -90,24 +90,6 @@ Verdict judgeNorm(NormOp op, Facts &facts) {
   return isThere ? Verdict::legal() : Verdict::decompose();
 }
 
-/// If all that reads `y` is `function` with a constant for each place along `axes`, gives that, and
-/// moves `y` on to the result.
-Tensor takeFactor(Writer &w, Val &y, Binary function, IntsRef axes) {
-  mlir::Operation *reader = y.hasOneUse() ? *y.user_begin() : nullptr;
-  if (!computes(reader, function) || reader->getBlock() != y.getParentBlock())
-    return {};
-  Tensor values = Val(reader->getOperand(reader->getOperand(0) == y)).constant();
-  Ints shape(y.rank(), 1);
-  for (int64_t axis : axes)
-    shape[axis] = y.shape()[axis];
-  if (!values || values.rank() > y.rank() ||
-      join(Ints(y.rank() - values.rank(), 1), values.shape()) != shape)
-    return {};
-  w.absorb(reader);
-  y = reader->getResult(0);
-  return values.reshape(pick(shape, axes));
-}
-
 void writeNorm(Writer &w, NormOp op) {
   Val x = op.getInput(), y = op.getResult();
   IntsRef axes = op.getAxes();
@@ -126,6 +108,22 @@ void writeNorm(Writer &w, NormOp op) {
 }
 
 } // namespace
+
+Tensor takeFactor(Writer &w, Val &y, Binary function, IntsRef axes) {
+  mlir::Operation *reader = y.hasOneUse() ? *y.user_begin() : nullptr;
+  if (!computes(reader, function) || reader->getBlock() != y.getParentBlock())
+    return {};
+  Tensor values = Val(reader->getOperand(reader->getOperand(0) == y)).constant();
+  Ints shape(y.rank(), 1);
+  for (int64_t axis : axes)
+    shape[axis] = y.shape()[axis];
+  if (!values || values.rank() > y.rank() ||
+      join(Ints(y.rank() - values.rank(), 1), values.shape()) != shape)
+    return {};
+  w.absorb(reader);
+  y = reader->getResult(0);
+  return values.reshape(pick(shape, axes));
+}
 
 void addReductions(Routes &routes) {
   routes.add(writeReduce, {}, judgeReduce);

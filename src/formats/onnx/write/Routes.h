@@ -82,6 +82,10 @@ SmallVector<mlir::Operation *> readersOf(Val x);
 /// The tensor of which `x` is a reshape or a transpose.
 Val beforeViews(Val x);
 
+/// If all that reads `y` is `function` with a constant for each place along `axes`, gives that, and
+/// moves `y` on to the result.
+Tensor takeFactor(Writer &w, Val &y, Binary function, IntsRef axes);
+
 /// Whether ONNX has an operator for a composite op.
 bool hasOperator(mlir::Operation *op, int64_t opset);
 

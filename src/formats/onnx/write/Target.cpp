@@ -1,6 +1,7 @@
 #include "formats/onnx/write/Target.h"
 
 #include "formats/onnx/read/Read.h"
+#include "formats/onnx/write/ChannelBlocks.h"
 #include "formats/onnx/write/File.h"
 #include "formats/onnx/write/Levels.h"
 #include "formats/onnx/write/Ports.h"
@@ -12,7 +13,6 @@
 #include "passes/layout/AssignLayouts.h"
 #include "passes/legalize/types/SplitComplex.h"
 #include "passes/raise/Layers.h"
-#include "passes/speed/Speed.h"
 #include "quantize/Options.h"
 #include "quantize/activations/Grid.h"
 #include "support/Counts.h"
@@ -101,7 +101,7 @@ public:
     passes.addPass(createRaiseLayersPass([this](mlir::Operation *op) { return keepsWhole(op); }));
     if (contains<WhileOp, UpdateSliceOp>(program))
       buildOptimizerForSequences(passes, /*keepsFileSmall=*/true);
-    buildWorkSaver(passes, staysFloat());
+    buildWorkSaverForBlocks(passes, staysFloat());
   }
 
   std::optional<quant::Outcome> quantize(mlir::ModuleOp program,
