@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 import tensorflow as tf
 from harness import jax_models, ncnn, targets
@@ -115,6 +116,45 @@ def test_attention_with_its_projections_is_one_layer(tmp_path, is_crossed):
 
     written = jax_layers(tmp_path, model, floats(1, 200, 48), *[floats(1, 33, 20)] * is_crossed)
     assert written == ["MultiHeadAttention"]
+
+
+CAUSAL = np.tri(40, dtype=bool)
+MASKS = {
+    "kept": (lambda s: jnp.where(CAUSAL, s, -jnp.inf), True),
+    "hidden": (lambda s: jnp.where(~CAUSAL, -1e9, s), True),
+    "added": (lambda s: s + np.where(CAUSAL, 0, np.finfo("float32").min).astype("float32"), True),
+    "bias for each head": (lambda s: s + floats(3, 40, 40), True),
+    "query without keys": (lambda s: jnp.where(np.tri(40, k=-1, dtype=bool), s, -1e9), False),
+    "fill that counts": (lambda s: jnp.where(CAUSAL, s, -1.0), False),
+    "bias for each key": (lambda s: s + floats(40), False),
+}
+
+
+@pytest.mark.parametrize("name", MASKS)
+def test_attention_takes_a_constant_mask(tmp_path, name):
+    mask, is_one_layer = MASKS[name]
+
+    def model(ids):
+        x = jnp.asarray(floats(50, 48)).at[ids].get(mode="clip")
+        q, k, v = (
+            (x @ weight(48, 48, seed=seed)).reshape(1, 40, 3, 16).transpose(0, 2, 1, 3)
+            for seed in range(3)
+        )
+        mixed = jax.nn.softmax(mask(q @ k.mT / 4)) @ v
+        return mixed.transpose(0, 2, 1, 3).reshape(x.shape) @ weight(48, 48, seed=3)
+
+    written = jax_layers(tmp_path, model, np.arange(40, dtype="int32")[None])
+    assert ("MultiHeadAttention" in written) == is_one_layer == ("Softmax" not in written)
+
+
+@pytest.mark.parametrize("activation", [tf.nn.gelu, tf.nn.relu])
+@pytest.mark.parametrize("height", [5, None])
+def test_an_activation_between_products_stays_on_their_rows(tmp_path, activation, height):
+    def model(x):
+        return activation(x @ weight(8, 32)) @ weight(32, 8)
+
+    file = check(tmp_path, model, floats(1, 5, 6, 8), shapes={"a": [1, height, 6, 8]})
+    assert ncnn.layers(file).count("Reshape") == ncnn.layers(file).count("Gemm") == 2
 
 
 def test_attention_whose_heads_are_interleaved_is_not_that_layer(tmp_path):

@@ -132,7 +132,10 @@ Val gemm(const Node &node) {
 }
 
 Val multiHeadAttention(const Node &node) {
-  node.forbid({5, 7, kInt8Matrix});
+  node.forbid({7, kInt8Matrix});
+  bool isMasked = node.integer(5);
+  LATHE_REQUIRE(node.inputs.size() > isMasked, "it has no queries");
+  size_t last = node.inputs.size() - 1 - isMasked;
   int64_t width = node.count(0), heads = node.count(1, 1);
   LATHE_REQUIRE(node.count(2) == width * width, "only queries as wide as its heads are read");
   auto projected = [&](Val x, int id) {
@@ -142,12 +145,13 @@ Val multiHeadAttention(const Node &node) {
   // An input that is left out is the one before it.
   Vals parts;
   for (int id : {0, 3, 4}) {
-    Val x = node[node.inputs.size() > parts.size() ? parts.size() : node.inputs.size() - 1];
+    Val x = node[std::min(parts.size(), last)];
     LATHE_REQUIRE(x.rank() == 2, "its inputs must have 2 axes");
     parts.push_back(moveAxis(reshape(projected(x, id), {x.size(0), heads, width / heads}), 1, 0));
   }
   double scale = node.number(6, std::sqrt(static_cast<double>(heads) / static_cast<double>(width)));
-  Val mixed = matmul(softmax(matmul(parts[0], parts[1], false, true) * scale, -1), parts[2]);
+  Val scores = matmul(parts[0], parts[1], false, true) * scale;
+  Val mixed = matmul(softmax(isMasked ? scores + node[last + 1] : scores, -1), parts[2]);
   return projected(reshape(moveAxis(mixed, 0, 1), node[0].sizes()), 0);
 }
 

@@ -2,6 +2,8 @@
 #include "formats/ncnn/write/Attention.h"
 
 #include "formats/ncnn/write/Precision.h"
+#include "formats/ncnn/write/Term.h"
+#include "ir/analysis/Match.h"
 #include "ir/rewrite/Fold.h"
 
 namespace lathe::ncnn {
@@ -60,6 +62,49 @@ DenseOp projectionIn(Val x, bool isSwapped, int64_t heads, int64_t width) {
 /// The layout that has the rows of `x` in order, and then its features.
 Ints byRows(Val x) { return including(x, solidAxes(x), x.rank() - 1); }
 
+/// A constant for each query and key, and perhaps each head, that is added to the scores, or that
+/// says which of them take part.
+struct Mask {
+  explicit Mask(Val masked) : scores(masked) {
+    // A score that is put so low takes no part.
+    constexpr double kNegligible = -1e9;
+    if (auto sum = behindBatch<BinaryOp>(masked); computes(sum, Binary::Add)) {
+      scores = sum.getLhs(), values = sum.getRhs();
+    } else if (auto choice = behindBatch<SelectOp>(masked)) {
+      hides = Val(choice.getWhenTrue()).splat().has_value();
+      if (Val(choice->getOperand(hides ? 1 : 2)).splat().value_or(0) <= kNegligible)
+        scores = choice->getOperand(hides ? 2 : 1), values = choice.getCondition();
+    }
+  }
+
+  /// Each query must keep a key whose score float16 still holds.
+  bool fits(int64_t heads) const {
+    constexpr double kLargestShift = 256;
+    if (!values.constant() || values.rank() < 2 ||
+        values.shape().take_back(2) != scores.shape().take_back(2) ||
+        (elementCount(values.shape().drop_back(2)) != 1 &&
+         (elementCount(values.shape().drop_back(2)) != heads || values.dim(-3) != heads)))
+      return false;
+    Val shifts =
+        values.dtype() != DType::Bool ? values : select(hides ? ~values : values, 0.0, -kInfinity);
+    Tensor peaks = constantValue(reduce(Combiner::Max, shifts, -1));
+    return peaks && llvm::all_of(peaks.toVector<double>(),
+                                 [](double peak) { return std::abs(peak) <= kLargestShift; });
+  }
+
+  /// The flags are stored once for all layers.
+  Blob addend(Writer &writer) const {
+    int64_t rank = values.rank();
+    Term x{&writer,
+           writer.blob(values, including(values, solidAxes(values), {rank - 2, rank - 1}))};
+    return (values.dtype() != DType::Bool ? x : (hides ? x : !x) * -kLargestFloat).blob;
+  }
+
+  Val scores, values;
+  /// Whether a true flag takes its score out.
+  bool hides = false;
+};
+
 } // namespace
 
 bool writeAttention(DenseOp last, Writer &writer) {
@@ -68,7 +113,10 @@ bool writeAttention(DenseOp last, Writer &writer) {
   Moves back(last.getInput());
   auto mixed = privateOp<MatMulOp>(back.source);
   auto shares = mixed ? behindBatch<SoftmaxOp>(mixed.getLhs()) : nullptr;
-  auto scores = shares ? behindBatch<MatMulOp>(shares.getInput()) : nullptr;
+  if (!shares)
+    return false;
+  Mask mask(shares.getInput());
+  auto scores = behindBatch<MatMulOp>(mask.scores);
   if (!scores || !y.isStatic() || !Val(scores).isStatic() || back.source.rank() < 3 ||
       mixed.getTransposeLhs() || shares.getAxis() != Val(shares).rank() - 1 ||
       needsOf(shares).isFragile || isTestedForNan(shares.getResult()))
@@ -87,6 +135,8 @@ bool writeAttention(DenseOp last, Writer &writer) {
     return false;
 
   Emitter before(last);
+  if (mask.values && !mask.fits(heads))
+    return false;
   bool isSelf = llvm::all_equal({layers[0].getInput(), layers[1].getInput(), layers[2].getInput()});
   SmallVector<Blob> inputs;
   SmallVector<Weight> weights;
@@ -109,6 +159,10 @@ bool writeAttention(DenseOp last, Writer &writer) {
                    {2, width * width},
                    {3, featuresOf(layers[1])},
                    {4, featuresOf(layers[2])}};
+  if (mask.values) {
+    params[5] = 1;
+    inputs.push_back(mask.addend(writer));
+  }
   Blob rows = writer.add("MultiHeadAttention", inputs, params, weights);
   writer.net.layers.back().needs.multiplications = multiplications;
   writer.net.layers.back().needs.bends = true;

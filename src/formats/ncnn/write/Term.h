@@ -64,10 +64,18 @@ struct Terms {
   Terms(mlir::Operation *op, Writer &writer)
       : writer(writer), result(op->getResult(0)),
         layout(op->getNumOperands() == 1 ? writer.layoutOf(op->getOperand(0))
-                                         : writer.layoutFor(result, Vals(op->getOperands()))) {}
+                                         : writer.layoutFor(result, Vals(op->getOperands()))),
+        shape(blobShape(result.shape(), layout)) {
+    // An activation takes a Gemm's rows as they are, since the next Gemm wants them so too.
+    Val x = op->getOperand(0);
+    if (isa<UnaryOp, ClampOp>(op) && x.getDefiningOp<DenseOp>() && x.hasOneUse() &&
+        layout.size() > 2 && layout.back() == x.rank() - 1 && llvm::count(shape, kUnknown) <= 1)
+      rows = {x.isStatic() ? elementCount(x.shape().drop_back()) : kUnknown, shape.back()};
+  }
 
   Term of(Val x) const {
-    return {&writer, writer.blob(x, aligned(layout, result.rank(), x.rank()))};
+    return {&writer, rows.empty() ? writer.blob(x, aligned(layout, result.rank(), x.rank()))
+                                  : writer.blob(x, layout, rows)};
   }
   /// Flags for where none of `values` is NaN, unless that is everywhere.
   std::optional<Term> areNumbers(ArrayRef<Val> values) const {
@@ -88,11 +96,14 @@ struct Terms {
                   (writer.ranges.pastLayers(x).mayBeNan && !feedsOnlyLayers(result));
     return isSeen ? keepingNan(term, x) : term;
   }
-  void finish(Term term) const { writer.place(result, term.blob, layout); }
+  void finish(Term term) const {
+    writer.place(result, rows.empty() ? term.blob : writer.reshaped(term.blob, rows, shape),
+                 layout);
+  }
 
   Writer &writer;
   Val result;
-  Ints layout;
+  Ints layout, shape, rows;
 };
 
 } // namespace lathe::ncnn

@@ -46,8 +46,12 @@ void Writer::place(Val y, Blob blob, IntsRef layout) {
     return place(y, reshaped(blob, blobShape(y.shape(), layout), blobShape(y.shape(), solid)),
                  solid);
   if (!isPlaced(y) && !y.constant())
-    if (Magnitude magnitude = magnitudeOf(y, ranges); magnitude != Magnitude::Inherited)
+    if (Magnitude magnitude = magnitudeOf(y, ranges); magnitude != Magnitude::Inherited) {
       net.magnitudes.try_emplace(blob, magnitude);
+      // A later layer may read past the Reshape.
+      if (auto source = unreshaped.find(blob); source != unreshaped.end())
+        net.magnitudes.try_emplace(source->second.first, magnitude);
+    }
   places[y].push_back({blob, Ints(layout)});
 }
 
