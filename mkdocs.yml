@@ -85,4 +85,5 @@ nav:
       - measurements/language-models.md
       - measurements/microcontrollers.md
       - measurements/ncnn.md
+      - measurements/profiles.md
       - measurements/mesh.md

@@ -83,7 +83,9 @@ def test_a_norm_before_its_relu_keeps_the_channels_in_blocks(tmp_path, shape):
 def test_every_nth_pixel_is_taken_by_a_pool(tmp_path, rows, operator):
     def network(x):
         x = conv(x, weights(3, 3, 16, 16))
-        pixels = jax.lax.slice(x, (0, rows.start or 0, 0, 0), (1, rows.stop or 7, 8, 16), (1, 2, 3, 1))
+        pixels = jax.lax.slice(
+            x, (0, rows.start or 0, 0, 0), (1, rows.stop or 7, 8, 16), (1, 2, 3, 1)
+        )
         return conv(jnp.tanh(pixels), weights(3, 3, 16, 16)), x
 
     ops = from_jax(tmp_path, network, floats(1, 7, 8, 16))
