@@ -67,6 +67,8 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
       fuseHybrid(subgraph);
     if (&profile == &kLiteRt && program->hasAttr(kDynamicRange) && !roundsInputsOfBlocks(program))
       packWidenedBlocks(subgraph);
+    if (&profile == &kLiteRt)
+      fillWithSingleNumbers(subgraph);
     avoidOldFaults(subgraph);
     packBlocks(subgraph);
     revealKeptOperators(subgraph);

@@ -97,4 +97,22 @@ void fuseActivations(Subgraph &graph) {
   graph.prune();
 }
 
+void fillWithSingleNumbers(Subgraph &graph) {
+  for (Operator &op : std::exchange(graph.operators, {})) {
+    if (op.code == BROADCAST_TO && graph[op.inputs[0]].dtype != DType::U8 &&
+        llvm::all_equal(join(graph[op.inputs[0]].shape, Ints{1}))) {
+      Id id = op.inputs[0];
+      Slot number = graph[id];
+      bool isScalar = std::exchange(number.shape, {}).empty();
+      if (!isScalar && number.data)
+        id = graph.addConstant(number.data.reshape({}), number.name, number.quantization);
+      else if (!isScalar)
+        graph.addReshape(op.inputs[0], {}, id = graph.add(number), number.name);
+      op = {FILL, {op.inputs[1], id}, op.outputs};
+    }
+    graph.operators.push_back(std::move(op));
+  }
+  graph.dropUnusedSlots();
+}
+
 } // namespace lathe::tflite::writer

@@ -11,6 +11,10 @@ void foldWeightMoves(Subgraph &graph);
 /// Makes clamps the activations of the operators before them.
 void fuseActivations(Subgraph &graph);
 
+/// Makes a FILL of each BROADCAST_TO of one number, which takes over 40 times as long and, up to
+/// LiteRT 2.1, aborts if it makes an empty tensor of a constant.
+void fillWithSingleNumbers(Subgraph &graph);
+
 /// Makes an integer operator of each float one that stands between DEQUANTIZE and QUANTIZE.
 void fuseQuantized(Subgraph &graph, const Profile &profile);
 

@@ -55,7 +55,7 @@ bool mayComeOutEmpty(Val output, Function function) {
     return false;
   // These are sized as they run, even where the size is an input's.
   auto cut = output.getDefiningOp<SliceOp>();
-  if (llvm::isa_and_present<IfOp, WhileOp>(output.getDefiningOp()) ||
+  if (llvm::isa_and_present<BroadcastOp, IfOp, WhileOp>(output.getDefiningOp()) ||
       (cut && output.rank() > 0 && Val(cut.getInput()).dim(0) != output.dim(0)))
     return !output.isStatic();
   Dims given;

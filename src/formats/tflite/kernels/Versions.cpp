@@ -71,7 +71,7 @@ int byFeature(const Operator &op, const Subgraph &graph, const Slot &input, cons
 int32_t versionOf(const Operator &op, const Subgraph &graph) {
   if (op.inputs.empty() || op.outputs.empty())
     return op.version;
-  const Slot &input = graph[op.inputs[0]], &result = graph[op.outputs[0]];
+  const Slot &input = graph[op.inputs[op.code == FILL]], &result = graph[op.outputs[0]];
   return std::max({op.version, byType(op, input, result), byFeature(op, graph, input, result)});
 }
 

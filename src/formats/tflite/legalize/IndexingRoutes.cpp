@@ -50,16 +50,6 @@ Route routeReverse(ReverseOp op) {
   return Verdict::replace(y);
 }
 
-/// Up to LiteRT 2.1, BROADCAST_TO aborts if it makes an empty tensor of a constant.
-Route routeBroadcast(BroadcastOp op) {
-  Val x = op.getInput(), result = op.getResult();
-  if (result.isStatic() || !x.constant() || product(x.dims()) != 1 || x.dtype() == U8 ||
-      !kernelFor(op))
-    return std::nullopt;
-  return Verdict::replace(
-      builtin(Code::FILL, {op.getShape(), reshape(x, {})}, Spec(x.dtype(), result.dims())));
-}
-
 /// Combines the rows of `updates` into `count` rows. Those with a negative place are dropped.
 Val segments(Combiner combiner, Val updates, Val places, const Size &count) {
   Code code = combiner == Combiner::Sum    ? Code::UNSORTED_SEGMENT_SUM
@@ -165,7 +155,6 @@ Route routeIndexing(mlir::Operation *op) {
   if (auto lookup = dyn_cast<GatherNdOp>(op); lookup && Val(lookup.getIndices()).shape().back() < 1)
     return Verdict::decompose();
   return llvm::TypeSwitch<mlir::Operation *, Route>(op)
-      .Case([](BroadcastOp op) { return routeBroadcast(op); })
       .Case([](SliceOp op) { return routeSlice(op); })
       .Case([](ReverseOp op) { return routeReverse(op); })
       .Case([](ScatterOp op) { return routeScatter(op); })
