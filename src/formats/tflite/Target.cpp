@@ -59,7 +59,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
   Graph graph = translate(program, options);
   if (&profile == &kLiteRt)
     guardEarlyResults(graph);
-  for (Subgraph &subgraph : graph.subgraphs) {
+  for (auto [index, subgraph] : llvm::enumerate(graph.subgraphs)) {
     foldWeightMoves(subgraph);
     fuseActivations(subgraph);
     fuseQuantized(subgraph, profile);
@@ -74,7 +74,7 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
     revealKeptOperators(subgraph);
     // A TFLite source gets no operators that it did without.
     if (&profile == &kLiteRt && !isFromTflite(program))
-      avoidMisreadOperands(subgraph);
+      avoidMisreadOperands(subgraph, index >= graph.signatures.size());
     guardSharedBytes(subgraph);
   }
   device.rewrite(graph);

@@ -1,6 +1,7 @@
 """A file for the CPU is right on the GPU accelerator too, which takes what it can of it."""
 
 import jax
+import keras
 import numpy as np
 import pytest
 from ai_edge_litert.options import HardwareAccelerator
@@ -110,19 +111,42 @@ def test_updates_at_any_start(tmp_path, start):
     check(p, tmp_path, "--verify", old=old_runtimes.NAMES[1:])
 
 
+def check_jax(folder, function, *arguments):
+    model = jax.jit(function)
+    (source := folder / "model.mlir").write_text(model.lower(*arguments).as_text())
+    file, _ = targets.convert(source, "tflite", folder)
+    inputs = {f"arg{i}": np.asarray(x) for i, x in enumerate(arguments)}
+    check_file(file, inputs, {"result0": np.asarray(model(*arguments))})
+    return file
+
+
+@pytest.mark.parametrize("shape", [(20,), (20, 8), (2, 20, 8), (1, 20, 4, 8)])
+def test_a_loop_slices_at_a_computed_start(tmp_path, shape):
+    def model(x, count):
+        def window(i):
+            return jax.lax.dynamic_slice_in_dim(x, i, 3, shape.index(20))
+
+        return jax.lax.fori_loop(1, count, lambda i, h: jax.numpy.tanh(h + window(i)), window(0))
+
+    check_jax(tmp_path, model, floats(*shape), np.int32(9))
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("shape", [(200, 1, 32), (211, 1, 400), (300, 3)])
 def test_the_stack_of_a_scan_is_right_on_the_oldest_runtime_too(tmp_path, shape, reverse):
     xs, weights = floats(*shape), floats(shape[-1], shape[-1]) / shape[-1]
 
-    @jax.jit
     def model(xs):
         def step(h, x):
             return (jax.numpy.tanh(h @ weights + x),) * 2
 
         return jax.lax.scan(step, xs[0], xs, reverse=reverse)[1]
 
-    (source := tmp_path / "scan.mlir").write_text(model.lower(xs).as_text())
-    file, _ = targets.convert(source, "tflite", tmp_path)
-    assert "WHILE" in litert.operators(file)
-    check_file(file, {"arg0": xs}, {"result0": np.asarray(model(xs))})
+    assert "WHILE" in litert.operators(check_jax(tmp_path, model, xs))
+
+
+def test_a_keras_lstm_with_a_fixed_batch(tmp_path):
+    layers = [keras.Input((50, 16), name="x"), keras.layers.LSTM(32, return_sequences=True)]
+    (model := keras.Sequential(layers)).export(tmp_path / "model", verbose=False)
+    file, _ = targets.convert(tmp_path / "model", "tflite", tmp_path, "--input", "x=1x50x16")
+    check_file(file, {"x": (x := floats(1, 50, 16))}, {"output_0": np.asarray(model(x))})

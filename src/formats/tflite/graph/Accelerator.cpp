@@ -34,7 +34,7 @@ class Mender {
 public:
   explicit Mender(Subgraph &graph) : graph(graph) {}
 
-  void run() {
+  void run(bool isRegion) {
     for (Operator &op : std::exchange(graph.operators, {})) {
       if (op.code == DEQUANTIZE && graph[op.inputs[0]].data && graph[op.inputs[0]].dtype == F16)
         widened.insert(op.outputs[0]);
@@ -42,6 +42,8 @@ public:
         op.inputs[0] = withRankOf(op.inputs[0], op.outputs[0]);
       if (isBinary(op.code))
         mendBinary(op);
+      if (op.code == SLICE && isRegion)
+        declineComputedStarts(op);
       if (op.code == FULLY_CONNECTED && isVector(op.inputs[0]) && isVector(op.outputs[0]))
         addOnRow(std::move(op));
       else
@@ -89,6 +91,20 @@ private:
     op.outputs[0] = row;
     graph.operators.push_back(std::move(op));
     graph.addReshape(row, graph[result].shape, result, graph[result].name);
+  }
+
+  /// The accelerator takes any starts that have memory for constants, and a loop or a condition has
+  /// given them some before it looks. It declines int64 ones. A slice of unknown size needs no such
+  /// help: its starts are known by then, or the accelerator rejects the file.
+  void declineComputedStarts(Operator &op) {
+    Id starts = op.inputs[1];
+    const Slot &sizes = graph[op.inputs[2]];
+    if (graph[starts].data || !sizes.data ||
+        llvm::is_contained(graph[op.outputs[0]].shape, kUnknown))
+      return;
+    op.inputs[1] = graph.add({graph[starts].name, I64, graph[starts].shape});
+    op.inputs[2] = graph.addConstant(sizes.data.cast(I64), sizes.name);
+    graph.operators.push_back({CAST, {starts}, {op.inputs[1]}});
   }
 
   void mendBinary(Operator &op) {
@@ -145,6 +161,6 @@ bool isBinary(Code code) {
   return llvm::is_contained(kCodes, code);
 }
 
-void avoidMisreadOperands(Subgraph &graph) { Mender(graph).run(); }
+void avoidMisreadOperands(Subgraph &graph, bool isRegion) { Mender(graph).run(isRegion); }
 
 } // namespace lathe::tflite::writer

@@ -10,7 +10,7 @@ bool isBinary(Code code);
 
 /// Puts the operands that the accelerator would misread in a form that it reads rightly or leaves
 /// to the CPU. The accelerator sees [a], [a, b] and [a, b, c] with `a` as the batch, but pads the
-/// shape of many a constant at the front.
-void avoidMisreadOperands(Subgraph &graph);
+/// shape of many a constant at the front. `isRegion` says that an operator calls `graph`.
+void avoidMisreadOperands(Subgraph &graph, bool isRegion);
 
 } // namespace lathe::tflite::writer

@@ -1,6 +1,5 @@
 #include "formats/tflite/legalize/Updates.h"
 
-#include "formats/tflite/kernels/Kernels.h"
 #include "ir/build/Build.h"
 #include "ir/rewrite/Rewrite.h"
 #include "passes/legalize/Ranges.h"
@@ -43,14 +42,10 @@ bool followStack(WhileOp loop, unsigned slot, Vals &states) {
   return false;
 }
 
-/// BROADCAST_TO takes longer for each further axis, and FILL does not.
+/// A blank is made in its new shape, which spares a copy.
 Val withLeadingAxis(Val x) {
   auto blank = x.getDefiningOp<BroadcastOp>();
-  if (!blank || x.dtype() != DType::F32 || product(Val(blank.getInput()).dims()) != 1)
-    return expandAxes(x, {0});
-  return builtin(Code::FILL,
-                 {Sizes(join(Sizes{1}, x.sizes())).vector(), reshape(blank.getInput(), {})},
-                 Spec(x.dtype(), join(Dims{1}, x.dims())))[0];
+  return blank ? broadcast(blank.getInput(), join(Sizes{1}, x.sizes())) : expandAxes(x, {0});
 }
 
 void addLeadingAxis(ArrayRef<Val> states) {
