@@ -9,6 +9,7 @@
 #include "formats/tflite/graph/Accelerator.h"
 #include "formats/tflite/graph/Blocks.h"
 #include "formats/tflite/graph/Composites.h"
+#include "formats/tflite/graph/EarlySizes.h"
 #include "formats/tflite/graph/Forecast.h"
 #include "formats/tflite/graph/Fusions.h"
 #include "formats/tflite/graph/InPlace.h"
@@ -77,6 +78,8 @@ Graph assemble(mlir::ModuleOp program, const Options &options, const Device &dev
       avoidMisreadOperands(subgraph, index >= graph.signatures.size());
     guardSharedBytes(subgraph);
   }
+  if (&profile == &kLiteRt && !isFromTflite(program))
+    sizeSlicesEarly(graph);
   device.rewrite(graph);
   orderOperators(graph);
   profile.requireRuns(graph);

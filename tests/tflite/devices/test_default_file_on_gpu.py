@@ -145,8 +145,25 @@ def test_the_stack_of_a_scan_is_right_on_the_oldest_runtime_too(tmp_path, shape,
     assert "WHILE" in litert.operators(check_jax(tmp_path, model, xs))
 
 
-def test_a_keras_lstm_with_a_fixed_batch(tmp_path):
-    layers = [keras.Input((50, 16), name="x"), keras.layers.LSTM(32, return_sequences=True)]
+@pytest.mark.parametrize("layer", [keras.layers.LSTM, keras.layers.GRU])
+def test_a_keras_layer_for_any_batch(tmp_path, layer):
+    layers = [keras.Input((50, 16), name="x"), layer(32, return_sequences=True)]
     (model := keras.Sequential(layers)).export(tmp_path / "model", verbose=False)
-    file, _ = targets.convert(tmp_path / "model", "tflite", tmp_path, "--input", "x=1x50x16")
+    file, _ = targets.convert(tmp_path / "model", "tflite", tmp_path)
     check_file(file, {"x": (x := floats(1, 50, 16))}, {"output_0": np.asarray(model(x))})
+
+
+def test_slices_of_any_batch_beside_a_loop(tmp_path):
+    p = Program()
+    for shape in (1, 6), (1, 5, 6), (1, 4, 5, 6):
+        x, rest = p.input(floats(*shape), [0]), len(shape) - 1
+        p.output(p.op("slice", x, [0] + [1] * rest, [-1] + [3] * rest, strides=[1] * len(shape)))
+    bound = p.input(np.float32(9))
+    p.output(
+        p.loop(
+            [p.input(np.float32(1))],
+            lambda x: p.binary("less", x, bound, dtype="bool"),
+            lambda x: [p.binary("add", x, x)],
+        )
+    )
+    check(p, tmp_path)

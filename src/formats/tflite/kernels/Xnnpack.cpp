@@ -37,7 +37,9 @@ StringRef whyNotDelegated(const Subgraph &graph, const Operator &op, ArrayRef<in
     return "";
   if (op.code == READ_VARIABLE || op.code == ASSIGN_VARIABLE)
     return whyNotData(graph[op.code == READ_VARIABLE ? op.outputs[0] : op.inputs[1]], true);
-  const Builtin &row = builtinOf(op.code);
+  bool isPlainSlice = op.code == STRIDED_SLICE && !op.keptCode && graph[op.inputs[3]].data &&
+                      llvm::all_equal(join(graph[op.inputs[3]].data.toVector<int64_t>(), Ints{1}));
+  const Builtin &row = builtinOf(isPlainSlice ? SLICE : op.code);
   if (row.xnnpack == Xnnpack::Never)
     return "it has no such operator";
   bool needsStored = row.xnnpack == Xnnpack::Stored, allowsBytes = row.xnnpack != Xnnpack::Floats;
