@@ -70,7 +70,7 @@ public:
     findChoices();
     Layers dynamic = choices.layers();
     llvm::erase_if(dynamic, [&](mlir::Operation *op) { return !calibration.dynamic.contains(op); });
-    if (balanceInputs(dynamic, calibration, /*onlyToRotate=*/false))
+    if (balanceInputs(dynamic, calibration, mode))
       eraseDeadOps(program);
     if (!toMatch.empty())
       findBiasShifts(samples, toMatch);
@@ -98,11 +98,13 @@ private:
     }
     if (mode == Mode::Dynamic || mode == Mode::Weights4)
       rotateInputs(samples, few);
+    // What the trials go by must be exact, and conditioning has computed it.
     Expected none;
     if (mode != Mode::Float16)
-      calibration = calibrate(program, samples, range(samples.size()),
-                              hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products,
-                              unconditioned ? none : expected, toMatch);
+      calibration =
+          calibrate(program, samples, range(samples.size()),
+                    hasIntegerActivations(mode) ? Detail::Saturated : Detail::Products,
+                    unconditioned ? none : expected, toMatch, /*isRough=*/bool(unconditioned));
   }
 
   /// Weights are fitted to the products of their inputs, so those must be rotated before.
@@ -113,7 +115,7 @@ private:
         }))
       return;
     Calibration first = calibrate(program, samples, few, Detail::Inputs, expected);
-    if (balanceInputs(layers, first, /*onlyToRotate=*/true))
+    if (balanceInputs(layers, first, mode))
       eraseDeadOps(program);
   }
 

@@ -6,7 +6,7 @@
 namespace lathe {
 namespace {
 
-/// A piece stays in a core's own cache, unless its rows are long. Those are cut at the second size.
+/// A piece of the first size stays in a core's own cache. A row beyond the second is divided too.
 constexpr int64_t kPieceBytes = 512 << 10, kMostRowBytes = 4 << 20;
 /// A piece of a transposed tensor has this many rows, so that it reads whole cache lines.
 constexpr int64_t kLeastRows = 16;

@@ -7,7 +7,8 @@ import jax
 import numpy as np
 import pytest
 from harness import litert
-from harness.command import BINARY
+from harness.command import BINARY, within_bounds
+from harness.programs import Program
 from harness.quantized import INPUT, Model, conv, normal, weights
 
 
@@ -61,3 +62,30 @@ def test_a_layer_with_an_infinite_weight_stays_in_float(tmp_path, groups, tap):
     model = Model(tmp_path, clipped, (1, 14, 14, 16), positive)
     assert "CONV" in model.quantize("int8").partition("in float")[2]
     assert (litert.load(model.file)({INPUT: model.x})["y0"][..., 5] == 6).all()
+
+
+def test_a_root_of_a_sum_that_may_be_zero_has_a_range(tmp_path):
+    def sparse(*shape, seed=0):
+        x = abs(normal(*shape, seed=seed)) * (normal(*shape[:-1], 1, seed=seed) > 1.5)
+        return x * (np.arange(16) < 8)
+
+    # The negative weights meet only zeros.
+    kernel = abs(weights(3, 3, 16, 16)) * np.where(np.arange(16) < 8, 1, -1)[:, None]
+
+    def rooted(x):
+        return conv(jax.numpy.sqrt(conv(x, kernel.astype("float32"))), weights(3, 3, 16, 16))
+
+    model = Model(tmp_path, rooted, (1, 16, 16, 16), sparse)
+    assert "CONV" not in model.quantize("int8").partition("in float")[2]
+
+
+def test_a_layer_without_outputs_is_calibrated(tmp_path):
+    p = Program()
+    x = p.op("dense", p.input(normal(2, 64), unknown=[0]), p.constant(weights(64, 64)))
+    p.output([x, p.op("dense", x, p.constant(normal(0, 64)))])
+    np.savez(tmp_path / "samples.npz", arg0=normal(16, 64))
+    flags = "--quantize", "int8", "--calibration", tmp_path / "samples.npz"
+    assert (
+        within_bounds("convert", p.save(tmp_path), "-o", tmp_path / "m.tflite", *flags).returncode
+        == 0
+    )

@@ -58,9 +58,10 @@ def test_a_wandering_outlier_is_spread(tmp_path, mode, shape, unknown):
         assert relative_error(run(file, x, xnnpack=xnnpack), want) < 0.6 * unrotated_error(x, want)
 
 
-def test_four_bits_take_it_too(tmp_path):
-    file, x, want = convert(tmp_path, "weights4")
-    assert rotates(file) and relative_error(run(file, x), want) < 0.11
+def test_four_bits_take_it_for_outliers_among_the_weights(tmp_path):
+    matrix = MATRIX * np.where(abs(MATRIX) > 0.08, 3, 1).astype("float32")
+    file, x, want = convert(tmp_path, "weights4", matrix=matrix, draw=normal)
+    assert rotates(file) and relative_error(run(file, x), want) < 0.1
 
 
 def test_it_runs_on_onnx_runtime(tmp_path):
@@ -88,3 +89,20 @@ def test_even_inputs_cost_no_op(tmp_path):
 
 def test_a_column_of_zeros_stays_zero(tmp_path):
     assert not rotates(convert(tmp_path, "dynamic", matrix=MATRIX * (np.arange(WIDTH) != 7))[0])
+
+
+def test_sparse_inputs_round_well_as_they_are(tmp_path):
+    def sparse(*shape, seed=0):
+        return np.maximum(normal(*shape, seed=seed) - 2, 0)
+
+    assert not rotates(convert(tmp_path, "dynamic", draw=sparse)[0])
+
+
+def test_weights_that_fit_four_bits_stay_on_their_grid(tmp_path):
+    file, x, want = convert(tmp_path, "weights4", matrix=np.sign(MATRIX) / 16)
+    assert not rotates(file) and relative_error(run(file, x), want) < 0.03
+
+
+def test_the_number_of_channels_may_be_unknown(tmp_path):
+    file, x, want = convert(tmp_path, "dynamic", unknown=(2,))
+    assert rotates(file) and relative_error(run(file, x), want) < 0.015

@@ -7,6 +7,7 @@
 #include "quantize/condition/Condition.h"
 #include "quantize/condition/Rotation.h"
 #include "quantize/weights/Channels.h"
+#include "run/PackedLayer.h"
 #include "tensor/kernels/Loops.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -154,10 +155,13 @@ Rounding &Calibration::roundingOf(mlir::Operation *layer) const {
   if (isNew && layer->hasTrait<HasWeights>()) {
     Val weights = layer->getOperand(1);
     int64_t bytes = elementCount(weights.shape());
-    if (bytes >= kLeastFile && weights.hasOneUse() && (keptInFiles += bytes) <= kMostInFiles)
+    if (bytes >= kLeastFile && weights.hasOneUse() && keptInFiles + bytes <= kMostInFiles) {
       entry->second.keeps = Keeps::File;
-    else if ((keptInMemory += bytes) <= kMostInMemory)
+      keptInFiles += bytes;
+    } else if (keptInMemory + bytes <= kMostInMemory) {
       entry->second.keeps = Keeps::Memory;
+      keptInMemory += bytes;
+    }
   }
   return entry->second;
 }
@@ -178,7 +182,7 @@ Grid Calibration::gridFor(mlir::Value value, DType dtype, const Demands &demands
 }
 
 Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
-                      Expected &expected, IntsRef withMeans) {
+                      Expected &expected, IntsRef withMeans, bool isRough) {
   Calibration whole;
   for (int64_t index : hasState(program) ? IntsRef() : withMeans)
     whole.means.try_emplace(index);
@@ -186,7 +190,8 @@ Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices,
   bool isSerial = detail == Detail::Products;
   std::vector<Calibration> parts(coreCount());
   Progress progress("calibrating", std::ssize(indices));
-  Runner{samples, [&](int64_t index) { return samples.at(index); },
+  Runner{samples,
+         [&](int64_t index) { return samples.at(index); },
          [&](int64_t index, const Tensors &outputs) {
            if (expected.contains(index))
              expected[index] = outputs;
@@ -197,10 +202,17 @@ Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices,
            if (auto means = whole.means.find(run.index); means != whole.means.end())
              means->second.observe(value, tensor);
          },
-         isSerial, [&] { merge(whole, parts); },
-         // Ranges do not mind an error of millionths, but what the trials go by must be exact.
-         detail == Detail::Saturated && expected.empty()}
+         isSerial,
+         [&] { merge(whole, parts); },
+         isRough}
       .run(program, indices);
+  // A zero that has come out just below zero has no root.
+  auto hasRange = [](const auto &entry) { return entry.second.hasRange(); };
+  auto findRough = [](mlir::Operation *op) {
+    return hasRoughKernel(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  if (isRough && !llvm::all_of(whole.seen, hasRange) && program.walk(findRough).wasInterrupted())
+    return calibrate(program, samples, indices, detail, expected, withMeans);
   return whole;
 }
 

@@ -64,7 +64,8 @@ enum class Detail : uint8_t {
 /// Runs `program` on the samples at `indices`, and records each float32 value that is no constant.
 /// The entries that `expected` has for those samples get their outputs. Those of
 /// `withMeans` get their layers' means, unless the state that others leave would change them.
+/// If it `isRough`, the values may be off by millionths.
 Calibration calibrate(mlir::ModuleOp program, Samples &samples, IntsRef indices, Detail detail,
-                      Expected &expected, IntsRef withMeans = {});
+                      Expected &expected, IntsRef withMeans = {}, bool isRough = false);
 
 } // namespace lathe::quant

@@ -11,7 +11,7 @@ Means channelMeans(const Tensor &tensor) {
   Means sums(tensor.dim(-1));
   vectorized([values, channels = sums.size(), sum = sums.data()] {
     const float *run = values.begin();
-    for (; values.end() - run >= 4 * channels; run += 4 * channels)
+    for (; channels > 0 && values.end() - run >= 4 * channels; run += 4 * channels)
       for (size_t i = 0; i < channels; ++i)
         sum[i] += run[i] + run[channels + i] + (run[2 * channels + i] + run[3 * channels + i]);
     for (; run != values.end(); run += channels)

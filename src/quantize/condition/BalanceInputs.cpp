@@ -20,8 +20,10 @@ Tensor someRows(const Readers &readers) {
   int64_t width = 0;
   for (DenseOp layer : readers) {
     Tensor all = Val(layer.getWeights()).constant();
-    llvm::append_range(rows, all.slice(0, 0, std::min(kRows, all.dim(0))).toVector<float>());
+    int64_t count = std::min(kRows, all.dim(0));
     width = all.dim(1);
+    llvm::append_range(
+        rows, all.slice({0, 0}, {count, width}, {all.dim(0) / count, 1}).toVector<float>());
     all.evict();
   }
   return Tensor::of<float>(rows, {std::ssize(rows) / width, width});
@@ -42,7 +44,7 @@ Columns describeColumns(const Tensor &rows, ArrayRef<Statistics::Channel> channe
 }
 
 bool shouldRotate(const Readers &readers, const Tensor &rows, const Statistics &seen,
-                  const Balance &balance, const Tensor &offset) {
+                  const Balance &balance, const Tensor &offset, Mode mode) {
   if (seen.examples.empty())
     return false;
   Tensor gains = Tensor::of<float>(balance.gains);
@@ -54,23 +56,23 @@ bool shouldRotate(const Readers &readers, const Tensor &rows, const Statistics &
   for (DenseOp layer : readers)
     outputs += Val(layer.getWeights()).shape().front();
   return rotationPays(evaluateBinary(Binary::Div, inputs, gains),
-                      evaluateBinary(Binary::Mul, rows, gains), outputs);
+                      evaluateBinary(Binary::Mul, rows, gains), outputs, mode);
 }
 
-void balance(Val x, const Readers &readers, Calibration &calibration, bool onlyToRotate) {
+void balance(Val x, const Readers &readers, Calibration &calibration, Mode mode) {
   std::vector<Statistics::Channel> channels = calibration.of(x).channels();
   if (channels.empty())
     return;
   Tensor rows = someRows(readers);
-  Balance balance = chooseBalance(describeColumns(rows, channels), Mode::Dynamic);
+  Balance balance = chooseBalance(describeColumns(rows, channels), mode);
   std::vector<float> offsets, means;
   for (auto [channel, gain] : llvm::zip(channels, balance.gains)) {
     offsets.push_back(static_cast<float>(channel.mean));
     means.push_back(balance.subtractsMean ? 0 : offsets.back() / gain);
   }
   Tensor offset = Tensor::of<float>(offsets);
-  bool rotates = shouldRotate(readers, rows, calibration.of(x), balance, offset);
-  if (!rotates && (onlyToRotate || (!balance.subtractsMean && !balance.hasGains)))
+  bool rotates = shouldRotate(readers, rows, calibration.of(x), balance, offset, mode);
+  if (!rotates && (mode != Mode::Int8 || (!balance.subtractsMean && !balance.hasGains)))
     return;
   // With one reader left, the constants that make `x` may take the change.
   for (DenseOp layer : llvm::drop_begin(readers))
@@ -80,7 +82,7 @@ void balance(Val x, const Readers &readers, Calibration &calibration, bool onlyT
   Val balanced = shiftAndScale(x, balance.subtractsMean ? -constant(offset) : Val(),
                                balance.hasGains ? 1 / gains : Val());
   if (rotates) {
-    balanced = rotated(balanced);
+    balanced = rotated(balanced, offset.size());
     means = rotated(Tensor::of<float>(means)).dense().values<float>().vec();
   }
   for (DenseOp layer : readers) {
@@ -101,8 +103,7 @@ void balance(Val x, const Readers &readers, Calibration &calibration, bool onlyT
 
 } // namespace
 
-bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration,
-                   bool onlyToRotate) {
+bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration, Mode mode) {
   // A matrix that steps or a table share is stored once only if it stays as it is.
   llvm::DenseSet<mlir::Operation *> sharers = findSharers(layers);
   llvm::MapVector<std::pair<mlir::Value, mlir::Block *>, Readers> readers;
@@ -111,7 +112,7 @@ bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration,
         layer && !sharers.contains(op) && Val(layer.getWeights()).constant())
       readers[{op->getOperand(0), op->getBlock()}].push_back(layer);
   for (const auto &[place, own] : readers)
-    balance(place.first, own, calibration, onlyToRotate);
+    balance(place.first, own, calibration, mode);
   return !readers.empty();
 }
 

@@ -19,9 +19,9 @@ std::optional<float> maskLevelOf(mlir::Operation *softmax);
 void levelMaskedScores(mlir::Operation *root);
 
 /// Evens out the channels that these dynamic `layers` read, as Balance.h and Rotation.h have it,
-/// and records the means of what they read then. If it is `onlyToRotate`, it leaves the inputs
-/// alone that gain nothing by that. Returns whether there are such layers.
-bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration, bool onlyToRotate);
+/// and records the means of what they read then. In the modes that balance a layer as they fit its
+/// weights, it changes only the inputs that it rotates. Returns whether there are such layers.
+bool balanceInputs(ArrayRef<mlir::Operation *> layers, Calibration &calibration, Mode mode);
 
 /// Scales up the weak output channels of layers, and scales down the weights that read them. If it
 /// `mayClip`, it does so across ReLU6, which then cuts such a channel above all that the samples

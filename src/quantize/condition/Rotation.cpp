@@ -1,8 +1,10 @@
 #include "quantize/condition/Rotation.h"
 
 #include "ir/build/Build.h"
+#include "quantize/weights/FourBits.h"
 #include "tensor/kernels/MatrixProduct.h"
 #include "tensor/kernels/Reductions.h"
+#include "tensor/kernels/Vectorized.h"
 
 namespace lathe::quant {
 namespace {
@@ -19,40 +21,53 @@ Tensor mixing() {
   return matrix;
 }
 
-/// The mean squared step of the rows of `x`, over the mean square of their elements. A row of
-/// weights is rounded about zero, and one of inputs between its ends.
-double relativeNoise(const Tensor &x, bool areWeights) {
-  Tensor rows = x.dense();
-  double steps = 0, squares = 0;
-  for (ArrayRef<float> left = rows.values<float>(); !left.empty();
-       left = left.drop_front(x.dim(1))) {
-    auto [low, high] = endsOf(left.take_front(x.dim(1)));
-    double span =
-        areWeights ? 2 * std::max(-low, high) : std::max(high, 0.0F) - std::min(low, 0.0F);
-    steps += span * span;
+/// The relative squared error from rounding each run of `size` elements of `x`, to the step that
+/// `stepFor` gives for its ends.
+double roundingError(const Tensor &x, int64_t size, function_ref<float(float, float)> stepFor) {
+  Tensor all = x.dense();
+  double errors = 0, squares = 0;
+  for (ArrayRef<float> left = all.values<float>(); !left.empty(); left = left.drop_front(size)) {
+    auto [low, high] = endsOf(left.take_front(size));
+    float step = stepFor(std::min(low, 0.0F), std::max(high, 0.0F));
+    vectorized([&, run = left.take_front(step > 0 ? size : 0)] {
+#pragma clang fp reassociate(on)
+      double error = 0, square = 0;
+      for (float element : run) {
+        double lost = std::nearbyint(element / step) * step - element;
+        error += lost * lost;
+        square += double{element} * element;
+      }
+      errors += error, squares += square;
+    });
   }
-  for (double element : rows.values<float>())
-    squares += element * element;
-  return steps / squares;
+  return errors / squares;
 }
 
-/// Zeros may be there to keep an input from an output, or to make the file compress. Fewer
-/// than a column has are there by chance.
+double errorOf(const Tensor &inputs, const Tensor &weights, Mode mode) {
+  bool isInBlocks = mode == Mode::Weights4;
+  float levels = isInBlocks ? 7 : INT8_MAX;
+  return roundingError(inputs, inputs.dim(1),
+                       [](float low, float high) { return (high - low) / UINT8_MAX; }) +
+         roundingError(weights, isInBlocks ? kBlockSize : weights.dim(1),
+                       [=](float low, float high) { return std::max(-low, high) / levels; });
+}
+
+/// Zeros may be there to keep an input from an output, or to make the file compress.
 bool hasMeantZeros(const Tensor &weights) {
+  constexpr int64_t kByChance = 3;
   Tensor rows = weights.dense();
-  return llvm::count(rows.values<float>(), 0.0F) >= rows.dim(0);
+  return llvm::count(rows.values<float>(), 0.0F) > kByChance;
 }
 
 } // namespace
 
-bool rotationPays(const Tensor &inputs, const Tensor &weights, int64_t outputs) {
-  // The mix is as much work as so many more outputs. A tenth more must more than halve the error.
-  constexpr double kLeastGain = 1.25, kGainPerWork = 12;
+bool rotationPays(const Tensor &inputs, const Tensor &weights, int64_t outputs, Mode mode) {
+  // The mix is as much work as so many more outputs. The gains are of the squared error.
+  constexpr double kMostWork = 0.125, kLeastGain = 1.25, kGainPerWork = 12;
   double work = kRotatedGroup / static_cast<double>(outputs);
-  double plain = relativeNoise(inputs, false) + relativeNoise(weights, true);
-  double mixed = relativeNoise(rotated(inputs), false) + relativeNoise(rotated(weights), true);
-  return work <= 0.125 && plain > mixed * (kLeastGain + kGainPerWork * work) &&
-         !hasMeantZeros(weights);
+  return work <= kMostWork && !hasMeantZeros(weights) &&
+         errorOf(inputs, weights, mode) >
+             errorOf(rotated(inputs), rotated(weights), mode) * (kLeastGain + kGainPerWork * work);
 }
 
 Tensor rotated(const Tensor &x) {
@@ -62,9 +77,9 @@ Tensor rotated(const Tensor &x) {
   });
 }
 
-Val rotated(Val x) {
-  Sizes sizes = x.sizes();
-  Sizes groups = join(sizes.with(-1, x.shape().back() / kRotatedGroup), Sizes{kRotatedGroup});
+Val rotated(Val x, int64_t channels) {
+  Sizes sizes = x.sizes().with(-1, channels);
+  Sizes groups = join(sizes.with(-1, channels / kRotatedGroup), Sizes{kRotatedGroup});
   return reshape(dense(reshape(x, groups), constant(mixing())), sizes);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/build/Val.h"
+#include "quantize/Options.h"
 
 namespace lathe::quant {
 
@@ -14,12 +15,12 @@ inline bool mayRotate(int64_t channels) {
   return channels >= 4 * kRotatedGroup && channels % kRotatedGroup == 0;
 }
 
-/// Whether the mix lessens the error by enough for the time that it takes. `inputs` and `weights`
-/// are some rows of each, as they would be rounded, and the layers have `outputs` rows in all.
-bool rotationPays(const Tensor &inputs, const Tensor &weights, int64_t outputs);
+/// Whether the mix lessens the error in `mode` by enough for the time that it takes. `inputs` and
+/// `weights` are some rows of each, as they would be rounded, and the layers have `outputs` rows.
+bool rotationPays(const Tensor &inputs, const Tensor &weights, int64_t outputs, Mode mode);
 
 /// Each mixes the last axis. The tensor is a recipe.
 Tensor rotated(const Tensor &x);
-Val rotated(Val x);
+Val rotated(Val x, int64_t channels);
 
 } // namespace lathe::quant

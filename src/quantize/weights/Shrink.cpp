@@ -6,6 +6,7 @@
 #include "quantize/activations/Roles.h"
 #include "quantize/calibrate/Progress.h"
 #include "quantize/condition/Balance.h"
+#include "quantize/condition/Rotation.h"
 #include "quantize/weights/Channels.h"
 #include "quantize/weights/Fit.h"
 #include "quantize/weights/FourBits.h"
@@ -18,6 +19,7 @@ namespace {
 
 /// Up to this many elements save little more than their scales and operators take.
 constexpr int64_t kLeastWeights = 1024;
+static_assert(kRotatedGroup * kRotatedGroup <= kLeastWeights);
 /// The peaks of the tensors that float16 holds. The scales of blocks are float16 too.
 constexpr float kLeastNormalHalf = 0x1p-14F, kLargestHalf = 65504;
 /// With a peak below this, much of a tensor is subnormal there, so a layer is better scaled up.

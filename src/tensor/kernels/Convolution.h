@@ -18,7 +18,7 @@ struct Filter {
     ByChannel,
   };
 
-  /// It is `ByChannel` if it can be, and takes the others for float32 alone.
+  /// It is `ByChannel` if it can be. Only a float32 filter of one group gets the order `wanted`.
   Filter(const Tensor &weights, int64_t groups, Order wanted = Order::Given);
 
   /// Whether its kernel takes what lies outside the image for zeros.

@@ -90,8 +90,15 @@ bool fitsWinograd(IntsRef filter, IntsRef result) {
 
 bool suitsWinograd(const Tensor &panels) {
   ArrayRef<float> all = panels.values<float>();
-  return llvm::any_of(all, [](float x) { return x < 0; }) &&
-         llvm::any_of(all, [](float x) { return x > 0; });
+  for (int64_t size = panels.dim(2) * kColumns; !all.empty(); all = all.drop_front(size)) {
+    std::array<float, kColumns> lows = {}, highs = {};
+    for (int64_t at = 0; at < size; at += kColumns)
+      for (int64_t i = 0; i < kColumns; ++i)
+        lows[i] = std::min(lows[i], all[at + i]), highs[i] = std::max(highs[i], all[at + i]);
+    if (!llvm::equal(lows, highs, [](float low, float high) { return (low < 0) == (high > 0); }))
+      return false;
+  }
+  return true;
 }
 
 Tensor winogradFilter(const Tensor &panels) {

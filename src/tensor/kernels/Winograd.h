@@ -13,8 +13,8 @@ constexpr int64_t kWinogradGrowth = 4;
 /// Whether it works, and pays, for a filter and a result of these shapes. Unknown is negative.
 bool fitsWinograd(IntsRef filter, IntsRef result);
 
-/// Whether the filter with these `panels` has weights of both signs. One without may count, and
-/// what reads a count may tell zero from nearly zero.
+/// Whether each output channel of the filter with these `panels` has weights of both signs, or
+/// none. One of one sign may count, and what reads a count may tell zero from nearly zero.
 bool suitsWinograd(const Tensor &panels);
 
 /// The panels of 36 matrices, from those of a filter.
