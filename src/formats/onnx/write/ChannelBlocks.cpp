@@ -27,8 +27,8 @@ Replacement poolStridedSlices(mlir::Operation *op) {
   if (!cut || Val(cut.getStarts()).ints() != Ints(4, 0))
     return {};
   Val x = cut.getInput(), y = cut.getResult();
-  if (x.getDefiningOp<DequantizeOp>() || !x.isStatic() || elementCount(y.shape()) == 0 ||
-      !fillsBlocks(x) || !reaches(y, llvm::IsaPred<ConvOp>))
+  if (x.getDefiningOp<DequantizeOp>() || !x.isStatic() || !y.isStatic() ||
+      elementCount(y.shape()) == 0 || !fillsBlocks(x) || !reaches(y, llvm::IsaPred<ConvOp>))
     return {};
   Window window = Window::plain(2);
   window.strides.assign(cut.getStrides().slice(1, 2));
