@@ -4,6 +4,7 @@
 #include "formats/tf/Bridge.h"
 #include "formats/tf/dialect/Executor.h"
 #include "formats/tf/dialect/GlobalShapes.h"
+#include "formats/tf/dialect/KnownOps.h"
 #include "formats/tf/lower/Lower.h"
 #include "formats/tf/read/Sources.h"
 
@@ -20,6 +21,7 @@ static std::unique_ptr<Source> open(StringRef path) {
 
 void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<TfDialect, TypeDialect, DTensorDialect, ExecutorDialect, SavedModelDialect>();
+  registry.addExtension(addKnownOps);
 }
 
 static void registerPasses() {

@@ -1,5 +1,6 @@
 #include "formats/tf/dialect/GlobalShapes.h"
 
+#include "formats/tf/dialect/KnownOps.h"
 #include "ir/dialect/Mesh.h"
 #include "passes/ProgramPass.h"
 #include "support/Names.h"
@@ -95,7 +96,8 @@ mlir::Value relayout(mlir::OpBuilder &builder, mlir::Value value, mlir::Attribut
   if (!parseLayout(layout))
     return value;
   auto text = dyn_cast<LayoutAttr>(layout);
-  mlir::OperationState state(value.getLoc(), "tf.Relayout", value, value.getType());
+  mlir::OperationState state(value.getLoc(), opNamed("Relayout", value.getContext()), value,
+                             value.getType());
   state.addAttribute("layout", text ? builder.getStringAttr(text.getText()) : layout);
   return builder.create(state)->getResult(0);
 }

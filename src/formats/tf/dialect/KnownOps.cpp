@@ -1,5 +1,6 @@
 // Verifies ops against their signatures, and folds those that only ask about a shape.
-#include "formats/tf/dialect/Dialect.h"
+#include "formats/tf/dialect/KnownOps.h"
+
 #include "formats/tf/dialect/Signature.h"
 
 namespace lathe::tf {
@@ -103,19 +104,25 @@ LogicalResult foldShapeQuery(mlir::Operation *op, ArrayRef<mlir::Attribute>,
 
 } // namespace
 
-void addKnownOps(mlir::ExtensibleDialect &dialect) {
-  for (const auto &row : knownSignatures()) {
-    StringRef kind = row.first();
-    if (mlir::RegisteredOperationName::lookup(("tf." + kind).str(), dialect.getContext()))
-      continue;
+mlir::OperationName opNamed(StringRef kind, mlir::MLIRContext *context) {
+  std::string name = ("tf." + kind).str();
+  if (auto known = mlir::RegisteredOperationName::lookup(name, context))
+    return *known;
+  if (const Signature *signature = knownSignatures().lookup(kind)) {
+    auto *dialect = context->getLoadedDialect<TfDialect>();
     auto definition = mlir::DynamicOpDefinition::get(
-        kind, &dialect,
-        [signature = row.second](mlir::Operation *op) { return Verifier(op, *signature).run(); },
+        kind, dialect, [signature](mlir::Operation *op) { return Verifier(op, *signature).run(); },
         [](mlir::Operation *) { return mlir::success(); });
     if (kind == "Shape" || kind == "Rank")
       definition->setFoldHookFn(foldShapeQuery);
-    dialect.registerDynamicOp(std::move(definition));
+    dialect->registerDynamicOp(std::move(definition));
   }
+  return {name, context};
+}
+
+void addKnownOps(mlir::MLIRContext *context, TfDialect *) {
+  for (StringRef kind : knownSignatures().keys())
+    opNamed(kind, context);
 }
 
 } // namespace lathe::tf

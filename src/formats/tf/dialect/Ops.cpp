@@ -59,7 +59,6 @@ void TfDialect::initialize() {
 #define GET_OP_LIST
 #include "tf/Ops.cpp.inc"
       >();
-  addKnownOps(*this);
   allowUnknownOperations();
 }
 

@@ -36,7 +36,4 @@ struct Signature {
 /// The rows of Signatures.def, by TensorFlow's name for the op.
 const llvm::StringMap<const Signature *> &knownSignatures();
 
-/// Registers an op with a verifier for each known signature that has no op yet.
-void addKnownOps(mlir::ExtensibleDialect &dialect);
-
 } // namespace lathe::tf

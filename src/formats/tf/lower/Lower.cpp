@@ -239,10 +239,14 @@ void registerLowering() {
   });
 }
 
+bool isSupported(StringRef kind) {
+  return tensorLowerings().contains(kind) || (handlers().contains(kind) && !kind.contains('.'));
+}
+
 std::vector<std::string> supportedOps() {
   std::set<std::string> kinds(tensorLowerings().keys().begin(), tensorLowerings().keys().end());
   for (StringRef kind : handlers().keys())
-    if (!kind.contains('.'))
+    if (isSupported(kind))
       kinds.insert(kind.str());
   return {kinds.begin(), kinds.end()};
 }

@@ -19,5 +19,6 @@ void registerHoisting();
 
 /// TensorFlow's name for each op that can be lowered, sorted.
 std::vector<std::string> supportedOps();
+bool isSupported(StringRef kind);
 
 } // namespace lathe::tf

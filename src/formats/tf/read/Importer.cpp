@@ -1,6 +1,7 @@
 #include "formats/tf/read/Importer.h"
 
 #include "format/read/CutFunction.h"
+#include "formats/tf/dialect/KnownOps.h"
 #include "formats/tf/dialect/Tables.h"
 #include "formats/tf/lower/Lower.h"
 #include "formats/tf/read/Sources.h"
@@ -38,9 +39,7 @@ bool holdsText(mlir::Type type) { return isa<StringType>(plainElementType(type))
 std::optional<Ints> resultShape(const proto::Node &node, int port, bool mayFail) {
   if (node.op() == "Const")
     return decodeShape(attributeOf(node, "value").tensor().tensor_shape());
-  static const std::vector<std::string> kLowered = supportedOps();
-  return mayFail || !llvm::binary_search(kLowered, node.op()) ? recordedShape(node, port)
-                                                              : std::nullopt;
+  return mayFail || !isSupported(node.op()) ? recordedShape(node, port) : std::nullopt;
 }
 
 Edge edgeOf(const Terminal &terminal) {
@@ -241,9 +240,10 @@ void Importer::loadTable(const proto::Node &source, mlir::Operation *table,
     Values contents = loader.contentsOf(source, {constant, copy});
     if (contents.empty())
       return;
-    mlir::OperationState state(table->getLoc(), source.op() == "HashTable"
-                                                    ? "tf.LookupTableImport"
-                                                    : "tf.LookupTableImportV2");
+    mlir::OperationState state(
+        table->getLoc(),
+        opNamed(source.op() == "HashTable" ? "LookupTableImport" : "LookupTableImportV2",
+                decoder.context));
     state.addOperands({table->getResult(0), contents[0], contents[1]});
     state.addAttribute(kLoadsTable, builder.getUnitAttr());
     builder.create(state);
@@ -267,8 +267,8 @@ Values Importer::emitNode(const NodeGraph &nodes, int node, mlir::ValueRange ope
       noteCallees(attribute.getValue());
 
   mlir::OperationState state(nameLocation(decoder.context, source.name()),
-                             ("tf." + (kind == "Variable" ? "VariableV2" : kind)).str(), operands,
-                             {}, attributes);
+                             opNamed(kind == "Variable" ? "VariableV2" : kind, decoder.context),
+                             operands, {}, attributes);
   LATHE_REQUIRE(!state.name.isRegistered() || knownSignatures().contains(kind),
                 "that op cannot be in a GraphDef");
   bool mayFail = takesText || llvm::any_of(operands.getTypes(), holdsText);
