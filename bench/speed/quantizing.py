@@ -40,9 +40,9 @@ def int8(session: Session) -> Table:
         model = session.model(name)
         samples = save_samples(model.x, model.path.with_name("samples.npy"))
         theirs, signature = map(samples.with_name, ("TensorFlow-int8.tflite", "signature.json"))
-        command = session.peer_python, HERE / "peer_convert.py", "tensorflow-cpu", model.path, signature
+        command = session.peer_python, HERE / "peer_convert.py", "tensorflow-cpu", model.path
         try:
-            other = measure.median_cost(1, theirs, *command, samples)
+            other = measure.median_cost(1, theirs, *command, signature, samples)
             peer_decibels = _decibels(theirs, model)
         except (Failure, RuntimeError, ValueError):
             table.add(name, "TensorFlow gives no working file")

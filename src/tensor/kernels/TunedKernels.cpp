@@ -93,7 +93,7 @@ template <int64_t Places, typename T, int64_t Count>
 [[gnu::always_inline]] inline void multiplySome(int64_t place, int64_t &at, Rows out,
                                                 const float *bias, Taps a, const float *filter) {
 #pragma clang fp contract(fast)
-  constexpr int64_t kSize = sizeof(T) / sizeof(float);
+  constexpr int64_t kSize = std::is_same_v<T, Lanes> ? kLanes : 1;
   for (; at + Count * kSize <= out.length; at += Count * kSize) {
     T sums[Places][Count];
     for (int64_t i = 0; i < Places; ++i)
