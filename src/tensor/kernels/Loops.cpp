@@ -3,6 +3,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/Parallel.h"
 
+#include <atomic>
 #include <cstring>
 
 namespace lathe {
@@ -138,8 +139,17 @@ void parallelRanges(int64_t count, int64_t costPerItem,
   int64_t step = std::max<int64_t>(1, kGrain / std::max<int64_t>(costPerItem, 1));
   if (count <= 4 * step && costPerItem < 4 * kGrain)
     return count > 0 ? visit(0, count) : void();
-  llvm::parallelFor(0, llvm::divideCeil(count, step),
-                    [&](int64_t task) { visit(task * step, std::min(count, (task + 1) * step)); });
+  // This thread takes part. Were it to sleep, those that it wakes would often share its core.
+  std::atomic<int64_t> next = 0;
+  auto work = [&] {
+    for (int64_t begin = 0; (begin = next.fetch_add(step)) < count;)
+      visit(begin, std::min(count, begin + step));
+  };
+  static const int64_t kThreads = llvm::parallel::strategy.compute_thread_count();
+  llvm::parallel::TaskGroup others;
+  for (int64_t i = 1; i < kThreads && i * step < count; ++i)
+    others.spawn(work);
+  work();
 }
 
 void forEachRow(ArrayRef<Tensor> tensors, function_ref<void(ArrayRef<Row>, int64_t)> visit) {
